@@ -1,0 +1,31 @@
+//go:build !purego
+
+#include "textflag.h"
+
+// Without LFENCE the reading could run ahead of a load that is still waiting for the peer.
+TEXT ·readCounter(SB), NOSPLIT, $0-8
+	LFENCE
+	RDTSC
+	SHLQ $32, DX
+	ORQ  DX, AX
+	MOVQ AX, ret+0(FP)
+	RET
+
+TEXT ·Pause(SB), NOSPLIT, $0-0
+	PAUSE
+	RET
+
+TEXT ·SpinWhile(SB), NOSPLIT, $0-24
+	MOVQ word+0(FP), SI
+	MOVQ old+8(FP), AX
+	MOVQ polls+16(FP), CX
+
+poll:
+	CMPQ (SI), AX
+	JNE  done
+	PAUSE
+	DECQ CX
+	JG   poll
+
+done:
+	RET

@@ -1,0 +1,8 @@
+//go:build !purego
+
+package sys
+
+const counterName = "arch_sys_counter"
+
+// StoreFence orders earlier loads and stores before later stores.
+func StoreFence()

@@ -1,0 +1,34 @@
+//go:build !purego
+
+#include "textflag.h"
+
+// Without ISB the reading could run ahead of a load that is still waiting for the peer.
+TEXT ·readCounter(SB), NOSPLIT, $0-8
+	ISB  $15
+	MRS  CNTVCT_EL0, R0
+	MOVD R0, ret+0(FP)
+	RET
+
+TEXT ·Pause(SB), NOSPLIT, $0-0
+	YIELD
+	RET
+
+TEXT ·StoreFence(SB), NOSPLIT, $0-0
+	DMB $0xb // ISH
+	RET
+
+TEXT ·SpinWhile(SB), NOSPLIT, $0-24
+	MOVD word+0(FP), R0
+	MOVD old+8(FP), R1
+	MOVD polls+16(FP), R2
+
+poll:
+	MOVD (R0), R3
+	CMP  R1, R3
+	BNE  done
+	YIELD
+	SUBS $1, R2
+	BGT  poll
+
+done:
+	RET

@@ -1,0 +1,14 @@
+//go:build (amd64 || arm64) && !purego
+
+package sys
+
+func readCounter() int64
+
+// Pause tells the CPU that the caller is spinning.
+func Pause()
+
+// SpinWhile polls word at most polls times, until it no longer holds old. The caller then loads it
+// atomically, which is what orders the reads that follow.
+//
+//go:noescape
+func SpinWhile(word *uint64, old uint64, polls int)

@@ -1,0 +1,25 @@
+//go:build !(amd64 || arm64) || purego
+
+package sys
+
+import "sync/atomic"
+
+const counterName = ""
+
+func readCounter() int64 { return 0 }
+
+// Pause tells the CPU that the caller is spinning.
+func Pause() {}
+
+// StoreFence orders earlier loads and stores before later stores.
+func StoreFence() {
+	var word atomic.Uint32
+	word.Add(1)
+}
+
+// SpinWhile polls word at most polls times, until it no longer holds old.
+func SpinWhile(word *uint64, old uint64, polls int) {
+	for polls > 0 && atomic.LoadUint64(word) == old {
+		polls--
+	}
+}

@@ -1,0 +1,24 @@
+package sys
+
+import (
+	"encoding/binary"
+	"unsafe"
+)
+
+// Word returns the 8 bytes at offset as a word for atomic access. The offset must be a multiple of
+// 8 in memory that is itself aligned.
+func Word(memory []byte, offset int) *uint64 {
+	return (*uint64)(unsafe.Pointer((*[8]byte)(memory[offset:])))
+}
+
+// StoreValue writes the low len(destination) bytes of value, least significant first. A whole word
+// is written by one store, so that a peer polling it never sees a part.
+func StoreValue(destination []byte, value uint64) {
+	if len(destination) == 8 {
+		binary.LittleEndian.PutUint64(destination, value)
+		return
+	}
+	for i := range destination {
+		destination[i] = byte(value >> (8 * i))
+	}
+}
