@@ -1,0 +1,40 @@
+// Package dynlib loads shared libraries at run time, so that the binary starts without them.
+package dynlib
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/ebitengine/purego"
+)
+
+// Library is a loaded shared library. It stays loaded.
+type Library struct {
+	Name   string
+	Handle uintptr
+}
+
+// Open loads the first of the named libraries that can be loaded. Its symbols become global, as the
+// plug-ins of libpmix and the network libraries expect.
+func Open(names ...string) (Library, error) {
+	var problems []string
+	for _, name := range names {
+		handle, err := purego.Dlopen(name, purego.RTLD_NOW|purego.RTLD_GLOBAL)
+		if err == nil {
+			return Library{name, handle}, nil
+		}
+		problems = append(problems, err.Error())
+	}
+	return Library{}, errors.New(strings.Join(problems, "; "))
+}
+
+// Bind points function, which must have the C function's signature, at a symbol.
+func Bind[Func any](library Library, symbol string, function *Func) error {
+	address, err := purego.Dlsym(library.Handle, symbol)
+	if err != nil {
+		return fmt.Errorf("%s lacks %s", library.Name, symbol)
+	}
+	purego.RegisterFunc(function, address)
+	return nil
+}

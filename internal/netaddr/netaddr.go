@@ -1,0 +1,40 @@
+// Package netaddr lists the addresses by which other hosts might reach this one.
+package netaddr
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+)
+
+// Address is one address of a network interface, with the length of its subnet.
+type Address struct {
+	Interface string
+	Prefix    netip.Prefix
+}
+
+// Local lists the addresses of the interfaces that are up. It leaves out IPv6 link-local addresses,
+// which mean nothing without the name of an interface on the other host.
+func Local() ([]Address, error) {
+	interfaces, err := net.Interfaces()
+	if err != nil {
+		return nil, fmt.Errorf("list network interfaces: %w", err)
+	}
+	var addresses []Address
+	for _, candidate := range interfaces {
+		if candidate.Flags&net.FlagUp == 0 {
+			continue
+		}
+		assigned, err := candidate.Addrs()
+		if err != nil {
+			return nil, fmt.Errorf("list the addresses of %s: %w", candidate.Name, err)
+		}
+		for _, address := range assigned {
+			prefix, err := netip.ParsePrefix(address.String())
+			if err == nil && (prefix.Addr().Is4() || !prefix.Addr().IsLinkLocalUnicast()) {
+				addresses = append(addresses, Address{candidate.Name, prefix})
+			}
+		}
+	}
+	return addresses, nil
+}

@@ -1,0 +1,114 @@
+package launch
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/ginbench/ginbench/launch/internal/control"
+	"github.com/ginbench/ginbench/launch/internal/pmi"
+	"github.com/ginbench/ginbench/launch/internal/pmix"
+)
+
+// courier is all that a job needs from a launcher.
+type courier interface {
+	// Broadcast returns rank 0's data.
+	Broadcast(ctx context.Context, data []byte) ([]byte, error)
+	// Abort ends ranks that cannot end by themselves.
+	Abort(ctx context.Context)
+	Finalize(ctx context.Context)
+}
+
+// rollKeeper is a courier whose Broadcast waits for every rank, and which can say who it waits for.
+type rollKeeper interface {
+	Announce(ctx context.Context)
+	Present(ctx context.Context, rank int) bool
+}
+
+func (j *Job) openCourier(ctx context.Context, launcherPID int) error {
+	switch j.launcher {
+	case launcherPMI:
+		conn, err := inheritedSocket(os.Getenv("PMI_FD"))
+		if err != nil {
+			return err
+		}
+		client, err := pmi.Connect(ctx, conn, j.rank)
+		if err != nil {
+			return err
+		}
+		j.courier = client
+	case launcherPMIx:
+		client, err := pmix.Connect(ctx, pmixLibraries(launcherPID))
+		if err != nil {
+			return err
+		}
+		j.courier = client
+		// A library that finds no server may carry on alone, as rank 0 of 1.
+		if client.Rank() != j.rank || j.size != 0 && client.Size != j.size {
+			return fmt.Errorf("PMIx answers rank %d of %d", client.Rank(), client.Size)
+		}
+		j.size, j.remote = client.Size, client.Remote
+	default:
+		j.courier = newMeetingFile(j.origin)
+	}
+	return nil
+}
+
+func inheritedSocket(descriptor string) (net.Conn, error) {
+	fd, err := strconv.Atoi(descriptor)
+	if err != nil || !isSocket(fd) {
+		return nil, fmt.Errorf("descriptor %s is not an open socket; a wrapper may have closed it", descriptor)
+	}
+	file := os.NewFile(uintptr(fd), "launcher")
+	defer func() { _ = file.Close() }()
+	return net.FileConn(file)
+}
+
+// pmixLibraries prefers the launcher's own copy, which need not be on the loader's path.
+func pmixLibraries(launcherPID int) []string {
+	if chosen := os.Getenv("GINBENCH_PMIX_LIBRARY"); chosen != "" {
+		return []string{chosen}
+	}
+	return append(mappedLibrary(launcherPID, "libpmix.so"), "libpmix.so.2")
+}
+
+// findAbsent asks the launcher who has not arrived. The lowest rank that has does the reporting.
+func (j *Job) findAbsent(roll rollKeeper) *control.Failure {
+	const atOnce = 64
+	ctx, cancel := context.WithTimeout(context.Background(), control.Patience/2)
+	defer cancel()
+	present := make([]bool, j.size)
+	present[j.rank] = true
+	ask := func(from, to int) {
+		var questions sync.WaitGroup
+		slots := make(chan struct{}, atOnce)
+		for rank := from; rank < to && ctx.Err() == nil; rank++ {
+			slots <- struct{}{}
+			questions.Go(func() {
+				present[rank] = present[rank] || roll.Present(ctx, rank)
+				<-slots
+			})
+		}
+		questions.Wait()
+	}
+	ask(0, min(j.size, atOnce))
+	if slices.Index(present, true) < j.rank {
+		return &control.Failure{Reason: "not every rank joined", Stuck: true, Quiet: true}
+	}
+	ask(atOnce, j.size)
+	var missing []int
+	for rank, here := range present {
+		if !here {
+			missing = append(missing, rank)
+		}
+	}
+	if len(missing) == 0 {
+		return &control.Failure{Stuck: true, Reason: fmt.Sprintf(
+			"all %d ranks started, but the launcher did not connect them within %v", j.size, j.timeout)}
+	}
+	return control.Absent(missing, j.size, j.timeout)
+}

@@ -1,0 +1,106 @@
+package launch
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+)
+
+const (
+	launcherLocal = "local"
+	launcherPMI   = "pmi"
+	launcherPMIx  = "pmix"
+	launcherSlurm = "slurm"
+)
+
+// origin is what the environment says about this process.
+type origin struct {
+	launcher   string
+	variable   string // the one that gave the launcher away
+	rank, size int
+	remote     bool // some ranks may be on other hosts
+}
+
+// Find reads from the environment which launcher started this process. It returns ErrNoLauncher if
+// none did, and another error if one did but offers no way to the other ranks.
+func Find() (*Job, error) {
+	found, err := findOrigin(os.Getenv)
+	if err != nil {
+		return nil, err
+	}
+	return &Job{origin: found}, nil
+}
+
+// sizeVariables betray a launcher even when it has left us no channel.
+var sizeVariables = []string{
+	"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "MPI_LOCALNRANKS", "PALS_LOCAL_SIZE", "WORLD_SIZE",
+}
+
+// Slurm numbers its batch, interactive and external steps from here up. They run one process.
+const firstSpecialStep = 0xfffffff0
+
+// findOrigin tries the innermost launcher first, since a rank inherits the variables of those
+// around it: Hydra inside a Slurm step passes on the step's PMIX_RANK, which is not ours.
+func findOrigin(getenv func(string) string) (origin, error) {
+	number := func(name string) int64 {
+		n, _ := strconv.ParseInt(getenv(name), 10, 64)
+		return n
+	}
+	step := getenv("SLURM_STEP_ID") != "" && getenv("SLURM_STEP_NUM_TASKS") != "" &&
+		uint64(number("SLURM_STEP_ID")) < firstSpecialStep
+	switch {
+	case getenv(spawnRank) != "":
+		return origin{launcher: launcherLocal, variable: spawnRank}.numbered(getenv, spawnRank, spawnSize)
+	case getenv("PMI_FD") != "":
+		remote := getenv("MPI_LOCALNRANKS") != getenv("PMI_SIZE")
+		if getenv("MPI_LOCALNRANKS") == "" && step {
+			remote = number("SLURM_STEP_NUM_NODES") != 1
+		}
+		return origin{launcher: launcherPMI, variable: "PMI_FD", remote: remote}.numbered(getenv, "PMI_RANK", "PMI_SIZE")
+	case getenv("PMIX_NAMESPACE") != "" && getenv("PMIX_RANK") != "":
+		found := origin{launcher: launcherPMIx, variable: "PMIX_NAMESPACE"}
+		switch {
+		case getenv("OMPI_COMM_WORLD_SIZE") != "":
+			return found.numbered(getenv, "PMIX_RANK", "OMPI_COMM_WORLD_SIZE")
+		case step && getenv("SLURM_PMIX_MAPPING_SERV") != "":
+			return found.numbered(getenv, "PMIX_RANK", "SLURM_STEP_NUM_TASKS")
+		}
+		return found.numbered(getenv, "PMIX_RANK", "")
+	case getenv("PMI_PORT") != "":
+		return origin{}, fmt.Errorf("PMI_PORT is set, but ginbench speaks PMI only over PMI_FD: start it without -pmi-port")
+	}
+	for _, name := range sizeVariables {
+		// Job scripts for PyTorch export WORLD_SIZE around srun, and sometimes with no launcher at all.
+		if name == "WORLD_SIZE" && (step && number("SLURM_STEP_NUM_TASKS") > 1 || getenv("RANK") == "") {
+			continue
+		}
+		if number(name) > 1 {
+			return origin{}, fmt.Errorf("%s=%s says that this is one of several ranks, but there is no channel to "+
+				"the others (neither PMI_FD nor PMIX_NAMESPACE with PMIX_RANK); use a launcher with PMI or PMIx, or unset %[1]s",
+				name, getenv(name))
+		}
+	}
+	if step {
+		found := origin{launcher: launcherSlurm, variable: "SLURM_STEP_ID", remote: number("SLURM_STEP_NUM_NODES") != 1}
+		return found.numbered(getenv, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS")
+	}
+	return origin{}, ErrNoLauncher
+}
+
+const maxRanks = 1 << 20
+
+// numbered fills in rank and size from two variables. Without the second, the size stays unknown.
+func (o origin) numbered(getenv func(string) string, rankVariable, sizeVariable string) (origin, error) {
+	var err error
+	limit := maxRanks
+	if sizeVariable != "" {
+		if o.size, err = strconv.Atoi(getenv(sizeVariable)); err != nil || o.size < 1 || o.size > maxRanks {
+			return o, fmt.Errorf("%s is set, but %s=%q is not a number of ranks", o.variable, sizeVariable, getenv(sizeVariable))
+		}
+		limit = o.size
+	}
+	if o.rank, err = strconv.Atoi(getenv(rankVariable)); err != nil || o.rank < 0 || o.rank >= limit {
+		return o, fmt.Errorf("%s is set, but %s=%q is not a rank of this job", o.variable, rankVariable, getenv(rankVariable))
+	}
+	return o, nil
+}

@@ -1,0 +1,233 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/ginbench/ginbench/internal/handshake"
+)
+
+// Client is one rank's end of the control channel.
+type Client struct {
+	self    Member
+	timeout time.Duration
+	link    *link
+	replies chan message
+	members atomic.Pointer[[]Member]
+
+	complain sync.Once
+	failure  atomic.Pointer[Failure]
+	failed   chan struct{}
+	hungUp   chan struct{}
+}
+
+// Dial reaches the hub, trying until ctx ends. The timeout bounds each later collective.
+func Dial(ctx context.Context, invitation Invitation, self Member, timeout time.Duration) (*Client, error) {
+	conn, err := reach(ctx, invitation)
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{self: self, timeout: timeout, link: newLink(conn), replies: make(chan message, 1),
+		failed: make(chan struct{}), hungUp: make(chan struct{})}
+	c.link.send(message{Kind: join, Members: []Member{self}}.encode())
+	go c.listen()
+	return c, nil
+}
+
+// reach prefers the local socket. A remote rank cannot know which of the hub's addresses it has a
+// route to, so it tries them all at once.
+func reach(ctx context.Context, invitation Invitation) (net.Conn, error) {
+	conn, err := handshake.Dial(ctx, "unix", invitation.socket(), invitation.key())
+	if err == nil {
+		return conn, nil
+	}
+	if len(invitation.Addresses) == 0 {
+		return keepDialing(ctx, "unix", invitation.socket(), invitation.key())
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var winner net.Conn
+	var first sync.Once
+	var attempts sync.WaitGroup
+	problems := make([]string, len(invitation.Addresses))
+	for i, address := range invitation.Addresses {
+		attempts.Go(func() {
+			conn, err := keepDialing(ctx, "tcp", address, invitation.key())
+			if err != nil {
+				problems[i] = fmt.Sprintf("%s: %v", address, err)
+				return
+			}
+			first.Do(func() { winner = conn; cancel() })
+			if winner != conn {
+				_ = conn.Close()
+			}
+		})
+	}
+	if attempts.Wait(); winner == nil {
+		return nil, errors.New(strings.Join(problems, "; "))
+	}
+	return winner, nil
+}
+
+func keepDialing(ctx context.Context, network, address string, key []byte) (net.Conn, error) {
+	var last error
+	for pause := time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+		conn, err := handshake.Dial(ctx, network, address, key)
+		if err == nil {
+			return conn, nil
+		}
+		if last == nil || ctx.Err() == nil {
+			last = err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, last
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (c *Client) listen() {
+	defer close(c.hungUp)
+	for {
+		m, err := c.link.receive()
+		switch {
+		case err != nil:
+			c.loseHub("died", false)
+			return
+		case m.Kind == rollCall:
+			c.link.send(message{Kind: present}.encode())
+		case m.Kind == verdict && m.Failure != nil:
+			c.fail(m.Failure)
+		case m.Kind == leave:
+			c.replies <- m
+			return
+		default:
+			c.replies <- m
+		}
+	}
+}
+
+// loseHub leaves the reporting to rank 1, so that the user gets one message and not one a rank.
+func (c *Client) loseHub(how string, stuck bool) {
+	hub := "rank 0"
+	if members := c.Members(); members != nil {
+		hub = members[0].String()
+	}
+	c.fail(&Failure{Reason: hub + " " + how, Stuck: stuck, Quiet: c.self.Rank > 1})
+}
+
+func (c *Client) fail(failure *Failure) {
+	if c.failure.CompareAndSwap(nil, failure) {
+		close(c.failed)
+	}
+}
+
+// AwaitMembers returns once every rank has joined.
+func (c *Client) AwaitMembers() error {
+	timeout := c.timeout
+	if timeout > 0 {
+		timeout += rollCallTime // the hub's own deadline comes first: it knows who is missing
+	}
+	m, err := c.await(join, timeout)
+	if err == nil {
+		c.members.Store(&m.Members)
+	}
+	return err
+}
+
+// Members lists the ranks, once they have all joined.
+func (c *Client) Members() []Member {
+	if members := c.members.Load(); members != nil {
+		return *members
+	}
+	return nil
+}
+
+// AllGather returns every rank's part.
+func (c *Client) AllGather(part []byte) ([][]byte, error) { return c.exchange(allGather, part) }
+
+// Gather returns every rank's part on rank 0, and nothing on the others.
+func (c *Client) Gather(part []byte) ([][]byte, error) { return c.exchange(gather, part) }
+
+func (c *Client) exchange(collective kind, part []byte) ([][]byte, error) {
+	if err := c.Err(); err != nil {
+		return nil, err
+	}
+	c.link.send(message{Kind: collective, Parts: [][]byte{part}}.encode())
+	m, err := c.await(collective, c.timeout)
+	return m.Parts, err
+}
+
+// await counts time in short naps, so that a whole job can be suspended for longer than the timeout.
+func (c *Client) await(collective kind, timeout time.Duration) (message, error) {
+	const nap = 100 * time.Millisecond
+	for waited := time.Duration(0); timeout == 0 || waited < timeout; waited += nap {
+		select {
+		case m := <-c.replies:
+			return m, nil
+		case <-c.failed:
+			return message{}, c.Err()
+		case <-time.After(nap):
+		}
+	}
+	return message{}, c.Abort(fmt.Errorf("waited %v for the other ranks to %s", timeout, collective))
+}
+
+// Abort ends the job and returns the verdict, which may blame something other than cause.
+func (c *Client) Abort(cause error) error {
+	c.complain.Do(func() {
+		if c.Err() != nil {
+			return
+		}
+		own := &Failure{Reason: cause.Error(), Interrupted: errors.Is(cause, ErrInterrupted)}
+		if !own.Interrupted {
+			own.Reason = fmt.Sprintf("rank %d (host %s): %v", c.self.Rank, c.self.Host, cause)
+		}
+		c.link.send(message{Kind: complaint, Failure: own}.encode())
+		select {
+		case <-c.failed:
+		case <-c.hungUp: // the job had already ended well
+			c.fail(own)
+		case <-time.After(Patience):
+			c.loseHub("does not respond (stopped, or cut off); "+own.Reason, true)
+		}
+	})
+	return c.Err()
+}
+
+// Err is the job's Failure, or nil.
+func (c *Client) Err() error {
+	if failure := c.failure.Load(); failure != nil {
+		return failure
+	}
+	return nil
+}
+
+// Failed is closed when Err is set.
+func (c *Client) Failed() <-chan struct{} { return c.failed }
+
+// Leave waits for the other ranks to finish too.
+func (c *Client) Leave() error {
+	_, err := c.exchange(leave, nil)
+	return err
+}
+
+// Close hangs up. After a failure that another rank reports, it first gives that rank time to do
+// so, because launchers kill the whole job once any rank exits with an error.
+func (c *Client) Close() {
+	if failure := c.failure.Load(); failure != nil && failure.Quiet {
+		select {
+		case <-c.hungUp:
+			time.Sleep(100 * time.Millisecond)
+		case <-time.After(Patience):
+		}
+	}
+	c.link.close()
+}

@@ -1,0 +1,289 @@
+package control
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/ginbench/ginbench/internal/handshake"
+	"github.com/ginbench/ginbench/internal/netaddr"
+)
+
+// Hub is rank 0's end of the control channel. One goroutine owns its state.
+type Hub struct {
+	Invitation Invitation
+	listeners  []net.Listener
+	events     chan event
+	closed     chan struct{}
+
+	seats    []seat
+	current  kind // the collective under way
+	arrivals int
+	over     bool // every rank has left, or has the verdict
+
+	inquiry  *Failure // the first complaint, while the roll is called
+	deadline <-chan time.Time
+}
+
+type seat struct {
+	Member
+	link          *link
+	part          []byte
+	present, lost bool
+}
+
+type event struct {
+	rank    int
+	link    *link
+	message message // without a kind when the connection has ended
+}
+
+// Listen starts the hub of a job of size ranks, which must join within the timeout, if there is
+// one. It opens a TCP port only if some may be remote, and only until they have joined.
+func Listen(secret []byte, size int, remote bool, timeout time.Duration) (*Hub, error) {
+	h := &Hub{Invitation: Invitation{Secret: secret}, seats: make([]seat, size),
+		events: make(chan event), closed: make(chan struct{})}
+	local, err := net.Listen("unix", h.Invitation.socket())
+	if err != nil {
+		return nil, fmt.Errorf("listen for the other ranks: %w", err)
+	}
+	h.listeners = append(h.listeners, local)
+	if remote {
+		if err := h.listenForRemoteRanks(); err != nil {
+			h.stopListening()
+			return nil, fmt.Errorf("listen for ranks on other hosts: %w", err)
+		}
+	}
+	for _, listener := range h.listeners {
+		go handshake.Serve(listener, h.Invitation.key(), h.relay)
+	}
+	go h.run(timeout)
+	return h, nil
+}
+
+func (h *Hub) listenForRemoteRanks() error {
+	addresses, err := netaddr.Local()
+	if err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", ":0")
+	if err != nil {
+		return err
+	}
+	h.listeners = append(h.listeners, listener)
+	port := listener.Addr().(*net.TCPAddr).AddrPort().Port()
+	for _, address := range addresses {
+		if ip := address.Prefix.Addr(); !ip.IsLoopback() {
+			h.Invitation.Addresses = append(h.Invitation.Addresses, netip.AddrPortFrom(ip, port).String())
+		}
+	}
+	return nil
+}
+
+func (h *Hub) stopListening() {
+	for _, listener := range h.listeners {
+		_ = listener.Close()
+	}
+}
+
+// relay turns what one rank sends into events.
+func (h *Hub) relay(conn net.Conn) {
+	l := newLink(conn)
+	defer l.close()
+	m, err := l.receive()
+	if err != nil || m.Kind != join || len(m.Members) != 1 || uint(m.Members[0].Rank) >= uint(len(h.seats)) {
+		return
+	}
+	for rank := m.Members[0].Rank; ; {
+		select {
+		case h.events <- event{rank, l, m}:
+		case <-h.closed:
+			return
+		}
+		if m.Kind == "" {
+			return
+		}
+		if m, err = l.receive(); err != nil {
+			m = message{}
+		}
+	}
+}
+
+// Close hangs up on every rank, which tells them that rank 0 has said what it had to say.
+func (h *Hub) Close() {
+	h.events <- event{rank: -1}
+	<-h.closed
+}
+
+func (h *Hub) run(timeout time.Duration) {
+	defer close(h.closed)
+	defer h.stopListening()
+	if timeout > 0 {
+		h.deadline = time.After(timeout)
+	}
+	for {
+		select {
+		case e := <-h.events:
+			if e.rank < 0 {
+				h.hangUp()
+				return
+			}
+			h.handle(e)
+		case <-h.deadline:
+			if h.inquiry == nil {
+				h.inquiry = Absent(h.ranksWhere(func(s seat) bool { return s.link == nil }), len(h.seats), timeout)
+				h.announce(*h.inquiry)
+			} else {
+				h.settle()
+			}
+		}
+	}
+}
+
+// hangUp waits until the last messages are on their way, since the process is about to exit.
+func (h *Hub) hangUp() {
+	for _, s := range h.seats {
+		if s.link != nil {
+			s.link.close()
+		}
+	}
+	for _, s := range h.seats {
+		if s.link != nil {
+			<-s.link.closed
+		}
+	}
+}
+
+func (h *Hub) handle(e event) {
+	s := &h.seats[e.rank]
+	if e.message.Kind == join && s.link == nil {
+		s.Member, s.link = e.message.Members[0], e.link
+		if h.over {
+			h.tell(e.rank, *h.inquiry)
+		} else if h.inquiry != nil {
+			s.present = true
+		}
+	}
+	switch {
+	case h.over:
+	case e.link != s.link:
+		h.inquire(&Failure{Stuck: true, Reason: fmt.Sprintf("two processes claim to be rank %d", e.rank)})
+	case e.message.Kind == "":
+		s.lost = true
+		h.inquire(&Failure{})
+	case e.message.Kind == complaint && e.message.Failure != nil:
+		s.present = true
+		h.inquire(e.message.Failure)
+	case e.message.Kind == present:
+		s.present = true
+	case h.inquiry == nil:
+		h.collect(s, e.message)
+	}
+	if !h.over && h.inquiry != nil && len(h.ranksWhere(seat.silent)) == 0 {
+		h.settle()
+	}
+}
+
+func (h *Hub) collect(s *seat, m message) {
+	if h.arrivals > 0 && m.Kind != h.current {
+		h.inquire(&Failure{Reason: fmt.Sprintf("%v wants to %s while other ranks want to %s", s.Member, m.Kind, h.current)})
+		return
+	}
+	h.current, s.part = m.Kind, nil
+	if len(m.Parts) > 0 {
+		s.part = m.Parts[0]
+	}
+	if h.arrivals++; h.arrivals < len(h.seats) {
+		return
+	}
+	h.arrivals, h.over = 0, m.Kind == leave
+	reply := message{Kind: m.Kind}
+	for _, s := range h.seats {
+		if m.Kind == join {
+			reply.Members = append(reply.Members, s.Member)
+		} else {
+			reply.Parts = append(reply.Parts, s.part)
+		}
+	}
+	if m.Kind == join {
+		h.stopListening()
+		h.deadline = nil
+	}
+	encoded := reply.encode()
+	h.seats[0].link.send(encoded)
+	if m.Kind == gather {
+		encoded = message{Kind: gather}.encode()
+	}
+	for _, s := range h.seats[1:] {
+		s.link.send(encoded)
+	}
+}
+
+// inquire calls the roll on the first sign of trouble.
+func (h *Hub) inquire(cause *Failure) {
+	if h.inquiry != nil {
+		return
+	}
+	h.inquiry, h.deadline = cause, time.After(rollCallTime)
+	call := message{Kind: rollCall}.encode()
+	for _, s := range h.seats {
+		if s.link != nil {
+			s.link.send(call)
+		}
+	}
+}
+
+func (s seat) silent() bool { return s.link != nil && !s.present && !s.lost }
+
+// settle blames a rank that is gone or silent before any rank that complained, since complaints
+// follow from such a loss.
+func (h *Hub) settle() {
+	failure := *h.inquiry
+	lost := h.ranksWhere(func(s seat) bool { return s.lost && !s.present })
+	silent := h.ranksWhere(seat.silent)
+	switch {
+	case len(lost) > 0:
+		failure = Failure{Reason: h.name(lost) + " died"}
+	case len(silent) > 0 && !failure.Interrupted:
+		failure.Reason = h.name(silent) + " does not respond (stopped, or cut off); " + failure.Reason
+	}
+	failure.Stuck = failure.Stuck || len(silent) > 0 || len(h.ranksWhere(func(s seat) bool { return s.link == nil })) > 0
+	h.announce(failure)
+}
+
+func (h *Hub) announce(failure Failure) {
+	h.inquiry, h.over, h.deadline = &failure, true, nil
+	for rank, s := range h.seats {
+		if s.link != nil {
+			h.tell(rank, failure)
+		}
+	}
+}
+
+func (h *Hub) tell(rank int, failure Failure) {
+	failure.Quiet = rank != 0
+	h.seats[rank].link.send(message{Kind: verdict, Failure: &failure}.encode())
+}
+
+func (h *Hub) ranksWhere(matches func(seat) bool) (ranks []int) {
+	for rank, s := range h.seats {
+		if matches(s) {
+			ranks = append(ranks, rank)
+		}
+	}
+	return ranks
+}
+
+func (h *Hub) name(ranks []int) string {
+	const most = 4
+	var names []string
+	for _, rank := range ranks[:min(len(ranks), most)] {
+		names = append(names, h.seats[rank].String())
+	}
+	if len(ranks) > most {
+		names = append(names, fmt.Sprintf("%d more", len(ranks)-most))
+	}
+	return strings.Join(names, " and ")
+}

@@ -1,0 +1,146 @@
+// Package control is the channel between the ranks of a job, apart from the transport under test.
+//
+// Rank 0 runs a hub, and every rank, rank 0 included, is its client. The hub carries set-up data
+// and settles why a job failed. It is silent while a benchmark runs: there are no heartbeats to
+// disturb the timing. Instead, when any rank reports trouble, the hub calls the roll, and so tells
+// a rank that died or stopped from the ranks that merely waited for it.
+package control
+
+import (
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/ginbench/ginbench/internal/handshake"
+	"github.com/ginbench/ginbench/internal/ranges"
+)
+
+const (
+	// rollCallTime is how long a rank has to show that it is running.
+	rollCallTime = 1500 * time.Millisecond
+	// Patience is how long a rank waits for the hub to settle a failure, and then for it to close.
+	Patience = 2 * rollCallTime
+)
+
+// Invitation is what a rank needs to reach the hub. The launcher carries it.
+type Invitation struct {
+	Secret    []byte
+	Addresses []string // for ranks on other hosts
+}
+
+func (i Invitation) key() []byte { return handshake.Derive(i.Secret, "control") }
+
+// socket is in the abstract namespace, where it leaves no file behind.
+func (i Invitation) socket() string {
+	return "@ginbench-" + hex.EncodeToString(handshake.Derive(i.Secret, "control socket")[:12])
+}
+
+// Member identifies a rank's process.
+type Member struct {
+	Rank int
+	Host string
+	PID  int
+}
+
+func (m Member) String() string {
+	return fmt.Sprintf("rank %d (host %s, pid %d)", m.Rank, m.Host, m.PID)
+}
+
+// Errors that a Failure may match.
+var (
+	ErrInterrupted    = errors.New("interrupted")
+	ErrReportedByPeer = errors.New("another rank reports this failure")
+)
+
+// Failure is the one account of why a job ended, the same on every rank that can still hear the hub.
+type Failure struct {
+	Reason      string
+	Interrupted bool
+	Stuck       bool // some rank will not exit unless the launcher ends it
+	Quiet       bool // this rank leaves the reporting to another
+}
+
+func (f *Failure) Error() string { return f.Reason }
+
+// Is matches ErrInterrupted and ErrReportedByPeer.
+func (f *Failure) Is(target error) bool {
+	return target == ErrInterrupted && f.Interrupted || target == ErrReportedByPeer && f.Quiet
+}
+
+// Absent is the failure of a job whose ranks did not all arrive.
+func Absent(missing []int, size int, timeout time.Duration) *Failure {
+	return &Failure{Stuck: true, Reason: fmt.Sprintf("only %d of %d ranks joined within %v; missing: rank %s",
+		size-len(missing), size, timeout, ranges.Format(missing))}
+}
+
+type kind string
+
+// A collective is answered with a message of the same kind once every rank has sent it.
+const (
+	join      kind = "join"
+	allGather kind = "all-gather"
+	gather    kind = "gather"
+	leave     kind = "leave"
+
+	complaint kind = "complaint"
+	verdict   kind = "verdict"
+	rollCall  kind = "roll call"
+	present   kind = "present"
+)
+
+type message struct {
+	Kind    kind
+	Members []Member `json:",omitempty"`
+	Parts   [][]byte `json:",omitempty"`
+	Failure *Failure `json:",omitempty"`
+}
+
+func (m message) encode() []byte {
+	encoded, _ := json.Marshal(m) // nothing in a message can fail to marshal
+	return encoded
+}
+
+// link sends without blocking, since the other end may be stopped with its buffer full.
+type link struct {
+	conn    net.Conn
+	decoder *json.Decoder
+	outbox  chan []byte
+	closed  chan struct{}
+}
+
+func newLink(conn net.Conn) *link {
+	// Never more is under way than a collective, a roll call and a complaint or verdict.
+	l := &link{conn, json.NewDecoder(conn), make(chan []byte, 8), make(chan struct{})}
+	go func() {
+		defer close(l.closed)
+		for encoded := range l.outbox {
+			if encoded == nil {
+				break
+			}
+			_, _ = conn.Write(encoded) // the reader learns of a broken connection
+		}
+		_ = conn.Close()
+	}()
+	return l
+}
+
+func (l *link) send(encoded []byte) {
+	select {
+	case l.outbox <- encoded:
+	default:
+	}
+}
+
+func (l *link) receive() (m message, err error) {
+	err = l.decoder.Decode(&m)
+	return m, err
+}
+
+// close hangs up after what has been sent.
+func (l *link) close() {
+	_ = l.conn.SetWriteDeadline(time.Now().Add(rollCallTime))
+	l.send(nil)
+}

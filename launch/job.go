@@ -1,0 +1,143 @@
+// Package launch tells a process which rank of a job it is and connects it to the other ranks,
+// under mpirun, under srun, or with no launcher at all.
+//
+// A program calls [Find]. If there is no launcher it calls [Spawn], which runs it again as several
+// ranks. Each rank then calls [Job.Join], does its work, and calls [Job.Close].
+package launch
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/ginbench/ginbench/internal/handshake"
+	"github.com/ginbench/ginbench/launch/internal/control"
+)
+
+var (
+	// ErrNoLauncher is Find's answer in a process that no launcher started.
+	ErrNoLauncher = errors.New("not started by a launcher")
+	// ErrInterrupted matches the error of a job that was ended from outside: by the context given
+	// to Join, or by the death of its launcher.
+	ErrInterrupted = control.ErrInterrupted
+	// ErrReportedByPeer matches a job's error on all ranks but one. That one should print it.
+	ErrReportedByPeer = control.ErrReportedByPeer
+
+	errNotJoined = errors.New("the job has not been joined")
+)
+
+// Job is one rank's view of a job. Join, AllGather, Gather and Close are collective: every rank
+// calls them, in the same order, from one goroutine at a time.
+type Job struct {
+	origin
+	timeout time.Duration
+	secret  []byte
+	courier courier
+	hub     *control.Hub
+	client  *control.Client
+
+	joinFailure atomic.Pointer[control.Failure]
+	stopWatch   func() bool
+}
+
+// Rank is this process's number, from 0.
+func (j *Job) Rank() int { return j.rank }
+
+// Size is the number of ranks. Under some PMIx launchers it is 0 until Join returns.
+func (j *Job) Size() int { return j.size }
+
+// Launcher names what started the job: "local", "pmix", "pmi" or "slurm".
+func (j *Job) Launcher() string { return j.launcher }
+
+// Timeout is the longest that the job waits without progress, as given to Join.
+func (j *Job) Timeout() time.Duration { return j.timeout }
+
+// Host names the host of a rank of a joined job.
+func (j *Job) Host(rank int) string { return j.client.Members()[rank].Host }
+
+// Key returns 32 bytes that are the same on every rank of a joined job, and unknown outside it.
+func (j *Job) Key(purpose string) []byte { return handshake.Derive(j.secret, "user "+purpose) }
+
+// AllGather returns each rank's part, by rank.
+func (j *Job) AllGather(part []byte) ([][]byte, error) {
+	if j.client == nil {
+		return nil, errNotJoined
+	}
+	return j.client.AllGather(part)
+}
+
+// Gather is AllGather with a result on rank 0 alone.
+func (j *Job) Gather(part []byte) ([][]byte, error) {
+	if j.client == nil {
+		return nil, errNotJoined
+	}
+	return j.client.Gather(part)
+}
+
+// Abort ends the job on every rank and returns the job's error. That names a rank that has died or
+// stopped, if there is one, and otherwise gives the first cause that any rank reported.
+func (j *Job) Abort(cause error) error {
+	if j.client != nil {
+		return j.client.Abort(cause)
+	}
+	var failure *control.Failure
+	if !errors.As(cause, &failure) {
+		failure = &control.Failure{Reason: cause.Error(), Interrupted: errors.Is(cause, ErrInterrupted), Stuck: true}
+	}
+	j.joinFailure.CompareAndSwap(nil, failure)
+	return j.Err()
+}
+
+// Err is nil until the job fails. It is cheap enough to call in a polling loop.
+func (j *Job) Err() error {
+	if j.client != nil {
+		return j.client.Err()
+	}
+	if failure := j.joinFailure.Load(); failure != nil {
+		return failure
+	}
+	return nil
+}
+
+// Failed returns a channel that is closed when a joined job fails.
+func (j *Job) Failed() <-chan struct{} { return j.client.Failed() }
+
+// Leave waits until every rank has finished, and returns the job's error. After it returns nil the
+// job can no longer fail. Close calls it if the caller has not.
+func (j *Job) Leave() error {
+	if j.client == nil || j.stopWatch == nil {
+		return j.Err()
+	}
+	err := j.client.Leave()
+	j.stopWatch()
+	j.stopWatch = nil
+	return err
+}
+
+// Close leaves the job and takes leave of the launcher. If a rank is stuck, it has the launcher
+// kill the job, this process included, so report the job's error and save results first.
+func (j *Job) Close() error {
+	err := j.Leave()
+	var failure *control.Failure
+	stuck := errors.As(err, &failure) && failure.Stuck
+	if j.client != nil {
+		j.client.Close()
+	} else if stuck && failure.Quiet && j.launcher != launcherLocal {
+		time.Sleep(control.Patience) // or the launcher would kill the rank that reports
+	}
+	if j.hub != nil {
+		j.hub.Close()
+	}
+	if j.courier != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), control.Patience)
+		defer cancel()
+		if stuck {
+			j.courier.Abort(ctx)
+		} else {
+			j.courier.Finalize(ctx)
+		}
+	}
+	j.hub, j.courier = nil, nil
+	return err
+}

@@ -1,0 +1,126 @@
+package launch
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/ginbench/ginbench/launch/internal/control"
+)
+
+var errLate = errors.New("no answer in time")
+
+// Join connects this rank to the others. The timeout bounds this and every later wait of the job;
+// 0 means no bound. If ctx ends, now or later, the job is interrupted.
+//
+// Call Close afterwards even if Join fails.
+func (j *Job) Join(ctx context.Context, timeout time.Duration) error {
+	j.timeout = timeout
+	life, interrupt := context.WithCancelCause(context.Background())
+	stopForwarding := context.AfterFunc(ctx, func() { interrupt(fmt.Errorf("%w: %w", ErrInterrupted, context.Cause(ctx))) })
+	joining, abandon := context.WithCancelCause(life)
+	defer abandon(nil)
+
+	err := j.connect(joining, interrupt, abandon)
+	if err != nil {
+		stopForwarding()
+		if cause := context.Cause(joining); cause != nil {
+			err = j.abandoned(cause)
+		}
+		return j.Abort(err)
+	}
+	j.stopWatch = context.AfterFunc(life, func() { _ = j.client.Abort(context.Cause(life)) })
+	defer context.AfterFunc(joining, func() { _ = j.client.Abort(context.Cause(joining)) })()
+	err = j.client.AwaitMembers()
+	if file, ok := j.courier.(*meetingFile); ok {
+		file.remove()
+	}
+	return err
+}
+
+// abandoned is the error of a join that was called off, which every rank sees and rank 0 reports.
+func (j *Job) abandoned(cause error) error {
+	var failure *control.Failure
+	if errors.As(cause, &failure) {
+		return failure
+	}
+	return &control.Failure{Reason: cause.Error(), Interrupted: true, Quiet: j.rank != 0}
+}
+
+// connect reaches the launcher, gets rank 0's invitation from it, and follows that to the hub.
+func (j *Job) connect(ctx context.Context, interrupt, abandon context.CancelCauseFunc) error {
+	limited, cancel := j.withTimeout(ctx)
+	defer cancel()
+	invitation := control.Invitation{Secret: []byte(rand.Text())}
+	var err error
+	if j.launcher == launcherLocal {
+		invitation.Secret, err = listenToSupervisor(interrupt, abandon)
+	} else {
+		launcher := launcherProcess(j.variable)
+		go watchProcess(launcher, interrupt)
+		err = j.openCourier(limited, launcher)
+	}
+	if err != nil {
+		return fmt.Errorf("%s=%s says that a launcher started this process as rank %d, but it cannot be reached: %w",
+			j.variable, os.Getenv(j.variable), j.rank, err)
+	}
+	if j.rank == 0 {
+		if j.hub, err = control.Listen(invitation.Secret, j.size, j.remote, j.timeout); err != nil {
+			return err
+		}
+		invitation = j.hub.Invitation
+	}
+	if j.courier != nil {
+		if invitation, err = j.deliver(ctx, invitation); err != nil {
+			return err
+		}
+	}
+	j.secret = invitation.Secret
+
+	host, _ := os.Hostname()
+	limited, cancel = j.withTimeout(ctx)
+	defer cancel()
+	j.client, err = control.Dial(limited, invitation, control.Member{Rank: j.rank, Host: host, PID: os.Getpid()}, j.timeout)
+	if err != nil {
+		return &control.Failure{Stuck: true, Quiet: !j.remote && j.rank > 1,
+			Reason: fmt.Sprintf("rank %d (host %s) could not reach rank 0 within %v: %v", j.rank, host, j.timeout, err)}
+	}
+	return nil
+}
+
+func (j *Job) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	if j.timeout == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeoutCause(ctx, j.timeout, errLate)
+}
+
+// deliver has the launcher carry rank 0's invitation to every rank.
+func (j *Job) deliver(ctx context.Context, invitation control.Invitation) (control.Invitation, error) {
+	ctx, cancel := j.withTimeout(ctx)
+	defer cancel()
+	roll, hasRoll := j.courier.(rollKeeper)
+	if hasRoll && j.timeout > 0 {
+		defer time.AfterFunc(j.timeout/2, func() { roll.Announce(ctx) }).Stop()
+	}
+	encoded, err := json.Marshal(invitation)
+	if err == nil {
+		encoded, err = j.courier.Broadcast(ctx, encoded)
+	}
+	if errors.Is(err, errLate) && hasRoll {
+		return invitation, j.findAbsent(roll)
+	}
+	if err == nil {
+		invitation = control.Invitation{}
+		err = json.Unmarshal(encoded, &invitation)
+	}
+	if err != nil {
+		return invitation, &control.Failure{Stuck: true, Quiet: errors.Is(err, errLate) && !j.remote && j.rank > 1,
+			Reason: fmt.Sprintf("rank %d could not learn rank 0's address through %s (%s): %v", j.rank, j.launcher, j.variable, err)}
+	}
+	return invitation, nil
+}

@@ -1,0 +1,110 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/google/renameio/v2"
+)
+
+// meetingFile carries the invitation under srun --mpi=none, which offers no channel. The file holds
+// the job's secret, so only its owner can read it, and it lasts only until the ranks have joined.
+type meetingFile struct {
+	rank    int
+	step    string
+	paths   []string // candidates, of which rank 0 writes the first that it can
+	written string
+}
+
+func newMeetingFile(o origin) *meetingFile {
+	m := &meetingFile{rank: o.rank, step: os.Getenv("SLURM_JOB_ID") + "." + os.Getenv("SLURM_STEP_ID")}
+	folders := []string{os.Getenv("HOME"), os.Getenv("SLURM_SUBMIT_DIR"), "."}
+	if chosen := os.Getenv("GINBENCH_MEETING_DIR"); chosen != "" {
+		folders = []string{chosen}
+	} else if !o.remote {
+		folders = append([]string{os.TempDir()}, folders...)
+	}
+	// srun's port tells a requeued job, or one on another cluster, from an earlier one of this number.
+	name := filepath.Base(fmt.Sprintf(".ginbench-%s-%s", m.step, os.Getenv("SLURM_SRUN_COMM_PORT")))
+	for _, folder := range folders {
+		if folder != "" {
+			m.paths = append(m.paths, filepath.Join(folder, name))
+		}
+	}
+	return m
+}
+
+const meetingAdvice = "set GINBENCH_MEETING_DIR to a folder that all nodes share, or use srun --mpi=pmix or --mpi=pmi2"
+
+func (m *meetingFile) Broadcast(ctx context.Context, data []byte) ([]byte, error) {
+	if m.rank == 0 {
+		return data, m.write(data)
+	}
+	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+		for _, path := range m.paths {
+			if data, err := readPrivate(path); err == nil {
+				return data, nil
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return nil, fmt.Errorf("%w: rank 0 did not start, or its file is not visible here as %s; %s",
+				context.Cause(ctx), strings.Join(m.paths, " or "), meetingAdvice)
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (m *meetingFile) write(data []byte) (err error) {
+	for _, path := range m.paths {
+		err = renameio.WriteFile(path, data, 0o600, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
+		if err == nil {
+			m.written = path
+			return nil
+		}
+	}
+	return fmt.Errorf("%w; %s", err, meetingAdvice)
+}
+
+// readPrivate refuses a file that another user could have planted or read.
+func readPrivate(path string) ([]byte, error) {
+	// Opening the folder makes NFS check it again, instead of remembering that the file was absent.
+	if folder, err := os.Open(filepath.Dir(path)); err == nil {
+		_ = folder.Close()
+	}
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() || info.Mode().Perm()&0o077 != 0 || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
+		return nil, errors.New("not a private file")
+	}
+	return io.ReadAll(io.LimitReader(file, 1<<20))
+}
+
+func (m *meetingFile) remove() {
+	if m.written != "" {
+		_ = os.Remove(m.written)
+	}
+}
+
+// Abort cancels the step, since srun by default waits for every task however the others ended.
+func (m *meetingFile) Abort(ctx context.Context) {
+	m.remove()
+	_ = exec.CommandContext(ctx, "scancel", "--signal=KILL", "--", m.step).Run()
+}
+
+func (m *meetingFile) Finalize(context.Context) { m.remove() }

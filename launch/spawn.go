@@ -1,0 +1,210 @@
+package launch
+
+import (
+	"bufio"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ginbench/ginbench/launch/internal/control"
+)
+
+// A spawned rank gets its number in the environment, and a socket on descriptor 3. On that come the
+// job's secret, news of a rank's death, and end of file when the supervisor dies.
+const (
+	spawnRank   = "GINBENCH_RANK"
+	spawnSize   = "GINBENCH_SIZE"
+	spawnSocket = "3"
+)
+
+// Spawn runs this program again, with the same arguments, as a job of several ranks on this host,
+// and returns the status to exit with. It passes on signals, and leaves no rank behind.
+//
+// The error tells of what the ranks could not report themselves, such as one being killed.
+func Spawn(ranks int) (status int, err error) {
+	if ranks < 1 {
+		return 1, fmt.Errorf("cannot start %d ranks", ranks)
+	}
+	signals := make(chan os.Signal, 1)
+	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
+		if !signal.Ignored(s) { // as under nohup
+			signal.Notify(signals, s)
+		}
+	}
+	defer signal.Stop(signals)
+
+	s := supervisor{running: map[int]*child{}, exits: make(chan *child, ranks)}
+	secret := rand.Text()
+	for rank := range ranks {
+		if err := s.start(rank, ranks, secret); err != nil {
+			s.fail(1, fmt.Errorf("start rank %d: %w", rank, err))
+			break
+		}
+	}
+	s.wait(signals)
+	return s.status, s.err
+}
+
+type child struct {
+	rank    int
+	command *exec.Cmd
+	socket  *os.File
+}
+
+func (c *child) String() string {
+	host, _ := os.Hostname()
+	return control.Member{Rank: c.rank, Host: host, PID: c.command.Process.Pid}.String()
+}
+
+type supervisor struct {
+	running map[int]*child
+	exits   chan *child
+	status  int
+	err     error
+	// Both timers start when the job begins to end. Until then the supervisor sleeps.
+	inspect, giveUp <-chan time.Time
+}
+
+func (s *supervisor) start(rank, ranks int, secret string) error {
+	program, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	ours, theirs := os.NewFile(uintptr(pair[0]), "rank"), os.NewFile(uintptr(pair[1]), "supervisor")
+	defer func() { _ = theirs.Close() }()
+	command := &exec.Cmd{
+		Path: program, Args: os.Args, Stdout: os.Stdout, Stderr: os.Stderr, ExtraFiles: []*os.File{theirs},
+		Env: append(os.Environ(), spawnRank+"="+strconv.Itoa(rank), spawnSize+"="+strconv.Itoa(ranks)),
+		// A rank notices our death by itself, and saves its results, provided that it is not stopped.
+		SysProcAttr: &syscall.SysProcAttr{Pdeathsig: syscall.SIGCONT},
+	}
+	if _, err = fmt.Fprintln(ours, secret); err == nil {
+		err = command.Start()
+	}
+	if err != nil {
+		_ = ours.Close()
+		return err
+	}
+	c := &child{rank, command, ours}
+	s.running[rank] = c
+	go func() {
+		_ = command.Wait()
+		s.exits <- c
+	}()
+	return nil
+}
+
+func (s *supervisor) wait(signals <-chan os.Signal) {
+	for len(s.running) > 0 {
+		select {
+		case received := <-signals:
+			for _, c := range s.running {
+				_ = c.command.Process.Signal(received)
+				_ = c.command.Process.Signal(syscall.SIGCONT)
+			}
+			s.limitTheEnd()
+		case c := <-s.exits:
+			s.reap(c)
+		case <-s.inspect:
+			s.killStopped()
+		case <-s.giveUp:
+			for _, c := range s.running {
+				s.kill(c, "did not exit")
+			}
+		}
+	}
+}
+
+func (s *supervisor) reap(c *child) {
+	delete(s.running, c.rank)
+	_ = c.socket.Close()
+	if s.inspect == nil {
+		s.inspect = time.Tick(200 * time.Millisecond)
+	}
+	switch end := c.command.ProcessState.Sys().(syscall.WaitStatus); {
+	case end.Signaled():
+		s.fail(1, fmt.Errorf("%v was killed by %s", c, unix.SignalName(end.Signal())))
+	case end.ExitStatus() != 0:
+		if c.rank == 0 { // which knows best how the job ended
+			s.status = end.ExitStatus()
+		}
+		s.fail(end.ExitStatus(), nil)
+		s.tell(fmt.Errorf("%v exited with status %d", c, end.ExitStatus()))
+	}
+}
+
+// fail keeps the first failure: later ones follow from it.
+func (s *supervisor) fail(status int, err error) {
+	if s.status == 0 {
+		s.status, s.err = status, err
+	}
+	if err != nil {
+		s.tell(err)
+	}
+	s.limitTheEnd()
+}
+
+func (s *supervisor) tell(news error) {
+	for _, c := range s.running {
+		_, _ = fmt.Fprintln(c.socket, news)
+	}
+}
+
+func (s *supervisor) limitTheEnd() {
+	if s.giveUp == nil {
+		s.giveUp = time.After(3 * control.Patience)
+	}
+}
+
+// killStopped runs once some rank has exited, after which nobody else would notice a stopped one.
+func (s *supervisor) killStopped() {
+	for _, c := range s.running {
+		if state, _ := processState(c.command.Process.Pid); state == 'T' {
+			s.kill(c, "is stopped")
+		}
+	}
+}
+
+func (s *supervisor) kill(c *child, why string) {
+	s.fail(1, fmt.Errorf("%v %s", c, why))
+	_ = c.command.Process.Kill()
+}
+
+// listenToSupervisor returns the job's secret. News of a dead rank abandons a join that is still
+// under way; once the job is joined, the hub knows of it sooner.
+func listenToSupervisor(interrupt, abandon context.CancelCauseFunc) ([]byte, error) {
+	conn, err := inheritedSocket(spawnSocket)
+	if err != nil {
+		return nil, err
+	}
+	// A program that this rank starts is not itself a rank.
+	reporter := os.Getenv(spawnRank) == "0"
+	if err := errors.Join(os.Unsetenv(spawnRank), os.Unsetenv(spawnSize)); err != nil {
+		return nil, err
+	}
+	lines := bufio.NewScanner(conn)
+	if !lines.Scan() {
+		return nil, errors.New("the supervisor sent nothing")
+	}
+	secret := []byte(lines.Text())
+	go func() {
+		for lines.Scan() {
+			abandon(&control.Failure{Reason: lines.Text(), Quiet: !reporter})
+		}
+		interrupt(errLauncherDied)
+	}()
+	return secret, nil
+}
