@@ -18,12 +18,12 @@ import (
 	"github.com/ginbench/ginbench/launch/internal/control"
 )
 
-// A spawned rank gets its number in the environment, and a socket on descriptor 3. On that come the
+// A spawned rank gets its number and a socket through the environment. On the socket come the
 // job's secret, news of a rank's death, and end of file when the supervisor dies.
 const (
 	spawnRank   = "GINBENCH_RANK"
 	spawnSize   = "GINBENCH_SIZE"
-	spawnSocket = "3"
+	spawnSocket = "GINBENCH_SUPERVISOR_FD"
 )
 
 // Spawn runs this program again, with the same arguments, as a job of several ranks on this host,
@@ -85,9 +85,14 @@ func (s *supervisor) start(rank, ranks int, secret string) error {
 	}
 	ours, theirs := os.NewFile(uintptr(pair[0]), "rank"), os.NewFile(uintptr(pair[1]), "supervisor")
 	defer func() { _ = theirs.Close() }()
+	// The socket keeps its number. ExtraFiles would put it over a descriptor 3 that the user passed us.
+	if _, err := unix.FcntlInt(theirs.Fd(), unix.F_SETFD, 0); err != nil {
+		return errors.Join(err, ours.Close())
+	}
 	command := &exec.Cmd{
-		Path: program, Args: os.Args, Stdout: os.Stdout, Stderr: os.Stderr, ExtraFiles: []*os.File{theirs},
-		Env: append(os.Environ(), spawnRank+"="+strconv.Itoa(rank), spawnSize+"="+strconv.Itoa(ranks)),
+		Path: program, Args: os.Args, Stdout: os.Stdout, Stderr: os.Stderr,
+		Env: append(os.Environ(), spawnRank+"="+strconv.Itoa(rank), spawnSize+"="+strconv.Itoa(ranks),
+			spawnSocket+"="+strconv.Itoa(pair[1])),
 		// A rank notices our death by itself, and saves its results, provided that it is not stopped.
 		SysProcAttr: &syscall.SysProcAttr{Pdeathsig: syscall.SIGCONT},
 	}
@@ -186,13 +191,13 @@ func (s *supervisor) kill(c *child, why string) {
 // listenToSupervisor returns the job's secret. News of a dead rank abandons a join that is still
 // under way; once the job is joined, the hub knows of it sooner.
 func listenToSupervisor(interrupt, abandon context.CancelCauseFunc) ([]byte, error) {
-	conn, err := inheritedSocket(spawnSocket)
+	conn, err := inheritedSocket(os.Getenv(spawnSocket))
 	if err != nil {
 		return nil, err
 	}
 	// A program that this rank starts is not itself a rank.
 	reporter := os.Getenv(spawnRank) == "0"
-	if err := errors.Join(os.Unsetenv(spawnRank), os.Unsetenv(spawnSize)); err != nil {
+	if err := errors.Join(os.Unsetenv(spawnRank), os.Unsetenv(spawnSize), os.Unsetenv(spawnSocket)); err != nil {
 		return nil, err
 	}
 	lines := bufio.NewScanner(conn)

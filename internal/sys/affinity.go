@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime"
 	"strconv"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -48,3 +49,10 @@ func Pin(cpu int) error {
 
 // Yield offers the CPU to another thread.
 func Yield() { _, _ = unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }
+
+// ThreadTime is how long the calling thread has been on a CPU.
+func ThreadTime() time.Duration {
+	var spec unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &spec) // fails only for an unknown clock
+	return time.Duration(spec.Nano())
+}

@@ -29,3 +29,18 @@ poll:
 
 done:
 	RET
+
+TEXT ·SpinUntil(SB), NOSPLIT, $0-24
+	MOVQ word+0(FP), SI
+	MOVQ wanted+8(FP), AX
+	MOVQ polls+16(FP), CX
+
+poll:
+	CMPQ (SI), AX
+	JEQ  done
+	PAUSE
+	DECQ CX
+	JG   poll
+
+done:
+	RET

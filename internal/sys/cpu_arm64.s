@@ -32,3 +32,19 @@ poll:
 
 done:
 	RET
+
+TEXT ·SpinUntil(SB), NOSPLIT, $0-24
+	MOVD word+0(FP), R0
+	MOVD wanted+8(FP), R1
+	MOVD polls+16(FP), R2
+
+poll:
+	MOVD (R0), R3
+	CMP  R1, R3
+	BEQ  done
+	YIELD
+	SUBS $1, R2
+	BGT  poll
+
+done:
+	RET

@@ -12,3 +12,8 @@ func Pause()
 //
 //go:noescape
 func SpinWhile(word *uint64, old uint64, polls int)
+
+// SpinUntil is like SpinWhile, but polls until word holds wanted.
+//
+//go:noescape
+func SpinUntil(word *uint64, wanted uint64, polls int)

@@ -23,3 +23,10 @@ func SpinWhile(word *uint64, old uint64, polls int) {
 		polls--
 	}
 }
+
+// SpinUntil is like SpinWhile, but polls until word holds wanted.
+func SpinUntil(word *uint64, wanted uint64, polls int) {
+	for polls > 0 && atomic.LoadUint64(word) != wanted {
+		polls--
+	}
+}

@@ -1,0 +1,20 @@
+GO      ?= go
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+TESTFLAGS ?=
+
+.PHONY: all bin/ginbench run test clean
+
+all: bin/ginbench
+
+bin/ginbench:
+	$(GO) build -trimpath -ldflags '-X main.version=$(VERSION)' -o $@ ./cmd/ginbench
+
+run: bin/ginbench
+	bin/ginbench
+
+# One package at a time: their ranks spin, and would take each other's CPUs.
+test:
+	$(GO) test -p 1 -count 1 $(TESTFLAGS) ./...
+
+clean:
+	rm -rf bin

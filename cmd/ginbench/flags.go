@@ -1,0 +1,135 @@
+package main
+
+import (
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/bench"
+	"github.com/ginbench/ginbench/internal/p2p"
+)
+
+// settings holds the value of every flag.
+type settings struct {
+	help, version bool
+	ranks         int
+	hosts         int
+	transport     string
+	timeout       float64
+	format        string
+	file          string
+	labels        labels
+
+	plan                      bench.Plan
+	spec                      p2p.Spec
+	sweep                     sweep
+	variants                  string
+	localMemory, remoteMemory string
+}
+
+const (
+	engineProxy    gin.Engine = "proxy"
+	mostIterations            = 1e15
+)
+
+func defaultSettings(c command) *settings {
+	s := &settings{
+		transport: "auto", timeout: 30, format: "table", labels: labels{}, localMemory: "host", remoteMemory: "host",
+		plan:  bench.Plan{Iterations: bench.Automatic, Warmup: bench.Automatic},
+		spec:  p2p.Spec{Test: c.test, Op: c.test.Ops()[0], Posts: 1},
+		sweep: sweep{least: 4, most: 4 << 20, factor: 2},
+	}
+	s.spec.Config = gin.Config{Contexts: 1, QueueDepth: 1024, Sharing: gin.ShareGPU}
+	if c.name == "" {
+		s.variants = "all"
+	}
+	return s
+}
+
+func addChoice[Word ~string](flags *pflag.FlagSet, target *Word, name, usage string, words ...Word) {
+	value := choice[Word]{target, words}
+	flags.Var(value, name, usage+": "+value.list())
+}
+
+// flagSet has every flag of every command, so that one given to the wrong command can be named.
+func (s *settings) flagSet(c command) *pflag.FlagSet {
+	flags := pflag.NewFlagSet(c.title(), pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	flags.SortFlags = false
+	spec, config := &s.spec, &s.spec.Config
+
+	addChoice(flags, &spec.Op, "gin_op", "what to send", c.test.Ops()...)
+	flags.VarP(byteSize{&s.sweep.least}, "minbytes", "b", "smallest size")
+	flags.VarP(byteSize{&s.sweep.most}, "maxbytes", "e", "largest size")
+	flags.VarP(decimal{&s.sweep.factor, "X", "a factor above 1", func(x float64) bool { return x > 1 }},
+		"stepfactor", "f", "multiply the size by this at each step")
+	flags.VarP(byteSize{&s.sweep.step}, "stepbytes", "i", "add this at each step instead")
+	flags.VarP(count[int64]{&s.plan.Iterations, 1, mostIterations}, "iters", "n", "timed iterations (default: until the mean is steady)")
+	flags.VarP(count[int64]{&s.plan.Warmup, 0, mostIterations}, "warmup_iters", "w", "untimed iterations first (default: 10 ms of them)")
+
+	flags.BoolVar(&spec.Strong, "gin_strong_signal", false, "use strong signals, which vouch for all earlier puts")
+	flags.BoolVar(&spec.SkipCredit, "gin_skip_credit_check", false, "skip the credit check, and flush every half queue")
+	addChoice(flags, &s.variants, "variants", "run weak and strong, credits checked and skipped", "all")
+	flags.VarP(count[int]{&config.Contexts, 1, 128}, "num_ctas", "c", "contexts, each with a thread of its own")
+	flags.VarP(count[int]{&spec.Posts, 1, 1 << 16}, "num_threads", "t", "operations that each context posts in an iteration")
+	flags.BoolVar(&spec.Aggregate, "gin_ag", false, "ring the doorbell once an iteration")
+	flags.BoolVar(&spec.Bidirectional, "gin_bd", false, "both ranks send, and their rates add up")
+	addChoice(flags, &config.Sharing, "gin_rsm", "who may share a context", gin.ShareThread, gin.ShareCTA, gin.ShareGPU)
+	flags.Var(count[int]{&config.QueueDepth, 1, 1 << 16}, "gin_tx_depth", "entries in a send queue")
+	addChoice(flags, &config.Engine, "engine", "what carries operations out (default: direct where memory is shared)",
+		gin.Direct, gin.Queue, engineProxy)
+	addChoice(flags, &s.localMemory, "local_mem_type", "memory of the rank that posts", "host", "device")
+	addChoice(flags, &s.remoteMemory, "remote_mem_type", "memory of its peer", "host", "device")
+
+	flags.Var(count[int]{&s.ranks, 1, 4096}, "np", "start N ranks on this host (default: 2, if no launcher has started any)")
+	addChoice(flags, &s.transport, "transport", "path between the ranks", "auto", "shm", "tcp", "ofi", "ucx", "mpi", "cuda", "nccl")
+	flags.Var(count[int]{&s.hosts, 1, 1 << 20}, "require_hosts", "fail unless the ranks are on exactly N hosts")
+	flags.VarP(decimal{&s.timeout, "SECONDS", "seconds from 0.001 to 1000000, or 0 for no limit",
+		func(x float64) bool { return x == 0 || x >= 1e-3 && x <= 1e6 }}, "timeout", "T", "longest wait without progress; 0 for no limit")
+
+	addChoice(flags, &s.format, "format", "what to print", "table", "json", "csv")
+	flags.BoolVar(&s.plan.Histogram, "histogram", false, "give each row's histogram")
+	flags.StringVarP(&s.file, "output_file", "J", "", "also write the record, as JSON, to `FILE`")
+	flags.Var(s.labels, "label", "add a label to the record; may be repeated")
+	flags.BoolVar(&s.version, "version", false, "print the version")
+	flags.BoolVarP(&s.help, "help", "h", false, "print this help")
+	return flags
+}
+
+var (
+	sizeFlags      = []string{"minbytes", "maxbytes", "stepfactor", "stepbytes"}
+	variantFlags   = []string{"gin_strong_signal", "gin_skip_credit_check"}
+	bandwidthFlags = []string{"num_ctas", "num_threads", "gin_ag", "gin_bd"}
+)
+
+// owner names the commands that a flag belongs to, if c is not among them.
+func (c command) owner(flag string) string {
+	switch {
+	case c.test != p2p.Bandwidth && slices.Contains(bandwidthFlags, flag):
+		return "bw"
+	case c.name == "" && slices.Contains(slices.Concat(sizeFlags, variantFlags, []string{"gin_op"}), flag):
+		return "pingpong, ping and bw"
+	}
+	return ""
+}
+
+func flagName(flag *pflag.Flag) string {
+	if flag.Shorthand == "" {
+		return "--" + flag.Name
+	}
+	return "-" + flag.Shorthand + "/--" + flag.Name
+}
+
+// respell accepts mpirun's -np, which pflag would read as -n with the value p.
+func respell(args []string) []string {
+	args = slices.Clone(args)
+	for i, arg := range args {
+		if arg == "-np" || strings.HasPrefix(arg, "-np=") {
+			args[i] = "-" + arg
+		}
+	}
+	return args
+}

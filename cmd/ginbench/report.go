@@ -1,0 +1,185 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/ginbench/ginbench/internal/output"
+	"github.com/ginbench/ginbench/launch"
+	"github.com/ginbench/ginbench/results"
+)
+
+// recordedVariables are the only ones that reach a record. An environment is full of secrets.
+var recordedVariables = []string{
+	"SLURM_CLUSTER_NAME", "SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_JOB_NODELIST", "SLURM_JOB_PARTITION",
+	"OMPI_VERSION", "PMIX_VERSION", "CUDA_VISIBLE_DEVICES",
+}
+
+// report builds the record and prints it. It is the bench.Observer of every rank, but only the
+// leader's writes anything.
+type report struct {
+	request request
+	leader  bool
+	table   *output.Table // nil for other formats
+	file    *output.File
+
+	// The measuring goroutine may still be running when a failed job finishes the record.
+	mu             sync.Mutex
+	record         results.Record
+	finished       bool
+	subject        string // what is being measured
+	nextCheckpoint time.Time
+	terminal       bool
+	nextProgress   time.Time
+	progressShown  bool
+}
+
+func newReport(r request, launcher string, leader bool) *report {
+	rep := &report{request: r, leader: leader, terminal: leader && term.IsTerminal(int(os.Stderr.Fd())) && os.Getenv("TERM") != "dumb"}
+	rep.record = results.Record{
+		FormatVersion: results.FormatVersion, Started: time.Now().UTC(), Command: os.Args, Launcher: launcher, Labels: r.labels,
+		Build: thisBuild(), Environment: map[string]string{}, Ranks: []results.Rank{}, Results: []results.Row{},
+		// What a checkpoint says, should no later word replace it.
+		Status: results.Failed, Error: "the run has not finished: it is still going, or rank 0 was killed",
+	}
+	for _, name := range recordedVariables {
+		if value := os.Getenv(name); value != "" {
+			rep.record.Environment[name] = value
+		}
+	}
+	if leader && r.format == "table" {
+		rep.table = output.NewTable(os.Stdout, r.plan.Sizes)
+	}
+	return rep
+}
+
+func (r *report) openFile() (err error) {
+	if r.leader && r.request.file != "" {
+		if r.file, err = output.OpenFile(r.request.file); err != nil {
+			return usagef("-J/--output_file: %w", err)
+		}
+	}
+	return nil
+}
+
+func (r *report) setRanks(ranks []results.Rank) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.record.Ranks = ranks
+}
+
+// start prints the placement, and replaces the record of any earlier run.
+func (r *report) start(transport string) error {
+	if !r.leader {
+		return nil
+	}
+	var w io.Writer = os.Stderr
+	if r.table != nil {
+		w = os.Stdout
+	}
+	r.mu.Lock()
+	record, err := r.record, r.checkpoint()
+	r.mu.Unlock()
+	return errors.Join(err, output.Placement(w, &record, transport))
+}
+
+// checkpoint saves the rows so far, for when this process is killed outright. However slow the
+// file system, it takes at most a tenth of the time.
+func (r *report) checkpoint() error {
+	began := time.Now()
+	if r.file == nil || r.finished || began.Before(r.nextCheckpoint) {
+		return nil
+	}
+	err := r.file.Checkpoint(&r.record)
+	r.nextCheckpoint = began.Add(10 * time.Since(began))
+	return err
+}
+
+func (r *report) Begin(row results.Row) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.subject = output.Subject(row)
+}
+
+func (r *report) Progress(share float64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if now := time.Now(); r.terminal && !r.finished && now.After(r.nextProgress) {
+		fmt.Fprintf(os.Stderr, "\r%3.0f%%  %s\033[K", 100*share, r.subject)
+		r.nextProgress, r.progressShown = now.Add(200*time.Millisecond), true
+	}
+}
+
+func (r *report) clearProgress() {
+	if r.progressShown {
+		fmt.Fprint(os.Stderr, "\r\033[K")
+		r.progressShown, r.nextProgress = false, time.Time{}
+	}
+}
+
+func (r *report) Rows(rows []results.Row) error {
+	r.mu.Lock()
+	r.clearProgress()
+	r.record.Results, r.subject = append(r.record.Results, rows...), ""
+	err, printing := r.checkpoint(), r.table != nil && !r.finished
+	r.mu.Unlock() // a full pipe must not keep the record from being finished
+	if printing {
+		err = errors.Join(err, r.table.Add(rows))
+	}
+	return err
+}
+
+func (r *report) Warn(warning string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !slices.Contains(r.record.Warnings, warning) {
+		r.record.Warnings = append(r.record.Warnings, warning)
+		r.clearProgress()
+		fmt.Fprintln(os.Stderr, "ginbench: warning:", warning)
+	}
+}
+
+// locate adds to an error what was being measured.
+func (r *report) locate(err error) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err == nil || r.subject == "" {
+		return err
+	}
+	return fmt.Errorf("%s: %w", r.subject, err)
+}
+
+// finish completes the record with the run's outcome and writes it wherever it was asked for.
+func (r *report) finish(outcome error) (err error) {
+	if !r.leader {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.clearProgress()
+	record := &r.record
+	r.finished, record.Finished, record.Status, record.Error = true, time.Now().UTC(), results.OK, ""
+	if outcome != nil {
+		record.Status, record.Error = results.Failed, outcome.Error()
+	}
+	if errors.Is(outcome, launch.ErrInterrupted) {
+		record.Status = results.Interrupted
+	}
+	if r.file != nil {
+		err = r.file.Write(record)
+	}
+	switch r.request.format {
+	case "json":
+		err = errors.Join(err, output.JSON(os.Stdout, record))
+	case "csv":
+		err = errors.Join(err, output.CSV(os.Stdout, record))
+	}
+	return err
+}

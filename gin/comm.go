@@ -1,0 +1,242 @@
+// Package gin is one-sided communication between ranks, in the style of NCCL's GPU-initiated
+// networking: puts and gets on windows, signals, counters and credits.
+//
+// Puts may land in any order. A weak signal vouches only for the put that it rides on. A strong
+// signal vouches for every earlier put and signal to that peer on that context. Flush and counters
+// are local: they say that a source may be reused or that fetched data may be read, and nothing of
+// the target.
+//
+// Some transports move data only while both ranks are in a call to this package. Every wait fails
+// with [ErrTimeout] after the job's timeout without progress, and at once when the job fails.
+package gin
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/transport"
+)
+
+// Errors that operations wrap. An operation refused with one of the first two has had no effect.
+var (
+	ErrOutOfBounds = errors.New("access outside a window")
+	ErrOverrun     = errors.New("send queue overrun")
+	ErrTimeout     = errors.New("no progress")
+)
+
+var errClosed = errors.New("the communicator is closed")
+
+// Engine is what carries operations out.
+type Engine string
+
+// The engines. The zero value means Direct for peers whose memory is mapped, and Queue for others.
+const (
+	// Direct loads and stores in the peer's memory. It has no queue, so credits, aggregation and the
+	// sharing mode make no difference to it.
+	Direct Engine = "direct"
+	// Queue writes descriptors, rings a doorbell and reaps completions, all on the calling thread.
+	Queue Engine = "queue"
+)
+
+// Sharing says who may use one context at the same time.
+type Sharing string
+
+// The sharing modes. The zero value means ShareGPU.
+const (
+	ShareThread Sharing = "thread" // one goroutine at a time
+	ShareCTA    Sharing = "cta"    // one block of threads, which on the host is any goroutine
+	ShareGPU    Sharing = "gpu"    // any goroutine
+)
+
+// Config must be the same on every rank, apart from Yield.
+type Config struct {
+	Contexts   int // 1 if zero
+	Signals    int // on each context
+	Counters   int // on each context
+	QueueDepth int // entries in each context's send queue; 1,024 if zero
+	Engine     Engine
+	Sharing    Sharing
+	// Yield makes waits give up the CPU between polls, for when threads outnumber CPUs.
+	Yield bool
+}
+
+const configLimit = 1 << 16
+
+func (c Config) withDefaults() (Config, error) {
+	if c.Contexts == 0 {
+		c.Contexts = 1
+	}
+	if c.QueueDepth == 0 {
+		c.QueueDepth = 1024
+	}
+	if c.Sharing == "" {
+		c.Sharing = ShareGPU
+	}
+	switch {
+	case min(c.Contexts, c.Signals, c.Counters, c.QueueDepth) < 0 || max(c.Contexts, c.Signals, c.Counters, c.QueueDepth) > configLimit:
+		return c, fmt.Errorf("contexts, signals, counters and queue depth must lie between 0 and %d", configLimit)
+	case c.Engine != "" && c.Engine != Direct && c.Engine != Queue:
+		return c, fmt.Errorf("unknown engine %q", c.Engine)
+	case c.Sharing != ShareThread && c.Sharing != ShareCTA && c.Sharing != ShareGPU:
+		return c, fmt.Errorf("unknown sharing mode %q", c.Sharing)
+	}
+	return c, nil
+}
+
+// Comm connects the ranks of a job. Open, Allocate, Window.Free, AllGather and Close are collective:
+// all ranks call them in the same order, while no other goroutine is using the Comm.
+type Comm struct {
+	handle     *fabric.Handle
+	job        fabric.Job
+	traits     fabric.Traits
+	config     Config
+	rank, size int
+	contexts   []*Context
+	control    *Window // signals by index, and the barriers' words
+	windows    map[*Window]struct{}
+}
+
+// Open makes a communicator on a transport.
+func Open(domain *transport.Domain, config Config) (*Comm, error) {
+	handle := (*fabric.Handle)(domain)
+	job := handle.Job()
+	c := &Comm{handle: handle, job: job, traits: handle.Domain().Traits(), rank: job.Rank(), size: job.Size(),
+		windows: map[*Window]struct{}{}}
+	var err error
+	c.config, err = config.withDefaults()
+	shape := c.config
+	shape.Yield = false
+	if err = c.agreeOn("configurations", fmt.Sprintf("%+v", shape), err); err == nil {
+		err = c.connect()
+	}
+	if err != nil {
+		return nil, errors.Join(err, c.release())
+	}
+	return c, nil
+}
+
+// agreeOn fails on every rank unless all succeeded and have the same value.
+func (c *Comm) agreeOn(what, value string, failure error) error {
+	values, err := fabric.Agree(c.AllGather, []byte(value), failure)
+	for rank, theirs := range values {
+		if string(theirs) != string(values[0]) {
+			return fmt.Errorf("%s differ: %s on rank 0 and %s on rank %d", what, values[0], theirs, rank)
+		}
+	}
+	return err
+}
+
+func (c *Comm) connect() (err error) {
+	if c.control, err = c.Allocate(c.config.Contexts * c.controlBytes()); err != nil {
+		return err
+	}
+	queued := false
+	for _, memory := range c.control.direct {
+		queued = queued || memory == nil
+	}
+	if queued && c.config.Engine == Direct {
+		return fmt.Errorf("the direct engine needs every peer's memory mapped, which transport %s does not give", c.traits.Name)
+	}
+	for index := range c.config.Contexts {
+		context := newContext(c, index)
+		if queued {
+			if context.queue, err = c.newQueue(); err != nil {
+				return err
+			}
+		}
+		c.contexts = append(c.contexts, context)
+	}
+	return nil
+}
+
+// Rank is this process's number in the job.
+func (c *Comm) Rank() int { return c.rank }
+
+// Size is the number of ranks.
+func (c *Comm) Size() int { return c.size }
+
+// Context returns the context with an index below Config.Contexts.
+func (c *Comm) Context(index int) *Context { return c.contexts[index] }
+
+// Effects says which options change what is executed on the way to one peer.
+type Effects struct {
+	Engine      Engine
+	Strong      bool // a strong signal differs from a weak one
+	Credits     bool // there is a queue, so its depth and SkipCredit matter
+	Aggregation bool
+	Sharing     bool // ShareThread differs from the other modes
+}
+
+// Effects describes the path to a peer.
+func (c *Comm) Effects(peer int) Effects {
+	if c.control.direct[peer] != nil {
+		return Effects{Engine: Direct}
+	}
+	return Effects{Engine: Queue, Strong: !c.traits.Ordered, Credits: true, Aggregation: true, Sharing: true}
+}
+
+// AllGather returns each rank's part, through the job and not the transport. Unlike the job's own,
+// it keeps the transport moving, so that it cannot starve a peer that is still getting from us.
+func (c *Comm) AllGather(part []byte) (parts [][]byte, err error) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		parts, err = c.job.AllGather(part)
+	}()
+	for {
+		busy := false
+		for _, context := range c.contexts {
+			// A failure stays with the queue for its next user. It may only mean that a peer has closed.
+			state, _ := context.progress()
+			busy = busy || state == moving
+		}
+		pause := 200 * time.Microsecond
+		if busy {
+			pause = 0
+		}
+		select {
+		case <-done:
+			return parts, err
+		case <-time.After(pause):
+		}
+	}
+}
+
+// Close frees the communicator and its windows, once all operations have ended. After the job has
+// failed it does so without waiting for the other ranks.
+func (c *Comm) Close() error {
+	if c.control == nil {
+		return nil
+	}
+	var err error
+	if c.job.Err() == nil {
+		err = c.quiesce()
+	}
+	return errors.Join(err, c.release())
+}
+
+// quiesce returns when no operation is under way anywhere.
+func (c *Comm) quiesce() error {
+	for _, context := range c.contexts {
+		if err := context.Barrier(); err != nil {
+			return err
+		}
+	}
+	_, err := c.AllGather(nil)
+	return err
+}
+
+func (c *Comm) release() (err error) {
+	for _, context := range c.contexts {
+		if context.queue != nil {
+			err = errors.Join(err, context.queue.close())
+		}
+	}
+	for window := range c.windows {
+		err = errors.Join(err, window.release())
+	}
+	c.contexts, c.control, c.windows = nil, nil, nil
+	return err
+}

@@ -1,0 +1,225 @@
+package gin
+
+import (
+	"errors"
+	"fmt"
+	"math/bits"
+	"sync"
+
+	"github.com/ginbench/ginbench/internal/fabric"
+)
+
+// queue is the queue engine of one context. An entry takes a credit when it is posted, is held
+// until the doorbell rings, and gives the credit back when the endpoint completes it.
+type queue struct {
+	mu       sync.Mutex
+	shared   bool // whether mu is used
+	passive  bool
+	endpoint fabric.Endpoint
+	depth    uint64
+	err      error // an endpoint that has failed stays failed
+
+	held      []fabric.Op // from held[taken] on, what the endpoint has not accepted yet
+	taken     int
+	posted    uint64 // entries, ever
+	completed uint64
+	counters  []*Counter // by entry number, modulo a power of two
+	counting  int        // how many of those are set
+
+	written []bool // by peer: has puts or signals since the last barrier
+	traffic Traffic
+}
+
+// Traffic counts what a context's queue has done. The direct engine adds nothing to it.
+type Traffic struct {
+	Operations uint64 // posts
+	Doorbells  uint64 // batches handed to the transport
+}
+
+// Traffic returns the counts since the context was opened.
+func (c *Context) Traffic() Traffic {
+	if c.queue == nil {
+		return Traffic{}
+	}
+	c.queue.lock()
+	defer c.queue.unlock()
+	return c.queue.traffic
+}
+
+func (c *Comm) newQueue() (*queue, error) {
+	depth := c.config.QueueDepth
+	var address []byte
+	endpoint, err := c.handle.Domain().Endpoint(depth)
+	if err == nil {
+		address = endpoint.Address()
+	}
+	addresses, err := fabric.Agree(c.AllGather, address, err)
+	if err == nil {
+		_, err = fabric.Agree(c.AllGather, nil, endpoint.Connect(addresses))
+	}
+	if err != nil {
+		if endpoint != nil {
+			_ = endpoint.Close()
+		}
+		return nil, fmt.Errorf("open an endpoint: %w", err)
+	}
+	return &queue{shared: c.config.Sharing != ShareThread, passive: c.traits.Passive, endpoint: endpoint, depth: uint64(depth),
+		held: make([]fabric.Op, 0, depth), counters: make([]*Counter, 1<<bits.Len(uint(depth-1))), written: make([]bool, c.size)}, nil
+}
+
+func (q *queue) close() error {
+	q.err = errClosed
+	return q.endpoint.Close()
+}
+
+func (q *queue) lock() {
+	if q.shared {
+		q.mu.Lock()
+	}
+}
+
+func (q *queue) unlock() {
+	if q.shared {
+		q.mu.Unlock()
+	}
+}
+
+func (q *queue) post(c *Context, kind fabric.Kind, op *Op) error {
+	entries := uint64(1)
+	if kind != fabric.Add && op.Signal.wanted {
+		entries = 2
+	}
+	q.lock()
+	if q.posted+entries-q.completed > q.depth {
+		if err := q.awaitCredits(c, entries, op.Flags); err != nil {
+			q.unlock()
+			return err
+		}
+	}
+	if kind != fabric.Add {
+		op.describeData(q.next(), kind)
+	}
+	if op.Signal.wanted {
+		op.describeSignal(q.next(), kind != fabric.Add)
+	}
+	if op.Counter != nil {
+		q.counters[(q.posted-1)&uint64(len(q.counters)-1)] = op.Counter
+		q.counting++
+	}
+	if kind != fabric.Get {
+		q.written[op.Peer] = true
+	}
+	q.traffic.Operations++
+	if op.Flags&Aggregate == 0 {
+		q.ring()
+	}
+	err := q.err
+	q.unlock()
+	return err
+}
+
+func (q *queue) next() *fabric.Op {
+	if len(q.held) == cap(q.held) {
+		q.held, q.taken = q.held[:copy(q.held, q.held[q.taken:])], 0
+	}
+	q.held = q.held[:len(q.held)+1]
+	q.posted++
+	return &q.held[len(q.held)-1]
+}
+
+// awaitCredits is entered and left with the lock held, but lets other threads in while it waits.
+func (q *queue) awaitCredits(c *Context, entries uint64, flags Flags) error {
+	if flags&SkipCredit != 0 || entries > q.depth {
+		q.ring()
+		return errors.Join(fmt.Errorf("%w: %d of %d entries are in use and the post needs %d", ErrOverrun,
+			q.posted-q.completed, q.depth, entries), q.err)
+	}
+	for q.posted+entries-q.completed > q.depth {
+		wanted := q.posted + entries - q.depth
+		q.unlock()
+		err := c.wait(condition{subject: completions, wanted: wanted})
+		q.lock()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ring offers the endpoint everything that is held.
+func (q *queue) ring() {
+	if q.err != nil || len(q.held) == 0 {
+		return
+	}
+	var accepted int
+	if accepted, q.err = q.endpoint.Post(q.held[q.taken:]); accepted > 0 {
+		q.traffic.Doorbells++
+	}
+	if q.taken += accepted; q.taken == len(q.held) {
+		q.held, q.taken = q.held[:0], 0
+	}
+}
+
+// activity is what a round of progress found.
+type activity uint8
+
+const (
+	waiting activity = iota // polling again may bring something
+	moving
+	idle // nothing will come of polling until the next post
+)
+
+// progress rings the doorbell and reaps completions. It returns how many there have ever been.
+func (q *queue) progress() (activity, uint64, error) {
+	q.lock()
+	q.ring()
+	state := waiting
+	if q.err == nil {
+		var polled fabric.Progress
+		polled, q.err = q.endpoint.Poll()
+		q.retire(polled.Completed)
+		if polled.Moved {
+			state = moving
+		} else if q.passive && q.completed == q.posted {
+			state = idle
+		}
+	}
+	completed, err := q.completed, q.err
+	q.unlock()
+	return state, completed, err
+}
+
+func (q *queue) retire(entries int) {
+	end := q.completed + uint64(entries)
+	for entry := q.completed; entry < end && q.counting > 0; entry++ {
+		if slot := &q.counters[entry&uint64(len(q.counters)-1)]; *slot != nil {
+			(*slot).increment()
+			*slot = nil
+			q.counting--
+		}
+	}
+	q.completed = end
+}
+
+func (c *Context) progress() (activity, error) {
+	if c.queue == nil {
+		return idle, nil
+	}
+	state, _, err := c.queue.progress()
+	return state, err
+}
+
+// Flush returns once every operation posted so far on this context is locally complete.
+func (c *Context) Flush() error {
+	if c.queue == nil {
+		return nil
+	}
+	return c.flushQueue()
+}
+
+func (c *Context) flushQueue() error {
+	c.queue.lock()
+	posted := c.queue.posted
+	c.queue.unlock()
+	return c.wait(condition{subject: completions, wanted: posted})
+}

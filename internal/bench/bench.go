@@ -1,0 +1,176 @@
+// Package bench is the one sweep and timing loop. It warms up, agrees on iteration counts, collects
+// samples and has every round verified, so that a kernel need only send.
+//
+// A row is measured in rounds of a few milliseconds. Rank 0 announces each round; every rank then
+// prepares its data, passes a barrier, runs the kernel, passes another, and checks what it received.
+package bench
+
+import (
+	"fmt"
+	"os"
+	"runtime/debug"
+
+	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/kernel"
+	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/results"
+	"github.com/ginbench/ginbench/transport"
+)
+
+// Automatic leaves a number of iterations to the harness.
+const Automatic = -1
+
+// Plan is what to measure. It is the same on every rank.
+type Plan struct {
+	// Benchmarks take turns, round by round, so that a machine that drifts affects them all alike.
+	Benchmarks []kernel.Benchmark
+	Sizes      []int
+	Iterations int64
+	Warmup     int64
+	Histogram  bool
+	Config     gin.Config // Signals and Counters are filled in from the benchmarks' needs
+}
+
+// Job is the part of a launch.Job that the harness uses.
+type Job interface {
+	Err() error
+	Abort(cause error) error
+}
+
+// Site is where one rank measures.
+type Site struct {
+	Job    Job
+	Domain *transport.Domain
+	Clock  sys.Clock
+	CPUs   []int // one for each context; none to leave threads unpinned
+	Yield  bool
+}
+
+// Observer hears of a run as it goes. Only rank 0's gets rows and warnings.
+type Observer interface {
+	// Begin is called with the first of the rows that are about to be measured, without figures.
+	Begin(row results.Row)
+	// Progress is called between rounds, with the share of the sweep that is done.
+	Progress(share float64)
+	Rows(rows []results.Row) error
+	Warn(warning string)
+}
+
+// needs covers every benchmark at every size.
+func (p Plan) needs() (most kernel.Needs) {
+	for _, benchmark := range p.Benchmarks {
+		for _, size := range p.Sizes {
+			needs := benchmark.Needs(size)
+			most = kernel.Needs{WindowBytes: max(most.WindowBytes, needs.WindowBytes),
+				Signals: max(most.Signals, needs.Signals), Counters: max(most.Counters, needs.Counters)}
+		}
+	}
+	unit := 2 * os.Getpagesize()
+	most.WindowBytes = max(1, (most.WindowBytes+unit-1)/unit) * unit
+	return most
+}
+
+// WindowBytes is how much memory each rank needs for the plan.
+func (p Plan) WindowBytes() int { return p.needs().WindowBytes * p.Config.Contexts }
+
+type runner struct {
+	Plan
+	Site
+	observer Observer
+	comm     *gin.Comm
+	herald   *herald
+	crew     *crew
+	rounds   uint64
+	scratch  []float64
+	sweeper  sweeper
+}
+
+// Run measures a plan. It is collective, and pins the calling goroutine to its thread for good.
+//
+// After an error nothing is freed, because other threads and ranks may still be using it: the job
+// is over, and the process should exit.
+func Run(site Site, plan Plan, observer Observer) error {
+	r := &runner{Plan: plan, Site: site, observer: observer}
+	if err := r.setUp(); err != nil {
+		return err
+	}
+	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // the sweeper collects between rounds instead
+	for index, size := range plan.Sizes {
+		if err := r.measure(index, size); err != nil {
+			return err
+		}
+	}
+	r.crew.dismiss()
+	return r.comm.Close()
+}
+
+func (r *runner) setUp() (err error) {
+	// Pinning comes first, so that the windows' pages are taken from the nearest memory.
+	if len(r.CPUs) > 0 {
+		if err := sys.Pin(r.CPUs[0]); err != nil {
+			return err
+		}
+	}
+	needs, config := r.needs(), r.Config
+	config.Signals, config.Counters, config.Yield = needs.Signals, needs.Counters, r.Yield
+	if r.comm, err = gin.Open(r.Domain, config); err != nil {
+		return err
+	}
+	if r.herald, err = newHerald(r.comm); err != nil {
+		return err
+	}
+	window, err := r.comm.Allocate(r.WindowBytes())
+	if err != nil {
+		return err
+	}
+	lanes := make([]kernel.Lane, config.Contexts)
+	for i := range lanes {
+		lanes[i] = kernel.Lane{Rank: r.comm.Rank(), Context: r.comm.Context(i), Window: window,
+			Offset: i * needs.WindowBytes, Bytes: needs.WindowBytes}
+	}
+	r.crew, err = newCrew(r.Site, lanes)
+	return err
+}
+
+// measure runs every benchmark at one size.
+func (r *runner) measure(index, size int) error {
+	all := make([]*series, len(r.Benchmarks))
+	for i, benchmark := range r.Benchmarks {
+		all[i] = r.newSeries(benchmark, size)
+	}
+	r.observer.Begin(all[0].Row)
+	for turn := 0; ; {
+		var next order
+		if r.comm.Rank() == 0 {
+			next = nextOrder(all, turn)
+			r.observer.Progress((float64(index) + shareDone(all)) / float64(len(r.Sizes)))
+		}
+		next, err := r.herald.announce(next)
+		if err != nil {
+			return err
+		}
+		if next.iterations == 0 {
+			return r.report(all)
+		}
+		if err := r.runRound(all[next.series], next); err != nil {
+			return err
+		}
+		turn = next.series + 1
+	}
+}
+
+func (r *runner) runRound(s *series, o order) error {
+	if err := r.Job.Err(); err != nil {
+		return err
+	}
+	r.rounds++
+	round := kernel.Round{Number: r.rounds, Iterations: o.iterations, Batch: o.batch}
+	if err := r.crew.run(s.kernels, round); err != nil {
+		return err
+	}
+	r.sweeper.collectIfDue()
+	if err := r.absorb(s, round, o.timed); err != nil {
+		return fmt.Errorf("the clock of rank %d: %w", r.comm.Rank(), err)
+	}
+	return nil
+}

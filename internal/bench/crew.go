@@ -1,0 +1,128 @@
+package bench
+
+import (
+	"cmp"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/kernel"
+	"github.com/ginbench/ginbench/internal/sys"
+)
+
+// crew is one rank's measuring threads. The first is the caller's own.
+type crew struct {
+	site     Site
+	workers  []*worker
+	capacity int // of each worker's laps
+	arrivals atomic.Uint64
+}
+
+type worker struct {
+	kernel.Lane
+	laps     *kernel.Laps
+	tasks    chan task
+	outcomes chan error
+	meetings uint64
+
+	// Of the latest round, between its barriers:
+	traffic     gin.Traffic
+	wall, onCPU time.Duration
+}
+
+type task struct {
+	kernel kernel.Kernel
+	round  kernel.Round
+}
+
+func newCrew(site Site, lanes []kernel.Lane) (*crew, error) {
+	c := &crew{site: site, capacity: max(1<<10, 1<<15/len(lanes))}
+	var err error
+	for i, lane := range lanes {
+		w := &worker{Lane: lane, laps: kernel.NewLaps(c.capacity), tasks: make(chan task), outcomes: make(chan error, 1)}
+		if c.workers = append(c.workers, w); i > 0 {
+			go c.serve(w, i)
+			err = cmp.Or(err, <-w.outcomes)
+		}
+	}
+	return c, err
+}
+
+func (c *crew) serve(w *worker, index int) {
+	var err error
+	if len(c.site.CPUs) > 0 {
+		err = sys.Pin(c.site.CPUs[index])
+	}
+	w.outcomes <- err
+	for t := range w.tasks {
+		w.outcomes <- c.work(w, t)
+	}
+}
+
+func (c *crew) dismiss() {
+	for _, w := range c.workers {
+		close(w.tasks)
+	}
+}
+
+func (c *crew) run(kernels []kernel.Kernel, round kernel.Round) error {
+	for i, w := range c.workers[1:] {
+		w.tasks <- task{kernels[i+1], round}
+	}
+	err := c.work(c.workers[0], task{kernels[0], round})
+	for _, w := range c.workers[1:] {
+		err = cmp.Or(err, <-w.outcomes)
+	}
+	return err
+}
+
+// work aborts the job on an error, since that is what releases the other threads from their waits.
+func (c *crew) work(w *worker, t task) error {
+	if err := c.runRound(w, t); err != nil {
+		return c.site.Job.Abort(err)
+	}
+	return nil
+}
+
+func (c *crew) runRound(w *worker, t task) error {
+	w.laps.Reset()
+	if err := t.kernel.Prepare(t.round); err != nil {
+		return err
+	}
+	runtime.Gosched() // a fresh time slice, so that the scheduler leaves the round alone
+	wall, onCPU := time.Now(), sys.ThreadTime()
+	if err := c.meet(w); err != nil {
+		return err
+	}
+	before := w.Context.Traffic()
+	if err := t.kernel.Run(t.round, w.laps); err != nil {
+		return err
+	}
+	after := w.Context.Traffic()
+	w.traffic = gin.Traffic{Operations: after.Operations - before.Operations, Doorbells: after.Doorbells - before.Doorbells}
+	if err := c.meet(w); err != nil {
+		return err
+	}
+	w.wall, w.onCPU = time.Since(wall), sys.ThreadTime()-onCPU
+	return t.kernel.Verify(t.round)
+}
+
+// meet waits for every thread of every rank, so that none prepares or checks while another is timed.
+func (c *crew) meet(w *worker) error {
+	if err := w.Context.Barrier(); err != nil {
+		return err
+	}
+	w.meetings++
+	for c.arrivals.Add(1); c.arrivals.Load() < w.meetings*uint64(len(c.workers)); {
+		if err := cmp.Or(w.Context.Flush(), c.site.Job.Err()); err != nil { // a flush keeps the transport moving
+			return err
+		}
+		if c.site.Yield {
+			sys.Yield()
+		} else {
+			sys.Pause()
+		}
+	}
+	return nil
+}

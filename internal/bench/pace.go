@@ -1,0 +1,167 @@
+package bench
+
+import (
+	"math"
+	"math/bits"
+	"runtime"
+	"runtime/metrics"
+	"time"
+
+	"github.com/ginbench/ginbench/stats"
+)
+
+const (
+	// A round this short ends before Go's scheduler, every 10 ms, would preempt it.
+	shortRound = 4 * time.Millisecond
+	// Slow iterations get longer rounds: the first of a round finds the caches as the check left
+	// them, and should be one among many.
+	longRound       = 50 * time.Millisecond
+	manyIterations  = 512
+	fastestGrowth   = 32 // from one round to the next, while the estimate is poor
+	automaticWarmup = 10 * time.Millisecond
+
+	// Without -n, a row is done when the mean of its rounds has settled, within these bounds.
+	leastTime, usualTime, mostTime = 80 * time.Millisecond, 200 * time.Millisecond, 2 * time.Second
+	leastRounds, leastIterations   = 4, 30
+	settledError                   = 0.01
+
+	// A sample covers as many iterations as keep the clock's share of it this small.
+	clockShare   = 0.05
+	leastSamples = 100 // unless that would leave fewer samples than this
+)
+
+// pace decides, on rank 0, how long the rounds of one row are and when there have been enough.
+type pace struct {
+	wanted, wantedWarmup int64 // or Automatic
+	clockNs              float64
+	hidesClock           bool
+	capacity             int // samples in a round
+
+	warmed, done         int64
+	warmupNs, elapsedNs  float64
+	lastIterations       int
+	latestNs, shortestNs float64 // of one iteration
+	batch                int
+	roundMeans           stats.Distribution
+}
+
+func (p *pace) observe(iterations int, ns float64, timed bool) {
+	p.lastIterations, p.latestNs = iterations, max(ns/float64(iterations), 0.1)
+	if p.shortestNs == 0 || p.latestNs < p.shortestNs {
+		p.shortestNs = p.latestNs
+	}
+	if !timed {
+		p.warmed, p.warmupNs = p.warmed+int64(iterations), p.warmupNs+ns
+		return
+	}
+	p.done, p.elapsedNs = p.done+int64(iterations), p.elapsedNs+ns
+	if p.wanted == Automatic {
+		p.roundMeans.Add([]float64{p.latestNs})
+	}
+}
+
+// next returns the next round, or one without iterations when the row is done.
+func (p *pace) next() order {
+	n := int64(1)
+	if p.lastIterations > 0 {
+		length := max(float64(shortRound), min(manyIterations*p.latestNs, float64(longRound)))
+		n = max(1, min(int64(length/p.latestNs), fastestGrowth*int64(p.lastIterations)))
+	}
+	if p.warming() {
+		if p.wantedWarmup != Automatic {
+			n = min(n, p.wantedWarmup-p.warmed)
+		}
+		if p.hidesClock {
+			return order{iterations: int(min(n, int64(p.capacity))), batch: 1}
+		}
+		return order{iterations: int(n), batch: int(n)} // the clock is read twice, so the estimate is free of it
+	}
+	if p.finished() {
+		return order{}
+	}
+	if p.batch == 0 {
+		p.batch = p.chooseBatch()
+	}
+	batch := int64(p.batch)
+	n = min(max(n/batch, 1), int64(p.capacity)) * batch
+	if p.wanted != Automatic {
+		n = min(n, p.wanted-p.done)
+	}
+	return order{iterations: int(n), batch: p.batch, timed: true}
+}
+
+func (p *pace) warming() bool {
+	if p.wantedWarmup == Automatic {
+		return p.warmupNs < float64(automaticWarmup) || p.warmed < 2
+	}
+	return p.warmed < p.wantedWarmup
+}
+
+func (p *pace) finished() bool {
+	elapsed := time.Duration(p.elapsedNs)
+	switch {
+	case p.wanted != Automatic:
+		return p.done >= p.wanted
+	case elapsed >= mostTime:
+		return true
+	case elapsed < leastTime || p.done < leastIterations:
+		return false
+	case elapsed >= usualTime:
+		return true
+	}
+	rounds := p.roundMeans.Summary()
+	return rounds.Count >= leastRounds && rounds.StdDev/math.Sqrt(float64(rounds.Count)) <= settledError*rounds.Mean
+}
+
+// chooseBatch picks a power of two, so that like launches mostly pick the same.
+func (p *pace) chooseBatch() int {
+	if p.hidesClock || p.shortestNs == 0 {
+		return 1
+	}
+	batch := 1 << bits.Len(uint(p.clockNs/clockShare/p.shortestNs))
+	for p.wanted != Automatic && batch > 1 && p.wanted/int64(batch) < leastSamples {
+		batch /= 2
+	}
+	return batch
+}
+
+func (p *pace) shareDone() float64 {
+	if p.wanted != Automatic {
+		return float64(p.done) / float64(p.wanted)
+	}
+	return min(1, p.elapsedNs/float64(usualTime))
+}
+
+// nextOrder gives the round to the first series, from turn on, that wants one.
+func nextOrder(all []*series, turn int) order {
+	for i := range all {
+		index := (turn + i) % len(all)
+		if next := all[index].pace.next(); next.iterations > 0 {
+			next.series = index
+			return next
+		}
+	}
+	return order{}
+}
+
+func shareDone(all []*series) (share float64) {
+	for _, s := range all {
+		share += s.pace.shareDone() / float64(len(all))
+	}
+	return share
+}
+
+// sweeper runs the garbage collector between rounds, where it cannot disturb one.
+type sweeper struct {
+	allocated [1]metrics.Sample
+	collected uint64
+}
+
+func (s *sweeper) collectIfDue() {
+	s.allocated[0].Name = "/gc/heap/allocs:bytes"
+	metrics.Read(s.allocated[:])
+	if total := s.allocated[0].Value.Uint64(); total-s.collected > 8<<20 {
+		runtime.GC()
+		s.collected = total
+	}
+}

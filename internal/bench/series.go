@@ -1,0 +1,177 @@
+package bench
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/kernel"
+	"github.com/ginbench/ginbench/results"
+	"github.com/ginbench/ginbench/stats"
+)
+
+// series is one row in the making, on one rank.
+type series struct {
+	kernel.Description
+	kernels []kernel.Kernel // by lane
+	pace    pace
+	samples stats.Distribution // microseconds
+	tally   tally
+}
+
+// tally is what a rank tells the others of a row.
+type tally struct {
+	ElapsedNs   float64 // 0 on a rank that does not time
+	Traffic     gin.Traffic
+	Wall, OnCPU time.Duration
+	Samples     int64
+	Times       results.Times
+	Histogram   []results.Bin
+}
+
+func (r *runner) newSeries(benchmark kernel.Benchmark, size int) *series {
+	s := &series{Description: benchmark.Describe(size, r.comm)}
+	s.Row.Transport = r.Domain.Name()
+	s.pace = pace{wanted: r.Iterations, wantedWarmup: r.Warmup, clockNs: r.Clock.CostNs, hidesClock: s.HidesClock,
+		capacity: r.crew.capacity}
+	for _, w := range r.crew.workers {
+		s.kernels = append(s.kernels, benchmark.Kernel(w.Lane, size))
+	}
+	return s
+}
+
+var errBackwards = errors.New("time ran backwards")
+
+// absorb takes in a round. Its time runs from the first lane's start to the last lane's end.
+func (r *runner) absorb(s *series, round kernel.Round, timed bool) error {
+	start, end := int64(math.MaxInt64), int64(math.MinInt64)
+	for _, w := range r.crew.workers {
+		ticks := w.laps.Ticks()
+		if len(ticks) > 0 {
+			start, end = min(start, ticks[0]), max(end, ticks[len(ticks)-1])
+		}
+		if !timed {
+			continue
+		}
+		if !r.Yield {
+			s.tally.Wall, s.tally.OnCPU = s.tally.Wall+w.wall, s.tally.OnCPU+w.onCPU
+		}
+		if len(ticks) > 0 {
+			s.tally.Traffic.Operations += w.traffic.Operations
+			s.tally.Traffic.Doorbells += w.traffic.Doorbells
+			if err := r.addSamples(s, round, ticks); err != nil {
+				return err
+			}
+		}
+	}
+	if start <= end {
+		s.pace.observe(round.Iterations, float64(end-start)*r.Clock.NsPerTick, timed)
+	}
+	return nil
+}
+
+func (r *runner) addSamples(s *series, round kernel.Round, ticks []int64) error {
+	usPerTick := r.Clock.NsPerTick / 1e3 / float64(s.Legs)
+	r.scratch = r.scratch[:0]
+	for i, left := 1, round.Iterations; i < len(ticks); i, left = i+1, left-round.Batch {
+		if ticks[i] < ticks[i-1] {
+			return errBackwards
+		}
+		r.scratch = append(r.scratch, float64(ticks[i]-ticks[i-1])*usPerTick/float64(min(left, round.Batch)))
+	}
+	s.samples.Add(r.scratch)
+	return nil
+}
+
+// report gathers every rank's tallies and has rank 0 make rows of them.
+func (r *runner) report(all []*series) error {
+	own := make([]tally, len(all))
+	for i, s := range all {
+		own[i] = s.finish(r.Histogram)
+	}
+	encoded, err := json.Marshal(own)
+	if err != nil {
+		return err
+	}
+	parts, err := r.comm.AllGather(encoded)
+	if err != nil || r.comm.Rank() != 0 {
+		return err
+	}
+	byRank := make([][]tally, len(all))
+	for _, part := range parts {
+		var theirs []tally
+		if err := json.Unmarshal(part, &theirs); err != nil {
+			return err
+		}
+		for i := range theirs {
+			byRank[i] = append(byRank[i], theirs[i])
+		}
+	}
+	rows := make([]results.Row, len(all))
+	for i, s := range all {
+		rows[i] = s.row(byRank[i], len(r.crew.workers))
+		r.warnOfDoubts(s, byRank[i])
+	}
+	return r.observer.Rows(rows)
+}
+
+func (s *series) finish(histogram bool) tally {
+	t, summary := s.tally, s.samples.Summary()
+	t.ElapsedNs, t.Samples = s.pace.elapsedNs, summary.Count
+	t.Times = results.Times{Min: known(summary.Min), Median: known(summary.Median), MedianLow: known(summary.MedianLow),
+		MedianHigh: known(summary.MedianHigh), StdDev: known(summary.StdDev), P90: known(summary.P90),
+		P99: known(summary.P99), P999: known(summary.P999), Max: known(summary.Max)}
+	if histogram {
+		for _, bin := range s.samples.Histogram() {
+			t.Histogram = append(t.Histogram, results.Bin{LowUS: bin.Low, HighUS: bin.High, Count: bin.Count})
+		}
+	}
+	return t
+}
+
+// row takes its times from the slowest rank, and adds up the rates of all that sent.
+func (s *series) row(tallies []tally, lanes int) results.Row {
+	var slowest tally
+	var traffic gin.Traffic
+	rate, legs := 0.0, float64(s.pace.done)*float64(s.Legs)
+	for _, t := range tallies {
+		if t.Samples > 0 {
+			rate += legs * float64(s.Messages*lanes) / t.ElapsedNs * 1e9
+			traffic.Operations, traffic.Doorbells = traffic.Operations+t.Traffic.Operations, traffic.Doorbells+t.Traffic.Doorbells
+			if t.ElapsedNs >= slowest.ElapsedNs {
+				slowest = t
+			}
+		}
+	}
+	row := s.Row
+	row.Iters, row.WarmupIters, row.Samples, row.Batch = s.pace.done, &s.pace.warmed, slowest.Samples, int64(s.pace.batch)
+	row.TimeUS, row.Histogram = slowest.Times, slowest.Histogram
+	row.TimeUS.Mean = known(slowest.ElapsedNs / legs / 1e3)
+	row.MsgsPerS, row.BytesPerS = known(rate), known(rate*float64(row.Bytes))
+	row.DoorbellsPerOp = known(float64(traffic.Doorbells) / float64(traffic.Operations))
+	row.Wrong = new(int64) // a round with wrong data ends the run before there is a row
+	return row
+}
+
+func (r *runner) warnOfDoubts(s *series, tallies []tally) {
+	sampleNs := s.pace.elapsedNs / float64(s.pace.done) * float64(s.pace.batch)
+	if !s.HidesClock && r.Clock.CostNs > 4*clockShare*sampleNs {
+		r.observer.Warn("reading the clock is a large part of some samples; with warm-up and more iterations a sample covers a batch")
+	}
+	for rank, t := range tallies {
+		if len(r.CPUs) > 0 && t.Wall-t.OnCPU > max(t.Wall/5, 20*time.Millisecond) {
+			r.observer.Warn(fmt.Sprintf("rank %d was off its CPU for over a fifth of a measurement; is something else running there?", rank))
+		}
+	}
+}
+
+// known is nil for what is not a number.
+func known(figure float64) *float64 {
+	if math.IsNaN(figure) || math.IsInf(figure, 0) {
+		return nil
+	}
+	return &figure
+}

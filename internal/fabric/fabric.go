@@ -1,0 +1,120 @@
+// Package fabric is the contract between gin and the transports. A transport only accepts
+// operations and counts their completions; credits, counters, flush and batching belong to gin.
+package fabric
+
+import (
+	"context"
+	"time"
+)
+
+// Job is what a transport may ask of the ranks that it connects. *launch.Job is one.
+type Job interface {
+	Rank() int
+	Size() int
+	Host(rank int) string
+	AllGather(part []byte) ([][]byte, error)
+	Key(purpose string) []byte
+	Timeout() time.Duration // 0 for none
+	Err() error
+}
+
+// Patience returns a context that ends after the job's timeout, if it has one.
+func Patience(job Job) (context.Context, context.CancelFunc) {
+	if job.Timeout() == 0 {
+		return context.WithCancel(context.Background())
+	}
+	return context.WithTimeout(context.Background(), job.Timeout())
+}
+
+// Traits says what a domain is and how it behaves.
+type Traits struct {
+	Name   string
+	Detail string // the provider or interface beneath, for the record
+	// Ordered: operations from an endpoint to one peer take effect in order whatever their Order,
+	// so a strong signal costs no more than a weak one.
+	Ordered bool
+	// Passive: operations reach their target even if it never polls.
+	Passive bool
+}
+
+// Domain is one rank's access to a transport. All ranks call Allocate and Endpoint in the same
+// order, from one goroutine.
+type Domain interface {
+	Traits() Traits
+	// Allocate returns zeroed, page-aligned memory, which operations name by id once it is attached.
+	Allocate(id WindowID, size int) (Region, error)
+	// Endpoint returns an endpoint that will have at most depth operations outstanding.
+	Endpoint(depth int) (Endpoint, error)
+	Close() error
+}
+
+// Region is one rank's part of a window.
+type Region interface {
+	Bytes() []byte
+	// Key is what the other ranks need in order to reach this region.
+	Key() []byte
+	// Attach takes every rank's key.
+	Attach(keys [][]byte) error
+	// Mapped returns a peer's part of the window if loads and stores can reach it, or else nil.
+	Mapped(peer int) []byte
+	Close() error
+}
+
+// Endpoint sends to, and receives from, the endpoint made at the same turn on every rank. One
+// goroutine uses it at a time, and neither Post nor Poll blocks.
+type Endpoint interface {
+	Address() []byte
+	// Connect takes every rank's address. Connections may be made later, on first use.
+	Connect(addresses [][]byte) error
+	// Post rings one doorbell for as many leading operations as it can take now, and does not keep
+	// the slice. Those that it accepts are under way even if it also returns an error.
+	Post(ops []Op) (accepted int, err error)
+	// Poll drives sending and receiving.
+	Poll() (Progress, error)
+	Close() error
+}
+
+// Progress is the result of one Poll.
+type Progress struct {
+	// Completed counts operations, oldest first, that have newly completed on this side: the source
+	// of a put may be reused, and the data of a get is there. A target may not have seen them yet.
+	Completed int
+	// Moved says that something happened, though perhaps only part of an operation.
+	Moved bool
+}
+
+// Kind is what an operation does.
+type Kind uint8
+
+// The kinds of operation.
+const (
+	Put      Kind = iota // copy Bytes from the local window to the remote one
+	PutValue             // store the low Bytes of Value, 1 to 8 of them
+	Get                  // copy Bytes from the remote window to the local one
+	Add                  // add Value to an aligned word, atomically
+)
+
+// Order says which earlier puts and adds, from this endpoint to the same peer, an operation must
+// follow at the target.
+type Order uint8
+
+// The orders, weakest first.
+const (
+	Unordered     Order = iota
+	AfterPrevious       // the operation posted just before it
+	AfterAll
+)
+
+// Op is one entry of a send queue. It holds no pointer, so that it can cross a wire or a bus. gin
+// has checked it against the windows, which have one size on all ranks.
+type Op struct {
+	Kind        Kind
+	Order       Order
+	Peer        int32
+	Window      WindowID
+	LocalWindow WindowID
+	Offset      int
+	LocalOffset int
+	Bytes       int
+	Value       uint64
+}

@@ -1,0 +1,59 @@
+package fabric
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Handle is an open domain. The transport package exports it under a type of its own, which keeps
+// the contract out of the public API.
+type Handle struct {
+	job    Job
+	domain Domain
+	lastID WindowID
+	inUse  [MaxWindows]bool
+}
+
+// NewHandle pairs a domain with the job that it connects.
+func NewHandle(job Job, domain Domain) *Handle { return &Handle{job: job, domain: domain} }
+
+// Job returns the handle's job.
+func (h *Handle) Job() Job { return h.job }
+
+// Domain returns the handle's domain.
+func (h *Handle) Domain() Domain { return h.domain }
+
+// ReserveID returns an id for a new window. Ranks that reserve and release in the same order agree.
+func (h *Handle) ReserveID() (WindowID, error) {
+	for range MaxWindows {
+		if h.lastID++; !h.inUse[h.lastID.Slot()] {
+			h.inUse[h.lastID.Slot()] = true
+			return h.lastID, nil
+		}
+	}
+	return 0, fmt.Errorf("at most %d windows can be live at once", MaxWindows)
+}
+
+// ReleaseID undoes ReserveID.
+func (h *Handle) ReleaseID(id WindowID) { h.inUse[id.Slot()] = false }
+
+// Agree is an all-gather after a step that may have failed on some ranks. It returns every rank's
+// part if none failed, and otherwise an error on all of them.
+func Agree(allGather func([]byte) ([][]byte, error), part []byte, failure error) ([][]byte, error) {
+	const succeeded, failed = 0, 1
+	tagged := append([]byte{succeeded}, part...)
+	if failure != nil {
+		tagged = append([]byte{failed}, failure.Error()...)
+	}
+	parts, err := allGather(tagged)
+	if err != nil || failure != nil {
+		return nil, errors.Join(failure, err)
+	}
+	for rank, theirs := range parts {
+		if len(theirs) == 0 || theirs[0] != succeeded {
+			return nil, fmt.Errorf("on rank %d: %s", rank, theirs[min(1, len(theirs)):])
+		}
+		parts[rank] = theirs[1:]
+	}
+	return parts, nil
+}

@@ -1,0 +1,82 @@
+// Package kernel is the contract between a benchmark and the harness that times it.
+package kernel
+
+import (
+	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/results"
+)
+
+// Benchmark is one test in one variant. It gives a row at each size.
+type Benchmark interface {
+	Needs(size int) Needs
+	Kernel(lane Lane, size int) Kernel
+	Describe(size int, comm *gin.Comm) Description
+}
+
+// Needs is what one lane must have.
+type Needs struct{ WindowBytes, Signals, Counters int }
+
+// Lane is one thread of one rank, with a context and a stretch of the window to itself.
+type Lane struct {
+	Rank          int
+	Context       *gin.Context
+	Window        *gin.Window
+	Offset, Bytes int // a multiple of two pages, and at least Needs.WindowBytes
+}
+
+// Description tells the harness what an iteration is.
+type Description struct {
+	Row results.Row // without figures
+	// Legs is the number of equal parts of an iteration, of which the row reports one.
+	Legs int
+	// Messages is how many one lane sends in the time that the row reports.
+	Messages int
+	// HidesClock says that the kernel reads the clock while it would be waiting anyway.
+	HidesClock bool
+}
+
+// Kernel runs on one lane. The harness puts a barrier before Run and another after it.
+type Kernel interface {
+	Prepare(Round) error
+	// Run marks the laps on the ranks that time the iterations, and allocates nothing.
+	Run(Round, *Laps) error
+	Verify(Round) error
+}
+
+// Round is one stretch of iterations between two checks of the data.
+type Round struct {
+	Number     uint64 // differs between all rounds of a launch
+	Iterations int
+	Batch      int // iterations between two marks; the last batch may be shorter
+}
+
+// Laps collects clock readings: one at the start and one after each batch.
+type Laps struct {
+	ticks []int64
+	count int
+}
+
+// NewLaps has room for this many batches.
+func NewLaps(batches int) *Laps {
+	l := &Laps{ticks: make([]int64, batches+1)}
+	for i := range l.ticks {
+		l.ticks[i] = 1 // so that no page is first touched while the clock runs
+	}
+	return l
+}
+
+// Mark reads the clock.
+func (l *Laps) Mark() {
+	l.ticks[l.count] = sys.Ticks()
+	l.count++
+}
+
+// Extend moves the last mark to now.
+func (l *Laps) Extend() { l.ticks[l.count-1] = sys.Ticks() }
+
+// Reset forgets the marks.
+func (l *Laps) Reset() { l.count = 0 }
+
+// Ticks returns the marks.
+func (l *Laps) Ticks() []int64 { return l.ticks[:l.count] }

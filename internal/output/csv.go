@@ -1,0 +1,92 @@
+package output
+
+import (
+	"encoding/csv"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ginbench/ginbench/results"
+)
+
+type field struct{ name, value string }
+
+// CSV writes a header and a line for each row. An unknown figure is an empty cell.
+func CSV(w io.Writer, record *results.Record) error {
+	var header []string
+	for _, f := range csvFields(record, results.Row{}) {
+		header = append(header, f.name)
+	}
+	lines := [][]string{header}
+	for _, row := range record.Results {
+		var line []string
+		for _, f := range csvFields(record, row) {
+			line = append(line, f.value)
+		}
+		lines = append(lines, line)
+	}
+	return csv.NewWriter(w).WriteAll(lines)
+}
+
+func csvFields(record *results.Record, row results.Row) []field {
+	var hosts, effective []string
+	for _, rank := range record.Ranks {
+		hosts = append(hosts, rank.Host)
+	}
+	for _, option := range slices.Sorted(maps.Keys(row.TookEffect)) {
+		if row.TookEffect[option] {
+			effective = append(effective, option)
+		}
+	}
+	t, o := row.TimeUS, row.Options
+	fields := []field{
+		{"test", inert(row.Test)}, {"op", inert(row.Op)}, {"transport", inert(row.Transport)}, {"engine", inert(row.Engine)},
+		{"signal", inert(row.Variant.Signal)}, {"credit", inert(row.Variant.Credit)},
+		{"bytes", integer(&row.Bytes)}, {"iters", integer(&row.Iters)}, {"metric", inert(string(row.Metric))},
+		{"mean_us", number(t.Mean)}, {"min_us", number(t.Min)}, {"median_us", number(t.Median)},
+		{"median_low_us", number(t.MedianLow)}, {"median_high_us", number(t.MedianHigh)}, {"stddev_us", number(t.StdDev)},
+		{"p90_us", number(t.P90)}, {"p99_us", number(t.P99)}, {"p99_9_us", number(t.P999)}, {"max_us", number(t.Max)},
+		{"bytes_per_s", number(row.BytesPerS)}, {"msgs_per_s", number(row.MsgsPerS)}, {"doorbells_per_op", number(row.DoorbellsPerOp)},
+		{"wrong", integer(row.Wrong)}, {"warmup_iters", integer(row.WarmupIters)},
+		{"samples", integer(&row.Samples)}, {"batch", integer(&row.Batch)},
+		{"sharing", inert(o.Sharing)}, {"queue_depth", strconv.Itoa(o.QueueDepth)}, {"contexts", strconv.Itoa(o.Contexts)},
+		{"posts", strconv.Itoa(o.Posts)}, {"aggregate", strconv.FormatBool(o.Aggregate)},
+		{"bidirectional", strconv.FormatBool(o.Bidirectional)},
+		{"local_memory", inert(o.LocalMemory)}, {"remote_memory", inert(o.RemoteMemory)},
+		{"took_effect", inert(strings.Join(effective, " "))},
+		{"format_version", strconv.Itoa(record.FormatVersion)}, {"status", inert(string(record.Status))}, {"error", inert(record.Error)},
+		{"started", record.Started.Format(time.RFC3339Nano)}, {"launcher", inert(record.Launcher)},
+		{"version", inert(record.Build.Version)}, {"ranks", strconv.Itoa(len(record.Ranks))},
+		{"hosts", inert(strings.Join(slices.Compact(hosts), " "))},
+	}
+	for _, key := range slices.Sorted(maps.Keys(record.Labels)) {
+		fields = append(fields, field{"label_" + key, inert(record.Labels[key])})
+	}
+	return fields
+}
+
+// inert keeps a spreadsheet from running text as a formula. Text that starts with the quote gets
+// one too, so that a reader can always take it off again.
+func inert(text string) string {
+	if trimmed := strings.TrimLeft(text, " \t\r\n"); trimmed != "" && strings.ContainsRune("=+-@'", rune(trimmed[0])) {
+		return "'" + text
+	}
+	return text
+}
+
+func number(value *float64) string {
+	if value == nil {
+		return ""
+	}
+	return strconv.FormatFloat(*value, 'f', -1, 64)
+}
+
+func integer(value *int64) string {
+	if value == nil {
+		return ""
+	}
+	return strconv.FormatInt(*value, 10)
+}

@@ -1,0 +1,131 @@
+package output
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/ginbench/ginbench/results"
+)
+
+// JSON writes a record.
+func JSON(w io.Writer, record *results.Record) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(record)
+}
+
+// File is where a record goes. A regular file is replaced atomically, so it always holds a whole
+// record. A device or a pipe cannot be, and gets only the final one.
+type File struct {
+	path   string
+	stream *os.File
+}
+
+// OpenFile fails now, before anything is measured, if the record could not be written later. It
+// leaves an existing file as it is.
+func OpenFile(path string) (*File, error) {
+	f, err := openFile(path)
+	if err != nil {
+		var ofPath *fs.PathError
+		if errors.As(err, &ofPath) {
+			err = ofPath.Err // the temporary name in it would only confuse
+		}
+		return nil, fmt.Errorf("cannot write %s: %w", printable(path), err)
+	}
+	return f, nil
+}
+
+func openFile(path string) (*File, error) {
+	target, err := followLinks(path)
+	if err != nil {
+		return nil, err
+	}
+	// A name under /proc, where /dev/stdout leads, is a descriptor: its file must not be swapped.
+	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || strings.HasPrefix(target, "/proc/")) {
+		stream, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|syscall.O_NONBLOCK, 0)
+		return &File{path: path, stream: stream}, err
+	} else if err == nil {
+		const writable = 2
+		if err := syscall.Access(path, writable); err != nil {
+			return nil, err
+		}
+	}
+	f := &File{path: target}
+	trial, err := f.pending()
+	if err != nil {
+		return nil, err
+	}
+	return f, trial.Cleanup()
+}
+
+// followLinks finds the name to replace, so that a link keeps pointing at the record.
+func followLinks(path string) (string, error) {
+	for range 40 {
+		folder, name := filepath.Split(path)
+		folder, err := filepath.EvalSymlinks(folder + ".")
+		if err != nil {
+			return "", err
+		}
+		path = filepath.Join(folder, name)
+		link, notLink := os.Readlink(path)
+		if notLink != nil || strings.HasPrefix(path, "/proc/") {
+			return path, nil
+		}
+		if path = link; !filepath.IsAbs(link) {
+			path = folder + "/" + link
+		}
+	}
+	return "", syscall.ELOOP
+}
+
+func (f *File) pending() (*renameio.PendingFile, error) {
+	return renameio.NewPendingFile(f.path, renameio.WithTempDir(filepath.Dir(f.path)),
+		renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
+}
+
+// Checkpoint stores a record that a later one will replace.
+func (f *File) Checkpoint(record *results.Record) error {
+	if f.stream != nil {
+		return nil
+	}
+	return f.Write(record)
+}
+
+// Write stores the final record.
+func (f *File) Write(record *results.Record) error {
+	var encoded bytes.Buffer
+	err := JSON(&encoded, record)
+	if err == nil {
+		err = f.store(encoded.Bytes())
+	}
+	if err != nil {
+		return fmt.Errorf("write %s: %w", printable(f.path), err)
+	}
+	return nil
+}
+
+func (f *File) store(encoded []byte) error {
+	if f.stream != nil {
+		_, err := f.stream.Write(encoded)
+		return errors.Join(err, f.stream.Close())
+	}
+	pending, err := f.pending()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = pending.Cleanup() }()
+	if _, err := pending.Write(encoded); err != nil {
+		return err
+	}
+	return pending.CloseAtomicallyReplace()
+}

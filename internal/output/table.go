@@ -1,0 +1,203 @@
+package output
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ginbench/ginbench/internal/ranges"
+	"github.com/ginbench/ginbench/results"
+)
+
+const tableWidth = 100
+
+// Placement writes where the ranks are, which is printed before any timing.
+func Placement(w io.Writer, record *results.Record, transport string) error {
+	var text strings.Builder
+	fmt.Fprintf(&text, "# ginbench %s, launcher %s\n", record.Build.Version, record.Launcher)
+	for _, rank := range record.Ranks {
+		cpus := ranges.Format(slices.Compact(slices.Sorted(slices.Values(rank.CPUs))))
+		fmt.Fprintf(&text, "# rank %d  host %s  pid %d  cpu %s (bound by %s)  transport %s\n",
+			rank.Rank, printable(rank.Host), rank.PID, cpus, rank.Binding, transport)
+	}
+	for _, key := range slices.Sorted(maps.Keys(record.Labels)) {
+		fmt.Fprintf(&text, "# label %s=%s\n", printable(key), printable(record.Labels[key]))
+	}
+	_, err := io.WriteString(w, text.String())
+	return err
+}
+
+type column struct {
+	title string
+	width int
+	// When the table is too wide, the column with the highest spare goes first. 0 always stays.
+	spare int
+	cell  func(results.Row) string
+}
+
+// Table writes the rows of one test as they are measured.
+type Table struct {
+	w         io.Writer
+	sizeWidth int
+	columns   []column
+}
+
+// NewTable returns a table with room for these sizes.
+func NewTable(w io.Writer, sizes []int) *Table {
+	t := &Table{w: w, sizeWidth: len("bytes")}
+	for _, size := range sizes {
+		t.sizeWidth = max(t.sizeWidth, len(Size(int64(size))))
+	}
+	return t
+}
+
+// Add writes the rows of one size, and before the first of them the heading.
+func (t *Table) Add(rows []results.Row) error {
+	var text strings.Builder
+	if t.columns == nil {
+		t.columns = fit(t.allColumns(rows))
+		text.WriteString(heading(rows))
+		text.WriteString("#" + t.line(func(c column) string { return c.title })[1:])
+	}
+	for _, row := range rows {
+		text.WriteString(t.line(func(c column) string { return c.cell(row) }))
+		text.WriteString(histogram(row.Histogram))
+	}
+	_, err := io.WriteString(t.w, text.String())
+	return err
+}
+
+func (t *Table) line(cell func(column) string) string {
+	line := " "
+	for _, c := range t.columns {
+		line += fmt.Sprintf(" %*s", c.width, cell(c))
+	}
+	return line + "\n"
+}
+
+func (t *Table) allColumns(rows []results.Row) (columns []column) {
+	first := rows[0]
+	add := func(title string, width, spare int, cell func(results.Row) string) {
+		columns = append(columns, column{title, width, spare, cell})
+	}
+	timeOf := func(title string, spare int, pick func(results.Times) *float64) {
+		add(title, 7, spare, func(r results.Row) string { return figure(pick(r.TimeUS), 1) })
+	}
+	if first.Op != "signal" {
+		add("bytes", t.sizeWidth, 0, func(r results.Row) string { return Size(r.Bytes) })
+	}
+	if first.Variant.Signal != "" && (len(rows) > 1 || first.Op == "signal") {
+		add("signal", 6, 0, func(r results.Row) string { return r.Variant.Signal })
+	}
+	if len(rows) > 1 || first.Op == "signal" {
+		add("credit", 6, 0, func(r results.Row) string { return r.Variant.Credit })
+	}
+	add("iters", 9, 3, func(r results.Row) string { return strconv.FormatInt(r.Iters, 10) })
+	if first.Metric != results.HalfRoundTrip {
+		add("batch", 5, 0, func(r results.Row) string { return strconv.FormatInt(r.Batch, 10) })
+	}
+	if first.Metric == results.StreamIteration {
+		if first.Op != "signal" {
+			add("GB/s", 7, 0, func(r results.Row) string { return figure(r.BytesPerS, 1e-9) })
+		}
+		add("Mmsg/s", 8, 0, func(r results.Row) string { return figure(r.MsgsPerS, 1e-6) })
+		if first.DoorbellsPerOp != nil {
+			add("bell/op", 7, 1, func(r results.Row) string { return figure(r.DoorbellsPerOp, 1) })
+		}
+	}
+	timeOf("min", 2, func(t results.Times) *float64 { return t.Min })
+	timeOf("median", 0, func(t results.Times) *float64 { return t.Median })
+	add("+-", 5, 4, func(r results.Row) string { return medianMargin(r.TimeUS) })
+	timeOf("mean", 0, func(t results.Times) *float64 { return t.Mean })
+	timeOf("stddev", 7, func(t results.Times) *float64 { return t.StdDev })
+	timeOf("p90", 6, func(t results.Times) *float64 { return t.P90 })
+	timeOf("p99", 0, func(t results.Times) *float64 { return t.P99 })
+	timeOf("p99.9", 5, func(t results.Times) *float64 { return t.P999 })
+	timeOf("max", 0, func(t results.Times) *float64 { return t.Max })
+	return columns
+}
+
+func fit(columns []column) []column {
+	for {
+		width, sparest := 1, 0
+		for i, c := range columns {
+			if width += 1 + c.width; c.spare > columns[sparest].spare {
+				sparest = i
+			}
+		}
+		if width <= tableWidth || columns[sparest].spare == 0 {
+			return columns
+		}
+		columns = slices.Delete(columns, sparest, sparest+1)
+	}
+}
+
+// medianMargin is the wider side of the median's confidence interval.
+func medianMargin(t results.Times) string {
+	if t.Median == nil || t.MedianLow == nil || t.MedianHigh == nil || *t.Median == 0 {
+		return "-"
+	}
+	percent := 100 * max(*t.MedianHigh-*t.Median, *t.Median-*t.MedianLow) / *t.Median
+	if percent >= 99.9 {
+		return fmt.Sprintf("%.0f%%", percent)
+	}
+	return fmt.Sprintf("%.1f%%", percent)
+}
+
+var metricNames = map[results.Metric]string{
+	results.HalfRoundTrip:   "half the round trip",
+	results.LocalCompletion: "time to local completion",
+	results.StreamIteration: "time per iteration",
+}
+
+func heading(rows []results.Row) string {
+	first, options := rows[0], rows[0].Options
+	text := fmt.Sprintf("# %s %s: %s, in microseconds\n", first.Test, first.Op, cmp.Or(metricNames[first.Metric], string(first.Metric)))
+	settings := []string{"engine " + first.Engine, "depth " + strconv.Itoa(options.QueueDepth), "sharing " + options.Sharing}
+	if len(rows) == 1 && first.Op != "signal" {
+		if first.Variant.Signal != "" {
+			settings = append(settings, first.Variant.Signal+" signal")
+		}
+		settings = append(settings, "credit "+first.Variant.Credit)
+	}
+	text += "# " + strings.Join(settings, ", ") + "\n"
+	if first.Metric == results.StreamIteration {
+		text += fmt.Sprintf("# contexts %d, posts per iteration %d", options.Contexts, options.Posts)
+		if options.Aggregate {
+			text += ", aggregated"
+		}
+		if options.Bidirectional {
+			text += ", both directions added up"
+		}
+		text += "\n"
+	}
+	var inert []string
+	for _, option := range [][2]string{{"signal", "signal strength"}, {"credit", "credit check"}, {"queue_depth", "depth"},
+		{"sharing", "sharing"}, {"aggregate", "aggregation"}} {
+		if effect, listed := first.TookEffect[option[0]]; listed && !effect {
+			inert = append(inert, option[1])
+		}
+	}
+	if inert != nil {
+		text += "# no effect on this path: " + strings.Join(inert, ", ") + "\n"
+	}
+	return text
+}
+
+func histogram(bins []results.Bin) string {
+	const barWidth = 56
+	var text strings.Builder
+	var most int64
+	for _, bin := range bins {
+		most = max(most, bin.Count)
+	}
+	for _, bin := range bins {
+		bar := strings.Repeat("*", 1+int((barWidth-1)*float64(bin.Count)/float64(most)))
+		fmt.Fprintf(&text, "# %10s to %8s %12d %s\n", figure(&bin.LowUS, 1), figure(&bin.HighUS, 1), bin.Count, bar)
+	}
+	return text.String()
+}

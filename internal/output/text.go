@@ -1,0 +1,56 @@
+// Package output writes records: as a table, as CSV, as JSON, and safely to a file.
+package output
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/ginbench/ginbench/results"
+)
+
+// Size writes a number of bytes as the size flags read it.
+func Size(bytes int64) string {
+	for _, unit := range []struct {
+		shift  int
+		suffix string
+	}{{30, "G"}, {20, "M"}, {10, "K"}} {
+		if bytes != 0 && bytes%(1<<unit.shift) == 0 {
+			return strconv.FormatInt(bytes>>unit.shift, 10) + unit.suffix
+		}
+	}
+	return strconv.FormatInt(bytes, 10)
+}
+
+// Subject names what a row measures, for messages.
+func Subject(row results.Row) string {
+	return fmt.Sprintf("%s %s, %d bytes", row.Test, row.Op, row.Bytes)
+}
+
+// figure writes four significant digits, or as many as four decimals hold, and never an exponent.
+func figure(value *float64, scale float64) string {
+	if value == nil {
+		return "-"
+	}
+	scaled := *value * scale
+	if scaled == 0 {
+		return "0"
+	}
+	decimals := 3 - int(math.Floor(math.Log10(scaled)))
+	if decimals > 4 && scaled >= 1e-3 {
+		decimals = 4
+	} else if decimals > 4 {
+		decimals -= 2
+	}
+	return strconv.FormatFloat(scaled, 'f', max(decimals, 0), 64)
+}
+
+// printable keeps text from outside on its line and out of the terminal's controls.
+func printable(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return strconv.Quote(text)
+	}
+	return text
+}

@@ -1,0 +1,173 @@
+package p2p
+
+import (
+	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/kernel"
+)
+
+// oneWay is ping and bw: rank 0 posts, or both ranks do, while the peer keeps its transport moving
+// until it hears that the poster is done.
+type oneWay struct {
+	Spec
+	buffers
+	unannounced int // bytes posted since the last pulse
+}
+
+// A target may see nothing of the puts and gets aimed at it. So that an iteration of many large ones
+// does not look like a hang, the poster adds 1 to doneSignal every so often, and finished at the end.
+const (
+	pulseBytes = 256 << 20
+	finished   = 1 << 40
+)
+
+func (k *oneWay) posts() bool     { return k.Rank == 0 || k.Bidirectional }
+func (k *oneWay) peerPosts() bool { return k.Rank == 1 || k.Bidirectional }
+
+func (k *oneWay) roles() (supplies, receives bool) {
+	if k.Op == Get {
+		return k.peerPosts(), k.posts()
+	}
+	return k.posts(), k.peerPosts()
+}
+
+func (k *oneWay) Prepare(round kernel.Round) error {
+	supplies, receives := k.roles()
+	return k.prepare(round, supplies, receives)
+}
+
+func (k *oneWay) Run(round kernel.Round, laps *kernel.Laps) error {
+	context := k.Context
+	// Only the target knows when a stream has landed, and its answer stops the clock.
+	confirmed := k.Test == Bandwidth && k.Op != Get
+	if k.posts() {
+		iterate := k.stream
+		if k.Test == Ping {
+			iterate = k.ping
+		}
+		if err := iterate(round, laps); err != nil {
+			return err
+		}
+		if err := k.tell(doneSignal, finished); err != nil {
+			return err
+		}
+	}
+	if k.peerPosts() {
+		if err := context.WaitSignal(context.SignalAt(doneSignal), finished); err != nil {
+			return err
+		}
+		if err := k.tell(landedSignal, 1); err != nil {
+			return err
+		}
+	}
+	if k.posts() && confirmed {
+		if err := context.WaitSignal(context.SignalAt(landedSignal), 1); err != nil {
+			return err
+		}
+		laps.Extend()
+	}
+	return nil
+}
+
+func (k *oneWay) tell(signal int, amount uint64) error {
+	return k.Context.Signal(&gin.Op{Peer: k.peer, Signal: gin.Add(k.Context.SignalAt(signal), amount), Flags: gin.Strong})
+}
+
+// pulse flushes, so that it leaves no entry in a queue whose credits are not being checked.
+func (k *oneWay) pulse() error {
+	k.unannounced = 0
+	if err := k.tell(doneSignal, 1); err != nil {
+		return err
+	}
+	return k.Context.Flush()
+}
+
+func (k *oneWay) ping(round kernel.Round, laps *kernel.Laps) error {
+	context := k.Context
+	op, post := k.operation(&k.buffers)
+	laps.Mark()
+	for done := 0; done < round.Iterations; laps.Mark() {
+		for end := min(done+round.Batch, round.Iterations); done < end; done++ {
+			err := post(context, &op)
+			if err != nil {
+				return err
+			}
+			if op.Counter != nil {
+				err = op.Counter.Wait(uint64(done + 1))
+			} else {
+				err = context.Flush()
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (k *oneWay) stream(round kernel.Round, laps *kernel.Laps) error {
+	context := k.Context
+	op, post := k.operation(&k.buffers)
+	remote, local := k.Offset+k.Bytes/2, k.Offset
+	if k.Op == Get {
+		remote, local = local, remote
+	}
+	ringing, holding := op.Flags, op.Flags
+	if k.Aggregate {
+		holding |= gin.Aggregate
+	}
+	flush, span := newCadence(k.flushEvery()), k.slots*k.stride
+	laps.Mark()
+	for done := 0; done < round.Iterations; laps.Mark() {
+		for end := min(done+round.Batch, round.Iterations); done < end; done++ {
+			op.Flags = holding
+			for left, slot := k.Posts, 0; left > 0; left-- {
+				if left == 1 {
+					op.Flags = ringing
+				}
+				op.Remote, op.Local = k.Window.At(remote+slot), k.Window.At(local+slot)
+				if err := post(context, &op); err != nil {
+					return err
+				}
+				if slot += k.stride; slot == span {
+					slot = 0
+					if k.unannounced += span; k.unannounced >= pulseBytes && span > slotSpan/2 {
+						if err := k.pulse(); err != nil {
+							return err
+						}
+					}
+				}
+			}
+			if flush.due() {
+				if err := context.Flush(); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	if k.Op != Get {
+		return nil
+	}
+	err := context.Flush()
+	laps.Extend()
+	return err
+}
+
+func (k *oneWay) Verify(round kernel.Round) error {
+	posted, signals, counted := round.Iterations*k.Posts, 0, 0
+	if k.Op.Signals() && k.peerPosts() {
+		signals = posted
+	}
+	if k.Op == PutCounter && k.posts() {
+		counted = posted
+	}
+	if _, receives := k.roles(); receives {
+		if err := k.verifyPayload(round); err != nil {
+			return err
+		}
+	}
+	if err := k.verifySignals(signals); err != nil {
+		return err
+	}
+	actual, err := k.Context.Counter(0).Read()
+	return expectCount("counter", counted, actual, err)
+}

@@ -1,0 +1,177 @@
+// Package p2p holds the benchmarks between two ranks: pingpong, ping and bw.
+package p2p
+
+import (
+	"fmt"
+
+	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/kernel"
+	"github.com/ginbench/ginbench/results"
+)
+
+// Test is a way of sending.
+type Test string
+
+// The tests.
+const (
+	PingPong  Test = "pingpong"
+	Ping      Test = "ping"
+	Bandwidth Test = "bw"
+)
+
+// Op is what is sent.
+type Op string
+
+// The ops.
+const (
+	Signal     Op = "signal"
+	Put        Op = "put"
+	PutSignal  Op = "put_signal"
+	PutCounter Op = "put_counter"
+	Get        Op = "get"
+)
+
+// Ops lists what a test can send, its default first.
+func (t Test) Ops() []Op {
+	if t == PingPong {
+		return []Op{Signal, Put, PutSignal}
+	}
+	return []Op{Put, PutSignal, PutCounter, Get, Signal}
+}
+
+// Signals reports whether an op raises a signal.
+func (o Op) Signals() bool { return o == Signal || o == PutSignal }
+
+// Spec is a kernel.Benchmark.
+type Spec struct {
+	Test          Test
+	Op            Op
+	Strong        bool
+	SkipCredit    bool
+	Aggregate     bool
+	Bidirectional bool
+	Posts         int // by each lane in an iteration
+	Config        gin.Config
+}
+
+// The signals that the kernels use.
+const (
+	payloadSignal = iota
+	doneSignal
+	landedSignal
+	signalCount
+)
+
+// entries is how many entries of the send queue an iteration takes.
+func (s Spec) entries() int {
+	if s.Op == PutSignal || s.Op == Put && s.Test == PingPong {
+		return 2 * s.Posts
+	}
+	return s.Posts
+}
+
+// LeastDepth is the shortest send queue that the benchmark can run on.
+func (s Spec) LeastDepth() int {
+	switch {
+	case s.SkipCredit:
+		return s.entries()
+	case s.Op == PutSignal:
+		return 2
+	}
+	return 1
+}
+
+// flushEvery is how many iterations fill half the queue, after which a sender that skips the credit
+// check must flush. It is 0, for never, when credits are checked.
+func (s Spec) flushEvery() int {
+	if !s.SkipCredit {
+		return 0
+	}
+	return max(1, s.Config.QueueDepth/2/s.entries())
+}
+
+func (s Spec) flags() (flags gin.Flags) {
+	if s.Strong {
+		flags |= gin.Strong
+	}
+	if s.SkipCredit {
+		flags |= gin.SkipCredit
+	}
+	return flags
+}
+
+// Needs implements kernel.Benchmark.
+func (s Spec) Needs(size int) kernel.Needs {
+	return kernel.Needs{WindowBytes: 2 * newLayout(size, s.Posts).bytes(), Signals: signalCount, Counters: 1}
+}
+
+// Kernel implements kernel.Benchmark.
+func (s Spec) Kernel(lane kernel.Lane, size int) kernel.Kernel {
+	buffers := newBuffers(lane, newLayout(size, s.Posts))
+	if s.Test == PingPong {
+		return &pingPong{s, buffers}
+	}
+	return &oneWay{Spec: s, buffers: buffers}
+}
+
+// Describe implements kernel.Benchmark.
+func (s Spec) Describe(size int, comm *gin.Comm) kernel.Description {
+	effects := comm.Effects(1 - comm.Rank())
+	row := results.Row{
+		Test: string(s.Test), Op: string(s.Op), Engine: string(effects.Engine), Bytes: int64(size),
+		Variant: results.Variant{Credit: "check"},
+		Options: results.Options{Sharing: string(s.Config.Sharing), QueueDepth: s.Config.QueueDepth, Contexts: s.Config.Contexts,
+			Posts: s.Posts, Aggregate: s.Aggregate, Bidirectional: s.Bidirectional, LocalMemory: "host", RemoteMemory: "host"},
+		TookEffect: map[string]bool{"credit": effects.Credits, "queue_depth": effects.Credits, "sharing": effects.Sharing},
+	}
+	if s.SkipCredit {
+		row.Variant.Credit = "skip"
+	}
+	if s.Op.Signals() {
+		row.Variant.Signal, row.TookEffect["signal"] = "weak", effects.Strong
+		if s.Strong {
+			row.Variant.Signal = "strong"
+		}
+	}
+	if s.Aggregate {
+		row.TookEffect["aggregate"] = effects.Aggregation && s.Posts > 1
+	}
+	description := kernel.Description{Row: row, Legs: 1, Messages: s.Posts}
+	switch s.Test {
+	case PingPong:
+		description.Row.Metric, description.Legs, description.HidesClock = results.HalfRoundTrip, 2, true
+	case Ping:
+		description.Row.Metric = results.LocalCompletion
+	case Bandwidth:
+		description.Row.Metric = results.StreamIteration
+	}
+	return description
+}
+
+// poster is one of gin.Context's posting methods.
+type poster func(*gin.Context, *gin.Op) error
+
+// operation returns the op on the first slot, and the method that posts it.
+func (s Spec) operation(b *buffers) (gin.Op, poster) {
+	op := gin.Op{Peer: b.peer, Remote: b.destinationAt(0), Local: b.sourceAt(0), Bytes: b.size, Flags: s.flags()}
+	if s.Op.Signals() {
+		op.Signal = gin.Inc(b.Context.SignalAt(payloadSignal))
+	}
+	switch s.Op {
+	case Signal:
+		return op, (*gin.Context).Signal
+	case Get:
+		op.Remote, op.Local = op.Local, op.Remote
+		return op, (*gin.Context).Get
+	case PutCounter:
+		op.Counter = b.Context.Counter(0)
+	}
+	return op, (*gin.Context).Put
+}
+
+func expectCount(what string, expected int, actual uint64, err error) error {
+	if err == nil && actual != uint64(expected) {
+		return fmt.Errorf("wrong %s: expected %d, actual %d", what, expected, actual)
+	}
+	return err
+}

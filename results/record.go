@@ -1,0 +1,150 @@
+// Package results defines the record of one launch. It is what --format json prints and -J stores,
+// and encoding/json reads it into a [Record].
+//
+// Later versions add fields but never change the meaning of one. A figure that is unknown is nil,
+// never 0.
+package results
+
+import "time"
+
+// FormatVersion is the version of the records that this package writes.
+const FormatVersion = 1
+
+// Status says how a launch ended.
+type Status string
+
+// The statuses. With the last two, Record.Error gives the reason and the rows are those finished.
+const (
+	OK          Status = "ok"
+	Failed      Status = "failed"
+	Interrupted Status = "interrupted"
+)
+
+// Record is all that is known of one launch.
+type Record struct {
+	FormatVersion int               `json:"format_version"`
+	Status        Status            `json:"status"`
+	Error         string            `json:"error,omitempty"`
+	Started       time.Time         `json:"started,omitzero"`
+	Finished      time.Time         `json:"finished,omitzero"`
+	Command       []string          `json:"command,omitempty"`
+	Launcher      string            `json:"launcher,omitempty"` // local, pmix, pmi or slurm
+	Labels        map[string]string `json:"labels"`
+	Build         Build             `json:"build,omitzero"`
+	// Environment holds rank 0's values of a fixed list of variables, and no others.
+	Environment map[string]string `json:"environment,omitempty"`
+	Ranks       []Rank            `json:"ranks"`
+	Warnings    []string          `json:"warnings,omitempty"`
+	Results     []Row             `json:"results"`
+}
+
+// Build identifies the program that measured.
+type Build struct {
+	Version   string            `json:"version"`
+	Go        string            `json:"go"`
+	Libraries map[string]string `json:"libraries,omitempty"` // versions, by name
+}
+
+// Rank describes one process and where it ran.
+type Rank struct {
+	Rank int    `json:"rank"`
+	Host string `json:"host"`
+	PID  int    `json:"pid"`
+	// CPUs holds the CPU of each measuring thread, chosen from AllowedCPUs.
+	CPUs        []int  `json:"cpus,omitempty"`
+	AllowedCPUs string `json:"allowed_cpus,omitempty"`
+	Binding     string `json:"binding,omitempty"` // who chose the core: launcher or ginbench
+	Yields      bool   `json:"yields,omitempty"`  // a CPU was shared, so waits gave it up between polls
+	Arch        string `json:"arch,omitempty"`
+	CPUModel    string `json:"cpu_model,omitempty"`
+	Governor    string `json:"governor,omitempty"`
+	Kernel      string `json:"kernel,omitempty"`
+	Clock       Clock  `json:"clock,omitzero"`
+}
+
+// Clock describes the clock that a rank timed with.
+type Clock struct {
+	Source       string  `json:"source"`
+	CostNs       float64 `json:"cost_ns"`
+	ResolutionNs float64 `json:"resolution_ns"`
+}
+
+// Metric says what a row's times are times of.
+type Metric string
+
+// The metrics.
+const (
+	// HalfRoundTrip is half the time from sending to having the answer.
+	HalfRoundTrip Metric = "half_round_trip"
+	// LocalCompletion is the time from posting until the source is free, or fetched data is there.
+	LocalCompletion Metric = "local_completion"
+	// StreamIteration is the time of one iteration of a stream, timed until its last byte has landed.
+	StreamIteration Metric = "stream_iteration"
+)
+
+// Row is one measurement: one test, in one variant, at one size.
+type Row struct {
+	Test      string  `json:"test"`
+	Op        string  `json:"op,omitempty"`
+	Transport string  `json:"transport,omitempty"`
+	Engine    string  `json:"engine,omitempty"`
+	Bytes     int64   `json:"bytes"`
+	Variant   Variant `json:"variant,omitzero"`
+	Options   Options `json:"options,omitzero"`
+	// TookEffect says, for each option that the row depends on or asked for, whether it changes what
+	// the engine executes. The keys are signal, credit, queue_depth, sharing and aggregate.
+	TookEffect map[string]bool `json:"took_effect,omitempty"`
+
+	Iters       int64  `json:"iters,omitempty"`
+	WarmupIters *int64 `json:"warmup_iters,omitempty"`
+	Samples     int64  `json:"samples,omitempty"`
+	Batch       int64  `json:"batch,omitempty"` // iterations that one sample averages
+
+	Metric         Metric   `json:"metric,omitempty"`
+	TimeUS         Times    `json:"time_us"`
+	Histogram      []Bin    `json:"histogram,omitempty"`
+	BytesPerS      *float64 `json:"bytes_per_s"`
+	MsgsPerS       *float64 `json:"msgs_per_s"`
+	DoorbellsPerOp *float64 `json:"doorbells_per_op,omitempty"`
+	Wrong          *int64   `json:"wrong"` // nil where nothing was checked
+}
+
+// Variant is the pair of options that the default run compares.
+type Variant struct {
+	Signal string `json:"signal,omitempty"` // weak or strong; empty for an op without a signal
+	Credit string `json:"credit,omitempty"` // check or skip
+}
+
+// Options are the other settings that a row was measured with.
+type Options struct {
+	Sharing       string `json:"sharing,omitempty"`
+	QueueDepth    int    `json:"queue_depth,omitempty"`
+	Contexts      int    `json:"contexts,omitempty"`
+	Posts         int    `json:"posts,omitempty"` // by each context in an iteration
+	Aggregate     bool   `json:"aggregate,omitempty"`
+	Bidirectional bool   `json:"bidirectional,omitempty"`
+	LocalMemory   string `json:"local_memory,omitempty"`
+	RemoteMemory  string `json:"remote_memory,omitempty"`
+}
+
+// Times is a distribution in microseconds. Mean is elapsed time over iterations.
+type Times struct {
+	Mean   *float64 `json:"mean"`
+	Min    *float64 `json:"min,omitempty"`
+	Median *float64 `json:"median,omitempty"`
+	// MedianLow and MedianHigh are the 95% confidence interval of the median within this launch.
+	MedianLow  *float64 `json:"median_low,omitempty"`
+	MedianHigh *float64 `json:"median_high,omitempty"`
+	StdDev     *float64 `json:"stddev,omitempty"`
+	P90        *float64 `json:"p90,omitempty"`
+	P99        *float64 `json:"p99,omitempty"`
+	P999       *float64 `json:"p99_9,omitempty"`
+	Max        *float64 `json:"max,omitempty"`
+}
+
+// Bin counts the samples from LowUS up to, but not including, HighUS.
+type Bin struct {
+	LowUS  float64 `json:"low_us"`
+	HighUS float64 `json:"high_us"`
+	Count  int64   `json:"count"`
+}

@@ -1,0 +1,110 @@
+// Package shm is the transport between ranks that can map each other's memory.
+//
+// Ranks hand each other anonymous segments over a Unix socket, to peers that prove the job's key.
+// Nothing appears in /dev/shm, so nothing can be left there or opened by another user, and two ranks
+// count as neighbours only if that socket really connects them.
+package shm
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+
+	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/handshake"
+	"github.com/ginbench/ginbench/internal/sys"
+)
+
+// Domain is a fabric.Domain that reaches this rank's neighbours, and no other ranks.
+type Domain struct {
+	job      fabric.Job
+	key      []byte
+	listener net.Listener
+	sockets  [][]byte // by rank
+	groups   []int    // by rank, the lowest rank that it shares memory with
+	regions  fabric.Table[region]
+	lending  sync.RWMutex // keeps a segment open while it is being handed over
+}
+
+// Open finds out, collectively, which ranks share memory.
+func Open(job fabric.Job) (*Domain, error) {
+	d := &Domain{job: job, key: job.Key("shm")}
+	socket := "@ginbench-" + rand.Text()
+	var err error
+	if d.listener, err = net.Listen("unix", socket); err == nil {
+		go handshake.Serve(d.listener, d.key, d.lend)
+	}
+	if d.sockets, err = fabric.Agree(job.AllGather, []byte(socket), err); err == nil {
+		err = d.findGroups()
+	}
+	if err != nil {
+		_ = d.Close()
+		return nil, fmt.Errorf("shm: %w", err)
+	}
+	return d, nil
+}
+
+// Shares reports whether two ranks can map each other's memory.
+func (d *Domain) Shares(a, b int) bool { return d.groups[a] == d.groups[b] }
+
+// Traits implements fabric.Domain.
+func (d *Domain) Traits() fabric.Traits {
+	return fabric.Traits{Name: "shm", Ordered: true, Passive: true}
+}
+
+// Close implements fabric.Domain.
+func (d *Domain) Close() error {
+	if d.listener == nil {
+		return nil
+	}
+	return d.listener.Close()
+}
+
+type region struct {
+	domain  *Domain
+	id      fabric.WindowID
+	segment *sys.Segment
+	peers   [][]byte
+}
+
+// Allocate implements fabric.Domain.
+func (d *Domain) Allocate(id fabric.WindowID, size int) (fabric.Region, error) {
+	segment, err := sys.NewSegment(size)
+	if err != nil {
+		return nil, err
+	}
+	r := &region{d, id, segment, make([][]byte, d.job.Size())}
+	r.peers[d.job.Rank()] = segment.Bytes
+	d.regions.Store(id, r)
+	return r, nil
+}
+
+func (r *region) Bytes() []byte          { return r.segment.Bytes }
+func (r *region) Key() []byte            { return nil }
+func (r *region) Mapped(peer int) []byte { return r.peers[peer] }
+
+func (r *region) Attach([][]byte) (err error) {
+	d := r.domain
+	for peer := range r.peers {
+		if r.peers[peer] == nil && d.Shares(peer, d.job.Rank()) {
+			if r.peers[peer], err = d.borrow(peer, r.id, len(r.Bytes())); err != nil {
+				return fmt.Errorf("map the memory of rank %d: %w", peer, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (r *region) Close() (err error) {
+	r.domain.lending.Lock()
+	defer r.domain.lending.Unlock()
+	r.domain.regions.Delete(r.id)
+	for peer, memory := range r.peers {
+		if memory != nil && peer != r.domain.job.Rank() {
+			err = errors.Join(err, sys.Unmap(memory))
+		}
+	}
+	return errors.Join(err, r.segment.Close())
+}
