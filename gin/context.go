@@ -52,53 +52,6 @@ func (c *Context) SignalAt(index int) Address {
 // Counter returns the counter with an index below Config.Counters.
 func (c *Context) Counter(index int) *Counter { return &c.counters[index] }
 
-// Put copies op.Bytes from op.Local to op.Remote.
-func (c *Context) Put(op *Op) error {
-	// The plain put to a mapped peer takes a few nanoseconds, so it gets a path of its own.
-	if op.plain() && op.Remote.holds(c.comm, op.Bytes) && op.Local.holds(c.comm, op.Bytes) {
-		if remote := op.Remote.window.mapped(op.Peer); remote != nil {
-			sys.Copy(remote[op.Remote.offset:][:op.Bytes], op.Local.window.bytes[op.Local.offset:][:op.Bytes])
-			return nil
-		}
-	}
-	return c.transfer(fabric.Put, op)
-}
-
-// PutValue stores the low op.Bytes of op.Value, from 1 to 8, at op.Remote.
-func (c *Context) PutValue(op *Op) error { return c.transfer(fabric.PutValue, op) }
-
-// Get copies op.Bytes from op.Remote to op.Local. The data is there after Flush, or once op.Counter
-// has counted it. A get carries no signal.
-func (c *Context) Get(op *Op) error {
-	if op.plain() && op.Remote.holds(c.comm, op.Bytes) && op.Local.holds(c.comm, op.Bytes) {
-		if remote := op.Remote.window.mapped(op.Peer); remote != nil {
-			sys.Copy(op.Local.window.bytes[op.Local.offset:][:op.Bytes], remote[op.Remote.offset:][:op.Bytes])
-			return nil
-		}
-	}
-	return c.transfer(fabric.Get, op)
-}
-
-// Signal sends op.Signal without data.
-func (c *Context) Signal(op *Op) error {
-	if at := op.Signal.at; op.Counter == nil && at.holdsWord(c.comm) {
-		if remote := at.window.mapped(op.Peer); remote != nil {
-			atomic.AddUint64(sys.Word(remote, at.offset), op.Signal.amount)
-			return nil
-		}
-	}
-	return c.transfer(fabric.Add, op)
-}
-
-func (op *Op) plain() bool { return !op.Signal.wanted && op.Counter == nil && op.Flags&Ordered == 0 }
-
-func (w *Window) mapped(peer int) []byte {
-	if uint(peer) < uint(len(w.direct)) {
-		return w.direct[peer]
-	}
-	return nil
-}
-
 // transfer turns an operation into queue entries and has an engine carry them out.
 func (c *Context) transfer(kind fabric.Kind, op *Op) error {
 	if err := c.check(kind, op); err != nil {

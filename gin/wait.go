@@ -35,7 +35,7 @@ func (c *Context) WaitSignal(at Address, least uint64) error {
 	if !at.holdsWord(c.comm) {
 		return at.fault(c.comm, "signal", 8)
 	}
-	word := sys.Word(at.window.bytes, at.offset)
+	word := at.word()
 	if c.queue == nil && !c.comm.config.Yield {
 		if sys.SpinWhile(word, least-1, spinPolls); reached(atomic.LoadUint64(word), least, signalBits) {
 			return nil
@@ -50,7 +50,7 @@ func (c *Context) WaitValue(at Address, value uint64) error {
 	if !at.holdsWord(c.comm) {
 		return at.fault(c.comm, "local", 8)
 	}
-	word := sys.Word(at.window.bytes, at.offset)
+	word := at.word()
 	if c.queue == nil && !c.comm.config.Yield {
 		if sys.SpinUntil(word, value, spinPolls); atomic.LoadUint64(word) == value {
 			return nil
@@ -63,7 +63,7 @@ func (c *Context) ownWord(at Address) (*uint64, error) {
 	if !at.holdsWord(c.comm) {
 		return nil, at.fault(c.comm, "signal", 8)
 	}
-	return sys.Word(at.window.bytes, at.offset), nil
+	return at.word(), nil
 }
 
 type subject uint8

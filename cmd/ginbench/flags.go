@@ -74,7 +74,7 @@ func (s *settings) flagSet(c command) *pflag.FlagSet {
 	flags.BoolVar(&spec.SkipCredit, "gin_skip_credit_check", false, "skip the credit check, and flush every half queue")
 	addChoice(flags, &s.variants, "variants", "run weak and strong, credits checked and skipped", "all")
 	flags.VarP(count[int]{&config.Contexts, 1, 128}, "num_ctas", "c", "contexts, each with a thread of its own")
-	flags.VarP(count[int]{&spec.Posts, 1, 1 << 16}, "num_threads", "t", "operations that each context posts in an iteration")
+	flags.VarP(count[int]{&spec.Posts, 1, 4096}, "num_threads", "t", "operations that each context posts in an iteration")
 	flags.BoolVar(&spec.Aggregate, "gin_ag", false, "ring the doorbell once an iteration")
 	flags.BoolVar(&spec.Bidirectional, "gin_bd", false, "both ranks send, and their rates add up")
 	addChoice(flags, &config.Sharing, "gin_rsm", "who may share a context", gin.ShareThread, gin.ShareCTA, gin.ShareGPU)

@@ -1,6 +1,8 @@
 package p2p
 
 import (
+	"cmp"
+
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/kernel"
 )
@@ -10,7 +12,7 @@ import (
 type oneWay struct {
 	Spec
 	buffers
-	unannounced int // bytes posted since the last pulse
+	ops []gin.Op
 }
 
 // A target may see nothing of the puts and gets aimed at it. So that an iteration of many large ones
@@ -74,7 +76,6 @@ func (k *oneWay) tell(signal int, amount uint64) error {
 
 // pulse flushes, so that it leaves no entry in a queue whose credits are not being checked.
 func (k *oneWay) pulse() error {
-	k.unannounced = 0
 	if err := k.tell(doneSignal, 1); err != nil {
 		return err
 	}
@@ -83,11 +84,11 @@ func (k *oneWay) pulse() error {
 
 func (k *oneWay) ping(round kernel.Round, laps *kernel.Laps) error {
 	context := k.Context
-	op, post := k.operation(&k.buffers)
+	op, post := &k.ops[0], k.poster()
 	laps.Mark()
 	for done := 0; done < round.Iterations; laps.Mark() {
 		for end := min(done+round.Batch, round.Iterations); done < end; done++ {
-			err := post(context, &op)
+			err := post(context, op)
 			if err != nil {
 				return err
 			}
@@ -105,37 +106,19 @@ func (k *oneWay) ping(round kernel.Round, laps *kernel.Laps) error {
 }
 
 func (k *oneWay) stream(round kernel.Round, laps *kernel.Laps) error {
-	context := k.Context
-	op, post := k.operation(&k.buffers)
-	remote, local := k.Offset+k.Bytes/2, k.Offset
-	if k.Op == Get {
-		remote, local = local, remote
-	}
-	ringing, holding := op.Flags, op.Flags
-	if k.Aggregate {
-		holding |= gin.Aggregate
-	}
-	flush, span := newCadence(k.flushEvery()), k.slots*k.stride
+	context, post, flush := k.Context, k.poster(), newCadence(k.flushEvery())
+	betweenPulses := max(1, pulseBytes/k.stride)
 	laps.Mark()
 	for done := 0; done < round.Iterations; laps.Mark() {
 		for end := min(done+round.Batch, round.Iterations); done < end; done++ {
-			op.Flags = holding
-			for left, slot := k.Posts, 0; left > 0; left-- {
-				if left == 1 {
-					op.Flags = ringing
-				}
-				op.Remote, op.Local = k.Window.At(remote+slot), k.Window.At(local+slot)
-				if err := post(context, &op); err != nil {
+			ops := k.ops
+			for ; len(ops) > betweenPulses; ops = ops[betweenPulses:] {
+				if err := cmp.Or(postAll(context, post, ops[:betweenPulses]), k.pulse()); err != nil {
 					return err
 				}
-				if slot += k.stride; slot == span {
-					slot = 0
-					if k.unannounced += span; k.unannounced >= pulseBytes && span > slotSpan/2 {
-						if err := k.pulse(); err != nil {
-							return err
-						}
-					}
-				}
+			}
+			if err := postAll(context, post, ops); err != nil {
+				return err
 			}
 			if flush.due() {
 				if err := context.Flush(); err != nil {
@@ -150,6 +133,18 @@ func (k *oneWay) stream(round kernel.Round, laps *kernel.Laps) error {
 	err := context.Flush()
 	laps.Extend()
 	return err
+}
+
+// postAll is not inlined, so that its loop has few registers to save around each post.
+//
+//go:noinline
+func postAll(context *gin.Context, post poster, ops []gin.Op) error {
+	for i := range ops {
+		if err := post(context, &ops[i]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (k *oneWay) Verify(round kernel.Round) error {

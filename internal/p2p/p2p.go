@@ -109,9 +109,9 @@ func (s Spec) Needs(size int) kernel.Needs {
 func (s Spec) Kernel(lane kernel.Lane, size int) kernel.Kernel {
 	buffers := newBuffers(lane, newLayout(size, s.Posts))
 	if s.Test == PingPong {
-		return &pingPong{s, buffers}
+		return &pingPong{s, buffers, s.operations(&buffers)[0]}
 	}
-	return &oneWay{Spec: s, buffers: buffers}
+	return &oneWay{s, buffers, s.operations(&buffers)}
 }
 
 // Describe implements kernel.Benchmark.
@@ -151,22 +151,36 @@ func (s Spec) Describe(size int, comm *gin.Comm) kernel.Description {
 // poster is one of gin.Context's posting methods.
 type poster func(*gin.Context, *gin.Op) error
 
-// operation returns the op on the first slot, and the method that posts it.
-func (s Spec) operation(b *buffers) (gin.Op, poster) {
-	op := gin.Op{Peer: b.peer, Remote: b.destinationAt(0), Local: b.sourceAt(0), Bytes: b.size, Flags: s.flags()}
-	if s.Op.Signals() {
-		op.Signal = gin.Inc(b.Context.SignalAt(payloadSignal))
-	}
+func (s Spec) poster() poster {
 	switch s.Op {
 	case Signal:
-		return op, (*gin.Context).Signal
+		return (*gin.Context).Signal
 	case Get:
-		op.Remote, op.Local = op.Local, op.Remote
-		return op, (*gin.Context).Get
-	case PutCounter:
-		op.Counter = b.Context.Counter(0)
+		return (*gin.Context).Get
 	}
-	return op, (*gin.Context).Put
+	return (*gin.Context).Put
+}
+
+// operations returns the posts of one iteration.
+func (s Spec) operations(b *buffers) []gin.Op {
+	ops := make([]gin.Op, s.Posts)
+	for i := range ops {
+		offset := i % b.slots * b.stride
+		op := gin.Op{Peer: b.peer, Remote: b.destinationAt(offset), Local: b.sourceAt(offset), Bytes: b.size, Flags: s.flags()}
+		switch {
+		case s.Op.Signals():
+			op.Signal = gin.Inc(b.Context.SignalAt(payloadSignal))
+		case s.Op == Get:
+			op.Remote, op.Local = op.Local, op.Remote
+		case s.Op == PutCounter:
+			op.Counter = b.Context.Counter(0)
+		}
+		if s.Aggregate && i < len(ops)-1 {
+			op.Flags |= gin.Aggregate
+		}
+		ops[i] = op
+	}
+	return ops
 }
 
 func expectCount(what string, expected int, actual uint64, err error) error {

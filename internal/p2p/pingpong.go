@@ -14,6 +14,7 @@ import (
 type pingPong struct {
 	Spec
 	buffers
+	op gin.Op
 }
 
 const untimedExchanges = 2
@@ -30,7 +31,7 @@ func (k *pingPong) Run(round kernel.Round, laps *kernel.Laps) error {
 
 func (k *pingPong) tradeSignals(exchanges uint64, laps *kernel.Laps) error {
 	context, leads := k.Context, k.Rank == 0
-	op, post := k.operation(&k.buffers)
+	op, post := &k.op, k.poster()
 	signal := context.SignalAt(payloadSignal)
 	flush := newCadence(k.flushEvery())
 	if !leads {
@@ -39,7 +40,7 @@ func (k *pingPong) tradeSignals(exchanges uint64, laps *kernel.Laps) error {
 		}
 	}
 	for turn := uint64(1); turn <= exchanges; turn++ {
-		if err := post(context, &op); err != nil {
+		if err := post(context, op); err != nil {
 			return err
 		}
 		if leads && turn > 1 {
@@ -79,8 +80,7 @@ func (t tail) stamp(turn uint64) uint64 { return turn & 0x7f * 0x010101010101010
 
 func (k *pingPong) tradePuts(round kernel.Round, exchanges uint64, laps *kernel.Laps) error {
 	context, leads, tail := k.Context, k.Rank == 0, k.tail()
-	body, _ := k.operation(&k.buffers)
-	last := body
+	body, last := k.op, k.op
 	last.Remote, last.Local, last.Bytes = k.destinationAt(tail.offset), k.sourceAt(tail.offset), tail.bytes
 	if body.Bytes = tail.offset; body.Bytes > 0 {
 		body.Flags |= gin.Aggregate

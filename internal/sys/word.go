@@ -22,12 +22,3 @@ func StoreValue(destination []byte, value uint64) {
 		destination[i] = byte(value >> (8 * i))
 	}
 }
-
-// Copy copies between slices of one length. A word is moved by one load and one store, without a call.
-func Copy(destination, source []byte) {
-	if len(source) == 8 {
-		*(*[8]byte)(destination) = [8]byte(source)
-		return
-	}
-	copy(destination, source)
-}
