@@ -31,7 +31,7 @@ func (k *pingPong) Run(round kernel.Round, laps *kernel.Laps) error {
 
 func (k *pingPong) tradeSignals(exchanges uint64, laps *kernel.Laps) error {
 	context, leads := k.Context, k.Rank == 0
-	op, post := &k.op, k.poster()
+	op, bare := &k.op, k.Op == Signal
 	signal := context.SignalAt(payloadSignal)
 	flush := newCadence(k.flushEvery())
 	if !leads {
@@ -40,7 +40,13 @@ func (k *pingPong) tradeSignals(exchanges uint64, laps *kernel.Laps) error {
 		}
 	}
 	for turn := uint64(1); turn <= exchanges; turn++ {
-		if err := post(context, op); err != nil {
+		var err error
+		if bare {
+			err = context.Signal(op)
+		} else {
+			err = context.Put(op)
+		}
+		if err != nil {
 			return err
 		}
 		if leads && turn > 1 {

@@ -10,17 +10,11 @@ import (
 // kernel found it steady and equal on every core.
 var (
 	clockSource = readLine("/sys/devices/system/clocksource/clocksource0/current_clocksource")
-	useCounter  = counterName != "" && clockSource == counterName
+	useCounter  = hasCounter() && clockSource == counterName
 	epoch       = time.Now()
 )
 
-// Ticks reads the clock after all earlier instructions have finished. A Clock gives the unit.
-func Ticks() int64 {
-	if useCounter {
-		return readCounter()
-	}
-	return int64(time.Since(epoch))
-}
+func monotonicTicks() int64 { return int64(time.Since(epoch)) }
 
 // Clock describes the source behind Ticks.
 type Clock struct {

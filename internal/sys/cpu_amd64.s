@@ -2,13 +2,25 @@
 
 #include "textflag.h"
 
-// Without LFENCE the reading could run ahead of a load that is still waiting for the peer.
-TEXT ·readCounter(SB), NOSPLIT, $0-8
-	LFENCE
-	RDTSC
+// Plain RDTSC could run ahead of a load that is still waiting for the peer.
+TEXT ·Ticks(SB), NOSPLIT, $0-8
+	CMPB ·useCounter(SB), $0
+	JEQ  fallback
+	RDTSCP
 	SHLQ $32, DX
 	ORQ  DX, AX
 	MOVQ AX, ret+0(FP)
+	RET
+
+fallback:
+	JMP ·monotonicTicks(SB)
+
+// hasCounter asks CPUID for RDTSCP, which some virtual CPUs hide.
+TEXT ·hasCounter(SB), NOSPLIT, $0-1
+	MOVL  $0x80000001, AX
+	CPUID
+	BTL   $27, DX
+	SETCS ret+0(FP)
 	RET
 
 TEXT ·Pause(SB), NOSPLIT, $0-0

@@ -3,11 +3,16 @@
 #include "textflag.h"
 
 // Without ISB the reading could run ahead of a load that is still waiting for the peer.
-TEXT ·readCounter(SB), NOSPLIT, $0-8
+TEXT ·Ticks(SB), NOSPLIT|NOFRAME, $0-8
+	MOVBU ·useCounter(SB), R0
+	CBZ   R0, fallback
 	ISB  $15
 	MRS  CNTVCT_EL0, R0
 	MOVD R0, ret+0(FP)
 	RET
+
+fallback:
+	JMP ·monotonicTicks(SB)
 
 TEXT ·Pause(SB), NOSPLIT, $0-0
 	YIELD

@@ -2,7 +2,8 @@
 
 package sys
 
-func readCounter() int64
+// Ticks reads the clock after all earlier instructions have finished. A Clock gives the unit.
+func Ticks() int64
 
 // Pause tells the CPU that the caller is spinning.
 func Pause()

@@ -6,7 +6,10 @@ import "sync/atomic"
 
 const counterName = ""
 
-func readCounter() int64 { return 0 }
+func hasCounter() bool { return false }
+
+// Ticks reads the clock. A Clock gives the unit.
+func Ticks() int64 { return monotonicTicks() }
 
 // Pause tells the CPU that the caller is spinning.
 func Pause() {}
