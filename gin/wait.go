@@ -117,7 +117,9 @@ func (c *Context) wait(until condition) error {
 		case c.comm.config.Yield:
 			sys.Yield()
 		case state == idle && until.word != nil:
-			sys.SpinWhile(until.word, seen, spinPolls)
+			if sys.SpinWhile(until.word, seen, spinPolls); until.met(atomic.LoadUint64(until.word)) {
+				return nil
+			}
 		}
 		if turn%64 != 0 {
 			continue

@@ -15,9 +15,12 @@ const (
 // more line. All that is not payload stays poisoned, to show a write that strays.
 type layout struct{ size, stride, slots int }
 
-func newLayout(size, posts int) layout {
+func (s Spec) layout(size int) layout {
+	if s.Op == Signal {
+		size = 0
+	}
 	stride := max(cacheLine, (size+cacheLine-1)&^(cacheLine-1))
-	return layout{size, stride, max(1, min(posts, slotSpan/stride))}
+	return layout{size, stride, max(1, min(s.Posts, slotSpan/stride))}
 }
 
 func (l layout) bytes() int { return l.slots*l.stride + cacheLine }

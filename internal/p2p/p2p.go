@@ -102,12 +102,12 @@ func (s Spec) flags() (flags gin.Flags) {
 
 // Needs implements kernel.Benchmark.
 func (s Spec) Needs(size int) kernel.Needs {
-	return kernel.Needs{WindowBytes: 2 * newLayout(size, s.Posts).bytes(), Signals: signalCount, Counters: 1}
+	return kernel.Needs{WindowBytes: 2 * s.layout(size).bytes(), Signals: signalCount, Counters: 1}
 }
 
 // Kernel implements kernel.Benchmark.
 func (s Spec) Kernel(lane kernel.Lane, size int) kernel.Kernel {
-	buffers := newBuffers(lane, newLayout(size, s.Posts))
+	buffers := newBuffers(lane, s.layout(size))
 	if s.Test == PingPong {
 		return &pingPong{s, buffers, s.operations(&buffers)[0]}
 	}

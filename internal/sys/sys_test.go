@@ -2,6 +2,8 @@ package sys
 
 import (
 	"math"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -84,5 +86,30 @@ func TestSegmentIsPrivateAndCannotShrink(t *testing.T) {
 	}
 	if _, err := NewSegment(1 << 50); err == nil || !strings.Contains(err.Error(), "1125899906842624 bytes needed") {
 		t.Errorf("a petabyte gave %v", err)
+	}
+}
+
+func TestCopyMatchesTheBuiltIn(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	memory := make([]byte, 3*largeCopy)
+	for trial := range 40 {
+		for i := 0; i < len(memory); i += 8 {
+			*Word(memory, i) = random.Uint64()
+		}
+		bytes := []int{0, 8, 13, largeCopy + random.IntN(300)}[min(trial%8, 3)]
+		to, from := random.IntN(len(memory)-bytes), random.IntN(len(memory)-bytes) // they may overlap
+		expected := slices.Clone(memory)
+		copy(expected[to:][:bytes], expected[from:][:bytes])
+		if Copy(memory[to:][:bytes], memory[from:][:bytes]); !slices.Equal(memory, expected) {
+			t.Fatalf("%d bytes from %d to %d", bytes, from, to)
+		}
+	}
+}
+
+func TestTicksWithoutTheCounter(t *testing.T) {
+	defer func(was bool) { useCounter = was }(useCounter)
+	useCounter = false
+	if before, ticks, after := time.Since(epoch), Ticks(), time.Since(epoch); ticks < int64(before) || ticks > int64(after) {
+		t.Errorf("%d is not between %d and %d", ticks, before, after)
 	}
 }

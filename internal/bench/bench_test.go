@@ -1,0 +1,259 @@
+package bench
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"testing"
+	"time"
+
+	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/kernel"
+	"github.com/ginbench/ginbench/internal/p2p"
+	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/transporttest"
+	"github.com/ginbench/ginbench/results"
+	"github.com/ginbench/ginbench/transport"
+)
+
+var clock = sys.MeasureClock()
+
+type collector struct{ rows []results.Row }
+
+func (c *collector) Begin(results.Row) {}
+func (c *collector) Progress(float64)  {}
+func (c *collector) Warn(string)       {}
+
+func (c *collector) Rows(rows []results.Row) error {
+	c.rows = append(c.rows, rows...)
+	return nil
+}
+
+func measure(open transporttest.Opener, plan Plan) ([]results.Row, error) {
+	return measureWithin(20*time.Second, open, plan)
+}
+
+func measureWithin(timeout time.Duration, open transporttest.Opener, plan Plan) ([]results.Row, error) {
+	var observer collector
+	err := transporttest.RunRanks(2, timeout, func(job *transporttest.Job) error {
+		domain, err := open(job)
+		if err != nil {
+			return err
+		}
+		return Run(Site{Job: job, Domain: (*transport.Domain)(fabric.NewHandle(job, domain)), Clock: clock, Yield: true}, plan, &observer)
+	})
+	return observer.rows, err
+}
+
+var oneContext = gin.Config{Contexts: 1, QueueDepth: 64}
+
+func planOf(spec p2p.Spec, iterations int64, sizes ...int) Plan {
+	spec.Posts, spec.Config = max(spec.Posts, 1), cmp.Or(spec.Config, oneContext)
+	return Plan{Benchmarks: []kernel.Benchmark{spec}, Sizes: sizes, Iterations: iterations, Warmup: 2, Config: spec.Config}
+}
+
+func TestEveryKernelIsCorrectOnAReorderingNetwork(t *testing.T) {
+	for _, test := range []p2p.Test{p2p.PingPong, p2p.Ping, p2p.Bandwidth} {
+		for _, op := range test.Ops() {
+			for variant := range 4 {
+				spec := p2p.Spec{Test: test, Op: op, Strong: variant&1 != 0, SkipCredit: variant&2 != 0, Posts: 1, Config: oneContext}
+				if test == p2p.Bandwidth {
+					spec.Posts, spec.Aggregate, spec.Bidirectional, spec.Config.Contexts = 3, variant > 1, variant%3 == 0, 1+variant%2
+				}
+				spec.Config.QueueDepth = spec.LeastDepth()
+				sizes := []int{0, 1, 7, 8, 9, 1000}
+				rows, err := measure((&transporttest.Fake{Seed: uint64(variant)}).Open, planOf(spec, 25, sizes...))
+				if err != nil || len(rows) != len(sizes) {
+					t.Errorf("%+v: %d rows, error %v", spec, len(rows), err)
+				}
+			}
+		}
+	}
+}
+
+// tampered lets a test interfere with what one rank's endpoints do.
+type tampered struct {
+	fabric.Domain
+	onPost func([]fabric.Op)
+	onPoll func()
+}
+
+type tamperedEndpoint struct {
+	fabric.Endpoint
+	with *tampered
+}
+
+func (d *tampered) Endpoint(depth int) (fabric.Endpoint, error) {
+	endpoint, err := d.Domain.Endpoint(depth)
+	return tamperedEndpoint{endpoint, d}, err
+}
+
+func (e tamperedEndpoint) Post(ops []fabric.Op) (int, error) {
+	if e.with.onPost != nil {
+		e.with.onPost(ops)
+	}
+	return e.Endpoint.Post(ops)
+}
+
+func (e tamperedEndpoint) Poll() (fabric.Progress, error) {
+	if e.with.onPoll != nil {
+		e.with.onPoll()
+	}
+	return e.Endpoint.Poll()
+}
+
+func tamper(rank int, with tampered) transporttest.Opener {
+	fake := &transporttest.Fake{}
+	return func(job fabric.Job) (domain fabric.Domain, err error) {
+		if domain, err = fake.Open(job); job.Rank() == rank {
+			with.Domain, domain = domain, &with
+		}
+		return domain, err
+	}
+}
+
+func TestBadTransfersAreCaughtAndEarlierRowsKept(t *testing.T) {
+	for name, spoil := range map[string]func(*fabric.Op){
+		"one byte short":        func(op *fabric.Op) { op.Bytes-- },
+		"one byte long":         func(op *fabric.Op) { op.Bytes++ },
+		"from the wrong offset": func(op *fabric.Op) { op.LocalOffset += 8 },
+		"not at all":            func(op *fabric.Op) { op.Bytes = 0 },
+	} {
+		for _, spec := range []p2p.Spec{{Test: p2p.PingPong, Op: p2p.PutSignal}, {Test: p2p.Ping, Op: p2p.Put}, {Test: p2p.Bandwidth, Op: p2p.Get}} {
+			rows, err := measure(tamper(0, tampered{onPost: func(ops []fabric.Op) {
+				for i := range ops {
+					if ops[i].Bytes == 400 && ops[i].Value == 0 {
+						spoil(&ops[i])
+						ops[i].Value = 1 // once only: the fake may be offered it again
+					}
+				}
+			}}), planOf(spec, 5, 100, 200, 400, 800))
+			wanted := regexp.MustCompile(`^rank [01]: wrong data at offset \d+ .*expected 0x\w+, actual 0x\w+`)
+			if len(rows) != 2 || !wanted.MatchString(fmt.Sprint(err)) {
+				t.Errorf("%s %s %s: %d rows, error %v", spec.Test, spec.Op, name, len(rows), err)
+			}
+		}
+	}
+}
+
+func TestPlainPutPingPongDoesNotTrustTheLastWordToLandLast(t *testing.T) {
+	var bodies, ordered int
+	_, err := measure(tamper(0, tampered{onPost: func(ops []fabric.Op) {
+		for _, op := range ops {
+			if op.Kind == fabric.Put && op.Bytes == 992 {
+				bodies++
+			} else if op.Kind == fabric.Put && op.Bytes == 8 && op.Order == fabric.AfterAll {
+				ordered++
+			}
+		}
+	}}), planOf(p2p.Spec{Test: p2p.PingPong, Op: p2p.Put}, 10, 1000))
+	if err != nil || bodies < 10 || ordered < bodies {
+		t.Errorf("%d bodies, %d ordered tails, error %v", bodies, ordered, err)
+	}
+}
+
+func TestASlowReceiverSlowsTheStream(t *testing.T) {
+	const delay, iterations = 2 * time.Millisecond, 4 // few enough that the sender's queue hides nothing
+	rows, err := measure(tamper(1, tampered{onPoll: func() { time.Sleep(delay) }}),
+		planOf(p2p.Spec{Test: p2p.Bandwidth, Op: p2p.Put}, iterations, 64))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if total := *rows[0].TimeUS.Mean * iterations; total < float64(delay.Microseconds()) {
+		t.Errorf("the stream took %v µs, less than one poll of its receiver", total)
+	}
+}
+
+func TestOneStallShowsAsTheMaximum(t *testing.T) {
+	posts := 0
+	plan := planOf(p2p.Spec{Test: p2p.Ping, Op: p2p.Put}, 10000, 72)
+	plan.Warmup = 0 // so that a sample is one iteration
+	rows, err := measure(tamper(0, tampered{onPost: func(ops []fabric.Op) {
+		if ops[0].Bytes == 72 {
+			if posts++; posts == 6000 {
+				time.Sleep(5 * time.Millisecond)
+			}
+		}
+	}}), plan)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if row := rows[0]; row.Samples != 10000 || *row.TimeUS.Max < 5000 || *row.TimeUS.Median >= 5000 {
+		t.Errorf("%d samples, median %v, max %v", row.Samples, *row.TimeUS.Median, *row.TimeUS.Max)
+	}
+}
+
+// metronome is a benchmark whose every iteration takes a known number of ticks.
+type metronome struct {
+	kernel.Description
+	ticks [2]int64 // by rank; 0 on a rank that does not time
+	rank  int
+}
+
+func (m metronome) Needs(int) kernel.Needs                     { return kernel.Needs{} }
+func (m metronome) Prepare(kernel.Round) error                 { return nil }
+func (m metronome) Verify(kernel.Round) error                  { return nil }
+func (m metronome) Describe(int, *gin.Comm) kernel.Description { return m.Description }
+
+func (m metronome) Kernel(lane kernel.Lane, _ int) kernel.Kernel {
+	m.rank = lane.Rank
+	return m
+}
+
+func (m metronome) Run(round kernel.Round, laps *kernel.Laps) error {
+	for done := 0; m.ticks[m.rank] > 0 && done < round.Iterations+round.Batch; done += round.Batch {
+		laps.Mark()
+		laps.Ticks()[done/round.Batch] = int64(min(done, round.Iterations)) * m.ticks[m.rank]
+	}
+	return nil
+}
+
+func TestFiguresFollowFromKnownTimes(t *testing.T) {
+	for name, c := range map[string]struct {
+		metronome
+		lanes               int
+		iterations          int64
+		meanTicks, perTicks float64 // expected mean, and messages per tick
+		batched             bool
+	}{
+		"half a round trip": {metronome{Description: kernel.Description{Legs: 2, Messages: 1, HidesClock: true}, ticks: [2]int64{10, 0}},
+			1, 100001, 5, 0.2, false},
+		"both directions add up": {metronome{Description: kernel.Description{Legs: 1, Messages: 32}, ticks: [2]int64{1e5, 2e5}},
+			3, 777, 2e5, 3*32/1e5 + 3*32/2e5, false},
+		"batches that do not divide": {metronome{Description: kernel.Description{Legs: 1, Messages: 1}, ticks: [2]int64{1, 0}},
+			1, 1000003, 1, 1, true},
+		"automatic count": {metronome{Description: kernel.Description{Legs: 1, Messages: 1}, ticks: [2]int64{1e6, 0}},
+			1, Automatic, 1e6, 1e-6, false},
+	} {
+		c.Row.Bytes = 8
+		rows, err := measure(new(transporttest.Fake).Open, Plan{Benchmarks: []kernel.Benchmark{c.metronome}, Sizes: []int{8},
+			Iterations: c.iterations, Warmup: Automatic, Config: gin.Config{Contexts: c.lanes}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		row, us := rows[0], c.meanTicks*clock.NsPerTick/1e3
+		for figure, pair := range map[string][2]float64{
+			"mean": {*row.TimeUS.Mean, us}, "min": {*row.TimeUS.Min, us}, "median": {*row.TimeUS.Median, us}, "max": {*row.TimeUS.Max, us},
+			"messages": {*row.MsgsPerS, c.perTicks / clock.NsPerTick * 1e9}, "bytes": {*row.BytesPerS, 8 * *row.MsgsPerS},
+		} {
+			if math.Abs(pair[0]/pair[1]-1) > 1e-9 {
+				t.Errorf("%s: %s is %v, want %v", name, figure, pair[0], pair[1])
+			}
+		}
+		if c.iterations != Automatic && row.Iters != c.iterations || row.Iters < leastIterations || (row.Batch > 1) != c.batched ||
+			row.Samples != int64(c.lanes)*((row.Iters+row.Batch-1)/row.Batch) {
+			t.Errorf("%s: %d iterations in %d samples of %d", name, row.Iters, row.Samples, row.Batch)
+		}
+	}
+}
+
+func TestASignalThatNeverArrivesEndsTheRun(t *testing.T) {
+	plan := planOf(p2p.Spec{Test: p2p.PingPong, Op: p2p.Signal}, 1e6, 0)
+	_, err := measureWithin(200*time.Millisecond, (&transporttest.Fake{Flaw: transporttest.LosesAdds}).Open, plan)
+	if !errors.Is(err, gin.ErrTimeout) || !regexp.MustCompile(`expected \d+, saw \d+`).MatchString(err.Error()) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,0 +1,73 @@
+package transport_test
+
+import (
+	"fmt"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/kernel"
+	"github.com/ginbench/ginbench/internal/p2p"
+	"github.com/ginbench/ginbench/internal/transporttest"
+	"github.com/ginbench/ginbench/transport/internal/shm"
+)
+
+// allocatesNothing runs every kernel's timed loop. The count is the whole process's, so it takes the
+// least of a few rounds: the runtime and the first use of a connection allocate now and then.
+func allocatesNothing(t *testing.T, open transporttest.Opener, engine gin.Engine) {
+	const iterations, laneBytes = 100, 1 << 16
+	config := gin.Config{Contexts: 1, Signals: 3, Counters: 1, QueueDepth: 16}
+	subject := transporttest.Subject{Open: open, Engine: engine, Ranks: 2, Timeout: 20 * time.Second}
+	err := subject.Run(config, func(r *transporttest.Rank) error {
+		window, err := r.Comm.Allocate(laneBytes)
+		if err != nil {
+			return err
+		}
+		for _, test := range []p2p.Test{p2p.PingPong, p2p.Ping, p2p.Bandwidth} {
+			for _, op := range test.Ops() {
+				spec := p2p.Spec{Test: test, Op: op, SkipCredit: test == p2p.PingPong, Posts: 1, Config: config}
+				if test == p2p.Bandwidth {
+					spec.Posts, spec.Aggregate = 4, true
+				}
+				k := spec.Kernel(kernel.Lane{Rank: r.Comm.Rank(), Context: r.Context, Window: window, Bytes: laneBytes}, 1000)
+				if least, err := leastAllocations(r, k, iterations); err != nil || least != 0 {
+					return fmt.Errorf("%s %s: %d allocations, error %w", test, op, least, err)
+				}
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		t.Error(err)
+	}
+}
+
+func leastAllocations(r *transporttest.Rank, k kernel.Kernel, iterations int) (uint64, error) {
+	least, laps := ^uint64(0), kernel.NewLaps(iterations)
+	var before, after runtime.MemStats
+	for number := range uint64(4) {
+		round := kernel.Round{Number: number, Iterations: iterations, Batch: 1}
+		laps.Reset()
+		for _, step := range []func() error{
+			func() error { return k.Prepare(round) }, r.Barrier,
+			func() error { runtime.ReadMemStats(&before); return r.Barrier() },
+			func() error { return k.Run(round, laps) }, r.Barrier,
+			func() error { runtime.ReadMemStats(&after); return r.Barrier() },
+			func() error { return k.Verify(round) },
+		} {
+			if err := step(); err != nil {
+				return 0, err
+			}
+		}
+		least = min(least, after.Mallocs-before.Mallocs)
+	}
+	return least, nil
+}
+
+func TestTimedLoopsOnSharedMemoryAllocateNothing(t *testing.T) {
+	for _, engine := range []gin.Engine{gin.Direct, gin.Queue} {
+		allocatesNothing(t, func(job fabric.Job) (fabric.Domain, error) { return shm.Open(job) }, engine)
+	}
+}
