@@ -3,7 +3,7 @@ module github.com/ginbench/ginbench
 go 1.25.0
 
 require (
-	github.com/ebitengine/purego v0.10.2
+	github.com/ebitengine/purego v0.11.3
 	github.com/google/renameio/v2 v2.0.2
 	github.com/spf13/pflag v1.0.10
 	golang.org/x/sys v0.43.0
