@@ -12,9 +12,12 @@ bin/ginbench:
 run: bin/ginbench
 	bin/ginbench
 
-# One package at a time: their ranks spin, and would take each other's CPUs.
+# One package at a time: their ranks spin, and would take each other's CPUs. The run is verbose so
+# that skips show; what it says of passing tests is dropped.
+test: SHELL := bash
 test:
-	$(GO) test -p 1 -count 1 $(TESTFLAGS) ./...
+	set -o pipefail; $(GO) test -v -p 1 -count 1 $(TESTFLAGS) ./... | \
+		grep --line-buffered -vE '^ *(=== |--- PASS|PASS$$)|no test files'
 
 clean:
 	rm -rf bin

@@ -153,12 +153,12 @@ func (w *stallWatch) tick() time.Duration {
 }
 
 func (c *Context) describe(until condition, seen uint64) string {
-	switch {
-	case until.subject == completions:
+	switch until.subject {
+	case completions:
 		return fmt.Sprintf("the send queue of context %d: expected %d completions, saw %d", c.index, until.wanted, seen)
-	case until.subject == aCounter:
+	case aCounter:
 		return fmt.Sprintf("a counter of context %d: expected %d, saw %d", c.index, until.wanted, seen&(1<<counterBits-1))
-	case until.subject == aValue:
+	case aValue:
 		return fmt.Sprintf("the word at offset %d: expected %#x, saw %#x", until.at.offset, until.wanted, seen)
 	}
 	name := fmt.Sprintf("the signal at offset %d", until.at.offset)

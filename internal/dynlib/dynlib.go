@@ -4,6 +4,7 @@ package dynlib
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
 
 	"github.com/ebitengine/purego"
@@ -18,6 +19,8 @@ type Library struct {
 // Open loads the first of the named libraries that can be loaded. Its symbols become global, as the
 // plug-ins of libpmix and the network libraries expect.
 func Open(names ...string) (Library, error) {
+	runtime.LockOSThread() // dlerror answers for the calling thread
+	defer runtime.UnlockOSThread()
 	var problems []string
 	for _, name := range names {
 		handle, err := purego.Dlopen(name, purego.RTLD_NOW|purego.RTLD_GLOBAL)

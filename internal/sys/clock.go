@@ -14,6 +14,7 @@ var (
 	epoch       = time.Now()
 )
 
+//nolint:unused // Ticks falls back on it from assembly
 func monotonicTicks() int64 { return int64(time.Since(epoch)) }
 
 // Clock describes the source behind Ticks.

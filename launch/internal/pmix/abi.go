@@ -14,8 +14,8 @@ const (
 )
 
 type proc struct {
-	namespace [256]byte
-	rank      uint32
+	_    [256]byte // namespace
+	rank uint32
 }
 
 type value struct {
@@ -25,7 +25,7 @@ type value struct {
 
 type info struct {
 	key   [512]byte
-	flags uint32
+	_     uint32 // flags
 	value value
 }
 

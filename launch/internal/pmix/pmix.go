@@ -95,7 +95,7 @@ func (c *Client) get(ctx context.Context, rank uint32, key string, kind uint16, 
 func (c *Client) Broadcast(ctx context.Context, data []byte) ([]byte, error) {
 	text := []byte("here\x00") // the other ranks store something too, for Present to find
 	if c.Rank() == 0 {
-		text = append(data[:len(data):len(data)], 0)
+		text = []byte(string(data) + "\x00")
 	}
 	err := c.call(ctx, "PMIx_Put", func() int32 {
 		var pinner runtime.Pinner

@@ -1,0 +1,76 @@
+package e2e_test
+
+import (
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// mayImport is the import graph: for each package, the others of this module that it may use.
+var mayImport = map[string]string{
+	"cmd/ginbench": "gin launch results transport internal/bench internal/output internal/p2p internal/placement internal/sys",
+
+	"internal/bench":     "gin results stats transport internal/kernel internal/sys",
+	"internal/p2p":       "gin results internal/kernel internal/sys",
+	"internal/kernel":    "gin results internal/sys",
+	"internal/output":    "results internal/ranges",
+	"internal/placement": "internal/ranges internal/sys",
+	"results":            "",
+	"stats":              "",
+
+	"gin":                    "transport internal/fabric internal/sys",
+	"transport":              "launch internal/fabric transport/internal/shm",
+	"transport/internal/shm": "internal/fabric internal/handshake internal/sys",
+	"internal/fabric":        "internal/sys",
+	"internal/transporttest": "gin transport internal/fabric internal/handshake internal/kernel internal/sys",
+
+	"launch":                  "internal/handshake launch/internal/control launch/internal/pmi launch/internal/pmix",
+	"launch/internal/control": "internal/handshake internal/netaddr internal/ranges",
+	"launch/internal/pmi":     "",
+	"launch/internal/pmix":    "internal/dynlib",
+
+	"internal/dynlib": "", "internal/handshake": "", "internal/needs": "", "internal/netaddr": "", "internal/ranges": "", "internal/sys": "",
+}
+
+// mayUse holds what steps outside Go's safety to the packages that need it.
+var mayUse = map[string]string{
+	"unsafe":   "gin internal/sys launch/internal/pmix",
+	"C":        "",
+	"assembly": "internal/sys",
+}
+
+func TestTheImportGraph(t *testing.T) {
+	const root, module = "../..", "github.com/ginbench/ginbench/"
+	seen := map[string]bool{}
+	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() && path != root && (entry.Name() == "testdata" || entry.Name()[0] == '.') {
+			return filepath.SkipDir
+		}
+		pkg := strings.TrimPrefix(filepath.Dir(path), root+"/")
+		var uses []string
+		switch {
+		case strings.HasSuffix(path, ".s"):
+			uses = []string{"assembly"}
+		case strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go"):
+			seen[pkg] = true
+			for _, spec := range must(parser.ParseFile(token.NewFileSet(), path, nil, parser.ImportsOnly)).Imports {
+				uses = append(uses, strings.Trim(spec.Path.Value, `"`))
+			}
+		}
+		for _, use := range uses {
+			other, ours := strings.CutPrefix(use, module)
+			users, restricted := mayUse[use]
+			if ours && !slices.Contains(strings.Fields(mayImport[pkg]), other) || restricted && !slices.Contains(strings.Fields(users), pkg) {
+				t.Errorf("%s may not use %s", path, other)
+			}
+		}
+		return nil
+	})
+	if err != nil || len(seen) != len(mayImport) {
+		t.Errorf("found %d packages where the graph has %d, error %v", len(seen), len(mayImport), err)
+	}
+}
