@@ -12,15 +12,12 @@ func (c *Context) Barrier() error {
 	c.barriers++
 	for step := range comm.barrierSteps() {
 		word := c.controlWord(comm.config.Signals + step)
-		op := Op{Peer: (comm.rank + 1<<step) % comm.size, Signal: Inc(word)}
+		op := Op{Peer: (comm.rank + 1<<step) % comm.size, Signal: Inc(word), Flags: ofBarrier}
 		if step == 0 {
-			op.Flags = Strong
+			op.Flags |= Strong
 		}
 		if err := c.Signal(&op); err != nil {
 			return err
-		}
-		if c.queue != nil {
-			c.queue.takeWritten(op.Peer) // the barrier's own signal needs no settling
 		}
 		if err := c.WaitSignal(word, c.barriers); err != nil {
 			return err

@@ -129,15 +129,9 @@ func (c *Comm) agreeOn(what, value string, failure error) error {
 }
 
 func (c *Comm) connect() (err error) {
-	if c.control, err = c.Allocate(c.config.Contexts * c.controlBytes()); err != nil {
-		return err
-	}
-	queued := false
-	for _, memory := range c.control.direct {
-		queued = queued || memory == nil
-	}
+	queued := c.config.Engine == Queue || !c.traits.Mapped
 	if queued && c.config.Engine == Direct {
-		return fmt.Errorf("the direct engine needs every peer's memory mapped, which transport %s does not give", c.traits.Name)
+		return fmt.Errorf("the direct engine needs every peer's memory mapped, which transport %s does not give; use the queue engine", c.traits.Name)
 	}
 	for index := range c.config.Contexts {
 		context := newContext(c, index)
@@ -148,7 +142,8 @@ func (c *Comm) connect() (err error) {
 		}
 		c.contexts = append(c.contexts, context)
 	}
-	return nil
+	c.control, err = c.Allocate(c.config.Contexts * c.controlBytes())
+	return err
 }
 
 // Rank is this process's number in the job.

@@ -26,6 +26,8 @@ func (d selfMapped) Allocate(id fabric.WindowID, size int) (fabric.Region, error
 	return selfMappedRegion{region}, err
 }
 
+func (d selfMapped) Traits() fabric.Traits { return fabric.Traits{Mapped: true} }
+
 func (r selfMappedRegion) Mapped(int) []byte { return r.Bytes() }
 
 func onFake(ranks int, timeout time.Duration) transporttest.Subject {

@@ -28,6 +28,9 @@ const (
 	// Aggregate holds the doorbell until a post without this flag. A read, a wait, a flush, a full
 	// queue and a failed post also ring it.
 	Aggregate
+
+	// ofBarrier marks a signal that needs no settling by the next barrier.
+	ofBarrier Flags = 1 << 7
 )
 
 // Signal is an addition to a word on the peer.

@@ -26,8 +26,9 @@ type queue struct {
 	counters  []*Counter // by entry number, modulo a power of two
 	counting  int        // how many of those are set
 
-	written []bool // by peer: has puts or signals since the last barrier
-	traffic Traffic
+	written  []bool // by peer: has puts or signals since the last barrier
+	lastPeer int    // that anything was posted to, or -1
+	traffic  Traffic
 }
 
 // Traffic counts what a context's queue has done. The direct engine adds nothing to it.
@@ -63,7 +64,7 @@ func (c *Comm) newQueue() (*queue, error) {
 		}
 		return nil, fmt.Errorf("open an endpoint: %w", err)
 	}
-	return &queue{shared: c.config.Sharing != ShareThread, passive: c.traits.Passive, endpoint: endpoint, depth: uint64(depth),
+	return &queue{shared: c.config.Sharing != ShareThread, passive: c.traits.Passive, endpoint: endpoint, depth: uint64(depth), lastPeer: -1,
 		held: make([]fabric.Op, 0, depth), counters: make([]*Counter, 1<<bits.Len(uint(depth-1))), written: make([]bool, c.size)}, nil
 }
 
@@ -106,9 +107,10 @@ func (q *queue) post(c *Context, kind fabric.Kind, op *Op) error {
 		q.counters[(q.posted-1)&uint64(len(q.counters)-1)] = op.Counter
 		q.counting++
 	}
-	if kind != fabric.Get {
+	if kind != fabric.Get && op.Flags&ofBarrier == 0 {
 		q.written[op.Peer] = true
 	}
+	q.lastPeer = op.Peer
 	q.traffic.Operations++
 	if op.Flags&Aggregate == 0 {
 		q.ring()

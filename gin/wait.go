@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ginbench/ginbench/internal/fabric"
 	"github.com/ginbench/ginbench/internal/sys"
 )
 
@@ -128,7 +129,7 @@ func (c *Context) wait(until condition) error {
 			return err
 		}
 		if timeout := c.comm.job.Timeout(); watch.tick() >= timeout && timeout > 0 {
-			return fmt.Errorf("%w for %v waiting for %s", ErrTimeout, timeout, c.describe(until, seen))
+			return fmt.Errorf("%w for %v waiting for %s%s", ErrTimeout, timeout, c.describe(until, seen), c.lastContact())
 		}
 	}
 }
@@ -150,6 +151,20 @@ func (w *stallWatch) tick() time.Duration {
 		sys.Yield() // the peer may be waiting for this very CPU
 	}
 	return w.stalled
+}
+
+// lastContact names the peer that a stalled wait most likely depends on.
+func (c *Context) lastContact() string {
+	q := c.queue
+	if q == nil {
+		return ""
+	}
+	q.lock()
+	defer q.unlock()
+	if q.lastPeer < 0 {
+		return ""
+	}
+	return "; last sent to " + fabric.Peer(c.comm.job, q.lastPeer, q.endpoint.Locate(q.lastPeer))
 }
 
 func (c *Context) describe(until condition, seen uint64) string {

@@ -29,7 +29,7 @@ type rollKeeper interface {
 	Present(ctx context.Context, rank int) bool
 }
 
-func (j *Job) openCourier(ctx context.Context, launcherPID int) error {
+func (j *Job) openCourier(ctx context.Context) error {
 	switch j.launcher {
 	case launcherPMI:
 		conn, err := inheritedSocket(os.Getenv("PMI_FD"))
@@ -42,7 +42,7 @@ func (j *Job) openCourier(ctx context.Context, launcherPID int) error {
 		}
 		j.courier = client
 	case launcherPMIx:
-		client, err := pmix.Connect(ctx, pmixLibraries(launcherPID))
+		client, err := pmix.Connect(ctx, pmixLibraries(j.launcherPID))
 		if err != nil {
 			return err
 		}

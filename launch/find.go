@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+
+	"golang.org/x/term"
 )
 
 const (
@@ -15,10 +17,12 @@ const (
 
 // origin is what the environment says about this process.
 type origin struct {
-	launcher   string
-	variable   string // the one that gave the launcher away
-	rank, size int
-	remote     bool // some ranks may be on other hosts
+	launcher    string
+	variable    string // the one that gave the launcher away
+	rank, size  int
+	remote      bool // some ranks may be on other hosts
+	launcherPID int  // 0 if out of sight
+	wrapped     bool // the launcher started a script or a shell, which started us
 }
 
 // Find reads from the environment which launcher started this process. It returns ErrNoLauncher if
@@ -27,6 +31,14 @@ func Find() (*Job, error) {
 	found, err := findOrigin(os.Getenv)
 	if err != nil {
 		return nil, err
+	}
+	if found.launcher != launcherLocal {
+		found.launcherPID = launcherProcess(found.variable)
+		found.wrapped = found.launcherPID != os.Getppid()
+	}
+	// In the shell of srun --pty, a command typed at the prompt runs on one task alone.
+	if found.wrapped && os.Getenv("SLURM_PTY_PORT") != "" && term.IsTerminal(0) {
+		return nil, ErrNoLauncher
 	}
 	return &Job{origin: found}, nil
 }

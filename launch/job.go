@@ -133,6 +133,7 @@ func (j *Job) Close() error {
 		ctx, cancel := context.WithTimeout(context.Background(), control.Patience)
 		defer cancel()
 		if stuck {
+			time.Sleep(250 * time.Millisecond) // an abort can overtake the launcher's forwarding of our last words
 			j.courier.Abort(ctx)
 		} else {
 			j.courier.Finalize(ctx)

@@ -60,9 +60,8 @@ func (j *Job) connect(ctx context.Context, interrupt, abandon context.CancelCaus
 	if j.launcher == launcherLocal {
 		invitation.Secret, err = listenToSupervisor(interrupt, abandon)
 	} else {
-		launcher := launcherProcess(j.variable)
-		go watchProcess(launcher, interrupt)
-		err = j.openCourier(limited, launcher)
+		go watchProcess(j.launcherPID, interrupt)
+		err = j.openCourier(limited)
 	}
 	if err != nil {
 		return fmt.Errorf("%s=%s says that a launcher started this process as rank %d, but it cannot be reached: %w",

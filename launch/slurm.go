@@ -19,13 +19,14 @@ import (
 // the job's secret, so only its owner can read it, and it lasts only until the ranks have joined.
 type meetingFile struct {
 	rank    int
+	wrapped bool
 	step    string
 	paths   []string // candidates, of which rank 0 writes the first that it can
 	written string
 }
 
 func newMeetingFile(o origin) *meetingFile {
-	m := &meetingFile{rank: o.rank, step: os.Getenv("SLURM_JOB_ID") + "." + os.Getenv("SLURM_STEP_ID")}
+	m := &meetingFile{rank: o.rank, wrapped: o.wrapped, step: os.Getenv("SLURM_JOB_ID") + "." + os.Getenv("SLURM_STEP_ID")}
 	folders := []string{os.Getenv("HOME"), os.Getenv("SLURM_SUBMIT_DIR"), "."}
 	if chosen := os.Getenv("GINBENCH_MEETING_DIR"); chosen != "" {
 		folders = []string{chosen}
@@ -101,10 +102,15 @@ func (m *meetingFile) remove() {
 	}
 }
 
-// Abort cancels the step, since srun by default waits for every task however the others ended.
+// Abort kills the step, since srun by default waits for every task however the others ended. If the
+// tasks are scripts or shells, which may have more to do, it only wakes the ranks that are stopped.
 func (m *meetingFile) Abort(ctx context.Context) {
 	m.remove()
-	_ = exec.CommandContext(ctx, "scancel", "--signal=KILL", "--", m.step).Run()
+	signal := "--signal=KILL"
+	if m.wrapped {
+		signal = "--signal=CONT"
+	}
+	_ = exec.CommandContext(ctx, "scancel", signal, "--", m.step).Run()
 }
 
 func (m *meetingFile) Finalize(context.Context) { m.remove() }

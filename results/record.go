@@ -87,6 +87,7 @@ type Row struct {
 	Test      string  `json:"test"`
 	Op        string  `json:"op,omitempty"`
 	Transport string  `json:"transport,omitempty"`
+	Provider  string  `json:"provider,omitempty"` // the interface, provider or lanes beneath the transport
 	Engine    string  `json:"engine,omitempty"`
 	Bytes     int64   `json:"bytes"`
 	Variant   Variant `json:"variant,omitzero"`

@@ -7,11 +7,9 @@ import (
 	"time"
 
 	"github.com/ginbench/ginbench/gin"
-	"github.com/ginbench/ginbench/internal/fabric"
 	"github.com/ginbench/ginbench/internal/kernel"
 	"github.com/ginbench/ginbench/internal/p2p"
 	"github.com/ginbench/ginbench/internal/transporttest"
-	"github.com/ginbench/ginbench/transport/internal/shm"
 )
 
 // allocatesNothing runs every kernel's timed loop. The count is the whole process's, so it takes the
@@ -66,8 +64,6 @@ func leastAllocations(r *transporttest.Rank, k kernel.Kernel, iterations int) (u
 	return least, nil
 }
 
-func TestTimedLoopsOnSharedMemoryAllocateNothing(t *testing.T) {
-	for _, engine := range []gin.Engine{gin.Direct, gin.Queue} {
-		allocatesNothing(t, func(job fabric.Job) (fabric.Domain, error) { return shm.Open(job) }, engine)
-	}
+func TestTimedLoopsAllocateNothing(t *testing.T) {
+	onEveryPath(t, func(t *testing.T, p path) { allocatesNothing(t, p.open, p.engine) })
 }

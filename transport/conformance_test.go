@@ -3,32 +3,135 @@ package transport_test
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/needs"
 	"github.com/ginbench/ginbench/internal/transporttest"
+	"github.com/ginbench/ginbench/transport"
+	"github.com/ginbench/ginbench/transport/internal/ofi"
 	"github.com/ginbench/ginbench/transport/internal/shm"
+	"github.com/ginbench/ginbench/transport/internal/tcp"
+	"github.com/ginbench/ginbench/transport/internal/ucx"
 )
 
-func conforms(t *testing.T, open transporttest.Opener, engine gin.Engine, jobSizes ...int) {
-	for _, ranks := range jobSizes {
-		for _, check := range transporttest.Checks {
-			t.Run(fmt.Sprintf("%d ranks/%s", ranks, check.Name), func(t *testing.T) {
-				subject := transporttest.Subject{Open: open, Engine: engine, Ranks: ranks, Seed: uint64(ranks), Timeout: 20 * time.Second}
-				if err := check.Run(subject); err != nil && !errors.Is(err, transporttest.ErrNotApplicable) {
-					t.Error(err)
-				}
-			})
+// path is one way to open a transport.
+type path struct {
+	name    string
+	prepare func(*testing.T) // may skip
+	open    transporttest.Opener
+	engine  gin.Engine
+	ranks   []int
+}
+
+type networkOpener = func(fabric.Job) (fabric.Network, error)
+
+func alone(open networkOpener) transporttest.Opener {
+	return func(job fabric.Job) (fabric.Domain, error) { return open(job) }
+}
+
+func inPairs(open networkOpener) transporttest.Opener {
+	return func(job fabric.Job) (fabric.Domain, error) { return transport.OpenInPairs(job, open) }
+}
+
+func overShm(job fabric.Job) (fabric.Domain, error) { return shm.Open(job) }
+
+func overTCP(wanted string) networkOpener {
+	return func(job fabric.Job) (fabric.Network, error) { return tcp.Open(job, wanted) }
+}
+
+func overOFI(name, provider string, selection ofi.Selection, wrap func(networkOpener) transporttest.Opener, ranks ...int) path {
+	selection.Only = []string{provider}
+	return path{name, func(t *testing.T) {
+		_, absent := ofi.Probe(selection)
+		needs.Component(t, "ofi-"+provider, absent)
+	}, wrap(func(job fabric.Job) (fabric.Network, error) { return ofi.Open(job, selection) }), "", ranks}
+}
+
+func overUCX(name, transports string, wrap func(networkOpener) transporttest.Opener, ranks ...int) path {
+	return path{name, func(t *testing.T) {
+		t.Setenv("UCX_TLS", transports)
+		if strings.Contains(transports, "tcp") {
+			t.Setenv("UCX_NET_DEVICES", "lo")
 		}
+		_, absent := ucx.Probe(false)
+		needs.Component(t, "ucx", absent)
+	}, wrap(ucx.Open), "", ranks}
+}
+
+func needsIPv6(t *testing.T) {
+	var absent error
+	if interfaces, _ := transport.Probe("tcp"); !strings.Contains(interfaces, " ::1/") {
+		absent = errors.New("loopback has no IPv6 address")
+	}
+	needs.Component(t, "ipv6", absent)
+}
+
+var paths = []path{
+	{"shm direct", nil, overShm, gin.Direct, []int{2, 5}},
+	{"shm queue", nil, overShm, gin.Queue, []int{2, 5}},
+	{"tcp", nil, alone(overTCP("")), "", []int{1, 2, 5}},
+	{"tcp on IPv6", needsIPv6, alone(overTCP("::1")), "", []int{2}},
+	{"shm and tcp", nil, inPairs(overTCP("")), "", []int{5}},
+	{"shm and tcp, queued", nil, inPairs(overTCP("")), gin.Queue, []int{4}},
+	overOFI("ofi tcp", "tcp", ofi.Selection{}, alone, 2, 3),
+	overOFI("ofi tcp, unordered and split", "tcp", ofi.Selection{DistrustOrder: true, MaxBytes: 30000}, alone, 3),
+	overOFI("ofi shm", "shm", ofi.Selection{}, alone, 2, 3),
+	overOFI("ofi sockets", "sockets", ofi.Selection{}, alone, 2),
+	overOFI("shm and ofi", "tcp", ofi.Selection{}, inPairs, 3),
+	overUCX("ucx tcp", "tcp", alone, 2, 3),
+	overUCX("ucx sm", "sm,self", alone, 2, 3),
+	overUCX("shm and ucx", "tcp", inPairs, 3),
+}
+
+func onEveryPath(t *testing.T, test func(*testing.T, path)) {
+	for _, p := range paths {
+		t.Run(p.name, func(t *testing.T) {
+			if p.prepare != nil {
+				p.prepare(t)
+			}
+			test(t, p)
+		})
 	}
 }
 
-func TestSharedMemoryConforms(t *testing.T) {
-	for _, engine := range []gin.Engine{gin.Direct, gin.Queue} {
-		t.Run(string(engine), func(t *testing.T) {
-			conforms(t, func(job fabric.Job) (fabric.Domain, error) { return shm.Open(job) }, engine, 2, 5)
-		})
+func TestEveryTransportConforms(t *testing.T) {
+	onEveryPath(t, func(t *testing.T, p path) {
+		for _, ranks := range p.ranks {
+			for _, check := range transporttest.Checks {
+				t.Run(fmt.Sprintf("%d ranks/%s", ranks, check.Name), func(t *testing.T) {
+					subject := transporttest.Subject{Open: p.open, Engine: p.engine, Ranks: ranks, Seed: uint64(ranks), Timeout: 10 * time.Second}
+					if err := check.Run(subject); err != nil && !errors.Is(err, transporttest.ErrNotApplicable) {
+						t.Error(err)
+					}
+				})
+			}
+		}
+	})
+}
+
+func TestAutoTakesTheFirstNetworkThatEveryRankHas(t *testing.T) {
+	broken := func(fabric.Job) (fabric.Network, error) { return nil, errors.New("broken") }
+	err := transporttest.RunRanks(3, 10*time.Second, func(job *transporttest.Job) error {
+		var absentOnOne error
+		if job.Rank() == 2 {
+			absentOnOne = errors.New("no card")
+		}
+		overTCP := transport.NewCandidate("tcp", nil, overTCP(""))
+		_, err := transport.OpenFirst(job, []transport.Candidate{transport.NewCandidate("rdma", nil, broken), overTCP})
+		if err == nil || !strings.Contains(err.Error(), "transport rdma, chosen automatically: broken") {
+			t.Errorf("a card that every rank has but that fails gave %v", err)
+		}
+		network, err := transport.OpenFirst(job, []transport.Candidate{transport.NewCandidate("rdma", absentOnOne, broken), overTCP})
+		if err != nil {
+			return err
+		}
+		return network.Close()
+	})
+	if err != nil {
+		t.Error(err)
 	}
 }

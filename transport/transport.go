@@ -2,18 +2,26 @@
 package transport
 
 import (
+	"errors"
 	"fmt"
+	"path/filepath"
 
 	"github.com/ginbench/ginbench/internal/fabric"
 	"github.com/ginbench/ginbench/launch"
+	"github.com/ginbench/ginbench/transport/internal/ofi"
 	"github.com/ginbench/ginbench/transport/internal/shm"
+	"github.com/ginbench/ginbench/transport/internal/tcp"
+	"github.com/ginbench/ginbench/transport/internal/ucx"
 )
 
-// Options choose a transport.
+// Options choose a transport. They must be the same on every rank.
 type Options struct {
-	// Name is "shm", or "auto" or empty for the best that connects all ranks. A named transport
-	// never falls back to another.
+	// Name is "shm", "tcp", "ofi" or "ucx", which is then used for every peer and never falls back.
+	// With "auto" or no name, ranks that share memory use shm, and others an RDMA card or else tcp.
 	Name string
+	// Interface is the network interface for tcp: a name, an address, or a subnet such as
+	// 10.1.0.0/16. With "auto" it also rules out RDMA.
+	Interface string
 }
 
 // Domain is an open transport.
@@ -21,25 +29,133 @@ type Domain fabric.Handle
 
 // Open opens a transport on every rank of a joined job. It is collective.
 func Open(job *launch.Job, options Options) (*Domain, error) {
-	if name := options.Name; name != "" && name != "auto" && name != "shm" {
-		return nil, fmt.Errorf("transport %s is not part of this version of ginbench", name)
-	}
-	domain, err := shm.Open(job)
+	domain, err := open(job, options)
 	if err != nil {
 		return nil, err
-	}
-	for rank := range job.Size() {
-		if !domain.Shares(0, rank) {
-			_ = domain.Close()
-			return nil, fmt.Errorf("transport shm: rank 0 (host %s) and rank %d (host %s) do not share memory",
-				job.Host(0), rank, job.Host(rank))
-		}
 	}
 	return (*Domain)(fabric.NewHandle(job, domain)), nil
 }
 
-// Name is the transport that Open chose.
-func (d *Domain) Name() string { return (*fabric.Handle)(d).Domain().Traits().Name }
+func open(job fabric.Job, options Options) (domain fabric.Domain, err error) {
+	switch options.Name {
+	case "", "auto":
+		return openBest(job, options.Interface)
+	case "shm":
+		domain, err = openShared(job)
+	case "tcp":
+		domain, err = tcp.Open(job, options.Interface)
+	case "ofi":
+		domain, err = ofi.Open(job, ofi.Selection{})
+	case "ucx":
+		domain, err = ucx.Open(job)
+	default:
+		err = errNotYet
+	}
+	if err != nil {
+		return nil, fmt.Errorf("transport %s: %w", options.Name, err)
+	}
+	return domain, nil
+}
+
+var errNotYet = errors.New("not part of this version of ginbench")
+
+func openShared(job fabric.Job) (fabric.Domain, error) {
+	local, err := shm.Open(job)
+	if err != nil {
+		return nil, err
+	}
+	for rank := range job.Size() {
+		if !local.Shares(0, rank) {
+			return nil, errors.Join(fmt.Errorf("%s and %s do not share memory", fabric.Peer(job, 0, ""), fabric.Peer(job, rank, "")), local.Close())
+		}
+	}
+	return local, nil
+}
+
+func openBest(job fabric.Job, wantedInterface string) (fabric.Domain, error) {
+	local, err := shm.Open(job)
+	if err != nil {
+		return nil, fmt.Errorf("transport shm: %w", err)
+	}
+	if local.Groups() == 1 {
+		return local, nil
+	}
+	network, err := openFirst(job, networks(wantedInterface))
+	if err != nil {
+		return nil, errors.Join(err, local.Close())
+	}
+	if local.Groups() == job.Size() {
+		return network, local.Close()
+	}
+	return &mixed{job.Rank(), local, network}, nil
+}
+
+// candidate is a network that auto may choose.
+type candidate struct {
+	name  string
+	probe func() (string, error)
+	open  func(fabric.Job) (fabric.Network, error)
+}
+
+// networks lists the candidates, best first.
+func networks(wantedInterface string) []candidate {
+	overTCP := candidate{"tcp", func() (string, error) { return "", nil },
+		func(job fabric.Job) (fabric.Network, error) { return tcp.Open(job, wantedInterface) }}
+	if wantedInterface != "" {
+		return []candidate{overTCP}
+	}
+	overOFI := func(providers []string) candidate {
+		selection := ofi.Selection{Only: providers}
+		return candidate{"ofi", ifRDMACard(func() (string, error) { return ofi.Probe(selection) }),
+			func(job fabric.Job) (fabric.Network, error) { return ofi.Open(job, selection) }}
+	}
+	overUCX := candidate{"ucx", ifRDMACard(func() (string, error) { return ucx.Probe(true) }), ucx.Open}
+	return []candidate{overOFI(ofi.NativeRDMA), overUCX, overOFI(ofi.Verbs), overTCP}
+}
+
+// ifRDMACard spares a host without one the loading of the libraries, which takes a good part of a second.
+func ifRDMACard(probe func() (string, error)) func() (string, error) {
+	return func() (string, error) {
+		for _, pattern := range []string{"/sys/class/infiniband/*", "/sys/class/cxi/*", "/dev/kgni*"} {
+			if cards, _ := filepath.Glob(pattern); len(cards) > 0 {
+				return probe()
+			}
+		}
+		return "", errors.New("no RDMA card")
+	}
+}
+
+// openFirst opens the first candidate that every rank has. If that then fails, so does the job: a
+// quiet fall back to TCP would give figures that look like a slow fabric's.
+func openFirst(job fabric.Job, candidates []candidate) (network fabric.Network, err error) {
+	for _, c := range candidates {
+		_, absent := c.probe()
+		if _, err = fabric.Agree(job.AllGather, nil, absent); err != nil {
+			continue
+		}
+		if network, err = c.open(job); err != nil {
+			return nil, fmt.Errorf("transport %s, chosen automatically: %w", c.name, err)
+		}
+		break
+	}
+	return network, err
+}
+
+// Description says what an open transport runs on.
+type Description struct {
+	// Name is that of the transport. With shm within hosts and a network between, it is like "shm+tcp".
+	Name string
+	// Provider is tcp's interface, libfabric's provider or UCX's transports. UCX chooses those when
+	// data first moves.
+	Provider string
+	Library  string // its name and version, if there is one
+}
+
+// Describe must not be called while another goroutine is using the transport.
+func (d *Domain) Describe() Description {
+	traits := (*fabric.Handle)(d).Domain().Traits()
+	return Description{traits.Name, traits.Provider, traits.Library}
+}
 
 // Close releases the transport. Close whatever was opened on it first.
 func (d *Domain) Close() error { return (*fabric.Handle)(d).Domain().Close() }

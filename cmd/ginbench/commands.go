@@ -37,7 +37,11 @@ var commands = []command{
 		"ginbench bw -b 1M -e 1M --gin_bd",
 		"ginbench bw -b 8 -e 8 -t 32 --gin_ag --engine queue",
 	}},
+	infoCommand,
 }
+
+var infoCommand = command{name: "info", summary: "Transports and launchers on this host, and how to get those that are missing.",
+	examples: []string{"ginbench info"}}
 
 func findCommand(name string) (command, error) {
 	var names []string

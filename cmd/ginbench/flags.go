@@ -14,14 +14,15 @@ import (
 
 // settings holds the value of every flag.
 type settings struct {
-	help, version bool
-	ranks         int
-	hosts         int
-	transport     string
-	timeout       float64
-	format        string
-	file          string
-	labels        labels
+	help, version    bool
+	ranks            int
+	hosts            int
+	transport        string
+	networkInterface string
+	timeout          float64
+	format           string
+	file             string
+	labels           labels
 
 	plan                      bench.Plan
 	spec                      p2p.Spec
@@ -35,6 +36,8 @@ const (
 	mostIterations            = 1e15
 )
 
+var transports = []string{"shm", "tcp", "ofi", "ucx", "mpi", "cuda", "nccl"}
+
 func defaultSettings(c command) *settings {
 	s := &settings{
 		transport: "auto", timeout: 30, format: "table", labels: labels{}, localMemory: "host", remoteMemory: "host",
@@ -47,6 +50,15 @@ func defaultSettings(c command) *settings {
 		s.variants = "all"
 	}
 	return s
+}
+
+// infoFlagSet is the whole of info's flags.
+func (s *settings) infoFlagSet() *pflag.FlagSet {
+	flags := pflag.NewFlagSet(infoCommand.title(), pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	addChoice(flags, &s.format, "format", "what to print", "table", "json")
+	flags.BoolVarP(&s.help, "help", "h", false, "print this help")
+	return flags
 }
 
 func addChoice[Word ~string](flags *pflag.FlagSet, target *Word, name, usage string, words ...Word) {
@@ -68,7 +80,7 @@ func (s *settings) flagSet(c command) *pflag.FlagSet {
 		"stepfactor", "f", "multiply the size by this at each step")
 	flags.VarP(byteSize{&s.sweep.step}, "stepbytes", "i", "add this at each step instead")
 	flags.VarP(count[int64]{&s.plan.Iterations, 1, mostIterations}, "iters", "n", "timed iterations (default: until the mean is steady)")
-	flags.VarP(count[int64]{&s.plan.Warmup, 0, mostIterations}, "warmup_iters", "w", "untimed iterations first (default: 10 ms of them)")
+	flags.VarP(count[int64]{&s.plan.Warmup, 0, mostIterations}, "warmup_iters", "w", "untimed iterations first, at least (default: 10 ms of them)")
 
 	flags.BoolVar(&spec.Strong, "gin_strong_signal", false, "use strong signals, which vouch for all earlier puts")
 	flags.BoolVar(&spec.SkipCredit, "gin_skip_credit_check", false, "skip the credit check, and flush every half queue")
@@ -85,7 +97,8 @@ func (s *settings) flagSet(c command) *pflag.FlagSet {
 	addChoice(flags, &s.remoteMemory, "remote_mem_type", "memory of its peer", "host", "device")
 
 	flags.Var(count[int]{&s.ranks, 1, 4096}, "np", "start N ranks on this host (default: 2, if no launcher has started any)")
-	addChoice(flags, &s.transport, "transport", "path between the ranks", "auto", "shm", "tcp", "ofi", "ucx", "mpi", "cuda", "nccl")
+	addChoice(flags, &s.transport, "transport", "path between the ranks", append([]string{"auto"}, transports...)...)
+	flags.StringVar(&s.networkInterface, "interface", "", "network interface for tcp: a `NAME`, an address or a subnet")
 	flags.Var(count[int]{&s.hosts, 1, 1 << 20}, "require_hosts", "fail unless the ranks are on exactly N hosts")
 	flags.VarP(decimal{&s.timeout, "SECONDS", "seconds from 0.001 to 1000000, or 0 for no limit",
 		func(x float64) bool { return x == 0 || x >= 1e-3 && x <= 1e6 }}, "timeout", "T", "longest wait without progress; 0 for no limit")

@@ -96,11 +96,14 @@ func work(job *launch.Job, r request, report *report, mistake error) error {
 	if err := cmp.Or(r.unavailable(), sys.CheckMemory(int64(r.plan.WindowBytes())*int64(place.MachineMates))); err != nil {
 		return err
 	}
-	domain, err := transport.Open(job, transport.Options{Name: r.transport})
+	domain, err := transport.Open(job, transport.Options{Name: r.transport, Interface: r.networkInterface})
 	if err != nil {
 		return err
 	}
-	if err := report.start(domain.Name()); err != nil {
+	if r.networkInterface != "" && domain.Describe().Name == "shm" && job.Rank() == 0 {
+		report.Warn("--interface is unused, because the ranks share memory; add --transport tcp to use it")
+	}
+	if err := report.start(domain.Describe()); err != nil {
 		return err
 	}
 	if err := checkHosts(job, r.hosts); err != nil {

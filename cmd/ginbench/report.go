@@ -6,7 +6,9 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/term"
@@ -14,12 +16,14 @@ import (
 	"github.com/ginbench/ginbench/internal/output"
 	"github.com/ginbench/ginbench/launch"
 	"github.com/ginbench/ginbench/results"
+	"github.com/ginbench/ginbench/transport"
 )
 
 // recordedVariables are the only ones that reach a record. An environment is full of secrets.
 var recordedVariables = []string{
 	"SLURM_CLUSTER_NAME", "SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_JOB_NODELIST", "SLURM_JOB_PARTITION",
 	"OMPI_VERSION", "PMIX_VERSION", "CUDA_VISIBLE_DEVICES",
+	"FI_PROVIDER", "FI_TCP_IFACE", "FI_VERBS_IFACE", "FI_EFA_USE_DEVICE_RDMA", "UCX_TLS", "UCX_NET_DEVICES",
 }
 
 // report builds the record and prints it. It is the bench.Observer of every rank, but only the
@@ -29,6 +33,7 @@ type report struct {
 	leader  bool
 	table   *output.Table // nil for other formats
 	file    *output.File
+	started atomic.Bool
 
 	// The measuring goroutine may still be running when a failed job finishes the record.
 	mu             sync.Mutex
@@ -47,7 +52,7 @@ func newReport(r request, launcher string, leader bool) *report {
 		FormatVersion: results.FormatVersion, Started: time.Now().UTC(), Command: os.Args, Launcher: launcher, Labels: r.labels,
 		Build: thisBuild(), Environment: map[string]string{}, Ranks: []results.Rank{}, Results: []results.Row{},
 		// What a checkpoint says, should no later word replace it.
-		Status: results.Failed, Error: "the run has not finished: it is still going, or rank 0 was killed",
+		Status: results.Failed, Error: "the run has not finished: it is still going, or it was killed",
 	}
 	for _, name := range recordedVariables {
 		if value := os.Getenv(name); value != "" {
@@ -76,8 +81,8 @@ func (r *report) setRanks(ranks []results.Rank) {
 }
 
 // start prints the placement, and replaces the record of any earlier run.
-func (r *report) start(transport string) error {
-	if !r.leader {
+func (r *report) start(path transport.Description) error {
+	if r.started.Store(true); !r.leader {
 		return nil
 	}
 	var w io.Writer = os.Stderr
@@ -85,9 +90,12 @@ func (r *report) start(transport string) error {
 		w = os.Stdout
 	}
 	r.mu.Lock()
+	if library, version, found := strings.Cut(path.Library, " "); found {
+		r.record.Build.Libraries[library] = version
+	}
 	record, err := r.record, r.checkpoint()
 	r.mu.Unlock()
-	return errors.Join(err, output.Placement(w, &record, transport))
+	return errors.Join(err, output.Placement(w, &record, path.Name))
 }
 
 // checkpoint saves the rows so far, for when this process is killed outright. However slow the
@@ -158,6 +166,12 @@ func (r *report) locate(err error) error {
 
 // finish completes the record with the run's outcome and writes it wherever it was asked for.
 func (r *report) finish(outcome error) (err error) {
+	// If rank 0 never got as far as writing, an earlier run's record would pass for this one's.
+	if !r.leader && outcome != nil && !errors.Is(outcome, launch.ErrReportedByPeer) && !r.started.Load() {
+		deputy := newReport(r.request, r.record.Launcher, true)
+		_ = deputy.openFile() // the folder may exist only on rank 0's host
+		return deputy.finish(outcome)
+	}
 	if !r.leader {
 		return nil
 	}

@@ -25,6 +25,9 @@ func parse(args []string) (request, error) {
 		return r, err
 	}
 	flags := r.flagSet(c)
+	if c.name == infoCommand.name {
+		flags = r.infoFlagSet()
+	}
 	if err := flags.Parse(rest); err != nil {
 		return r, usagef("%w (see %s --help)", err, c.title())
 	}
@@ -36,6 +39,8 @@ func parse(args []string) (request, error) {
 		r.answer = fmt.Sprintf("ginbench %s\n", thisBuild().Version)
 	case flags.NArg() > 0:
 		err = usagef("unexpected argument %q", flags.Arg(0))
+	case c.name == infoCommand.name:
+		r.answer = survey().format(r.format)
 	default:
 		if err = r.checkFlags(c, flags); err == nil {
 			err = r.makePlan(flags)
@@ -81,8 +86,10 @@ func (r request) checkFlags(c command, flags *pflag.FlagSet) (err error) {
 			err = usagef("give either %s or -i/--stepbytes, not both", name)
 		case flag.Name == "histogram" && r.format == "csv" && r.file == "":
 			err = usagef("%s has no place in --format csv; use table or json, or add -J", name)
-		case flag.Name == "output_file" && r.file == "":
-			err = usagef("%s needs a file name", name)
+		case flag.Name == "output_file" && (r.file == "" || r.file == "-"):
+			err = usagef("%s needs a file name; for standard output use --format json", name)
+		case flag.Name == "interface" && r.transport != "auto" && r.transport != "tcp":
+			err = usagef("%s applies to --transport tcp; libfabric and UCX have variables of their own, such as FI_TCP_IFACE and UCX_NET_DEVICES", name)
 		case flag.Name == "np" && r.ranks != 2:
 			err = usagef("%s %d: %w", name, r.ranks, errTwoRanks)
 		}

@@ -170,10 +170,9 @@ func TestASlowReceiverSlowsTheStream(t *testing.T) {
 func TestOneStallShowsAsTheMaximum(t *testing.T) {
 	posts := 0
 	plan := planOf(p2p.Spec{Test: p2p.Ping, Op: p2p.Put}, 10000, 72)
-	plan.Warmup = 0 // so that a sample is one iteration
 	rows, err := measure(tamper(0, tampered{onPost: func(ops []fabric.Op) {
 		if ops[0].Bytes == 72 {
-			if posts++; posts == 6000 {
+			if posts++; posts == 9000 { // past any warm-up
 				time.Sleep(5 * time.Millisecond)
 			}
 		}
@@ -181,7 +180,7 @@ func TestOneStallShowsAsTheMaximum(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if row := rows[0]; row.Samples != 10000 || *row.TimeUS.Max < 5000 || *row.TimeUS.Median >= 5000 {
+	if row := rows[0]; row.Iters != 10000 || *row.TimeUS.Max < 5000 || *row.TimeUS.Median >= 5000 {
 		t.Errorf("%d samples, median %v, max %v", row.Samples, *row.TimeUS.Median, *row.TimeUS.Max)
 	}
 }
@@ -191,6 +190,7 @@ type metronome struct {
 	kernel.Description
 	ticks [2]int64 // by rank; 0 on a rank that does not time
 	rank  int
+	stall int64 // ticks added to the first iteration of each round
 }
 
 func (m metronome) Needs(int) kernel.Needs                     { return kernel.Needs{} }
@@ -206,7 +206,7 @@ func (m metronome) Kernel(lane kernel.Lane, _ int) kernel.Kernel {
 func (m metronome) Run(round kernel.Round, laps *kernel.Laps) error {
 	for done := 0; m.ticks[m.rank] > 0 && done < round.Iterations+round.Batch; done += round.Batch {
 		laps.Mark()
-		laps.Ticks()[done/round.Batch] = int64(min(done, round.Iterations)) * m.ticks[m.rank]
+		laps.Ticks()[done/round.Batch] = int64(min(done, round.Iterations))*m.ticks[m.rank] + int64(min(done, 1))*m.stall
 	}
 	return nil
 }
@@ -247,6 +247,18 @@ func TestFiguresFollowFromKnownTimes(t *testing.T) {
 			row.Samples != int64(c.lanes)*((row.Iters+row.Batch-1)/row.Batch) {
 			t.Errorf("%s: %d iterations in %d samples of %d", name, row.Iters, row.Samples, row.Batch)
 		}
+	}
+}
+
+func TestABatchDoesNotDiluteAStall(t *testing.T) {
+	m := metronome{Description: kernel.Description{Legs: 1, Messages: 1}, ticks: [2]int64{1, 0}, stall: 1000}
+	rows, err := measure(new(transporttest.Fake).Open, Plan{Benchmarks: []kernel.Benchmark{m}, Sizes: []int{0},
+		Iterations: 1e6, Warmup: 1, Config: oneContext})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if row := rows[0]; row.Batch < 2 || math.Abs(*row.TimeUS.Max*1e3/clock.NsPerTick-1001) > 2 {
+		t.Errorf("batch %d, max %v ticks, want 1001", row.Batch, *row.TimeUS.Max*1e3/clock.NsPerTick)
 	}
 }
 

@@ -19,6 +19,7 @@ const (
 	manyIterations  = 512
 	fastestGrowth   = 32 // from one round to the next, while the estimate is poor
 	automaticWarmup = 10 * time.Millisecond
+	leastEstimate   = 500 * time.Microsecond
 
 	// Without -n, a row is done when the mean of its rounds has settled, within these bounds.
 	leastTime, usualTime, mostTime = 80 * time.Millisecond, 200 * time.Millisecond, 2 * time.Second
@@ -68,7 +69,7 @@ func (p *pace) next() order {
 		n = max(1, min(int64(length/p.latestNs), fastestGrowth*int64(p.lastIterations)))
 	}
 	if p.warming() {
-		if p.wantedWarmup != Automatic {
+		if p.warmed < p.wantedWarmup {
 			n = min(n, p.wantedWarmup-p.warmed)
 		}
 		if p.hidesClock {
@@ -94,7 +95,8 @@ func (p *pace) warming() bool {
 	if p.wantedWarmup == Automatic {
 		return p.warmupNs < float64(automaticWarmup) || p.warmed < 2
 	}
-	return p.warmed < p.wantedWarmup
+	// A few cold iterations say too little to choose a batch by.
+	return p.warmed < p.wantedWarmup || p.wantedWarmup > 0 && !p.hidesClock && p.warmupNs < float64(leastEstimate)
 }
 
 func (p *pace) finished() bool {

@@ -20,6 +20,10 @@ type series struct {
 	pace    pace
 	samples stats.Distribution // microseconds
 	tally   tally
+	batch   int
+	// The batch that took longest:
+	longestUS         float64
+	longestIterations int
 }
 
 // tally is what a rank tells the others of a row.
@@ -34,7 +38,6 @@ type tally struct {
 
 func (r *runner) newSeries(benchmark kernel.Benchmark, size int) *series {
 	s := &series{Description: benchmark.Describe(size, r.comm)}
-	s.Row.Transport = r.Domain.Name()
 	s.pace = pace{wanted: r.Iterations, wantedWarmup: r.Warmup, clockNs: r.Clock.CostNs, hidesClock: s.HidesClock,
 		capacity: r.crew.capacity}
 	for _, w := range r.crew.workers {
@@ -75,12 +78,15 @@ func (r *runner) absorb(s *series, round kernel.Round, timed bool) error {
 
 func (r *runner) addSamples(s *series, round kernel.Round, ticks []int64) error {
 	usPerTick := r.Clock.NsPerTick / 1e3 / float64(s.Legs)
-	r.scratch = r.scratch[:0]
+	r.scratch, s.batch = r.scratch[:0], round.Batch
 	for i, left := 1, round.Iterations; i < len(ticks); i, left = i+1, left-round.Batch {
 		if ticks[i] < ticks[i-1] {
 			return errBackwards
 		}
-		r.scratch = append(r.scratch, float64(ticks[i]-ticks[i-1])*usPerTick/float64(min(left, round.Batch)))
+		us, iterations := float64(ticks[i]-ticks[i-1])*usPerTick, min(left, round.Batch)
+		if r.scratch = append(r.scratch, us/float64(iterations)); us > s.longestUS {
+			s.longestUS, s.longestIterations = us, iterations
+		}
 	}
 	s.samples.Add(r.scratch)
 	return nil
@@ -90,7 +96,7 @@ func (r *runner) addSamples(s *series, round kernel.Round, ticks []int64) error 
 func (r *runner) report(all []*series) error {
 	own := make([]tally, len(all))
 	for i, s := range all {
-		own[i] = s.finish(r.Histogram)
+		own[i] = s.finish(r.Histogram, r.Clock.ResolutionNs)
 	}
 	encoded, err := json.Marshal(own)
 	if err != nil {
@@ -111,15 +117,22 @@ func (r *runner) report(all []*series) error {
 		}
 	}
 	rows := make([]results.Row, len(all))
+	path := r.Domain.Describe()
 	for i, s := range all {
 		rows[i] = s.row(byRank[i], len(r.crew.workers))
+		rows[i].Transport, rows[i].Provider = path.Name, path.Provider
 		r.warnOfDoubts(s, byRank[i])
 	}
 	return r.observer.Rows(rows)
 }
 
-func (s *series) finish(histogram bool) tally {
+func (s *series) finish(histogram bool, resolutionNs float64) tally {
 	t, summary := s.tally, s.samples.Summary()
+	// A batch would spread one stall over all its iterations, so the maximum takes the others as usual.
+	summary.Max = max(summary.Max, s.longestUS-float64(s.longestIterations-1)*summary.Median)
+	// Samples fall on the clock's steps, and no number of them places the median between two.
+	halfStep := resolutionNs / 2e3 / float64(s.Legs*s.batch)
+	summary.MedianLow, summary.MedianHigh = max(summary.MedianLow-halfStep, 0), summary.MedianHigh+halfStep
 	t.ElapsedNs, t.Samples = s.pace.elapsedNs, summary.Count
 	t.Times = results.Times{Min: known(summary.Min), Median: known(summary.Median), MedianLow: known(summary.MedianLow),
 		MedianHigh: known(summary.MedianHigh), StdDev: known(summary.StdDev), P90: known(summary.P90),
@@ -159,7 +172,7 @@ func (s *series) row(tallies []tally, lanes int) results.Row {
 func (r *runner) warnOfDoubts(s *series, tallies []tally) {
 	sampleNs := s.pace.elapsedNs / float64(s.pace.done) * float64(s.pace.batch)
 	if !s.HidesClock && r.Clock.CostNs > 4*clockShare*sampleNs {
-		r.observer.Warn("reading the clock is a large part of some samples; with warm-up and more iterations a sample covers a batch")
+		r.observer.Warn("reading the clock is a large part of some samples; without -w 0 and with a larger -n, a sample covers a batch")
 	}
 	for rank, t := range tallies {
 		if len(r.CPUs) > 0 && t.Wall-t.OnCPU > max(t.Wall/5, 20*time.Millisecond) {

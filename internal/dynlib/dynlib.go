@@ -4,6 +4,7 @@ package dynlib
 import (
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"strings"
 
@@ -40,4 +41,11 @@ func Bind[Func any](library Library, symbol string, function *Func) error {
 	}
 	purego.RegisterFunc(function, address)
 	return nil
+}
+
+// SetDefault sets one of a library's variables, unless the user has.
+func SetDefault(name, value string) {
+	if _, set := os.LookupEnv(name); !set {
+		_ = os.Setenv(name, value) // which fails only for a malformed name
+	}
 }

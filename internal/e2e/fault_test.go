@@ -37,9 +37,9 @@ func TestALostLocalRankIsNamed(t *testing.T) {
 		signal, says, kept string
 	}{
 		{1, "KILL", "died", "rank 1"},
-		{0, "KILL", "died", "rank 0 was killed"},
+		{0, "KILL", "died", "it was killed"},
 		{1, "STOP", "does not respond", "rank 1"},
-		{0, "STOP", "does not respond", "rank 0 was killed"},
+		{0, "STOP", "does not respond", "it was killed"},
 	} {
 		t.Run(fmt.Sprint(c.signal, c.rank), func(t *testing.T) {
 			p, pids, file := underWay(t, "", "-T 1")

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,7 +35,7 @@ func TestMain(m *testing.M) {
 		err = os.Chmod(binaries, 0o755)
 	}
 	if err == nil {
-		ginbench, err = build("ginbench", "../../cmd/ginbench")
+		ginbench, err = build("ginbench", "../../cmd/ginbench", "-tags", ownTags())
 	}
 	status := 1
 	if err != nil {
@@ -44,6 +45,17 @@ func TestMain(m *testing.M) {
 	}
 	_ = os.RemoveAll(binaries)
 	os.Exit(status)
+}
+
+// ownTags are those that these tests were built with.
+func ownTags() string {
+	info, _ := debug.ReadBuildInfo()
+	for _, setting := range info.Settings {
+		if setting.Key == "-tags" {
+			return setting.Value
+		}
+	}
+	return ""
 }
 
 func build(name, source string, flags ...string) (string, error) {

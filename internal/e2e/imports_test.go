@@ -12,7 +12,7 @@ import (
 
 // mayImport is the import graph: for each package, the others of this module that it may use.
 var mayImport = map[string]string{
-	"cmd/ginbench": "gin launch results transport internal/bench internal/output internal/p2p internal/placement internal/sys",
+	"cmd/ginbench": "gin launch results transport internal/bench internal/dynlib internal/output internal/p2p internal/placement internal/sys",
 
 	"internal/bench":     "gin results stats transport internal/kernel internal/sys",
 	"internal/p2p":       "gin results internal/kernel internal/sys",
@@ -22,8 +22,14 @@ var mayImport = map[string]string{
 	"results":            "",
 	"stats":              "",
 
-	"gin":                    "transport internal/fabric internal/sys",
-	"transport":              "launch internal/fabric transport/internal/shm",
+	"gin": "transport internal/fabric internal/sys",
+	"transport": "launch internal/fabric internal/netaddr internal/sys " +
+		"transport/internal/ofi transport/internal/shm transport/internal/tcp transport/internal/ucx",
+	"transport/internal/tcp": "internal/fabric internal/handshake internal/netaddr internal/sys",
+	"transport/internal/ofi": "internal/dynlib internal/fabric internal/netaddr internal/sys transport/internal/nic",
+	"transport/internal/ucx": "internal/dynlib internal/fabric internal/sys transport/internal/nic",
+	"transport/internal/nic": "internal/fabric",
+	"internal/netaddr":       "internal/fabric internal/sys",
 	"transport/internal/shm": "internal/fabric internal/handshake internal/sys",
 	"internal/fabric":        "internal/sys",
 	"internal/transporttest": "gin transport internal/fabric internal/handshake internal/kernel internal/sys",
@@ -33,13 +39,13 @@ var mayImport = map[string]string{
 	"launch/internal/pmi":     "",
 	"launch/internal/pmix":    "internal/dynlib",
 
-	"internal/dynlib": "", "internal/handshake": "", "internal/needs": "", "internal/netaddr": "", "internal/ranges": "", "internal/sys": "",
+	"internal/dynlib": "", "internal/handshake": "", "internal/needs": "", "internal/ranges": "", "internal/sys": "",
 }
 
 // mayUse holds what steps outside Go's safety to the packages that need it.
 var mayUse = map[string]string{
-	"unsafe":   "gin internal/sys launch/internal/pmix",
-	"C":        "",
+	"unsafe":   "gin internal/sys launch/internal/pmix transport/internal/ofi transport/internal/tcp transport/internal/ucx",
+	"C":        "transport/internal/ofi transport/internal/ucx",
 	"assembly": "internal/sys",
 }
 

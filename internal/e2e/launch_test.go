@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -47,6 +48,27 @@ func TestARankThatNeverStartsIsNamed(t *testing.T) {
 			p.fatalf("no record of the failure")
 		}
 	})
+}
+
+func TestAnEarlierRecordDoesNotOutliveARankZeroThatNeverStarts(t *testing.T) {
+	words, file := mpich(t), filepath.Join(t.TempDir(), "record.json")
+	start(t, "ginbench -n 10 -J", file).exits(0)
+	p := start(t, words+" -np 1 sleep 100 : -np 1 ginbench -T 1 -J", file).exits(anyFailure).says("missing: rank 0$")
+	if p.recordIn(file).Status != "failed" {
+		p.fatalf("the earlier record is still there")
+	}
+}
+
+func TestAShellInASlurmStepSurvives(t *testing.T) {
+	srun := cluster(t) + "/run srun -N1 -n2 --overcommit "
+	p := start(t, srun+script(t, `[ $rank = 1 ] || $ginbench -T 0.5; sleep 1; echo survived`)).exits(0).says("missing: rank 1")
+	if strings.Count(p.stdout.String(), "survived") != 2 {
+		p.fatalf("the tasks were killed")
+	}
+	p = start(t, program(t, "script", "script")+" -qec", srun+"--pty "+script(t, "$ginbench -n 10; sleep 0.2"), "/dev/null").exits(0)
+	if !strings.Contains(p.stdout.String(), "launcher local") {
+		p.fatalf("it did not start ranks of its own")
+	}
 }
 
 func TestALauncherWithoutAChannelIsAnError(t *testing.T) {

@@ -28,8 +28,11 @@ func Patience(job Job) (context.Context, context.CancelFunc) {
 
 // Traits says what a domain is and how it behaves.
 type Traits struct {
-	Name   string
-	Detail string // the provider or interface beneath, for the record
+	Name     string
+	Provider string // what lies beneath; it may be known only once data has moved
+	Library  string // the name and version of the library, if there is one
+	// Mapped: Region.Mapped gives every peer's memory.
+	Mapped bool
 	// Ordered: operations from an endpoint to one peer take effect in order whatever their Order,
 	// so a strong signal costs no more than a weak one.
 	Ordered bool
@@ -38,7 +41,7 @@ type Traits struct {
 }
 
 // Domain is one rank's access to a transport. All ranks call Allocate and Endpoint in the same
-// order, from one goroutine.
+// order, from one goroutine. A window can be used only through endpoints that are older than it.
 type Domain interface {
 	Traits() Traits
 	// Allocate returns zeroed, page-aligned memory, which operations name by id once it is attached.
@@ -46,6 +49,13 @@ type Domain interface {
 	// Endpoint returns an endpoint that will have at most depth operations outstanding.
 	Endpoint(depth int) (Endpoint, error)
 	Close() error
+}
+
+// Network is a Domain that can also expose memory that it did not allocate.
+type Network interface {
+	Domain
+	// Register is like Allocate. Closing the region does not free the memory.
+	Register(id WindowID, memory []byte) (Region, error)
 }
 
 // Region is one rank's part of a window.
@@ -71,6 +81,8 @@ type Endpoint interface {
 	Post(ops []Op) (accepted int, err error)
 	// Poll drives sending and receiving.
 	Poll() (Progress, error)
+	// Locate gives a peer's address on this transport, for messages, or "" if it has none to show.
+	Locate(peer int) string
 	Close() error
 }
 

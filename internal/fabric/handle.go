@@ -37,6 +37,14 @@ func (h *Handle) ReserveID() (WindowID, error) {
 // ReleaseID undoes ReserveID.
 func (h *Handle) ReleaseID(id WindowID) { h.inUse[id.Slot()] = false }
 
+// Peer names a rank in a message.
+func Peer(job Job, rank int, address string) string {
+	if address != "" {
+		address = " at " + address
+	}
+	return fmt.Sprintf("rank %d (host %s)%s", rank, job.Host(rank), address)
+}
+
 // Agree is an all-gather after a step that may have failed on some ranks. It returns every rank's
 // part if none failed, and otherwise an error on all of them.
 func Agree(allGather func([]byte) ([][]byte, error), part []byte, failure error) ([][]byte, error) {

@@ -1,16 +1,23 @@
-// Package netaddr lists the addresses by which other hosts might reach this one.
+// Package netaddr lists the addresses by which other hosts might reach this one, and chooses among them.
 package netaddr
 
 import (
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
 )
 
 // Address is one address of a network interface, with the length of its subnet.
 type Address struct {
 	Interface string
 	Prefix    netip.Prefix
+	Hardware  bool // a card is behind it, perhaps through a bond or a VLAN
+	Mbps      int  // 0 if unknown
 }
 
 // Local lists the addresses of the interfaces that are up. It leaves out IPv6 link-local addresses,
@@ -29,12 +36,24 @@ func Local() ([]Address, error) {
 		if err != nil {
 			return nil, fmt.Errorf("list the addresses of %s: %w", candidate.Name, err)
 		}
+		folder := "/sys/class/net/" + candidate.Name
+		speed, _ := os.ReadFile(folder + "/speed")
+		mbps, _ := strconv.Atoi(strings.TrimSpace(string(speed)))
+		hardware := hasCard(folder)
 		for _, address := range assigned {
 			prefix, err := netip.ParsePrefix(address.String())
 			if err == nil && (prefix.Addr().Is4() || !prefix.Addr().IsLinkLocalUnicast()) {
-				addresses = append(addresses, Address{candidate.Name, prefix})
+				addresses = append(addresses, Address{candidate.Name, prefix, hardware, max(mbps, 0)})
 			}
 		}
 	}
 	return addresses, nil
+}
+
+func hasCard(folder string) bool {
+	if _, err := os.Stat(folder + "/device"); err == nil {
+		return true
+	}
+	lower, _ := filepath.Glob(folder + "/lower_*")
+	return slices.ContainsFunc(lower, hasCard)
 }

@@ -43,7 +43,8 @@ func csvFields(record *results.Record, row results.Row) []field {
 	}
 	t, o := row.TimeUS, row.Options
 	fields := []field{
-		{"test", inert(row.Test)}, {"op", inert(row.Op)}, {"transport", inert(row.Transport)}, {"engine", inert(row.Engine)},
+		{"test", inert(row.Test)}, {"op", inert(row.Op)}, {"transport", inert(row.Transport)}, {"provider", inert(row.Provider)},
+		{"engine", inert(row.Engine)},
 		{"signal", inert(row.Variant.Signal)}, {"credit", inert(row.Variant.Credit)},
 		{"bytes", integer(&row.Bytes)}, {"iters", integer(&row.Iters)}, {"metric", inert(string(row.Metric))},
 		{"mean_us", number(t.Mean)}, {"min_us", number(t.Min)}, {"median_us", number(t.Median)},

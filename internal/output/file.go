@@ -1,6 +1,7 @@
 package output
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
@@ -17,11 +18,32 @@ import (
 	"github.com/ginbench/ginbench/results"
 )
 
-// JSON writes a record.
+// JSON writes a record. It encodes the rows one at a time, since a sweep may have thousands.
 func JSON(w io.Writer, record *results.Record) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(record)
+	head := *record
+	head.Results = []results.Row{}
+	encoded, err := json.MarshalIndent(head, "", "  ")
+	if err != nil {
+		return err
+	}
+	end := bytes.LastIndex(encoded, []byte("[]")) + 1 // the rows are the last field
+	buffered := bufio.NewWriter(w)
+	_, _ = buffered.Write(encoded[:end]) // a failed write shows in Flush
+	var row bytes.Buffer
+	encoder := json.NewEncoder(&row)
+	encoder.SetIndent("    ", "  ")
+	for i := range record.Results {
+		if row.Reset(); i > 0 {
+			row.WriteByte(',')
+		}
+		row.WriteString("\n    ")
+		if err := encoder.Encode(&record.Results[i]); err != nil {
+			return err
+		}
+		_, _ = buffered.Write(row.Bytes()[:row.Len()-1])
+	}
+	_, _ = fmt.Fprintf(buffered, "\n  %s\n", encoded[end:])
+	return buffered.Flush()
 }
 
 // File is where a record goes. A regular file is replaced atomically, so it always holds a whole
@@ -103,28 +125,22 @@ func (f *File) Checkpoint(record *results.Record) error {
 
 // Write stores the final record.
 func (f *File) Write(record *results.Record) error {
-	var encoded bytes.Buffer
-	err := JSON(&encoded, record)
-	if err == nil {
-		err = f.store(encoded.Bytes())
-	}
-	if err != nil {
+	if err := f.store(record); err != nil {
 		return fmt.Errorf("write %s: %w", printable(f.path), err)
 	}
 	return nil
 }
 
-func (f *File) store(encoded []byte) error {
+func (f *File) store(record *results.Record) error {
 	if f.stream != nil {
-		_, err := f.stream.Write(encoded)
-		return errors.Join(err, f.stream.Close())
+		return errors.Join(JSON(f.stream, record), f.stream.Close())
 	}
 	pending, err := f.pending()
 	if err != nil {
 		return err
 	}
 	defer func() { _ = pending.Cleanup() }()
-	if _, err := pending.Write(encoded); err != nil {
+	if err := JSON(pending, record); err != nil {
 		return err
 	}
 	return pending.CloseAtomicallyReplace()

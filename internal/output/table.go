@@ -157,6 +157,9 @@ var metricNames = map[results.Metric]string{
 func heading(rows []results.Row) string {
 	first, options := rows[0], rows[0].Options
 	text := fmt.Sprintf("# %s %s: %s, in microseconds\n", first.Test, first.Op, cmp.Or(metricNames[first.Metric], string(first.Metric)))
+	if first.Provider != "" {
+		text += fmt.Sprintf("# transport %s: %s\n", first.Transport, printable(first.Provider))
+	}
 	settings := []string{"engine " + first.Engine, "depth " + strconv.Itoa(options.QueueDepth), "sharing " + options.Sharing}
 	if len(rows) == 1 && first.Op != "signal" {
 		if first.Variant.Signal != "" {

@@ -39,8 +39,6 @@ func (k *oneWay) Prepare(round kernel.Round) error {
 
 func (k *oneWay) Run(round kernel.Round, laps *kernel.Laps) error {
 	context := k.Context
-	// Only the target knows when a stream has landed, and its answer stops the clock.
-	confirmed := k.Test == Bandwidth && k.Op != Get
 	if k.posts() {
 		iterate := k.stream
 		if k.Test == Ping {
@@ -57,17 +55,17 @@ func (k *oneWay) Run(round kernel.Round, laps *kernel.Laps) error {
 		if err := context.WaitSignal(context.SignalAt(doneSignal), finished); err != nil {
 			return err
 		}
-		if err := k.tell(landedSignal, 1); err != nil {
-			return err
-		}
 	}
-	if k.posts() && confirmed {
-		if err := context.WaitSignal(context.SignalAt(landedSignal), 1); err != nil {
-			return err
-		}
-		laps.Extend()
+	// A stream in one direction is timed until its target says that it has landed.
+	if k.Test != Bandwidth || k.Op == Get || k.Bidirectional {
+		return nil
 	}
-	return nil
+	if k.peerPosts() {
+		return k.tell(landedSignal, 1)
+	}
+	err := context.WaitSignal(context.SignalAt(landedSignal), 1)
+	laps.Extend()
+	return err
 }
 
 func (k *oneWay) tell(signal int, amount uint64) error {
@@ -127,10 +125,19 @@ func (k *oneWay) stream(round kernel.Round, laps *kernel.Laps) error {
 			}
 		}
 	}
-	if k.Op != Get {
+	return k.drain(laps)
+}
+
+// drain stops the clock of a stream whose target will not say when it has landed. A target that is
+// itself sending would say so only when it had finished, so there an ordered get proves it instead.
+func (k *oneWay) drain(laps *kernel.Laps) (err error) {
+	if k.Op != Get && !k.Bidirectional {
 		return nil
 	}
-	err := context.Flush()
+	if spare := k.bytes() - 8; k.Op != Get {
+		err = k.Context.Get(&gin.Op{Peer: k.peer, Remote: k.destinationAt(spare), Local: k.sourceAt(spare), Bytes: 8, Flags: gin.Ordered})
+	}
+	err = cmp.Or(err, k.Context.Flush())
 	laps.Extend()
 	return err
 }

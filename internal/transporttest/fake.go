@@ -117,6 +117,8 @@ func (d *fakeDomain) Endpoint(depth int) (fabric.Endpoint, error) {
 func (e *fakeEndpoint) Address() []byte        { return nil }
 func (e *fakeEndpoint) Connect([][]byte) error { return nil }
 
+func (e *fakeEndpoint) Locate(int) string { return "" }
+
 func (e *fakeEndpoint) chance(oneIn int) bool { return e.random.IntN(oneIn) == 0 }
 
 func (e *fakeEndpoint) Post(ops []fabric.Op) (int, error) {

@@ -118,7 +118,7 @@ func (c *Client) listen() {
 func (c *Client) loseHub(how string, stuck bool) {
 	hub := "rank 0"
 	if members := c.Members(); members != nil {
-		hub = members[0].String()
+		hub = c.link.across(members[0]).String()
 	}
 	c.fail(&Failure{Reason: hub + " " + how, Stuck: stuck, Quiet: c.self.Rank > 1})
 }

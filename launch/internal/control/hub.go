@@ -159,7 +159,7 @@ func (h *Hub) hangUp() {
 func (h *Hub) handle(e event) {
 	s := &h.seats[e.rank]
 	if e.message.Kind == join && s.link == nil {
-		s.Member, s.link = e.message.Members[0], e.link
+		s.Member, s.link = e.link.across(e.message.Members[0]), e.link
 		if h.over {
 			h.tell(e.rank, *h.inquiry)
 		} else if h.inquiry != nil {
@@ -176,6 +176,9 @@ func (h *Hub) handle(e event) {
 	case e.message.Kind == complaint && e.message.Failure != nil:
 		s.present = true
 		h.inquire(e.message.Failure)
+		if h.inquiry.Interrupted && !e.message.Failure.Interrupted { // a launcher signals the rest when one rank fails
+			h.inquiry = e.message.Failure
+		}
 	case e.message.Kind == present:
 		s.present = true
 	case h.inquiry == nil:

@@ -40,12 +40,16 @@ func (i Invitation) socket() string {
 
 // Member identifies a rank's process.
 type Member struct {
-	Rank int
-	Host string
-	PID  int
+	Rank    int
+	Host    string
+	PID     int
+	Address string `json:"-"` // where its connection comes from, if that is another host
 }
 
 func (m Member) String() string {
+	if m.Address != "" {
+		return fmt.Sprintf("rank %d (host %s, pid %d, address %s)", m.Rank, m.Host, m.PID, m.Address)
+	}
 	return fmt.Sprintf("rank %d (host %s, pid %d)", m.Rank, m.Host, m.PID)
 }
 
@@ -125,6 +129,14 @@ func newLink(conn net.Conn) *link {
 		_ = conn.Close()
 	}()
 	return l
+}
+
+// across adds to a member the address at the other end of the link.
+func (l *link) across(m Member) Member {
+	if remote, ok := l.conn.RemoteAddr().(*net.TCPAddr); ok {
+		m.Address = remote.IP.String()
+	}
+	return m
 }
 
 func (l *link) send(encoded []byte) {

@@ -17,6 +17,7 @@ func (d *Domain) Endpoint(int) (fabric.Endpoint, error) { return &endpoint{regio
 
 func (e *endpoint) Address() []byte        { return nil }
 func (e *endpoint) Connect([][]byte) error { return nil }
+func (e *endpoint) Locate(int) string      { return "" }
 func (e *endpoint) Close() error           { return nil }
 
 func (e *endpoint) Post(ops []fabric.Op) (int, error) {

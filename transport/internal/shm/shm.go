@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"sync"
 
 	"github.com/ginbench/ginbench/internal/fabric"
@@ -41,7 +42,7 @@ func Open(job fabric.Job) (*Domain, error) {
 	}
 	if err != nil {
 		_ = d.Close()
-		return nil, fmt.Errorf("shm: %w", err)
+		return nil, err
 	}
 	return d, nil
 }
@@ -49,9 +50,12 @@ func Open(job fabric.Job) (*Domain, error) {
 // Shares reports whether two ranks can map each other's memory.
 func (d *Domain) Shares(a, b int) bool { return d.groups[a] == d.groups[b] }
 
+// Groups is the number of sets of ranks that share memory.
+func (d *Domain) Groups() int { return len(slices.Compact(slices.Sorted(slices.Values(d.groups)))) }
+
 // Traits implements fabric.Domain.
 func (d *Domain) Traits() fabric.Traits {
-	return fabric.Traits{Name: "shm", Ordered: true, Passive: true}
+	return fabric.Traits{Name: "shm", Mapped: d.Groups() == 1, Ordered: true, Passive: true}
 }
 
 // Close implements fabric.Domain.

@@ -43,7 +43,7 @@ func work(job *launch.Job) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("# rank %d  host %s  pid %d  transport %s\n", job.Rank(), job.Host(job.Rank()), os.Getpid(), domain.Name())
+	fmt.Printf("# rank %d  host %s  pid %d  transport %s\n", job.Rank(), job.Host(job.Rank()), os.Getpid(), domain.Describe().Name)
 	for err == nil {
 		err = errors.Join(comm.Context(0).Barrier(), job.Err())
 	}

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os/exec"
+	"strings"
+
+	"github.com/ginbench/ginbench/internal/dynlib"
+	"github.com/ginbench/ginbench/transport"
+)
+
+// component is something that ginbench can use. If it is missing, Detail says why and how to get it.
+type component struct {
+	Name      string `json:"name"`
+	Available bool   `json:"available"`
+	Detail    string `json:"detail"`
+}
+
+func newComponent(name, detail string, absent error) component {
+	if absent != nil {
+		return component{name, false, absent.Error()}
+	}
+	return component{name, true, detail}
+}
+
+type inventory struct {
+	Version    string      `json:"version"`
+	Transports []component `json:"transports"`
+	Launchers  []component `json:"launchers"`
+}
+
+func survey() inventory {
+	found := inventory{Version: thisBuild().Version}
+	for _, name := range transports {
+		detail, absent := transport.Probe(name)
+		found.Transports = append(found.Transports, newComponent(name, detail, absent))
+	}
+	program := func(name, source string) component {
+		path, err := exec.LookPath(name)
+		if err != nil {
+			err = errors.New("not on the PATH; it comes with " + source)
+		}
+		return newComponent(name, path, err)
+	}
+	library, err := dynlib.Open("libpmix.so.2")
+	if err != nil {
+		err = errors.New("libpmix.so.2 is not on the loader's path; install libpmix for srun --mpi=pmix (Open MPI's own copy is found without it)")
+	}
+	found.Launchers = []component{
+		{"local", true, "built in: --np N"}, {"pmi", true, "built in: MPICH's mpirun, srun --mpi=pmi2"},
+		newComponent("pmix", library.Name+": Open MPI's mpirun, srun --mpi=pmix", err), {"slurm", true, "built in: srun --mpi=none"},
+		program("mpirun", "Open MPI or MPICH"), program("srun", "Slurm"),
+	}
+	return found
+}
+
+func (i inventory) format(format string) string {
+	if format == "json" {
+		encoded, _ := json.MarshalIndent(i, "", "  ") // text and booleans always marshal
+		return string(encoded) + "\n"
+	}
+	var text strings.Builder
+	section := func(title string, components []component) {
+		fmt.Fprintf(&text, "\n%s\n", title)
+		for _, c := range components {
+			line := fmt.Sprintf("  %-7s %-8s", c.Name, map[bool]string{true: "found", false: "missing"}[c.Available])
+			margin := len(line)
+			for word := range strings.FieldsSeq(c.Detail) {
+				if len(line)+1+len(word) > 100 && len(line) > margin {
+					text.WriteString(line + "\n")
+					line = strings.Repeat(" ", margin)
+				}
+				line += " " + word
+			}
+			text.WriteString(line + "\n")
+		}
+	}
+	fmt.Fprintf(&text, "ginbench %s\n", i.Version)
+	section("Transports", i.Transports)
+	section("Launchers", i.Launchers)
+	return text.String()
+}

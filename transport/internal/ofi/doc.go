@@ -1,0 +1,22 @@
+// Package ofi is the transport on libfabric. It is built with the tag ofi, against the headers
+// alone: the library is loaded when the transport is first asked for.
+package ofi
+
+import "slices"
+
+// Selection narrows the providers that libfabric offers, after FI_PROVIDER has.
+type Selection struct {
+	Only []string // core providers, best first; all if empty
+	// DistrustOrder ignores what the provider says of order, and treats it as one that keeps none.
+	DistrustOrder bool
+	MaxBytes      int // if not 0, a lower limit on one message than the provider's
+}
+
+// Providers for RDMA cards. The first set does atomics in the card; verbs does them in software.
+var (
+	NativeRDMA = []string{"cxi", "efa", "opx", "psm2", "gni"}
+	Verbs      = []string{"verbs"}
+)
+
+// preference puts RDMA first, and of the rest those that cross hosts and are best kept up.
+var preference = slices.Concat(NativeRDMA, Verbs, []string{"tcp", "net", "sockets", "shm"})

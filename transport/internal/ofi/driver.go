@@ -1,0 +1,84 @@
+//go:build ofi && cgo
+
+package ofi
+
+// #include "ofi.h"
+import "C"
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/netaddr"
+	"github.com/ginbench/ginbench/transport/internal/nic"
+)
+
+type driver struct {
+	catalog
+	job     fabric.Job
+	version string
+	offer   offer
+	rules   nic.Rules
+}
+
+// Open is collective.
+func Open(job fabric.Job, selection Selection) (fabric.Network, error) {
+	d := &driver{job: job}
+	var offers []offer
+	var err error
+	if d.version, err = load(); err == nil {
+		offers, err = d.candidates(selection)
+	}
+	if _, err = fabric.Agree(job.AllGather, nil, err); err == nil {
+		err = d.choose(offers, selection)
+	}
+	if err != nil {
+		d.close()
+		return nil, err
+	}
+	return nic.NewDomain(job, d), nil
+}
+
+// choose takes the best provider, on the interface that the tcp transport would use if it has one there.
+func (d *driver) choose(offers []offer, selection Selection) error {
+	address, _ := netaddr.Choose(d.job, "") // a provider that does not use IP needs none
+	best := offers[max(0, slices.IndexFunc(offers, func(o offer) bool {
+		return o.provider() == offers[0].provider() && o.ip() == address.Prefix.Addr()
+	}))]
+	var err error
+	d.offer, d.rules, err = d.negotiate(best, selection.DistrustOrder)
+	d.rules.MaxBytes = min(d.rules.MaxBytes, cmp.Or(selection.MaxBytes, d.rules.MaxBytes))
+	if best.core() == "shm" && d.job.Host(d.job.Rank()) != d.job.Host(0) {
+		err = fmt.Errorf("provider shm cannot reach from host %s to host %s", d.job.Host(d.job.Rank()), d.job.Host(0))
+	}
+	providers, err := fabric.Agree(d.job.AllGather, []byte(best.provider()), err)
+	for rank, provider := range providers {
+		if string(provider) != string(providers[0]) {
+			return fmt.Errorf("rank 0 has provider %s and rank %d has %s; set FI_PROVIDER to one that all have", providers[0], rank, provider)
+		}
+	}
+	return err
+}
+
+func (d *driver) Traits() fabric.Traits {
+	return fabric.Traits{Name: "ofi", Library: d.version,
+		Provider: fmt.Sprintf("%s on %s, %s", d.offer.provider(), d.offer.device(), d.rules.Discipline)}
+}
+
+func (d *driver) Rules() nic.Rules { return d.rules }
+
+// memory is registered by each port, in its own domain.
+type memory []byte
+
+func (m memory) Bytes() []byte { return m }
+func (m memory) Close() error  { return nil }
+
+func (d *driver) Allocate(int) (nic.Memory, error)          { return nil, nil }
+func (d *driver) Register(bytes []byte) (nic.Memory, error) { return memory(bytes), nil }
+
+func (d *driver) Close() error {
+	d.close()
+	return nil
+}

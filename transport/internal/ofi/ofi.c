@@ -1,0 +1,275 @@
+//go:build ofi && cgo
+
+#include "ofi.h"
+
+#include <dlfcn.h>
+#include <rdma/fi_atomic.h>
+#include <rdma/fi_cm.h>
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+#include <rdma/fi_errno.h>
+#include <rdma/fi_rma.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SYMBOLS(X) X(fi_version) X(fi_getinfo) X(fi_dupinfo) X(fi_freeinfo) X(fi_fabric) X(fi_strerror)
+#define DECLARE(name) __typeof__(name) *name;
+static struct { SYMBOLS(DECLARE) } lib;
+
+const char *ofi_bind(uintptr_t library) {
+#define BIND(name) if (!(lib.name = dlsym((void *)library, #name))) return #name;
+	SYMBOLS(BIND)
+	return NULL;
+}
+
+uint32_t ofi_version(void) { return lib.fi_version(); }
+
+struct fi_info *ofi_query(const struct fi_info *like, uint64_t caps, uint64_t order, uint64_t op_flags) {
+	struct fi_info *hints = lib.fi_dupinfo(NULL), *list = NULL;
+	if (!hints) return NULL;
+	hints->caps = FI_RMA | caps;
+	hints->mode = FI_CONTEXT | FI_CONTEXT2;
+	hints->ep_attr->type = FI_EP_RDM;
+	hints->tx_attr->msg_order = hints->rx_attr->msg_order = order;
+	hints->tx_attr->op_flags = op_flags;
+	hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+	hints->domain_attr->threading = FI_THREAD_DOMAIN; // each port has a domain to itself
+	hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
+	hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
+	if (like) hints->fabric_attr->prov_name = strdup(like->fabric_attr->prov_name);
+
+	uint32_t version = FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION);
+	if (lib.fi_version() < version) version = lib.fi_version();
+	if (lib.fi_getinfo(version, NULL, NULL, 0, hints, &list)) list = NULL;
+	lib.fi_freeinfo(hints);
+	return list;
+}
+
+void ofi_free_list(struct fi_info *list) {
+	if (list) lib.fi_freeinfo(list);
+}
+
+// A request is a command that the provider has. It holds what the provider may read or write later.
+struct request {
+	struct fi_context2 context; // first, so that a completion points at the request
+	uint64_t value;
+	uint32_t tag;
+	int32_t peer;
+	struct request *next;
+};
+
+struct window {
+	struct fid_mr *mr;
+	void *descriptor;
+	char *memory;
+	struct ofi_key *keys; // by peer
+};
+
+struct ofi_port {
+	const struct fi_info *info;
+	struct fid_fabric *fabric;
+	struct fid_domain *domain;
+	struct fid_cq *cq;
+	struct fid_av *av;
+	struct fid_ep *ep;
+	int peers;
+	fi_addr_t *addresses;
+	uint64_t next_key;
+	struct request *requests, *spare;
+	struct window values; // the requests, as memory that the provider can use
+	struct window windows[NIC_WINDOWS];
+};
+
+static int fail(struct nic_failure *failure, int peer, const char *what, long code) {
+	failure->peer = peer;
+	snprintf(failure->text, sizeof failure->text, "%s: %s", what, lib.fi_strerror(-code));
+	return -1;
+}
+
+#define TRY(function, ...) do { \
+	long code = function(__VA_ARGS__); \
+	if (code < 0) return fail(failure, -1, #function, code); \
+} while (0)
+
+static int register_memory(struct ofi_port *port, struct window *window, void *memory, size_t bytes, uint64_t access,
+                           struct nic_failure *failure) {
+	const struct fi_domain_attr *domain = port->info->domain_attr;
+	uint64_t key = port->next_key++; // a provider that makes its own keys ignores it
+	if (domain->mr_key_size < sizeof key) key &= (UINT64_C(1) << 8 * domain->mr_key_size) - 1;
+	window->memory = memory;
+	TRY(fi_mr_reg, port->domain, memory, bytes, access, 0, key, 0, &window->mr, NULL);
+	if (domain->mr_mode & FI_MR_ENDPOINT) {
+		TRY(fi_mr_bind, window->mr, &port->ep->fid, 0);
+		TRY(fi_mr_enable, window->mr);
+	}
+	window->descriptor = fi_mr_desc(window->mr);
+	return 0;
+}
+
+static void release_memory(struct window *window) {
+	if (window->mr) fi_close(&window->mr->fid);
+	free(window->keys);
+	*window = (struct window){0};
+}
+
+static int set_up(struct ofi_port *port, struct fi_info *info, size_t requests, struct nic_failure *failure) {
+	if (!port->addresses || !port->requests) return fail(failure, -1, "calloc", -FI_ENOMEM);
+	for (size_t i = requests; i-- > 0; port->spare = &port->requests[i]) port->requests[i].next = port->spare;
+
+	struct fi_cq_attr cq = {.size = requests, .format = FI_CQ_FORMAT_CONTEXT, .wait_obj = FI_WAIT_NONE};
+	struct fi_av_attr av = {.type = info->domain_attr->av_type, .count = port->peers};
+	if (av.type == FI_AV_UNSPEC) av.type = FI_AV_TABLE;
+	TRY(lib.fi_fabric, info->fabric_attr, &port->fabric, NULL);
+	TRY(fi_domain, port->fabric, info, &port->domain, NULL);
+	TRY(fi_cq_open, port->domain, &cq, &port->cq, NULL);
+	TRY(fi_av_open, port->domain, &av, &port->av, NULL);
+	TRY(fi_endpoint, port->domain, info, &port->ep, NULL);
+	TRY(fi_ep_bind, port->ep, &port->cq->fid, FI_TRANSMIT | FI_RECV);
+	TRY(fi_ep_bind, port->ep, &port->av->fid, 0);
+	TRY(fi_enable, port->ep);
+	size_t elements;
+	TRY(fi_atomicvalid, port->ep, FI_UINT64, FI_SUM, &elements);
+	return register_memory(port, &port->values, port->requests, requests * sizeof *port->requests, FI_READ | FI_WRITE, failure);
+}
+
+struct ofi_port *ofi_open(struct fi_info *info, int peers, int depth, uint64_t key_base, struct nic_failure *failure) {
+	struct ofi_port *port = calloc(1, sizeof *port);
+	if (!port) return fail(failure, -1, "calloc", -FI_ENOMEM), NULL;
+	// With no more requests than the provider has room for, a batch ends before its queue is full.
+	size_t requests = depth + 1;
+	if (info->tx_attr->size > 0 && info->tx_attr->size < requests) requests = info->tx_attr->size;
+	port->info = info;
+	port->peers = peers;
+	port->next_key = key_base;
+	port->addresses = calloc(peers, sizeof *port->addresses);
+	port->requests = calloc(requests, sizeof *port->requests);
+	if (set_up(port, info, requests, failure) == 0) return port;
+	ofi_close(port);
+	return NULL;
+}
+
+static void release_all_memory(struct ofi_port *port) {
+	for (int slot = 0; slot < NIC_WINDOWS; slot++) release_memory(&port->windows[slot]);
+	release_memory(&port->values);
+}
+
+void ofi_close(struct ofi_port *port) {
+	// An endpoint stays busy while memory is bound to it. Otherwise it goes first, ending all transfers.
+	if (port->info->domain_attr->mr_mode & FI_MR_ENDPOINT) release_all_memory(port);
+	if (port->ep) fi_close(&port->ep->fid);
+	release_all_memory(port);
+	if (port->av) fi_close(&port->av->fid);
+	if (port->cq) fi_close(&port->cq->fid);
+	if (port->domain) fi_close(&port->domain->fid);
+	if (port->fabric) fi_close(&port->fabric->fid);
+	free(port->requests);
+	free(port->addresses);
+	free(port);
+}
+
+int ofi_address(struct ofi_port *port, void *address, size_t room, struct nic_failure *failure) {
+	TRY(fi_getname, &port->ep->fid, address, &room);
+	return room;
+}
+
+int ofi_add_peer(struct ofi_port *port, int peer, const void *address, struct nic_failure *failure) {
+	int inserted = fi_av_insert(port->av, address, 1, &port->addresses[peer], 0, NULL);
+	if (inserted == 1) return 0;
+	return fail(failure, peer, "fi_av_insert", inserted < 0 ? inserted : -FI_EADDRNOTAVAIL);
+}
+
+void ofi_format_address(struct ofi_port *port, const void *address, char *text, size_t room) {
+	fi_av_straddr(port->av, address, text, &room);
+}
+
+int ofi_expose(struct ofi_port *port, int slot, void *memory, size_t bytes, struct ofi_key *key, struct nic_failure *failure) {
+	struct window *window = &port->windows[slot];
+	if (!(window->keys = calloc(port->peers, sizeof *window->keys))) return fail(failure, -1, "calloc", -FI_ENOMEM);
+	if (register_memory(port, window, memory, bytes, FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE, failure) < 0) {
+		release_memory(window);
+		return -1;
+	}
+	key->base = port->info->domain_attr->mr_mode & FI_MR_VIRT_ADDR ? (uintptr_t)memory : 0;
+	key->key = fi_mr_key(window->mr);
+	return 0;
+}
+
+void ofi_attach(struct ofi_port *port, int slot, int peer, struct ofi_key key) { port->windows[slot].keys[peer] = key; }
+
+void ofi_withdraw(struct ofi_port *port, int slot) { release_memory(&port->windows[slot]); }
+
+static ssize_t post(struct ofi_port *port, const struct nic_command *command, struct request *request) {
+	uint64_t flags = FI_COMPLETION;
+	if (command->flags & NIC_MORE && request->next) flags |= FI_MORE; // not if this is the last that we can post
+	if (command->flags & NIC_FENCE) flags |= FI_FENCE;
+	uint64_t write_flags = flags | (command->flags & NIC_CONFIRM ? FI_DELIVERY_COMPLETE : FI_INJECT_COMPLETE);
+
+	struct ofi_key remote = port->windows[command->window].keys[command->peer];
+	fi_addr_t peer = port->addresses[command->peer];
+	struct iovec local = {&request->value, command->kind == NIC_PROBE ? 1 : command->bytes};
+	void *descriptor = port->values.descriptor;
+	request->value = command->value;
+
+	if (command->kind == NIC_ADD) {
+		struct fi_ioc operand = {&request->value, 1};
+		struct fi_rma_ioc target = {remote.base + command->offset, 1, remote.key};
+		struct fi_msg_atomic message = {.msg_iov = &operand, .desc = &descriptor, .iov_count = 1, .addr = peer,
+			.rma_iov = &target, .rma_iov_count = 1, .datatype = FI_UINT64, .op = FI_SUM, .context = request};
+		return fi_atomicmsg(port->ep, &message, write_flags);
+	}
+	if (command->kind == NIC_PUT || command->kind == NIC_GET) {
+		const struct window *window = &port->windows[command->local_window];
+		local.iov_base = window->memory + command->local_offset;
+		descriptor = window->descriptor;
+	}
+	struct fi_rma_iov target = {remote.base + command->offset, local.iov_len, remote.key};
+	struct fi_msg_rma message = {.msg_iov = &local, .desc = &descriptor, .iov_count = 1, .addr = peer,
+		.rma_iov = &target, .rma_iov_count = 1, .context = request};
+	if (command->kind == NIC_GET || command->kind == NIC_PROBE) return fi_readmsg(port->ep, &message, flags);
+	if (local.iov_len <= port->info->tx_attr->inject_size && !(command->flags & NIC_CONFIRM)) write_flags |= FI_INJECT;
+	return fi_writemsg(port->ep, &message, write_flags);
+}
+
+int ofi_submit(struct ofi_port *port, const struct nic_command *commands, int count, struct nic_failure *failure) {
+	static const char *const calls[] = {"fi_writemsg", "fi_writemsg", "fi_readmsg", "fi_atomicmsg", "fi_readmsg"};
+	int taken = 0;
+	for (; taken < count && port->spare; taken++) {
+		const struct nic_command *command = &commands[taken];
+		struct request *request = port->spare;
+		request->tag = command->tag;
+		request->peer = command->peer;
+		ssize_t code = post(port, command, request);
+		if (code == -FI_EAGAIN) break; // offered again after the next progress
+		if (code < 0) return fail(failure, command->peer, calls[command->kind], code), taken;
+		port->spare = request->next;
+	}
+	return taken;
+}
+
+static int read_error(struct ofi_port *port, struct nic_failure *failure) {
+	struct fi_cq_err_entry entry[2] = {0}; // a newer library's entry is longer
+	TRY(fi_cq_readerr, port->cq, entry, 0);
+	char detail[128] = "";
+	const char *said = fi_cq_strerror(port->cq, entry->prov_errno, entry->err_data, detail, sizeof detail);
+	const struct request *request = entry->op_context;
+	failure->peer = request ? request->peer : -1;
+	snprintf(failure->text, sizeof failure->text, "an operation failed: %s (the provider says: %s)", lib.fi_strerror(entry->err),
+	         said ? said : "nothing");
+	return -1;
+}
+
+int ofi_reap(struct ofi_port *port, uint32_t *tags, int room, struct nic_failure *failure) {
+	struct fi_cq_entry entries[room];
+	ssize_t count = fi_cq_read(port->cq, entries, room); // which is also what drives manual progress
+	if (count == -FI_EAGAIN) return 0;
+	if (count == -FI_EAVAIL) return read_error(port, failure);
+	if (count < 0) return fail(failure, -1, "fi_cq_read", count);
+	for (ssize_t i = 0; i < count; i++) {
+		struct request *request = entries[i].op_context;
+		tags[i] = request->tag;
+		request->next = port->spare;
+		port->spare = request;
+	}
+	return count;
+}

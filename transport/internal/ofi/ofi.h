@@ -1,0 +1,40 @@
+// libfabric behind plain functions. Most of its calls are inline and go through tables in its
+// objects, so only a few symbols need to be found at run time.
+#ifndef GINBENCH_OFI_H
+#define GINBENCH_OFI_H
+
+#include <rdma/fabric.h>
+
+#include "../nic/command.h"
+
+struct ofi_port;
+
+// The address and key by which a peer reaches a window.
+struct ofi_key {
+	uint64_t base, key;
+};
+
+// Returns the name of a symbol that the library lacks, or NULL.
+const char *ofi_bind(uintptr_t library);
+uint32_t ofi_version(void);
+
+// Lists the providers with RMA and these extras. like, if not NULL, names the one provider wanted.
+struct fi_info *ofi_query(const struct fi_info *like, uint64_t caps, uint64_t order, uint64_t op_flags);
+void ofi_free_list(struct fi_info *list);
+
+// Functions with a failure return NULL or a negative number after filling it in.
+struct ofi_port *ofi_open(struct fi_info *info, int peers, int depth, uint64_t key_base, struct nic_failure *failure);
+void ofi_close(struct ofi_port *port);
+int ofi_address(struct ofi_port *port, void *address, size_t room, struct nic_failure *failure);
+int ofi_add_peer(struct ofi_port *port, int peer, const void *address, struct nic_failure *failure);
+void ofi_format_address(struct ofi_port *port, const void *address, char *text, size_t room);
+
+int ofi_expose(struct ofi_port *port, int slot, void *memory, size_t bytes, struct ofi_key *key, struct nic_failure *failure);
+void ofi_attach(struct ofi_port *port, int slot, int peer, struct ofi_key key);
+void ofi_withdraw(struct ofi_port *port, int slot);
+
+// Returns how many commands it took. It fills in the failure if it stopped for an error.
+int ofi_submit(struct ofi_port *port, const struct nic_command *commands, int count, struct nic_failure *failure);
+int ofi_reap(struct ofi_port *port, uint32_t *tags, int room, struct nic_failure *failure);
+
+#endif

@@ -1,0 +1,178 @@
+//go:build ofi && cgo
+
+package ofi
+
+// #cgo LDFLAGS: -ldl
+// #include "ofi.h"
+import "C"
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"unsafe"
+
+	"github.com/ginbench/ginbench/internal/dynlib"
+	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/transport/internal/nic"
+)
+
+// load returns the library's name and version.
+var load = sync.OnceValues(func() (version string, err error) {
+	// A window is registered once, so the cache gains nothing, and it would not see Go unmap memory.
+	dynlib.SetDefault("FI_MR_CACHE_MAX_COUNT", "0")
+	dynlib.SetDefault("IPATH_NO_BACKTRACE", "1")
+	var library dynlib.Library
+	sys.Shielded(func() { library, err = dynlib.Open(cmp.Or(os.Getenv("GINBENCH_OFI_LIBRARY"), "libfabric.so.1")) })
+	if err != nil {
+		return "", fmt.Errorf("%w; install libfabric (libfabric1 or libfabric), or name it in GINBENCH_OFI_LIBRARY", err)
+	}
+	if missing := C.ofi_bind(C.uintptr_t(library.Handle)); missing != nil {
+		return "", fmt.Errorf("%s lacks %s", library.Name, C.GoString(missing))
+	}
+	return fmt.Sprintf("libfabric %d.%d", C.ofi_version()>>16, C.ofi_version()&0xffff), nil
+})
+
+// offer is one provider on one device, from a list that libfabric owns.
+type offer struct{ info *C.struct_fi_info }
+
+func (o offer) provider() string { return C.GoString(o.info.fabric_attr.prov_name) }
+func (o offer) device() string   { return C.GoString(o.info.domain_attr.name) }
+
+// core is the provider beneath any that is layered on it, as tcp is in "tcp;ofi_rxm".
+func (o offer) core() string {
+	core, _, _ := strings.Cut(o.provider(), ";")
+	return core
+}
+
+// ip is the source address, for the providers that have one.
+func (o offer) ip() (ip netip.Addr) {
+	address := unsafe.Slice((*byte)(o.info.src_addr), o.info.src_addrlen)
+	if o.info.addr_format == C.FI_SOCKADDR_IN && len(address) >= 8 {
+		ip, _ = netip.AddrFromSlice(address[4:8])
+	} else if o.info.addr_format == C.FI_SOCKADDR_IN6 && len(address) >= 24 {
+		ip, _ = netip.AddrFromSlice(address[8:24])
+	}
+	return ip
+}
+
+// catalog keeps the lists that offers point into.
+type catalog struct{ lists []*C.struct_fi_info }
+
+func (c *catalog) query(like offer, caps, order, opFlags C.uint64_t) (offers []offer) {
+	var list *C.struct_fi_info
+	sys.Shielded(func() { list = C.ofi_query(like.info, caps, order, opFlags) })
+	c.lists = append(c.lists, list)
+	for info := list; info != nil; info = info.next {
+		o := offer{info}
+		if like.info == nil || o.provider() == like.provider() && o.device() == like.device() && o.ip() == like.ip() {
+			offers = append(offers, o)
+		}
+	}
+	return offers
+}
+
+func (c *catalog) close() {
+	for _, list := range c.lists {
+		C.ofi_free_list(list)
+	}
+	c.lists = nil
+}
+
+// candidates lists what could serve, best provider first.
+func (c *catalog) candidates(selection Selection) ([]offer, error) {
+	order := preference
+	offers := c.query(offer{}, C.FI_ATOMIC, 0, 0)
+	if len(selection.Only) > 0 {
+		order = selection.Only
+		offers = slices.DeleteFunc(offers, func(o offer) bool { return !slices.Contains(order, o.core()) })
+	}
+	if len(offers) == 0 {
+		problem := "libfabric has no provider with reliable RMA and atomics here"
+		if chosen := os.Getenv("FI_PROVIDER"); chosen != "" {
+			problem += " for FI_PROVIDER=" + chosen
+		}
+		return nil, errors.New(problem + "; fi_info -c 'FI_RMA|FI_ATOMIC' lists those that it has")
+	}
+	// As unsigned, a provider that is not in the order comes last.
+	slices.SortStableFunc(offers, func(a, b offer) int {
+		return cmp.Compare(uint(slices.Index(order, a.core())), uint(slices.Index(order, b.core())))
+	})
+	return offers, nil
+}
+
+// Probe lists the providers that could serve.
+func Probe(selection Selection) (string, error) {
+	version, err := load()
+	if err != nil {
+		return "", err
+	}
+	var c catalog
+	defer c.close()
+	offers, err := c.candidates(selection)
+	if err != nil {
+		return "", err
+	}
+	var names []string
+	for _, o := range offers {
+		if !slices.Contains(names, o.provider()) {
+			names = append(names, o.provider())
+		}
+	}
+	return version + ": " + strings.Join(names, ", "), nil
+}
+
+// A provider that orders data only in messages shorter than this is treated as ordering none.
+const leastOrderedBytes = 64 << 10
+
+// orderedBytes is the longest message whose data the provider keeps in order, if it keeps any.
+func (o offer) orderedBytes() (int, bool) {
+	limit := min(o.info.ep_attr.max_order_waw_size, o.info.ep_attr.max_order_raw_size, 1<<62)
+	return int(limit) - 1, limit >= leastOrderedBytes
+}
+
+// negotiate asks the provider for ever less, and takes its word only for what it then reports.
+func (c *catalog) negotiate(like offer, distrust bool) (offer, nic.Rules, error) {
+	const (
+		everyOrder = C.FI_ORDER_WAW | C.FI_ORDER_RAW
+		rmaOrder   = C.FI_ORDER_RMA_WAW | C.FI_ORDER_RMA_RAW
+	)
+	ask := func(caps, order, opFlags C.uint64_t) (offer, bool) {
+		offers := c.query(like, caps, order, opFlags)
+		if len(offers) == 0 || offers[0].info.tx_attr.msg_order&order != order || offers[0].info.caps&caps != caps {
+			return offer{}, false
+		}
+		return offers[0], true
+	}
+	rules := func(o offer, discipline nic.Discipline, limit int) (offer, nic.Rules, error) {
+		return o, nic.Rules{Discipline: discipline, MaxBytes: min(limit, int(min(o.info.ep_attr.max_msg_size, 1<<62)))}, nil
+	}
+	if !distrust {
+		if o, ok := ask(C.FI_ATOMIC, everyOrder, 0); ok {
+			if limit, ok := o.orderedBytes(); ok {
+				return rules(o, nic.InOrder, limit)
+			}
+		}
+		if o, ok := ask(C.FI_ATOMIC|C.FI_FENCE, 0, 0); ok {
+			return rules(o, nic.Fenced, 1<<62)
+		}
+		// The ordered sizes cover RMA and atomics together, so rxm, whose atomics are in software,
+		// reports none. What holds among RMA operations shows when atomics are not asked for.
+		if o, ok := ask(C.FI_ATOMIC, rmaOrder, C.FI_DELIVERY_COMPLETE); ok {
+			if rmaOnly, ok := ask(0, rmaOrder, 0); ok {
+				if limit, ok := rmaOnly.orderedBytes(); ok {
+					return rules(o, nic.RMAInOrder, limit)
+				}
+			}
+		}
+	}
+	if o, ok := ask(C.FI_ATOMIC, 0, C.FI_DELIVERY_COMPLETE); ok {
+		return rules(o, nic.Confirmed, 1<<62)
+	}
+	return offer{}, nic.Rules{}, fmt.Errorf("provider %s neither keeps order nor confirms delivery, so a signal could overtake its put", like.provider())
+}

@@ -1,0 +1,118 @@
+package tcp
+
+import (
+	"encoding/binary"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ginbench/ginbench/internal/fabric"
+)
+
+const (
+	// A payload up to this size is copied next to its header, which is cheaper than a vector of its own.
+	inlineBytes = 256
+	mostVectors = 1024 // IOV_MAX
+	batchBytes  = 256 << 10
+)
+
+type frame struct {
+	header
+	payload  []byte // in its window; nil for a put of value
+	value    uint64
+	ticket   fabric.Ticket
+	ticketed bool // the operation is complete once the frame is in the socket
+}
+
+// outbox holds what the kernel has not taken yet. It takes nothing from the sender's windows
+// beforehand, so a slow receiver holds up completions, and through them credits.
+type outbox struct {
+	frames fifo[frame]
+	sent   uint64 // bytes of the first frame
+}
+
+// batch is the argument of one system call.
+type batch struct {
+	bytes   []byte
+	vectors []unix.Iovec
+	total   int
+}
+
+// gather fills the batch from the frames, leaving out the first skip bytes.
+func (b *batch) gather(frames []frame, skip uint64) {
+	if b.bytes == nil {
+		b.bytes, b.vectors = make([]byte, 0, batchBytes), make([]unix.Iovec, 0, mostVectors)
+	}
+	b.bytes, b.vectors, b.total = b.bytes[:0], b.vectors[:0], 0
+	add := func(part []byte) {
+		dropped := min(skip, uint64(len(part)))
+		if skip, part = skip-dropped, part[dropped:]; len(part) > 0 {
+			b.vectors, b.total = append(b.vectors, unix.Iovec{Base: &part[0], Len: uint64(len(part))}), b.total+len(part)
+		}
+	}
+	start := 0
+	for i := range frames {
+		if len(b.bytes)+headerBytes+inlineBytes > cap(b.bytes) || len(b.vectors)+3 > cap(b.vectors) {
+			break
+		}
+		f := &frames[i]
+		switch b.bytes = f.appendTo(b.bytes); {
+		case len(f.payload) > inlineBytes:
+			add(b.bytes[start:])
+			add(f.payload)
+			start = len(b.bytes)
+		case f.payload != nil:
+			b.bytes = append(b.bytes, f.payload...)
+		default:
+			b.bytes = binary.LittleEndian.AppendUint64(b.bytes, f.value)[:len(b.bytes)+int(f.payloadBytes())]
+		}
+	}
+	add(b.bytes[start:])
+}
+
+func (e *endpoint) write(l *link) error {
+	if l.blocked && !writable(l.fd) {
+		return nil
+	}
+	for l.blocked = false; l.frames.len() > 0 && !l.blocked; {
+		e.batch.gather(l.frames.all(), l.sent)
+		written, err := transmit(l.fd, e.batch.vectors)
+		if err != nil {
+			return err
+		}
+		l.blocked, e.moved = written < e.batch.total, e.moved || written > 0
+		for l.sent += uint64(written); l.frames.len() > 0; l.frames.pop() {
+			f := l.frames.first()
+			size := headerBytes + f.payloadBytes()
+			if l.sent < size {
+				break
+			}
+			if l.sent -= size; f.ticketed {
+				e.ledger.Close(f.ticket)
+			}
+		}
+	}
+	return nil
+}
+
+// fifo is a queue that stops allocating once it has reached its largest length.
+type fifo[Item any] struct {
+	items []Item
+	head  int
+}
+
+func (q *fifo[Item]) len() int     { return len(q.items) - q.head }
+func (q *fifo[Item]) all() []Item  { return q.items[q.head:] }
+func (q *fifo[Item]) first() *Item { return &q.items[q.head] }
+
+func (q *fifo[Item]) push(item Item) {
+	if len(q.items) == cap(q.items) && q.head >= q.len() {
+		q.items, q.head = q.items[:copy(q.items, q.all())], 0
+	}
+	q.items = append(q.items, item)
+}
+
+func (q *fifo[Item]) pop() {
+	if q.head++; q.head == len(q.items) {
+		q.items, q.head = q.items[:0], 0
+	}
+}

@@ -1,0 +1,172 @@
+//go:build ucx && cgo
+
+package ucx
+
+// #cgo LDFLAGS: -ldl
+// #include <stdlib.h>
+// #include "ucx.h"
+import "C"
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"unsafe"
+
+	"github.com/ginbench/ginbench/internal/dynlib"
+	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/transport/internal/nic"
+)
+
+// load returns the library's name and version.
+var load = sync.OnceValues(func() (version string, err error) {
+	dynlib.SetDefault("UCX_LOG_FILE", "stderr")     // and not among the results
+	dynlib.SetDefault("UCX_MM_ERROR_HANDLING", "y") // or peer-failure mode rules out shared memory
+	dynlib.SetDefault("UCX_WARN_UNUSED_ENV_VARS", "n")
+	var library dynlib.Library
+	sys.Shielded(func() { library, err = dynlib.Open(cmp.Or(os.Getenv("GINBENCH_UCX_LIBRARY"), "libucp.so.0")) })
+	if err != nil {
+		return "", fmt.Errorf("%w; install UCX (libucx0 or ucx), or name its libucp in GINBENCH_UCX_LIBRARY", err)
+	}
+	if missing := C.ucx_bind(C.uintptr_t(library.Handle)); missing != nil {
+		return "", fmt.Errorf("%s lacks %s; UCX 1.10 or newer is needed", library.Name, C.GoString(missing))
+	}
+	return "ucx " + C.GoString(C.ucx_version()), nil
+})
+
+type driver struct {
+	job     fabric.Job
+	version string
+	context C.ucp_context_h
+	ports   []*port
+}
+
+func failureOf(failure *C.struct_nic_failure) error {
+	return &nic.PeerError{Peer: int(failure.peer), Text: C.GoString(&failure.text[0])}
+}
+
+func start(peers int) (d *driver, err error) {
+	d = &driver{}
+	if d.version, err = load(); err != nil {
+		return nil, err
+	}
+	var failure C.struct_nic_failure
+	if sys.Shielded(func() { d.context = C.ucx_start(C.int(peers), &failure) }); d.context == nil {
+		return nil, fmt.Errorf("%w; check UCX_TLS and UCX_NET_DEVICES against ucx_info -d", failureOf(&failure))
+	}
+	return d, nil
+}
+
+// Open is collective.
+func Open(job fabric.Job) (fabric.Network, error) {
+	d, err := start(job.Size())
+	if _, err = fabric.Agree(job.AllGather, nil, err); err != nil {
+		if d != nil {
+			_ = d.Close()
+		}
+		return nil, err
+	}
+	d.job = job
+	return nic.NewDomain(job, d), nil
+}
+
+var (
+	resourceLine = regexp.MustCompile(`(?m)resource .* (\w+/\S+)\s*$`)
+	laneLine     = regexp.MustCompile(` lane\[\d+\]: +\d+:(\w+/\S+?)(?:\.\d+)? `)
+	overRDMA     = regexp.MustCompile(`^(rc|dc|srd)`)
+)
+
+// named collects transports, such as "rc_mlx5/mlx5_0:1", from what UCP prints.
+func named(names []string, pattern *regexp.Regexp, text *C.char) []string {
+	for _, match := range pattern.FindAllStringSubmatch(C.GoString(text), -1) {
+		if !slices.Contains(names, match[1]) {
+			names = append(names, match[1])
+		}
+	}
+	return names
+}
+
+// Probe lists the transports that UCX has here. With needRDMA it fails unless one is on an RDMA card.
+func Probe(needRDMA bool) (string, error) {
+	d, err := start(1)
+	if err != nil {
+		return "", err
+	}
+	text := C.ucx_describe(d.context)
+	defer C.free(unsafe.Pointer(text))
+	names := named(nil, resourceLine, text)
+	if needRDMA && !slices.ContainsFunc(names, overRDMA.MatchString) {
+		err = errors.New("UCX has no RDMA transport here")
+	}
+	return d.version + ": " + strings.Join(names, ", "), errors.Join(err, d.Close())
+}
+
+// Traits names the transports of the endpoints made so far.
+func (d *driver) Traits() fabric.Traits {
+	var names []string
+	for _, p := range d.ports {
+		for peer := range d.job.Size() {
+			if p.handle != nil && peer != d.job.Rank() {
+				names = named(names, laneLine, C.ucx_describe_peer(p.handle, C.int(peer)))
+			}
+		}
+	}
+	return fabric.Traits{Name: "ucx", Library: d.version, Provider: strings.Join(names, ", ")}
+}
+
+func (d *driver) Rules() nic.Rules { return nic.Rules{Discipline: nic.Probed, MaxBytes: math.MaxInt} }
+
+func (d *driver) Close() error {
+	C.ucx_stop(d.context)
+	return nil
+}
+
+type memory struct {
+	context C.ucp_context_h
+	mapping C.struct_ucx_memory
+}
+
+// Allocate leaves it to UCX, whose shared-memory transports can map only what it allocated.
+func (d *driver) Allocate(size int) (nic.Memory, error) {
+	if err := sys.CheckMemory(int64(size)); err != nil {
+		return nil, err
+	}
+	m, err := d.mapMemory(nil, max(size, os.Getpagesize()))
+	if err != nil {
+		return nil, err
+	}
+	m.mapping.bytes = C.size_t(size)
+	clear(m.Bytes())
+	return m, nil
+}
+
+func (d *driver) Register(bytes []byte) (nic.Memory, error) {
+	m, err := d.mapMemory(unsafe.Pointer(&bytes[0]), len(bytes))
+	if err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+func (d *driver) mapMemory(address unsafe.Pointer, size int) (*memory, error) {
+	var failure C.struct_nic_failure
+	m := &memory{context: d.context}
+	if C.ucx_map(d.context, address, C.size_t(size), &m.mapping, &failure) < 0 {
+		return nil, errors.Join(fmt.Errorf("ucx: map %d bytes: %w", size, failureOf(&failure)), m.Close())
+	}
+	return m, nil
+}
+
+func (m *memory) Bytes() []byte { return unsafe.Slice((*byte)(m.mapping.address), m.mapping.bytes) }
+
+func (m *memory) Close() error {
+	C.ucx_unmap(m.context, &m.mapping)
+	return nil
+}

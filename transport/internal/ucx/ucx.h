@@ -1,0 +1,50 @@
+// UCP behind plain functions, with its symbols found at run time.
+#ifndef GINBENCH_UCX_H
+#define GINBENCH_UCX_H
+
+#include <ucp/api/ucp.h>
+
+#include "../nic/command.h"
+
+struct ucx_port;
+
+struct ucx_memory {
+	ucp_mem_h handle;
+	void *address;
+	size_t bytes;
+	void *key; // packed
+	size_t key_bytes;
+	int borrowed;
+};
+
+// Returns the name of a symbol that the library lacks, or NULL.
+const char *ucx_bind(uintptr_t library);
+const char *ucx_version(void);
+
+// Functions with a failure return NULL or a negative number after filling it in.
+ucp_context_h ucx_start(int peers, struct nic_failure *failure);
+void ucx_stop(ucp_context_h context);
+// What UCP prints of a context. The caller frees it.
+char *ucx_describe(ucp_context_h context);
+
+// Registers the memory at address, or allocates some if that is NULL.
+int ucx_map(ucp_context_h context, void *address, size_t bytes, struct ucx_memory *memory, struct nic_failure *failure);
+void ucx_unmap(ucp_context_h context, struct ucx_memory *memory);
+
+struct ucx_port *ucx_open(ucp_context_h context, int peers, int depth, struct nic_failure *failure);
+void ucx_close(struct ucx_port *port);
+const void *ucx_address(struct ucx_port *port, size_t *bytes);
+// What UCP prints of the endpoint to a peer, or NULL if there is none yet. It belongs to the port.
+const char *ucx_describe_peer(struct ucx_port *port, int peer);
+// These two take over memory from malloc, and use it when the peer is first sent to.
+void ucx_add_peer(struct ucx_port *port, int peer, void *address);
+void ucx_attach(struct ucx_port *port, int slot, int peer, uint64_t base, void *key);
+
+int ucx_expose(struct ucx_port *port, int slot, void *address, struct nic_failure *failure);
+void ucx_withdraw(struct ucx_port *port, int slot);
+
+// Returns how many commands it took. It fills in the failure if it stopped for an error.
+int ucx_submit(struct ucx_port *port, const struct nic_command *commands, int count, struct nic_failure *failure);
+int ucx_reap(struct ucx_port *port, uint32_t *tags, int room, struct nic_failure *failure);
+
+#endif
