@@ -11,12 +11,14 @@ import (
 )
 
 const (
-	// A round this short ends before Go's scheduler, every 10 ms, would preempt it.
+	// A round this short ends before Go's scheduler, every 10 ms, would preempt it. If that catches
+	// a thread inside a C library, the runtime's monitor also wakes some 60 times in a row.
 	shortRound = 4 * time.Millisecond
 	// Slow iterations get longer rounds: the first of a round finds the caches as the check left
-	// them, and should be one among many.
+	// them, and should be one among many. Ping-pong starts with an untimed exchange, so needs few.
 	longRound       = 50 * time.Millisecond
 	manyIterations  = 512
+	fewIterations = 8
 	fastestGrowth   = 32 // from one round to the next, while the estimate is poor
 	automaticWarmup = 10 * time.Millisecond
 	leastEstimate   = 500 * time.Microsecond
@@ -65,7 +67,11 @@ func (p *pace) observe(iterations int, ns float64, timed bool) {
 func (p *pace) next() order {
 	n := int64(1)
 	if p.lastIterations > 0 {
-		length := max(float64(shortRound), min(manyIterations*p.latestNs, float64(longRound)))
+		wanted := float64(manyIterations)
+		if p.hidesClock {
+			wanted = fewIterations
+		}
+		length := max(float64(shortRound), min(wanted*p.latestNs, float64(longRound)))
 		n = max(1, min(int64(length/p.latestNs), fastestGrowth*int64(p.lastIterations)))
 	}
 	if p.warming() {

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define SYMBOLS(X) \
 	X(ucp_get_version_string) X(ucs_status_string) X(ucp_config_read) X(ucp_config_modify) X(ucp_config_release) \
@@ -14,7 +15,7 @@
 	X(ucp_rkey_pack) X(ucp_rkey_buffer_release) X(ucp_ep_rkey_unpack) X(ucp_rkey_destroy) X(ucp_worker_create) \
 	X(ucp_worker_destroy) X(ucp_worker_get_address) X(ucp_worker_release_address) X(ucp_worker_progress) \
 	X(ucp_worker_fence) X(ucp_ep_create) X(ucp_ep_print_info) X(ucp_ep_close_nbx) X(ucp_ep_flush_nbx) X(ucp_put_nbx) \
-	X(ucp_get_nbx) X(ucp_atomic_op_nbx) X(ucp_request_check_status) X(ucp_request_free)
+	X(ucp_get_nbx) X(ucp_atomic_op_nbx) X(ucp_request_check_status) X(ucp_request_free) X(ucp_worker_flush_nbx)
 #define DECLARE(name) __typeof__(name) *name;
 static struct { SYMBOLS(DECLARE) } lib;
 
@@ -25,6 +26,16 @@ const char *ucx_bind(uintptr_t library) {
 }
 
 const char *ucx_version(void) { return lib.ucp_get_version_string(); }
+
+static unsigned loaded_minor(void) {
+	unsigned minor = UCP_API_MINOR;
+	sscanf(ucx_version(), "%*u.%u", &minor);
+	return minor;
+}
+
+// The protocols that are the default from 1.16 have no atomics in peer-failure mode. Without it the
+// handler still hears of a broken connection, but requests may be left unfinished.
+static int has_peer_failure_mode(void) { return loaded_minor() < 16; }
 
 static int fail(struct nic_failure *failure, int peer, const char *what, ucs_status_t status) {
 	failure->peer = peer;
@@ -44,14 +55,10 @@ ucp_context_h ucx_start(int peers, struct nic_failure *failure) {
 	ucp_params_t params = {
 		.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_MT_WORKERS_SHARED | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,
 		.features = UCP_FEATURE_RMA | UCP_FEATURE_AMO64, .mt_workers_shared = 1, .estimated_num_eps = peers};
-	unsigned major = UCP_API_MAJOR, minor = UCP_API_MINOR, loaded;
-	if (sscanf(ucx_version(), "%*u.%u", &loaded) == 1) {
-		if (loaded < minor) minor = loaded;
-		// From 1.14 the other modes may block without a deadline. See probe for what makes this one safe.
-		if (loaded >= 14) lib.ucp_config_modify(config, "FENCE_MODE", "weak");
-	}
+	// From 1.14 the other modes may block without a deadline. See probe for what makes this one safe.
+	if (loaded_minor() >= 14) lib.ucp_config_modify(config, "FENCE_MODE", "weak");
 	ucp_context_h context;
-	status = lib.ucp_init_version(major, minor, &params, config, &context);
+	status = lib.ucp_init_version(UCP_API_MAJOR, loaded_minor() < UCP_API_MINOR ? loaded_minor() : UCP_API_MINOR, &params, config, &context);
 	lib.ucp_config_release(config);
 	if (status != UCS_OK) return fail(failure, -1, "ucp_init", status), NULL;
 	return context;
@@ -151,18 +158,24 @@ struct ucx_port *ucx_open(ucp_context_h context, int peers, int depth, struct ni
 	return NULL;
 }
 
+static void briefly_await(struct ucx_port *port, ucs_status_ptr_t request) {
+	if (!UCS_PTR_IS_PTR(request)) return;
+	for (int turns = 0; turns < 1000 && lib.ucp_request_check_status(request) == UCS_INPROGRESS; turns++)
+		if (!lib.ucp_worker_progress(port->worker)) usleep(100);
+	lib.ucp_request_free(request);
+}
+
 void ucx_close(struct ucx_port *port) {
+	// Everything has landed by now, but UCX complains unless it has read the last acknowledgements.
+	if (port->worker) briefly_await(port, lib.ucp_worker_flush_nbx(port->worker, &(ucp_request_param_t){0}));
 	for (int slot = 0; slot < NIC_WINDOWS; slot++) ucx_withdraw(port, slot);
 	for (int i = 0; i < port->peer_count; i++) {
 		struct peer *peer = &port->peers[i];
-		if (peer->ep) { // by force, which needs nothing from the peer: it may be gone
+		// Only a close by force needs nothing from the peer, which may be gone. Failing that, the
+		// endpoint goes with the worker.
+		if (peer->ep && has_peer_failure_mode()) {
 			ucp_request_param_t params = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS, .flags = UCP_EP_CLOSE_FLAG_FORCE};
-			ucs_status_ptr_t closing = lib.ucp_ep_close_nbx(peer->ep, &params);
-			if (UCS_PTR_IS_PTR(closing)) {
-				for (int turns = 0; turns < 100000 && lib.ucp_request_check_status(closing) == UCS_INPROGRESS; turns++)
-					lib.ucp_worker_progress(port->worker);
-				lib.ucp_request_free(closing);
-			}
+			briefly_await(port, lib.ucp_ep_close_nbx(peer->ep, &params));
 		}
 		free(peer->address);
 		free(peer->description);
@@ -228,7 +241,8 @@ static int connect_peer(struct ucx_port *port, int rank, struct nic_failure *fai
 	struct peer *peer = &port->peers[rank];
 	ucp_ep_params_t params = {
 		.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER,
-		.address = peer->address, .err_mode = UCP_ERR_HANDLING_MODE_PEER, .err_handler = {on_peer_failure, peer}};
+		.address = peer->address, .err_handler = {on_peer_failure, peer},
+		.err_mode = has_peer_failure_mode() ? UCP_ERR_HANDLING_MODE_PEER : UCP_ERR_HANDLING_MODE_NONE};
 	TRY(rank, ucp_ep_create, port->worker, &params, &peer->ep);
 	peer->description = PRINTED(ucp_ep_print_info, peer->ep);
 	for (const char *rest = peer->description; rest && (rest = strstr(rest, " lane[")); rest++) peer->lanes++;
