@@ -14,6 +14,10 @@ linters:
     - unparam
     - usetesting
     - wastedassign
+  settings:
+    gocritic:
+      disabled-checks:
+        - dupSubExpr # fires on the code that cgo generates
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

@@ -161,10 +161,14 @@ func (c *Context) lastContact() string {
 	}
 	q.lock()
 	defer q.unlock()
-	if q.lastPeer < 0 {
+	lead, peer := "; last sent to ", q.lastPeer
+	if c.comm.size == 2 {
+		lead, peer = "; the peer is ", 1-c.comm.rank
+	}
+	if peer < 0 {
 		return ""
 	}
-	return "; last sent to " + fabric.Peer(c.comm.job, q.lastPeer, q.endpoint.Locate(q.lastPeer))
+	return lead + fabric.Peer(c.comm.job, peer, q.endpoint.Locate(peer))
 }
 
 func (c *Context) describe(until condition, seen uint64) string {

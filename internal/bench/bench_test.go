@@ -65,7 +65,9 @@ func TestEveryKernelIsCorrectOnAReorderingNetwork(t *testing.T) {
 				}
 				spec.Config.QueueDepth = spec.LeastDepth()
 				sizes := []int{0, 1, 7, 8, 9, 1000}
-				rows, err := measure((&transporttest.Fake{Seed: uint64(variant)}).Open, planOf(spec, 25, sizes...))
+				plan := planOf(spec, 25, sizes...)
+				plan.Warmup = 0
+				rows, err := measure((&transporttest.Fake{Seed: uint64(variant)}).Open, plan)
 				if err != nil || len(rows) != len(sizes) {
 					t.Errorf("%+v: %d rows, error %v", spec, len(rows), err)
 				}

@@ -18,7 +18,7 @@ const (
 	// them, and should be one among many. Ping-pong starts with an untimed exchange, so needs few.
 	longRound       = 50 * time.Millisecond
 	manyIterations  = 512
-	fewIterations = 8
+	fewIterations   = 8
 	fastestGrowth   = 32 // from one round to the next, while the estimate is poor
 	automaticWarmup = 10 * time.Millisecond
 	leastEstimate   = 500 * time.Microsecond

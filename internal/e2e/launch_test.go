@@ -65,7 +65,7 @@ func TestAShellInASlurmStepSurvives(t *testing.T) {
 	if strings.Count(p.stdout.String(), "survived") != 2 {
 		p.fatalf("the tasks were killed")
 	}
-	p = start(t, program(t, "script", "script")+" -qec", srun+"--pty "+script(t, "$ginbench -n 10; sleep 0.2"), "/dev/null").exits(0)
+	p = start(t, program(t, "script", "script")+" -qec", srun+"--pty "+script(t, "[ $rank = 1 ] || $ginbench -n 10; sleep 0.2"), "/dev/null").exits(0)
 	if !strings.Contains(p.stdout.String(), "launcher local") {
 		p.fatalf("it did not start ranks of its own")
 	}

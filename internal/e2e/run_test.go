@@ -77,7 +77,7 @@ func everyBenchmark(t *testing.T, ginbench string) {
 			if test == "bw" {
 				flags += " -t 5 --gin_ag --gin_bd -c 2"
 			}
-			p := start(t, fmt.Sprintf("%s %s --gin_op %s --variants all --gin_tx_depth 16 -n 20 -w 2 --format json%s", ginbench, test, op, flags)).exits(0)
+			p := start(t, fmt.Sprintf("%s %s --gin_op %s --variants all --gin_tx_depth 16 -n 20 -w 0 --format json%s", ginbench, test, op, flags)).exits(0)
 			if len(p.record().Results) != rows {
 				p.fatalf("want %d rows", rows)
 			}

@@ -2,6 +2,7 @@ package tcp
 
 import (
 	"errors"
+	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -27,11 +28,11 @@ func outcome(count uintptr, errno unix.Errno) (int, error) {
 var transmit = func(fd int, vectors []unix.Iovec) (int, error) {
 	const flags = unix.MSG_DONTWAIT | unix.MSG_NOSIGNAL
 	if len(vectors) == 1 {
-		count, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(fd), uintptr(unsafe.Pointer(vectors[0].Base)), uintptr(vectors[0].Len), flags, 0, 0)
+		count, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO, uintptr(fd), uintptr(unsafe.Pointer(vectors[0].Base)), uintptr(vectors[0].Len), flags, 0, 0)
 		return outcome(count, errno)
 	}
 	message := unix.Msghdr{Iov: &vectors[0], Iovlen: uint64(len(vectors))}
-	count, _, errno := unix.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&message)), flags)
+	count, _, errno := syscall.RawSyscall6(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&message)), flags, 0, 0, 0)
 	return outcome(count, errno)
 }
 
@@ -40,10 +41,10 @@ func fetch(fd int, first, second []byte) (int, error) {
 	var count uintptr
 	var errno unix.Errno
 	if len(first) == 0 {
-		count, _, errno = unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(fd), uintptr(unsafe.Pointer(&second[0])), uintptr(len(second)), unix.MSG_DONTWAIT, 0, 0)
+		count, _, errno = syscall.RawSyscall6(unix.SYS_RECVFROM, uintptr(fd), uintptr(unsafe.Pointer(&second[0])), uintptr(len(second)), unix.MSG_DONTWAIT, 0, 0)
 	} else {
 		vectors := [2]unix.Iovec{{Base: &first[0], Len: uint64(len(first))}, {Base: &second[0], Len: uint64(len(second))}}
-		count, _, errno = unix.RawSyscall(unix.SYS_READV, uintptr(fd), uintptr(unsafe.Pointer(&vectors)), 2)
+		count, _, errno = syscall.RawSyscall(unix.SYS_READV, uintptr(fd), uintptr(unsafe.Pointer(&vectors)), 2)
 	}
 	if count == 0 && errno == 0 {
 		return 0, errHungUp
@@ -54,12 +55,12 @@ func fetch(fd int, first, second []byte) (int, error) {
 // writable is also true of a broken socket, so that the next write reports why.
 func writable(fd int) bool {
 	query, now := unix.PollFd{Fd: int32(fd), Events: unix.POLLOUT}, unix.Timespec{}
-	_, _, _ = unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&query)), 1, uintptr(unsafe.Pointer(&now)), 0, 0, 0)
+	_, _, _ = syscall.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&query)), 1, uintptr(unsafe.Pointer(&now)), 0, 0, 0)
 	return query.Revents != 0
 }
 
 func readable(epoll int, events []unix.EpollEvent) int {
-	count, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(epoll), uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), 0, 0, 0)
+	count, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(epoll), uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), 0, 0, 0)
 	ready, _ := outcome(count, errno) // with a valid descriptor it can only be interrupted
 	return ready
 }

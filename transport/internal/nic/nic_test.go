@@ -1,0 +1,122 @@
+package nic_test
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/transporttest"
+	"github.com/ginbench/ginbench/transport/internal/nic"
+)
+
+func runSuite(promises, keeps nic.Discipline) (failures error) {
+	for i, check := range transporttest.Checks {
+		n := &network{rules: nic.Rules{Discipline: promises, MaxBytes: 100000}, keeps: keeps, random: rand.New(rand.NewPCG(1, uint64(i)))}
+		err := check.Run(transporttest.Subject{Ranks: 3, Seed: 1, Timeout: 10 * time.Second,
+			Open: func(job fabric.Job) (fabric.Domain, error) { return nic.NewDomain(job, simulatedDriver{n}), nil }})
+		if err != nil && !errors.Is(err, transporttest.ErrNotApplicable) {
+			failures = errors.Join(failures, fmt.Errorf("%s: %w", check.Name, err))
+		}
+	}
+	return failures
+}
+
+func TestOrderIsMadeFromWhatEachDisciplinePromises(t *testing.T) {
+	for _, discipline := range []nic.Discipline{nic.InOrder, nic.Fenced, nic.RMAInOrder, nic.Probed, nic.Confirmed} {
+		if err := runSuite(discipline, discipline); err != nil {
+			t.Errorf("%s: %v", discipline, err)
+		}
+		if discipline != nic.Confirmed && runSuite(discipline, nic.Confirmed) == nil {
+			t.Errorf("%s passes on a card that keeps no order, so the test proves nothing", discipline)
+		}
+	}
+}
+
+// recorder is a port that takes everything and completes nothing until told to.
+type recorder struct {
+	nic.Port
+	log     strings.Builder
+	pending []uint32
+	answer  bool
+	refuse  int // the number of the command to fail, from 1
+}
+
+func (r *recorder) Locate(int) string { return "there" }
+
+// Submit logs a letter for the kind, the peer, and + for More.
+func (r *recorder) Submit(commands []nic.Command) (int, error) {
+	for i, c := range commands {
+		if r.refuse--; r.refuse == 0 {
+			return i, &nic.PeerError{Peer: int(c.Peer), Text: "refused"}
+		}
+		fmt.Fprintf(&r.log, "%c%d%s ", "pvga?"[c.Kind], c.Peer, map[bool]string{true: "+"}[c.Flags&nic.More != 0])
+		r.pending = append(r.pending, c.Tag)
+	}
+	return len(commands), nil
+}
+
+func (r *recorder) Reap(tags []uint32) (count int, _ error) {
+	if r.answer {
+		count = copy(tags, r.pending)
+		r.pending = r.pending[count:]
+	}
+	return count, nil
+}
+
+type recordingDriver struct {
+	simulatedDriver
+	port *recorder
+}
+
+func (d recordingDriver) NewPort(int) (nic.Port, error) { return d.port, nil }
+
+func TestWhichCommandsCarryMore(t *testing.T) {
+	put, get, add := fabric.Op{Kind: fabric.Put, Bytes: 8}, fabric.Op{Kind: fabric.Get, Bytes: 8}, fabric.Op{Kind: fabric.Add, Bytes: 8}
+	long, elsewhere, strong, weak := put, put, add, add
+	long.Bytes, elsewhere.Peer, strong.Order, weak.Order = 250, 1, fabric.AfterAll, fabric.AfterPrevious
+	for name, c := range map[string]struct {
+		discipline   nic.Discipline
+		batch        []fabric.Op
+		refuse       int
+		atOnce, then string // submitted by the post, and by polls once commands complete
+	}{
+		"all but the last":          {nic.InOrder, []fabric.Op{put, get, add, put}, 0, "p0+ g0+ a0+ p0 ", ""},
+		"a lone one":                {nic.InOrder, []fabric.Op{add}, 0, "a0 ", ""},
+		"not a last fragment":       {nic.InOrder, []fabric.Op{long, put, long}, 0, "p0+ p0+ p0 p0+ p0+ p0+ p0 ", ""},
+		"not before another peer's": {nic.InOrder, []fabric.Op{put, put, elsewhere}, 0, "p0+ p0 p1 ", ""},
+		"not a probe":               {nic.Probed, []fabric.Op{put, strong, put, put}, 0, "p0+ ?0 p0+ p0 ", "a0 "},
+		"not a signal sent later":   {nic.Confirmed, []fabric.Op{put, weak, put, weak}, 0, "p0+ p0 ", "a0 a0 "},
+		"those before a failure":    {nic.InOrder, []fabric.Op{put, get, add}, 3, "p0+ g0+ ", ""},
+	} {
+		port := &recorder{refuse: c.refuse}
+		err := transporttest.RunRanks(2, time.Second, func(job *transporttest.Job) error {
+			if job.Rank() == 1 {
+				return nil
+			}
+			e, _ := nic.NewDomain(job, recordingDriver{simulatedDriver{&network{rules: nic.Rules{Discipline: c.discipline, MaxBytes: 100}}}, port}).Endpoint(8)
+			if _, err := e.Post(c.batch); port.log.String() != c.atOnce || err != nil {
+				return errors.Join(err, fmt.Errorf("the post submitted %q", &port.log))
+			}
+			port.answer = true
+			completed := 0
+			for range 4 {
+				progress, _ := e.Poll()
+				completed += progress.Completed
+			}
+			if port.log.String() != c.atOnce+c.then || completed != len(c.batch) {
+				return fmt.Errorf("submitted %q, completed %d", &port.log, completed)
+			}
+			return nil
+		})
+		if c.refuse > 0 && strings.Contains(fmt.Sprint(err), "rank 0 (host localhost) at there: refused") && port.log.String() == c.atOnce {
+			continue
+		}
+		if err != nil || c.refuse > 0 {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
