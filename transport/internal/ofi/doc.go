@@ -2,8 +2,6 @@
 // alone: the library is loaded when the transport is first asked for.
 package ofi
 
-import "slices"
-
 // Selection narrows the providers that libfabric offers, after FI_PROVIDER has.
 type Selection struct {
 	Only []string // core providers, best first; all if empty
@@ -17,6 +15,3 @@ var (
 	NativeRDMA = []string{"cxi", "efa", "opx", "psm2", "gni"}
 	Verbs      = []string{"verbs"}
 )
-
-// preference puts RDMA first, and of the rest those that cross hosts and are best kept up.
-var preference = slices.Concat(NativeRDMA, Verbs, []string{"tcp", "net", "sockets", "shm"})

@@ -84,6 +84,9 @@ func (c *catalog) close() {
 	c.lists = nil
 }
 
+// preference puts RDMA first, and of the rest those that cross hosts and are best kept up.
+var preference = slices.Concat(NativeRDMA, Verbs, []string{"tcp", "net", "sockets", "shm"})
+
 // candidates lists what could serve, best provider first.
 func (c *catalog) candidates(selection Selection) ([]offer, error) {
 	order := preference
