@@ -94,6 +94,10 @@ func (e *endpoint) Post(ops []fabric.Op) (int, error) {
 
 // issue makes the commands of an operation. Only one that is whole may carry More to its end.
 func (e *endpoint) issue(en *entry, more Flags) {
+	if en.Bytes == 0 { // some providers neither send nor complete an empty transfer
+		e.ledger.Close(en.ticket)
+		return
+	}
 	command := Command{Kind: en.Kind, Flags: More, Window: uint16(en.Window.Slot()), LocalWindow: uint16(en.LocalWindow.Slot()),
 		Peer: en.Peer, Offset: uint64(en.Offset), LocalOffset: uint64(en.LocalOffset), Value: en.Value}
 	if en.confirm {
@@ -157,7 +161,7 @@ func (e *endpoint) drive() error {
 		}
 	}
 	e.unreported += e.ledger.Retire()
-	e.release()
+	e.release() // which may close tickets, for the next call to retire
 	return e.submit()
 }
 

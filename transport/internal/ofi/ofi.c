@@ -227,7 +227,8 @@ static ssize_t post(struct ofi_port *port, const struct nic_command *command, st
 	struct fi_msg_rma message = {.msg_iov = &local, .desc = &descriptor, .iov_count = 1, .addr = peer,
 		.rma_iov = &target, .rma_iov_count = 1, .context = request};
 	if (command->kind == NIC_GET || command->kind == NIC_PROBE) return fi_readmsg(port->ep, &message, flags);
-	if (local.iov_len <= port->info->tx_attr->inject_size && !(command->flags & NIC_CONFIRM)) write_flags |= FI_INJECT;
+	// Some providers offer to inject many kilobytes, and do it by a copy.
+	if (local.iov_len <= 64 && local.iov_len <= port->info->tx_attr->inject_size && !(command->flags & NIC_CONFIRM)) write_flags |= FI_INJECT;
 	return fi_writemsg(port->ep, &message, write_flags);
 }
 

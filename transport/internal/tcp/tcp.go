@@ -30,16 +30,16 @@ type domain struct {
 // Open is collective. wanted names an interface, an address or a subnet, or is empty.
 func Open(job fabric.Job, wanted string) (fabric.Network, error) {
 	d := &domain{job: job, key: job.Key("tcp")}
+	var address []byte
 	var err error
 	if d.own, err = netaddr.Choose(job, wanted); err == nil {
-		var address []byte
-		if d.listener, err = net.Listen("tcp", netip.AddrPortFrom(d.own.Prefix.Addr(), 0).String()); err == nil {
-			address = []byte(d.listener.Addr().String())
-			go handshake.Serve(d.listener, d.key, d.admit)
-		}
-		d.addresses, err = fabric.Agree(job.AllGather, address, err)
+		d.listener, err = net.Listen("tcp", netip.AddrPortFrom(d.own.Prefix.Addr(), 0).String())
 	}
-	if err != nil {
+	if err == nil {
+		address = []byte(d.listener.Addr().String())
+		go handshake.Serve(d.listener, d.key, d.admit)
+	}
+	if d.addresses, err = fabric.Agree(job.AllGather, address, err); err != nil {
 		_ = d.Close()
 		return nil, err
 	}

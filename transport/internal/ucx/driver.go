@@ -118,6 +118,11 @@ func (d *driver) Traits() fabric.Traits {
 			}
 		}
 	}
+	if len(names) == 1 {
+		names = append(names, "fenced when idle")
+	} else if len(names) > 1 {
+		names = append(names, "flushed for order")
+	}
 	return fabric.Traits{Name: "ucx", Library: d.version, Provider: strings.Join(names, ", ")}
 }
 
