@@ -10,3 +10,5 @@ require (
 	golang.org/x/term v0.42.0
 	gonum.org/v1/gonum v0.17.0
 )
+
+require github.com/NVIDIA/go-nvml v0.13.4-1

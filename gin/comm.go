@@ -11,6 +11,7 @@
 package gin
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -38,7 +39,11 @@ const (
 	Direct Engine = "direct"
 	// Queue writes descriptors, rings a doorbell and reaps completions, all on the calling thread.
 	Queue Engine = "queue"
+	// Proxy is like Queue, but each context has a thread that drives the transport all the time.
+	Proxy Engine = "proxy"
 )
+
+func (e Engine) mayBeDirect() bool { return e == "" || e == Direct }
 
 // Sharing says who may use one context at the same time.
 type Sharing string
@@ -50,7 +55,7 @@ const (
 	ShareGPU    Sharing = "gpu"    // any goroutine
 )
 
-// Config must be the same on every rank, apart from Yield.
+// Config must be the same on every rank, apart from Yield and ProxyCPUs.
 type Config struct {
 	Contexts   int // 1 if zero
 	Signals    int // on each context
@@ -60,6 +65,8 @@ type Config struct {
 	Sharing    Sharing
 	// Yield makes waits give up the CPU between polls, for when threads outnumber CPUs.
 	Yield bool
+	// ProxyCPUs pins the proxy thread of each context. Without it they may run anywhere.
+	ProxyCPUs []int
 }
 
 const configLimit = 1 << 16
@@ -77,7 +84,7 @@ func (c Config) withDefaults() (Config, error) {
 	switch {
 	case min(c.Contexts, c.Signals, c.Counters, c.QueueDepth) < 0 || max(c.Contexts, c.Signals, c.Counters, c.QueueDepth) > configLimit:
 		return c, fmt.Errorf("contexts, signals, counters and queue depth must lie between 0 and %d", configLimit)
-	case c.Engine != "" && c.Engine != Direct && c.Engine != Queue:
+	case c.Engine != "" && c.Engine != Direct && c.Engine != Queue && c.Engine != Proxy:
 		return c, fmt.Errorf("unknown engine %q", c.Engine)
 	case c.Sharing != ShareThread && c.Sharing != ShareCTA && c.Sharing != ShareGPU:
 		return c, fmt.Errorf("unknown sharing mode %q", c.Sharing)
@@ -107,7 +114,7 @@ func Open(domain *transport.Domain, config Config) (*Comm, error) {
 	var err error
 	c.config, err = config.withDefaults()
 	shape := c.config
-	shape.Yield = false
+	shape.Yield, shape.ProxyCPUs = false, nil
 	if err = c.agreeOn("configurations", fmt.Sprintf("%+v", shape), err); err == nil {
 		err = c.connect()
 	}
@@ -129,14 +136,14 @@ func (c *Comm) agreeOn(what, value string, failure error) error {
 }
 
 func (c *Comm) connect() (err error) {
-	queued := c.config.Engine == Queue || !c.traits.Mapped
+	queued := !c.config.Engine.mayBeDirect() || !c.traits.Mapped
 	if queued && c.config.Engine == Direct {
 		return fmt.Errorf("the direct engine needs every peer's memory mapped, which transport %s does not give; use the queue engine", c.traits.Name)
 	}
 	for index := range c.config.Contexts {
 		context := newContext(c, index)
 		if queued {
-			if context.queue, err = c.newQueue(); err != nil {
+			if context.queue, err = c.newQueue(index); err != nil {
 				return err
 			}
 		}
@@ -169,7 +176,7 @@ func (c *Comm) Effects(peer int) Effects {
 	if c.control.direct[peer] != nil {
 		return Effects{Engine: Direct}
 	}
-	return Effects{Engine: Queue, Strong: !c.traits.Ordered, Credits: true, Aggregation: true, Sharing: true}
+	return Effects{Engine: cmp.Or(c.config.Engine, Queue), Strong: !c.traits.Ordered, Credits: true, Aggregation: true, Sharing: true}
 }
 
 // AllGather returns each rank's part, through the job and not the transport. Unlike the job's own,

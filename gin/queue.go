@@ -47,7 +47,7 @@ func (c *Context) Traffic() Traffic {
 	return c.queue.traffic
 }
 
-func (c *Comm) newQueue() (*queue, error) {
+func (c *Comm) newQueue(index int) (*queue, error) {
 	depth := c.config.QueueDepth
 	var address []byte
 	endpoint, err := c.handle.Domain().Endpoint(depth)
@@ -63,6 +63,13 @@ func (c *Comm) newQueue() (*queue, error) {
 			_ = endpoint.Close()
 		}
 		return nil, fmt.Errorf("open an endpoint: %w", err)
+	}
+	if c.config.Engine == Proxy {
+		cpu := -1
+		if index < len(c.config.ProxyCPUs) {
+			cpu = c.config.ProxyCPUs[index]
+		}
+		endpoint = startProxy(endpoint, depth, cpu, c.config.Yield)
 	}
 	return &queue{shared: c.config.Sharing != ShareThread, passive: c.traits.Passive, endpoint: endpoint, depth: uint64(depth), lastPeer: -1,
 		held: make([]fabric.Op, 0, depth), counters: make([]*Counter, 1<<bits.Len(uint(depth-1))), written: make([]bool, c.size)}, nil

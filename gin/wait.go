@@ -33,7 +33,7 @@ func (c *Context) ResetSignal(at Address) error {
 
 // WaitSignal returns once one of this rank's signals has reached least, by rolling comparison.
 func (c *Context) WaitSignal(at Address, least uint64) error {
-	if !at.holdsWord(c.comm) {
+	if !at.readable(c.comm) {
 		return at.fault(c.comm, "signal", 8)
 	}
 	word := at.word()
@@ -48,7 +48,7 @@ func (c *Context) WaitSignal(at Address, least uint64) error {
 // WaitValue returns once an aligned word of this rank's window equals value. Unlike a signal, that
 // vouches for no other data, unless the put that wrote it was Ordered.
 func (c *Context) WaitValue(at Address, value uint64) error {
-	if !at.holdsWord(c.comm) {
+	if !at.readable(c.comm) {
 		return at.fault(c.comm, "local", 8)
 	}
 	word := at.word()
@@ -61,7 +61,7 @@ func (c *Context) WaitValue(at Address, value uint64) error {
 }
 
 func (c *Context) ownWord(at Address) (*uint64, error) {
-	if !at.holdsWord(c.comm) {
+	if !at.readable(c.comm) {
 		return nil, at.fault(c.comm, "signal", 8)
 	}
 	return at.word(), nil

@@ -60,6 +60,30 @@ type Rank struct {
 	Governor    string `json:"governor,omitempty"`
 	Kernel      string `json:"kernel,omitempty"`
 	Clock       Clock  `json:"clock,omitzero"`
+	GPU         *GPU   `json:"gpu,omitempty"`
+}
+
+// GPU describes a device. All but its name, UUID, address and CUDA version come from NVML, if that answers.
+type GPU struct {
+	Name   string `json:"name"`
+	UUID   string `json:"uuid"`
+	PCI    string `json:"pci"`
+	CUDA   string `json:"cuda"`
+	Driver string `json:"driver,omitempty"`
+
+	NUMANode    *int     `json:"numa_node,omitempty"`
+	NearCPUs    string   `json:"near_cpus,omitempty"`
+	NVLinkPeers []string `json:"nvlink_peers,omitempty"` // PCI addresses, or "switch"
+
+	Before *GPUState `json:"before,omitempty"`
+	After  *GPUState `json:"after,omitempty"`
+}
+
+// GPUState is how fast a device is running, and why no faster.
+type GPUState struct {
+	SMClockMHz     uint32   `json:"sm_clock_mhz"`
+	MemoryClockMHz uint32   `json:"memory_clock_mhz"`
+	Throttled      []string `json:"throttled"`
 }
 
 // Clock describes the clock that a rank timed with.
@@ -88,6 +112,7 @@ type Row struct {
 	Op        string  `json:"op,omitempty"`
 	Transport string  `json:"transport,omitempty"`
 	Provider  string  `json:"provider,omitempty"` // the interface, provider or lanes beneath the transport
+	Path      string  `json:"path,omitempty"`     // for a GPU kernel: gpu_to_gpu, one_gpu or gpu_to_host
 	Engine    string  `json:"engine,omitempty"`
 	Bytes     int64   `json:"bytes"`
 	Variant   Variant `json:"variant,omitzero"`
@@ -101,8 +126,10 @@ type Row struct {
 	Samples     int64  `json:"samples,omitempty"`
 	Batch       int64  `json:"batch,omitempty"` // iterations that one sample averages
 
-	Metric         Metric   `json:"metric,omitempty"`
-	TimeUS         Times    `json:"time_us"`
+	Metric Metric `json:"metric,omitempty"`
+	TimeUS Times  `json:"time_us"`
+	// EventMeanUS is the mean by CUDA events, which also covers the launch and the untimed exchanges.
+	EventMeanUS    *float64 `json:"event_mean_us,omitempty"`
 	Histogram      []Bin    `json:"histogram,omitempty"`
 	BytesPerS      *float64 `json:"bytes_per_s"`
 	MsgsPerS       *float64 `json:"msgs_per_s"`

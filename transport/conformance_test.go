@@ -73,6 +73,8 @@ func needsIPv6(t *testing.T) {
 var paths = []path{
 	{"shm direct", nil, overShm, gin.Direct, []int{2, 5}},
 	{"shm queue", nil, overShm, gin.Queue, []int{2, 5}},
+	{"shm proxy", nil, overShm, gin.Proxy, []int{2}},
+	{"tcp proxy", nil, alone(overTCP("")), gin.Proxy, []int{3}},
 	{"tcp", nil, alone(overTCP("")), "", []int{1, 2, 5}},
 	{"tcp on IPv6", needsIPv6, alone(overTCP("::1")), "", []int{2}},
 	{"shm and tcp", nil, inPairs(overTCP("")), "", []int{5}},

@@ -22,6 +22,8 @@ type Options struct {
 	// Interface is the network interface for tcp: a name, an address, or a subnet such as
 	// 10.1.0.0/16. With "auto" it also rules out RDMA.
 	Interface string
+	// DeviceMemory narrows "ofi" to the providers that can register GPU memory.
+	DeviceMemory bool
 }
 
 // Domain is an open transport.
@@ -45,7 +47,7 @@ func open(job fabric.Job, options Options) (domain fabric.Domain, err error) {
 	case "tcp":
 		domain, err = tcp.Open(job, options.Interface)
 	case "ofi":
-		domain, err = ofi.Open(job, ofi.Selection{})
+		domain, err = ofi.Open(job, ofi.Selection{DeviceMemory: options.DeviceMemory})
 	case "ucx":
 		domain, err = ucx.Open(job)
 	default:

@@ -40,7 +40,7 @@ var commands = []command{
 	infoCommand,
 }
 
-var infoCommand = command{name: "info", summary: "Transports and launchers on this host, and how to get those that are missing.",
+var infoCommand = command{name: "info", summary: "Transports, GPUs and launchers on this host, and how to get those that are missing.",
 	examples: []string{"ginbench info"}}
 
 func findCommand(name string) (command, error) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/bench"
+	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/p2p"
 )
 
@@ -24,23 +25,22 @@ type settings struct {
 	file             string
 	labels           labels
 
-	plan                      bench.Plan
-	spec                      p2p.Spec
-	sweep                     sweep
-	variants                  string
-	localMemory, remoteMemory string
+	plan     bench.Plan
+	spec     p2p.Spec
+	sweep    sweep
+	variants string
+
+	gpu, gpuReference bool
+	gpuSetup          gpu.Setup
 }
 
-const (
-	engineProxy    gin.Engine = "proxy"
-	mostIterations            = 1e15
-)
+const mostIterations = 1e15
 
 var transports = []string{"shm", "tcp", "ofi", "ucx", "mpi", "cuda", "nccl"}
 
 func defaultSettings(c command) *settings {
 	s := &settings{
-		transport: "auto", timeout: 30, format: "table", labels: labels{}, localMemory: "host", remoteMemory: "host",
+		transport: "auto", timeout: 30, format: "table", labels: labels{},
 		plan:  bench.Plan{Iterations: bench.Automatic, Warmup: bench.Automatic},
 		spec:  p2p.Spec{Test: c.test, Op: c.test.Ops()[0], Posts: 1},
 		sweep: sweep{least: 4, most: 4 << 20, factor: 2},
@@ -92,9 +92,12 @@ func (s *settings) flagSet(c command) *pflag.FlagSet {
 	addChoice(flags, &config.Sharing, "gin_rsm", "who may share a context", gin.ShareThread, gin.ShareCTA, gin.ShareGPU)
 	flags.Var(count[int]{&config.QueueDepth, 1, 1 << 16}, "gin_tx_depth", "entries in a send queue")
 	addChoice(flags, &config.Engine, "engine", "what carries operations out (default: direct where memory is shared)",
-		gin.Direct, gin.Queue, engineProxy)
-	addChoice(flags, &s.localMemory, "local_mem_type", "memory of the rank that posts", "host", "device")
-	addChoice(flags, &s.remoteMemory, "remote_mem_type", "memory of its peer", "host", "device")
+		gin.Direct, gin.Queue, gin.Proxy)
+	addChoice(flags, &s.gpuSetup.Memory[0], "local_mem_type", "memory of rank 0 (default: device, where it can be)", gpu.HostMemory, gpu.DeviceMemory)
+	addChoice(flags, &s.gpuSetup.Memory[1], "remote_mem_type", "memory of rank 1", gpu.HostMemory, gpu.DeviceMemory)
+	flags.BoolVar(&s.gpu, "gpu", false, "run GPU kernels, or fail; with --engine proxy they use a host transport")
+	addChoice(flags, &s.gpuSetup.Path, "gpu_path", "who trades with whom (default: by the GPUs found)", gpu.GPUToGPU, gpu.OneGPU, gpu.GPUToHost)
+	flags.BoolVar(&s.gpuReference, "gpu_reference", false, "with signal ping-pong, also time it unsampled, and a bare kernel")
 
 	flags.Var(count[int]{&s.ranks, 1, 4096}, "np", "start N ranks on this host (default: 2, if no launcher has started any)")
 	addChoice(flags, &s.transport, "transport", "path between the ranks", append([]string{"auto"}, transports...)...)

@@ -5,9 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"strconv"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/cuda"
 	"github.com/ginbench/ginbench/internal/dynlib"
+	"github.com/ginbench/ginbench/internal/gpu"
+	"github.com/ginbench/ginbench/results"
 	"github.com/ginbench/ginbench/transport"
 )
 
@@ -26,15 +30,34 @@ func newComponent(name, detail string, absent error) component {
 }
 
 type inventory struct {
-	Version    string      `json:"version"`
-	Transports []component `json:"transports"`
-	Launchers  []component `json:"launchers"`
+	Version    string         `json:"version"`
+	Transports []component    `json:"transports"`
+	Launchers  []component    `json:"launchers"`
+	GPUs       []*results.GPU `json:"gpus"`
 }
 
 func survey() inventory {
-	found := inventory{Version: thisBuild().Version}
+	found := inventory{Version: thisBuild().Version, GPUs: []*results.GPU{}}
+	devices, noGPU := cuda.Devices()
+	for _, device := range devices {
+		description, _ := describeGPU(device)
+		found.GPUs = append(found.GPUs, description)
+	}
+	if noGPU != nil {
+		noGPU = fmt.Errorf("%w; it needs an NVIDIA GPU and its driver", noGPU)
+	}
 	for _, name := range transports {
-		detail, absent := transport.Probe(name)
+		detail, absent := "built in", noGPU
+		switch name {
+		case "cuda":
+		case "nccl":
+			if detail, absent = gpu.ProbeNCCL(); absent == nil && noGPU != nil {
+				absent = fmt.Errorf("NCCL %s is there, but %w", detail, noGPU)
+			}
+			detail = "NCCL " + detail + "; whether it has GIN shows when two ranks connect"
+		default:
+			detail, absent = transport.Probe(name)
+		}
 		found.Transports = append(found.Transports, newComponent(name, detail, absent))
 	}
 	program := func(name, source string) component {
@@ -80,5 +103,32 @@ func (i inventory) format(format string) string {
 	fmt.Fprintf(&text, "ginbench %s\n", i.Version)
 	section("Transports", i.Transports)
 	section("Launchers", i.Launchers)
+	var gpus []component
+	for ordinal, g := range i.GPUs {
+		gpus = append(gpus, component{strconv.Itoa(ordinal), true, gpuSummary(g)})
+	}
+	if gpus != nil {
+		section("GPUs", gpus)
+	}
 	return text.String()
+}
+
+func gpuSummary(g *results.GPU) string {
+	facts := []string{g.Name, g.UUID, "PCI " + g.PCI, "CUDA " + g.CUDA}
+	add := func(label, value string) {
+		if value != "" {
+			facts = append(facts, label+" "+value)
+		}
+	}
+	add("driver", g.Driver)
+	if g.NUMANode != nil {
+		add("NUMA node", strconv.Itoa(*g.NUMANode))
+	}
+	add("near CPUs", g.NearCPUs)
+	add("NVLink to", strings.Join(g.NVLinkPeers, " "))
+	if g.Before != nil {
+		add("clocks", fmt.Sprintf("%d and %d MHz", g.Before.SMClockMHz, g.Before.MemoryClockMHz))
+		add("held back by", strings.Join(g.Before.Throttled, " "))
+	}
+	return strings.Join(facts, ", ")
 }

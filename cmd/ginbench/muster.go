@@ -15,99 +15,58 @@ import (
 	"github.com/ginbench/ginbench/results"
 )
 
-// introduction is what each rank tells rank 0 before anything is measured.
-type introduction struct {
-	Version string
-	Args    []string
-	Mistake string
-	Rank    results.Rank
-	CPUs    placement.Request
-}
-
-// ruling is rank 0's answer.
-type ruling struct {
-	Mistake string
-	Places  []placement.Place
-}
-
-// muster checks that the ranks make one job, and returns this rank's CPUs. A usage error comes back
-// on every rank.
-func muster(job *launch.Job, r request, report *report, clock sys.Clock, mistake error) (placement.Place, error) {
-	var nowhere placement.Place
-	own, err := introduce(job, r, clock, mistake)
-	if err != nil {
-		return nowhere, err
-	}
-	parts, err := job.Gather(own)
-	if err != nil {
-		return nowhere, err
-	}
-	var encoded []byte
-	if job.Rank() == 0 {
-		if encoded, err = rule(parts, r.spec.Config.Contexts, report); err != nil {
-			return nowhere, err
-		}
-	}
-	if parts, err = job.AllGather(encoded); err != nil {
-		return nowhere, err
-	}
-	var answer ruling
-	switch err := json.Unmarshal(parts[0], &answer); {
-	case err != nil:
-		return nowhere, err
-	case answer.Mistake != "" && job.Rank() == 0:
-		return nowhere, usageError{errors.New(answer.Mistake)}
-	case answer.Mistake != "":
-		return nowhere, fmt.Errorf("%w: %w", usageError{errors.New(answer.Mistake)}, launch.ErrReportedByPeer)
-	}
-	return answer.Places[job.Rank()], nil
-}
-
-func introduce(job *launch.Job, r request, clock sys.Clock, mistake error) ([]byte, error) {
-	allowed, err := sys.AllowedCPUs()
+// gather returns every rank's value on rank 0, and nothing on the others.
+func gather[Value any](job *launch.Job, own Value) ([]Value, error) {
+	encoded, err := json.Marshal(own)
 	if err != nil {
 		return nil, err
 	}
-	host := job.Host(job.Rank())
-	own := introduction{
-		Version: thisBuild().Version, Args: r.args,
-		CPUs: placement.Request{Machine: cmp.Or(sys.BootID(), host), Allowed: allowed},
-		Rank: results.Rank{Rank: job.Rank(), Host: host, PID: os.Getpid(), Arch: runtime.GOARCH, CPUModel: sys.CPUModel(),
-			Kernel: sys.KernelRelease(), Governor: sys.Governor(allowed[0].ID),
-			Clock: results.Clock{Source: clock.Source, CostNs: clock.CostNs, ResolutionNs: clock.ResolutionNs}},
+	parts, err := job.Gather(encoded)
+	values := make([]Value, len(parts))
+	for rank, part := range parts {
+		if err := json.Unmarshal(part, &values[rank]); err != nil {
+			return nil, fmt.Errorf("rank %d may be another version of ginbench: %w", rank, err)
+		}
 	}
+	return values, err
+}
+
+// consult has rank 0 answer every rank's question at once.
+func consult[Question, Answer any](job *launch.Job, own Question, decide func([]Question) Answer) (answer Answer, err error) {
+	questions, err := gather(job, own)
+	var encoded []byte
+	if err == nil && job.Rank() == 0 {
+		encoded, err = json.Marshal(decide(questions))
+	}
+	if err != nil {
+		return answer, err
+	}
+	parts, err := job.AllGather(encoded)
+	if err == nil {
+		err = json.Unmarshal(parts[0], &answer)
+	}
+	return answer, err
+}
+
+type introduction struct {
+	Version, Host, Mistake string
+	Args                   []string
+}
+
+// muster checks that the ranks make one job. A usage error comes back on every rank.
+func muster(job *launch.Job, r request, mistake error) error {
+	own := introduction{Version: thisBuild().Version, Host: job.Host(job.Rank()), Args: r.args}
 	if mistake != nil {
 		own.Mistake = mistake.Error()
 	}
-	return json.Marshal(own)
-}
-
-func rule(parts [][]byte, threads int, report *report) ([]byte, error) {
-	all := make([]introduction, len(parts))
-	requests := make([]placement.Request, len(parts))
-	for rank, part := range parts {
-		if err := json.Unmarshal(part, &all[rank]); err != nil {
-			return nil, fmt.Errorf("rank %d may be another version of ginbench: %w", rank, err)
-		}
-		requests[rank] = all[rank].CPUs
+	found, err := consult(job, own, findMistake)
+	switch {
+	case err != nil || found == "":
+		return err
+	case job.Rank() == 0:
+		return usageError{errors.New(found)}
 	}
-	if mistake := findMistake(all); mistake != "" {
-		return json.Marshal(ruling{Mistake: mistake})
-	}
-	places := placement.Plan(requests, threads)
-	ranks := make([]results.Rank, len(all))
-	for rank, place := range places {
-		ranks[rank] = all[rank].Rank
-		ranks[rank].CPUs, ranks[rank].AllowedCPUs, ranks[rank].Yields = place.CPUs, place.Allowed, place.SharesCPU
-		if ranks[rank].Binding = "ginbench"; place.ByLauncher {
-			ranks[rank].Binding = "launcher"
-		}
-	}
-	report.setRanks(ranks)
-	for _, warning := range placement.Warnings(places) {
-		report.Warn(warning)
-	}
-	return json.Marshal(ruling{Places: places})
+	return fmt.Errorf("%w: %w", usageError{errors.New(found)}, launch.ErrReportedByPeer)
 }
 
 func findMistake(all []introduction) string {
@@ -115,7 +74,7 @@ func findMistake(all []introduction) string {
 	for rank, other := range all {
 		if other.Version != first.Version {
 			return fmt.Sprintf("the ranks run different versions: %s on rank 0 (host %s) and %s on rank %d (host %s)",
-				first.Version, first.Rank.Host, other.Version, rank, other.Rank.Host)
+				first.Version, first.Host, other.Version, rank, other.Host)
 		}
 		if !slices.Equal(other.Args, first.Args) {
 			return fmt.Sprintf("the ranks have different arguments: %q on rank 0 and %q on rank %d", first.Args, other.Args, rank)
@@ -130,4 +89,54 @@ func findMistake(all []introduction) string {
 		return fmt.Sprintf("%v, but the launcher started %d", errTwoRanks, len(all))
 	}
 	return ""
+}
+
+type whereabouts struct {
+	Rank results.Rank
+	CPUs placement.Request
+}
+
+// place returns this rank's CPUs, and puts every rank's into the record.
+func place(job *launch.Job, threads int, clock sys.Clock, own ownGPU, report *report) (placement.Place, error) {
+	allowed, err := sys.AllowedCPUs()
+	if err != nil {
+		return placement.Place{}, err
+	}
+	host := job.Host(job.Rank())
+	here := whereabouts{
+		results.Rank{Rank: job.Rank(), Host: host, PID: os.Getpid(), Arch: runtime.GOARCH, CPUModel: sys.CPUModel(),
+			Kernel: sys.KernelRelease(), Governor: sys.Governor(allowed[0].ID), GPU: own.description,
+			Clock: results.Clock{Source: clock.Source, CostNs: clock.CostNs, ResolutionNs: clock.ResolutionNs}},
+		placement.Request{Machine: cmp.Or(sys.BootID(), host), Allowed: allowed, Near: own.nearCPUs},
+	}
+	places, err := consult(job, here, func(all []whereabouts) []placement.Place { return placeAll(all, threads, report) })
+	if err != nil {
+		return placement.Place{}, err
+	}
+	return places[job.Rank()], nil
+}
+
+func placeAll(all []whereabouts, threads int, report *report) []placement.Place {
+	requests, ranks, users := make([]placement.Request, len(all)), make([]results.Rank, len(all)), map[string]int{}
+	for rank := range all {
+		requests[rank], ranks[rank] = all[rank].CPUs, all[rank].Rank
+		if gpu := ranks[rank].GPU; gpu != nil {
+			if earlier, taken := users[gpu.UUID]; taken {
+				report.Warn(fmt.Sprintf("ranks %d and %d share the GPU %s", earlier, rank, gpu.UUID))
+			}
+			users[gpu.UUID] = rank
+		}
+	}
+	places := placement.Plan(requests, threads)
+	for rank, place := range places {
+		ranks[rank].CPUs, ranks[rank].AllowedCPUs, ranks[rank].Yields = place.CPUs, place.Allowed, place.SharesCPU
+		if ranks[rank].Binding = "ginbench"; place.ByLauncher {
+			ranks[rank].Binding = "launcher"
+		}
+	}
+	report.setRanks(ranks)
+	for _, warning := range placement.Warnings(places) {
+		report.Warn(warning)
+	}
+	return places
 }

@@ -8,12 +8,15 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"strings"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/bench"
+	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/launch"
 	"github.com/ginbench/ginbench/transport"
@@ -86,34 +89,66 @@ func untilFailure(job *launch.Job, work func() error) error {
 }
 
 func work(job *launch.Job, r request, report *report, mistake error) error {
-	// One thread for each context, and one so that the job's own channel never waits for them.
-	runtime.GOMAXPROCS(r.spec.Config.Contexts + 1)
-	clock := sys.MeasureClock()
-	place, err := muster(job, r, report, clock, mistake)
+	if err := muster(job, r, mistake); err != nil {
+		return err
+	}
+	domain, err := transport.Open(job, transport.Options{Name: r.hostTransport(), Interface: r.networkInterface,
+		DeviceMemory: r.gpuSetup.Memory[0] == gpu.DeviceMemory && r.spec.Config.Engine == gin.Proxy})
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(r.unavailable(), sys.CheckMemory(int64(r.plan.WindowBytes())*int64(place.MachineMates))); err != nil {
-		return err
-	}
-	domain, err := transport.Open(job, transport.Options{Name: r.transport, Interface: r.networkInterface})
-	if err != nil {
-		return err
-	}
-	if r.networkInterface != "" && domain.Describe().Name == "shm" && job.Rank() == 0 {
+	path, own := domain.Describe(), findGPU(job, r)
+	if r.networkInterface != "" && path.Name == "shm" {
 		report.Warn("--interface is unused, because the ranks share memory; add --transport tcp to use it")
 	}
-	if err := report.start(domain.Describe()); err != nil {
+	if library, version, found := strings.Cut(path.Library, " "); found {
+		report.addLibraries(map[string]string{library: version})
+	}
+	session, err := openGPU(job, r, own, path.Name == "shm", report)
+	if err != nil {
+		return err
+	}
+	if session == nil {
+		if err := measure(job, r, bench.Site{Domain: domain}, path.Name, ownGPU{}, report); err != nil {
+			return err
+		}
+		return domain.Close()
+	}
+
+	report.addLibraries(session.Libraries())
+	if session.Method != gpu.Proxy {
+		path.Name = string(session.Method)
+	}
+	if session.Path == gpu.GPUToHost && job.Rank() == 1 && r.gpuSetup.Path != "" {
+		own = ownGPU{}
+	}
+	r.plan.Benchmarks, r.plan.Config = session.Benchmarks(r.specs()), session.HostConfig()
+	if err := measure(job, r, bench.Site{Domain: domain, Guest: session}, path.Name, own, report); err != nil {
+		return err
+	}
+	return cmp.Or(recordGPUStates(job, own, report), session.Close(), domain.Close())
+}
+
+// measure places the ranks, says where they are, and runs the plan.
+func measure(job *launch.Job, r request, site bench.Site, transportName string, own ownGPU, report *report) error {
+	// One more than the measuring threads, so that the job's own channel never waits for them.
+	runtime.GOMAXPROCS(r.plan.Threads() + 1)
+	site.Job, site.Clock = job, sys.MeasureClock()
+	here, err := place(job, r.plan.Threads(), site.Clock, own, report)
+	if err != nil {
+		return err
+	}
+	site.CPUs, site.Yield = here.CPUs, here.SharesCPU
+	if err := sys.CheckMemory(int64(r.plan.WindowBytes()) * int64(here.MachineMates)); err != nil {
+		return err
+	}
+	if err := report.start(transportName); err != nil {
 		return err
 	}
 	if err := checkHosts(job, r.hosts); err != nil {
 		return err
 	}
-	site := bench.Site{Job: job, Domain: domain, Clock: clock, CPUs: place.CPUs, Yield: place.SharesCPU}
-	if err := bench.Run(site, r.plan, report); err != nil {
-		return err
-	}
-	return domain.Close()
+	return bench.Run(site, r.plan, report)
 }
 
 // checkHosts runs on rank 0 alone, which has just printed where the ranks are.

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,7 +16,6 @@ import (
 	"github.com/ginbench/ginbench/internal/output"
 	"github.com/ginbench/ginbench/launch"
 	"github.com/ginbench/ginbench/results"
-	"github.com/ginbench/ginbench/transport"
 )
 
 // recordedVariables are the only ones that reach a record. An environment is full of secrets.
@@ -24,6 +23,7 @@ var recordedVariables = []string{
 	"SLURM_CLUSTER_NAME", "SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_JOB_NODELIST", "SLURM_JOB_PARTITION",
 	"OMPI_VERSION", "PMIX_VERSION", "CUDA_VISIBLE_DEVICES",
 	"FI_PROVIDER", "FI_TCP_IFACE", "FI_VERBS_IFACE", "FI_EFA_USE_DEVICE_RDMA", "UCX_TLS", "UCX_NET_DEVICES",
+	"NCCL_GIN_TYPE", "NCCL_IB_HCA",
 }
 
 // report builds the record and prints it. It is the bench.Observer of every rank, but only the
@@ -80,8 +80,31 @@ func (r *report) setRanks(ranks []results.Rank) {
 	r.record.Ranks = ranks
 }
 
+func (r *report) addLibraries(versions map[string]string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	maps.Copy(r.record.Build.Libraries, versions)
+}
+
+func (r *report) setGPUStates(states []*results.GPUState) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for rank, state := range states {
+		if gpu := r.record.Ranks[rank].GPU; gpu != nil {
+			gpu.After = state
+		}
+	}
+}
+
+// Note says something that is no cause for doubt, and so is not recorded.
+func (r *report) Note(note string) {
+	if r.leader {
+		fmt.Fprintln(os.Stderr, "ginbench: note:", note)
+	}
+}
+
 // start prints the placement, and replaces the record of any earlier run.
-func (r *report) start(path transport.Description) error {
+func (r *report) start(transport string) error {
 	if r.started.Store(true); !r.leader {
 		return nil
 	}
@@ -90,12 +113,9 @@ func (r *report) start(path transport.Description) error {
 		w = os.Stdout
 	}
 	r.mu.Lock()
-	if library, version, found := strings.Cut(path.Library, " "); found {
-		r.record.Build.Libraries[library] = version
-	}
 	record, err := r.record, r.checkpoint()
 	r.mu.Unlock()
-	return errors.Join(err, output.Placement(w, &record, path.Name))
+	return errors.Join(err, output.Placement(w, &record, transport))
 }
 
 // checkpoint saves the rows so far, for when this process is killed outright. However slow the
@@ -147,7 +167,7 @@ func (r *report) Rows(rows []results.Row) error {
 func (r *report) Warn(warning string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !slices.Contains(r.record.Warnings, warning) {
+	if r.leader && !slices.Contains(r.record.Warnings, warning) {
 		r.record.Warnings = append(r.record.Warnings, warning)
 		r.clearProgress()
 		fmt.Fprintln(os.Stderr, "ginbench: warning:", warning)

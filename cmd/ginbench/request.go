@@ -88,12 +88,17 @@ func (r request) checkFlags(c command, flags *pflag.FlagSet) (err error) {
 			err = usagef("%s has no place in --format csv; use table or json, or add -J", name)
 		case flag.Name == "output_file" && (r.file == "" || r.file == "-"):
 			err = usagef("%s needs a file name; for standard output use --format json", name)
-		case flag.Name == "interface" && r.transport != "auto" && r.transport != "tcp":
+		case flag.Name == "interface" && r.hostTransport() != "auto" && r.transport != "tcp":
 			err = usagef("%s applies to --transport tcp; libfabric and UCX have variables of their own, such as FI_TCP_IFACE and UCX_NET_DEVICES", name)
+		case flag.Name == "gpu_reference" && (r.spec.Test != p2p.PingPong || r.spec.Op != p2p.Signal):
+			err = usagef("%s applies only to signal ping-pong", name)
 		case flag.Name == "np" && r.ranks != 2:
 			err = usagef("%s %d: %w", name, r.ranks, errTwoRanks)
 		}
 	})
+	if err == nil && r.needsGPU() {
+		_, err = r.gpuMethod()
+	}
 	return err
 }
 
@@ -135,15 +140,4 @@ func (r request) specs() (specs []p2p.Spec) {
 		}
 	}
 	return specs
-}
-
-// unavailable names what the flags ask for that ginbench knows of but cannot do.
-func (r request) unavailable() error {
-	switch {
-	case r.spec.Config.Engine == engineProxy:
-		return errors.New("--engine proxy is not part of this version of ginbench")
-	case r.localMemory == "device" || r.remoteMemory == "device":
-		return errors.New("device memory needs GPU support, which is not part of this version of ginbench")
-	}
-	return nil
 }

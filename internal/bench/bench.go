@@ -28,7 +28,7 @@ type Plan struct {
 	Iterations int64
 	Warmup     int64
 	Histogram  bool
-	Config     gin.Config // Signals and Counters are filled in from the benchmarks' needs
+	Config     gin.Config // Counters is filled in from the benchmarks' needs
 }
 
 // Job is the part of a launch.Job that the harness uses.
@@ -42,8 +42,15 @@ type Site struct {
 	Job    Job
 	Domain *transport.Domain
 	Clock  sys.Clock
-	CPUs   []int // one for each context; none to leave threads unpinned
+	CPUs   []int // one for each of the plan's threads; none to leave threads unpinned
 	Yield  bool
+	Guest  Guest // or nil
+}
+
+// Guest is what benchmarks keep beside the harness's communicator, for as long as that is open.
+type Guest interface {
+	Arrive(*gin.Comm, *gin.Window) error
+	Depart() error
 }
 
 // Observer hears of a run as it goes. Only rank 0's gets rows and warnings.
@@ -62,7 +69,7 @@ func (p Plan) needs() (most kernel.Needs) {
 		for _, size := range p.Sizes {
 			needs := benchmark.Needs(size)
 			most = kernel.Needs{WindowBytes: max(most.WindowBytes, needs.WindowBytes),
-				Signals: max(most.Signals, needs.Signals), Counters: max(most.Counters, needs.Counters)}
+				Counters: max(most.Counters, needs.Counters)}
 		}
 	}
 	unit := 2 * os.Getpagesize()
@@ -72,6 +79,14 @@ func (p Plan) needs() (most kernel.Needs) {
 
 // WindowBytes is how much memory each rank needs for the plan.
 func (p Plan) WindowBytes() int { return p.needs().WindowBytes * p.Config.Contexts }
+
+// Threads is how many CPUs each rank keeps busy.
+func (p Plan) Threads() int {
+	if p.Config.Engine == gin.Proxy {
+		return 2 * p.Config.Contexts
+	}
+	return p.Config.Contexts
+}
 
 type runner struct {
 	Plan
@@ -101,6 +116,11 @@ func Run(site Site, plan Plan, observer Observer) error {
 		}
 	}
 	r.crew.dismiss()
+	if site.Guest != nil {
+		if err := site.Guest.Depart(); err != nil {
+			return err
+		}
+	}
 	return r.comm.Close()
 }
 
@@ -112,7 +132,8 @@ func (r *runner) setUp() (err error) {
 		}
 	}
 	needs, config := r.needs(), r.Config
-	config.Signals, config.Counters, config.Yield = needs.Signals, needs.Counters, r.Yield
+	config.Counters, config.Yield = needs.Counters, r.Yield
+	config.ProxyCPUs = r.CPUs[min(config.Contexts, len(r.CPUs)):]
 	if r.comm, err = gin.Open(r.Domain, config); err != nil {
 		return err
 	}
@@ -120,12 +141,15 @@ func (r *runner) setUp() (err error) {
 		return err
 	}
 	window, err := r.comm.Allocate(r.WindowBytes())
+	if err == nil && r.Guest != nil {
+		err = r.Guest.Arrive(r.comm, window)
+	}
 	if err != nil {
 		return err
 	}
 	lanes := make([]kernel.Lane, config.Contexts)
 	for i := range lanes {
-		lanes[i] = kernel.Lane{Rank: r.comm.Rank(), Context: r.comm.Context(i), Window: window,
+		lanes[i] = kernel.Lane{Rank: r.comm.Rank(), Context: r.comm.Context(i), Window: window, Yield: r.Yield,
 			Offset: i * needs.WindowBytes, Bytes: needs.WindowBytes}
 	}
 	r.crew, err = newCrew(r.Site, lanes)

@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -51,7 +50,9 @@ func measureWithin(timeout time.Duration, open transporttest.Opener, plan Plan) 
 var oneContext = gin.Config{Contexts: 1, QueueDepth: 64}
 
 func planOf(spec p2p.Spec, iterations int64, sizes ...int) Plan {
-	spec.Posts, spec.Config = max(spec.Posts, 1), cmp.Or(spec.Config, oneContext)
+	if spec.Posts = max(spec.Posts, 1); spec.Config.Contexts == 0 {
+		spec.Config = oneContext
+	}
 	return Plan{Benchmarks: []kernel.Benchmark{spec}, Sizes: sizes, Iterations: iterations, Warmup: 2, Config: spec.Config}
 }
 
@@ -223,7 +224,7 @@ func TestFiguresFollowFromKnownTimes(t *testing.T) {
 	}{
 		"half a round trip": {metronome{Description: kernel.Description{Legs: 2, Messages: 1, HidesClock: true}, ticks: [2]int64{10, 0}},
 			1, 100001, 5, 0.2, false},
-		"both directions add up": {metronome{Description: kernel.Description{Legs: 1, Messages: 32}, ticks: [2]int64{1e5, 2e5}},
+		"both directions add up": {metronome{Description: kernel.Description{Legs: 1, Messages: 3 * 32}, ticks: [2]int64{1e5, 2e5}},
 			3, 777, 2e5, 3*32/1e5 + 3*32/2e5, false},
 		"batches that do not divide": {metronome{Description: kernel.Description{Legs: 1, Messages: 1}, ticks: [2]int64{1, 0}},
 			1, 1000003, 1, 1, true},

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -29,6 +30,7 @@ type series struct {
 // tally is what a rank tells the others of a row.
 type tally struct {
 	ElapsedNs   float64 // 0 on a rank that does not time
+	OuterNs     float64
 	Traffic     gin.Traffic
 	Wall, OnCPU time.Duration
 	Samples     int64
@@ -38,8 +40,9 @@ type tally struct {
 
 func (r *runner) newSeries(benchmark kernel.Benchmark, size int) *series {
 	s := &series{Description: benchmark.Describe(size, r.comm)}
-	s.pace = pace{wanted: r.Iterations, wantedWarmup: r.Warmup, clockNs: r.Clock.CostNs, hidesClock: s.HidesClock,
-		capacity: r.crew.capacity}
+	s.Clock = cmp.Or(s.Clock, &r.Clock)
+	s.pace = pace{wanted: r.Iterations, wantedWarmup: r.Warmup, clockNs: s.Clock.CostNs, hidesClock: s.HidesClock,
+		capacity: cmp.Or(s.MostSamples, r.crew.capacity)}
 	for _, w := range r.crew.workers {
 		s.kernels = append(s.kernels, benchmark.Kernel(w.Lane, size))
 	}
@@ -52,32 +55,35 @@ var errBackwards = errors.New("time ran backwards")
 func (r *runner) absorb(s *series, round kernel.Round, timed bool) error {
 	start, end := int64(math.MaxInt64), int64(math.MinInt64)
 	for _, w := range r.crew.workers {
-		ticks := w.laps.Ticks()
-		if len(ticks) > 0 {
+		tracks := w.laps.Tracks
+		if own := w.laps.Ticks(); len(own) > 0 {
+			tracks = [][]int64{own}
+		}
+		for _, ticks := range tracks {
 			start, end = min(start, ticks[0]), max(end, ticks[len(ticks)-1])
+			if timed && !s.Unsampled {
+				if err := r.addSamples(s, round, ticks); err != nil {
+					return err
+				}
+			}
 		}
-		if !timed {
-			continue
-		}
-		if !r.Yield {
+		if timed && !r.Yield {
 			s.tally.Wall, s.tally.OnCPU = s.tally.Wall+w.wall, s.tally.OnCPU+w.onCPU
 		}
-		if len(ticks) > 0 {
+		if timed && len(tracks) > 0 {
+			s.tally.OuterNs += w.laps.OuterNs
 			s.tally.Traffic.Operations += w.traffic.Operations
 			s.tally.Traffic.Doorbells += w.traffic.Doorbells
-			if err := r.addSamples(s, round, ticks); err != nil {
-				return err
-			}
 		}
 	}
 	if start <= end {
-		s.pace.observe(round.Iterations, float64(end-start)*r.Clock.NsPerTick, timed)
+		s.pace.observe(round.Iterations, float64(end-start)*s.Clock.NsPerTick, timed)
 	}
 	return nil
 }
 
 func (r *runner) addSamples(s *series, round kernel.Round, ticks []int64) error {
-	usPerTick := r.Clock.NsPerTick / 1e3 / float64(s.Legs)
+	usPerTick := s.Clock.NsPerTick / 1e3 / float64(s.Legs)
 	r.scratch, s.batch = r.scratch[:0], round.Batch
 	for i, left := 1, round.Iterations; i < len(ticks); i, left = i+1, left-round.Batch {
 		if ticks[i] < ticks[i-1] {
@@ -96,7 +102,7 @@ func (r *runner) addSamples(s *series, round kernel.Round, ticks []int64) error 
 func (r *runner) report(all []*series) error {
 	own := make([]tally, len(all))
 	for i, s := range all {
-		own[i] = s.finish(r.Histogram, r.Clock.ResolutionNs)
+		own[i] = s.finish(r.Histogram, s.Clock.ResolutionNs)
 	}
 	encoded, err := json.Marshal(own)
 	if err != nil {
@@ -119,8 +125,10 @@ func (r *runner) report(all []*series) error {
 	rows := make([]results.Row, len(all))
 	path := r.Domain.Describe()
 	for i, s := range all {
-		rows[i] = s.row(byRank[i], len(r.crew.workers))
-		rows[i].Transport, rows[i].Provider = path.Name, path.Provider
+		rows[i] = s.row(byRank[i])
+		if rows[i].Transport == "" {
+			rows[i].Transport, rows[i].Provider = path.Name, path.Provider
+		}
 		r.warnOfDoubts(s, byRank[i])
 	}
 	return r.observer.Rows(rows)
@@ -146,13 +154,13 @@ func (s *series) finish(histogram bool, resolutionNs float64) tally {
 }
 
 // row takes its times from the slowest rank, and adds up the rates of all that sent.
-func (s *series) row(tallies []tally, lanes int) results.Row {
+func (s *series) row(tallies []tally) results.Row {
 	var slowest tally
 	var traffic gin.Traffic
 	rate, legs := 0.0, float64(s.pace.done)*float64(s.Legs)
 	for _, t := range tallies {
-		if t.Samples > 0 {
-			rate += legs * float64(s.Messages*lanes) / t.ElapsedNs * 1e9
+		if t.ElapsedNs > 0 {
+			rate += legs * float64(s.Messages) / t.ElapsedNs * 1e9
 			traffic.Operations, traffic.Doorbells = traffic.Operations+t.Traffic.Operations, traffic.Doorbells+t.Traffic.Doorbells
 			if t.ElapsedNs >= slowest.ElapsedNs {
 				slowest = t
@@ -163,6 +171,9 @@ func (s *series) row(tallies []tally, lanes int) results.Row {
 	row.Iters, row.WarmupIters, row.Samples, row.Batch = s.pace.done, &s.pace.warmed, slowest.Samples, int64(s.pace.batch)
 	row.TimeUS, row.Histogram = slowest.Times, slowest.Histogram
 	row.TimeUS.Mean = known(slowest.ElapsedNs / legs / 1e3)
+	if slowest.OuterNs > 0 {
+		row.EventMeanUS = known(slowest.OuterNs / legs / 1e3)
+	}
 	row.MsgsPerS, row.BytesPerS = known(rate), known(rate*float64(row.Bytes))
 	row.DoorbellsPerOp = known(float64(traffic.Doorbells) / float64(traffic.Operations))
 	row.Wrong = new(int64) // a round with wrong data ends the run before there is a row
@@ -171,7 +182,7 @@ func (s *series) row(tallies []tally, lanes int) results.Row {
 
 func (r *runner) warnOfDoubts(s *series, tallies []tally) {
 	sampleNs := s.pace.elapsedNs / float64(s.pace.done) * float64(s.pace.batch)
-	if !s.HidesClock && r.Clock.CostNs > 4*clockShare*sampleNs {
+	if !s.HidesClock && s.Clock.CostNs > 4*clockShare*sampleNs {
 		r.observer.Warn("reading the clock is a large part of some samples; without -w 0 and with a larger -n, a sample covers a batch")
 	}
 	for rank, t := range tallies {

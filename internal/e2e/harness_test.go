@@ -30,6 +30,7 @@ const patience = 60 * time.Second
 var binaries, ginbench string
 
 func TestMain(m *testing.M) {
+	_ = os.Setenv("CUDA_VISIBLE_DEVICES", "") // on a machine with a GPU, these tests still mean the host
 	var err error
 	if binaries, err = os.MkdirTemp("", "e2e"); err == nil {
 		err = os.Chmod(binaries, 0o755)

@@ -12,15 +12,20 @@ import (
 
 // mayImport is the import graph: for each package, the others of this module that it may use.
 var mayImport = map[string]string{
-	"cmd/ginbench": "gin launch results transport internal/bench internal/dynlib internal/output internal/p2p internal/placement internal/sys",
+	"cmd/ginbench": "gin launch results transport internal/bench internal/cuda internal/dynlib internal/gpu internal/nvml " +
+		"internal/output internal/p2p internal/placement internal/sys",
 
-	"internal/bench":     "gin results stats transport internal/kernel internal/sys",
-	"internal/p2p":       "gin results internal/kernel internal/sys",
-	"internal/kernel":    "gin results internal/sys",
-	"internal/output":    "results internal/ranges",
-	"internal/placement": "internal/ranges internal/sys",
-	"results":            "",
-	"stats":              "",
+	"internal/bench":       "gin results stats transport internal/kernel internal/sys",
+	"internal/p2p":         "gin results internal/kernel internal/sys",
+	"internal/gpu":         "gin internal/cuda internal/dynlib internal/fabric internal/kernel internal/p2p internal/sys",
+	"internal/cuda":        "internal/dynlib internal/sys",
+	"internal/nvml":        "results internal/ranges",
+	"internal/gpu/standin": "internal/needs",
+	"internal/kernel":      "gin results internal/sys",
+	"internal/output":      "results internal/ranges",
+	"internal/placement":   "internal/ranges internal/sys",
+	"results":              "",
+	"stats":                "",
 
 	"gin": "transport internal/fabric internal/sys",
 	"transport": "launch internal/fabric internal/netaddr internal/sys " +
@@ -44,7 +49,7 @@ var mayImport = map[string]string{
 
 // mayUse holds what steps outside Go's safety to the packages that need it.
 var mayUse = map[string]string{
-	"unsafe":   "gin internal/sys launch/internal/pmix transport/internal/ofi transport/internal/tcp transport/internal/ucx",
+	"unsafe":   "gin internal/cuda internal/gpu internal/sys launch/internal/pmix transport/internal/ofi transport/internal/tcp transport/internal/ucx",
 	"C":        "transport/internal/ofi transport/internal/ucx",
 	"assembly": "internal/sys",
 }

@@ -75,14 +75,14 @@ func everyBenchmark(t *testing.T, ginbench string) {
 				rows *= 2
 			}
 			if test == "bw" {
-				flags += " -t 5 --gin_ag --gin_bd -c 2"
+				flags += " -t 3 --gin_ag --gin_bd -c 2"
 			}
 			p := start(t, fmt.Sprintf("%s %s --gin_op %s --variants all --gin_tx_depth 16 -n 20 -w 0 --format json%s", ginbench, test, op, flags)).exits(0)
 			if len(p.record().Results) != rows {
 				p.fatalf("want %d rows", rows)
 			}
 			for _, row := range p.record().Results {
-				if p.checkRow(row); row.Iters != 20 || row.TimeUS.P99 != nil || row.TookEffect["credit"] != (row.Engine == "queue") {
+				if p.checkRow(row); row.Iters != 20 || row.TimeUS.P99 != nil || row.TookEffect["credit"] != (row.Engine != "direct") {
 					p.fatalf("unexpected row %+v", row)
 				}
 			}
@@ -93,6 +93,7 @@ func everyBenchmark(t *testing.T, ginbench string) {
 func TestEveryBenchmarkOnSharedMemory(t *testing.T) {
 	everyBenchmark(t, "ginbench --engine direct")
 	everyBenchmark(t, "ginbench --engine queue --gin_rsm thread")
+	everyBenchmark(t, "ginbench --engine proxy --transport shm")
 }
 
 // The figures are only right if the time that they account for really passed.
@@ -154,8 +155,9 @@ func TestWhatCannotBeDoneFailsBeforeMeasuring(t *testing.T) {
 		"ginbench bw -b 8X":                       {2, `"-b, --minbytes"`},
 		"ginbench bw -e 40000G":                   {1, `\d+ bytes needed, \d+ bytes free`},
 		"ginbench --require_hosts 2":              {1, "--require_hosts 2, but the number of hosts in the job is 1"},
-		"ginbench ping --local_mem_type device":   {1, "device memory needs GPU support"},
-		"ginbench --transport nccl":               {1, "transport nccl"},
+		"ginbench ping --local_mem_type device":   {1, "no GPU: "},
+		"ginbench --transport nccl":               {1, "no GPU: "},
+		"ginbench --transport tcp --gpu":          {2, "only through --engine proxy"},
 	} {
 		if p := start(t, command).exits(c.status).says("^ginbench: .*" + c.message); strings.Contains(p.stdout.String(), "median") {
 			p.fatalf("it measured")

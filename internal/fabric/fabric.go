@@ -58,6 +58,12 @@ type Network interface {
 	Register(id WindowID, memory []byte) (Region, error)
 }
 
+// DeviceNetwork is a Domain that may be able to expose GPU memory. The memory is a slice only for its
+// address and length: the host cannot touch it.
+type DeviceNetwork interface {
+	RegisterDevice(id WindowID, memory []byte, ordinal int) (Region, error)
+}
+
 // Region is one rank's part of a window.
 type Region interface {
 	Bytes() []byte

@@ -15,14 +15,15 @@ type Benchmark interface {
 }
 
 // Needs is what one lane must have.
-type Needs struct{ WindowBytes, Signals, Counters int }
+type Needs struct{ WindowBytes, Counters int }
 
 // Lane is one thread of one rank, with a context and a stretch of the window to itself.
 type Lane struct {
 	Rank          int
 	Context       *gin.Context
 	Window        *gin.Window
-	Offset, Bytes int // a multiple of two pages, and at least Needs.WindowBytes
+	Yield         bool // the thread shares its CPU
+	Offset, Bytes int  // a multiple of two pages, and at least Needs.WindowBytes
 }
 
 // Description tells the harness what an iteration is.
@@ -30,10 +31,16 @@ type Description struct {
 	Row results.Row // without figures
 	// Legs is the number of equal parts of an iteration, of which the row reports one.
 	Legs int
-	// Messages is how many one lane sends in the time that the row reports.
+	// Messages is how many one rank sends in the time that the row reports.
 	Messages int
 	// HidesClock says that the kernel reads the clock while it would be waiting anyway.
 	HidesClock bool
+	// Unsampled says that the kernel marks only the start and the end of a round.
+	Unsampled bool
+	// Clock is what the kernel times with, if not the host's.
+	Clock *sys.Clock
+	// MostSamples limits the samples in a round, if it is not 0.
+	MostSamples int
 }
 
 // Kernel runs on one lane. The harness puts a barrier before Run and another after it.
@@ -55,6 +62,11 @@ type Round struct {
 type Laps struct {
 	ticks []int64
 	count int
+
+	// A kernel that launches others and has them do the marking gives these instead: the marks of
+	// each block, from one origin, and how long the launch took by a clock of another kind.
+	Tracks  [][]int64
+	OuterNs float64
 }
 
 // NewLaps has room for this many batches.
@@ -76,7 +88,7 @@ func (l *Laps) Mark() {
 func (l *Laps) Extend() { l.ticks[l.count-1] = sys.Ticks() }
 
 // Reset forgets the marks.
-func (l *Laps) Reset() { l.count = 0 }
+func (l *Laps) Reset() { l.count, l.Tracks, l.OuterNs = 0, l.Tracks[:0], 0 }
 
 // Ticks returns the marks.
 func (l *Laps) Ticks() []int64 { return l.ticks[:l.count] }

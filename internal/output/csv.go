@@ -44,14 +44,14 @@ func csvFields(record *results.Record, row results.Row) []field {
 	t, o := row.TimeUS, row.Options
 	fields := []field{
 		{"test", inert(row.Test)}, {"op", inert(row.Op)}, {"transport", inert(row.Transport)}, {"provider", inert(row.Provider)},
-		{"engine", inert(row.Engine)},
+		{"path", inert(row.Path)}, {"engine", inert(row.Engine)},
 		{"signal", inert(row.Variant.Signal)}, {"credit", inert(row.Variant.Credit)},
 		{"bytes", integer(&row.Bytes)}, {"iters", integer(&row.Iters)}, {"metric", inert(string(row.Metric))},
 		{"mean_us", number(t.Mean)}, {"min_us", number(t.Min)}, {"median_us", number(t.Median)},
 		{"median_low_us", number(t.MedianLow)}, {"median_high_us", number(t.MedianHigh)}, {"stddev_us", number(t.StdDev)},
 		{"p90_us", number(t.P90)}, {"p99_us", number(t.P99)}, {"p99_9_us", number(t.P999)}, {"max_us", number(t.Max)},
 		{"bytes_per_s", number(row.BytesPerS)}, {"msgs_per_s", number(row.MsgsPerS)}, {"doorbells_per_op", number(row.DoorbellsPerOp)},
-		{"wrong", integer(row.Wrong)}, {"warmup_iters", integer(row.WarmupIters)},
+		{"event_mean_us", number(row.EventMeanUS)}, {"wrong", integer(row.Wrong)}, {"warmup_iters", integer(row.WarmupIters)},
 		{"samples", integer(&row.Samples)}, {"batch", integer(&row.Batch)},
 		{"sharing", inert(o.Sharing)}, {"queue_depth", strconv.Itoa(o.QueueDepth)}, {"contexts", strconv.Itoa(o.Contexts)},
 		{"posts", strconv.Itoa(o.Posts)}, {"aggregate", strconv.FormatBool(o.Aggregate)},

@@ -23,6 +23,9 @@ func Placement(w io.Writer, record *results.Record, transport string) error {
 		cpus := ranges.Format(slices.Compact(slices.Sorted(slices.Values(rank.CPUs))))
 		fmt.Fprintf(&text, "# rank %d  host %s  pid %d  cpu %s (bound by %s)  transport %s\n",
 			rank.Rank, printable(rank.Host), rank.PID, cpus, rank.Binding, transport)
+		if rank.GPU != nil {
+			fmt.Fprintf(&text, "#   gpu %s  %s  %s\n", printable(rank.GPU.Name), rank.GPU.PCI, rank.GPU.UUID)
+		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(record.Labels)) {
 		fmt.Fprintf(&text, "# label %s=%s\n", printable(key), printable(record.Labels[key]))
@@ -86,6 +89,9 @@ func (t *Table) allColumns(rows []results.Row) (columns []column) {
 	}
 	timeOf := func(title string, spare int, pick func(results.Times) *float64) {
 		add(title, 7, spare, func(r results.Row) string { return figure(pick(r.TimeUS), 1) })
+	}
+	if first.Test != rows[len(rows)-1].Test {
+		add("test", 9, 0, func(r results.Row) string { return r.Test })
 	}
 	if first.Op != "signal" {
 		add("bytes", t.sizeWidth, 0, func(r results.Row) string { return Size(r.Bytes) })
@@ -157,6 +163,9 @@ var metricNames = map[results.Metric]string{
 func heading(rows []results.Row) string {
 	first, options := rows[0], rows[0].Options
 	text := fmt.Sprintf("# %s %s: %s, in microseconds\n", first.Test, first.Op, cmp.Or(metricNames[first.Metric], string(first.Metric)))
+	if first.Path != "" {
+		text += fmt.Sprintf("# GPU kernels, path %s, %s memory to %s memory\n", first.Path, options.LocalMemory, options.RemoteMemory)
+	}
 	if first.Provider != "" {
 		text += fmt.Sprintf("# transport %s: %s\n", first.Transport, printable(first.Provider))
 	}

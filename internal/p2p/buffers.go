@@ -23,6 +23,12 @@ func (s Spec) layout(size int) layout {
 	return layout{size, stride, max(1, min(s.Posts, slotSpan/stride))}
 }
 
+// Layout gives the shape of the buffers at a size.
+func (s Spec) Layout(size int) (stride, slots int) {
+	l := s.layout(size)
+	return l.stride, l.slots
+}
+
 func (l layout) bytes() int { return l.slots*l.stride + cacheLine }
 
 // buffers splits a lane's memory into a source and a destination.
@@ -44,6 +50,10 @@ func (b *buffers) destinationAt(offset int) gin.Address {
 	return b.Window.At(b.Offset + b.Bytes/2 + offset)
 }
 
+func (b *buffers) signalAt(signal int) gin.Address {
+	return b.Window.At(b.Offset + b.Bytes - (signalCount-signal)*signalSpacing)
+}
+
 func (b *buffers) outgoing(round kernel.Round) kernel.Pattern {
 	return kernel.NewPattern(b.Rank, b.Offset, round.Number)
 }
@@ -61,7 +71,7 @@ func (b *buffers) prepare(round kernel.Round, supplies, receives bool) error {
 	}
 	b.Context.Counter(0).Reset()
 	for signal := range signalCount {
-		if err := b.Context.ResetSignal(b.Context.SignalAt(signal)); err != nil {
+		if err := b.Context.ResetSignal(b.signalAt(signal)); err != nil {
 			return err
 		}
 	}
@@ -83,6 +93,6 @@ func (b *buffers) verifyPayload(round kernel.Round) error {
 }
 
 func (b *buffers) verifySignals(expected int) error {
-	actual, err := b.Context.ReadSignal(b.Context.SignalAt(payloadSignal))
+	actual, err := b.Context.ReadSignal(b.signalAt(payloadSignal))
 	return expectCount("number of signals", expected, actual, err)
 }

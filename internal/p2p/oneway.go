@@ -52,7 +52,7 @@ func (k *oneWay) Run(round kernel.Round, laps *kernel.Laps) error {
 		}
 	}
 	if k.peerPosts() {
-		if err := context.WaitSignal(context.SignalAt(doneSignal), finished); err != nil {
+		if err := context.WaitSignal(k.signalAt(doneSignal), finished); err != nil {
 			return err
 		}
 	}
@@ -63,13 +63,13 @@ func (k *oneWay) Run(round kernel.Round, laps *kernel.Laps) error {
 	if k.peerPosts() {
 		return k.tell(landedSignal, 1)
 	}
-	err := context.WaitSignal(context.SignalAt(landedSignal), 1)
+	err := context.WaitSignal(k.signalAt(landedSignal), 1)
 	laps.Extend()
 	return err
 }
 
 func (k *oneWay) tell(signal int, amount uint64) error {
-	return k.Context.Signal(&gin.Op{Peer: k.peer, Signal: gin.Add(k.Context.SignalAt(signal), amount), Flags: gin.Strong})
+	return k.Context.Signal(&gin.Op{Peer: k.peer, Signal: gin.Add(k.signalAt(signal), amount), Flags: gin.Strong})
 }
 
 // pulse flushes, so that it leaves no entry in a queue whose credits are not being checked.
@@ -104,7 +104,7 @@ func (k *oneWay) ping(round kernel.Round, laps *kernel.Laps) error {
 }
 
 func (k *oneWay) stream(round kernel.Round, laps *kernel.Laps) error {
-	context, post, flush := k.Context, k.poster(), newCadence(k.flushEvery())
+	context, post, flush := k.Context, k.poster(), newCadence(k.FlushEvery())
 	betweenPulses := max(1, pulseBytes/k.stride)
 	laps.Mark()
 	for done := 0; done < round.Iterations; laps.Mark() {

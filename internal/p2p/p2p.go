@@ -54,12 +54,16 @@ type Spec struct {
 	Config        gin.Config
 }
 
-// The signals that the kernels use.
+// The signals that the kernels use. They are at the end of the lane's memory, where a GPU kernel can
+// reach them too, and internal/gpu/device/plan.h has the same numbers.
 const (
 	payloadSignal = iota
 	doneSignal
 	landedSignal
+	_ // a GPU kernel says here that it is running
 	signalCount
+
+	signalSpacing = 128
 )
 
 // entries is how many entries of the send queue an iteration takes.
@@ -81,9 +85,9 @@ func (s Spec) LeastDepth() int {
 	return 1
 }
 
-// flushEvery is how many iterations fill half the queue, after which a sender that skips the credit
+// FlushEvery is how many iterations fill half the queue, after which a sender that skips the credit
 // check must flush. It is 0, for never, when credits are checked.
-func (s Spec) flushEvery() int {
+func (s Spec) FlushEvery() int {
 	if !s.SkipCredit {
 		return 0
 	}
@@ -102,7 +106,7 @@ func (s Spec) flags() (flags gin.Flags) {
 
 // Needs implements kernel.Benchmark.
 func (s Spec) Needs(size int) kernel.Needs {
-	return kernel.Needs{WindowBytes: 2 * s.layout(size).bytes(), Signals: signalCount, Counters: 1}
+	return kernel.Needs{WindowBytes: 2 * (s.layout(size).bytes() + signalCount*signalSpacing), Counters: 1}
 }
 
 // Kernel implements kernel.Benchmark.
@@ -116,7 +120,11 @@ func (s Spec) Kernel(lane kernel.Lane, size int) kernel.Kernel {
 
 // Describe implements kernel.Benchmark.
 func (s Spec) Describe(size int, comm *gin.Comm) kernel.Description {
-	effects := comm.Effects(1 - comm.Rank())
+	return s.DescribeWith(size, comm.Effects(1-comm.Rank()))
+}
+
+// DescribeWith is Describe for a path with the given effects.
+func (s Spec) DescribeWith(size int, effects gin.Effects) kernel.Description {
 	row := results.Row{
 		Test: string(s.Test), Op: string(s.Op), Engine: string(effects.Engine), Bytes: int64(size),
 		Variant: results.Variant{Credit: "check"},
@@ -136,7 +144,7 @@ func (s Spec) Describe(size int, comm *gin.Comm) kernel.Description {
 	if s.Aggregate {
 		row.TookEffect["aggregate"] = effects.Aggregation && s.Posts > 1
 	}
-	description := kernel.Description{Row: row, Legs: 1, Messages: s.Posts}
+	description := kernel.Description{Row: row, Legs: 1, Messages: s.Posts * s.Config.Contexts}
 	switch s.Test {
 	case PingPong:
 		description.Row.Metric, description.Legs, description.HidesClock = results.HalfRoundTrip, 2, true
@@ -169,7 +177,7 @@ func (s Spec) operations(b *buffers) []gin.Op {
 		op := gin.Op{Peer: b.peer, Remote: b.destinationAt(offset), Local: b.sourceAt(offset), Bytes: b.size, Flags: s.flags()}
 		switch {
 		case s.Op.Signals():
-			op.Signal = gin.Inc(b.Context.SignalAt(payloadSignal))
+			op.Signal = gin.Inc(b.signalAt(payloadSignal))
 		case s.Op == Get:
 			op.Remote, op.Local = op.Local, op.Remote
 		case s.Op == PutCounter:

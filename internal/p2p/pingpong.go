@@ -32,8 +32,8 @@ func (k *pingPong) Run(round kernel.Round, laps *kernel.Laps) error {
 func (k *pingPong) tradeSignals(exchanges uint64, laps *kernel.Laps) error {
 	context, leads := k.Context, k.Rank == 0
 	op, bare := &k.op, k.Op == Signal
-	signal := context.SignalAt(payloadSignal)
-	flush := newCadence(k.flushEvery())
+	signal := k.signalAt(payloadSignal)
+	flush := newCadence(k.FlushEvery())
 	if !leads {
 		if err := context.WaitSignal(signal, 1); err != nil {
 			return err
@@ -94,7 +94,7 @@ func (k *pingPong) tradePuts(round kernel.Round, exchanges uint64, laps *kernel.
 	}
 	outgoing, sent := sys.Word(k.source, tail.offset), k.outgoing(round).Word(tail.offset)
 	incoming := k.incoming(round).Word(tail.offset) ^ ^tail.mask // bytes past the payload stay poisoned
-	flush := newCadence(k.flushEvery())
+	flush := newCadence(k.FlushEvery())
 	if !leads {
 		if err := context.WaitValue(last.Remote, incoming^tail.stamp(1)); err != nil {
 			return err

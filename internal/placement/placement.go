@@ -14,6 +14,7 @@ import (
 type Request struct {
 	Machine string // equal for ranks that compete for CPUs
 	Allowed []sys.CPU
+	Near    []int // CPUs to prefer, as close to the rank's GPU
 }
 
 // Place is what one rank gets.
@@ -44,11 +45,18 @@ func Plan(requests []Request, threads int) []Place {
 	for _, rank := range leastFreeFirst(requests) {
 		machine := requests[rank].Machine
 		onMachine[machine]++
+		distance := func(cpu sys.CPU) int {
+			if slices.Contains(requests[rank].Near, cpu.ID) {
+				return 0
+			}
+			return 1
+		}
 		for range threads {
 			best := slices.MinFunc(requests[rank].Allowed, func(a, b sys.CPU) int {
 				return cmp.Or(
 					cmp.Compare(onCPU[cpuKey{machine, a.ID}], onCPU[cpuKey{machine, b.ID}]),
 					cmp.Compare(onCore[coreKey{machine, a.Package, a.Core}], onCore[coreKey{machine, b.Package, b.Core}]),
+					cmp.Compare(distance(a), distance(b)),
 					cmp.Compare(a.Package, b.Package), cmp.Compare(a.ID, b.ID))
 			})
 			onCPU[cpuKey{machine, best.ID}]++

@@ -22,6 +22,7 @@ func TestPlan(t *testing.T) {
 		requests []Request
 	}{
 		"[0] [2] ":                       {1, []Request{on("a", 0, 1, 2, 3), on("a", 0, 1, 2, 3)}},
+		"[4] [0] ":                       {1, []Request{{Machine: "a", Allowed: on("a", 0, 2, 4, 6).Allowed, Near: []int{4, 6}}, on("a", 0, 2, 4, 6)}},
 		"[0] [0] ":                       {1, []Request{on("a", 0, 1, 2, 3), on("b", 0, 1, 2, 3)}},
 		"[2] [0]launcher ":               {1, []Request{on("a", 0, 1, 2, 3), on("a", 0, 1)}},
 		"[0 2]core [1 3]core ":           {2, []Request{on("a", 0, 1, 2, 3), on("a", 0, 1, 2, 3)}},

@@ -249,6 +249,9 @@ func passiveTarget(r *Rank) error {
 		return ErrNotApplicable
 	}
 	return r.rounds(1, 8, r.Prev, func(_ uint64, incoming kernel.Pattern) error {
+		if _, err := r.Job.AllGather(nil); err != nil { // after which the target has left the barrier
+			return err
+		}
 		if r.Job.rank == 0 {
 			return cmp.Or(r.postEach([]span{{0, 8}}, r.Put, nil), r.Flush())
 		}

@@ -40,8 +40,10 @@ func (d simulatedDriver) Rules() nic.Rules      { return d.rules }
 func (d simulatedDriver) Allocate(size int) (nic.Memory, error) {
 	return heapMemory(make([]byte, size)), nil
 }
-func (d simulatedDriver) Register(bytes []byte) (nic.Memory, error) { return heapMemory(bytes), nil }
-func (d simulatedDriver) Close() error                              { return nil }
+func (d simulatedDriver) Register(bytes []byte, _ int) (nic.Memory, error) {
+	return heapMemory(bytes), nil
+}
+func (d simulatedDriver) Close() error { return nil }
 
 type simulatedPort struct {
 	*network

@@ -65,10 +65,14 @@ type Driver interface {
 	Rules() Rules
 	// Allocate returns zeroed memory, or nil if the library is as fast on ordinary memory.
 	Allocate(size int) (Memory, error)
-	Register(memory []byte) (Memory, error)
+	// Register takes the memory of the CUDA device with an ordinal, or with OnHost the host's.
+	Register(memory []byte, ordinal int) (Memory, error)
 	NewPort(depth int) (Port, error)
 	Close() error
 }
+
+// OnHost is the ordinal of no GPU.
+const OnHost = -1
 
 // Memory is memory that a driver knows.
 type Memory interface {
@@ -137,7 +141,11 @@ func (d *domain) Allocate(id fabric.WindowID, size int) (fabric.Region, error) {
 }
 
 func (d *domain) Register(id fabric.WindowID, bytes []byte) (fabric.Region, error) {
-	memory, err := d.Driver.Register(bytes)
+	return d.RegisterDevice(id, bytes, OnHost)
+}
+
+func (d *domain) RegisterDevice(id fabric.WindowID, bytes []byte, ordinal int) (fabric.Region, error) {
+	memory, err := d.Driver.Register(bytes, ordinal)
 	if err != nil {
 		return nil, err
 	}

@@ -4,7 +4,8 @@ package ofi
 
 // Selection narrows the providers that libfabric offers, after FI_PROVIDER has.
 type Selection struct {
-	Only []string // core providers, best first; all if empty
+	Only         []string // core providers, best first; all if empty
+	DeviceMemory bool     // only those that can register it
 	// DistrustOrder ignores what the provider says of order, and treats it as one that keeps none.
 	DistrustOrder bool
 	MaxBytes      int // if not 0, a lower limit on one message than the provider's

@@ -70,13 +70,22 @@ func (d *driver) Traits() fabric.Traits {
 func (d *driver) Rules() nic.Rules { return d.rules }
 
 // memory is registered by each port, in its own domain.
-type memory []byte
+type memory struct {
+	bytes   []byte
+	ordinal int
+}
 
-func (m memory) Bytes() []byte { return m }
+func (m memory) Bytes() []byte { return m.bytes }
 func (m memory) Close() error  { return nil }
 
-func (d *driver) Allocate(int) (nic.Memory, error)          { return nil, nil }
-func (d *driver) Register(bytes []byte) (nic.Memory, error) { return memory(bytes), nil }
+func (d *driver) Allocate(int) (nic.Memory, error) { return nil, nil }
+
+func (d *driver) Register(bytes []byte, ordinal int) (nic.Memory, error) {
+	if ordinal != nic.OnHost && d.offer.info.caps&C.FI_HMEM == 0 {
+		return nil, fmt.Errorf("provider %s was not opened for device memory", d.offer.provider())
+	}
+	return memory{bytes, ordinal}, nil
+}
 
 func (d *driver) Close() error {
 	d.close()

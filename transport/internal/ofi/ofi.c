@@ -34,6 +34,7 @@ struct fi_info *ofi_query(const struct fi_info *like, uint64_t caps, uint64_t or
 	hints->tx_attr->msg_order = hints->rx_attr->msg_order = order;
 	hints->tx_attr->op_flags = op_flags;
 	hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+	if (caps & FI_HMEM) hints->domain_attr->mr_mode |= FI_MR_HMEM;
 	hints->domain_attr->threading = FI_THREAD_DOMAIN; // each port has a domain to itself
 	hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
 	hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
@@ -63,6 +64,7 @@ struct window {
 	struct fid_mr *mr;
 	void *descriptor;
 	char *memory;
+	int on_device;
 	struct ofi_key *keys; // by peer
 };
 
@@ -92,13 +94,21 @@ static int fail(struct nic_failure *failure, int peer, const char *what, long co
 	if (code < 0) return fail(failure, -1, #function, code); \
 } while (0)
 
-static int register_memory(struct ofi_port *port, struct window *window, void *memory, size_t bytes, uint64_t access,
+static int register_memory(struct ofi_port *port, struct window *window, void *memory, size_t bytes, int device, uint64_t access,
                            struct nic_failure *failure) {
 	const struct fi_domain_attr *domain = port->info->domain_attr;
 	uint64_t key = port->next_key++; // a provider that makes its own keys ignores it
 	if (domain->mr_key_size < sizeof key) key &= (UINT64_C(1) << 8 * domain->mr_key_size) - 1;
 	window->memory = memory;
-	TRY(fi_mr_reg, port->domain, memory, bytes, access, 0, key, 0, &window->mr, NULL);
+	window->on_device = device >= 0;
+	if (window->on_device) {
+		// A newer library's attributes are longer, so zeros follow ours.
+		struct fi_mr_attr attributes[2] = {{.mr_iov = &(struct iovec){memory, bytes}, .iov_count = 1, .access = access,
+			.requested_key = key, .iface = FI_HMEM_CUDA, .device.cuda = device}};
+		TRY(fi_mr_regattr, port->domain, attributes, 0, &window->mr);
+	} else {
+		TRY(fi_mr_reg, port->domain, memory, bytes, access, 0, key, 0, &window->mr, NULL);
+	}
 	if (domain->mr_mode & FI_MR_ENDPOINT) {
 		TRY(fi_mr_bind, window->mr, &port->ep->fid, 0);
 		TRY(fi_mr_enable, window->mr);
@@ -130,7 +140,7 @@ static int set_up(struct ofi_port *port, struct fi_info *info, size_t requests, 
 	TRY(fi_enable, port->ep);
 	size_t elements;
 	TRY(fi_atomicvalid, port->ep, FI_UINT64, FI_SUM, &elements);
-	return register_memory(port, &port->values, port->requests, requests * sizeof *port->requests, FI_READ | FI_WRITE, failure);
+	return register_memory(port, &port->values, port->requests, requests * sizeof *port->requests, -1, FI_READ | FI_WRITE, failure);
 }
 
 struct ofi_port *ofi_open(struct fi_info *info, int peers, int depth, uint64_t key_base, struct nic_failure *failure) {
@@ -183,10 +193,10 @@ void ofi_format_address(struct ofi_port *port, const void *address, char *text, 
 	fi_av_straddr(port->av, address, text, &room);
 }
 
-int ofi_expose(struct ofi_port *port, int slot, void *memory, size_t bytes, struct ofi_key *key, struct nic_failure *failure) {
+int ofi_expose(struct ofi_port *port, int slot, void *memory, size_t bytes, int device, struct ofi_key *key, struct nic_failure *failure) {
 	struct window *window = &port->windows[slot];
 	if (!(window->keys = calloc(port->peers, sizeof *window->keys))) return fail(failure, -1, "calloc", -FI_ENOMEM);
-	if (register_memory(port, window, memory, bytes, FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE, failure) < 0) {
+	if (register_memory(port, window, memory, bytes, device, FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE, failure) < 0) {
 		release_memory(window);
 		return -1;
 	}
@@ -218,17 +228,19 @@ static ssize_t post(struct ofi_port *port, const struct nic_command *command, st
 			.rma_iov = &target, .rma_iov_count = 1, .datatype = FI_UINT64, .op = FI_SUM, .context = request};
 		return fi_atomicmsg(port->ep, &message, write_flags);
 	}
+	int on_device = 0;
 	if (command->kind == NIC_PUT || command->kind == NIC_GET) {
 		const struct window *window = &port->windows[command->local_window];
 		local.iov_base = window->memory + command->local_offset;
 		descriptor = window->descriptor;
+		on_device = window->on_device;
 	}
 	struct fi_rma_iov target = {remote.base + command->offset, local.iov_len, remote.key};
 	struct fi_msg_rma message = {.msg_iov = &local, .desc = &descriptor, .iov_count = 1, .addr = peer,
 		.rma_iov = &target, .rma_iov_count = 1, .context = request};
 	if (command->kind == NIC_GET || command->kind == NIC_PROBE) return fi_readmsg(port->ep, &message, flags);
 	// Some providers offer to inject many kilobytes, and do it by a copy.
-	if (local.iov_len <= 64 && local.iov_len <= port->info->tx_attr->inject_size && !(command->flags & NIC_CONFIRM)) write_flags |= FI_INJECT;
+	if (!on_device && local.iov_len <= 64 && local.iov_len <= port->info->tx_attr->inject_size && !(command->flags & NIC_CONFIRM)) write_flags |= FI_INJECT;
 	return fi_writemsg(port->ep, &message, write_flags);
 }
 

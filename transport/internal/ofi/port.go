@@ -102,7 +102,7 @@ func (p *port) Locate(peer int) string {
 
 func (p *port) Expose(slot int, m nic.Memory) ([]byte, error) {
 	var key C.struct_ofi_key
-	if C.ofi_expose(p.handle, C.int(slot), unsafe.Pointer(&m.Bytes()[0]), C.size_t(len(m.Bytes())), &key, p.failure) < 0 {
+	if C.ofi_expose(p.handle, C.int(slot), unsafe.Pointer(unsafe.SliceData(m.Bytes())), C.size_t(len(m.Bytes())), C.int(m.(memory).ordinal), &key, p.failure) < 0 {
 		return nil, fmt.Errorf("register %d bytes (is ulimit -l high enough?): %w", len(m.Bytes()), p.err())
 	}
 	return binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, uint64(key.base)), uint64(key.key)), nil

@@ -62,11 +62,14 @@ func (o offer) ip() (ip netip.Addr) {
 }
 
 // catalog keeps the lists that offers point into.
-type catalog struct{ lists []*C.struct_fi_info }
+type catalog struct {
+	lists []*C.struct_fi_info
+	caps  C.uint64_t // wanted of every offer
+}
 
 func (c *catalog) query(like offer, caps, order, opFlags C.uint64_t) (offers []offer) {
 	var list *C.struct_fi_info
-	sys.Shielded(func() { list = C.ofi_query(like.info, caps, order, opFlags) })
+	sys.Shielded(func() { list = C.ofi_query(like.info, caps|c.caps, order, opFlags) })
 	c.lists = append(c.lists, list)
 	for info := list; info != nil; info = info.next {
 		o := offer{info}
@@ -90,6 +93,9 @@ var preference = slices.Concat(NativeRDMA, Verbs, []string{"tcp", "net", "socket
 // candidates lists what could serve, best provider first.
 func (c *catalog) candidates(selection Selection) ([]offer, error) {
 	order := preference
+	if selection.DeviceMemory {
+		c.caps = C.FI_HMEM
+	}
 	offers := c.query(offer{}, C.FI_ATOMIC, 0, 0)
 	if len(selection.Only) > 0 {
 		order = selection.Only
@@ -97,6 +103,9 @@ func (c *catalog) candidates(selection Selection) ([]offer, error) {
 	}
 	if len(offers) == 0 {
 		problem := "libfabric has no provider with reliable RMA and atomics here"
+		if selection.DeviceMemory {
+			problem += " that can register device memory (FI_HMEM)"
+		}
 		if chosen := os.Getenv("FI_PROVIDER"); chosen != "" {
 			problem += " for FI_PROVIDER=" + chosen
 		}

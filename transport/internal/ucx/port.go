@@ -59,7 +59,7 @@ func (p *port) Locate(peer int) string {
 
 func (p *port) Expose(slot int, m nic.Memory) ([]byte, error) {
 	mapping := &m.(*memory).mapping
-	if C.ucx_expose(p.handle, C.int(slot), mapping.address, p.failure) < 0 {
+	if C.ucx_expose(p.handle, C.int(slot), mapping, p.failure) < 0 {
 		return nil, failureOf(p.failure)
 	}
 	base := binary.LittleEndian.AppendUint64(nil, uint64(uintptr(mapping.address)))

@@ -15,7 +15,8 @@
 	X(ucp_rkey_pack) X(ucp_rkey_buffer_release) X(ucp_ep_rkey_unpack) X(ucp_rkey_destroy) X(ucp_worker_create) \
 	X(ucp_worker_destroy) X(ucp_worker_get_address) X(ucp_worker_release_address) X(ucp_worker_progress) \
 	X(ucp_worker_fence) X(ucp_ep_create) X(ucp_ep_print_info) X(ucp_ep_close_nbx) X(ucp_ep_flush_nbx) X(ucp_put_nbx) \
-	X(ucp_get_nbx) X(ucp_atomic_op_nbx) X(ucp_request_check_status) X(ucp_request_free) X(ucp_worker_flush_nbx)
+	X(ucp_get_nbx) X(ucp_atomic_op_nbx) X(ucp_request_check_status) X(ucp_request_free) X(ucp_worker_flush_nbx) \
+	X(ucp_context_query)
 #define DECLARE(name) __typeof__(name) *name;
 static struct { SYMBOLS(DECLARE) } lib;
 
@@ -77,14 +78,22 @@ void ucx_stop(ucp_context_h context) { lib.ucp_cleanup(context); }
 
 char *ucx_describe(ucp_context_h context) { return PRINTED(ucp_context_print_info, context); }
 
-int ucx_map(ucp_context_h context, void *address, size_t bytes, struct ucx_memory *memory, struct nic_failure *failure) {
+int ucx_map(ucp_context_h context, void *address, size_t bytes, int on_device, struct ucx_memory *memory, struct nic_failure *failure) {
 	ucp_mem_map_params_t params = {
 		.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH | UCP_MEM_MAP_PARAM_FIELD_FLAGS,
 		.address = address, .length = bytes, .flags = address ? 0 : UCP_MEM_MAP_ALLOCATE};
+	if ((memory->on_device = on_device)) {
+		ucp_context_attr_t abilities = {.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
+		TRY(-1, ucp_context_query, context, &abilities);
+		if (!(abilities.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)))
+			return fail(failure, -1, "this UCX, or its UCX_TLS, has no CUDA support and cannot register device memory", UCS_ERR_UNSUPPORTED);
+		params.field_mask |= UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE;
+		params.memory_type = UCS_MEMORY_TYPE_CUDA;
+	}
 	ucp_mem_attr_t attributes = {.field_mask = UCP_MEM_ATTR_FIELD_ADDRESS};
 	TRY(-1, ucp_mem_map, context, &params, &memory->handle);
 	TRY(-1, ucp_mem_query, memory->handle, &attributes);
-	memory->borrowed = address != NULL;
+	memory->borrowed = address && !on_device;
 	memory->address = address ? address : attributes.address;
 	memory->bytes = bytes;
 	TRY(-1, ucp_rkey_pack, context, memory->handle, &memory->key, &memory->key_bytes);
@@ -116,6 +125,7 @@ struct remote {
 
 struct window {
 	char *memory;
+	int on_device;
 	struct remote *remotes; // by peer
 };
 
@@ -198,8 +208,8 @@ void ucx_add_peer(struct ucx_port *port, int peer, void *address) {
 	port->peers[peer] = (struct peer){.port = port, .address = address};
 }
 
-int ucx_expose(struct ucx_port *port, int slot, void *address, struct nic_failure *failure) {
-	port->windows[slot] = (struct window){address, calloc(port->peer_count, sizeof(struct remote))};
+int ucx_expose(struct ucx_port *port, int slot, const struct ucx_memory *memory, struct nic_failure *failure) {
+	port->windows[slot] = (struct window){memory->address, memory->on_device, calloc(port->peer_count, sizeof(struct remote))};
 	return port->windows[slot].remotes ? 0 : fail(failure, -1, "calloc", UCS_ERR_NO_MEMORY);
 }
 
@@ -271,7 +281,13 @@ static int post(struct ucx_port *port, const struct nic_command *command, struct
 		.cb.send = on_completion, .user_data = request};
 	uint64_t target = remote->base + command->offset;
 	void *local = &request->value;
-	if (command->kind == NIC_PUT || command->kind == NIC_GET) local = port->windows[command->local_window].memory + command->local_offset;
+	params.memory_type = UCS_MEMORY_TYPE_HOST; // saying so spares UCX finding out at every call
+	if (command->kind == NIC_PUT || command->kind == NIC_GET) {
+		const struct window *window = &port->windows[command->local_window];
+		local = window->memory + command->local_offset;
+		if (window->on_device) params.memory_type = UCS_MEMORY_TYPE_CUDA;
+	}
+	if (command->kind != NIC_PROBE) params.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMORY_TYPE;
 	ucs_status_ptr_t result;
 	switch (command->kind) {
 	case NIC_GET:

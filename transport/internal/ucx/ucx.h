@@ -14,7 +14,7 @@ struct ucx_memory {
 	size_t bytes;
 	void *key; // packed
 	size_t key_bytes;
-	int borrowed;
+	int borrowed, on_device;
 };
 
 // Returns the name of a symbol that the library lacks, or NULL.
@@ -28,7 +28,7 @@ void ucx_stop(ucp_context_h context);
 char *ucx_describe(ucp_context_h context);
 
 // Registers the memory at address, or allocates some if that is NULL.
-int ucx_map(ucp_context_h context, void *address, size_t bytes, struct ucx_memory *memory, struct nic_failure *failure);
+int ucx_map(ucp_context_h context, void *address, size_t bytes, int on_device, struct ucx_memory *memory, struct nic_failure *failure);
 void ucx_unmap(ucp_context_h context, struct ucx_memory *memory);
 
 struct ucx_port *ucx_open(ucp_context_h context, int peers, int depth, struct nic_failure *failure);
@@ -40,7 +40,7 @@ const char *ucx_describe_peer(struct ucx_port *port, int peer);
 void ucx_add_peer(struct ucx_port *port, int peer, void *address);
 void ucx_attach(struct ucx_port *port, int slot, int peer, uint64_t base, void *key);
 
-int ucx_expose(struct ucx_port *port, int slot, void *address, struct nic_failure *failure);
+int ucx_expose(struct ucx_port *port, int slot, const struct ucx_memory *memory, struct nic_failure *failure);
 void ucx_withdraw(struct ucx_port *port, int slot);
 
 // Returns how many commands it took. It fills in the failure if it stopped for an error.

@@ -1,0 +1,218 @@
+package cuda
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Context is a device's primary context, which NCCL uses too, with one stream. Any goroutine may
+// call it, one at a time. It frees what it has made when it is closed.
+type Context struct {
+	device         Device
+	handle, stream handle
+	start, end     handle // events
+	cleanups       []func() error
+}
+
+// Open retains the device's context.
+func (d Device) Open() (*Context, error) {
+	c := &Context{device: d}
+	if err := check("cuDevicePrimaryCtxRetain", api.retainContext(&c.handle, d.handle)); err != nil {
+		return nil, err
+	}
+	const nonBlocking = 1 // or a copy on the default stream would wait for a spinning kernel
+	err := c.make("cuStreamCreate", func() result { return api.createStream(&c.stream, nonBlocking) }, func() result { return api.destroyStream(c.stream) })
+	for _, event := range []*handle{&c.start, &c.end} {
+		err = errors.Join(err, c.make("cuEventCreate", func() result { return api.createEvent(event, 0) }, func() result { return api.destroyEvent(*event) }))
+	}
+	if err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return c, nil
+}
+
+// Do runs calls with the context current. The driver keeps that for each thread, not each goroutine.
+func (c *Context) Do(calls func() error) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if err := check("cuCtxSetCurrent", api.setContext(c.handle)); err != nil {
+		return err
+	}
+	return calls()
+}
+
+func (c *Context) call(name string, function func() result) error {
+	return c.Do(func() error { return check(name, function()) })
+}
+
+func (c *Context) make(name string, create, destroy func() result) error {
+	err := c.call(name, create)
+	if err == nil {
+		c.cleanups = append(c.cleanups, func() error { return c.call("undoing "+name, destroy) })
+	}
+	return err
+}
+
+// Mark returns a point that Rewind can go back to.
+func (c *Context) Mark() int { return len(c.cleanups) }
+
+// Rewind frees what has been made since a mark, newest first.
+func (c *Context) Rewind(mark int) (err error) {
+	for _, cleanup := range slices.Backward(c.cleanups[mark:]) {
+		err = errors.Join(err, cleanup())
+	}
+	c.cleanups = c.cleanups[:mark]
+	return err
+}
+
+// Close frees everything. No kernel may be running.
+func (c *Context) Close() error {
+	return errors.Join(c.Rewind(0), check("cuDevicePrimaryCtxRelease", api.releaseContext(c.device.handle)))
+}
+
+// CheckMemory fails if the GPU has fewer bytes free.
+func (c *Context) CheckMemory(bytes int) error {
+	var free, total uint64
+	if err := c.call("cuMemGetInfo", func() result { return api.memoryInfo(&free, &total) }); err != nil {
+		return err
+	}
+	if uint64(bytes) > free {
+		return fmt.Errorf("not enough GPU memory: %d bytes needed, %d bytes free", bytes, free)
+	}
+	return nil
+}
+
+// Allocate returns device memory.
+func (c *Context) Allocate(bytes int) (address Address, err error) {
+	if err := c.CheckMemory(bytes); err != nil {
+		return 0, err
+	}
+	err = c.make("cuMemAlloc", func() result { return api.allocate(&address, uint64(bytes)) }, func() result { return api.free(address) })
+	return address, err
+}
+
+// Pin lets kernels reach host memory, which must not be on the Go heap.
+func (c *Context) Pin(memory []byte) (address Address, err error) {
+	const deviceMap = 2
+	first := unsafe.Pointer(&memory[0])
+	err = c.make("cuMemHostRegister", func() result { return api.register(first, uint64(len(memory)), deviceMap) },
+		func() result { return api.unregister(first) })
+	if err == nil {
+		err = c.call("cuMemHostGetDevicePointer", func() result { return api.mappedAddress(&address, first, 0) })
+	}
+	return address, err
+}
+
+// Read copies from device memory.
+func (c *Context) Read(to []uint64, from Address) error {
+	return c.call("cuMemcpyDtoH", func() result { return api.copyToHost(unsafe.Pointer(&to[0]), from, uint64(8*len(to))) })
+}
+
+// IPCHandle names device memory to another process.
+type IPCHandle [64]byte
+
+// ipcWords is an IPCHandle as it is passed, by value.
+type ipcWords struct{ A, B, C, D, E, F, G, H uint64 }
+
+// Export names memory from Allocate.
+func (c *Context) Export(address Address) (exported IPCHandle, err error) {
+	err = c.call("cuIpcGetMemHandle", func() result { return api.exportMemory(&exported, address) })
+	return exported, err
+}
+
+// Import maps another process's memory, with peer access if it is on another GPU.
+func (c *Context) Import(exported IPCHandle) (address Address, err error) {
+	const enablePeerAccess = 1
+	var words ipcWords
+	*(*IPCHandle)(unsafe.Pointer(&words)) = exported
+	err = c.make("cuIpcOpenMemHandle", func() result { return api.importMemory(&address, words, enablePeerAccess) },
+		func() result { return api.unimportMemory(address) })
+	return address, err
+}
+
+// Module is loaded code.
+type Module struct {
+	context *Context
+	handle  handle
+}
+
+// Load compiles PTX.
+func (c *Context) Load(ptx []byte) (*Module, error) {
+	const errorLog, errorLogBytes = 5, 6
+	m, image, log := &Module{context: c}, append(ptx[:len(ptx):len(ptx)], 0), make([]byte, 2048)
+	var pinner runtime.Pinner
+	defer pinner.Unpin()
+	pinner.Pin(&log[0])
+	names, values := []int32{errorLog, errorLogBytes}, []uintptr{uintptr(unsafe.Pointer(&log[0])), uintptr(len(log) - 1)}
+	err := c.make("cuModuleLoadDataEx", func() result { return api.loadModule(&m.handle, &image[0], 2, &names[0], &values[0]) },
+		func() result { return api.unloadModule(m.handle) })
+	if err != nil {
+		return nil, fmt.Errorf("%w %s", err, unix.ByteSliceToString(log))
+	}
+	return m, nil
+}
+
+// Function is a kernel.
+type Function struct {
+	handle      handle
+	MostThreads int // in a block
+}
+
+// Function finds a kernel and has it loaded now. Loaded on first use, it could wait for one that spins.
+func (m *Module) Function(name string) (f Function, err error) {
+	const maxThreadsPerBlock = 0
+	var threads int32
+	if err = m.context.call("cuModuleGetFunction "+name, func() result { return api.function(&f.handle, m.handle, name) }); err == nil {
+		err = m.context.call("cuFuncGetAttribute", func() result { return api.functionProperty(&threads, maxThreadsPerBlock, f.handle) })
+	}
+	f.MostThreads = int(threads)
+	return f, err
+}
+
+// Launch starts a kernel of one argument, which is copied. The launch is cooperative, so that it
+// fails unless all blocks can run at once: blocks that wait for each other would otherwise hang.
+func (c *Context) Launch(f Function, blocks, threads int, argument unsafe.Pointer) error {
+	var pinner runtime.Pinner
+	defer pinner.Unpin()
+	pinner.Pin(argument)
+	return c.call(fmt.Sprintf("launch %d blocks of %d threads", blocks, threads), func() result {
+		return api.launch(f.handle, uint32(blocks), 1, 1, uint32(threads), 1, 1, 0, c.stream, &argument)
+	})
+}
+
+// Stream is the stream that Launch uses.
+func (c *Context) Stream() uintptr { return c.stream }
+
+// Idle reports whether all that was launched has ended, and gives the error of a kernel that faulted.
+func (c *Context) Idle() (idle bool, err error) {
+	const notReady = 600
+	err = c.call("the kernel", func() result {
+		code := api.queryStream(c.stream)
+		if idle = code == 0; code == notReady {
+			return 0
+		}
+		return code
+	})
+	return idle, err
+}
+
+// Between puts an event before and after what launch starts.
+func (c *Context) Between(launch func() error) error {
+	err := c.call("cuEventRecord", func() result { return api.recordEvent(c.start, c.stream) })
+	if err == nil {
+		err = launch()
+	}
+	return errors.Join(err, c.call("cuEventRecord", func() result { return api.recordEvent(c.end, c.stream) }))
+}
+
+// ElapsedNs is the time between those events, once the stream is idle.
+func (c *Context) ElapsedNs() (float64, error) {
+	var milliseconds float32
+	err := c.call("cuEventElapsedTime", func() result { return api.elapsed(&milliseconds, c.start, c.end) })
+	return float64(milliseconds) * 1e6, err
+}

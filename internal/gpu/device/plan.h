@@ -1,0 +1,68 @@
+// What the host and the kernels share. plan.go has the same layouts, and a test compares the two.
+#pragma once
+#include <stdint.h>
+
+typedef unsigned long long u64;
+
+enum Test { PINGPONG, PING, BW, PREPARE, VERIFY };
+enum Op { SIGNAL, PUT, PUT_SIGNAL, PUT_COUNTER, GET };
+enum Sharing { THREAD, CTA, GPU };
+enum Flags { STRONG = 1, SKIP_CREDIT = 2, AGGREGATE = 4, ORDERED = 8, COUNTED = 16 };
+enum Signal { PAYLOAD, DONE, LANDED, READY, SIGNALS, NO_SIGNAL = SIGNALS };
+enum Kind { KIND_PUT, KIND_GET, KIND_SIGNAL };
+
+// Why a lane failed. Those that wait give the value expected and the value seen.
+enum Failure { NONE, WAIT_SIGNAL, WAIT_VALUE, WAIT_COUNTER, WAIT_QUEUE, ABORTED, OVERRUN, WRONG_DATA, WRONG_SIGNALS, WRONG_COUNTER };
+
+constexpr u64 SIGNAL_SPACING = 128; // a lane's signals are at its very end
+constexpr u64 FINISHED = 1ull << 40, PULSE_BYTES = 256 << 20, UNTIMED_EXCHANGES = 2;
+
+// Side is one rank. A launch plays one, or both if they share a GPU. All fields but the first are addresses.
+struct Side {
+	u64 rank;
+	u64 window, peer_window;
+	u64 stamps;   // in device memory, stamps_per_lane for each lane
+	u64 outcomes; // in host memory, one for each lane
+	u64 rings;    // in host memory, for the proxy
+};
+
+// Plan is one round. Block b plays lane b % lanes of side b / lanes.
+struct Plan {
+	Side sides[2];
+	u64 abort; // the address of a word that the host sets to end every wait
+	u64 timeout_ns;
+	u64 round, iterations, batch, stamps_per_lane;
+	u64 test, op, bidirectional;
+	u64 lanes, lane_bytes, size, stride, slots, posts;
+	u64 depth, flush_every;
+	u64 together; // the block's threads copy each payload together, instead of posting one each
+	u64 gate;     // the peer is a kernel too, and says when it is running
+};
+
+struct Outcome {
+	u64 finished; // written last
+	u64 failure, expected, seen, offset;
+	u64 stamps;
+	u64 start_cycles, start_ns, end_cycles, end_ns; // read as the nanosecond timer steps
+	u64 counted;
+};
+
+// Post is one operation. Offsets are from the start of the window.
+struct Post {
+	u64 kind, flags;
+	u64 remote, local, bytes;
+	u64 signal, amount;
+};
+
+struct Descriptor {
+	u64 number; // from 1, and written last
+	Post post;
+};
+
+// Ring is followed by plan.depth descriptors. The host and the GPU never write the same word.
+struct Ring {
+	u64 completed, counted; // by the host
+	u64 host_line[14];
+	u64 kick; // by the GPU: take all descriptors before this one, rung or not
+	u64 device_line[15];
+};

@@ -1,0 +1,49 @@
+// GIN by descriptors in a ring, which a host thread carries out on one of the host's transports.
+#pragma once
+#include "lane.cuh"
+
+template <int sharing> struct Proxy : SignalsInWindow {
+	Ring *const ring;
+	BlockState &state = block_state();
+
+	DEVICE explicit Proxy(const Lane &l)
+		: SignalsInWindow{l}, ring((Ring *)(l.side.rings + l.index * (sizeof(Ring) + l.plan.depth * sizeof(Descriptor)))) {
+		if (lane.first) state.claimed = state.completed = 0;
+		lane.all(true);
+	}
+
+	template <int flags> DEVICE bool post(const Post &op) {
+		const u64 ticket = sharing == THREAD ? state.claimed++ : block_add(&state.claimed, 1), depth = lane.plan.depth;
+		// state.completed is what the last flush saw. Only a checked post asks the host for more.
+		if (ticket - state.completed >= depth) {
+			if (flags & SKIP_CREDIT) return lane.fail(OVERRUN, depth, ticket - state.completed);
+			if (!await_completions(ticket + 1 - depth, ticket)) return false;
+		}
+		Descriptor *descriptor = (Descriptor *)(ring + 1) + ticket % depth;
+		descriptor->post = op;
+		descriptor->post.flags |= flags;
+		store_release(&descriptor->number, ticket + 1);
+		return true;
+	}
+
+	// One thread calls this, after the block has met, and the block meets again before it posts.
+	DEVICE bool flush() {
+		if (!await_completions(state.claimed, state.claimed)) return false;
+		state.completed = state.claimed;
+		return true;
+	}
+
+	DEVICE u64 read_counter() const { return load_acquire(&ring->counted); }
+
+	DEVICE bool await_completions(u64 wanted, u64 posted) {
+		if (known >= wanted) return true;
+		bool kick = false; // not at once: a full queue is rare, and usually the doorbell has rung
+		return lane.wait(WAIT_QUEUE, wanted, 0, [&] {
+			if (kick) store_relaxed(&ring->kick, posted);
+			kick = true;
+			return known = load_acquire(&ring->completed);
+		});
+	}
+
+	u64 known = 0; // completions that this thread has seen
+};

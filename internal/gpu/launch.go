@@ -1,0 +1,222 @@
+package gpu
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/kernel"
+	"github.com/ginbench/ginbench/internal/sys"
+)
+
+// launcher is a lane of a rank that runs kernels. The first lane launches for them all.
+type launcher struct {
+	benchmark
+	lane   kernel.Lane
+	size   int
+	server *server // with the proxy engine
+	tracks [][]int64
+}
+
+const (
+	// Up to this size a thread copies a payload by itself. Beyond it, its block does.
+	loneCopyBytes = 256
+	copyThreads   = 512
+)
+
+func (l *launcher) leads() bool { return l.lane.Offset == 0 }
+
+func (l *launcher) plan(round kernel.Round) *plan {
+	p := l.base
+	stride, slots := l.spec.Layout(l.size)
+	p.Round, p.Iterations, p.Batch = round.Number, uint64(round.Iterations), uint64(round.Batch)
+	p.Test, p.Op, p.Bidirectional = testNumbers[l.spec.Test], opNumbers[l.spec.Op], bit(l.spec.Bidirectional)
+	p.Size, p.Stride, p.Slots, p.Posts = uint64(l.size), uint64(stride), uint64(slots), uint64(l.spec.Posts)
+	p.FlushEvery, p.Together = uint64(l.spec.FlushEvery()), bit(l.Method == Direct && l.size > loneCopyBytes)
+	if l.role == unsampled {
+		p.Batch = 0
+	}
+	return &p
+}
+
+// specialisation picks the kernel that is built for a test.
+func (l *launcher) specialisation(test uint64) (implementation string, sharing, flags uint64) {
+	flags = bit(l.spec.Strong)*flagStrong | bit(l.spec.SkipCredit)*flagSkipCredit | bit(l.spec.Aggregate)*flagAggregate
+	sharing = map[gin.Sharing]uint64{gin.ShareThread: shareThread, gin.ShareCTA: shareCTA, gin.ShareGPU: shareGPU}[l.spec.Config.Sharing]
+	switch {
+	case test >= testPrepare:
+		return "Direct", shareGPU, 0
+	case l.Method == Direct:
+		return "Direct", shareGPU, flags & flagStrong
+	case l.Method == Proxy && sharing == shareCTA:
+		sharing = shareGPU
+	}
+	return "Proxy", sharing, flags
+}
+
+// starter resolves a kernel, and returns what launches it.
+func (l *launcher) starter(test uint64, p *plan) (func() error, error) {
+	implementation, sharing, flags := l.specialisation(test)
+	threads, teamwork := int(p.Posts), test >= testPrepare || p.Together == 1
+	if teamwork {
+		threads = copyThreads
+	}
+	if n := l.nccl; n != nil {
+		return func() error {
+			return l.context.Do(func() error {
+				return failure(n.launch(n.handle, int32(test), int32(sharing), int32(flags), p, int32(threads), l.context.Stream()))
+			})
+		}, nil
+	}
+	name := fmt.Sprintf("%s_%s_%s_%d", implementation, testNames[test], sharingNames[sharing], flags)
+	if l.role == bare && test < testPrepare {
+		name = "bare"
+	}
+	function, err := l.module.Function(name)
+	if teamwork {
+		threads = min(threads, function.MostThreads)
+	} else if err == nil && threads > function.MostThreads {
+		err = fmt.Errorf("-t %d is more than the %d threads of a block", threads, function.MostThreads)
+	}
+	return func() error { return l.context.Launch(function, len(l.outcomes), threads, unsafe.Pointer(p)) }, err
+}
+
+// complete runs a kernel that waits for no other.
+func (l *launcher) complete(test uint64, round kernel.Round) error {
+	start, err := l.starter(test, l.plan(round))
+	if err == nil {
+		err = start()
+	}
+	if err != nil {
+		return err
+	}
+	return l.await()
+}
+
+func (l *launcher) Prepare(round kernel.Round) error {
+	if l.Method == Proxy {
+		if l.server == nil {
+			l.server = newServer(l.Session, l.lane)
+		}
+		l.server.reset()
+	}
+	if !l.leads() {
+		return nil
+	}
+	clear(l.outcomes)
+	// The timed kernel is loaded now, while nothing spins.
+	if _, err := l.starter(testNumbers[l.spec.Test], l.plan(round)); err != nil {
+		return err
+	}
+	return l.complete(testPrepare, round)
+}
+
+func (l *launcher) Run(round kernel.Round, laps *kernel.Laps) (err error) {
+	defer func() {
+		if err != nil {
+			atomic.StoreUint64(l.abort, 1)
+		}
+	}()
+	if l.leads() {
+		start, err := l.starter(testNumbers[l.spec.Test], l.plan(round))
+		if err == nil {
+			err = l.context.Between(start)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if l.server != nil {
+		// A library that moves device memory calls the driver from this thread.
+		if err := l.context.Do(func() error { return l.server.serve(l.leads()) }); err != nil {
+			return err
+		}
+	}
+	if !l.leads() {
+		return nil
+	}
+	if err := l.await(); err != nil {
+		return err
+	}
+	return l.collect(laps)
+}
+
+func (l *launcher) Verify(round kernel.Round) error {
+	if !l.leads() {
+		return nil
+	}
+	return l.complete(testVerify, round)
+}
+
+// await waits for the stream, keeping the host's transport moving, and gives the kernel's failure.
+func (l *launcher) await() error {
+	for began := time.Now(); ; {
+		idle, err := l.context.Idle()
+		if err = errors.Join(err, l.job.Err(), l.lane.Context.Flush()); err != nil {
+			return err
+		}
+		if idle {
+			return l.failure()
+		}
+		// Our own kernels give up by themselves. NCCL's flush and credit wait do not.
+		if timeout := l.job.Timeout(); l.nccl != nil && timeout > 0 && time.Since(began) > timeout+5*time.Second {
+			return errors.Join(fmt.Errorf("the kernel has not ended after %v; it may be in NCCL's flush", timeout), l.failure())
+		}
+		sys.Yield()
+	}
+}
+
+// failure prefers a block's own failure to one that only followed from it.
+func (s *Session) failure() error {
+	worst := -1
+	for block := range s.outcomes {
+		if code := atomic.LoadUint64(&s.outcomes[block].Failure); code != noFailure && (worst < 0 || code >= overrun && s.outcomes[worst].Failure < overrun) {
+			worst = block
+		}
+	}
+	if worst < 0 {
+		return nil
+	}
+	return fmt.Errorf("on the GPU, as rank %d, in block %d: %w", s.base.Sides[worst/s.lanes].Rank, worst%s.lanes, s.outcomes[worst].explain(s.job.Timeout()))
+}
+
+// collect turns each block's stamps into picoseconds from one origin. Blocks have cycle counters of
+// their own, but share the nanosecond timer.
+func (l *launcher) collect(laps *kernel.Laps) (err error) {
+	if laps.OuterNs, err = l.context.ElapsedNs(); err != nil {
+		return err
+	}
+	origin, perLane, used := uint64(math.MaxUint64), int(l.base.StampsPerLane), 0
+	for block, o := range l.outcomes {
+		if origin = min(origin, o.StartNs); o.Stamps > 0 {
+			used = block*perLane + int(o.Stamps)
+		}
+	}
+	if used == 0 {
+		return nil
+	}
+	if err := l.context.Read(l.stamps[:used], l.base.Sides[0].Stamps); err != nil {
+		return err
+	}
+	if l.tracks == nil {
+		l.tracks = make([][]int64, len(l.outcomes))
+	}
+	for block, o := range l.outcomes {
+		if o.Stamps == 0 {
+			continue
+		}
+		if o.EndCycles <= o.StartCycles || o.EndNs <= o.StartNs {
+			return errors.New("the GPU's clocks did not advance")
+		}
+		psPerCycle, track := 1e3*float64(o.EndNs-o.StartNs)/float64(o.EndCycles-o.StartCycles), l.tracks[block][:0]
+		for _, stamp := range l.stamps[block*perLane:][:o.Stamps] {
+			track = append(track, int64(o.StartNs-origin)*1000+int64(float64(int64(stamp-o.StartCycles))*psPerCycle))
+		}
+		l.tracks[block], laps.Tracks = track, append(laps.Tracks, track)
+	}
+	return nil
+}

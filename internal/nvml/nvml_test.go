@@ -1,0 +1,50 @@
+//go:build cgo
+
+package nvml
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
+	"github.com/NVIDIA/go-nvml/pkg/nvml/mock"
+
+	"github.com/ginbench/ginbench/results"
+)
+
+func TestDescribe(t *testing.T) {
+	device := &mock.Device{
+		GetClockInfoFunc:                    func(kind nvml.ClockType) (uint32, nvml.Return) { return 1000 + uint32(kind), nvml.SUCCESS },
+		GetCurrentClocksThrottleReasonsFunc: func() (uint64, nvml.Return) { return nvml.ClocksThrottleReasonSwPowerCap | 1<<20, nvml.SUCCESS },
+		GetCpuAffinityFunc:                  func(int) ([]uint, nvml.Return) { return []uint{0b1100, 1}, nvml.SUCCESS },
+		GetNvLinkStateFunc: func(link int) (nvml.EnableState, nvml.Return) {
+			if link < 3 {
+				return nvml.FEATURE_ENABLED, nvml.SUCCESS
+			}
+			return 0, nvml.ERROR_NOT_SUPPORTED
+		},
+		GetNvLinkRemoteDeviceTypeFunc: func(link int) (nvml.IntNvLinkDeviceType, nvml.Return) {
+			return []nvml.IntNvLinkDeviceType{nvml.NVLINK_DEVICE_TYPE_GPU, nvml.NVLINK_DEVICE_TYPE_GPU, nvml.NVLINK_DEVICE_TYPE_SWITCH}[link], nvml.SUCCESS
+		},
+		GetNvLinkRemotePciInfoFunc: func(int) (nvml.PciInfo, nvml.Return) { return nvml.PciInfo{Bus: 0x4a}, nvml.SUCCESS },
+		// GetNumaNodeId is left unset, so that the mock panics as a driver without it would.
+	}
+	m := &manager{has: func(symbol string) bool { return symbol != "nvmlDeviceGetNumaNodeId" }, library: &mock.Interface{
+		SystemGetDriverVersionFunc: func() (string, nvml.Return) { return "535.1", nvml.SUCCESS },
+		DeviceGetHandleByUUIDFunc: func(uuid string) (nvml.Device, nvml.Return) {
+			return device, map[bool]nvml.Return{false: nvml.ERROR_NOT_FOUND}[uuid == "GPU-1"]
+		},
+	}}
+	gpu := results.GPU{UUID: "GPU-1"}
+	near := m.describe(&gpu)
+	const want = `{"name":"","uuid":"GPU-1","pci":"","cuda":"","driver":"535.1","near_cpus":"2-3,64","nvlink_peers":["0000:4A:00.0","switch"],` +
+		`"before":{"sm_clock_mhz":1001,"memory_clock_mhz":1002,"throttled":["power_cap","bit_20"]}}`
+	if got, _ := json.Marshal(gpu); string(got) != want || len(near) != 3 {
+		t.Errorf("got %s near %v", got, near)
+	}
+	for _, m := range []*manager{m, nil} {
+		if unknown := (results.GPU{UUID: "GPU-2"}); m.describe(&unknown) != nil || unknown.Before != nil {
+			t.Errorf("an unknown GPU became %+v", unknown)
+		}
+	}
+}
