@@ -96,7 +96,9 @@ func openGPU(job *launch.Job, r request, own ownGPU, sharedMemory bool, report *
 		}
 		return nil, nil
 	}
-	if err != nil {
+	if err != nil && !r.needsGPU() {
+		return nil, fmt.Errorf("no GPU path works (--transport shm or tcp measures the host): %w", err)
+	} else if err != nil {
 		return nil, err
 	}
 	for _, reason := range skipped {

@@ -144,7 +144,7 @@ type Module struct {
 // Load compiles PTX.
 func (c *Context) Load(ptx []byte) (*Module, error) {
 	const errorLog, errorLogBytes = 5, 6
-	m, image, log := &Module{context: c}, append(ptx[:len(ptx):len(ptx)], 0), make([]byte, 2048)
+	m, image, log := &Module{context: c}, slices.Concat(ptx, []byte{0}), make([]byte, 2048)
 	var pinner runtime.Pinner
 	defer pinner.Unpin()
 	pinner.Pin(&log[0])

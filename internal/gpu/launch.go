@@ -181,7 +181,7 @@ func (s *Session) failure() error {
 	if worst < 0 {
 		return nil
 	}
-	return fmt.Errorf("on the GPU, as rank %d, in block %d: %w", s.base.Sides[worst/s.lanes].Rank, worst%s.lanes, s.outcomes[worst].explain(s.job.Timeout()))
+	return fmt.Errorf("on the GPU, as rank %d, in block %d: %w", s.base.Sides[worst/s.lanes].Rank, worst%s.lanes, s.outcomes[worst].explain(s.timeout()))
 }
 
 // collect turns each block's stamps into picoseconds from one origin. Blocks have cycle counters of

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 	"unsafe"
 
 	"github.com/ginbench/ginbench/gin"
@@ -70,6 +71,15 @@ func newSession(job fabric.Job, device *cuda.Device, request Request) (*Session,
 		return nil, errors.Join(err, s.free())
 	}
 	return s, err
+}
+
+// timeout is the kernels'. Where rank 1 only looks on, it is shorter than that rank's, so that the
+// message comes from the kernel, which knows what it was waiting for.
+func (s *Session) timeout() time.Duration {
+	if s.Path == OneGPU {
+		return s.job.Timeout() * 3 / 4
+	}
+	return s.job.Timeout()
 }
 
 func (s *Session) samplesPerLane() int { return max(1<<10, 1<<15/s.lanes) }
@@ -140,7 +150,7 @@ func (s *Session) allocateControl() (err error) {
 		return err
 	}
 	onDevice, err := s.context.Allocate(8 * len(s.stamps))
-	s.base = plan{Abort: pinned, TimeoutNs: uint64(s.job.Timeout()), StampsPerLane: uint64(stamps), Lanes: uint64(s.lanes),
+	s.base = plan{Abort: pinned, TimeoutNs: uint64(s.timeout()), StampsPerLane: uint64(stamps), Lanes: uint64(s.lanes),
 		LaneBytes: uint64(s.LaneBytes), Depth: uint64(s.Spec.Config.QueueDepth), Gate: bit(s.Path != GPUToHost)}
 	for i := range s.played {
 		s.base.Sides[i] = side{Rank: uint64(s.job.Rank() + i), Rings: pinned + ringsAt,
