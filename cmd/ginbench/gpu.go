@@ -87,7 +87,7 @@ func openGPU(job *launch.Job, r request, own ownGPU, sharedMemory bool, report *
 		return nil, nil
 	}
 	wanted := gpu.Request{Setup: r.gpuSetup, Spec: r.spec, LaneBytes: r.plan.WindowBytes() / r.spec.Config.Contexts,
-		SharedMemory: sharedMemory, Reference: r.gpuReference}
+		SkipsCredits: r.spec.SkipCredit || r.variants != "", SharedMemory: sharedMemory, Reference: r.gpuReference}
 	wanted.Method, _ = r.gpuMethod()
 	session, skipped, err := gpu.Open(job, own.device, own.absent, wanted)
 	if errors.Is(err, gpu.ErrNoGPU) && !r.needsGPU() {

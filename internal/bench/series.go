@@ -67,7 +67,7 @@ func (r *runner) absorb(s *series, round kernel.Round, timed bool) error {
 				}
 			}
 		}
-		if timed && !r.Yield {
+		if timed && !r.Yield && !s.Sleeps {
 			s.tally.Wall, s.tally.OnCPU = s.tally.Wall+w.wall, s.tally.OnCPU+w.onCPU
 		}
 		if timed && len(tracks) > 0 {

@@ -80,7 +80,7 @@ func (b benchmark) Describe(size int, comm *gin.Comm) kernel.Description {
 	}
 	if b.nccl != nil {
 		var known map[string]bool
-		row.Engine = "nccl"
+		row.Engine, d.Sleeps = "nccl", true
 		row.Provider, known = b.nccl.effects()
 		for option := range row.TookEffect {
 			if effect, ok := known[option]; ok {

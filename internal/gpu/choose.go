@@ -52,8 +52,9 @@ type Setup struct {
 // Request is what Open needs to know.
 type Request struct {
 	Setup
-	Spec      p2p.Spec // any of the variants
-	LaneBytes int
+	Spec         p2p.Spec // any of the variants
+	SkipsCredits bool     // in any of the variants
+	LaneBytes    int
 	// SharedMemory says that the host transport maps each rank's windows into the other.
 	SharedMemory bool
 	// Reference adds rows for a bare kernel, and for ping-pong without sampling.
@@ -138,6 +139,8 @@ func (r *Request) complete(oneGPU bool) error {
 		return errors.New("the -t threads of a block share its context, which --gin_rsm thread forbids")
 	case r.Reference && r.Method != Direct:
 		return errors.New("--gpu_reference is for --transport cuda")
+	case r.Method == NCCL:
+		return checkNCCLDepth(r.Spec, r.SkipsCredits)
 	}
 	return nil
 }

@@ -37,6 +37,9 @@ func (l *launcher) plan(round kernel.Round) *plan {
 	p.Test, p.Op, p.Bidirectional = testNumbers[l.spec.Test], opNumbers[l.spec.Op], bit(l.spec.Bidirectional)
 	p.Size, p.Stride, p.Slots, p.Posts = uint64(l.size), uint64(stride), uint64(slots), uint64(l.spec.Posts)
 	p.FlushEvery, p.Together = uint64(l.spec.FlushEvery()), bit(l.Method == Direct && l.size > loneCopyBytes)
+	if l.nccl != nil && l.spec.SkipCredit {
+		p.FlushEvery = max(1, p.Depth/2/uint64(ncclEntries(l.spec)))
+	}
 	if l.role == unsampled {
 		p.Batch = 0
 	}
@@ -166,7 +169,11 @@ func (l *launcher) await() error {
 		if timeout := l.job.Timeout(); l.nccl != nil && timeout > 0 && time.Since(began) > timeout+5*time.Second {
 			return errors.Join(fmt.Errorf("the kernel has not ended after %v; it may be in NCCL's flush", timeout), l.failure())
 		}
-		sys.Yield()
+		if l.nccl != nil {
+			time.Sleep(500 * time.Microsecond) // NCCL's proxy thread may have only this CPU
+		} else {
+			sys.Yield()
+		}
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/cuda"
 	"github.com/ginbench/ginbench/internal/dynlib"
+	"github.com/ginbench/ginbench/internal/p2p"
 	"github.com/ginbench/ginbench/internal/sys"
 )
 
@@ -19,7 +20,7 @@ type ncclSession struct {
 	check   func(planBytes uint64, version *int32) string
 	id      func(id *[128]byte) string
 	join    func(id *[128]byte, rank, device int32, session *uintptr, backend *int32) string
-	connect func(session uintptr, bytes uint64, contexts, depth int32, window *cuda.Address) string
+	connect func(session uintptr, bytes uint64, contexts, depth, strict int32, window *cuda.Address) string
 	launch  func(session uintptr, test, sharing, flags int32, p *plan, threads int32, stream uintptr) string
 	end     func(session uintptr, abort int32)
 
@@ -68,6 +69,28 @@ func ProbeNCCL() (string, error) {
 	return n.version, nil
 }
 
+// ncclEntries is how many entries of NCCL's queues an iteration takes. A counted put takes two.
+func ncclEntries(spec p2p.Spec) int {
+	if spec.Op == p2p.PutCounter {
+		return 2 * spec.Posts
+	}
+	return spec.Entries()
+}
+
+// checkNCCLDepth refuses what would hang or overrun NCCL's queue, which does not ring its doorbell
+// when it is full.
+func checkNCCLDepth(spec p2p.Spec, skipsCredits bool) error {
+	const deepest = 1 << 15
+	holds := spec.Aggregate || spec.Test == p2p.PingPong && spec.Op == p2p.Put
+	switch depth := spec.Config.QueueDepth; {
+	case depth > deepest:
+		return fmt.Errorf("--gin_tx_depth %d is more than the %d that NCCL takes", depth, deepest)
+	case (holds || skipsCredits) && depth < ncclEntries(spec):
+		return fmt.Errorf("--gin_tx_depth %d is less than the %d entries that NCCL needs for one iteration", depth, ncclEntries(spec))
+	}
+	return nil
+}
+
 // errStuck leaves a thread inside a library, so that nothing more can be tried or freed.
 var errStuck = errors.New("NCCL did not return")
 
@@ -102,7 +125,8 @@ func (s *Session) connectNCCL(device *cuda.Device) (err error) {
 			return n.join(&ids[0], int32(s.job.Rank()), int32(device.Ordinal), &n.handle, &n.backend)
 		},
 		func() string {
-			return n.connect(n.handle, uint64(s.windowBytes()), int32(s.lanes), int32(s.Spec.Config.QueueDepth), &s.base.Sides[0].Window)
+			strict := bit(s.Spec.Test == p2p.PingPong && s.Spec.Op == p2p.Put) // whose last word must land last
+			return n.connect(n.handle, uint64(s.windowBytes()), int32(s.lanes), int32(s.Spec.Config.QueueDepth), int32(strict), &s.base.Sides[0].Window)
 		},
 	} {
 		if err = s.collectively(step); errors.Is(err, errStuck) {
@@ -131,7 +155,7 @@ func (n *ncclSession) close(s *Session, abort bool) error {
 func (n *ncclSession) effects() (name string, effects map[string]bool) {
 	switch n.backend {
 	case 2: // a strong signal sets one bit of a descriptor
-		return "proxy", map[string]bool{"signal": true, "credit": false, "queue_depth": true, "sharing": false, "aggregate": false}
+		return "proxy", map[string]bool{"signal": true, "credit": false, "queue_depth": false, "sharing": false, "aggregate": false}
 	case 3:
 		return "gdaki", map[string]bool{"signal": false, "credit": true, "queue_depth": true, "sharing": true, "aggregate": true}
 	case 4:

@@ -35,6 +35,8 @@ type Description struct {
 	Messages int
 	// HidesClock says that the kernel reads the clock while it would be waiting anyway.
 	HidesClock bool
+	// Sleeps says that the thread gives up its CPU on purpose, while something else is timed.
+	Sleeps bool
 	// Unsampled says that the kernel marks only the start and the end of a round.
 	Unsampled bool
 	// Clock is what the kernel times with, if not the host's.

@@ -51,17 +51,14 @@ func (m *manager) describe(gpu *results.GPU) (nearCPUs []int) {
 	}
 	gpu.Driver, _ = m.library.SystemGetDriverVersion()
 	gpu.Before = m.state(gpu.UUID)
-	if m.has("nvmlDeviceGetNumaNodeId") {
-		if node, status := device.GetNumaNodeId(); status == nvml.SUCCESS {
-			gpu.NUMANode = &node
+	// Not GetNumaNodeId, which is the node that the GPU's own memory makes on some machines.
+	if m.has("nvmlDeviceGetMemoryAffinity") {
+		if mask, status := device.GetMemoryAffinity(1024, nvml.AFFINITY_SCOPE_NODE); status == nvml.SUCCESS && len(members(mask)) > 0 {
+			gpu.NUMANode = &members(mask)[0]
 		}
 	}
 	if mask, status := device.GetCpuAffinity(1024); status == nvml.SUCCESS {
-		for cpu := range len(mask) * bits.UintSize {
-			if mask[cpu/bits.UintSize]>>(cpu%bits.UintSize)&1 == 1 {
-				nearCPUs = append(nearCPUs, cpu)
-			}
-		}
+		nearCPUs = members(mask)
 		gpu.NearCPUs = ranges.Format(nearCPUs)
 	}
 	for link := range nvml.NVLINK_MAX_LINKS {
@@ -70,6 +67,15 @@ func (m *manager) describe(gpu *results.GPU) (nearCPUs []int) {
 		}
 	}
 	return nearCPUs
+}
+
+func members(mask []uint) (numbers []int) {
+	for number := range len(mask) * bits.UintSize {
+		if mask[number/bits.UintSize]>>(number%bits.UintSize)&1 == 1 {
+			numbers = append(numbers, number)
+		}
+	}
+	return numbers
 }
 
 func (m *manager) linkPeer(device nvml.Device, link int) string {

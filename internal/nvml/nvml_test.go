@@ -27,9 +27,9 @@ func TestDescribe(t *testing.T) {
 			return []nvml.IntNvLinkDeviceType{nvml.NVLINK_DEVICE_TYPE_GPU, nvml.NVLINK_DEVICE_TYPE_GPU, nvml.NVLINK_DEVICE_TYPE_SWITCH}[link], nvml.SUCCESS
 		},
 		GetNvLinkRemotePciInfoFunc: func(int) (nvml.PciInfo, nvml.Return) { return nvml.PciInfo{Bus: 0x4a}, nvml.SUCCESS },
-		// GetNumaNodeId is left unset, so that the mock panics as a driver without it would.
+		GetMemoryAffinityFunc:      func(int, nvml.AffinityScope) ([]uint, nvml.Return) { return []uint{0b10}, nvml.SUCCESS },
 	}
-	m := &manager{has: func(symbol string) bool { return symbol != "nvmlDeviceGetNumaNodeId" }, library: &mock.Interface{
+	m := &manager{has: func(string) bool { return true }, library: &mock.Interface{
 		SystemGetDriverVersionFunc: func() (string, nvml.Return) { return "535.1", nvml.SUCCESS },
 		DeviceGetHandleByUUIDFunc: func(uuid string) (nvml.Device, nvml.Return) {
 			return device, map[bool]nvml.Return{false: nvml.ERROR_NOT_FOUND}[uuid == "GPU-1"]
@@ -37,10 +37,15 @@ func TestDescribe(t *testing.T) {
 	}}
 	gpu := results.GPU{UUID: "GPU-1"}
 	near := m.describe(&gpu)
-	const want = `{"name":"","uuid":"GPU-1","pci":"","cuda":"","driver":"535.1","near_cpus":"2-3,64","nvlink_peers":["0000:4A:00.0","switch"],` +
+	const want = `{"name":"","uuid":"GPU-1","pci":"","cuda":"","driver":"535.1","numa_node":1,"near_cpus":"2-3,64","nvlink_peers":["0000:4A:00.0","switch"],` +
 		`"before":{"sm_clock_mhz":1001,"memory_clock_mhz":1002,"throttled":["power_cap","bit_20"]}}`
 	if got, _ := json.Marshal(gpu); string(got) != want || len(near) != 3 {
 		t.Errorf("got %s near %v", got, near)
+	}
+	// The mock panics on a call that is left unset, as a driver without it would.
+	device.GetMemoryAffinityFunc, m.has = nil, func(symbol string) bool { return symbol != "nvmlDeviceGetMemoryAffinity" }
+	if older := (results.GPU{UUID: "GPU-1"}); m.describe(&older) == nil || older.NUMANode != nil {
+		t.Errorf("an older driver gave %+v", older)
 	}
 	for _, m := range []*manager{m, nil} {
 		if unknown := (results.GPU{UUID: "GPU-2"}); m.describe(&unknown) != nil || unknown.Before != nil {

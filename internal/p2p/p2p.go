@@ -66,8 +66,8 @@ const (
 	signalSpacing = 128
 )
 
-// entries is how many entries of the send queue an iteration takes.
-func (s Spec) entries() int {
+// Entries is how many entries of the send queue an iteration takes.
+func (s Spec) Entries() int {
 	if s.Op == PutSignal || s.Op == Put && s.Test == PingPong {
 		return 2 * s.Posts
 	}
@@ -78,7 +78,7 @@ func (s Spec) entries() int {
 func (s Spec) LeastDepth() int {
 	switch {
 	case s.SkipCredit:
-		return s.entries()
+		return s.Entries()
 	case s.Op == PutSignal:
 		return 2
 	}
@@ -91,7 +91,7 @@ func (s Spec) FlushEvery() int {
 	if !s.SkipCredit {
 		return 0
 	}
-	return max(1, s.Config.QueueDepth/2/s.entries())
+	return max(1, s.Config.QueueDepth/2/s.Entries())
 }
 
 func (s Spec) flags() (flags gin.Flags) {

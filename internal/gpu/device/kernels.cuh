@@ -27,10 +27,11 @@ template <class Gin, int flags> struct Kernel {
 	DEVICE bool tell(u64 signal, u64 amount) { return once<STRONG>({KIND_SIGNAL, 0, 0, 0, 0, signal, amount}); }
 	DEVICE bool flush() { return lane.all(!lane.first || gin.flush()); }
 
-	DEVICE bool flush_if_due() {
+	// NCCL counts through a second queue, which only a wait for the counter is sure to empty.
+	DEVICE bool flush_if_due(u64 counted = 0) {
 		if (!(flags & SKIP_CREDIT) || --until_flush) return true;
 		until_flush = plan.flush_every;
-		return flush();
+		return flush() && (!counted || wait_counter(counted));
 	}
 
 	template <class Read> DEVICE bool wait(Failure subject, u64 wanted, u64 offset, Read read) {
@@ -39,6 +40,10 @@ template <class Gin, int flags> struct Kernel {
 
 	DEVICE bool wait_signal(u64 signal, u64 least) {
 		return wait(WAIT_SIGNAL, least, signal, [&] { return gin.read_signal(signal); });
+	}
+
+	DEVICE bool wait_counter(u64 least) {
+		return wait(WAIT_COUNTER, least, 0, [&] { return gin.read_counter(); });
 	}
 
 	DEVICE Post operation(u64 number) const {
@@ -95,7 +100,7 @@ template <class Gin, int flags> struct Kernel {
 			if (!once<flags>(op)) return false;
 			if (plan.op != PUT_COUNTER) return flush();
 			// Counting does not return credits to a sender that skips the check. Only a flush does.
-			return wait(WAIT_COUNTER, count, 0, [&] { return gin.read_counter(); }) && flush_if_due();
+			return wait_counter(count) && flush_if_due();
 		});
 	}
 
@@ -120,7 +125,8 @@ template <class Gin, int flags> struct Kernel {
 
 	DEVICE bool stream() {
 		const Post op = operation(thread_index());
-		if (!in_batches([&](u64) { return (plan.together ? post_together() : post_each(op)) && flush_if_due(); })) return false;
+		const u64 counts = plan.op == PUT_COUNTER ? plan.posts : 0;
+		if (!in_batches([&](u64 done) { return (plan.together ? post_together() : post_each(op)) && flush_if_due(done * counts); })) return false;
 		if (plan.op != GET && !plan.bidirectional) return true;
 		const u64 spare = lane.buffer_bytes() - 8;
 		if (plan.op != GET && !once<0>({KIND_GET, ORDERED, lane.destination + spare, lane.source + spare, 8, NO_SIGNAL, 0})) return false;
@@ -172,7 +178,7 @@ template <int test, int flags, class Gin> DEVICE void run(const Lane &lane, Gin 
 		else well = well && kernel.template one_way<test>();
 		well = well && kernel.flush();
 		if (test == BW && lane.plan.op == PUT_COUNTER && lane.posts()) // a counter may trail the flush
-			well = well && kernel.wait(WAIT_COUNTER, lane.plan.iterations * lane.plan.posts, 0, [&] { return gin.read_counter(); });
+			well = well && kernel.wait_counter(lane.plan.iterations * lane.plan.posts);
 		if (well && lane.first) lane.outcome().counted = gin.read_counter();
 		return kernel.marks;
 	});

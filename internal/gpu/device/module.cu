@@ -6,11 +6,12 @@
 #include "proxy.cuh"
 
 #ifndef ENTRY
-#define ENTRY(name) extern "C" __global__ void __launch_bounds__(1024) name(const __grid_constant__ Plan plan)
+// Only bw may have 1,024 threads. A bound that high leaves the others too few registers.
+#define ENTRY(name, threads) extern "C" __global__ void __launch_bounds__(threads) name(const __grid_constant__ Plan plan)
 #endif
 
 #define KERNEL(Gin, test, sharing, flags) \
-	ENTRY(Gin##_##test##_##sharing##_##flags) { \
+	ENTRY(Gin##_##test##_##sharing##_##flags, test == BW ? 1024 : 512) { \
 		const Lane lane(plan); \
 		run<test, flags>(lane, Gin<sharing>(lane)); \
 	}
@@ -27,7 +28,7 @@ EACH_KERNEL(PROXY, THREAD) EACH_KERNEL(PROXY, GPU)
 DIRECT(PINGPONG) DIRECT(PING) DIRECT(BW)
 
 // bare trades flags with nothing else in the loop. It is what signal ping-pong is measured against.
-ENTRY(bare) {
+ENTRY(bare, 512) {
 	const Lane lane(plan);
 	timed(lane, [&]() -> u64 {
 		const u64 *own = lane.word(lane.signal_offset(PAYLOAD)), rank = lane.side.rank, exchanges = plan.iterations + UNTIMED_EXCHANGES;

@@ -56,7 +56,7 @@ template <int sharing> struct Nccl {
 		            ncclGin_None{}, cuda::thread_scope_thread, cuda::thread_scope_thread, options);
 	}
 
-	// NCCL's flush and credit wait have no deadline, so the host keeps one for the whole launch.
+	// NCCL's flush heeds only the abort word and its credit wait nothing, so the host keeps one for the whole launch.
 	static CALLED void await_sources(Nccl n) { n.gin().flush(ncclCoopThread{}); }
 	DEVICE bool flush() const { return await_sources(*this), true; }
 	DEVICE u64 read_signal(u64 signal) const { return gin().readSignal(signal); }

@@ -68,10 +68,12 @@ const char *ginbench_nccl_join(const char *id, int rank, int device, Session **o
 	return NULL;
 }
 
-// ginbench_nccl_connect is collective, and gives the window's address.
-const char *ginbench_nccl_connect(Session *session, u64 bytes, int contexts, int depth, u64 *window) {
+// ginbench_nccl_connect is collective, and gives the window's address. A strict window keeps the order
+// of writes on the bus, at a cost in bandwidth.
+const char *ginbench_nccl_connect(Session *session, u64 bytes, int contexts, int depth, int strict, u64 *window) {
 	NCCL(ncclMemAlloc, &session->memory, bytes);
-	NCCL(ncclCommWindowRegister, session->comm, session->memory, bytes, &session->handles.window, NCCL_WIN_COLL_SYMMETRIC | NCCL_WIN_STRICT_ORDERING);
+	NCCL(ncclCommWindowRegister, session->comm, session->memory, bytes, &session->handles.window,
+	     NCCL_WIN_COLL_SYMMETRIC | (strict ? NCCL_WIN_STRICT_ORDERING : 0));
 	ncclDevCommRequirements_t wanted = NCCL_DEV_COMM_REQUIREMENTS_INITIALIZER;
 	wanted.ginConnectionType = NCCL_GIN_CONNECTION_FULL;
 	wanted.ginContextCount = contexts;
@@ -94,7 +96,9 @@ const char *ginbench_nccl_connect(Session *session, u64 bytes, int contexts, int
 }
 
 const char *ginbench_nccl_launch(Session *session, int test, int sharing, int flags, Plan *plan, int threads, cudaStream_t stream) {
-	void *arguments[] = {plan, &session->handles};
+	NcclHandles handles = session->handles;
+	handles.comm.abortFlag = (uint32_t *)plan->abort; // which NCCL's flush polls
+	void *arguments[] = {plan, &handles};
 	for (auto &row : kernels) {
 		if (row.test != test || row.sharing != sharing || row.flags != flags) continue;
 		CUDA(cudaLaunchKernel, row.function, plan->lanes, threads, arguments, 0, stream);

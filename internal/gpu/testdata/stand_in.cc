@@ -19,7 +19,7 @@
 
 typedef void (*Entry)(Plan);
 static std::map<std::string, Entry> entries;
-#define ENTRY(name) \
+#define ENTRY(name, threads) \
 	static void name(Plan); \
 	static const bool listed_##name = (entries[#name] = name); \
 	static void name(const Plan plan)
