@@ -265,6 +265,19 @@ func TestABatchDoesNotDiluteAStall(t *testing.T) {
 	}
 }
 
+func TestAStreamThatRunsAheadIsDescribedByItsRounds(t *testing.T) {
+	m := metronome{Description: kernel.Description{Legs: 1, Messages: 1}, ticks: [2]int64{1000, 0}, stall: 1e7}
+	m.Row.Metric, m.Row.Engine = results.StreamIteration, "queue"
+	rows, err := measure(new(transporttest.Fake).Open, Plan{Benchmarks: []kernel.Benchmark{m}, Sizes: []int{0},
+		Iterations: 5000, Warmup: 100, Config: oneContext})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if row := rows[0]; *row.TimeUS.Median < *row.TimeUS.Mean/3 || row.Samples*row.Batch > row.Iters || row.Batch < 2 {
+		t.Errorf("median %v for a mean of %v, from %d samples of %d", *row.TimeUS.Median, *row.TimeUS.Mean, row.Samples, row.Batch)
+	}
+}
+
 func TestASignalThatNeverArrivesEndsTheRun(t *testing.T) {
 	plan := planOf(p2p.Spec{Test: p2p.PingPong, Op: p2p.Signal}, 1e6, 0)
 	_, err := measureWithin(200*time.Millisecond, (&transporttest.Fake{Flaw: transporttest.LosesAdds}).Open, plan)

@@ -20,6 +20,7 @@ type series struct {
 	kernels []kernel.Kernel // by lane
 	pace    pace
 	samples stats.Distribution // microseconds
+	rounds  stats.Distribution // the mean of each
 	tally   tally
 	batch   int
 	// The batch that took longest:
@@ -29,13 +30,13 @@ type series struct {
 
 // tally is what a rank tells the others of a row.
 type tally struct {
-	ElapsedNs   float64 // 0 on a rank that does not time
-	OuterNs     float64
-	Traffic     gin.Traffic
-	Wall, OnCPU time.Duration
-	Samples     int64
-	Times       results.Times
-	Histogram   []results.Bin
+	ElapsedNs      float64 // 0 on a rank that does not time
+	OuterNs        float64
+	Traffic        gin.Traffic
+	Wall, OnCPU    time.Duration
+	Samples, Batch int64
+	Times          results.Times
+	Histogram      []results.Bin
 }
 
 func (r *runner) newSeries(benchmark kernel.Benchmark, size int) *series {
@@ -77,7 +78,10 @@ func (r *runner) absorb(s *series, round kernel.Round, timed bool) error {
 		}
 	}
 	if start <= end {
-		s.pace.observe(round.Iterations, float64(end-start)*s.Clock.NsPerTick, timed)
+		ns := float64(end-start) * s.Clock.NsPerTick
+		if s.pace.observe(round.Iterations, ns, timed); timed {
+			s.rounds.Add([]float64{ns / 1e3 / float64(s.Legs*round.Iterations)})
+		}
 	}
 	return nil
 }
@@ -135,18 +139,24 @@ func (r *runner) report(all []*series) error {
 }
 
 func (s *series) finish(histogram bool, resolutionNs float64) tally {
-	t, summary := s.tally, s.samples.Summary()
+	t, samples, summary := s.tally, &s.samples, s.samples.Summary()
 	// A batch would spread one stall over all its iterations, so the maximum takes the others as usual.
-	summary.Max = max(summary.Max, s.longestUS-float64(s.longestIterations-1)*summary.Median)
+	longest := max(summary.Max, s.longestUS-float64(s.longestIterations-1)*summary.Median)
+	// A sender that runs ahead into a queue posts most iterations in no time, and waits in a few. Its
+	// samples then describe the queue, and only whole rounds describe the stream.
+	if t.Batch = int64(s.batch); s.Row.Metric == results.StreamIteration && s.Row.Engine != string(gin.Direct) && summary.Median < summary.Mean/2 {
+		samples, summary = &s.rounds, s.rounds.Summary()
+		t.Batch, longest = s.pace.done/summary.Count, max(longest, summary.Max)
+	}
 	// Samples fall on the clock's steps, and no number of them places the median between two.
-	halfStep := resolutionNs / 2e3 / float64(s.Legs*s.batch)
-	summary.MedianLow, summary.MedianHigh = max(summary.MedianLow-halfStep, 0), summary.MedianHigh+halfStep
+	halfStep := resolutionNs / 2e3 / float64(s.Legs) / float64(t.Batch)
+	summary.Max, summary.MedianLow, summary.MedianHigh = longest, max(summary.MedianLow-halfStep, 0), summary.MedianHigh+halfStep
 	t.ElapsedNs, t.Samples = s.pace.elapsedNs, summary.Count
 	t.Times = results.Times{Min: known(summary.Min), Median: known(summary.Median), MedianLow: known(summary.MedianLow),
 		MedianHigh: known(summary.MedianHigh), StdDev: known(summary.StdDev), P90: known(summary.P90),
 		P99: known(summary.P99), P999: known(summary.P999), Max: known(summary.Max)}
 	if histogram {
-		for _, bin := range s.samples.Histogram() {
+		for _, bin := range samples.Histogram() {
 			t.Histogram = append(t.Histogram, results.Bin{LowUS: bin.Low, HighUS: bin.High, Count: bin.Count})
 		}
 	}
@@ -168,7 +178,7 @@ func (s *series) row(tallies []tally) results.Row {
 		}
 	}
 	row := s.Row
-	row.Iters, row.WarmupIters, row.Samples, row.Batch = s.pace.done, &s.pace.warmed, slowest.Samples, int64(s.pace.batch)
+	row.Iters, row.WarmupIters, row.Samples, row.Batch = s.pace.done, &s.pace.warmed, slowest.Samples, slowest.Batch
 	row.TimeUS, row.Histogram = slowest.Times, slowest.Histogram
 	row.TimeUS.Mean = known(slowest.ElapsedNs / legs / 1e3)
 	if slowest.OuterNs > 0 {

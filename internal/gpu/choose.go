@@ -99,7 +99,7 @@ func Open(job fabric.Job, device *cuda.Device, absent error, request Request) (s
 				return s, skipped, nil
 			}
 		}
-		if err = fmt.Errorf("%s: %w", method, err); job.Err() != nil || errors.Is(err, errStuck) {
+		if err = fmt.Errorf("%s: %w", method, err); job.Err() != nil || errors.Is(err, errStuck) || errors.Is(err, errTooLarge) {
 			return nil, nil, err
 		}
 		skipped = append(skipped, err)

@@ -113,7 +113,7 @@ func (s *Session) collectively(call func() string) error {
 func (s *Session) connectNCCL(device *cuda.Device) (err error) {
 	n := s.nccl
 	var id [128]byte
-	if err = s.context.CheckMemory(s.windowBytes()); err == nil && s.job.Rank() == 0 {
+	if s.job.Rank() == 0 {
 		err = s.context.Do(func() error { return failure(n.id(&id)) })
 	}
 	ids, err := share(s.job, id, err)

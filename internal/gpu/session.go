@@ -60,7 +60,9 @@ func newSession(job fabric.Job, device *cuda.Device, request Request) (*Session,
 	err := s.start(device)
 	clocks, err := share(job, s.clock, err)
 	if err == nil {
-		s.clock = clocks[0]
+		s.clock, err = clocks[0], s.checkMemory()
+	}
+	if err == nil {
 		if s.Method == NCCL {
 			err = s.connectNCCL(device)
 		} else {
@@ -71,6 +73,23 @@ func newSession(job fabric.Job, device *cuda.Device, request Request) (*Session,
 		return nil, errors.Join(err, s.free())
 	}
 	return s, err
+}
+
+// errTooLarge ends the search for a method: which one runs should not depend on the sizes.
+var errTooLarge = errors.New("lower -e/--maxbytes")
+
+func (s *Session) checkMemory() (err error) {
+	needed := 0
+	for _, own := range s.base.Sides[:s.played] {
+		needed += int(bit(s.Memory[own.Rank] == DeviceMemory)) * s.windowBytes()
+	}
+	if needed > 0 {
+		err = s.context.CheckMemory(needed)
+	}
+	if _, err = share(s.job, struct{}{}, err); err != nil {
+		return fmt.Errorf("%w; %w", err, errTooLarge)
+	}
+	return nil
 }
 
 // timeout is the kernels'. Where rank 1 only looks on, it is shorter than that rank's, so that the

@@ -53,6 +53,7 @@ type packet struct {
 	after     []*packet // what must be delivered first
 	data      []byte
 	loaded    bool // it has all that it needs from the sender
+	dawdle    int  // turns that it lets pass, unless something must follow it
 	split     int  // the bytes from here on have landed
 	delivered bool
 	complete  bool
@@ -145,6 +146,9 @@ func (e *fakeEndpoint) Post(ops []fabric.Op) (int, error) {
 		if op.Kind != fabric.Get {
 			earlier = append(earlier, p)
 		}
+		if !p.loaded && e.chance(4) {
+			p.dawdle = 100
+		}
 		if !p.loaded {
 			e.unloaded = append(e.unloaded, p)
 		}
@@ -199,7 +203,10 @@ func (e *fakeEndpoint) receive() (landed bool, err error) {
 	for range 1 + e.random.IntN(1+len(inbox)/2) {
 		p := inbox[e.random.IntN(len(inbox))]
 		p.after = slices.DeleteFunc(p.after, func(p *packet) bool { return p.delivered })
-		if p.loaded && !p.delivered && len(p.after) == 0 {
+		for _, earlier := range p.after {
+			earlier.dawdle = 0
+		}
+		if p.dawdle--; p.loaded && !p.delivered && len(p.after) == 0 && p.dawdle < 0 {
 			landed, err = true, errors.Join(err, e.land(p))
 		}
 	}

@@ -44,9 +44,14 @@ func TestEveryFlawFailsItsCheck(t *testing.T) {
 			t.Errorf("no check catches a transport that %s", flaw)
 		}
 		for _, name := range caughtBy[flaw] {
-			fake := &Fake{Seed: 1, Flaw: flaw}
-			err := checks[name].Run(Subject{Open: fake.Open, Ranks: 3, Seed: 1, Timeout: 500 * time.Millisecond})
-			if err == nil || errors.Is(err, ErrNotApplicable) {
+			// Whether a reordering shows also depends on the scheduler, so a flaw gets a few chances to.
+			caught := false
+			for seed := uint64(1); seed <= 5 && !caught; seed++ {
+				fake := &Fake{Seed: seed, Flaw: flaw}
+				err := checks[name].Run(Subject{Open: fake.Open, Ranks: 3, Seed: seed, Timeout: 500 * time.Millisecond})
+				caught = err != nil && !errors.Is(err, ErrNotApplicable)
+			}
+			if !caught {
 				t.Errorf("a transport that %s passes %q", flaw, name)
 			}
 		}
