@@ -3,6 +3,7 @@ package output
 import (
 	"bufio"
 	"bytes"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"syscall"
 
 	"github.com/google/renameio/v2"
+	"golang.org/x/sys/unix"
 
 	"github.com/ginbench/ginbench/results"
 )
@@ -135,6 +137,9 @@ func (f *File) store(record *results.Record) error {
 	if f.stream != nil {
 		return errors.Join(JSON(f.stream, record), f.stream.Close())
 	}
+	if f.storeUnnamed(record) == nil {
+		return nil
+	}
 	pending, err := f.pending()
 	if err != nil {
 		return err
@@ -144,4 +149,29 @@ func (f *File) store(record *results.Record) error {
 		return err
 	}
 	return pending.CloseAtomicallyReplace()
+}
+
+// storeUnnamed gives the new file a name only once it is whole and synced, so that being killed in
+// between leaves nothing in the folder. Network file systems cannot do this.
+func (f *File) storeUnnamed(record *results.Record) error {
+	folder, name := filepath.Split(f.path)
+	file, err := os.OpenFile(folder+".", os.O_WRONLY|unix.O_TMPFILE, 0o666)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	if old, absent := os.Stat(f.path); absent == nil {
+		err = file.Chmod(old.Mode().Perm())
+	}
+	if err = errors.Join(err, JSON(file, record), file.Sync()); err != nil {
+		return err
+	}
+	temporary := folder + "." + name + rand.Text()
+	err = unix.Linkat(unix.AT_FDCWD, fmt.Sprintf("/proc/self/fd/%d", file.Fd()), unix.AT_FDCWD, temporary, unix.AT_SYMLINK_FOLLOW)
+	if err == nil {
+		if err = os.Rename(temporary, f.path); err != nil {
+			_ = os.Remove(temporary)
+		}
+	}
+	return err
 }

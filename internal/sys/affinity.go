@@ -47,7 +47,10 @@ func Pin(cpu int) error {
 	return nil
 }
 
-// Yield offers the CPU to another thread.
+// Yield offers the CPU to another thread. A loop around it spends its time in the kernel, where Go's
+// signals cannot preempt it, so it stays a function: its entry is where the collector can stop it.
+//
+//go:noinline
 func Yield() { _, _ = unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }
 
 // ThreadTime is how long the calling thread has been on a CPU.
