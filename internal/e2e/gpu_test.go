@@ -115,7 +115,7 @@ func TestTheNCCLLibraryRefusesAnotherNCCL(t *testing.T) {
 	library := os.Getenv("GINBENCH_TEST_NCCL_LIBRARY")
 	_, absent := os.Stat(library)
 	needs.Component(t, "nccl-library", absent)
-	if c := transportInfo(t, "GINBENCH_NCCL_LIBRARY="+library, "nccl"); !strings.Contains(c.Detail, "NCCL 2.30.7") {
+	if c := transportInfo(t, "GINBENCH_NCCL_LIBRARY="+library, "nccl"); !strings.Contains(c.Detail, "NCCL 2.30.7 is there") {
 		t.Errorf("info says %+v", c)
 	}
 	other := "GINBENCH_NCCL_LIBRARY=" + library + " LD_LIBRARY_PATH=" + os.Getenv("GINBENCH_TEST_OTHER_NCCL") + "/lib"
