@@ -40,7 +40,7 @@ struct Lane {
 			u64 seen = read();
 			if (subject == WAIT_VALUE ? seen == wanted : (long long)(seen - wanted) >= 0) return true;
 			relax();
-			if (polls % 1024) continue;
+			if (polls % POLLS_PER_LOOK) continue;
 			if (load_relaxed((const u64 *)plan.abort)) return fail(ABORTED, wanted, seen);
 			u64 now = nanoseconds();
 			if (since == 0 || seen != last) last = seen, since = now;

@@ -13,6 +13,8 @@ struct BlockState {
 #else
 #define DEVICE __device__ __forceinline__
 
+constexpr unsigned POLLS_PER_LOOK = 1024; // at the deadline and the abort word
+
 DEVICE unsigned thread_index() { return threadIdx.x; }
 DEVICE unsigned thread_count() { return blockDim.x; }
 DEVICE unsigned block_index() { return blockIdx.x; }

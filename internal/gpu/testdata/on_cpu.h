@@ -14,6 +14,8 @@
 #define DEVICE inline
 #define CALLED
 
+constexpr unsigned POLLS_PER_LOOK = 4; // here a poll may give up the CPU for milliseconds
+
 struct CpuBlock {
 	unsigned index, threads;
 	BlockState state;
