@@ -177,8 +177,8 @@ func (s *series) row(tallies []tally) results.Row {
 			}
 		}
 	}
-	row := s.Row
-	row.Iters, row.WarmupIters, row.Samples, row.Batch = s.pace.done, &s.pace.warmed, slowest.Samples, slowest.Batch
+	row, warmed := s.Row, s.pace.warmed // a pointer into the series would keep all its samples alive
+	row.Iters, row.WarmupIters, row.Samples, row.Batch = s.pace.done, &warmed, slowest.Samples, slowest.Batch
 	row.TimeUS, row.Histogram = slowest.Times, slowest.Histogram
 	row.TimeUS.Mean = known(slowest.ElapsedNs / legs / 1e3)
 	if slowest.OuterNs > 0 {
