@@ -45,7 +45,7 @@ type pace struct {
 	lastIterations       int
 	latestNs, shortestNs float64 // of one iteration
 	batch                int
-	roundMeans           stats.Distribution
+	roundMeans           stats.Distribution // microseconds an iteration
 }
 
 func (p *pace) observe(iterations int, ns float64, timed bool) {
@@ -58,9 +58,7 @@ func (p *pace) observe(iterations int, ns float64, timed bool) {
 		return
 	}
 	p.done, p.elapsedNs = p.done+int64(iterations), p.elapsedNs+ns
-	if p.wanted == Automatic {
-		p.roundMeans.Add([]float64{p.latestNs})
-	}
+	p.roundMeans.Add([]float64{p.latestNs / 1e3})
 }
 
 // next returns the next round, or one without iterations when the row is done.

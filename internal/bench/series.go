@@ -20,7 +20,6 @@ type series struct {
 	kernels []kernel.Kernel // by lane
 	pace    pace
 	samples stats.Distribution // microseconds
-	rounds  stats.Distribution // the mean of each
 	tally   tally
 	batch   int
 	// The batch that took longest:
@@ -78,10 +77,7 @@ func (r *runner) absorb(s *series, round kernel.Round, timed bool) error {
 		}
 	}
 	if start <= end {
-		ns := float64(end-start) * s.Clock.NsPerTick
-		if s.pace.observe(round.Iterations, ns, timed); timed {
-			s.rounds.Add([]float64{ns / 1e3 / float64(s.Legs*round.Iterations)})
-		}
+		s.pace.observe(round.Iterations, float64(end-start)*s.Clock.NsPerTick, timed)
 	}
 	return nil
 }
@@ -106,7 +102,7 @@ func (r *runner) addSamples(s *series, round kernel.Round, ticks []int64) error 
 func (r *runner) report(all []*series) error {
 	own := make([]tally, len(all))
 	for i, s := range all {
-		own[i] = s.finish(r.Histogram, s.Clock.ResolutionNs)
+		own[i] = s.finish(r.Histogram)
 	}
 	encoded, err := json.Marshal(own)
 	if err != nil {
@@ -138,18 +134,18 @@ func (r *runner) report(all []*series) error {
 	return r.observer.Rows(rows)
 }
 
-func (s *series) finish(histogram bool, resolutionNs float64) tally {
+func (s *series) finish(histogram bool) tally {
 	t, samples, summary := s.tally, &s.samples, s.samples.Summary()
 	// A batch would spread one stall over all its iterations, so the maximum takes the others as usual.
 	longest := max(summary.Max, s.longestUS-float64(s.longestIterations-1)*summary.Median)
 	// A sender that runs ahead into a queue posts most iterations in no time, and waits in a few. Its
 	// samples then describe the queue, and only whole rounds describe the stream.
 	if t.Batch = int64(s.batch); s.Row.Metric == results.StreamIteration && s.Row.Engine != string(gin.Direct) && summary.Median < summary.Mean/2 {
-		samples, summary = &s.rounds, s.rounds.Summary()
+		samples, summary = &s.pace.roundMeans, s.pace.roundMeans.Summary() // an iteration of a stream has one leg
 		t.Batch, longest = s.pace.done/summary.Count, max(longest, summary.Max)
 	}
 	// Samples fall on the clock's steps, and no number of them places the median between two.
-	halfStep := resolutionNs / 2e3 / float64(s.Legs) / float64(t.Batch)
+	halfStep := s.Clock.ResolutionNs / 2e3 / float64(s.Legs) / float64(t.Batch)
 	summary.Max, summary.MedianLow, summary.MedianHigh = longest, max(summary.MedianLow-halfStep, 0), summary.MedianHigh+halfStep
 	t.ElapsedNs, t.Samples = s.pace.elapsedNs, summary.Count
 	t.Times = results.Times{Min: known(summary.Min), Median: known(summary.Median), MedianLow: known(summary.MedianLow),
