@@ -1,0 +1,3 @@
+package reduce
+
+func vectorTables() (combinerTable, dividerTable) { return combinerTable{}, dividerTable{} }
