@@ -1,3 +1,5 @@
+//go:build !(amd64 || arm64) || purego
+
 package reduce
 
 func vectorTables() (combinerTable, dividerTable) { return combinerTable{}, dividerTable{} }
