@@ -63,13 +63,14 @@ type Rank struct {
 	GPU         *GPU   `json:"gpu,omitempty"`
 }
 
-// GPU describes a device. All but its name, UUID, address and CUDA version come from NVML, if that answers.
+// GPU describes a device. All but its name, ordinal, UUID, address and CUDA version come from NVML, if that answers.
 type GPU struct {
-	Name   string `json:"name"`
-	UUID   string `json:"uuid"`
-	PCI    string `json:"pci"`
-	CUDA   string `json:"cuda"`
-	Driver string `json:"driver,omitempty"`
+	Name    string `json:"name"`
+	Ordinal int    `json:"ordinal"` // among those that the rank can see
+	UUID    string `json:"uuid"`
+	PCI     string `json:"pci"`
+	CUDA    string `json:"cuda"`
+	Driver  string `json:"driver,omitempty"`
 
 	NUMANode    *int     `json:"numa_node,omitempty"`
 	NearCPUs    string   `json:"near_cpus,omitempty"`
@@ -104,12 +105,14 @@ const (
 	LocalCompletion Metric = "local_completion"
 	// StreamIteration is the time of one iteration of a stream, timed until its last byte has landed.
 	StreamIteration Metric = "stream_iteration"
+	// SlowestRank is the time of one call of a collective, on the rank whose calls took longest.
+	SlowestRank Metric = "slowest_rank"
 )
 
 // Row is one measurement: one test, in one variant, at one size.
 type Row struct {
 	Test      string  `json:"test"`
-	Op        string  `json:"op,omitempty"`
+	Op        string  `json:"op,omitempty"` // what is sent, or a collective's reduction
 	Transport string  `json:"transport,omitempty"`
 	Provider  string  `json:"provider,omitempty"` // the interface, provider or lanes beneath the transport
 	Path      string  `json:"path,omitempty"`     // for a GPU kernel: gpu_to_gpu, one_gpu or gpu_to_host
@@ -117,6 +120,17 @@ type Row struct {
 	Bytes     int64   `json:"bytes"`
 	Variant   Variant `json:"variant,omitzero"`
 	Options   Options `json:"options,omitzero"`
+
+	// These describe a collective. Bytes is then its whole array, and Count the elements in that, or in
+	// one block if it has one for each rank.
+	Type      string `json:"type,omitempty"`
+	Count     *int64 `json:"count,omitempty"`
+	Root      *int   `json:"root,omitempty"`
+	InPlace   bool   `json:"in_place,omitempty"`
+	Algorithm string `json:"algorithm,omitempty"`
+
+	Cycle    int       `json:"cycle,omitempty"` // from 0, where a sweep is repeated within the launch
+	Finished time.Time `json:"finished,omitzero"`
 	// TookEffect says, for each option that the row depends on or asked for, whether it changes what
 	// the engine executes. The keys are signal, credit, queue_depth, sharing and aggregate.
 	TookEffect map[string]bool `json:"took_effect,omitempty"`
@@ -135,6 +149,21 @@ type Row struct {
 	MsgsPerS       *float64 `json:"msgs_per_s"`
 	DoorbellsPerOp *float64 `json:"doorbells_per_op,omitempty"`
 	Wrong          *int64   `json:"wrong"` // nil where nothing was checked
+
+	// For a collective, BytesPerS is the algorithm bandwidth of nccl-tests and BusBytesPerS its bus bandwidth.
+	BusBytesPerS *float64 `json:"bus_bytes_per_s,omitempty"`
+	// RankMeanUS is each rank's own mean, and RankWaitingUS the part of it spent waiting for others.
+	RankMeanUS    []float64  `json:"rank_mean_us,omitempty"`
+	RankWaitingUS []float64  `json:"rank_waiting_us,omitempty"`
+	Straggler     *Straggler `json:"straggler,omitempty"`
+}
+
+// Straggler is the rank that was busy for longest in a collective. That is the one that the others wait
+// for, which their own times do not show, since waiting makes them all alike.
+type Straggler struct {
+	Rank int `json:"rank"`
+	// ExcessUS is how much longer it was busy in a call than the median of the other ranks.
+	ExcessUS float64 `json:"excess_us"`
 }
 
 // Variant is the pair of options that the default run compares.
@@ -153,6 +182,11 @@ type Options struct {
 	Bidirectional bool   `json:"bidirectional,omitempty"`
 	LocalMemory   string `json:"local_memory,omitempty"`
 	RemoteMemory  string `json:"remote_memory,omitempty"`
+
+	Touch    bool `json:"touch,omitempty"`    // the input is written and the output read in every call
+	Unalign  int  `json:"unalign,omitempty"`  // elements by which the buffers are shifted
+	Blocking int  `json:"blocking,omitempty"` // as -z has it
+	Calls    int  `json:"calls,omitempty"`    // of a collective in an iteration; the times are of one
 }
 
 // Times is a distribution in microseconds. Mean is elapsed time over iterations.

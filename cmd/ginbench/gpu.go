@@ -46,7 +46,7 @@ func (s *settings) gpuMethod() (gpu.Method, error) {
 
 // hostTransport is what the ranks open besides anything on the GPU.
 func (s *settings) hostTransport() string {
-	if s.onGPUTransport() {
+	if s.onGPUTransport() || s.transport == "mpi" {
 		return "auto"
 	}
 	return s.transport
@@ -77,7 +77,7 @@ func findGPU(job *launch.Job, r request) (own ownGPU) {
 }
 
 func describeGPU(device cuda.Device) (*results.GPU, []int) {
-	description := &results.GPU{Name: device.Name, UUID: device.UUID, PCI: device.PCI, CUDA: device.CUDA}
+	description := &results.GPU{Name: device.Name, Ordinal: device.Ordinal, UUID: device.UUID, PCI: device.PCI, CUDA: device.CUDA}
 	return description, nvml.Describe(description)
 }
 

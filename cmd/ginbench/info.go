@@ -50,6 +50,8 @@ func survey() inventory {
 		detail, absent := "built in", noGPU
 		switch name {
 		case "cuda":
+		case "mpi":
+			detail, absent = probeMPI()
 		case "nccl":
 			if detail, absent = gpu.ProbeNCCL(); absent == nil && noGPU != nil {
 				absent = fmt.Errorf("NCCL %s is there, but %w", detail, noGPU)

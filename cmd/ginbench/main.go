@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/ginbench/ginbench/launch"
 )
@@ -21,10 +22,10 @@ type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
-func main() { os.Exit(run(os.Args[1:])) }
+func main() { os.Exit(run(filepath.Base(os.Args[0]), os.Args[1:])) }
 
-func run(args []string) int {
-	request, mistake := parse(args)
+func run(program string, args []string) int {
+	request, mistake := parse(program, args)
 	job, err := launch.Find()
 	switch alone := errors.Is(err, launch.ErrNoLauncher) || err == nil && job.Size() == 1 && request.ranks != 0; {
 	case mistake == nil && request.answer != "":

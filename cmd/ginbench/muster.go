@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/ginbench/ginbench/internal/placement"
 	"github.com/ginbench/ginbench/internal/sys"
@@ -55,8 +56,8 @@ type introduction struct {
 
 // muster checks that the ranks make one job. A usage error comes back on every rank.
 func muster(job *launch.Job, r request, mistake error) error {
-	own := introduction{Version: thisBuild().Version, Host: job.Host(job.Rank()), Args: r.args}
-	if mistake != nil {
+	own := introduction{Version: thisBuild().Version, Host: job.Host(job.Rank()), Args: slices.Concat(strings.Fields(r.command.program), r.args)}
+	if mistake = cmp.Or(mistake, r.checkRanks(job.Size())); mistake != nil {
 		own.Mistake = mistake.Error()
 	}
 	found, err := consult(job, own, findMistake)
@@ -80,15 +81,7 @@ func findMistake(all []introduction) string {
 			return fmt.Sprintf("the ranks have different arguments: %q on rank 0 and %q on rank %d", first.Args, other.Args, rank)
 		}
 	}
-	switch {
-	case first.Mistake != "":
-		return first.Mistake
-	case len(all) == 1:
-		return fmt.Sprintf("%v, but the launcher started 1; ask it for 2, or add --np 2 to start both here", errTwoRanks)
-	case len(all) != 2:
-		return fmt.Sprintf("%v, but the launcher started %d", errTwoRanks, len(all))
-	}
-	return ""
+	return first.Mistake
 }
 
 type whereabouts struct {

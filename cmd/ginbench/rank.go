@@ -97,22 +97,35 @@ func work(job *launch.Job, r request, report *report, mistake error) error {
 	if err != nil {
 		return err
 	}
-	path, own := domain.Describe(), findGPU(job, r)
+	path := domain.Describe()
 	if r.networkInterface != "" && path.Name == "shm" {
 		report.Warn("--interface is unused, because the ranks share memory; add --transport tcp to use it")
 	}
 	if library, version, found := strings.Cut(path.Library, " "); found {
 		report.addLibraries(map[string]string{library: version})
 	}
+	switch {
+	case r.command.kind != "":
+		err = measureCollective(job, r, domain, report)
+	case r.transport == "mpi":
+		err = measureMPIPingPong(job, r, domain, report)
+	default:
+		err = measurePair(job, r, domain, report)
+	}
+	if err != nil {
+		return err
+	}
+	return domain.Close()
+}
+
+func measurePair(job *launch.Job, r request, domain *transport.Domain, report *report) error {
+	path, own := domain.Describe(), findGPU(job, r)
 	session, err := openGPU(job, r, own, path.Name == "shm", report)
 	if err != nil {
 		return err
 	}
 	if session == nil {
-		if err := measure(job, r, bench.Site{Domain: domain}, path.Name, ownGPU{}, report); err != nil {
-			return err
-		}
-		return domain.Close()
+		return measure(job, r, bench.Site{Domain: domain}, path.Name, ownGPU{}, report)
 	}
 
 	report.addLibraries(session.Libraries())
@@ -126,7 +139,7 @@ func work(job *launch.Job, r request, report *report, mistake error) error {
 	if err := measure(job, r, bench.Site{Domain: domain, Guest: session}, path.Name, own, report); err != nil {
 		return err
 	}
-	return cmp.Or(recordGPUStates(job, own, report), session.Close(), domain.Close())
+	return cmp.Or(recordGPUStates(job, own, report), session.Close())
 }
 
 // measure places the ranks, says where they are, and runs the plan.

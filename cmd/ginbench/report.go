@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"slices"
@@ -13,6 +12,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/ginbench/ginbench/internal/bench"
 	"github.com/ginbench/ginbench/internal/output"
 	"github.com/ginbench/ginbench/launch"
 	"github.com/ginbench/ginbench/results"
@@ -31,7 +31,7 @@ var recordedVariables = []string{
 type report struct {
 	request request
 	leader  bool
-	table   *output.Table // nil for other formats
+	printer printer // nil for formats that come at the end
 	file    *output.File
 	started atomic.Bool
 
@@ -59,10 +59,33 @@ func newReport(r request, launcher string, leader bool) *report {
 			rep.record.Environment[name] = value
 		}
 	}
-	if leader && r.format == "table" {
-		rep.table = output.NewTable(os.Stdout, r.plan.Sizes)
+	if leader {
+		rep.printer = newPrinter(r)
 	}
 	return rep
+}
+
+// printer is a format that prints rows as they are measured.
+type printer interface {
+	Begin(record *results.Record, transport string) error
+	Add(rows []results.Row) error
+	End(record *results.Record) error
+}
+
+func newPrinter(r request) printer {
+	switch c := r.collective; {
+	case r.format == "table":
+		return output.NewTable(os.Stdout, r.plan.Sizes)
+	case r.format != "nccl":
+		return nil
+	case r.command.kind == "":
+		return output.NewGINTable(os.Stdout)
+	default:
+		return output.NewNCCLTable(os.Stdout, output.NCCLSettings{Program: r.command.name + "_perf",
+			Least: r.sweep.least, Most: r.sweep.most, Step: r.sweep.step, Factor: r.sweep.factor,
+			Warmup: r.plan.Warmup, Iterations: r.plan.Iterations, Calls: c.calls, Checks: c.checks, Unalign: c.unalign,
+			Average: c.average, PerIteration: c.perIteration == 1, Timestamps: c.timestamps == 1})
+	}
 }
 
 func (r *report) openFile() (err error) {
@@ -108,14 +131,13 @@ func (r *report) start(transport string) error {
 	if r.started.Store(true); !r.leader {
 		return nil
 	}
-	var w io.Writer = os.Stderr
-	if r.table != nil {
-		w = os.Stdout
-	}
 	r.mu.Lock()
 	record, err := r.record, r.checkpoint()
 	r.mu.Unlock()
-	return errors.Join(err, output.Placement(w, &record, transport))
+	if r.printer != nil {
+		return errors.Join(err, r.printer.Begin(&record, transport))
+	}
+	return errors.Join(err, output.Placement(os.Stderr, &record, transport))
 }
 
 // checkpoint saves the rows so far, for when this process is killed outright. However slow the
@@ -152,14 +174,24 @@ func (r *report) clearProgress() {
 	}
 }
 
+// endlessRows keeps the memory of -N 0 flat.
+const endlessRows = 10000
+
 func (r *report) Rows(rows []results.Row) error {
 	r.mu.Lock()
 	r.clearProgress()
+	for i := 0; i < len(rows) && r.request.collective.timestamps == 1; i++ {
+		rows[i].Finished = time.Now().UTC()
+	}
 	r.record.Results, r.subject = append(r.record.Results, rows...), ""
-	err, printing := r.checkpoint(), r.table != nil && !r.finished
+	if excess := len(r.record.Results) - endlessRows; r.request.plan.Cycles == bench.Endless && excess > 0 {
+		r.record.Results = r.record.Results[excess:]
+		r.warn(fmt.Sprintf("the record of an endless run keeps only the latest %d rows", endlessRows))
+	}
+	err, printing := r.checkpoint(), r.printer != nil && !r.finished
 	r.mu.Unlock() // a full pipe must not keep the record from being finished
 	if printing {
-		err = errors.Join(err, r.table.Add(rows))
+		err = errors.Join(err, r.printer.Add(rows))
 	}
 	return err
 }
@@ -167,6 +199,10 @@ func (r *report) Rows(rows []results.Row) error {
 func (r *report) Warn(warning string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.warn(warning)
+}
+
+func (r *report) warn(warning string) {
 	if r.leader && !slices.Contains(r.record.Warnings, warning) {
 		r.record.Warnings = append(r.record.Warnings, warning)
 		r.clearProgress()
@@ -214,6 +250,8 @@ func (r *report) finish(outcome error) (err error) {
 		err = errors.Join(err, output.JSON(os.Stdout, record))
 	case "csv":
 		err = errors.Join(err, output.CSV(os.Stdout, record))
+	default:
+		err = errors.Join(err, r.printer.End(record))
 	}
 	return err
 }

@@ -1,39 +1,48 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
+	"github.com/ginbench/ginbench/internal/bench"
+	"github.com/ginbench/ginbench/internal/coll"
 	"github.com/ginbench/ginbench/internal/p2p"
+	"github.com/ginbench/ginbench/internal/plan"
 )
 
 // request is a command line, understood.
 type request struct {
 	*settings
-	args   []string
-	answer string // if not empty, all that there is to do is print this
+	command    command
+	args       []string
+	leastGiven bool   // -b was
+	answer     string // if not empty, all that there is to do is print this
 }
 
 // parse returns usable settings even with an error: ranks join in order to report it once.
-func parse(args []string) (request, error) {
-	c, rest, err := splitCommand(respell(args))
-	r := request{settings: defaultSettings(c), args: args}
+func parse(program string, args []string) (request, error) {
+	rest := respell(args)
+	c, standsIn := findProgram(program)
+	var err error
+	if !standsIn {
+		c, rest, err = splitCommand(rest)
+	}
+	r := request{settings: defaultSettings(c), command: c, args: args}
 	if err != nil {
 		return r, err
 	}
 	flags := r.flagSet(c)
-	if c.name == infoCommand.name {
-		flags = r.infoFlagSet()
-	}
 	if err := flags.Parse(rest); err != nil {
 		return r, usagef("%w (see %s --help)", err, c.title())
 	}
 	switch {
 	case r.help:
-		flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = c.owner(flag.Name) != "" })
+		flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = flag.Hidden || r.foreignTo(flag.Name) })
 		r.answer = c.help(flags.FlagUsagesWrapped(100))
 	case r.version:
 		r.answer = fmt.Sprintf("ginbench %s\n", thisBuild().Version)
@@ -42,7 +51,9 @@ func parse(args []string) (request, error) {
 	case c.name == infoCommand.name:
 		r.answer = survey().format(r.format)
 	default:
-		if err = r.checkFlags(c, flags); err == nil {
+		r.leastGiven = flags.Changed("minbytes")
+		r.settle(flags)
+		if err = r.checkFlags(flags); err == nil {
 			err = r.makePlan(flags)
 		}
 	}
@@ -68,47 +79,114 @@ func splitCommand(args []string) (command, []string, error) {
 	return c, rest, nil
 }
 
+// foreignTo reports whether a flag is of no use to the command, whatever the others are.
+func (r request) foreignTo(name string) bool {
+	return r.command.owner(name) != "" || r.command.kind != "" && r.misplacedCollectiveFlag(name) != "" && name != "placement"
+}
+
+// settle works out the defaults that depend on other flags.
+func (r request) settle(flags *pflag.FlagSet) {
+	c := r.command
+	if c.kind != "" && c.program != "" && (r.sweep.factor > 1 || r.sweep.step == 0) {
+		r.sweep.step, r.sweep.factor = 0, max(r.sweep.factor, 1)
+	}
+	if r.transport == "mpi" && c.kind == "" && !flags.Changed("variants") {
+		r.variants = ""
+		if c.name != "" && c.program == "" && !flags.Changed("gin_op") {
+			r.spec.Op = p2p.Put // a send, which has a size
+		}
+	}
+}
+
+func (r request) callsLibrary() bool {
+	return r.transport == "mpi" || r.collective.algorithm == coll.Library
+}
+
 // checkFlags refuses every flag that would otherwise be ignored.
-func (r request) checkFlags(c command, flags *pflag.FlagSet) (err error) {
+func (r request) checkFlags(flags *pflag.FlagSet) (err error) {
 	flags.Visit(func(flag *pflag.Flag) {
-		name := flagName(flag)
-		switch owner := c.owner(flag.Name); {
-		case err != nil:
-		case owner != "":
-			err = usagef("%s does not apply to %s; it belongs to %s", name, c.title(), owner)
-		case r.spec.Op == p2p.Signal && slices.Contains(sizeFlags, flag.Name):
-			err = usagef("%s does not apply to --gin_op signal, which has no size; try --gin_op put or put_signal", name)
-		case flag.Name == "gin_strong_signal" && !r.spec.Op.Signals():
-			err = usagef("%s needs an op with a signal: --gin_op signal or put_signal", name)
-		case r.variants != "" && slices.Contains(variantFlags, flag.Name):
-			err = usagef("%s picks one variant, but --variants all runs every one", name)
-		case flag.Name == "stepfactor" && r.sweep.step > 0:
-			err = usagef("give either %s or -i/--stepbytes, not both", name)
-		case flag.Name == "histogram" && r.format == "csv" && r.file == "":
-			err = usagef("%s has no place in --format csv; use table or json, or add -J", name)
-		case flag.Name == "output_file" && (r.file == "" || r.file == "-"):
-			err = usagef("%s needs a file name; for standard output use --format json", name)
-		case flag.Name == "interface" && r.hostTransport() != "auto" && r.transport != "tcp":
-			err = usagef("%s applies to --transport tcp; libfabric and UCX have variables of their own, such as FI_TCP_IFACE and UCX_NET_DEVICES", name)
-		case flag.Name == "gpu_reference" && (r.spec.Test != p2p.PingPong || r.spec.Op != p2p.Signal):
-			err = usagef("%s applies only to signal ping-pong", name)
-		case flag.Name == "np" && r.ranks != 2:
-			err = usagef("%s %d: %w", name, r.ranks, errTwoRanks)
+		reason := r.misplacedFlag(flag.Name)
+		if reason == "" && r.command.kind != "" {
+			reason = r.misplacedCollectiveFlag(flag.Name)
+		} else if reason == "" {
+			reason = r.misplacedPairFlag(flag.Name)
+		}
+		if err == nil && reason != "" {
+			err = usagef("%s %s", flagName(flag), reason)
 		}
 	})
-	if err == nil && r.needsGPU() {
+	switch {
+	case err != nil:
+	case r.format == "nccl" && r.variants != "":
+		err = usagef("--format nccl has room for one variant only; name a command, and leave out --variants")
+	case r.command.kind != "":
+		err = checkForeignVariables()
+	case r.needsGPU():
 		_, err = r.gpuMethod()
 	}
 	return err
 }
 
+// misplacedFlag says why a flag that all benchmarks have cannot be used here.
+func (r request) misplacedFlag(name string) string {
+	switch owner := r.command.owner(name); {
+	case owner != "" && (r.command.program == "" || r.spec.Posts > 1 || r.spec.Config.Contexts > 1 || !strings.HasPrefix(name, "num_")):
+		return fmt.Sprintf("does not apply to %s; it belongs to %s", r.command.title(), owner)
+	case r.callsLibrary() && slices.Contains(ginFlags, name):
+		return "is an option of GIN, which a library's own calls do not have"
+	case r.variants != "" && slices.Contains(variantFlags, name):
+		return "picks one variant, but --variants all runs every one"
+	case name == "stepfactor" && r.sweep.step > 0 && r.command.program == "":
+		return "and -i/--stepbytes exclude each other: give either, not both"
+	case name == "histogram" && (r.format == "csv" || r.format == "nccl") && r.file == "":
+		return fmt.Sprintf("has no place in --format %s; use table or json, or add -J", r.format)
+	case name == "output_file" && (r.file == "" || r.file == "-"):
+		return "needs a file name; for standard output use --format json"
+	case name == "interface" && r.transport != "tcp" && r.transport != "auto" && !r.onGPUTransport():
+		return "applies to --transport tcp; MPI, libfabric and UCX have settings of their own, such as FI_TCP_IFACE and UCX_NET_DEVICES"
+	}
+	return ""
+}
+
+func (r request) misplacedPairFlag(name string) string {
+	switch {
+	// The signal programs of nccl-tests take sizes too, and repeat one measurement for each.
+	case r.spec.Op == p2p.Signal && slices.Contains(sizeFlags, name) && r.command.program == "":
+		return "does not apply to --gin_op signal, which has no size; try --gin_op put or put_signal"
+	case name == "gin_strong_signal" && !r.spec.Op.Signals():
+		return "needs an op with a signal: --gin_op signal or put_signal"
+	case name == "gpu_reference" && (r.spec.Test != p2p.PingPong || r.spec.Op != p2p.Signal):
+		return "applies only to signal ping-pong"
+	case name == "gpu_reference" && r.format == "nccl":
+		return "adds rows, which --format nccl has no room for"
+	case name == "transport" && r.transport == "mpi" && (r.spec.Test != p2p.PingPong || r.needsGPU()):
+		return "mpi has only pingpong and the collectives, in host memory"
+	case name == "np" && r.ranks != 2:
+		return fmt.Sprintf("%d: %v", r.ranks, errTwoRanks)
+	}
+	return ""
+}
+
 var errTwoRanks = errors.New("this benchmark takes exactly 2 ranks")
+
+// checkRanks says what is wrong with the size of the job.
+func (r request) checkRanks(ranks int) error {
+	switch kind := r.command.kind; {
+	case kind.Rooted() && int(r.collective.root) >= ranks:
+		return usagef("-r/--root %d: the ranks are 0 to %d", r.collective.root, ranks-1)
+	case kind != "" || ranks == 2:
+		return nil
+	case ranks == 1:
+		return usagef("%w, but the launcher started 1; ask it for 2, or add --np 2 to start both here", errTwoRanks)
+	}
+	return usagef("%w, but the launcher started %d", errTwoRanks, ranks)
+}
 
 func (r request) makePlan(flags *pflag.FlagSet) (err error) {
 	r.plan.Config, r.plan.Sizes = r.spec.Config, []int{0}
-	if r.spec.Op != p2p.Signal {
+	if r.spec.Op != p2p.Signal && r.command.kind != plan.Barrier {
 		// A default gives way to the end of the range that was named.
-		if !flags.Changed("minbytes") {
+		if !r.leastGiven {
 			r.sweep.least = min(r.sweep.least, r.sweep.most)
 		} else if !flags.Changed("maxbytes") {
 			r.sweep.most = max(r.sweep.least, r.sweep.most)
@@ -116,6 +194,10 @@ func (r request) makePlan(flags *pflag.FlagSet) (err error) {
 		if r.plan.Sizes, err = r.sweep.sizes(); err != nil {
 			return err
 		}
+	}
+	if r.command.kind != "" { // whose benchmarks depend on the number of ranks
+		r.plan.Repeats, r.plan.Cycles = r.format == "nccl", cmp.Or(r.collective.cycles, bench.Endless)
+		return nil
 	}
 	for _, spec := range r.specs() {
 		if least := spec.LeastDepth(); least > spec.Config.QueueDepth {
@@ -127,16 +209,20 @@ func (r request) makePlan(flags *pflag.FlagSet) (err error) {
 	return nil
 }
 
-func (r request) specs() (specs []p2p.Spec) {
+type ginVariant struct{ strong, skipsCredit bool }
+
+func (r request) ginVariants() []ginVariant {
 	if r.variants == "" {
-		return []p2p.Spec{r.spec}
+		return []ginVariant{{r.spec.Strong, r.spec.SkipCredit}}
 	}
-	for _, strong := range []bool{false, true} {
-		for _, skip := range []bool{false, true} {
-			if spec := r.spec; !strong || spec.Op.Signals() {
-				spec.Strong, spec.SkipCredit = strong, skip
-				specs = append(specs, spec)
-			}
+	return []ginVariant{{false, false}, {false, true}, {true, false}, {true, true}}
+}
+
+func (r request) specs() (specs []p2p.Spec) {
+	for _, v := range r.ginVariants() {
+		if spec := r.spec; !v.strong || spec.Op.Signals() {
+			spec.Strong, spec.SkipCredit = v.strong, v.skipsCredit
+			specs = append(specs, spec)
 		}
 	}
 	return specs

@@ -21,11 +21,11 @@ func TestSizes(t *testing.T) {
 		"-e 16 -i 0":                     "[4 8 16]",
 		"--gin_op signal":                "[0]",
 	} {
-		if r, err := parse(strings.Fields("bw " + flags)); err != nil || fmt.Sprint(r.plan.Sizes) != want {
+		if r, err := parse("ginbench", strings.Fields("bw "+flags)); err != nil || fmt.Sprint(r.plan.Sizes) != want {
 			t.Errorf("%s gave %v, %v; want %s", flags, r.plan.Sizes, err, want)
 		}
 	}
-	if r, _ := parse([]string{"ping"}); len(r.plan.Sizes) != 21 || r.plan.Sizes[0] != 4 || r.plan.Sizes[20] != 4<<20 {
+	if r, _ := parse("ginbench", []string{"ping"}); len(r.plan.Sizes) != 21 || r.plan.Sizes[0] != 4 || r.plan.Sizes[20] != 4<<20 {
 		t.Errorf("the default sweep is %v", r.plan.Sizes)
 	}
 }
@@ -45,7 +45,7 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		"--histogram --format csv": "--histogram", "--output_file=": "needs a file name",
 		"pingpnog": "unknown command", "bw extra": "unexpected argument", "--nonsense": "--nonsense", "-n": "needs an argument",
 	} {
-		if _, err := parse(strings.Fields(args)); !errors.As(err, &usageError{}) || !strings.Contains(err.Error(), want) {
+		if _, err := parse("ginbench", strings.Fields(args)); !errors.As(err, &usageError{}) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v, want a usage error with %q", args, err, want)
 		}
 	}
@@ -55,7 +55,7 @@ func TestVariants(t *testing.T) {
 	for args, want := range map[string]int{
 		"": 4, "-np 2": 4, "pingpong": 1, "--np 2 pingpong --variants all": 4, "bw --variants all": 2, "--label bw=1 -J bw": 4,
 	} {
-		if r, err := parse(strings.Fields(args)); err != nil || len(r.plan.Benchmarks) != want {
+		if r, err := parse("ginbench", strings.Fields(args)); err != nil || len(r.plan.Benchmarks) != want {
 			t.Errorf("%q gave %d variants, %v; want %d", args, len(r.plan.Benchmarks), err, want)
 		}
 	}
@@ -63,7 +63,7 @@ func TestVariants(t *testing.T) {
 
 func TestHelpListsOnlyTheFlagsThatApply(t *testing.T) {
 	for args, hasAggregation := range map[string]bool{"--help": false, "help": false, "ping -h": false, "help bw": true} {
-		r, err := parse(strings.Fields(args))
+		r, err := parse("ginbench", strings.Fields(args))
 		if _, flags, _ := strings.Cut(r.answer, "Flags:"); err != nil || !strings.Contains(flags, "--iters") || strings.Contains(flags, "--gin_ag") != hasAggregation {
 			t.Errorf("%s gave %v:\n%s", args, err, r.answer)
 		}

@@ -17,7 +17,7 @@ import (
 // out of range.
 
 // count is a whole number within limits.
-type count[Int int | int64] struct {
+type count[Int ~int | ~int64] struct {
 	target      *Int
 	least, most Int
 }

@@ -6,9 +6,11 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"runtime/debug"
+	"slices"
 
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/kernel"
@@ -20,11 +22,20 @@ import (
 // Automatic leaves a number of iterations to the harness.
 const Automatic = -1
 
+// Endless is a number of cycles.
+const Endless = -1
+
 // Plan is what to measure. It is the same on every rank.
 type Plan struct {
 	// Benchmarks take turns, round by round, so that a machine that drifts affects them all alike.
 	Benchmarks []kernel.Benchmark
-	Sizes      []int
+	// Together, if not 0, splits them into groups of so many, each with a sweep of its own.
+	Together int
+	Sizes    []int
+	// Repeats keeps the sizes that a benchmark rounds to the same as the one before.
+	Repeats bool
+	// Cycles is how often each sweep is run: once if 0, and for ever if Endless.
+	Cycles     int
 	Iterations int64
 	Warmup     int64
 	Histogram  bool
@@ -55,7 +66,7 @@ type Guest interface {
 
 // Observer hears of a run as it goes. Only rank 0's gets rows and warnings.
 type Observer interface {
-	// Begin is called with the first of the rows that are about to be measured, without figures.
+	// Begin is called with the row that is about to have a round, without figures.
 	Begin(row results.Row)
 	// Progress is called between rounds, with the share of the sweep that is done.
 	Progress(share float64)
@@ -98,6 +109,8 @@ type runner struct {
 	rounds   uint64
 	scratch  []float64
 	sweeper  sweeper
+
+	step, steps int // sizes, over all sweeps
 }
 
 // Run measures a plan. It is collective, and pins the calling goroutine to its thread for good.
@@ -110,9 +123,13 @@ func Run(site Site, plan Plan, observer Observer) error {
 		return err
 	}
 	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // the sweeper collects between rounds instead
-	for index, size := range plan.Sizes {
-		if err := r.measure(index, size); err != nil {
-			return err
+	together, cycles := cmp.Or(plan.Together, len(plan.Benchmarks)), max(plan.Cycles, 1)
+	r.steps = len(plan.Benchmarks) / together * cycles * len(plan.Sizes)
+	for group := range slices.Chunk(plan.Benchmarks, together) {
+		for cycle := 0; cycle < cycles || plan.Cycles == Endless; cycle++ {
+			if err := r.sweep(group, cycle); err != nil {
+				return err
+			}
 		}
 	}
 	r.crew.dismiss()
@@ -149,25 +166,40 @@ func (r *runner) setUp() (err error) {
 	}
 	lanes := make([]kernel.Lane, config.Contexts)
 	for i := range lanes {
-		lanes[i] = kernel.Lane{Rank: r.comm.Rank(), Context: r.comm.Context(i), Window: window, Yield: r.Yield,
+		lanes[i] = kernel.Lane{Rank: r.comm.Rank(), Comm: r.comm, Context: r.comm.Context(i), Window: window, Yield: r.Yield,
 			Offset: i * needs.WindowBytes, Bytes: needs.WindowBytes}
 	}
 	r.crew, err = newCrew(r.Site, lanes)
 	return err
 }
 
-// measure runs every benchmark at one size.
-func (r *runner) measure(index, size int) error {
-	all := make([]*series, len(r.Benchmarks))
-	for i, benchmark := range r.Benchmarks {
-		all[i] = r.newSeries(benchmark, size)
+func (r *runner) sweep(group []kernel.Benchmark, cycle int) error {
+	previous := int64(-1)
+	for _, size := range r.Sizes {
+		all := make([]*series, len(group))
+		for i, benchmark := range group {
+			all[i] = r.newSeries(benchmark, size)
+			all[i].Row.Cycle = cycle
+		}
+		if bytes := all[0].Row.Bytes; bytes != previous || r.Repeats {
+			if err := r.measure(all); err != nil {
+				return err
+			}
+			previous = bytes
+		}
+		r.step = (r.step + 1) % r.steps
 	}
+	return nil
+}
+
+// measure runs benchmarks in turn, at one size.
+func (r *runner) measure(all []*series) error {
 	r.observer.Begin(all[0].Row)
 	for turn := 0; ; {
 		var next order
 		if r.comm.Rank() == 0 {
 			next = nextOrder(all, turn)
-			r.observer.Progress((float64(index) + shareDone(all)) / float64(len(r.Sizes)))
+			r.observer.Progress((float64(r.step) + shareDone(all)) / float64(r.steps))
 		}
 		next, err := r.herald.announce(next)
 		if err != nil {
@@ -176,6 +208,7 @@ func (r *runner) measure(index, size int) error {
 		if next.iterations == 0 {
 			return r.report(all)
 		}
+		r.observer.Begin(all[next.series].Row)
 		if err := r.runRound(all[next.series], next); err != nil {
 			return err
 		}

@@ -38,6 +38,7 @@ type pace struct {
 	wanted, wantedWarmup int64 // or Automatic
 	clockNs              float64
 	hidesClock           bool
+	unbatched            bool
 	capacity             int // samples in a round
 
 	warmed, done         int64
@@ -121,7 +122,7 @@ func (p *pace) finished() bool {
 
 // chooseBatch picks a power of two, so that like launches mostly pick the same.
 func (p *pace) chooseBatch() int {
-	if p.hidesClock || p.shortestNs == 0 {
+	if p.hidesClock || p.unbatched || p.shortestNs == 0 {
 		return 1
 	}
 	batch := 1 << bits.Len(uint(p.clockNs/clockShare/p.shortestNs))

@@ -31,6 +31,7 @@ type series struct {
 type tally struct {
 	ElapsedNs      float64 // 0 on a rank that does not time
 	OuterNs        float64
+	WaitedNs       float64
 	Traffic        gin.Traffic
 	Wall, OnCPU    time.Duration
 	Samples, Batch int64
@@ -42,7 +43,7 @@ func (r *runner) newSeries(benchmark kernel.Benchmark, size int) *series {
 	s := &series{Description: benchmark.Describe(size, r.comm)}
 	s.Clock = cmp.Or(s.Clock, &r.Clock)
 	s.pace = pace{wanted: r.Iterations, wantedWarmup: r.Warmup, clockNs: s.Clock.CostNs, hidesClock: s.HidesClock,
-		capacity: cmp.Or(s.MostSamples, r.crew.capacity)}
+		unbatched: s.Unbatched, capacity: cmp.Or(s.MostSamples, r.crew.capacity)}
 	for _, w := range r.crew.workers {
 		s.kernels = append(s.kernels, benchmark.Kernel(w.Lane, size))
 	}
@@ -72,6 +73,7 @@ func (r *runner) absorb(s *series, round kernel.Round, timed bool) error {
 		}
 		if timed && len(tracks) > 0 {
 			s.tally.OuterNs += w.laps.OuterNs
+			s.tally.WaitedNs += float64(w.laps.Waited) * s.Clock.NsPerTick
 			s.tally.Traffic.Operations += w.traffic.Operations
 			s.tally.Traffic.Doorbells += w.traffic.Doorbells
 		}
@@ -182,13 +184,18 @@ func (s *series) row(tallies []tally) results.Row {
 	}
 	row.MsgsPerS, row.BytesPerS = known(rate), known(rate*float64(row.Bytes))
 	row.DoorbellsPerOp = known(float64(traffic.Doorbells) / float64(traffic.Operations))
-	row.Wrong = new(int64) // a round with wrong data ends the run before there is a row
+	if s.Collective != nil {
+		addRanks(&row, s.Collective, tallies, legs)
+	}
+	if !s.Unchecked {
+		row.Wrong = new(int64) // a round with wrong data ends the run before there is a row
+	}
 	return row
 }
 
 func (r *runner) warnOfDoubts(s *series, tallies []tally) {
 	sampleNs := s.pace.elapsedNs / float64(s.pace.done) * float64(s.pace.batch)
-	if !s.HidesClock && s.Clock.CostNs > 4*clockShare*sampleNs {
+	if !s.HidesClock && !s.Unbatched && s.Clock.CostNs > 4*clockShare*sampleNs {
 		r.observer.Warn("reading the clock is a large part of some samples; without -w 0 and with a larger -n, a sample covers a batch")
 	}
 	for rank, t := range tallies {

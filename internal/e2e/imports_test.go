@@ -13,7 +13,7 @@ import (
 // mayImport is the import graph: for each package, the others of this module that it may use.
 var mayImport = map[string]string{
 	"cmd/ginbench": "gin launch results transport internal/bench internal/cuda internal/dynlib internal/gpu internal/nvml " +
-		"internal/output internal/p2p internal/placement internal/sys",
+		"internal/output internal/p2p internal/placement internal/sys internal/coll internal/plan internal/reduce internal/mpi",
 
 	"internal/bench":       "gin results stats transport internal/kernel internal/sys",
 	"internal/p2p":         "gin results internal/kernel internal/sys",
@@ -24,6 +24,12 @@ var mayImport = map[string]string{
 	"internal/kernel":      "gin results internal/sys",
 	"internal/output":      "results internal/ranges",
 	"internal/placement":   "internal/ranges internal/sys",
+	"collectives":          "gin internal/executor internal/fabric internal/plan internal/reduce",
+	"internal/coll":        "gin results internal/executor internal/kernel internal/oracle internal/plan internal/reduce internal/sys",
+	"internal/executor":    "gin internal/plan internal/reduce internal/sys",
+	"internal/plan":        "internal/reduce",
+	"internal/oracle":      "", // which must share nothing with what it checks
+	"internal/reduce":      "",
 	"results":              "",
 	"stats":                "",
 
@@ -49,9 +55,9 @@ var mayImport = map[string]string{
 
 // mayUse holds what steps outside Go's safety to the packages that need it.
 var mayUse = map[string]string{
-	"unsafe":   "gin internal/cuda internal/gpu internal/sys launch/internal/pmix transport/internal/ofi transport/internal/tcp transport/internal/ucx",
+	"unsafe":   "gin internal/cuda internal/executor internal/gpu internal/reduce internal/sys launch/internal/pmix transport/internal/ofi transport/internal/tcp transport/internal/ucx",
 	"C":        "transport/internal/ofi transport/internal/ucx",
-	"assembly": "internal/sys",
+	"assembly": "internal/reduce internal/sys",
 }
 
 func TestTheImportGraph(t *testing.T) {

@@ -20,6 +20,7 @@ type Needs struct{ WindowBytes, Counters int }
 // Lane is one thread of one rank, with a context and a stretch of the window to itself.
 type Lane struct {
 	Rank          int
+	Comm          *gin.Comm
 	Context       *gin.Context
 	Window        *gin.Window
 	Yield         bool // the thread shares its CPU
@@ -43,6 +44,18 @@ type Description struct {
 	Clock *sys.Clock
 	// MostSamples limits the samples in a round, if it is not 0.
 	MostSamples int
+	// Unbatched asks for a sample of every iteration, whatever the clock costs.
+	Unbatched bool
+	// Unchecked says that Verify checks nothing.
+	Unchecked bool
+	// Collective is set if every rank times the same calls, whose rates then do not add up.
+	Collective *Collective
+}
+
+// Collective is what one call moves, for the algorithm's bandwidth and for the bus's.
+type Collective struct {
+	Bytes, BusBytes float64
+	KnowsWaiting    bool // the kernel sets Laps.Waited
 }
 
 // Kernel runs on one lane. The harness puts a barrier before Run and another after it.
@@ -69,6 +82,8 @@ type Laps struct {
 	// each block, from one origin, and how long the launch took by a clock of another kind.
 	Tracks  [][]int64
 	OuterNs float64
+
+	Waited int64 // ticks spent waiting for other ranks
 }
 
 // NewLaps has room for this many batches.
@@ -86,11 +101,17 @@ func (l *Laps) Mark() {
 	l.count++
 }
 
+// MarkLess is Mark for a clock that has been stopped for so many ticks since the first mark.
+func (l *Laps) MarkLess(stopped int64) {
+	l.Mark()
+	l.ticks[l.count-1] -= stopped
+}
+
 // Extend moves the last mark to now.
 func (l *Laps) Extend() { l.ticks[l.count-1] = sys.Ticks() }
 
 // Reset forgets the marks.
-func (l *Laps) Reset() { l.count, l.Tracks, l.OuterNs = 0, l.Tracks[:0], 0 }
+func (l *Laps) Reset() { l.count, l.Tracks, l.OuterNs, l.Waited = 0, l.Tracks[:0], 0, 0 }
 
 // Ticks returns the marks.
 func (l *Laps) Ticks() []int64 { return l.ticks[:l.count] }

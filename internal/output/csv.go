@@ -41,6 +41,15 @@ func csvFields(record *results.Record, row results.Row) []field {
 			effective = append(effective, option)
 		}
 	}
+	var stragglerRank *int
+	var excess *float64
+	if row.Straggler != nil {
+		stragglerRank, excess = &row.Straggler.Rank, &row.Straggler.ExcessUS
+	}
+	var finished string
+	if !row.Finished.IsZero() {
+		finished = row.Finished.Format(time.RFC3339Nano)
+	}
 	t, o := row.TimeUS, row.Options
 	fields := []field{
 		{"test", inert(row.Test)}, {"op", inert(row.Op)}, {"transport", inert(row.Transport)}, {"provider", inert(row.Provider)},
@@ -58,6 +67,12 @@ func csvFields(record *results.Record, row results.Row) []field {
 		{"bidirectional", strconv.FormatBool(o.Bidirectional)},
 		{"local_memory", inert(o.LocalMemory)}, {"remote_memory", inert(o.RemoteMemory)},
 		{"took_effect", inert(strings.Join(effective, " "))},
+		{"type", inert(row.Type)}, {"count", integer(row.Count)}, {"root", integer(row.Root)}, {"in_place", strconv.FormatBool(row.InPlace)},
+		{"algorithm", inert(row.Algorithm)}, {"bus_bytes_per_s", number(row.BusBytesPerS)},
+		{"straggler", integer(stragglerRank)}, {"straggler_excess_us", number(excess)},
+		{"rank_mean_us", numbers(row.RankMeanUS)}, {"rank_waiting_us", numbers(row.RankWaitingUS)},
+		{"touch", strconv.FormatBool(o.Touch)}, {"unalign", strconv.Itoa(o.Unalign)}, {"blocking", strconv.Itoa(o.Blocking)},
+		{"calls", strconv.Itoa(o.Calls)}, {"cycle", strconv.Itoa(row.Cycle)}, {"row_finished", finished},
 		{"format_version", strconv.Itoa(record.FormatVersion)}, {"status", inert(string(record.Status))}, {"error", inert(record.Error)},
 		{"started", record.Started.Format(time.RFC3339Nano)}, {"launcher", inert(record.Launcher)},
 		{"version", inert(record.Build.Version)}, {"ranks", strconv.Itoa(len(record.Ranks))},
@@ -85,9 +100,17 @@ func number(value *float64) string {
 	return strconv.FormatFloat(*value, 'f', -1, 64)
 }
 
-func integer(value *int64) string {
+func numbers(values []float64) string {
+	words := make([]string, len(values))
+	for i := range values {
+		words[i] = number(&values[i])
+	}
+	return strings.Join(words, " ")
+}
+
+func integer[Int int | int64](value *Int) string {
 	if value == nil {
 		return ""
 	}
-	return strconv.FormatInt(*value, 10)
+	return strconv.FormatInt(int64(*value), 10)
 }

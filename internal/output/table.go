@@ -1,13 +1,13 @@
 package output
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/ginbench/ginbench/internal/ranges"
 	"github.com/ginbench/ginbench/results"
@@ -47,6 +47,7 @@ type Table struct {
 	w         io.Writer
 	sizeWidth int
 	columns   []column
+	heading   string
 }
 
 // NewTable returns a table with room for these sizes.
@@ -58,12 +59,20 @@ func NewTable(w io.Writer, sizes []int) *Table {
 	return t
 }
 
-// Add writes the rows of one size, and before the first of them the heading.
+// Begin writes the placement.
+func (t *Table) Begin(record *results.Record, transport string) error {
+	return Placement(t.w, record, transport)
+}
+
+// End has nothing to add: standard error tells of a failure.
+func (*Table) End(*results.Record) error { return nil }
+
+// Add writes the rows of one size, under a new heading if they start a sweep of something else.
 func (t *Table) Add(rows []results.Row) error {
 	var text strings.Builder
-	if t.columns == nil {
-		t.columns = fit(t.allColumns(rows))
-		text.WriteString(heading(rows))
+	if now := heading(rows); t.columns == nil || now != t.heading && rows[0].Metric == results.SlowestRank {
+		t.columns, t.heading = fit(t.allColumns(rows)), now
+		text.WriteString(now)
 		text.WriteString("#" + t.line(func(c column) string { return c.title })[1:])
 	}
 	for _, row := range rows {
@@ -90,21 +99,25 @@ func (t *Table) allColumns(rows []results.Row) (columns []column) {
 	timeOf := func(title string, spare int, pick func(results.Times) *float64) {
 		add(title, 7, spare, func(r results.Row) string { return figure(pick(r.TimeUS), 1) })
 	}
-	if first.Test != rows[len(rows)-1].Test {
-		add("test", 9, 0, func(r results.Row) string { return r.Test })
+	collective, sized := first.Metric == results.SlowestRank, hasSize(first)
+	name := func(title string, width int, always bool, cell func(results.Row) string) {
+		if always || varies(rows, cell) {
+			add(title, width, 0, cell)
+		}
 	}
-	if first.Op != "signal" {
-		add("bytes", t.sizeWidth, 0, func(r results.Row) string { return Size(r.Bytes) })
-	}
-	if first.Variant.Signal != "" && (len(rows) > 1 || first.Op == "signal") {
-		add("signal", 6, 0, func(r results.Row) string { return r.Variant.Signal })
-	}
-	if len(rows) > 1 || first.Op == "signal" {
-		add("credit", 6, 0, func(r results.Row) string { return r.Variant.Credit })
-	}
+	name("test", 9, false, func(r results.Row) string { return r.Test })
+	name("bytes", t.sizeWidth, sized, func(r results.Row) string { return Size(r.Bytes) })
+	name("algorithm", max(9, len(first.Algorithm), len(rows[len(rows)-1].Algorithm)), collective, func(r results.Row) string { return r.Algorithm })
+	name("place", 5, false, placeOf)
+	name("signal", 6, first.Op == "signal", func(r results.Row) string { return r.Variant.Signal })
+	name("credit", 6, first.Op == "signal", func(r results.Row) string { return r.Variant.Credit })
 	add("iters", 9, 3, func(r results.Row) string { return strconv.FormatInt(r.Iters, 10) })
 	if first.Metric != results.HalfRoundTrip {
 		add("batch", 5, 0, func(r results.Row) string { return strconv.FormatInt(r.Batch, 10) })
+	}
+	if collective && sized {
+		add("algbw", 7, 2, func(r results.Row) string { return figure(r.BytesPerS, 1e-9) })
+		add("busbw", 7, 0, func(r results.Row) string { return figure(r.BusBytesPerS, 1e-9) })
 	}
 	if first.Metric == results.StreamIteration {
 		if first.Op != "signal" {
@@ -124,8 +137,34 @@ func (t *Table) allColumns(rows []results.Row) (columns []column) {
 	timeOf("p99", 0, func(t results.Times) *float64 { return t.P99 })
 	timeOf("p99.9", 5, func(t results.Times) *float64 { return t.P999 })
 	timeOf("max", 0, func(t results.Times) *float64 { return t.Max })
+	if first.Straggler != nil {
+		add("straggler", 9, 0, straggler)
+	}
+	if !first.Finished.IsZero() {
+		add("finished", len(time.DateTime), 0, timestamp)
+	}
 	return columns
 }
+
+func hasSize(row results.Row) bool { return row.Op != "signal" && row.Test != "barrier" }
+
+func varies(rows []results.Row, cell func(results.Row) string) bool {
+	return slices.ContainsFunc(rows, func(r results.Row) bool { return cell(r) != cell(rows[0]) })
+}
+
+func placeOf(row results.Row) string {
+	if row.InPlace {
+		return "in"
+	}
+	return "out"
+}
+
+// straggler gives the rank, and its excess as a share of the row's time.
+func straggler(row results.Row) string {
+	return fmt.Sprintf("%d %+3.0f%%", row.Straggler.Rank, 100*row.Straggler.ExcessUS / *row.TimeUS.Mean)
+}
+
+func timestamp(row results.Row) string { return row.Finished.Local().Format(time.DateTime) }
 
 func fit(columns []column) []column {
 	for {
@@ -152,52 +191,6 @@ func medianMargin(t results.Times) string {
 		return fmt.Sprintf("%.0f%%", percent)
 	}
 	return fmt.Sprintf("%.1f%%", percent)
-}
-
-var metricNames = map[results.Metric]string{
-	results.HalfRoundTrip:   "half the round trip",
-	results.LocalCompletion: "time to local completion",
-	results.StreamIteration: "time per iteration",
-}
-
-func heading(rows []results.Row) string {
-	first, options := rows[0], rows[0].Options
-	text := fmt.Sprintf("# %s %s: %s, in microseconds\n", first.Test, first.Op, cmp.Or(metricNames[first.Metric], string(first.Metric)))
-	if first.Path != "" {
-		text += fmt.Sprintf("# GPU kernels, path %s, %s memory to %s memory\n", first.Path, options.LocalMemory, options.RemoteMemory)
-	}
-	if first.Provider != "" {
-		text += fmt.Sprintf("# transport %s: %s\n", first.Transport, printable(first.Provider))
-	}
-	settings := []string{"engine " + first.Engine, "depth " + strconv.Itoa(options.QueueDepth), "sharing " + options.Sharing}
-	if len(rows) == 1 && first.Op != "signal" {
-		if first.Variant.Signal != "" {
-			settings = append(settings, first.Variant.Signal+" signal")
-		}
-		settings = append(settings, "credit "+first.Variant.Credit)
-	}
-	text += "# " + strings.Join(settings, ", ") + "\n"
-	if first.Metric == results.StreamIteration {
-		text += fmt.Sprintf("# contexts %d, posts per iteration %d", options.Contexts, options.Posts)
-		if options.Aggregate {
-			text += ", aggregated"
-		}
-		if options.Bidirectional {
-			text += ", both directions added up"
-		}
-		text += "\n"
-	}
-	var inert []string
-	for _, option := range [][2]string{{"signal", "signal strength"}, {"credit", "credit check"}, {"queue_depth", "depth"},
-		{"sharing", "sharing"}, {"aggregate", "aggregation"}} {
-		if effect, listed := first.TookEffect[option[0]]; listed && !effect {
-			inert = append(inert, option[1])
-		}
-	}
-	if inert != nil {
-		text += "# no effect on this path: " + strings.Join(inert, ", ") + "\n"
-	}
-	return text
 }
 
 func histogram(bins []results.Bin) string {

@@ -26,7 +26,22 @@ func Size(bytes int64) string {
 
 // Subject names what a row measures, for messages.
 func Subject(row results.Row) string {
-	return fmt.Sprintf("%s %s, %d bytes", row.Test, row.Op, row.Bytes)
+	subject := fmt.Sprintf("%s, %d bytes", title(row), row.Bytes)
+	if row.Algorithm != "" {
+		subject += ", " + row.Algorithm
+	}
+	if row.InPlace {
+		subject += ", in place"
+	}
+	return subject
+}
+
+func title(row results.Row) string {
+	text := strings.Join(strings.Fields(row.Test+" "+row.Op+" "+row.Type), " ")
+	if row.Root != nil {
+		text += fmt.Sprintf(", root %d", *row.Root)
+	}
+	return text
 }
 
 // figure writes four significant digits, or as many as four decimals hold, and never an exponent.

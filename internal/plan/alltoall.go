@@ -1,0 +1,60 @@
+package plan
+
+// parcels gives where the block from one rank to another lies in the sender's input and in the
+// receiver's output.
+func (b *builder) parcels() func(from, to int) (source Span, destination int) {
+	if b.Kind == AllToAll {
+		return func(from, to int) (Span, int) { return b.block(to).from(b.input), b.output + b.block(from).Offset }
+	}
+	shares, ranks := b.Shares(), b.Ranks
+	sent, received := make([]int, ranks+1), make([]int, ranks+1) // before the peer at each distance
+	for distance, share := range shares {
+		sent[distance+1] = sent[distance] + share
+		received[distance+1] = received[distance] + shares[wrap(-distance, ranks)]
+	}
+	return func(from, to int) (Span, int) {
+		distance := wrap(to-from, ranks)
+		return Span{b.input + sent[distance], shares[distance]}, b.output + received[wrap(-distance, ranks)]
+	}
+}
+
+// allToAll returns the sends and the receives by distance, and the copy of our own block.
+func (b *builder) allToAll() (sends, receives []message, keep func()) {
+	parcel := b.parcels()
+	sends = b.toEach(1, 0, func(peer int) (Span, int, bool) {
+		source, destination := parcel(b.Rank, peer)
+		return source, destination, true
+	})
+	receives = b.toEach(-1, 0, func(peer int) (Span, int, bool) {
+		source, destination := parcel(peer, b.Rank)
+		return Span{destination, source.Bytes}, source.Offset, true
+	})
+	source, destination := parcel(b.Rank, b.Rank)
+	return sends, receives, func() { b.copy(destination, source.Offset, source.Bytes) }
+}
+
+func (b *builder) allToAllOneShot() {
+	if sends, receives, keep := b.allToAll(); b.InPlace {
+		b.swap(sends, receives)
+	} else {
+		b.move(sends, receives, keep)
+	}
+}
+
+func (b *builder) allToAllPairwise() {
+	sends, receives, keep := b.allToAll()
+	if !b.InPlace {
+		keep()
+		for i := range sends {
+			b.move(sends[i:i+1], receives[i:i+1], nil)
+		}
+		return
+	}
+	// In place a block is overwritten by the rank that it goes to, so ranks must meet two by two: in each
+	// round, those whose numbers have the same sum.
+	for round := range b.Ranks {
+		if distance := wrap(round-2*b.Rank, b.Ranks); distance != 0 {
+			b.swap(sends[distance-1:][:1], receives[b.Ranks-distance-1:][:1])
+		}
+	}
+}

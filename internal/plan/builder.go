@@ -1,0 +1,159 @@
+package plan
+
+import "slices"
+
+// builder collects the steps of one rank.
+type builder struct {
+	*Plan
+	in, out      int // this rank's buffers
+	steps        []Step
+	sent, staged []int  // by port, the messages that have gone to the peer's slots and come to ours
+	unflushed    []Span // sources that the transport may still be reading
+}
+
+func newBuilder(l Layout, rank int) *builder {
+	c := newScratch(l.Spec)
+	return &builder{Plan: &Plan{Layout: l, Rank: rank, scratch: c}, in: l.inputOf(rank), out: l.outputOf(rank),
+		sent: make([]int, c.ports), staged: make([]int, c.ports)}
+}
+
+// link is one end of a port.
+type link struct{ port, peer int }
+
+func (l link) step(action Action, role int) Step {
+	return Step{Action: action, Peer: int32(l.peer), Signal: int32(l.port*signalsPerPort + role)}
+}
+
+// after is the rank a distance after this one, which may be negative.
+func (b *builder) after(distance int) int { return wrap(b.Rank+distance, b.Ranks) }
+
+func wrap(rank, ranks int) int { return (rank%ranks + ranks) % ranks }
+
+func (b *builder) own(offset int) Place { return Place{b.Rank, offset} }
+
+func (b *builder) wait(l link, role int) { b.steps = append(b.steps, l.step(Wait, role)) }
+
+func (b *builder) raise(l link, role int) {
+	step := l.step(Raise, role)
+	step.Strong = b.Strong
+	b.steps = append(b.steps, step)
+}
+
+// put sends data and then raises a signal that vouches for it.
+func (b *builder) put(l link, role, to int, from Span) {
+	if from.Bytes > 0 {
+		step := l.step(Put, role)
+		if step.To, step.From, step.Bytes = to, from.Offset, from.Bytes; b.Strong {
+			step.Signal = NoSignal
+		}
+		b.steps = append(b.steps, step)
+		if last := len(b.unflushed) - 1; last >= 0 && b.unflushed[last].End() == from.Offset {
+			b.unflushed[last].Bytes += from.Bytes
+		} else {
+			b.unflushed = append(b.unflushed, from)
+		}
+	}
+	if from.Bytes == 0 || b.Strong {
+		b.raise(l, role)
+	}
+}
+
+// reclaim comes before our own memory is overwritten, by us or by a peer.
+func (b *builder) reclaim(memory Span) {
+	// The limit keeps the search short. So many posts have filled most queues anyway.
+	if len(b.unflushed) > 1024 || memory.Bytes > 0 && slices.ContainsFunc(b.unflushed, memory.overlaps) {
+		b.steps, b.unflushed = append(b.steps, Step{Action: Flush, Signal: NoSignal}), b.unflushed[:0]
+	}
+}
+
+func (b *builder) combine(targets, sources []Place, bytes int, final bool) {
+	if len(sources) == 1 {
+		targets = slices.DeleteFunc(slices.Clone(targets), func(p Place) bool { return p == sources[0] })
+	}
+	if bytes == 0 || len(targets) == 0 {
+		return
+	}
+	for _, target := range targets {
+		if target.Rank == b.Rank {
+			b.reclaim(Span{target.Offset, bytes})
+		}
+	}
+	b.steps = append(b.steps, Step{Action: Combine, Signal: NoSignal, Final: final && len(sources) > 1, Bytes: bytes,
+		First: int32(len(b.Places)), Sources: uint16(len(sources)), Targets: uint16(len(targets))})
+	b.Places = append(append(b.Places, sources...), targets...)
+}
+
+func (b *builder) copy(to, from, bytes int) {
+	b.combine([]Place{b.own(to)}, []Place{b.own(from)}, bytes, false)
+}
+
+// dropImpliedCredits leaves out the word that a slot is free, where it goes without saying. If no rank
+// can finish a call before all have begun it, then a sender that begins call k+2 knows that the receiver
+// has finished call k. With one message a call, that was the slot's last use.
+func (b *builder) dropImpliedCredits() {
+	if b.Kind.Rooted() || b.Kind == SendRecv && b.Ranks > 2 {
+		return
+	}
+	for call, steps := range b.Calls {
+		b.Calls[call] = slices.DeleteFunc(steps, func(step Step) bool {
+			messages := b.staged
+			if step.Action == Wait {
+				messages = b.sent
+			}
+			return step.Signal%signalsPerPort == freed && messages[step.Signal/signalsPerPort] <= len(b.Calls)
+		})
+	}
+}
+
+// count numbers the uses of each signal.
+func (b *builder) count() {
+	waits, raises := make([]int32, b.Signals()), make([]int32, b.Signals())
+	each := func(visit func(step *Step, uses *int32)) {
+		for _, steps := range b.Calls {
+			for i := range steps {
+				if step := &steps[i]; step.Action == Wait {
+					visit(step, &waits[step.Signal])
+				} else if step.Signal != NoSignal {
+					visit(step, &raises[step.Signal])
+				}
+			}
+		}
+	}
+	each(func(step *Step, uses *int32) {
+		*uses++
+		if step.Count = *uses; step.Action == Wait && step.Signal%signalsPerPort == freed {
+			step.Count -= 2 // both slots start out free
+		}
+	})
+	each(func(step *Step, uses *int32) { step.Stride = *uses })
+}
+
+// Entries is how many entries of a send queue the step takes.
+func (s *Step) Entries() int {
+	switch {
+	case s.Action == Put && s.Signal != NoSignal:
+		return 2
+	case s.Action == Put || s.Action == Raise:
+		return 1
+	}
+	return 0
+}
+
+// withFlushes ends a call with a flush, since the caller may then rewrite its input, or stop driving
+// the transport. If every is not 0, it also flushes before more entries than that are outstanding.
+func withFlushes(steps []Step, every int) []Step {
+	flush, outstanding := Step{Action: Flush, Signal: NoSignal}, 0
+	all := make([]Step, 0, len(steps)+1)
+	for _, step := range steps {
+		if step.Action == Flush {
+			outstanding = 0
+		} else if every > 0 && outstanding > 0 && step.Entries() > 0 && outstanding+step.Entries() > every {
+			all, outstanding = append(all, flush), 0
+		}
+		all, outstanding = append(all, step), outstanding+step.Entries()
+	}
+	if outstanding > 0 {
+		all = append(all, flush)
+	}
+	return all
+}
