@@ -27,7 +27,7 @@ func main() { os.Exit(run(filepath.Base(os.Args[0]), os.Args[1:])) }
 func run(program string, args []string) int {
 	request, mistake := parse(program, args)
 	job, err := launch.Find()
-	switch alone := errors.Is(err, launch.ErrNoLauncher) || err == nil && job.Size() == 1 && request.ranks != 0; {
+	switch alone := errors.Is(err, launch.ErrNoLauncher) || err == nil && job.Size() == 1 && job.Launcher() != "local" && request.ranks != 0; {
 	case mistake == nil && request.answer != "":
 		if job == nil || job.Rank() == 0 {
 			fmt.Print(request.answer)

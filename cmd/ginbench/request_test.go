@@ -43,6 +43,14 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		"ping --gin_op put_signal --gin_tx_depth 1":             "fewer than 2 entries",
 		"--label x": "KEY=VALUE", "--label a=1 --label a=2": "twice", "--format xml": "--format", "--transport pigeon": "--transport",
 		"--histogram --format csv": "--histogram", "--output_file=": "needs a file name",
+		"all_reduce -g 8": "a rank for each GPU", "all_reduce --nthreads 2": "--nthreads", "all_reduce -G 4": "--cudagraph", "all_reduce -R 2": "registered",
+		"all_reduce -V 16": "--device_cta_count", "all_reduce -o mulsum": "want one of sum", "all_reduce -d f8e4m3": "--datatype",
+		"all_gather -o sum": "belongs to all_reduce", "all_reduce -r 1": "belongs to broadcast", "broadcast -r -2": "or all",
+		"barrier -b 8": "has no data", "all_gather --algo tree": "want one of auto, one_shot, ring", "all_reduce --algo library": "needs --transport",
+		"all_reduce --transport mpi --algo ring": "the library chooses", "all_reduce --transport mpi --gin_strong_signal": "option of GIN",
+		"all_reduce --format nccl --algo all": "no room", "all_reduce --format nccl --placement in": "must be both", "--format nccl": "one variant",
+		"all_reduce -z 4": "--blocking", "all_reduce -m 0": "--agg_iters", "all_reduce --gin_bd": "--gin_bd", "bw --touch": "--touch",
+		"all_reduce --gin_tx_depth 1": "at least 2", "bw --transport mpi": "only pingpong", "all_reduce -f 1": "--stepfactor",
 		"pingpnog": "unknown command", "bw extra": "unexpected argument", "--nonsense": "--nonsense", "-n": "needs an argument",
 	} {
 		if _, err := parse("ginbench", strings.Fields(args)); !errors.As(err, &usageError{}) || !strings.Contains(err.Error(), want) {
@@ -66,6 +74,32 @@ func TestHelpListsOnlyTheFlagsThatApply(t *testing.T) {
 		r, err := parse("ginbench", strings.Fields(args))
 		if _, flags, _ := strings.Cut(r.answer, "Flags:"); err != nil || !strings.Contains(flags, "--iters") || strings.Contains(flags, "--gin_ag") != hasAggregation {
 			t.Errorf("%s gave %v:\n%s", args, err, r.answer)
+		}
+	}
+}
+
+func TestTheProgramsOfNCCLTestsKeepTheirDefaults(t *testing.T) {
+	for line, want := range map[string]string{
+		"all_reduce_perf":                             "all_reduce [33554432] 20 1",
+		"all_gather_perf -b 1M -e 3M -o sum -r 0":     "all_gather [1048576 2097152 3145728] 20 1",
+		"reduce_perf -b 8 -e 32 -f 2 -i 1M -g 1 -t 1": "reduce [8 16 32] 20 1",
+		"sendrecv_perf -b 8 -e 16 -f 1 -i 8 -G 0":     "sendrecv [8 16] 20 1",
+		"ginSignalLatency_pingPong_perf -c 1 -t 1":    "pingpong [0] 500 50",
+		"ginGetBW_perf -e 16 -f 4 -i 6 -n 7":          "bw [4 10 16] 7 50",
+	} {
+		words := strings.Fields(line)
+		r, err := parse(words[0], words[1:])
+		if got := fmt.Sprint(r.command.name, " ", r.plan.Sizes, r.plan.Iterations, r.plan.Warmup); err != nil || got != want || r.format != "nccl" {
+			t.Errorf("%s gave %s in format %s, %v; want %s", line, got, r.format, err, want)
+		}
+	}
+}
+
+func TestVariablesThatChangeNCCLTestsAreNotIgnored(t *testing.T) {
+	for value, refused := range map[string]bool{"0x0": false, "0x7": true} {
+		t.Setenv("NCCL_TESTS_SPLIT_MASK", value)
+		if _, err := parse("all_reduce_perf", nil); (err != nil) != refused {
+			t.Errorf("a mask of %s gave %v", value, err)
 		}
 	}
 }

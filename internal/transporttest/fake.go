@@ -40,9 +40,17 @@ var Flaws = []Flaw{IgnoresAfterAll, IgnoresAfterPrevious, CompletesPutsEarly, Co
 type Fake struct {
 	Seed uint64
 	Flaw Flaw
+	// Mapped lets ranks load and store in each other's windows, so that the race detector sees that too.
+	Mapped bool
 
 	mu      sync.Mutex
+	windows sync.Map // of []byte, by rankWindow
 	inboxes map[mailbox][]*packet
+}
+
+type rankWindow struct {
+	rank int
+	id   fabric.WindowID
 }
 
 type mailbox struct{ rank, endpoint int }
@@ -72,7 +80,7 @@ func (f *Fake) Open(job fabric.Job) (fabric.Domain, error) {
 }
 
 func (d *fakeDomain) Traits() fabric.Traits {
-	return fabric.Traits{Name: "fake", Ordered: d.Flaw == ClaimsOrder, Passive: d.Flaw == ClaimsPassive}
+	return fabric.Traits{Name: "fake", Mapped: d.Mapped, Ordered: d.Flaw == ClaimsOrder, Passive: d.Flaw == ClaimsPassive}
 }
 
 func (d *fakeDomain) Close() error { return nil }
@@ -85,17 +93,25 @@ type fakeRegion struct {
 
 func (d *fakeDomain) Allocate(id fabric.WindowID, size int) (fabric.Region, error) {
 	r := &fakeRegion{d, id, make([]byte, size, size+1<<15)} // Go starts an object this large on a page
-	d.regions.Store(id, r)
+	if d.regions.Store(id, r); d.Mapped {
+		d.windows.Store(rankWindow{d.rank, id}, r.bytes)
+	}
 	return r, nil
 }
 
 func (r *fakeRegion) Bytes() []byte         { return r.bytes }
 func (r *fakeRegion) Key() []byte           { return nil }
 func (r *fakeRegion) Attach([][]byte) error { return nil }
-func (r *fakeRegion) Mapped(int) []byte     { return nil }
+
+func (r *fakeRegion) Mapped(peer int) []byte {
+	found, _ := r.domain.windows.Load(rankWindow{peer, r.id})
+	bytes, _ := found.([]byte)
+	return bytes
+}
 
 func (r *fakeRegion) Close() error {
 	r.domain.regions.Delete(r.id)
+	r.domain.windows.Delete(rankWindow{r.domain.rank, r.id})
 	return nil
 }
 

@@ -1,0 +1,7 @@
+package plan
+
+const (
+	SignalsPerPort = signalsPerPort
+	Freed          = freed
+	Invited        = invited
+)
