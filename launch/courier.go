@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"sync"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/ginbench/ginbench/launch/internal/control"
 	"github.com/ginbench/ginbench/launch/internal/pmi"
 	"github.com/ginbench/ginbench/launch/internal/pmix"
@@ -32,7 +34,7 @@ type rollKeeper interface {
 func (j *Job) openCourier(ctx context.Context) error {
 	switch j.launcher {
 	case launcherPMI:
-		conn, err := inheritedSocket(os.Getenv("PMI_FD"))
+		conn, guest, err := takeOverSocket(os.Getenv("PMI_FD"))
 		if err != nil {
 			return err
 		}
@@ -41,6 +43,7 @@ func (j *Job) openCourier(ctx context.Context) error {
 			return err
 		}
 		j.courier = client
+		go client.Serve(guest)
 	case launcherPMIx:
 		client, err := pmix.Connect(ctx, pmixLibraries(j.launcherPID))
 		if err != nil {
@@ -58,11 +61,48 @@ func (j *Job) openCourier(ctx context.Context) error {
 	return nil
 }
 
-func inheritedSocket(descriptor string) (net.Conn, error) {
+func socketNumber(descriptor string) (int, error) {
 	fd, err := strconv.Atoi(descriptor)
 	if err != nil || !isSocket(fd) {
-		return nil, fmt.Errorf("descriptor %s is not an open socket; a wrapper may have closed it", descriptor)
+		return 0, fmt.Errorf("descriptor %s is not an open socket; a wrapper may have closed it", descriptor)
 	}
+	return fd, nil
+}
+
+func inheritedSocket(descriptor string) (net.Conn, error) {
+	fd, err := socketNumber(descriptor)
+	if err != nil {
+		return nil, err
+	}
+	return adoptSocket(fd)
+}
+
+// takeOverSocket returns the inherited connection to the launcher, and puts a new socket under its
+// number. An MPI in this process, which looks for the launcher there, reaches guest instead.
+func takeOverSocket(descriptor string) (launcher, guest net.Conn, err error) {
+	fd, err := socketNumber(descriptor)
+	if err != nil {
+		return nil, nil, err
+	}
+	inherited, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	if launcher, err = adoptSocket(inherited); err != nil {
+		return nil, nil, err
+	}
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer func() { _ = unix.Close(pair[0]) }()
+	if guest, err = adoptSocket(pair[1]); err != nil {
+		return nil, nil, err
+	}
+	return launcher, guest, unix.Dup3(pair[0], fd, unix.O_CLOEXEC)
+}
+
+func adoptSocket(fd int) (net.Conn, error) {
 	file := os.NewFile(uintptr(fd), "launcher")
 	defer func() { _ = file.Close() }()
 	return net.FileConn(file)

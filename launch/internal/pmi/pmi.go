@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // Servers advertise values of 1,024 bytes, but Slurm hangs on 1,000 and Hydra 4 cuts them short.
@@ -31,6 +32,7 @@ type Client struct {
 	released chan struct{} // the barrier's answer comes apart: other requests may overtake it
 	broken   chan struct{}
 	err      error
+	guest    atomic.Pointer[io.ReadWriteCloser] // which gets the replies, once it has asked for one
 }
 
 type reply map[string]string
@@ -72,9 +74,12 @@ func (c *Client) read() {
 			c.err = err
 			return
 		}
-		if answer["cmd"] == "barrier_out" {
+		switch guest := c.guest.Load(); {
+		case guest != nil && answer["cmd"] != "finalize_ack":
+			_, _ = io.WriteString(*guest, lines.Text()+"\n") // a guest that has gone needs no answer
+		case answer["cmd"] == "barrier_out":
 			c.released <- struct{}{}
-		} else {
+		default:
 			c.replies <- answer
 		}
 	}
