@@ -1,6 +1,7 @@
 GO      ?= go
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 TESTFLAGS ?=
+BIN     := bin
 
 # ofi and ucx are built where their headers are found. Add -I to CGO_CFLAGS for headers elsewhere,
 # or set TAGS to choose by hand. Neither library is linked: they are loaded when asked for.
@@ -15,14 +16,37 @@ NVCC      ?= nvcc
 NCCL_HOME ?= /usr
 GPU_ARCHS ?= 80 90
 DEVICE    := internal/gpu/device
-NCCL_LIBRARY := $(if $(and $(shell command -v $(NVCC)),$(wildcard $(NCCL_HOME)/include/nccl_device.h)),bin/libginbench_nccl.so)
+NCCL_LIBRARY := $(if $(and $(shell command -v $(NVCC)),$(wildcard $(NCCL_HOME)/include/nccl_device.h)),$(BIN)/libginbench_nccl.so)
 
-.PHONY: all bin/ginbench run test ptx gpu-bundle clean
+# A binding for --transport mpi is built for $(MPICC), and for each of Debian's two MPIs that is there.
+# They are built every time, since mpicc may have come to mean another MPI.
+MPICC ?= mpicc
+MPI_SOURCE := internal/mpi/binding/binding.c
+MPI_FLAGS = -std=gnu11 -O2 -Wall -shared -fPIC -DSOURCE_SHA256='"$(firstword $(shell sha256sum $(MPI_SOURCE)))"'
+# A wrapper can be installed without its headers.
+has_mpi = $(shell $(1) -E -include mpi.h -x c /dev/null >/dev/null 2>&1 && echo $(2))
+MPI_LIBRARIES := $(call has_mpi,$(MPICC),$(BIN)/libginbench_mpi.so) \
+	$(foreach m,openmpi mpich,$(call has_mpi,mpicc.$(m),$(BIN)/libginbench_mpi.$(m).so))
 
-all: bin/ginbench $(NCCL_LIBRARY)
+PREFIX ?= /usr/local
+PROGRAMS := $(addsuffix _perf,all_reduce all_gather reduce_scatter broadcast reduce alltoall alltoallv gather scatter \
+	sendrecv hypercube ginSignalLatency_pingPong ginPutLatency_pingPong ginSignalLatency_ping ginPutLatency_ping \
+	ginGetLatency_ping ginSignalBW ginPutBW ginGetBW)
 
-bin/libginbench_nccl.so: $(wildcard $(DEVICE)/*.cu* $(DEVICE)/*.h)
-	mkdir -p bin
+.PHONY: all $(BIN)/ginbench always install run test ptx gpu-bundle clean
+
+all: $(BIN)/ginbench $(NCCL_LIBRARY) $(MPI_LIBRARIES)
+
+$(BIN)/libginbench_mpi.so: always
+	mkdir -p $(BIN)
+	$(MPICC) $(MPI_FLAGS) -o $@ $(MPI_SOURCE)
+
+$(BIN)/libginbench_mpi.%.so: always
+	mkdir -p $(BIN)
+	mpicc.$* $(MPI_FLAGS) -o $@ $(MPI_SOURCE)
+
+$(BIN)/libginbench_nccl.so: $(wildcard $(DEVICE)/*.cu* $(DEVICE)/*.h)
+	mkdir -p $(BIN)
 	$(NVCC) -std=c++17 -O3 --threads 0 -shared -Xcompiler -fPIC -I$(NCCL_HOME)/include \
 		$(foreach a,$(GPU_ARCHS),-gencode arch=compute_$(a),code=sm_$(a)) \
 		-gencode arch=compute_$(lastword $(GPU_ARCHS)),code=compute_$(lastword $(GPU_ARCHS)) \
@@ -32,16 +56,30 @@ bin/libginbench_nccl.so: $(wildcard $(DEVICE)/*.cu* $(DEVICE)/*.h)
 ptx:
 	NVCC=$(NVCC) $(DEVICE)/make-ptx internal/gpu
 
-gpu-bundle: bin/ginbench
-	rm -rf bin/gpu-bundle
-	mkdir -p bin/gpu-bundle
-	cp bin/ginbench $(wildcard bin/libginbench_nccl.so) internal/gpu/check-gpu bin/gpu-bundle
+gpu-bundle: $(BIN)/ginbench
+	rm -rf $(BIN)/gpu-bundle
+	mkdir -p $(BIN)/gpu-bundle
+	cp $(BIN)/ginbench $(wildcard $(BIN)/libginbench_nccl.so) internal/gpu/check-gpu $(BIN)/gpu-bundle
 
-bin/ginbench:
+$(BIN)/ginbench:
 	$(GO) build -tags '$(TAGS)' -trimpath -ldflags '-X main.version=$(VERSION)' -o $@ ./cmd/ginbench
 
+# This installs what make has built, so that sudo needs neither Go nor the user's modules. The libraries
+# must be beside the real executable. LINKS=yes adds nccl-tests' names, and leaves the real programs alone.
+install: $(if $(wildcard $(BIN)/ginbench),,all)
+	install -d "$(DESTDIR)$(PREFIX)/lib/ginbench" "$(DESTDIR)$(PREFIX)/bin"
+	rm -f "$(DESTDIR)$(PREFIX)"/lib/ginbench/libginbench_*.so
+	install -m 755 $(BIN)/ginbench $$(find $(BIN)/ -maxdepth 1 -name 'libginbench_*.so') "$(DESTDIR)$(PREFIX)/lib/ginbench"
+	ln -sfT ../lib/ginbench/ginbench "$(DESTDIR)$(PREFIX)/bin/ginbench"
+ifeq ($(LINKS),yes)
+	@cd "$(DESTDIR)$(PREFIX)/bin" && for name in $(PROGRAMS); do \
+		if [ ! -e $$name ] || [ $$name -ef ginbench ]; then ln -sfT ginbench $$name || exit; \
+		else echo "$$PWD/$$name is another program, and was left alone" >&2; fi; \
+	done
+endif
+
 run: all
-	bin/ginbench
+	$(BIN)/ginbench
 
 # One package at a time: their ranks spin, and would take each other's CPUs. The run is verbose so
 # that skips show; what it says of passing tests is dropped.
@@ -51,4 +89,4 @@ test:
 		grep --line-buffered -vE '^ *(=== |--- PASS|PASS$$)|no test files'
 
 clean:
-	rm -rf bin
+	rm -rf $(BIN)

@@ -1,0 +1,231 @@
+// The part of --transport mpi that is compiled against one MPI. It gives every MPI the same ABI, and
+// holds the timed loops, so that no call from Go is measured. Functions return MPI's error codes.
+#include <mpi.h>
+#include <stdint.h>
+#include <string.h>
+#include <time.h>
+
+#ifndef SOURCE_SHA256
+#error "build this with make, which passes the file's checksum for ginbench to compare"
+#endif
+
+#define WORLD MPI_COMM_WORLD
+#define TRY(call)                             \
+  do {                                        \
+    int status = (call);                      \
+    if (status != MPI_SUCCESS) return status; \
+  } while (0)
+
+// These follow kinds in engine.go, coll.Blocking, and the structures in library.go.
+enum { ALL_REDUCE, ALL_GATHER, REDUCE_SCATTER, BROADCAST, REDUCE, ALLTOALL, ALLTOALLV, GATHER, SCATTER, SENDRECV, HYPERCUBE, BARRIER };
+enum { BARRIER_EACH_CALL = 1, BARRIER_EACH_ITERATION = 3 };
+
+struct span {
+  int64_t offset, bytes;
+};
+
+struct task {
+  int64_t kind, type, op, count, block_bytes, root, in_place, calls, blocking, touch;
+  struct span input, output;
+};
+
+struct round {
+  int64_t iterations, batch, use_counter;
+};
+
+// A task in MPI's terms.
+struct call {
+  int kind, count, root, in_place;
+  size_t block_bytes;
+  char *input, *output;
+  MPI_Datatype type;
+  MPI_Op op;
+  const int *vectors; // of alltoallv: send counts, send displacements, receive counts, receive displacements
+};
+
+static int rank, ranks;
+
+// The watchdog reads this. It has its cache line to itself, and costs a call one store.
+static struct {
+  _Alignas(128) uint64_t calls;
+} progress;
+
+static inline void advance(void) { __atomic_store_n(&progress.calls, progress.calls + 1, __ATOMIC_RELAXED); }
+
+uint64_t ginbench_mpi_progress(void) { return __atomic_load_n(&progress.calls, __ATOMIC_RELAXED); }
+
+const char *ginbench_mpi_source(void) { return SOURCE_SHA256; }
+
+const char *ginbench_mpi_version(void) {
+  static char text[MPI_MAX_LIBRARY_VERSION_STRING + 1];
+  int length;
+  MPI_Get_library_version(text, &length); // which is allowed before MPI_Init
+  return text;
+}
+
+const char *ginbench_mpi_explain(int status) {
+  static char text[MPI_MAX_ERROR_STRING + 1];
+  int length;
+  return MPI_Error_string(status, text, &length) == MPI_SUCCESS ? text : "an unknown error";
+}
+
+// Only this thread calls MPI. Saying so with MPI_THREAD_FUNNELED would turn on locks in some libraries.
+int ginbench_mpi_init(int *own_rank, int *size) {
+  TRY(MPI_Init(NULL, NULL));
+  TRY(MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN));
+  TRY(MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN));
+  TRY(MPI_Comm_rank(WORLD, &rank));
+  TRY(MPI_Comm_size(WORLD, &ranks));
+  *own_rank = rank, *size = ranks;
+  return MPI_SUCCESS;
+}
+
+int ginbench_mpi_finalize(void) { return MPI_Finalize(); }
+
+// The same clock as sys.Ticks, read in the same way.
+static inline int64_t ticks(const struct round *round) {
+  if (round->use_counter) {
+#if defined(__x86_64__)
+    unsigned cpu;
+    return __builtin_ia32_rdtscp(&cpu);
+#elif defined(__aarch64__)
+    int64_t count;
+    __asm__ volatile("isb; mrs %0, cntvct_el0" : "=r"(count)::"memory");
+    return count;
+#endif
+  }
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+static struct call translate(const struct task *task, char *memory, const int *vectors) {
+  // In the order of reduce.Type and reduce.Op. The 16-bit floats are only ever moved.
+  const MPI_Datatype types[] = {MPI_INT8_T,   MPI_UINT8_T,  MPI_INT32_T, MPI_UINT32_T, MPI_INT64_T,
+                                MPI_UINT64_T, MPI_UINT16_T, MPI_FLOAT,   MPI_DOUBLE,   MPI_UINT16_T};
+  const MPI_Op ops[] = {MPI_SUM, MPI_PROD, MPI_MAX, MPI_MIN};
+  return (struct call){.kind = task->kind, .count = task->count, .root = task->root, .in_place = task->in_place,
+                       .block_bytes = task->block_bytes, .input = memory + task->input.offset,
+                       .output = memory + task->output.offset, .type = types[task->type], .op = ops[task->op], .vectors = vectors};
+}
+
+static int hypercube(const struct call *c) {
+  if (!c->in_place) memcpy(c->output + rank * c->block_bytes, c->input, c->block_bytes);
+  for (int held = 1; held < ranks; held *= 2) {
+    int peer = rank ^ held, ours = rank & -held, theirs = peer & -held;
+    TRY(MPI_Sendrecv(c->output + ours * c->block_bytes, held * c->count, c->type, peer, 0,
+                     c->output + theirs * c->block_bytes, held * c->count, c->type, peer, 0, WORLD, MPI_STATUS_IGNORE));
+  }
+  return MPI_SUCCESS;
+}
+
+static int sendrecv(const struct call *c) {
+  int next = rank + 1 == ranks ? 0 : rank + 1, previous = (rank ? rank : ranks) - 1;
+  if (c->in_place) return MPI_Sendrecv_replace(c->output, c->count, c->type, next, 0, previous, 0, WORLD, MPI_STATUS_IGNORE);
+  return MPI_Sendrecv(c->input, c->count, c->type, next, 0, c->output, c->count, c->type, previous, 0, WORLD, MPI_STATUS_IGNORE);
+}
+
+static inline int collective(const struct call *c) {
+  const void *source = c->in_place ? MPI_IN_PLACE : c->input;
+  const int is_root = rank == c->root, *v = c->vectors;
+  advance();
+  switch (c->kind) {
+  case ALL_REDUCE:
+    return MPI_Allreduce(source, c->output, c->count, c->type, c->op, WORLD);
+  case ALL_GATHER:
+    return MPI_Allgather(source, c->count, c->type, c->output, c->count, c->type, WORLD);
+  case REDUCE_SCATTER:
+    return MPI_Reduce_scatter_block(source, c->output, c->count, c->type, c->op, WORLD);
+  case BROADCAST:
+    if (is_root && !c->in_place) memcpy(c->output, c->input, c->block_bytes);
+    return MPI_Bcast(c->output, c->count, c->type, c->root, WORLD);
+  case REDUCE:
+    return MPI_Reduce(is_root ? source : c->input, is_root ? c->output : NULL, c->count, c->type, c->op, c->root, WORLD);
+  case ALLTOALL:
+    return MPI_Alltoall(source, c->count, c->type, c->output, c->count, c->type, WORLD);
+  case ALLTOALLV:
+    return MPI_Alltoallv(source, v, v + ranks, c->type, c->output, v + 2 * ranks, v + 3 * ranks, c->type, WORLD);
+  case GATHER:
+    return MPI_Gather(is_root ? source : c->input, c->count, c->type, c->output, c->count, c->type, c->root, WORLD);
+  case SCATTER:
+    return MPI_Scatter(c->input, c->count, c->type, is_root && c->in_place ? MPI_IN_PLACE : c->output, c->count, c->type, c->root, WORLD);
+  case SENDRECV:
+    return sendrecv(c);
+  case HYPERCUBE:
+    return hypercube(c);
+  default:
+    return MPI_Barrier(WORLD);
+  }
+}
+
+typedef volatile uint32_t __attribute__((aligned(1), may_alias)) word;
+
+static void rewrite(volatile char *memory, int64_t bytes) {
+  int64_t at = 0;
+  for (; at + 4 <= bytes; at += 64) *(word *)(memory + at) = *(word *)(memory + at);
+  if (at < bytes) memory[at] = memory[at];
+}
+
+static void skim(volatile char *memory, int64_t bytes) {
+  int64_t at = 0;
+  for (; at + 4 <= bytes; at += 64) (void)*(word *)(memory + at);
+  if (at < bytes) (void)memory[at];
+}
+
+static inline int iterate(const struct task *task, const struct call *c) {
+  for (int64_t call = 0; call < task->calls; call++) {
+    if (task->touch) rewrite(c->input, task->input.bytes);
+    TRY(collective(c));
+    if (task->touch) skim(c->output, task->output.bytes);
+    if (task->blocking == BARRIER_EACH_CALL) TRY(MPI_Barrier(WORLD));
+  }
+  return MPI_SUCCESS;
+}
+
+// A rank whose call has returned may still hold data that a peer waits for, and MPI moves it only
+// inside a call. So all stay in MPI until all are done, before they wait in the harness's barrier.
+static int drain(void) { return MPI_Barrier(WORLD); }
+
+int ginbench_mpi_once(const struct task *task, char *memory, const int *vectors) {
+  const struct call c = translate(task, memory, vectors);
+  TRY(collective(&c));
+  return drain();
+}
+
+// marks gets one reading at the start and one after each batch.
+int ginbench_mpi_time(const struct task *task, char *memory, const int *vectors, const struct round *round, int64_t *marks) {
+  const struct call c = translate(task, memory, vectors);
+  int64_t untimed = 0;
+  TRY(MPI_Barrier(WORLD)); // the harness's may run over a slower network, and release the ranks further apart
+  *marks++ = ticks(round);
+  for (int64_t left = round->iterations; left > 0; left -= round->batch) {
+    for (int64_t batch = left < round->batch ? left : round->batch; batch > 0; batch--) {
+      TRY(iterate(task, &c));
+      if (task->blocking == BARRIER_EACH_ITERATION) {
+        int64_t began = ticks(round);
+        TRY(MPI_Barrier(WORLD));
+        untimed += ticks(round) - began;
+      }
+    }
+    *marks++ = ticks(round) - untimed;
+  }
+  return drain();
+}
+
+// As in ginbench's own ping-pong, rank 0 reads the clock just after each send, where it would wait
+// anyway. That takes one exchange after the last sample; another, before the first, waits out the barrier.
+int ginbench_mpi_pingpong(const char *source, char *destination, int bytes, const struct round *round, int64_t *marks) {
+  for (int64_t turn = 0; turn < round->iterations + 2; turn++) {
+    if (rank == 0) {
+      TRY(MPI_Send(source, bytes, MPI_BYTE, 1, 0, WORLD));
+      if (turn > 0) *marks++ = ticks(round);
+      advance();
+    }
+    TRY(MPI_Recv(destination, bytes, MPI_BYTE, 1 - rank, 0, WORLD, MPI_STATUS_IGNORE));
+    if (rank == 1) {
+      TRY(MPI_Send(source, bytes, MPI_BYTE, 0, 0, WORLD));
+      advance();
+    }
+  }
+  return drain();
+}
