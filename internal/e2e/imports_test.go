@@ -27,6 +27,7 @@ var mayImport = map[string]string{
 	"collectives":          "gin internal/executor internal/fabric internal/plan internal/reduce",
 	"internal/coll":        "gin results internal/executor internal/kernel internal/oracle internal/plan internal/reduce internal/sys",
 	"internal/executor":    "gin internal/plan internal/reduce internal/sys",
+	"internal/mpi":         "gin launch results internal/coll internal/dynlib internal/kernel internal/plan internal/reduce internal/sys",
 	"internal/plan":        "internal/reduce",
 	"internal/oracle":      "", // which must share nothing with what it checks
 	"internal/reduce":      "",
