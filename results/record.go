@@ -35,7 +35,10 @@ type Record struct {
 	Environment map[string]string `json:"environment,omitempty"`
 	Ranks       []Rank            `json:"ranks"`
 	Warnings    []string          `json:"warnings,omitempty"`
-	Results     []Row             `json:"results"`
+	// Checks and Memory come from ginbench check, which has no rows.
+	Checks  []Check        `json:"checks,omitempty"`
+	Memory  []MemoryDomain `json:"memory,omitempty"`
+	Results []Row          `json:"results"`
 }
 
 // Build identifies the program that measured.
@@ -107,6 +110,8 @@ const (
 	StreamIteration Metric = "stream_iteration"
 	// SlowestRank is the time of one call of a collective, on the rank whose calls took longest.
 	SlowestRank Metric = "slowest_rank"
+	// CallTime is the time of one call that involves no other rank.
+	CallTime Metric = "call"
 )
 
 // Row is one measurement: one test, in one variant, at one size.

@@ -2,15 +2,17 @@ package transport_test
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/check"
 	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/memory"
 	"github.com/ginbench/ginbench/internal/needs"
 	"github.com/ginbench/ginbench/internal/transporttest"
+	"github.com/ginbench/ginbench/results"
 	"github.com/ginbench/ginbench/transport"
 	"github.com/ginbench/ginbench/transport/internal/ofi"
 	"github.com/ginbench/ginbench/transport/internal/shm"
@@ -100,16 +102,37 @@ func onEveryPath(t *testing.T, test func(*testing.T, path)) {
 	}
 }
 
+func conform(t *testing.T, p path, ranks int, checks []check.Check) (all []results.Check) {
+	err := transporttest.RunRanks(ranks, time.Minute, func(job *transporttest.Job) error {
+		domain, err := p.open(job)
+		if err != nil {
+			return err
+		}
+		setup := check.Setup{Job: job, Domain: domain, Engine: p.engine, Seed: uint64(ranks), Patience: 10 * time.Second,
+			OpenMemory: func(job fabric.Job) (*memory.Domain, error) { return memory.Open(job, domain, nil) }}
+		for _, c := range checks {
+			result, err := c.Run(setup)
+			if err != nil {
+				return err
+			} else if job.Rank() == 0 {
+				all = append(all, result)
+			}
+		}
+		return domain.Close()
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return all
+}
+
 func TestEveryTransportConforms(t *testing.T) {
 	onEveryPath(t, func(t *testing.T, p path) {
 		for _, ranks := range p.ranks {
-			for _, check := range transporttest.Checks {
-				t.Run(fmt.Sprintf("%d ranks/%s", ranks, check.Name), func(t *testing.T) {
-					subject := transporttest.Subject{Open: p.open, Engine: p.engine, Ranks: ranks, Seed: uint64(ranks), Timeout: 10 * time.Second}
-					if err := check.Run(subject); err != nil && !errors.Is(err, transporttest.ErrNotApplicable) {
-						t.Error(err)
-					}
-				})
+			for _, result := range conform(t, p, ranks, check.Litmus) {
+				if result.Outcome == results.Fail {
+					t.Errorf("%d ranks, %s: %s", ranks, result.Name, result.Reason)
+				}
 			}
 		}
 	})

@@ -28,6 +28,9 @@ func (m *mixed) Traits() fabric.Traits {
 	return traits
 }
 
+// Network is the part that reaches every rank.
+func (m *mixed) Network() fabric.Network { return m.network }
+
 func (m *mixed) Close() error { return errors.Join(m.network.Close(), m.local.Close()) }
 
 type mixedRegion struct {

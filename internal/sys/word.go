@@ -22,3 +22,11 @@ func StoreValue(destination []byte, value uint64) {
 		destination[i] = byte(value >> (8 * i))
 	}
 }
+
+// Address is where memory starts. Memory on the Go heap does not move, but a stack does.
+func Address(memory []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(memory))) }
+
+// Foreign is memory that Go does not manage, and that the host may not even be able to touch.
+func Foreign(address uintptr, size int) []byte {
+	return unsafe.Slice((*byte)(unsafe.Add(nil, address)), size)
+}

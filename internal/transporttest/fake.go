@@ -1,6 +1,7 @@
 package transporttest
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -26,11 +27,10 @@ const (
 	WidensValues         Flaw = "writes all 8 bytes of a value"
 	ClaimsOrder          Flaw = "claims to keep order"
 	ClaimsPassive        Flaw = "claims that the target need not poll"
+	SaturatesAdds        Flaw = "does not let a signal wrap"
+	StrandsBatches       Flaw = "keeps the end of a batch until the next post"
+	ForgetsWindows       Flaw = "drops puts to a window that is not one of the first"
 )
-
-// Flaws lists them all.
-var Flaws = []Flaw{IgnoresAfterAll, IgnoresAfterPrevious, CompletesPutsEarly, CompletesGetsEarly, LosesAdds, RepeatsAdds,
-	WritesPastTheEnd, WidensValues, ClaimsOrder, ClaimsPassive}
 
 // Fake is a network between the ranks of one in-process job. It accepts part of a batch, reads
 // sources late, delivers out of order and back to front, and moves nothing unless polled. Its memory
@@ -63,6 +63,7 @@ type packet struct {
 	loaded    bool // it has all that it needs from the sender
 	dawdle    int  // turns that it lets pass, unless something must follow it
 	split     int  // the bytes from here on have landed
+	stranded  bool
 	delivered bool
 	complete  bool
 }
@@ -147,6 +148,9 @@ func (e *fakeEndpoint) Post(ops []fabric.Op) (int, error) {
 	if e.inboxes == nil {
 		e.inboxes = map[mailbox][]*packet{}
 	}
+	if e.previous != nil {
+		e.previous.stranded = false
+	}
 	if e.chance(4) {
 		ops = ops[:e.random.IntN(len(ops)+1)]
 	}
@@ -171,6 +175,9 @@ func (e *fakeEndpoint) Post(ops []fabric.Op) (int, error) {
 		to := mailbox{int(op.Peer), e.index}
 		e.inboxes[to], e.unlanded[op.Peer] = append(e.inboxes[to], p), earlier
 		e.outstanding, e.previous = append(e.outstanding, p), p
+	}
+	if e.Flaw == StrandsBatches && len(ops) > 1 {
+		e.previous.stranded = true
 	}
 	return len(ops), nil
 }
@@ -222,7 +229,7 @@ func (e *fakeEndpoint) receive() (landed bool, err error) {
 		for _, earlier := range p.after {
 			earlier.dawdle = 0
 		}
-		if p.dawdle--; p.loaded && !p.delivered && len(p.after) == 0 && p.dawdle < 0 {
+		if p.dawdle--; p.loaded && !p.stranded && !p.delivered && len(p.after) == 0 && p.dawdle < 0 {
 			landed, err = true, errors.Join(err, e.land(p))
 		}
 	}
@@ -239,6 +246,9 @@ func (e *fakeEndpoint) land(p *packet) error {
 	p.delivered = true
 	switch p.Kind {
 	case fabric.Put:
+		if e.Flaw == ForgetsWindows && p.Window > 1 {
+			break
+		}
 		from := 0
 		if p.split > 8 && e.chance(2) {
 			from = e.random.IntN(p.split)
@@ -255,6 +265,9 @@ func (e *fakeEndpoint) land(p *packet) error {
 		}
 		p.Apply(region.bytes, nil)
 	case fabric.Add:
+		if e.Flaw == SaturatesAdds {
+			p.Value = min(p.Value, ^binary.LittleEndian.Uint64(target))
+		}
 		if e.Flaw != LosesAdds || !e.chance(50) {
 			p.Apply(region.bytes, nil)
 		}

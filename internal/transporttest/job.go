@@ -1,5 +1,5 @@
-// Package transporttest holds the conformance suite that every transport must pass, a fake
-// transport that takes every liberty that the contract allows, and jobs whose ranks are goroutines.
+// Package transporttest holds a fake transport that takes every liberty that the contract allows, and
+// jobs whose ranks are goroutines.
 package transporttest
 
 import (

@@ -65,14 +65,11 @@ type Driver interface {
 	Rules() Rules
 	// Allocate returns zeroed memory, or nil if the library is as fast on ordinary memory.
 	Allocate(size int) (Memory, error)
-	// Register takes the memory of the CUDA device with an ordinal, or with OnHost the host's.
+	// Register takes the memory of the CUDA device with an ordinal, or with fabric.OnHost the host's.
 	Register(memory []byte, ordinal int) (Memory, error)
 	NewPort(depth int) (Port, error)
 	Close() error
 }
-
-// OnHost is the ordinal of no GPU.
-const OnHost = -1
 
 // Memory is memory that a driver knows.
 type Memory interface {
@@ -114,7 +111,11 @@ type domain struct {
 
 // NewDomain makes a transport of a driver.
 func NewDomain(job fabric.Job, driver Driver) fabric.Network {
-	return &domain{Driver: driver, job: job}
+	d := &domain{Driver: driver, job: job}
+	if keyed, ok := driver.(KeyedDriver); ok {
+		return registrar{d, keyed}
+	}
+	return d
 }
 
 func (d *domain) Traits() fabric.Traits {
@@ -141,7 +142,7 @@ func (d *domain) Allocate(id fabric.WindowID, size int) (fabric.Region, error) {
 }
 
 func (d *domain) Register(id fabric.WindowID, bytes []byte) (fabric.Region, error) {
-	return d.RegisterDevice(id, bytes, OnHost)
+	return d.RegisterDevice(id, bytes, fabric.OnHost)
 }
 
 func (d *domain) RegisterDevice(id fabric.WindowID, bytes []byte, ordinal int) (fabric.Region, error) {

@@ -81,7 +81,7 @@ func (m memory) Close() error  { return nil }
 func (d *driver) Allocate(int) (nic.Memory, error) { return nil, nil }
 
 func (d *driver) Register(bytes []byte, ordinal int) (nic.Memory, error) {
-	if ordinal != nic.OnHost && d.offer.info.caps&C.FI_HMEM == 0 {
+	if ordinal != fabric.OnHost && d.offer.info.caps&C.FI_HMEM == 0 {
 		return nil, fmt.Errorf("provider %s was not opened for device memory", d.offer.provider())
 	}
 	return memory{bytes, ordinal}, nil

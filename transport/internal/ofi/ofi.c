@@ -193,9 +193,14 @@ void ofi_format_address(struct ofi_port *port, const void *address, char *text, 
 	fi_av_straddr(port->av, address, text, &room);
 }
 
+int ofi_reserve(struct ofi_port *port, int slot, struct nic_failure *failure) {
+	struct window *window = &port->windows[slot];
+	return (window->keys = calloc(port->peers, sizeof *window->keys)) ? 0 : fail(failure, -1, "calloc", -FI_ENOMEM);
+}
+
 int ofi_expose(struct ofi_port *port, int slot, void *memory, size_t bytes, int device, struct ofi_key *key, struct nic_failure *failure) {
 	struct window *window = &port->windows[slot];
-	if (!(window->keys = calloc(port->peers, sizeof *window->keys))) return fail(failure, -1, "calloc", -FI_ENOMEM);
+	if (ofi_reserve(port, slot, failure) < 0) return -1;
 	if (register_memory(port, window, memory, bytes, device, FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE, failure) < 0) {
 		release_memory(window);
 		return -1;

@@ -29,6 +29,8 @@ int ofi_address(struct ofi_port *port, void *address, size_t room, struct nic_fa
 int ofi_add_peer(struct ofi_port *port, int peer, const void *address, struct nic_failure *failure);
 void ofi_format_address(struct ofi_port *port, const void *address, char *text, size_t room);
 
+// Makes room for peers' keys in a slot that has no memory of ours.
+int ofi_reserve(struct ofi_port *port, int slot, struct nic_failure *failure);
 // device is the ordinal of the GPU that has the memory, or negative.
 int ofi_expose(struct ofi_port *port, int slot, void *memory, size_t bytes, int device, struct ofi_key *key, struct nic_failure *failure);
 void ofi_attach(struct ofi_port *port, int slot, int peer, struct ofi_key key);

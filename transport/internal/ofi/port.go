@@ -10,6 +10,7 @@ package ofi
 import "C"
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
@@ -108,14 +109,19 @@ func (p *port) Expose(slot int, m nic.Memory) ([]byte, error) {
 	return binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, uint64(key.base)), uint64(key.key)), nil
 }
 
-func (p *port) Attach(slot int, keys [][]byte) error {
+func (p *port) Attach(slot int, keys [][]byte) (err error) {
 	for peer, key := range keys {
-		if len(key) != C.sizeof_struct_ofi_key {
-			return &nic.PeerError{Peer: peer, Text: "a key of the wrong size"}
-		}
-		base, secret := binary.LittleEndian.Uint64(key), binary.LittleEndian.Uint64(key[8:])
-		C.ofi_attach(p.handle, C.int(slot), C.int(peer), C.struct_ofi_key{C.uint64_t(base), C.uint64_t(secret)})
+		err = cmp.Or(err, p.attach(slot, peer, key))
 	}
+	return err
+}
+
+func (p *port) attach(slot, peer int, key []byte) error {
+	if len(key) != C.sizeof_struct_ofi_key {
+		return &nic.PeerError{Peer: peer, Text: "a key of the wrong size"}
+	}
+	base, secret := binary.LittleEndian.Uint64(key), binary.LittleEndian.Uint64(key[8:])
+	C.ofi_attach(p.handle, C.int(slot), C.int(peer), C.struct_ofi_key{C.uint64_t(base), C.uint64_t(secret)})
 	return nil
 }
 

@@ -56,7 +56,7 @@ func (d *Domain) lend(conn net.Conn) {
 	}
 	d.lending.RLock()
 	defer d.lending.RUnlock()
-	if r := d.regions.Load(fabric.WindowID(binary.LittleEndian.Uint32(id[:]))); r != nil {
+	if r := d.regions.Load(fabric.WindowID(binary.LittleEndian.Uint32(id[:]))); r != nil && r.segment != nil {
 		_, _, _ = conn.(*net.UnixConn).WriteMsgUnix([]byte{0}, syscall.UnixRights(int(r.segment.File.Fd())), nil)
 	}
 }
@@ -71,8 +71,10 @@ func (d *Domain) borrow(peer int, id fabric.WindowID, size int) ([]byte, error) 
 		return nil, err
 	}
 	control := make([]byte, syscall.CmsgSpace(4))
-	_, length, _, _, err := conn.ReadMsgUnix(make([]byte, 1), control)
-	if err != nil {
+	answer, length, _, _, err := conn.ReadMsgUnix(make([]byte, 1), control)
+	if answer == 0 && (err == nil || errors.Is(err, io.EOF)) {
+		return nil, fabric.ErrRevoked
+	} else if err != nil {
 		return nil, err
 	}
 	messages, _ := syscall.ParseSocketControlMessage(control[:length])

@@ -101,10 +101,14 @@ func (r *region) Attach([][]byte) (err error) {
 	return nil
 }
 
-func (r *region) Close() (err error) {
+func (r *region) withdraw() {
 	r.domain.lending.Lock()
 	defer r.domain.lending.Unlock()
 	r.domain.regions.Delete(r.id)
+}
+
+func (r *region) Close() (err error) {
+	r.withdraw()
 	for peer, memory := range r.peers {
 		if memory != nil && peer != r.domain.job.Rank() {
 			err = errors.Join(err, sys.Unmap(memory))

@@ -143,7 +143,7 @@ func (d *driver) Allocate(size int) (nic.Memory, error) {
 	if err := sys.CheckMemory(int64(size)); err != nil {
 		return nil, err
 	}
-	m, err := d.mapMemory(nil, max(size, os.Getpagesize()), nic.OnHost)
+	m, err := d.mapMemory(nil, max(size, os.Getpagesize()), fabric.OnHost, false)
 	if err != nil {
 		return nil, err
 	}
@@ -153,17 +153,17 @@ func (d *driver) Allocate(size int) (nic.Memory, error) {
 }
 
 func (d *driver) Register(bytes []byte, ordinal int) (nic.Memory, error) {
-	m, err := d.mapMemory(unsafe.Pointer(unsafe.SliceData(bytes)), len(bytes), ordinal)
+	m, err := d.mapMemory(unsafe.Pointer(unsafe.SliceData(bytes)), len(bytes), ordinal, false)
 	if err != nil {
 		return nil, err
 	}
 	return m, nil
 }
 
-func (d *driver) mapMemory(address unsafe.Pointer, size, ordinal int) (*memory, error) {
+func (d *driver) mapMemory(address unsafe.Pointer, size, ordinal int, lazily bool) (*memory, error) {
 	var failure C.struct_nic_failure
 	m := &memory{context: d.context}
-	if C.ucx_map(d.context, address, C.size_t(size), C.int(min(ordinal+1, 1)), &m.mapping, &failure) < 0 {
+	if C.ucx_map(d.context, address, C.size_t(size), C.int(min(ordinal+1, 1)), C.bool(lazily), &m.mapping, &failure) < 0 {
 		return nil, errors.Join(fmt.Errorf("ucx: map %d bytes: %w", size, failureOf(&failure)), m.Close())
 	}
 	return m, nil

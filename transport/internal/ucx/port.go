@@ -11,6 +11,7 @@ package ucx
 import "C"
 
 import (
+	"cmp"
 	"encoding/binary"
 	"strings"
 	"unsafe"
@@ -58,21 +59,27 @@ func (p *port) Locate(peer int) string {
 }
 
 func (p *port) Expose(slot int, m nic.Memory) ([]byte, error) {
-	mapping := &m.(*memory).mapping
-	if C.ucx_expose(p.handle, C.int(slot), mapping, p.failure) < 0 {
+	whole, skip := nic.Whole(m)
+	mapping := &whole.(*memory).mapping
+	if C.ucx_expose(p.handle, C.int(slot), mapping, C.size_t(skip), p.failure) < 0 {
 		return nil, failureOf(p.failure)
 	}
-	base := binary.LittleEndian.AppendUint64(nil, uint64(uintptr(mapping.address)))
+	base := binary.LittleEndian.AppendUint64(nil, uint64(uintptr(mapping.address))+uint64(skip))
 	return append(base, C.GoBytes(mapping.key, C.int(mapping.key_bytes))...), nil
 }
 
-func (p *port) Attach(slot int, keys [][]byte) error {
+func (p *port) Attach(slot int, keys [][]byte) (err error) {
 	for peer, key := range keys {
-		if len(key) <= 8 {
-			return &nic.PeerError{Peer: peer, Text: "a key that is too short"}
-		}
-		C.ucx_attach(p.handle, C.int(slot), C.int(peer), C.uint64_t(binary.LittleEndian.Uint64(key)), C.CBytes(key[8:]))
+		err = cmp.Or(err, p.attach(slot, peer, key))
 	}
+	return err
+}
+
+func (p *port) attach(slot, peer int, key []byte) error {
+	if len(key) <= 8 {
+		return &nic.PeerError{Peer: peer, Text: "a key that is too short"}
+	}
+	C.ucx_attach(p.handle, C.int(slot), C.int(peer), C.uint64_t(binary.LittleEndian.Uint64(key)), C.CBytes(key[8:]))
 	return nil
 }
 

@@ -16,7 +16,7 @@
 	X(ucp_worker_destroy) X(ucp_worker_get_address) X(ucp_worker_release_address) X(ucp_worker_progress) \
 	X(ucp_worker_fence) X(ucp_ep_create) X(ucp_ep_print_info) X(ucp_ep_close_nbx) X(ucp_ep_flush_nbx) X(ucp_put_nbx) \
 	X(ucp_get_nbx) X(ucp_atomic_op_nbx) X(ucp_request_check_status) X(ucp_request_free) X(ucp_worker_flush_nbx) \
-	X(ucp_context_query)
+	X(ucp_context_query) X(ucp_mem_advise) X(ucp_rkey_ptr)
 #define DECLARE(name) __typeof__(name) *name;
 static struct { SYMBOLS(DECLARE) } lib;
 
@@ -78,14 +78,26 @@ void ucx_stop(ucp_context_h context) { lib.ucp_cleanup(context); }
 
 char *ucx_describe(ucp_context_h context) { return PRINTED(ucp_context_print_info, context); }
 
-int ucx_map(ucp_context_h context, void *address, size_t bytes, int on_device, struct ucx_memory *memory, struct nic_failure *failure) {
+int ucx_has_cuda(ucp_context_h context) {
+	ucp_context_attr_t abilities = {.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
+	return lib.ucp_context_query(context, &abilities) == UCS_OK && abilities.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA);
+}
+
+int ucx_prefetch(ucp_context_h context, const struct ucx_memory *memory, size_t offset, size_t bytes, struct nic_failure *failure) {
+	ucp_mem_advise_params_t params = {
+		.field_mask = UCP_MEM_ADVISE_PARAM_FIELD_ADDRESS | UCP_MEM_ADVISE_PARAM_FIELD_LENGTH | UCP_MEM_ADVISE_PARAM_FIELD_ADVICE,
+		.address = (char *)memory->address + offset, .length = bytes, .advice = UCP_MADV_WILLNEED};
+	TRY(-1, ucp_mem_advise, context, memory->handle, &params);
+	return 0;
+}
+
+int ucx_map(ucp_context_h context, void *address, size_t bytes, int on_device, bool lazily, struct ucx_memory *memory,
+            struct nic_failure *failure) {
 	ucp_mem_map_params_t params = {
 		.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH | UCP_MEM_MAP_PARAM_FIELD_FLAGS,
-		.address = address, .length = bytes, .flags = address ? 0 : UCP_MEM_MAP_ALLOCATE};
+		.address = address, .length = bytes, .flags = (address ? 0 : UCP_MEM_MAP_ALLOCATE) | (lazily ? UCP_MEM_MAP_NONBLOCK : 0)};
 	if ((memory->on_device = on_device)) {
-		ucp_context_attr_t abilities = {.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
-		TRY(-1, ucp_context_query, context, &abilities);
-		if (!(abilities.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)))
+		if (!ucx_has_cuda(context))
 			return fail(failure, -1, "this UCX, or its UCX_TLS, has no CUDA support and cannot register device memory", UCS_ERR_UNSUPPORTED);
 		params.field_mask |= UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE;
 		params.memory_type = UCS_MEMORY_TYPE_CUDA;
@@ -208,8 +220,8 @@ void ucx_add_peer(struct ucx_port *port, int peer, void *address) {
 	port->peers[peer] = (struct peer){.port = port, .address = address};
 }
 
-int ucx_expose(struct ucx_port *port, int slot, const struct ucx_memory *memory, struct nic_failure *failure) {
-	port->windows[slot] = (struct window){memory->address, memory->on_device, calloc(port->peer_count, sizeof(struct remote))};
+int ucx_expose(struct ucx_port *port, int slot, const struct ucx_memory *memory, size_t skip, struct nic_failure *failure) {
+	port->windows[slot] = (struct window){(char *)memory->address + skip, memory->on_device, calloc(port->peer_count, sizeof(struct remote))};
 	return port->windows[slot].remotes ? 0 : fail(failure, -1, "calloc", UCS_ERR_NO_MEMORY);
 }
 
@@ -259,6 +271,20 @@ static int connect_peer(struct ucx_port *port, int rank, struct nic_failure *fai
 	return 0;
 }
 
+int ucx_unpack(struct ucx_port *port, int slot, int rank, struct nic_failure *failure) {
+	struct peer *peer = &port->peers[rank];
+	struct remote *remote = &port->windows[slot].remotes[rank];
+	if (!peer->ep && connect_peer(port, rank, failure) < 0) return -1;
+	TRY(rank, ucp_ep_rkey_unpack, peer->ep, remote->packed, &remote->key);
+	return 0;
+}
+
+void *ucx_pointer(struct ucx_port *port, int slot, int peer) {
+	const struct remote *remote = &port->windows[slot].remotes[peer];
+	void *address;
+	return lib.ucp_rkey_ptr(remote->key, remote->base, &address) == UCS_OK ? address : NULL;
+}
+
 // A fence orders only within a lane, and only what has already reached it. Otherwise it takes a
 // flush, which waits for the target.
 static ucs_status_ptr_t probe(struct peer *peer, const ucp_request_param_t *params) {
@@ -270,8 +296,7 @@ static ucs_status_ptr_t probe(struct peer *peer, const ucp_request_param_t *para
 static int post(struct ucx_port *port, const struct nic_command *command, struct request *request, struct nic_failure *failure) {
 	struct peer *peer = &port->peers[command->peer];
 	struct remote *remote = &port->windows[command->window].remotes[command->peer];
-	if (!peer->ep && connect_peer(port, command->peer, failure) < 0) return -1;
-	if (!remote->key) TRY(command->peer, ucp_ep_rkey_unpack, peer->ep, remote->packed, &remote->key);
+	if (!remote->key && ucx_unpack(port, command->window, command->peer, failure) < 0) return -1;
 
 	request->peer = peer;
 	request->value = command->value;

@@ -2,6 +2,7 @@
 #ifndef GINBENCH_UCX_H
 #define GINBENCH_UCX_H
 
+#include <stdbool.h>
 #include <ucp/api/ucp.h>
 
 #include "../nic/command.h"
@@ -28,7 +29,10 @@ void ucx_stop(ucp_context_h context);
 char *ucx_describe(ucp_context_h context);
 
 // Registers the memory at address, or allocates some if that is NULL.
-int ucx_map(ucp_context_h context, void *address, size_t bytes, int on_device, struct ucx_memory *memory, struct nic_failure *failure);
+int ucx_map(ucp_context_h context, void *address, size_t bytes, int on_device, bool lazily, struct ucx_memory *memory,
+            struct nic_failure *failure);
+int ucx_prefetch(ucp_context_h context, const struct ucx_memory *memory, size_t offset, size_t bytes, struct nic_failure *failure);
+int ucx_has_cuda(ucp_context_h context);
 void ucx_unmap(ucp_context_h context, struct ucx_memory *memory);
 
 struct ucx_port *ucx_open(ucp_context_h context, int peers, int depth, struct nic_failure *failure);
@@ -40,7 +44,10 @@ const char *ucx_describe_peer(struct ucx_port *port, int peer);
 void ucx_add_peer(struct ucx_port *port, int peer, void *address);
 void ucx_attach(struct ucx_port *port, int slot, int peer, uint64_t base, void *key);
 
-int ucx_expose(struct ucx_port *port, int slot, const struct ucx_memory *memory, struct nic_failure *failure);
+int ucx_expose(struct ucx_port *port, int slot, const struct ucx_memory *memory, size_t skip, struct nic_failure *failure);
+// Unpacks an attached key now. After that, ucx_pointer gives the peer's memory, or NULL if it cannot be mapped.
+int ucx_unpack(struct ucx_port *port, int slot, int peer, struct nic_failure *failure);
+void *ucx_pointer(struct ucx_port *port, int slot, int peer);
 void ucx_withdraw(struct ucx_port *port, int slot);
 
 // Returns how many commands it took. It fills in the failure if it stopped for an error.

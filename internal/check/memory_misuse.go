@@ -1,0 +1,97 @@
+package check
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ginbench/ginbench/internal/memory"
+	"github.com/ginbench/ginbench/internal/sys"
+)
+
+// These checks ask for what must be refused.
+
+func invalidation(o *owner) {
+	const size, count = 8192, 12
+	o.need(o.able.Invalidate)
+	buffer, carrier := o.allocate(size), result(o, func() ([]byte, error) { return o.Allocate(memory.Host, size) })
+	local, handles := o.register(carrier), make([]*memory.Handle, count)
+	for i := range handles {
+		handles[i] = o.register(part(buffer, i, size-i))
+	}
+	o.exercise(handles[0], buffer)
+	key := o.keyOfNext(handles[0])
+	early := o.unpack(key)
+	o.meet()
+
+	completions := 0
+	for turn, i := range o.random.Perm(count) {
+		if completions > 0 {
+			o.find(fmt.Errorf("invalidation completed with %d of %d handles left", count-turn, count))
+		}
+		if turn == count/3 {
+			o.do(func() error { return handles[i].Invalidate(func() { completions++ }) })
+		} else {
+			o.do(func() error { return handles[i].Deregister() })
+		}
+	}
+	if o.err == nil && completions != 1 {
+		o.find(fmt.Errorf("invalidation completed %d times", completions))
+	}
+	o.write(buffer)
+	// One rank tries, since a refusal may break the connections of the rank that refuses.
+	if o.meet(); o.err == nil && o.rank == 0 {
+		if early.Get(0, local) == nil {
+			o.find(errors.New("a key that was unpacked before its invalidation still fetched data"))
+		} else if late, err := o.Unpack(key); err == nil && late.Get(0, local) == nil {
+			o.find(errors.New("an invalidated key was unpacked, and fetched data"))
+		}
+	}
+}
+
+func badArguments(o *owner) {
+	const size = 5000
+	buffer := o.allocate(size)
+	handle := o.register(buffer)
+	if o.err != nil {
+		return
+	}
+	o.refused("allocating 0 bytes", memory.ErrInvalid, errorOf(o.Allocate(o.kind, 0)))
+	o.refused("allocating -1 bytes", memory.ErrInvalid, errorOf(o.Allocate(o.kind, -1)))
+	o.refused("allocating an unknown kind", memory.ErrInvalid, errorOf(o.Allocate("quantum", 1)))
+	o.refused("registering nothing", memory.ErrInvalid, errorOf(o.Register(nil)))
+	o.refused("registering past the end", memory.ErrOutOfBounds, errorOf(o.Register(sys.Foreign(sys.Address(buffer)+1, size))))
+	o.refused("registering what is not mapped", memory.ErrUnknown, errorOf(o.Register(sys.Foreign(4096, 8))))
+	o.refused("advice past the end", memory.ErrOutOfBounds, handle.Prefetch(1, size))
+	o.refused("invalidating without a completion", memory.ErrInvalid, handle.Invalidate(nil))
+	o.refused("freeing registered memory", memory.ErrBusy, o.Free(buffer))
+	o.refused("freeing from the middle", memory.ErrInvalid, o.Free(buffer[1:]))
+	o.refused("a query of address 0", memory.ErrUnknown, errorOf(o.Query(0)))
+	o.refused("unpacking nothing", memory.ErrBadKey, errorOf(o.Unpack(nil)))
+
+	// What the domain has claimed must work, and what it has not must say so.
+	claim := func(what string, absent, err error) {
+		if absent != nil {
+			o.refused(what, errors.ErrUnsupported, err)
+		} else {
+			o.do(func() error { return err })
+		}
+	}
+	claim("advice to prefetch", o.able.Lazy, handle.Prefetch(0, size))
+	key, err := handle.Key()
+	if claim("packing a key", o.able.Key, err); err == nil {
+		damaged := slices.Clone(key)
+		damaged[o.random.IntN(1<<20)%len(key)] ^= 1
+		o.refused("unpacking a damaged key", memory.ErrBadKey, errorOf(o.Unpack(damaged)))
+		o.refused("unpacking half a key", memory.ErrBadKey, errorOf(o.Unpack(key[:len(key)/2])))
+		if own := o.unpack(key); own != nil {
+			o.refused("a get past the end", memory.ErrOutOfBounds, own.Get(1, handle))
+			o.do(own.Close)
+			o.refused("closing a key twice", memory.ErrInvalid, own.Close())
+		}
+	}
+	o.release(handle, buffer)
+	o.refused("deregistering twice", memory.ErrInvalid, handle.Deregister())
+	o.refused("the key of a handle that is gone", memory.ErrInvalid, errorOf(handle.Key()))
+	o.refused("freeing twice", memory.ErrUnknown, o.Free(buffer))
+}

@@ -1,0 +1,36 @@
+//go:build ofi && cgo
+
+package ofi
+
+// #include "ofi.h"
+import "C"
+
+import (
+	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/transport/internal/nic"
+)
+
+func (d *driver) Abilities() fabric.Abilities {
+	return fabric.Abilities{Foreign: true, HostKeys: true, Device: d.offer.info.caps&C.FI_HMEM != 0, Card: d.offer.device(),
+		// Where it can, the shm provider copies between processes by address, and never looks at the key.
+		Revokes: d.offer.core() != "shm"}
+}
+
+func (d *driver) Pin(buffer fabric.Buffer, _ bool) (nic.Memory, error) {
+	return d.Register(buffer.Bytes, buffer.Device)
+}
+
+func (*driver) Prefetch(nic.Memory, int, int) error {
+	return fabric.Unsupported("libfabric takes no advice to prefetch")
+}
+
+func (p *port) Import(slot, peer int, key []byte) error {
+	if C.ofi_reserve(p.handle, C.int(slot), p.failure) < 0 {
+		return p.err()
+	}
+	return p.attach(slot, peer, key)
+}
+
+func (*port) Map(int, int, int) ([]byte, error) {
+	return nil, fabric.Unsupported("libfabric gives no pointer to a peer's memory")
+}
