@@ -15,7 +15,7 @@ import (
 type Context struct {
 	device         Device
 	handle, stream handle
-	start, end     handle // events
+	start, end     Event
 	cleanups       []func() error
 }
 
@@ -27,8 +27,10 @@ func (d Device) Open() (*Context, error) {
 	}
 	const nonBlocking = 1 // or a copy on the default stream would wait for a spinning kernel
 	err := c.make("cuStreamCreate", func() result { return api.createStream(&c.stream, nonBlocking) }, func() result { return api.destroyStream(c.stream) })
-	for _, event := range []*handle{&c.start, &c.end} {
-		err = errors.Join(err, c.make("cuEventCreate", func() result { return api.createEvent(event, 0) }, func() result { return api.destroyEvent(*event) }))
+	for _, event := range []*Event{&c.start, &c.end} {
+		if err == nil {
+			*event, err = c.NewEvent()
+		}
 	}
 	if err != nil {
 		return nil, errors.Join(err, c.Close())
@@ -108,9 +110,38 @@ func (c *Context) Pin(memory []byte) (address Address, err error) {
 	return address, err
 }
 
-// Read copies from device memory.
-func (c *Context) Read(to []uint64, from Address) error {
-	return c.call("cuMemcpyDtoH", func() result { return api.copyToHost(unsafe.Pointer(&to[0]), from, uint64(8*len(to))) })
+// Bytes is the memory of values, which must hold no pointers.
+func Bytes[Value any](values []Value) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(values[0])))
+}
+
+// Read copies from device memory. The stream must be idle.
+func (c *Context) Read(to []byte, from Address) error {
+	if len(to) == 0 {
+		return nil
+	}
+	return c.call("cuMemcpyDtoH", func() result { return api.copyToHost(unsafe.Pointer(&to[0]), from, uint64(len(to))) })
+}
+
+// Write copies to device memory. The stream must be idle.
+func (c *Context) Write(to Address, from []byte) error {
+	if len(from) == 0 {
+		return nil
+	}
+	return c.call("cuMemcpyHtoD", func() result {
+		if code := api.copyToDevice(to, unsafe.Pointer(&from[0]), uint64(len(from))); code != 0 {
+			return code
+		}
+		return api.awaitStream(0) // the bytes may only have been staged, and our stream does not wait for the default one
+	})
+}
+
+// Copy puts a copy within the device on the stream.
+func (c *Context) Copy(to, from Address, bytes int) error {
+	if bytes == 0 {
+		return nil
+	}
+	return c.call("cuMemcpyDtoDAsync", func() result { return api.copyOnDevice(to, from, uint64(bytes), c.stream) })
 }
 
 // IPCHandle names device memory to another process.
@@ -199,20 +230,4 @@ func (c *Context) Idle() (idle bool, err error) {
 		return code
 	})
 	return idle, err
-}
-
-// Between puts an event before and after what launch starts.
-func (c *Context) Between(launch func() error) error {
-	err := c.call("cuEventRecord", func() result { return api.recordEvent(c.start, c.stream) })
-	if err == nil {
-		err = launch()
-	}
-	return errors.Join(err, c.call("cuEventRecord", func() result { return api.recordEvent(c.end, c.stream) }))
-}
-
-// ElapsedNs is the time between those events, once the stream is idle.
-func (c *Context) ElapsedNs() (float64, error) {
-	var milliseconds float32
-	err := c.call("cuEventElapsedTime", func() result { return api.elapsed(&milliseconds, c.start, c.end) })
-	return float64(milliseconds) * 1e6, err
 }

@@ -42,6 +42,9 @@ var api struct {
 	unregister       func(memory unsafe.Pointer) result
 	mappedAddress    func(address *Address, memory unsafe.Pointer, flags uint32) result
 	copyToHost       func(to unsafe.Pointer, from Address, bytes uint64) result
+	copyToDevice     func(to Address, from unsafe.Pointer, bytes uint64) result
+	copyOnDevice     func(to, from Address, bytes uint64, stream handle) result
+	awaitStream      func(stream handle) result
 	exportMemory     func(handle *IPCHandle, address Address) result
 	importMemory     func(address *Address, handle ipcWords, flags uint32) result
 	unimportMemory   func(address Address) result
@@ -84,6 +87,9 @@ var start = sync.OnceValue(func() (err error) {
 		dynlib.Bind(library, "cuMemHostUnregister", &api.unregister),
 		dynlib.Bind(library, "cuMemHostGetDevicePointer_v2", &api.mappedAddress),
 		dynlib.Bind(library, "cuMemcpyDtoH_v2", &api.copyToHost),
+		dynlib.Bind(library, "cuMemcpyHtoD_v2", &api.copyToDevice),
+		dynlib.Bind(library, "cuMemcpyDtoDAsync_v2", &api.copyOnDevice),
+		dynlib.Bind(library, "cuStreamSynchronize", &api.awaitStream),
 		dynlib.Bind(library, "cuIpcGetMemHandle", &api.exportMemory),
 		dynlib.Bind(library, "cuIpcOpenMemHandle_v2", &api.importMemory),
 		dynlib.Bind(library, "cuIpcCloseMemHandle", &api.unimportMemory),
@@ -160,7 +166,17 @@ func Devices() ([]Device, error) {
 // ClockKHz is the peak rate of the GPU's cycle counter.
 func (d Device) ClockKHz() (int, error) {
 	const clockRate = 13
+	return d.attribute(clockRate)
+}
+
+// Multiprocessors is how many blocks, of any kernel, are sure to run at once.
+func (d Device) Multiprocessors() (int, error) {
+	const multiprocessorCount = 16
+	return d.attribute(multiprocessorCount)
+}
+
+func (d Device) attribute(number int32) (int, error) {
 	var value int32
-	err := check("cuDeviceGetAttribute", api.deviceAttribute(&value, clockRate, d.handle))
+	err := check("cuDeviceGetAttribute", api.deviceAttribute(&value, number, d.handle))
 	return int(value), err
 }

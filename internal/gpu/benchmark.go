@@ -79,15 +79,9 @@ func (b benchmark) Describe(size int, comm *gin.Comm) kernel.Description {
 		row.Transport = string(b.Method)
 	}
 	if b.nccl != nil {
-		var known map[string]bool
-		row.Engine, d.Sleeps = "nccl", true
-		row.Provider, known = b.nccl.effects()
-		for option := range row.TookEffect {
-			if effect, ok := known[option]; ok {
-				row.TookEffect[option] = effect && (option != "aggregate" || b.spec.Posts > 1)
-			} else {
-				delete(row.TookEffect, option)
-			}
+		row.Engine, row.Provider, d.Sleeps = "nccl", b.nccl.Describe(row.TookEffect), true
+		if row.TookEffect["aggregate"] {
+			row.TookEffect["aggregate"] = b.spec.Posts > 1
 		}
 	}
 	if b.role != measured {

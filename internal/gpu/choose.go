@@ -6,13 +6,13 @@ package gpu
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/cuda"
 	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/gpu/rig"
 	"github.com/ginbench/ginbench/internal/p2p"
 )
 
@@ -99,7 +99,7 @@ func Open(job fabric.Job, device *cuda.Device, absent error, request Request) (s
 				return s, skipped, nil
 			}
 		}
-		if err = fmt.Errorf("%s: %w", method, err); job.Err() != nil || errors.Is(err, errStuck) || errors.Is(err, errTooLarge) {
+		if err = fmt.Errorf("%s: %w", method, err); job.Err() != nil || errors.Is(err, rig.ErrStuck) || errors.Is(err, errTooLarge) {
 			return nil, nil, err
 		}
 		skipped = append(skipped, err)
@@ -143,15 +143,4 @@ func (r *Request) complete(oneGPU bool) error {
 		return checkNCCLDepth(r.Spec, r.SkipsCredits)
 	}
 	return nil
-}
-
-// share gives every rank each rank's value, or an error on all if any had one.
-func share[Value any](job fabric.Job, own Value, failure error) ([]Value, error) {
-	encoded, err := json.Marshal(own)
-	parts, err := fabric.Agree(job.AllGather, encoded, cmp.Or(failure, err))
-	values := make([]Value, len(parts))
-	for rank, part := range parts {
-		err = cmp.Or(err, json.Unmarshal(part, &values[rank]))
-	}
-	return values, err
 }

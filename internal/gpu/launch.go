@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"math"
 	"sync/atomic"
-	"time"
 	"unsafe"
 
 	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/cuda"
+	"github.com/ginbench/ginbench/internal/gpu/rig"
 	"github.com/ginbench/ginbench/internal/kernel"
-	"github.com/ginbench/ginbench/internal/sys"
 )
 
 // launcher is a lane of a rank that runs kernels. The first lane launches for them all.
@@ -68,12 +68,8 @@ func (l *launcher) starter(test uint64, p *plan) (func() error, error) {
 	if teamwork {
 		threads = copyThreads
 	}
-	if n := l.nccl; n != nil {
-		return func() error {
-			return l.context.Do(func() error {
-				return failure(n.launch(n.handle, int32(test), int32(sharing), int32(flags), p, int32(threads), l.context.Stream()))
-			})
-		}, nil
+	if l.nccl != nil {
+		return func() error { return l.nccl.Launch(test, sharing, flags, unsafe.Pointer(p), threads) }, nil
 	}
 	name := fmt.Sprintf("%s_%s_%s_%d", implementation, testNames[test], sharingNames[sharing], flags)
 	if l.role == bare && test < testPrepare {
@@ -157,42 +153,28 @@ func (l *launcher) Verify(round kernel.Round) error {
 
 // await waits for the stream, keeping the host's transport moving, and gives the kernel's failure.
 func (l *launcher) await() error {
-	for began := time.Now(); ; {
-		idle, err := l.context.Idle()
-		if err = errors.Join(err, l.job.Err(), l.lane.Context.Flush()); err != nil {
-			return err
-		}
-		if idle {
-			return l.failure()
-		}
-		// Our own kernels give up by themselves. NCCL's flush and credit wait do not.
-		if timeout := l.job.Timeout(); l.nccl != nil && timeout > 0 && time.Since(began) > timeout+5*time.Second {
-			return errors.Join(fmt.Errorf("the kernel has not ended after %v; it may be in NCCL's flush", timeout), l.failure())
-		}
-		if l.nccl != nil {
-			time.Sleep(500 * time.Microsecond) // NCCL's proxy thread may have only this CPU
-		} else {
-			sys.Yield()
-		}
+	err := rig.AwaitKernel(l.job, l.context, l.nccl != nil, l.lane.Context.Flush)
+	if err != nil && !errors.Is(err, rig.ErrOverdue) {
+		return err
 	}
+	return errors.Join(err, l.failure())
 }
 
 // failure prefers a block's own failure to one that only followed from it.
 func (s *Session) failure() error {
 	worst := -1
 	for block := range s.outcomes {
-		if code := atomic.LoadUint64(&s.outcomes[block].Failure); code != noFailure && (worst < 0 || code >= overrun && s.outcomes[worst].Failure < overrun) {
+		if code := atomic.LoadUint64(&s.outcomes[block].Failure); code != rig.NoFailure && (worst < 0 || code >= rig.Overrun && s.outcomes[worst].Failure < rig.Overrun) {
 			worst = block
 		}
 	}
 	if worst < 0 {
 		return nil
 	}
-	return fmt.Errorf("on the GPU, as rank %d, in block %d: %w", s.base.Sides[worst/s.lanes].Rank, worst%s.lanes, s.outcomes[worst].explain(s.timeout()))
+	return fmt.Errorf("on the GPU, as rank %d, in block %d: %w", s.base.Sides[worst/s.lanes].Rank, worst%s.lanes, s.outcomes[worst].Explain(s.timeout()))
 }
 
-// collect turns each block's stamps into picoseconds from one origin. Blocks have cycle counters of
-// their own, but share the nanosecond timer.
+// collect turns each block's stamps into picoseconds from one origin.
 func (l *launcher) collect(laps *kernel.Laps) (err error) {
 	if laps.OuterNs, err = l.context.ElapsedNs(); err != nil {
 		return err
@@ -206,7 +188,7 @@ func (l *launcher) collect(laps *kernel.Laps) (err error) {
 	if used == 0 {
 		return nil
 	}
-	if err := l.context.Read(l.stamps[:used], l.base.Sides[0].Stamps); err != nil {
+	if err := l.context.Read(cuda.Bytes(l.stamps[:used]), l.base.Sides[0].Stamps); err != nil {
 		return err
 	}
 	if l.tracks == nil {
@@ -216,14 +198,10 @@ func (l *launcher) collect(laps *kernel.Laps) (err error) {
 		if o.Stamps == 0 {
 			continue
 		}
-		if o.EndCycles <= o.StartCycles || o.EndNs <= o.StartNs {
-			return errors.New("the GPU's clocks did not advance")
+		if l.tracks[block], err = o.Track(l.tracks[block][:0], l.stamps[block*perLane:], origin); err != nil {
+			return err
 		}
-		psPerCycle, track := 1e3*float64(o.EndNs-o.StartNs)/float64(o.EndCycles-o.StartCycles), l.tracks[block][:0]
-		for _, stamp := range l.stamps[block*perLane:][:o.Stamps] {
-			track = append(track, int64(o.StartNs-origin)*1000+int64(float64(int64(stamp-o.StartCycles))*psPerCycle))
-		}
-		l.tracks[block], laps.Tracks = track, append(laps.Tracks, track)
+		laps.Tracks = append(laps.Tracks, l.tracks[block])
 	}
 	return nil
 }

@@ -1,8 +1,6 @@
 package gpu
 
 import (
-	"fmt"
-
 	"github.com/ginbench/ginbench/internal/cuda"
 	"github.com/ginbench/ginbench/internal/p2p"
 )
@@ -65,14 +63,6 @@ type plan struct {
 	Together, Gate                               uint64
 }
 
-type outcome struct {
-	Finished                               uint64
-	Failure, Expected, Seen, Offset        uint64
-	Stamps                                 uint64
-	StartCycles, StartNs, EndCycles, EndNs uint64
-	Counted                                uint64
-}
-
 type post struct {
 	Kind, Flags, Remote, Local, Bytes, Signal, Amount uint64
 }
@@ -87,50 +77,6 @@ type ring struct {
 	HostLine           [14]uint64
 	Kick               uint64
 	DeviceLine         [15]uint64
-}
-
-const (
-	noFailure = iota
-	waitSignal
-	waitValue
-	waitCounter
-	waitQueue
-	aborted
-	overrun
-	wrongData
-	wrongSignals
-	wrongCounter
-)
-
-// explain words a failure as the host kernels do.
-func (o *outcome) explain(timeout fmt.Stringer) error {
-	stalled := func(what string) error {
-		return fmt.Errorf("no progress for %v waiting for %s: expected %d, saw %d", timeout, what, o.Expected, o.Seen)
-	}
-	switch o.Failure {
-	case noFailure:
-		return nil
-	case waitSignal:
-		return stalled(fmt.Sprintf("signal %d", o.Offset))
-	case waitValue:
-		return fmt.Errorf("no progress for %v waiting for the word at offset %d: expected %#x, saw %#x", timeout, o.Offset, o.Expected, o.Seen)
-	case waitCounter:
-		return stalled("a counter")
-	case waitQueue:
-		return stalled("the send queue's completions")
-	case overrun:
-		return fmt.Errorf("send queue overrun: %d of %d entries are in use", o.Seen, o.Expected)
-	case wrongData:
-		return fmt.Errorf("wrong data at offset %d of the destination: expected %#02x, actual %#02x (wrong bytes: %d)",
-			o.Offset, o.Expected>>8, o.Expected&0xff, o.Seen)
-	case wrongSignals:
-		return fmt.Errorf("wrong number of signals: expected %d, actual %d", o.Expected, o.Seen)
-	case wrongCounter:
-		return fmt.Errorf("wrong counter: expected %d, actual %d", o.Expected, o.Seen)
-	case aborted:
-		return fmt.Errorf("the kernel was told to stop while it expected %d and saw %d", o.Expected, o.Seen)
-	}
-	return fmt.Errorf("failure %d", o.Failure)
 }
 
 func bit(set bool) uint64 {

@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/gpu/rig"
 	"github.com/ginbench/ginbench/internal/kernel"
 	"github.com/ginbench/ginbench/internal/sys"
 )
@@ -18,7 +19,7 @@ type server struct {
 	session     *Session
 	lane        kernel.Lane
 	index       int
-	outcome     *outcome
+	outcome     *rig.Outcome
 	ring        *ring
 	descriptors []descriptor
 

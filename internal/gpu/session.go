@@ -1,19 +1,17 @@
 package gpu
 
 import (
-	"bytes"
 	"cmp"
-	"compress/gzip"
 	_ "embed" // for the PTX
 	"errors"
 	"fmt"
-	"io"
 	"time"
 	"unsafe"
 
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/cuda"
 	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/gpu/rig"
 	"github.com/ginbench/ginbench/internal/sys"
 )
 
@@ -32,13 +30,13 @@ type Session struct {
 	clock   sys.Clock
 	context *cuda.Context // nil on a rank that launches nothing
 	module  *cuda.Module
-	nccl    *ncclSession
+	nccl    *rig.GIN
 
 	base     plan // the fields that no round changes
 	played   int  // how many of base.Sides this rank launches
 	control  *sys.Segment
 	abort    *uint64
-	outcomes []outcome // by block
+	outcomes []rig.Outcome // by block
 	rings    []byte
 	stamps   []uint64 // read back, by block
 
@@ -58,18 +56,18 @@ func newSession(job fabric.Job, device *cuda.Device, request Request) (*Session,
 		s.played = 0
 	}
 	err := s.start(device)
-	clocks, err := share(job, s.clock, err)
+	clocks, err := rig.Share(job, s.clock, err)
 	if err == nil {
 		s.clock, err = clocks[0], s.checkMemory()
 	}
 	if err == nil {
 		if s.Method == NCCL {
-			err = s.connectNCCL(device)
+			err = s.connectNCCL()
 		} else {
 			err = s.allocateWindows()
 		}
 	}
-	if err != nil && !errors.Is(err, errStuck) {
+	if err != nil && !errors.Is(err, rig.ErrStuck) {
 		return nil, errors.Join(err, s.free())
 	}
 	return s, err
@@ -86,7 +84,7 @@ func (s *Session) checkMemory() (err error) {
 	if needed > 0 {
 		err = s.context.CheckMemory(needed)
 	}
-	if _, err = share(s.job, struct{}{}, err); err != nil {
+	if err = rig.Agree(s.job, err); err != nil {
 		return fmt.Errorf("%w; %w", err, errTooLarge)
 	}
 	return nil
@@ -119,41 +117,24 @@ func (s *Session) start(device *cuda.Device) (err error) {
 			return err
 		}
 	}
-	kilohertz, err := device.ClockKHz()
-	if err != nil {
+	if s.clock, err = rig.Clock(device); err != nil {
 		return err
 	}
-	// Stamps are turned into picoseconds. A stamp is a reading and a store, which take about this long.
-	const stampCycles = 40
-	cycleNs := 1e6 / float64(max(kilohertz, 1))
-	s.clock = sys.Clock{Source: "clock64", NsPerTick: 1e-3, CostNs: stampCycles * cycleNs, ResolutionNs: cycleNs}
 	s.ordinal = device.Ordinal
 	if s.context, err = device.Open(); err != nil {
 		return err
 	}
 	if s.Method != NCCL {
-		if s.module, err = load(s.context, map[Method][]byte{Direct: directPTX, Proxy: proxyPTX}[s.Method]); err != nil {
+		if s.module, err = rig.Load(s.context, map[Method][]byte{Direct: directPTX, Proxy: proxyPTX}[s.Method]); err != nil {
 			return err
 		}
 	}
 	return s.allocateControl()
 }
 
-func load(context *cuda.Context, compressed []byte) (*cuda.Module, error) {
-	reader, err := gzip.NewReader(bytes.NewReader(compressed))
-	if err != nil {
-		return nil, err
-	}
-	ptx, err := io.ReadAll(reader)
-	if err != nil {
-		return nil, err
-	}
-	return context.Load(ptx)
-}
-
 // allocateControl lays out, in pinned memory, the abort word, the rings and the outcomes.
 func (s *Session) allocateControl() (err error) {
-	const ringsAt, outcomeBytes = 128, int(unsafe.Sizeof(outcome{}))
+	const ringsAt, outcomeBytes = 128, int(unsafe.Sizeof(rig.Outcome{}))
 	blocks, outcomesAt, stamps := s.played*s.lanes, ringsAt, s.samplesPerLane()+1
 	if s.Method == Proxy {
 		outcomesAt += s.lanes * s.ringBytes()
@@ -163,7 +144,7 @@ func (s *Session) allocateControl() (err error) {
 	}
 	memory := s.control.Bytes
 	s.abort, s.rings, s.stamps = sys.Word(memory, 0), memory[ringsAt:outcomesAt], make([]uint64, blocks*stamps)
-	s.outcomes = unsafe.Slice((*outcome)(unsafe.Pointer(&memory[outcomesAt])), blocks)
+	s.outcomes = unsafe.Slice((*rig.Outcome)(unsafe.Pointer(&memory[outcomesAt])), blocks)
 	pinned, err := s.context.Pin(memory)
 	if err != nil {
 		return err
@@ -198,15 +179,13 @@ func (s *Session) allocateWindows() (err error) {
 		if s.Memory[own.Rank] != DeviceMemory || err != nil {
 			continue
 		}
-		// A smaller allocation is part of a block, all of which a handle would share.
-		const block = 2 << 20
 		var window cuda.Address
-		window, err = s.context.Allocate((s.windowBytes() + block - 1) / block * block)
+		window, err = s.context.Allocate(rig.WholeBlocks(s.windowBytes()))
 		if s.place(int(own.Rank), window); err == nil && s.mapsPeer() {
 			exported, err = s.context.Export(window)
 		}
 	}
-	handles, err := share(s.job, exported, err)
+	handles, err := rig.Share(s.job, exported, err)
 	if s.context != nil {
 		s.imported = s.context.Mark()
 	}
@@ -215,13 +194,10 @@ func (s *Session) allocateWindows() (err error) {
 	}
 	if peer := 1 - s.job.Rank(); s.mapsPeer() && s.Memory[peer] == DeviceMemory {
 		var window cuda.Address
-		if window, err = s.context.Import(handles[peer]); err != nil {
-			err = fmt.Errorf("%w; the GPUs may lack peer access, or a launcher may have hidden the other one", err)
-		}
+		window, err = rig.Import(s.context, handles[peer])
 		s.place(peer, window)
 	}
-	_, err = share(s.job, struct{}{}, err)
-	return err
+	return rig.Agree(s.job, err)
 }
 
 // usesHostWindow says whether the harness's window holds payloads.
@@ -268,16 +244,16 @@ func (s *Session) Close() (err error) {
 	if s.context != nil && s.Method != NCCL {
 		err = s.context.Rewind(s.imported)
 	}
-	_, err = share(s.job, struct{}{}, err)
+	err = rig.Agree(s.job, err)
 	if s.nccl != nil && err == nil {
-		err = s.nccl.close(s, false)
+		err = s.nccl.Close(false)
 	}
 	return cmp.Or(err, s.free())
 }
 
 func (s *Session) free() (err error) {
 	if s.nccl != nil {
-		err = s.nccl.close(s, true)
+		err = s.nccl.Close(true)
 	}
 	if s.context != nil {
 		err = errors.Join(err, s.context.Close())

@@ -1,8 +1,8 @@
-// A block's place in a round, and the bounded wait that every spin goes through.
+// A block's place in a round.
 #pragma once
-#include "portable.cuh"
+#include "waiter.cuh"
 
-struct Lane {
+struct Lane : Waiter<Lane> {
 	const Plan &plan;
 	const Side &side;
 	const u64 index, source, destination; // the last two are offsets in the window
@@ -23,30 +23,6 @@ struct Lane {
 	// all meets the block's other threads, and tells each whether all are well. Threads must fail
 	// together, or those that go on would wait for the others for ever.
 	DEVICE bool all(bool well) const { return thread_count() == 1 ? well : block_and(well); }
-
-	DEVICE bool fail(Failure failure, u64 expected, u64 seen, u64 offset = 0) const {
-		store_relaxed(&outcome().expected, expected);
-		store_relaxed(&outcome().seen, seen);
-		store_relaxed(&outcome().offset, offset);
-		store_relaxed(&outcome().failure, (u64)failure);
-		return false;
-	}
-
-	// wait polls until read gives the value wanted, or for a count, has reached it. It looks at the
-	// clock and at the host's word only now and then, because each costs a microsecond.
-	template <class Read> DEVICE bool wait(Failure subject, u64 wanted, u64 offset, Read read) const {
-		u64 last = 0, since = 0;
-		for (unsigned polls = 1;; polls++) {
-			u64 seen = read();
-			if (subject == WAIT_VALUE ? seen == wanted : (long long)(seen - wanted) >= 0) return true;
-			relax();
-			if (polls % POLLS_PER_LOOK) continue;
-			if (load_relaxed((const u64 *)plan.abort)) return fail(ABORTED, wanted, seen);
-			u64 now = nanoseconds();
-			if (since == 0 || seen != last) last = seen, since = now;
-			if (plan.timeout_ns && now - since > plan.timeout_ns) return fail(subject, wanted, seen, offset);
-		}
-	}
 };
 
 // SignalsInWindow keeps signals where the host kernels do, so that either can be the other's peer.

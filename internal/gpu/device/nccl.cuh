@@ -6,16 +6,12 @@
 
 #include "lane.cuh"
 
-// Inlined at every use, with every back end, NCCL's posts make the library take many minutes to compile.
-#ifndef CALLED
-#define CALLED __device__ __noinline__
-#endif
-
 struct NcclHandles {
 	ncclDevComm comm;
 	ncclWindow_t window;
 };
 
+// Posts are CALLED: inlined at every use, with every back end, they make the library take many minutes to compile.
 template <int sharing> struct Nccl {
 	static constexpr ncclGinResourceSharingMode mode =
 		sharing == THREAD ? NCCL_GIN_RESOURCE_SHARING_THREAD : sharing == CTA ? NCCL_GIN_RESOURCE_SHARING_CTA : NCCL_GIN_RESOURCE_SHARING_GPU;
@@ -24,6 +20,7 @@ template <int sharing> struct Nccl {
 	const int context, peer;
 
 	DEVICE Nccl(const Lane &lane, const NcclHandles &h) : handles(h), context(lane.index), peer(1 - lane.side.rank) {}
+	DEVICE Nccl(const NcclHandles &h, int to) : handles(h), context(0), peer(to) {}
 
 	DEVICE ncclGin gin() const { return ncclGin(handles.comm, context, mode); }
 	DEVICE ncclTeam team() const { return ncclTeamWorld(handles.comm); }
@@ -50,7 +47,7 @@ template <int sharing> struct Nccl {
 		n.gin().signal(n.team(), n.peer, action, ncclCoopThread{}, ncclGin_None{}, cuda::thread_scope_thread, cuda::thread_scope_thread, options);
 	}
 
-	// The sources were written by an earlier launch, apart from ping-pong's tail, for which see publish.
+	// This has no fence. One that has written the source in the same launch must publish first.
 	template <uint32_t options, class There, class Here> static CALLED void put(Nccl n, u64 remote, u64 local, u64 bytes, There there, Here here) {
 		n.gin().put(n.team(), n.peer, n.handles.window, remote, n.handles.window, local, bytes, there, here, ncclCoopThread{},
 		            ncclGin_None{}, cuda::thread_scope_thread, cuda::thread_scope_thread, options);

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "kernels.cuh"
-#include "nccl.cuh"
+#include "nccl_link.cuh"
 
 static_assert(NCCL_VERSION_CODE >= NCCL_VERSION(2, 30, 7), "strong and weak signals need NCCL 2.30.7");
 
@@ -21,6 +21,10 @@ static const struct {
 	int test, sharing, flags;
 	const void *function;
 } kernels[] = {EACH_KERNEL(ROW, THREAD) EACH_KERNEL(ROW, CTA) EACH_KERNEL(ROW, GPU) ROW(PREPARE, GPU, 0) ROW(VERIFY, GPU, 0)};
+
+__global__ void __launch_bounds__(512, 1) collective(const __grid_constant__ Round round, const __grid_constant__ NcclHandles handles) {
+	execute(round, NcclLink{handles});
+}
 
 struct Session {
 	ncclComm_t comm;
@@ -38,9 +42,9 @@ static thread_local char reason[512];
 
 extern "C" {
 
-// ginbench_nccl_check gives NCCL's version. plan_bytes guards against a library from another ginbench.
-const char *ginbench_nccl_check(u64 plan_bytes, int *version) {
-	if (plan_bytes != sizeof(Plan)) FAIL("it belongs to another version of ginbench; run make again");
+// ginbench_nccl_check gives NCCL's version. argument_bytes guards against a library from another ginbench.
+const char *ginbench_nccl_check(u64 argument_bytes, int *version) {
+	if (argument_bytes != sizeof(Plan) && argument_bytes != sizeof(Round)) FAIL("it belongs to another version of ginbench; run make again");
 	NCCL(ncclGetVersion, version);
 	if (*version != NCCL_VERSION_CODE)
 		FAIL("it was built with NCCL %d.%d.%d, but NCCL %d.%d.%d was loaded; run make again with this one", NCCL_MAJOR, NCCL_MINOR,
@@ -54,12 +58,12 @@ const char *ginbench_nccl_id(char id[NCCL_UNIQUE_ID_BYTES]) {
 }
 
 // ginbench_nccl_join is collective, and gives the kind of GIN: one of ncclGinType_t.
-const char *ginbench_nccl_join(const char *id, int rank, int device, Session **opened, int *backend) {
+const char *ginbench_nccl_join(const char *id, int rank, int ranks, int device, Session **opened, int *backend) {
 	Session *session = *opened = new Session{};
 	ncclUniqueId unique;
 	memcpy(&unique, id, sizeof unique);
 	CUDA(cudaSetDevice, device);
-	NCCL(ncclCommInitRank, &session->comm, 2, unique, rank);
+	NCCL(ncclCommInitRank, &session->comm, ranks, unique, rank);
 	ncclCommProperties_t properties = NCCL_COMM_PROPERTIES_INITIALIZER;
 	NCCL(ncclCommQueryProperties, session->comm, &properties);
 	if (!properties.deviceApiSupport) FAIL("NCCL has no device API on this communicator; NCCL_DEBUG=INFO says why");
@@ -70,7 +74,7 @@ const char *ginbench_nccl_join(const char *id, int rank, int device, Session **o
 
 // ginbench_nccl_connect is collective, and gives the window's address. A strict window keeps the order
 // of writes on the bus, at a cost in bandwidth.
-const char *ginbench_nccl_connect(Session *session, u64 bytes, int contexts, int depth, int strict, u64 *window) {
+const char *ginbench_nccl_connect(Session *session, u64 bytes, int contexts, int signals, int depth, int strict, u64 *window) {
 	NCCL(ncclMemAlloc, &session->memory, bytes);
 	NCCL(ncclCommWindowRegister, session->comm, session->memory, bytes, &session->handles.window,
 	     NCCL_WIN_COLL_SYMMETRIC | (strict ? NCCL_WIN_STRICT_ORDERING : 0));
@@ -78,7 +82,7 @@ const char *ginbench_nccl_connect(Session *session, u64 bytes, int contexts, int
 	wanted.ginConnectionType = NCCL_GIN_CONNECTION_FULL;
 	wanted.ginContextCount = contexts;
 	wanted.ginExclusiveContexts = true; // or the depth, and sharing within less than the GPU, would not be ours to choose
-	wanted.ginSignalCount = SIGNALS;
+	wanted.ginSignalCount = signals;
 	wanted.ginCounterCount = 1;
 	wanted.ginQueueDepth = depth;
 	wanted.ginVaSignalsRequired = false;
@@ -87,10 +91,9 @@ const char *ginbench_nccl_connect(Session *session, u64 bytes, int contexts, int
 	if ((int)session->handles.comm.ginContextCount < contexts)
 		FAIL("NCCL gave %d contexts of the %d asked for", (int)session->handles.comm.ginContextCount, contexts);
 	// A kernel that is loaded on first use could wait for one that is spinning.
-	for (auto &row : kernels) {
-		cudaFuncAttributes attributes;
-		CUDA(cudaFuncGetAttributes, &attributes, row.function);
-	}
+	cudaFuncAttributes attributes;
+	for (auto &row : kernels) CUDA(cudaFuncGetAttributes, &attributes, row.function);
+	CUDA(cudaFuncGetAttributes, &attributes, (const void *)collective);
 	*window = (u64)session->memory;
 	return NULL;
 }
@@ -105,6 +108,15 @@ const char *ginbench_nccl_launch(Session *session, int test, int sharing, int fl
 		return NULL;
 	}
 	FAIL("no kernel for test %d, sharing %d and flags %d", test, sharing, flags);
+}
+
+// The launch is cooperative, because the blocks wait for each other.
+const char *ginbench_nccl_collective(Session *session, Round *round, int threads, cudaStream_t stream) {
+	NcclHandles handles = session->handles;
+	handles.comm.abortFlag = (uint32_t *)round->abort;
+	void *arguments[] = {round, &handles};
+	CUDA(cudaLaunchCooperativeKernel, (const void *)collective, round->blocks, threads, arguments, 0, stream);
+	return NULL;
 }
 
 // ginbench_nccl_close is collective unless it aborts.

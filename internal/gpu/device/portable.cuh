@@ -12,6 +12,7 @@ struct BlockState {
 #include "on_cpu.h"
 #else
 #define DEVICE __device__ __forceinline__
+#define CALLED __device__ __noinline__
 
 constexpr unsigned POLLS_PER_LOOK = 1024; // at the deadline and the abort word
 
@@ -59,6 +60,21 @@ WRITE(store_relaxed, uint8_t, "st.relaxed.sys.u8", uint32_t, "r")
 WRITE(store_release, uint8_t, "st.release.sys.u8", uint32_t, "r")
 WRITE(add_relaxed, u64, "red.relaxed.sys.add.u64", u64, "l")
 WRITE(add_release, u64, "red.release.sys.add.u64", u64, "l")
+
+// One fence and any number of these make as many releases.
+DEVICE void store_after_fence(u64 *word, u64 value) { store_relaxed(word, value); }
+
+DEVICE float from_half(uint16_t bits) {
+	float value;
+	asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+	return value;
+}
+
+DEVICE uint16_t to_half(float value) {
+	uint16_t bits;
+	asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+	return bits;
+}
 
 // Payloads move by volatile accesses, so that neither the compiler nor a cache can skip a repeat.
 struct Chunk {

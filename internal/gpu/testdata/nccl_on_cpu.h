@@ -34,74 +34,103 @@ template <class T> T __shfl_sync(unsigned, T, int, int = 32);
 
 static_assert(NCCL_VERSION_CODE == NCCL_VERSION(2, 30, 7));
 
-class Fixture {
-	static constexpr int LANES = 2, QUEUE = 16;
+// Card is one rank's device communicator, and the work of its proxy thread.
+class Card {
+	static constexpr int QUEUE = 16, MOST_LANES = 2, MOST_RANKS = 4;
 
 	struct Context {
-		ncclGinProxyGfd_t queues[2 * QUEUE];
-		uint32_t posted[2], completed[2], issued_get[2], visible_get[2];
-		uint64_t counter, signals[SIGNALS], signal_offsets[SIGNALS];
-	} contexts[2][LANES] = {};
-	ncclGinProxyGpuCtx_t device_contexts[2][LANES];
-	ncclWindow_vidmem windows[2] = {};
-	NcclHandles handles[2] = {};
-	uint64_t shadows[2][LANES * SIGNALS];
-	std::atomic<u64> strong{0}, weak{0};
-	const Plan &plan;
-	std::jthread proxy;
+		ncclGinProxyGfd_t queues[MOST_RANKS * QUEUE];
+		uint32_t posted[MOST_RANKS], completed[MOST_RANKS], issued_get[MOST_RANKS], visible_get[MOST_RANKS];
+		uint64_t counter;
+	} contexts[MOST_LANES] = {};
+	ncclGinProxyGpuCtx_t device_contexts[MOST_LANES];
+	ncclWindow_vidmem window = {};
+	const int rank, lanes, signals;
+	std::vector<uint64_t> shadows, signal_offsets;
 
-	void carry_out(int rank, int lane, int peer, const ncclGinProxyQword_t *words) {
+	void carry_out(int lane, int peer, const ncclGinProxyQword_t *words) {
 		const unsigned op = words[ncclGinProxyGfdHeaderExt].headerExt.op;
 		const u64 bytes = words[ncclGinProxyGfdHeader].header.size;
 		const u64 from = words[ncclGinProxyGfdSrcOff].srcOff.srcOff, to = words[ncclGinProxyGfdDstOff].dstOff.dstOff;
-		char *own = (char *)plan.sides[rank].window, *theirs = (char *)plan.sides[peer].window;
+		char *own = memories[rank].window, *theirs = memories[peer].window;
 		if (op & ncclGinProxyOpGet) memcpy(own + to, theirs + from, bytes);
 		else if (op & ncclGinProxyOpPut && !(op & ncclGinProxyOpWithInline)) memcpy(theirs + to, own + from, bytes);
 		const auto &completion = words[ncclGinProxyGfdCompletion].completion;
 		const auto &value = words[ncclGinProxyGfdSignalVal].signalVal;
 		if (op & (ncclGinProxyOpWithSignalInc | ncclGinProxyOpWithSignalAdd)) {
 			const u64 amount = op & ncclGinProxyOpWithSignalInc ? 1 : completion.signalValLow | (u64)value.signalValLow2 << 16 | (u64)value.signalValHigh << 32;
-			if (completion.signalId == PAYLOAD) (value.isStrongSignal ? strong : weak)++;
-			add_release((u64 *)&contexts[peer][lane].signals[completion.signalId], amount);
+			if (completion.signalId >= signals) __builtin_trap();
+			on_signal(completion.signalId, value.isStrongSignal);
+			add_release((u64 *)&memories[peer].signals[lane * signals + completion.signalId], amount);
 		}
-		if (op & ncclGinProxyOpWithCounter) add_release((u64 *)&contexts[rank][lane].counter, 1);
+		if (op & ncclGinProxyOpWithCounter) add_release((u64 *)&contexts[lane].counter, 1);
 	}
 
-	void drain(int rank, int lane, int peer) {
-		Context &context = contexts[rank][lane];
+	void drain(int lane, int peer) {
+		Context &context = contexts[lane];
 		for (;;) {
 			ncclGinProxyQword_t *words = context.queues[peer * QUEUE + context.completed[peer] % QUEUE].qword;
 			for (int i = 0; i < ncclGinProxyGfdQwords; i++)
 				if (!(load_acquire((u64 *)&words[i]) & 1)) return;
-			carry_out(rank, lane, peer, words);
+			carry_out(lane, peer, words);
 			memset(words, 0, sizeof(ncclGinProxyGfd_t));
 			store_release(&context.completed[peer], context.completed[peer] + 1);
 		}
 	}
 
 public:
+	struct Memory {
+		char *window;
+		uint64_t *signals; // by lane
+	};
+	const std::vector<Memory> memories; // by rank
+	NcclHandles handles = {};
+	std::function<void(unsigned signal, bool strong)> on_signal = [](unsigned, bool) {};
+
+	Card(int rank, int lanes, int signals, std::vector<Memory> all)
+		: rank(rank), lanes(lanes), signals(signals), shadows(lanes * signals), signal_offsets(lanes * signals), memories(all) {
+		if (lanes > MOST_LANES || all.size() > MOST_RANKS) __builtin_trap();
+		for (int lane = 0; lane < lanes; lane++) {
+			Context &c = contexts[lane];
+			device_contexts[lane] = {(int)all.size(), QUEUE, c.queues, c.posted, c.completed, &c.counter, all[rank].signals + lane * signals,
+			                         &signal_offsets[lane * signals], c.issued_get, c.visible_get};
+		}
+		window.ginWins[0] = &window, window.numSegments = 1;
+		ncclDevComm &comm = handles.comm;
+		comm.rank = rank, comm.nRanks = all.size(), comm.lsaSize = 1, comm.ginConnectionCount = 1, comm.ginContextCount = lanes;
+		comm.ginNetDeviceTypes[0] = NCCL_NET_DEVICE_GIN_PROXY, comm.ginHandles[0] = device_contexts;
+		comm.ginSignalCount = signals, comm.ginCounterCount = 1, comm.ginSignalShadows = shadows.data();
+		handles.window = &window;
+	}
+
+	void drain() {
+		for (int lane = 0; lane < lanes; lane++)
+			for (size_t peer = 0; peer < memories.size(); peer++) drain(lane, peer);
+	}
+};
+
+// Fixture is both ranks of a two-rank benchmark.
+class Fixture {
+	static constexpr int LANES = 2;
+
+	const Plan &plan;
+	uint64_t signals[2][LANES * SIGNALS] = {};
+	const std::vector<Card::Memory> memories{{(char *)plan.sides[0].window, signals[0]}, {(char *)plan.sides[1].window, signals[1]}};
+	Card cards[2] = {{0, LANES, SIGNALS, memories}, {1, LANES, SIGNALS, memories}};
+	std::atomic<u64> strong{0}, weak{0};
+	std::jthread proxy;
+
+public:
 	static constexpr bool direct = false;
 
 	explicit Fixture(const Plan &p) : plan(p) {
-		for (int rank = 0; rank < 2; rank++) {
-			for (int lane = 0; lane < LANES; lane++) {
-				Context &c = contexts[rank][lane];
-				device_contexts[rank][lane] = {2, QUEUE, c.queues, c.posted, c.completed, &c.counter, c.signals, c.signal_offsets, c.issued_get, c.visible_get};
-			}
-			windows[rank].ginWins[0] = &windows[rank], windows[rank].numSegments = 1;
-			ncclDevComm &comm = handles[rank].comm;
-			comm.rank = rank, comm.nRanks = 2, comm.lsaSize = 1, comm.ginConnectionCount = 1, comm.ginContextCount = LANES;
-			comm.ginNetDeviceTypes[0] = NCCL_NET_DEVICE_GIN_PROXY, comm.ginHandles[0] = device_contexts[rank];
-			comm.ginSignalCount = SIGNALS, comm.ginCounterCount = 1, comm.ginSignalShadows = shadows[rank];
-			handles[rank].window = &windows[rank];
-		}
+		for (Card &card : cards) card.on_signal = [this](unsigned signal, bool is_strong) { (is_strong ? strong : weak) += signal == PAYLOAD; };
 		proxy = std::jthread([this](std::stop_token stop) {
-			for (; !stop.stop_requested(); relax())
-				for (int queue = 0; queue < 2 * LANES * 2; queue++) drain(queue & 1, queue >> 2, queue >> 1 & 1);
+			for (; !stop.stop_requested(); relax()) cards[0].drain(), cards[1].drain();
 		});
 	}
 
-	template <int sharing> auto gin(const Lane &lane) { return Nccl<sharing>(lane, handles[lane.side.rank]); }
+	template <int sharing> auto gin(const Lane &lane) { return Nccl<sharing>(lane, cards[lane.side.rank].handles); }
 
 	// saw checks that the payload's signals, if there are any, had the strength asked for.
 	bool saw(int flags, const Plan &) {

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include <atomic>
+#include <bit>
 #include <functional>
 #include <memory>
 #include <thread>
@@ -76,6 +77,11 @@ template <class Word> void store_relaxed(Word *word, Word value) { __atomic_stor
 template <class Word> void store_release(Word *word, Word value) { __atomic_store_n(aligned(word), value, RELEASE); }
 inline void add_relaxed(u64 *word, u64 amount) { __atomic_fetch_add(aligned(word), amount, __ATOMIC_RELAXED); }
 inline void add_release(u64 *word, u64 amount) { __atomic_fetch_add(aligned(word), amount, RELEASE); }
+
+inline void store_after_fence(u64 *word, u64 value) { store_release(word, value); } // ThreadSanitizer knows no fences
+
+inline float from_half(uint16_t bits) { return std::bit_cast<_Float16>(bits); }
+inline uint16_t to_half(float value) { return std::bit_cast<uint16_t>((_Float16)value); }
 
 struct Chunk {
 	u64 low, high;

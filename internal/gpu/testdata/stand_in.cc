@@ -1,13 +1,16 @@
 // A libcuda.so.1 for tests, which runs the real kernel source on CPU threads. It enforces the rules
 // that a real driver does and a CPU would forgive. It never ships, and its times mean nothing.
 //
-// STAND_IN_GPUS is the number of GPUs. STAND_IN_FAULT is "no-ipc", "corrupt" or "mute".
+// STAND_IN_GPUS is the number of GPUs, and STAND_IN_BLOCKS that of their multiprocessors.
+// STAND_IN_FAULT is "no-ipc", "corrupt" or "mute".
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <condition_variable>
+#include <deque>
 #include <map>
 #include <mutex>
 #include <string>
@@ -24,6 +27,12 @@ static std::map<std::string, Entry> entries;
 	static const bool listed_##name = (entries[#name] = name); \
 	static void name(const Plan plan)
 #include "../device/module.cu"
+#define KERNEL_OF(name, Argument, argument) \
+	static void name(Argument); \
+	static const bool listed_##name = (entries[#name] = (Entry)name); \
+	static void name(const Argument argument)
+#include "../device/collective.cu"
+#include "stand_in.h"
 
 enum Result { OK, INVALID_VALUE, OUT_OF_MEMORY, NOT_INITIALIZED, NO_DEVICE = 100, INVALID_DEVICE, INVALID_CONTEXT = 201, NO_PEER_ACCESS = 217,
 	INVALID_PTX, INVALID_HANDLE = 400, NOT_FOUND = 500, NOT_READY = 600, ILLEGAL_ADDRESS = 700, ALREADY_REGISTERED = 712, NOT_REGISTERED };
@@ -45,25 +54,35 @@ static std::map<u64, Range> ranges; // by CPU address
 static thread_local int current;    // the device, from 1
 static int retained;
 
-// The stream runs its work in order, on one thread after another.
+// The stream runs its work in order, on a thread of its own.
 static std::atomic<u64> queued, finished;
 static std::atomic<int> stream_error;
 
-static void enqueue(std::function<void()> work) {
-	std::thread([turn = queued++, work] {
-		cpu_set_t everywhere; // the caller is pinned, and a GPU would not take its CPU
-		memset(&everywhere, 0xff, sizeof everywhere);
-		sched_setaffinity(0, sizeof everywhere, &everywhere);
-		while (finished != turn) sched_yield();
-		work();
-		finished++;
+void enqueue(std::function<void()> work) {
+	static struct Stream {
+		std::mutex lock;
+		std::condition_variable filled;
+		std::deque<std::function<void()>> works;
+	} &stream = *new Stream; // which outlives the process's destructors, as its thread does
+	std::lock_guard<std::mutex> held(stream.lock);
+	stream.works.push_back(work), stream.filled.notify_one();
+	if (queued++) return;
+	std::thread([] {
+		unpin();
+		for (;; finished++) {
+			std::unique_lock<std::mutex> held(stream.lock);
+			stream.filled.wait(held, [] { return !stream.works.empty(); });
+			const auto next = stream.works.front();
+			stream.works.pop_front(), held.unlock();
+			next();
+		}
 	}).detach();
 }
 
-static bool fault(const char *name) { return getenv("STAND_IN_FAULT") && !strcmp(getenv("STAND_IN_FAULT"), name); }
+static unsigned multiprocessors() { return getenv("STAND_IN_BLOCKS") ? atoi(getenv("STAND_IN_BLOCKS")) : 1; }
 
 // reach turns a device address into the CPU's, if it lies in memory that the GPU has.
-static bool reach(u64 &address, u64 bytes) {
+bool reach(u64 &address, u64 bytes) {
 	if (!(address & TAG)) return false;
 	address &= ~TAG;
 	auto after = ranges.upper_bound(address);
@@ -97,6 +116,25 @@ struct Event {
 #define CONTEXT DRIVER; if (!current) return INVALID_CONTEXT
 #define ON_DEVICE DRIVER; if ((size_t)device >= visible.size()) return INVALID_DEVICE
 
+static Result launch_collective(Round round, unsigned blocks, unsigned threads) {
+	const unsigned players = blocks / round.blocks;
+	if (round.blocks > 1 && blocks > multiprocessors()) return INVALID_VALUE;
+	const bool valid = reach_all(round, players), runs = round.errand == RUN_CALLS;
+	if (runs && fault("mute") && players == 1 && visible[current - 1] == 1) return enqueue([] { sleep(1000); }), OK;
+	enqueue([=] {
+		if (!valid) return void(stream_error = ILLEGAL_ADDRESS);
+		run_grid(runs && fault("mute") && players > 1 ? blocks - round.blocks : blocks, threads, [&] { collective(round); });
+		const Player &last = ((Player *)round.program)[players - 1];
+		if (runs && fault("corrupt") && last.output_bytes > 100) ((char *)round.window + last.output)[100] ^= 1;
+	});
+	return OK;
+}
+
+static Result launch_touch(Touch buffer, unsigned blocks, unsigned threads) {
+	if (blocks != buffer.blocks || !reach(buffer.address, buffer.bytes)) return INVALID_VALUE;
+	return enqueue([=] { run_grid(blocks, threads, [&] { touch_buffer(buffer); }); }), OK;
+}
+
 extern "C" {
 
 Result cuInit(unsigned flags) {
@@ -116,7 +154,7 @@ Result cuDeviceGet(int *found, int device) { ON_DEVICE; return *found = device, 
 Result cuDeviceGetName(char *name, int room, int device) { ON_DEVICE; return snprintf(name, room, "CPU stand-in, not a GPU"), OK; }
 Result cuDeviceGetUuid_v2(char *uuid, int device) { ON_DEVICE; return memset(uuid, visible[device], 16), OK; }
 Result cuDeviceGetPCIBusId(char *id, int room, int device) { ON_DEVICE; return snprintf(id, room, "0000:%02X:00.0", visible[device]), OK; }
-Result cuDeviceGetAttribute(int *value, int attribute, int device) { ON_DEVICE; return *value = 1500000, attribute == 13 ? OK : INVALID_VALUE; }
+Result cuDeviceGetAttribute(int *value, int attribute, int device) { ON_DEVICE; return *value = attribute == 13 ? 1500000 : multiprocessors(), attribute == 13 || attribute == 16 ? OK : INVALID_VALUE; }
 Result cuDevicePrimaryCtxRetain(u64 *context, int device) { ON_DEVICE; return *context = retained = device + 1, OK; }
 Result cuDevicePrimaryCtxRelease_v2(int device) { ON_DEVICE; return retained = 0, ranges.empty() ? OK : INVALID_VALUE; }
 Result cuCtxSetCurrent(u64 context) { DRIVER; return context == (u64)retained ? (current = context, OK) : INVALID_CONTEXT; }
@@ -145,6 +183,12 @@ Result cuMemHostRegister_v2(void *memory, u64 bytes, unsigned flags) {
 Result cuMemHostUnregister(void *memory) { CONTEXT; return msync(memory, 1, MS_ASYNC) ? NOT_REGISTERED : release((u64)memory, Range::PINNED); }
 Result cuMemHostGetDevicePointer_v2(u64 *address, void *memory, unsigned flags) { CONTEXT; return *address = (u64)memory | TAG, !flags && ranges.count((u64)memory) ? OK : INVALID_VALUE; }
 Result cuMemcpyDtoH_v2(void *to, u64 from, u64 bytes) { CONTEXT; return queued == finished && reach(from, bytes) ? (memcpy(to, (void *)from, bytes), OK) : INVALID_VALUE; }
+Result cuMemcpyHtoD_v2(u64 to, const void *from, u64 bytes) { CONTEXT; return queued == finished && reach(to, bytes) ? (memcpy((void *)to, from, bytes), OK) : INVALID_VALUE; }
+
+Result cuMemcpyDtoDAsync_v2(u64 to, u64 from, u64 bytes, void *stream) {
+	CONTEXT;
+	return stream == &queued && reach(to, bytes) && reach(from, bytes) ? (enqueue([=] { memcpy((void *)to, (void *)from, bytes); }), OK) : INVALID_VALUE;
+}
 
 Result cuIpcGetMemHandle(IpcHandle *handle, u64 address) {
 	CONTEXT;
@@ -180,13 +224,15 @@ Result cuModuleGetFunction(Entry *function, std::string *module, const char *nam
 	return found && entries.count(name) ? (*function = entries[name], OK) : NOT_FOUND;
 }
 
-Result cuFuncGetAttribute(int *value, int attribute, Entry) { CONTEXT; return *value = BLOCK_THREADS, attribute == 0 ? OK : INVALID_VALUE; }
+Result cuFuncGetAttribute(int *value, int attribute, Entry function) { CONTEXT; return *value = function == (Entry)collective ? 2 : BLOCK_THREADS, attribute == 0 ? OK : INVALID_VALUE; }
 
 Result cuLaunchCooperativeKernel(Entry function, unsigned blocks, unsigned y, unsigned z, unsigned threads, unsigned ty, unsigned tz,
                                  unsigned shared, void *stream, void **arguments) {
 	CONTEXT;
-	Plan plan = *(Plan *)arguments[0];
 	if (!blocks || !threads || threads > BLOCK_THREADS || y * z * ty * tz != 1 || shared || stream != &queued) return INVALID_VALUE;
+	if (function == (Entry)collective) return launch_collective(*(Round *)arguments[0], blocks, threads);
+	if (function == (Entry)touch_buffer) return launch_touch(*(Touch *)arguments[0], blocks, threads);
+	Plan plan = *(Plan *)arguments[0];
 	const u64 window = plan.lanes * plan.lane_bytes;
 	bool valid = reach(plan.abort, 8) && blocks <= 2 * plan.lanes && (plan.iterations + plan.batch - 1) / (plan.batch ? plan.batch : plan.iterations) < plan.stamps_per_lane;
 	for (Side *side = plan.sides; valid && side < plan.sides + blocks / plan.lanes; side++)
@@ -204,6 +250,7 @@ Result cuLaunchCooperativeKernel(Entry function, unsigned blocks, unsigned y, un
 
 Result cuStreamCreate(void **stream, unsigned flags) { CONTEXT; return *stream = &queued, flags == 1 ? OK : INVALID_VALUE; }
 Result cuStreamDestroy_v2(void *) { CONTEXT; return OK; }
+Result cuStreamSynchronize(void *stream) { CONTEXT; return stream ? INVALID_VALUE : OK; } // ours could be spinning
 Result cuStreamQuery(void *) { CONTEXT; return stream_error ? ILLEGAL_ADDRESS : queued == finished ? OK : NOT_READY; }
 Result cuEventCreate(Event **event, unsigned) { CONTEXT; return *event = new Event{}, OK; }
 Result cuEventDestroy_v2(Event *event) { CONTEXT; return delete event, OK; }

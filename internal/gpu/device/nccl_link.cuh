@@ -1,0 +1,26 @@
+// The executor's posts on NCCL's GIN. One thread posts, on one context, and signals go by index.
+#pragma once
+#include "executor.cuh"
+#include "nccl.cuh"
+
+struct NcclLink {
+	static constexpr bool mapped = false;
+	using Gin = Nccl<THREAD>;
+	const NcclHandles &handles;
+
+	template <uint32_t options> DEVICE void post(const Step &step) const {
+		const Gin gin(handles, step.peer);
+		const ncclGinSignal_t signal = step.signal;
+		if (step.action == DO_RAISE && step.flags & STRONG) Gin::send<options>(gin, ncclGin_StrongSignalInc{signal});
+		else if (step.action == DO_RAISE) Gin::send<options>(gin, ncclGin_WeakSignalInc{signal});
+		else if (step.signal == UNSIGNALLED) Gin::put<options>(gin, step.to, step.from, step.bytes, ncclGin_None{}, ncclGin_None{});
+		else Gin::put<options>(gin, step.to, step.from, step.bytes, ncclGin_WeakSignalInc{signal}, ncclGin_None{});
+	}
+
+	// The executor has fenced at system scope, which is the most that NCCL would do for a source.
+	DEVICE void put(const Step &step) const { step.flags & SKIP_CREDIT ? post<ncclGinOptFlagsMaySkipCreditCheck>(step) : post<0>(step); }
+	DEVICE void raise(const Step &step, u64) const { put(step); }
+	DEVICE void flush() const { Gin(handles, 0).flush(); }
+	DEVICE u64 read(u64 signal, u64) const { return Gin(handles, 0).read_signal(signal); }
+	DEVICE void reset(u64 signal, u64) const { Gin(handles, 0).gin().resetSignal((ncclGinSignal_t)signal); }
+};
