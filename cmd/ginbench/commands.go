@@ -48,6 +48,8 @@ var commands = []command{
 	collective(plan.SendRecv, "Each rank sends its array to the next, round a ring.", "--np 4 --transport tcp"),
 	collective(plan.Hypercube, "An all_gather by recursive doubling.", "--np 4 -e 1M"),
 	collective(plan.Barrier, "No rank leaves before all have come.", "--np 4 --variants all"),
+	regCommand,
+	checkCommand,
 	infoCommand,
 }
 

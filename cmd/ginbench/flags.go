@@ -10,6 +10,7 @@ import (
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/bench"
 	"github.com/ginbench/ginbench/internal/gpu"
+	"github.com/ginbench/ginbench/internal/memory"
 	"github.com/ginbench/ginbench/internal/p2p"
 )
 
@@ -31,6 +32,8 @@ type settings struct {
 	variants string
 
 	collective collectiveSettings
+	check      checkSettings
+	memoryKind memory.Kind
 
 	gpu, gpuReference bool
 	gpuSetup          gpu.Setup
@@ -46,6 +49,7 @@ func defaultSettings(c command) *settings {
 		plan:  bench.Plan{Iterations: bench.Automatic, Warmup: bench.Automatic},
 		spec:  p2p.Spec{Test: c.test, Op: c.test.Ops()[0], Posts: 1},
 		sweep: sweep{least: 4, most: 4 << 20, factor: 2}, collective: defaultCollectiveSettings(),
+		check: checkSettings{repeats: 1, seed: 1}, memoryKind: every,
 	}
 	s.spec.Config = gin.Config{Contexts: 1, QueueDepth: 1024, Sharing: gin.ShareGPU}
 	switch {
@@ -55,6 +59,8 @@ func defaultSettings(c command) *settings {
 		s.takeDefaultsOf(c)
 	case c.kind != "":
 		s.sweep.least = 8
+	case c.name == regCommand.name:
+		s.sweep.least = 4 << 10
 	}
 	return s
 }
@@ -76,6 +82,12 @@ func (s *settings) flagSet(c command) *pflag.FlagSet {
 	switch {
 	case c.name == infoCommand.name:
 		addChoice(flags, &s.format, "format", "what to print", "table", "json")
+	case c.name == checkCommand.name:
+		s.addCheckFlags(flags)
+	case c.name == regCommand.name:
+		s.addSweepFlags(flags)
+		s.addMemoryKindFlag(flags)
+		s.addJobFlags(flags, memoryTransports, "table", "json", "csv")
 	case c.kind != "":
 		s.addCollectiveFlags(flags, c.kind)
 	default:
@@ -99,7 +111,7 @@ func (s *settings) addPairFlags(flags *pflag.FlagSet, test p2p.Test) {
 	addChoice(flags, &s.gpuSetup.Memory[1], "remote_mem_type", "memory of rank 1", gpu.HostMemory, gpu.DeviceMemory)
 	addChoice(flags, &s.gpuSetup.Path, "gpu_path", "who trades with whom (default: by the GPUs found)", gpu.GPUToGPU, gpu.OneGPU, gpu.GPUToHost)
 	flags.BoolVar(&s.gpuReference, "gpu_reference", false, "with signal ping-pong, also time it unsampled, and a bare kernel")
-	s.addJobFlags(flags)
+	s.addJobFlags(flags, transports, "table", "json", "csv", "nccl")
 }
 
 func (s *settings) addSweepFlags(flags *pflag.FlagSet) {
@@ -113,6 +125,7 @@ func (s *settings) addSweepFlags(flags *pflag.FlagSet) {
 	flags.VarP(byteSize{&s.sweep.step}, "stepbytes", "i", "add this at each step instead")
 	flags.VarP(count[int64]{&s.plan.Iterations, 1, mostIterations}, "iters", "n", "timed iterations (if not given: until the mean is steady)")
 	flags.VarP(count[int64]{&s.plan.Warmup, 0, mostIterations}, "warmup_iters", "w", "untimed iterations first, at least (if not given: 10 ms of them)")
+	flags.BoolVar(&s.plan.Histogram, "histogram", false, "give each row's histogram")
 }
 
 func (s *settings) addVariantFlags(flags *pflag.FlagSet) {
@@ -128,9 +141,13 @@ func (s *settings) addEngineFlags(flags *pflag.FlagSet) {
 	addChoice(flags, &config.Engine, "engine", "what carries operations out (default: direct where memory is shared)",
 		gin.Direct, gin.Queue, gin.Proxy)
 	flags.BoolVar(&s.gpu, "gpu", false, "run GPU kernels, or fail")
+	flags.BoolVar(&config.Guard, "guard", false, guardUsage)
+	flags.Var(arenaSize{config}, "arena", "host memory to register once, for all windows: a size, or a share of what is free, such as 25% (default: what the run needs)")
 }
 
-func (s *settings) addJobFlags(flags *pflag.FlagSet) {
+const guardUsage = "put canaries around the windows, and check them as the run goes"
+
+func (s *settings) addJobFlags(flags *pflag.FlagSet, transports []string, formats ...string) {
 	flags.Var(count[int]{&s.ranks, 1, 4096}, "np", "start N ranks on this host (default: 2, if no launcher has started any)")
 	addChoice(flags, &s.transport, "transport", "path between the ranks", append([]string{"auto"}, transports...)...)
 	flags.StringVar(&s.networkInterface, "interface", "", "network interface for tcp: a `NAME`, an address or a subnet")
@@ -138,8 +155,7 @@ func (s *settings) addJobFlags(flags *pflag.FlagSet) {
 	flags.VarP(decimal{&s.timeout, "SECONDS", "seconds from 0.001 to 1000000, or 0 for no limit",
 		func(x float64) bool { return x == 0 || x >= 1e-3 && x <= 1e6 }}, "timeout", "T", "longest wait without progress; 0 for no limit")
 
-	addChoice(flags, &s.format, "format", "what to print", "table", "json", "csv", "nccl")
-	flags.BoolVar(&s.plan.Histogram, "histogram", false, "give each row's histogram")
+	addChoice(flags, &s.format, "format", "what to print", formats...)
 	flags.StringVarP(&s.file, "output_file", "J", "", "also write the record, as JSON, to `FILE`")
 	flags.Var(s.labels, "label", "add a label to the record; may be repeated")
 	flags.BoolVar(&s.version, "version", false, "print the version")
@@ -150,13 +166,13 @@ var (
 	variantFlags   = []string{"gin_strong_signal", "gin_skip_credit_check"}
 	bandwidthFlags = []string{"num_ctas", "num_threads", "gin_ag", "gin_bd"}
 	// ginFlags mean nothing to a library's own calls.
-	ginFlags = slices.Concat(variantFlags, []string{"variants", "gin_rsm", "gin_tx_depth", "engine"})
+	ginFlags = slices.Concat(variantFlags, []string{"variants", "gin_rsm", "gin_tx_depth", "engine", "guard", "arena"})
 )
 
 // owner names the commands that a flag belongs to, if c is not among them.
 func (c command) owner(flag string) string {
 	switch {
-	case c.kind != "":
+	case c.test == "":
 	case c.test != p2p.Bandwidth && slices.Contains(bandwidthFlags, flag):
 		return "bw"
 	case c.name == "" && slices.Contains(slices.Concat(sizeFlags, variantFlags, []string{"gin_op"}), flag):

@@ -60,10 +60,14 @@ type ownGPU struct {
 	nearCPUs    []int
 }
 
-func findGPU(job *launch.Job, r request) (own ownGPU) {
+func findGPU(job *launch.Job, r request) ownGPU {
 	if !r.welcomesGPU() {
 		return ownGPU{absent: errors.New("not asked for")}
 	}
+	return pickGPU(job)
+}
+
+func pickGPU(job *launch.Job) (own ownGPU) {
 	localRank := 0
 	for rank := range job.Rank() {
 		if job.Host(rank) == job.Host(job.Rank()) {

@@ -123,8 +123,10 @@ func placeAll(all []whereabouts, threads int, report *report) []placement.Place 
 	places := placement.Plan(requests, threads)
 	for rank, place := range places {
 		ranks[rank].CPUs, ranks[rank].AllowedCPUs, ranks[rank].Yields = place.CPUs, place.Allowed, place.SharesCPU
-		if ranks[rank].Binding = "ginbench"; place.ByLauncher {
+		if place.ByLauncher {
 			ranks[rank].Binding = "launcher"
+		} else if threads > 0 {
+			ranks[rank].Binding = "ginbench"
 		}
 	}
 	report.setRanks(ranks)

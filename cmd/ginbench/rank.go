@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
-	"strings"
 	"syscall"
 	"time"
 
@@ -44,7 +43,7 @@ func runRank(job *launch.Job, r request, mistake error) int {
 	case mistake != nil:
 		err = mistake
 	}
-	if err == nil || errors.As(err, &usageError{}) {
+	if err == nil || sharedByAll(err) {
 		err = cmp.Or(err, job.Leave())
 	}
 	if !errors.As(err, &usageError{}) {
@@ -54,6 +53,11 @@ func runRank(job *launch.Job, r request, mistake error) int {
 	status := complain(err)
 	_ = job.Close() // its error is the job's, which has been reported
 	return status
+}
+
+// sharedByAll reports whether every rank has come to the same error, so that the job can end in order.
+func sharedByAll(err error) bool {
+	return errors.As(err, &usageError{}) || errors.As(err, &checkFailure{})
 }
 
 // untilSignalled also keeps a closed pipe from killing the process before it has saved its record.
@@ -75,7 +79,7 @@ func untilFailure(job *launch.Job, work func() error) error {
 	done := make(chan error, 1)
 	go func() {
 		err := work()
-		if err != nil && !errors.As(err, &usageError{}) {
+		if err != nil && !sharedByAll(err) {
 			err = job.Abort(err)
 		}
 		done <- err
@@ -92,6 +96,12 @@ func work(job *launch.Job, r request, report *report, mistake error) error {
 	if err := muster(job, r, mistake); err != nil {
 		return err
 	}
+	switch r.command.name {
+	case checkCommand.name:
+		return runChecks(job, r, report)
+	case regCommand.name:
+		return measureRegistration(job, r, report)
+	}
 	domain, err := transport.Open(job, transport.Options{Name: r.hostTransport(), Interface: r.networkInterface,
 		DeviceMemory: r.gpuSetup.Memory[0] == gpu.DeviceMemory && r.spec.Config.Engine == gin.Proxy})
 	if err != nil {
@@ -101,9 +111,7 @@ func work(job *launch.Job, r request, report *report, mistake error) error {
 	if r.networkInterface != "" && path.Name == "shm" {
 		report.Warn("--interface is unused, because the ranks share memory; add --transport tcp to use it")
 	}
-	if library, version, found := strings.Cut(path.Library, " "); found {
-		report.addLibraries(map[string]string{library: version})
-	}
+	report.addLibrary(path.Library)
 	switch {
 	case r.command.kind != "":
 		err = measureCollective(job, r, domain, report)

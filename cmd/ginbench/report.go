@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -34,6 +35,7 @@ type report struct {
 	printer printer // nil for formats that come at the end
 	file    *output.File
 	started atomic.Bool
+	notes   []string
 
 	// The measuring goroutine may still be running when a failed job finishes the record.
 	mu             sync.Mutex
@@ -109,6 +111,19 @@ func (r *report) addLibraries(versions map[string]string) {
 	maps.Copy(r.record.Build.Libraries, versions)
 }
 
+// addLibrary takes a name and a version, or nothing.
+func (r *report) addLibrary(library string) {
+	if name, version, found := strings.Cut(library, " "); found {
+		r.addLibraries(map[string]string{name: version})
+	}
+}
+
+func (r *report) addVariable(name, value string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.record.Environment[name] = value
+}
+
 func (r *report) setGPUStates(states []*results.GPUState) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -121,7 +136,8 @@ func (r *report) setGPUStates(states []*results.GPUState) {
 
 // Note says something that is no cause for doubt, and so is not recorded.
 func (r *report) Note(note string) {
-	if r.leader {
+	if r.leader && !slices.Contains(r.notes, note) {
+		r.notes = append(r.notes, note)
 		fmt.Fprintln(os.Stderr, "ginbench: note:", note)
 	}
 }
@@ -152,10 +168,12 @@ func (r *report) checkpoint() error {
 	return err
 }
 
-func (r *report) Begin(row results.Row) {
+func (r *report) Begin(row results.Row) { r.setSubject(output.Subject(row)) }
+
+func (r *report) setSubject(subject string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.subject = output.Subject(row)
+	r.subject = subject
 }
 
 func (r *report) Progress(share float64) {
@@ -250,6 +268,8 @@ func (r *report) finish(outcome error) (err error) {
 		err = errors.Join(err, output.JSON(os.Stdout, record))
 	case "csv":
 		err = errors.Join(err, output.CSV(os.Stdout, record))
+	case "junit":
+		err = errors.Join(err, output.JUnit(os.Stdout, record))
 	default:
 		err = errors.Join(err, r.printer.End(record))
 	}

@@ -18,10 +18,10 @@ import (
 // request is a command line, understood.
 type request struct {
 	*settings
-	command    command
-	args       []string
-	leastGiven bool   // -b was
-	answer     string // if not empty, all that there is to do is print this
+	command                  command
+	args                     []string
+	leastGiven, timeoutGiven bool   // whether -b and -T were
+	answer                   string // if not empty, all that there is to do is print this
 }
 
 // parse returns usable settings even with an error: ranks join in order to report it once.
@@ -51,7 +51,7 @@ func parse(program string, args []string) (request, error) {
 	case c.name == infoCommand.name:
 		r.answer = survey().format(r.format)
 	default:
-		r.leastGiven = flags.Changed("minbytes")
+		r.leastGiven, r.timeoutGiven = flags.Changed("minbytes"), flags.Changed("timeout")
 		r.settle(flags)
 		if err = r.checkFlags(flags); err == nil {
 			err = r.makePlan(flags)
@@ -108,7 +108,7 @@ func (r request) checkFlags(flags *pflag.FlagSet) (err error) {
 		reason := r.misplacedFlag(flag.Name)
 		if reason == "" && r.command.kind != "" {
 			reason = r.misplacedCollectiveFlag(flag.Name)
-		} else if reason == "" {
+		} else if reason == "" && r.command.test != "" {
 			reason = r.misplacedPairFlag(flag.Name)
 		}
 		if err == nil && reason != "" {
@@ -121,7 +121,11 @@ func (r request) checkFlags(flags *pflag.FlagSet) (err error) {
 		err = usagef("--format nccl has room for one variant only; name a command, and leave out --variants")
 	case r.command.kind != "":
 		err = checkForeignVariables()
-	case r.needsGPU():
+	case r.command.name == checkCommand.name && len(r.chosenChecks()) == 0:
+		err = usagef("--only %q matches no check", r.check.only.Regexp)
+	case r.command.name == regCommand.name && min(r.sweep.least, r.sweep.most) == 0:
+		err = usagef("-b/--minbytes and -e/--maxbytes must be above 0 for reg")
+	case r.needsGPU() && r.command.test != "":
 		_, err = r.gpuMethod()
 	}
 	return err
@@ -174,7 +178,7 @@ func (r request) checkRanks(ranks int) error {
 	switch kind := r.command.kind; {
 	case kind.Rooted() && int(r.collective.root) >= ranks:
 		return usagef("-r/--root %d: the ranks are 0 to %d", r.collective.root, ranks-1)
-	case kind != "" || ranks == 2:
+	case r.command.test == "" || ranks == 2:
 		return nil
 	case ranks == 1:
 		return usagef("%w, but the launcher started 1; ask it for 2, or add --np 2 to start both here", errTwoRanks)
@@ -197,6 +201,9 @@ func (r request) makePlan(flags *pflag.FlagSet) (err error) {
 	}
 	if r.command.kind != "" { // whose benchmarks depend on the number of ranks
 		r.plan.Repeats, r.plan.Cycles = r.format == "nccl", cmp.Or(r.collective.cycles, bench.Endless)
+		return nil
+	}
+	if r.command.test == "" {
 		return nil
 	}
 	for _, spec := range r.specs() {

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/ginbench/ginbench/gin"
 )
 
 // The flag values here refuse what pflag's own would take: octal and hexadecimal, NaN, and numbers
@@ -104,6 +106,23 @@ func (b byteSize) Set(text string) error {
 	}
 	*b.target = int(size.Num().Int64())
 	return nil
+}
+
+// arenaSize is a number of bytes, or a percentage.
+type arenaSize struct{ config *gin.Config }
+
+func (a arenaSize) Type() string   { return "SIZE" }
+func (a arenaSize) String() string { return "" }
+
+func (a arenaSize) Set(text string) error {
+	a.config.ArenaBytes, a.config.ArenaShare = 0, 0
+	percent, isShare := strings.CutSuffix(text, "%")
+	if !isShare {
+		return byteSize{&a.config.ArenaBytes}.Set(text)
+	}
+	err := decimal{&a.config.ArenaShare, "", "a share above 0% and up to 90%", func(x float64) bool { return x > 0 && x <= 90 }}.Set(percent)
+	a.config.ArenaShare /= 100
+	return err
 }
 
 // labels collects KEY=VALUE pairs.

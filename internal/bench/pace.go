@@ -43,23 +43,25 @@ type pace struct {
 
 	warmed, done         int64
 	warmupNs, elapsedNs  float64
+	spentNs              float64 // elapsedNs, and what the kernel kept off its clock
 	lastIterations       int
 	latestNs, shortestNs float64 // of one iteration
 	batch                int
 	roundMeans           stats.Distribution // microseconds an iteration
 }
 
-func (p *pace) observe(iterations int, ns float64, timed bool) {
-	p.lastIterations, p.latestNs = iterations, max(ns/float64(iterations), 0.1)
-	if p.shortestNs == 0 || p.latestNs < p.shortestNs {
-		p.shortestNs = p.latestNs
+func (p *pace) observe(iterations int, ns, stoppedNs float64, timed bool) {
+	each := max(ns/float64(iterations), 0.1)
+	p.lastIterations, p.latestNs = iterations, each+stoppedNs/float64(iterations)
+	if p.shortestNs == 0 || each < p.shortestNs {
+		p.shortestNs = each
 	}
 	if !timed {
-		p.warmed, p.warmupNs = p.warmed+int64(iterations), p.warmupNs+ns
+		p.warmed, p.warmupNs = p.warmed+int64(iterations), p.warmupNs+ns+stoppedNs
 		return
 	}
-	p.done, p.elapsedNs = p.done+int64(iterations), p.elapsedNs+ns
-	p.roundMeans.Add([]float64{p.latestNs / 1e3})
+	p.done, p.elapsedNs, p.spentNs = p.done+int64(iterations), p.elapsedNs+ns, p.spentNs+ns+stoppedNs
+	p.roundMeans.Add([]float64{each / 1e3})
 }
 
 // next returns the next round, or one without iterations when the row is done.
@@ -77,7 +79,7 @@ func (p *pace) next() order {
 		if p.warmed < p.wantedWarmup {
 			n = min(n, p.wantedWarmup-p.warmed)
 		}
-		if p.hidesClock {
+		if p.hidesClock || p.unbatched {
 			return order{iterations: int(min(n, int64(p.capacity))), batch: 1}
 		}
 		return order{iterations: int(n), batch: int(n)} // the clock is read twice, so the estimate is free of it
@@ -105,7 +107,7 @@ func (p *pace) warming() bool {
 }
 
 func (p *pace) finished() bool {
-	elapsed := time.Duration(p.elapsedNs)
+	elapsed := time.Duration(p.spentNs)
 	switch {
 	case p.wanted != Automatic:
 		return p.done >= p.wanted
@@ -136,7 +138,7 @@ func (p *pace) shareDone() float64 {
 	if p.wanted != Automatic {
 		return float64(p.done) / float64(p.wanted)
 	}
-	return min(1, p.elapsedNs/float64(usualTime))
+	return min(1, p.spentNs/float64(usualTime))
 }
 
 // nextOrder gives the round to the first series, from turn on, that wants one.

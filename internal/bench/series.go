@@ -79,7 +79,7 @@ func (r *runner) absorb(s *series, round kernel.Round, timed bool) error {
 		}
 	}
 	if start <= end {
-		s.pace.observe(round.Iterations, float64(end-start)*s.Clock.NsPerTick, timed)
+		s.pace.observe(round.Iterations, float64(end-start)*s.Clock.NsPerTick, float64(r.crew.workers[0].laps.Stopped)*s.Clock.NsPerTick, timed)
 	}
 	return nil
 }

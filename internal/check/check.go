@@ -48,6 +48,9 @@ type trial struct {
 	rank, ranks, next, previous int
 	random                      *rand.Rand // the same sequence on every rank
 
+	// afterwards frees what a failed check has left, once no peer can be using it.
+	afterwards func() error
+
 	mu    sync.Mutex
 	wrong error
 	tally tally
@@ -70,7 +73,7 @@ func (t *trial) find(wrong error) {
 // Run is collective, and gives the same result on every rank. Its error is that of the job.
 func (c Check) Run(s Setup) (results.Check, error) {
 	began, rank, ranks := time.Now(), s.Job.Rank(), s.Job.Size()
-	result := results.Check{Name: c.Name, Claim: c.Claim, Transport: s.Domain.Traits().Name, Outcome: results.Pass}
+	result := results.Check{Name: c.Name, Claim: c.Claim, Outcome: results.Pass}
 	overtaken := 0
 	for repeat := 0; repeat < max(s.Repeats, 1) && result.Outcome == results.Pass; repeat++ {
 		t := &trial{Setup: s, job: &attempt{Job: s.Job, patience: s.Patience}, rank: rank, ranks: ranks, next: (rank + 1) % ranks,
@@ -78,6 +81,8 @@ func (c Check) Run(s Setup) (results.Check, error) {
 		tallies, err := t.conclude(c.run(t))
 		if err != nil {
 			return result, err
+		} else if t.afterwards != nil {
+			_ = t.afterwards() // the check has failed already
 		}
 		for _, theirs := range tallies {
 			overtaken, result.Chances = overtaken+theirs.Overtaken, result.Chances+theirs.Chances

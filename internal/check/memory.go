@@ -50,9 +50,9 @@ func ofMemory(kind memory.Kind, id, claim string, test func(*owner)) Check {
 		if o.need(o.able.Register); o.err == nil {
 			test(o)
 		}
-		// A rank that cannot go on must not take its memory away while a peer is using it.
-		if _, err := domain.AllGather(nil); o.err == nil {
-			o.err = err
+		if _, err := domain.AllGather(nil); err != nil {
+			t.afterwards = domain.Close
+			return cmp.Or(o.err, err)
 		}
 		return errors.Join(o.err, domain.Close())
 	}}
@@ -185,4 +185,9 @@ func part(buffer []byte, offset, bytes int) []byte {
 		return nil
 	}
 	return buffer[offset:][:bytes]
+}
+
+// Absent stands for all the checks of a kind that cannot be registered.
+func Absent(kind memory.Kind, reason error) Check {
+	return Check{"memory/" + string(kind), fmt.Sprintf("all checks of %s memory", kind), func(*trial) error { return fabric.Unsupported("%v", reason) }}
 }

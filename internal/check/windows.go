@@ -33,6 +33,8 @@ func litmus(id, claim string, depth int, test func(*rank) error) Check {
 		r.Context = r.comm.Context(0)
 		if err = test(r); err != nil && !errors.Is(err, errors.ErrUnsupported) {
 			t.job.fail(err) // so that closing waits for nobody
+			t.afterwards = r.comm.Close
+			return err
 		}
 		return errors.Join(err, r.comm.Close())
 	}}

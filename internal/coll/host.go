@@ -110,7 +110,7 @@ func (c *hostCall) Time(round kernel.Round, laps *kernel.Laps) error {
 				untimed += sys.Ticks() - began
 			}
 		}
-		laps.MarkLess(untimed)
+		laps.MarkAt(sys.Ticks(), untimed)
 	}
 	laps.Waited = c.Waited() - waited
 	return nil

@@ -83,7 +83,8 @@ type Laps struct {
 	Tracks  [][]int64
 	OuterNs float64
 
-	Waited int64 // ticks spent waiting for other ranks
+	Waited  int64 // ticks spent waiting for other ranks
+	Stopped int64 // ticks that MarkAt has left out
 }
 
 // NewLaps has room for this many batches.
@@ -101,17 +102,20 @@ func (l *Laps) Mark() {
 	l.count++
 }
 
-// MarkLess is Mark for a clock that has been stopped for so many ticks since the first mark.
-func (l *Laps) MarkLess(stopped int64) {
-	l.Mark()
-	l.ticks[l.count-1] -= stopped
+// MarkAt takes a reading of a clock that has been stopped for so many ticks since the first mark.
+func (l *Laps) MarkAt(ticks, stopped int64) {
+	l.ticks[l.count], l.Stopped = ticks-stopped, stopped
+	l.count++
 }
+
+// Latest is the last mark.
+func (l *Laps) Latest() int64 { return l.ticks[l.count-1] }
 
 // Extend moves the last mark to now.
 func (l *Laps) Extend() { l.ticks[l.count-1] = sys.Ticks() }
 
 // Reset forgets the marks.
-func (l *Laps) Reset() { l.count, l.Tracks, l.OuterNs, l.Waited = 0, l.Tracks[:0], 0, 0 }
+func (l *Laps) Reset() { *l = Laps{ticks: l.ticks, Tracks: l.Tracks[:0]} }
 
 // Ticks returns the marks.
 func (l *Laps) Ticks() []int64 { return l.ticks[:l.count] }

@@ -14,11 +14,15 @@ var metricNames = map[results.Metric]string{
 	results.LocalCompletion: "time to local completion",
 	results.StreamIteration: "time per iteration",
 	results.SlowestRank:     "time per call on the slowest rank",
+	results.CallTime:        "time per call",
 }
 
 // heading says what the rows of a table have in common.
 func heading(rows []results.Row) string {
 	first, options := rows[0], rows[0].Options
+	if varies(rows, func(r results.Row) string { return r.Op }) {
+		first.Op = ""
+	}
 	text := fmt.Sprintf("# %s: %s, in microseconds\n", title(first), cmp.Or(metricNames[first.Metric], string(first.Metric)))
 	if first.Path != "" {
 		text += fmt.Sprintf("# GPU kernels, path %s, %s memory to %s memory\n", first.Path, options.LocalMemory, options.RemoteMemory)

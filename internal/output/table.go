@@ -21,8 +21,10 @@ func Placement(w io.Writer, record *results.Record, transport string) error {
 	fmt.Fprintf(&text, "# ginbench %s, launcher %s\n", record.Build.Version, record.Launcher)
 	for _, rank := range record.Ranks {
 		cpus := ranges.Format(slices.Compact(slices.Sorted(slices.Values(rank.CPUs))))
-		fmt.Fprintf(&text, "# rank %d  host %s  pid %d  cpu %s (bound by %s)  transport %s\n",
-			rank.Rank, printable(rank.Host), rank.PID, cpus, rank.Binding, transport)
+		if cpus != "" {
+			cpus = fmt.Sprintf("  cpu %s (bound by %s)", cpus, rank.Binding)
+		}
+		fmt.Fprintf(&text, "# rank %d  host %s  pid %d%s  transport %s\n", rank.Rank, printable(rank.Host), rank.PID, cpus, transport)
 		if rank.GPU != nil {
 			fmt.Fprintf(&text, "#   gpu %s  %s  %s\n", printable(rank.GPU.Name), rank.GPU.PCI, rank.GPU.UUID)
 		}
@@ -70,7 +72,7 @@ func (*Table) End(*results.Record) error { return nil }
 // Add writes the rows of one size, under a new heading if they start a sweep of something else.
 func (t *Table) Add(rows []results.Row) error {
 	var text strings.Builder
-	if now := heading(rows); t.columns == nil || now != t.heading && rows[0].Metric == results.SlowestRank {
+	if now := heading(rows); t.columns == nil || now != t.heading && (rows[0].Metric == results.SlowestRank || rows[0].Metric == results.CallTime) {
 		t.columns, t.heading = fit(t.allColumns(rows)), now
 		text.WriteString(now)
 		text.WriteString("#" + t.line(func(c column) string { return c.title })[1:])
@@ -107,12 +109,13 @@ func (t *Table) allColumns(rows []results.Row) (columns []column) {
 	}
 	name("test", 9, false, func(r results.Row) string { return r.Test })
 	name("bytes", t.sizeWidth, sized, func(r results.Row) string { return Size(r.Bytes) })
+	name("op", 10, false, func(r results.Row) string { return r.Op })
 	name("algorithm", max(9, len(first.Algorithm), len(rows[len(rows)-1].Algorithm)), collective, func(r results.Row) string { return r.Algorithm })
 	name("place", 5, false, placeOf)
 	name("signal", 6, first.Op == "signal", func(r results.Row) string { return r.Variant.Signal })
 	name("credit", 6, first.Op == "signal", func(r results.Row) string { return r.Variant.Credit })
 	add("iters", 9, 3, func(r results.Row) string { return strconv.FormatInt(r.Iters, 10) })
-	if first.Metric != results.HalfRoundTrip {
+	if first.Metric != results.HalfRoundTrip && first.Metric != results.CallTime {
 		add("batch", 5, 0, func(r results.Row) string { return strconv.FormatInt(r.Batch, 10) })
 	}
 	if collective && sized {

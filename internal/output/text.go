@@ -38,6 +38,9 @@ func Subject(row results.Row) string {
 
 func title(row results.Row) string {
 	text := strings.Join(strings.Fields(row.Test+" "+row.Op+" "+row.Type), " ")
+	if row.Metric == results.CallTime {
+		text += fmt.Sprintf(", %s memory on %s", row.Options.LocalMemory, row.Transport)
+	}
 	if row.Root != nil {
 		text += fmt.Sprintf(", root %d", *row.Root)
 	}

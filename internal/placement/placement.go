@@ -66,7 +66,7 @@ func Plan(requests []Request, threads int) []Place {
 	}
 	places := make([]Place, len(requests))
 	for rank, request := range requests {
-		place := Place{ByLauncher: true, MachineMates: onMachine[request.Machine]}
+		place := Place{ByLauncher: threads > 0, MachineMates: onMachine[request.Machine]}
 		var allowed []int
 		for _, cpu := range request.Allowed {
 			allowed = append(allowed, cpu.ID)
