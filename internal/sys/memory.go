@@ -13,11 +13,14 @@ import (
 
 // CheckMemory fails if taking needed more bytes would exhaust the machine or this process's cgroup.
 func CheckMemory(needed int64) error {
-	if free := freeMemory(os.DirFS("/")); needed > free {
+	if free := FreeMemory(); needed > free {
 		return fmt.Errorf("not enough memory: %d bytes needed, %d bytes free", needed, free)
 	}
 	return nil
 }
+
+// FreeMemory is how many more bytes the machine and this process's cgroup can give.
+func FreeMemory() int64 { return freeMemory(os.DirFS("/")) }
 
 // cgroupFiles names what one version of cgroups calls a limit, the usage, and its reclaimable part.
 type cgroupFiles struct{ root, limit, usage, activeCache, inactiveCache string }

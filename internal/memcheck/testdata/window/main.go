@@ -1,0 +1,80 @@
+// Command window uses windows of shared memory in a job of one rank, and makes the mistake that its
+// argument names, if any.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+	"unsafe"
+
+	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/launch"
+	"github.com/ginbench/ginbench/transport"
+)
+
+func main() {
+	if err := run(os.Args[1]); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(2)
+	}
+	fmt.Println("finished")
+}
+
+//go:noinline
+func store(memory []byte, offset int) {
+	*(*byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(memory)), offset)) = 1
+}
+
+func use(comm *gin.Comm, mistake string) error {
+	// A whole page, so that only a redzone parts it from the next; an odd size; and one outside the arena.
+	for _, size := range []int{os.Getpagesize(), 101, 1 << 20} {
+		window, err := comm.Allocate(size)
+		if err != nil {
+			return err
+		}
+		if _, err := comm.Allocate(size); err != nil {
+			return err
+		}
+		memory := window.Bytes()
+		if store(memory, size-1); mistake == "overrun" {
+			store(memory, size)
+		}
+		err = errors.Join(comm.Context(0).Put(&gin.Op{Remote: window.At(0), Local: window.At(size - 8), Bytes: 8}), comm.CheckGuards())
+		if err != nil || memory[7] != 1 || memory[size-1] != 1 {
+			return errors.Join(err, errors.New("the put did not land"))
+		}
+		if err := window.Free(); err != nil {
+			return err
+		}
+		if mistake == "use-after-free" {
+			store(memory, 0)
+		}
+		if mistake == "overrun" || mistake == "use-after-free" {
+			break
+		}
+	}
+	return comm.Close()
+}
+
+func run(mistake string) error {
+	job, err := launch.Find()
+	if err != nil {
+		return err
+	}
+	defer job.Close()
+	if err := job.Join(context.Background(), time.Minute); err != nil {
+		return err
+	}
+	domain, err := transport.Open(job, transport.Options{})
+	if err != nil {
+		return err
+	}
+	comm, err := gin.Open(domain, gin.Config{Guard: mistake == "none-with-guards"})
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(comm, mistake), domain.Close())
+}
