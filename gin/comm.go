@@ -14,9 +14,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log"
 	"time"
 
 	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/pool"
 	"github.com/ginbench/ginbench/transport"
 )
 
@@ -67,6 +69,17 @@ type Config struct {
 	Yield bool
 	// ProxyCPUs pins the proxy thread of each context. Without it they may run anywhere.
 	ProxyCPUs []int
+
+	// ArenaBytes is the room wanted for the caller's windows in the arena, which is allocated and
+	// registered once. If zero, it is a small amount. When memory is short the ranks settle for less
+	// together; see [Comm.ArenaBytes].
+	ArenaBytes int
+	// ArenaShare, instead of ArenaBytes, asks for a share of free memory, below 1, which the ranks of
+	// a host divide among them. Every rank gets as much as the one with the least.
+	ArenaShare float64
+	// Guard puts canaries around each window of host memory. [Comm.CheckGuards], [Window.Free] and
+	// [Comm.Close] check them.
+	Guard bool
 }
 
 const configLimit = 1 << 16
@@ -81,6 +94,7 @@ func (c Config) withDefaults() (Config, error) {
 	if c.Sharing == "" {
 		c.Sharing = ShareGPU
 	}
+	shareInRange := c.ArenaShare >= 0 && c.ArenaShare < 1
 	switch {
 	case min(c.Contexts, c.Signals, c.Counters, c.QueueDepth) < 0 || max(c.Contexts, c.Signals, c.Counters, c.QueueDepth) > configLimit:
 		return c, fmt.Errorf("contexts, signals, counters and queue depth must lie between 0 and %d", configLimit)
@@ -88,6 +102,12 @@ func (c Config) withDefaults() (Config, error) {
 		return c, fmt.Errorf("unknown engine %q", c.Engine)
 	case c.Sharing != ShareThread && c.Sharing != ShareCTA && c.Sharing != ShareGPU:
 		return c, fmt.Errorf("unknown sharing mode %q", c.Sharing)
+	case c.ArenaBytes < 0:
+		return c, fmt.Errorf("an arena cannot have %d bytes", c.ArenaBytes)
+	case !shareInRange:
+		return c, fmt.Errorf("the arena's share of free memory must be at least 0 and below 1, not %v", c.ArenaShare)
+	case c.ArenaBytes > 0 && c.ArenaShare > 0:
+		return c, errors.New("an arena has a size or a share of free memory, not both")
 	}
 	return c, nil
 }
@@ -103,6 +123,9 @@ type Comm struct {
 	contexts   []*Context
 	control    *Window // signals by index, and the barriers' words
 	windows    map[*Window]struct{}
+	arena      *pool.Arena
+	room       int         // for the caller's windows
+	log        *log.Logger // or nil
 }
 
 // Open makes a communicator on a transport.
@@ -149,8 +172,7 @@ func (c *Comm) connect() (err error) {
 		}
 		c.contexts = append(c.contexts, context)
 	}
-	c.control, err = c.Allocate(c.config.Contexts * c.controlBytes())
-	return err
+	return c.openArena(c.config.Contexts * c.controlBytes())
 }
 
 // Rank is this process's number in the job.
@@ -237,8 +259,18 @@ func (c *Comm) release() (err error) {
 		}
 	}
 	for window := range c.windows {
-		err = errors.Join(err, window.release())
+		if window.onDevice && c.log != nil {
+			c.log.Printf("still live at close: %d bytes of device memory", len(window.bytes))
+		}
+		if window.onDevice || window == c.control {
+			err = errors.Join(err, window.release())
+		}
+		*window = Window{}
 	}
-	c.contexts, c.control, c.windows = nil, nil, nil
+	if c.arena != nil {
+		_, failure := c.arena.Close() // which logs and frees the caller's other windows
+		err = errors.Join(err, failure)
+	}
+	c.contexts, c.control, c.windows, c.arena = nil, nil, nil, nil
 	return err
 }

@@ -100,6 +100,7 @@ func (c *Context) check(kind fabric.Kind, op *Op) error {
 	return nil
 }
 
+// describeData gives offsets into the windows, as the direct engine needs them.
 func (op *Op) describeData(entry *fabric.Op, kind fabric.Kind) {
 	entry.Kind, entry.Order, entry.Peer = kind, fabric.Unordered, int32(op.Peer)
 	entry.Window, entry.Offset, entry.Bytes, entry.Value = op.Remote.window.id, op.Remote.offset, op.Bytes, op.Value
@@ -112,9 +113,18 @@ func (op *Op) describeData(entry *fabric.Op, kind fabric.Kind) {
 	}
 }
 
+// describeQueuedData gives offsets into what the transport has registered.
+func (op *Op) describeQueuedData(entry *fabric.Op, kind fabric.Kind) {
+	op.describeData(entry, kind)
+	if entry.Offset += op.Remote.window.origin; kind != fabric.PutValue {
+		entry.LocalOffset += op.Local.window.origin
+	}
+}
+
 func (op *Op) describeSignal(entry *fabric.Op, followsData bool) {
 	entry.Kind, entry.Order, entry.Peer = fabric.Add, fabric.Unordered, int32(op.Peer)
-	entry.Window, entry.Offset, entry.Bytes, entry.Value = op.Signal.at.window.id, op.Signal.at.offset, 8, op.Signal.amount
+	at := op.Signal.at
+	entry.Window, entry.Offset, entry.Bytes, entry.Value = at.window.id, at.window.origin+at.offset, 8, op.Signal.amount
 	entry.LocalWindow, entry.LocalOffset = 0, 0
 	if op.Flags&Strong != 0 {
 		entry.Order = fabric.AfterAll

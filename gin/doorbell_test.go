@@ -3,6 +3,7 @@ package gin_test
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"testing"
 	"time"
@@ -42,13 +43,13 @@ func (s *spy) Poll() (fabric.Progress, error) {
 	return s.Endpoint.Poll()
 }
 
-// offsets lists each batch by the remote offsets of its operations.
+// offsets lists each batch by the remote offsets of its operations into a window, which starts a page.
 func (s *spy) offsets() string {
 	var all [][]int
 	for _, batch := range s.batches {
 		var offsets []int
 		for _, op := range batch {
-			offsets = append(offsets, op.Offset)
+			offsets = append(offsets, op.Offset%os.Getpagesize())
 		}
 		all = append(all, offsets)
 	}

@@ -105,7 +105,7 @@ func (q *queue) post(c *Context, kind fabric.Kind, op *Op) error {
 		}
 	}
 	if kind != fabric.Add {
-		op.describeData(q.next(), kind)
+		op.describeQueuedData(q.next(), kind)
 	}
 	if op.Signal.wanted {
 		op.describeSignal(q.next(), kind != fabric.Add)

@@ -6,16 +6,20 @@ import (
 	"strconv"
 
 	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/memcheck"
+	"github.com/ginbench/ginbench/internal/pool"
 )
 
 // Window is memory of one size on every rank, which the other ranks can reach.
 type Window struct {
 	comm     *Comm // nil once freed
 	id       fabric.WindowID
-	region   fabric.Region
+	origin   int // of the window, in what the transport knows by that id
 	bytes    []byte
 	onDevice bool
 	direct   [][]byte // by rank, for the peers that the direct engine serves
+	home     *registration
+	block    pool.Block // unless on a device
 }
 
 // Address is a place in a window: in the peer's part or in our own, depending on its use.
@@ -24,64 +28,76 @@ type Address struct {
 	offset int
 }
 
-// Allocate returns a zeroed window of size bytes, which starts on a page boundary.
+// Allocate returns a zeroed window of size bytes, which starts on a page boundary. It comes from the
+// arena if there is room, and is otherwise allocated and registered by itself.
 func (c *Comm) Allocate(size int) (*Window, error) {
-	return c.newWindow(size, func(id fabric.WindowID) (fabric.Region, error) { return c.handle.Domain().Allocate(id, size) })
+	if err := c.agreeOnSize(size); err != nil {
+		return nil, err
+	}
+	block, err := c.arena.Allocate(size)
+	if err == nil {
+		clear(block.Bytes())
+	} else if errors.Is(err, pool.ErrNotNow) || errors.Is(err, pool.ErrNeverFits) {
+		block, err = c.arena.AllocateDirect(size)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("allocate a window: %w", err)
+	}
+	memcheck.Defined(block.Bytes())
+	// No peer may write to the window before it is cleared.
+	if _, err := c.AllGather(nil); err != nil {
+		return nil, errors.Join(err, c.arena.Free(block))
+	}
+	w := c.newWindow(block.Backing().(*registration), block.Offset, size)
+	w.block = block
+	return w, nil
 }
 
 // RegisterDevice makes a window of memory on the CUDA device with an ordinal, if the transport can.
 // It is collective, and freeing the window does not free the memory. The host cannot touch such a
 // window: it has no Bytes, and its signals can be sent to, but not read or waited for.
 func (c *Comm) RegisterDevice(address uintptr, size, ordinal int) (*Window, error) {
-	w, err := c.newWindow(size, func(id fabric.WindowID) (fabric.Region, error) {
+	if err := c.agreeOnSize(size); err != nil {
+		return nil, err
+	}
+	home, err := c.register(func(id fabric.WindowID) (fabric.Region, error) {
 		network, able := c.handle.Domain().(fabric.DeviceNetwork)
 		if !able {
 			return nil, fmt.Errorf("transport %s cannot register device memory; ofi and ucx may", c.traits.Name)
 		}
 		return network.RegisterDevice(id, foreignBytes(address, size), ordinal)
 	})
-	if err == nil {
-		w.onDevice = true
+	if err != nil {
+		return nil, fmt.Errorf("allocate a window: %w", err)
 	}
-	return w, err
+	w := c.newWindow(home, 0, size)
+	w.onDevice = true
+	return w, nil
 }
 
-func (c *Comm) newWindow(size int, makeRegion func(fabric.WindowID) (fabric.Region, error)) (*Window, error) {
+func (c *Comm) agreeOnSize(size int) error {
 	if c.windows == nil {
-		return nil, errClosed
+		return errClosed
 	}
 	if err := c.agreeOn("window sizes", strconv.Itoa(size), nil); err != nil {
-		return nil, err
+		return err
 	}
 	if size <= 0 {
-		return nil, fmt.Errorf("a window cannot have %d bytes", size)
+		return fmt.Errorf("a window cannot have %d bytes", size)
 	}
-	id, err := c.handle.ReserveID()
-	if err != nil {
-		return nil, err
-	}
-	w := &Window{comm: c, id: id, direct: make([][]byte, c.size)}
-	var key []byte
-	err = c.alone(func() (err error) {
-		if w.region, err = makeRegion(id); err == nil {
-			w.bytes, key = w.region.Bytes(), w.region.Key()
-		}
-		return err
-	})
-	keys, err := fabric.Agree(c.AllGather, key, err)
-	if err == nil {
-		_, err = fabric.Agree(c.AllGather, nil, c.alone(func() error { return w.region.Attach(keys) }))
-	}
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("allocate a window: %w", err), w.release())
-	}
+	return nil
+}
+
+func (c *Comm) newWindow(home *registration, origin, size int) *Window {
+	w := &Window{comm: c, id: home.id, origin: origin, home: home, direct: make([][]byte, c.size),
+		bytes: home.HostBytes[origin:][:size:size]}
 	if c.config.Engine.mayBeDirect() {
 		for peer := range w.direct {
-			w.direct[peer] = w.region.Mapped(peer)
+			w.direct[peer] = w.Mapped(peer)
 		}
 	}
 	c.windows[w] = struct{}{}
-	return w, nil
+	return w
 }
 
 // Bytes is this rank's part of the window. It must not be touched once the window is freed.
@@ -93,12 +109,18 @@ func (w *Window) Bytes() []byte {
 }
 
 // Mapped is a peer's part of the window if this process can load and store in it, and otherwise nil.
-func (w *Window) Mapped(peer int) []byte { return w.region.Mapped(peer) }
+func (w *Window) Mapped(peer int) []byte {
+	if whole := w.home.region.Mapped(peer); whole != nil {
+		return whole[w.origin:][:len(w.bytes):len(w.bytes)]
+	}
+	return nil
+}
 
 // At returns the address offset bytes into the window.
 func (w *Window) At(offset int) Address { return Address{w, offset} }
 
-// Free releases the window on every rank, once all operations have ended.
+// Free releases the window on every rank, once all operations have ended. With Config.Guard it
+// also fails, on the rank concerned, if a guard of the window was overwritten.
 func (w *Window) Free() error {
 	if w.comm == nil {
 		return errors.New("the window has already been freed")
@@ -110,10 +132,11 @@ func (w *Window) Free() error {
 }
 
 func (w *Window) release() (err error) {
-	if w.region != nil {
-		err = w.comm.alone(w.region.Close)
+	if w.onDevice {
+		err = w.home.Close()
+	} else {
+		err = w.comm.arena.Free(w.block)
 	}
-	w.comm.handle.ReleaseID(w.id)
 	delete(w.comm.windows, w)
 	*w = Window{}
 	return err

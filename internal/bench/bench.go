@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/fabric"
 	"github.com/ginbench/ginbench/internal/kernel"
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/results"
@@ -39,7 +40,7 @@ type Plan struct {
 	Iterations int64
 	Warmup     int64
 	Histogram  bool
-	Config     gin.Config // Counters is filled in from the benchmarks' needs
+	Config     gin.Config // Counters is filled in from the benchmarks' needs, and so is the arena's size unless one is asked for
 }
 
 // Job is the part of a launch.Job that the harness uses.
@@ -151,13 +152,19 @@ func (r *runner) setUp() (err error) {
 	needs, config := r.needs(), r.Config
 	config.Counters, config.Yield = needs.Counters, r.Yield
 	config.ProxyCPUs = r.CPUs[min(config.Contexts, len(r.CPUs)):]
+	if config.ArenaBytes == 0 && config.ArenaShare == 0 {
+		config.ArenaBytes = r.WindowBytes() + heraldPages*os.Getpagesize()
+	}
+	asked := r.roomAskedBy(config)
 	if r.comm, err = gin.Open(r.Domain, config); err != nil {
 		return err
 	}
-	if r.herald, err = newHerald(r.comm); err != nil {
-		return err
-	}
+	// This window comes first, so that it is in the arena exactly if it is no larger than the room.
 	window, err := r.comm.Allocate(r.WindowBytes())
+	if err == nil {
+		r.warnOfArena(asked)
+		r.herald, err = newHerald(r.comm)
+	}
 	if err == nil && r.Guest != nil {
 		err = r.Guest.Arrive(r.comm, window)
 	}
@@ -171,6 +178,39 @@ func (r *runner) setUp() (err error) {
 	}
 	r.crew, err = newCrew(r.Site, lanes)
 	return err
+}
+
+// heraldPages holds the herald's window and a guard on each side.
+const heraldPages = 3
+
+// roomAskedBy must look at free memory before the arena has taken its share.
+func (r *runner) roomAskedBy(config gin.Config) int {
+	if config.ArenaShare == 0 {
+		return config.ArenaBytes
+	}
+	job, neighbours := (*fabric.Handle)(r.Domain).Job(), 0
+	for rank := range job.Size() {
+		if job.Host(rank) == job.Host(job.Rank()) {
+			neighbours++
+		}
+	}
+	return int(config.ArenaShare * float64(sys.FreeMemory()) / float64(neighbours))
+}
+
+func (r *runner) warnOfArena(asked int) {
+	if r.comm.Rank() != 0 {
+		return
+	}
+	room, enough := r.comm.ArenaBytes(), asked
+	if r.Config.ArenaShare > 0 {
+		enough -= asked / 4 // free memory drifts, whereas backing off halves
+	}
+	if room < enough {
+		r.observer.Warn(fmt.Sprintf("the arena got %d of the %d bytes asked for", room, asked))
+	}
+	if room < r.WindowBytes() {
+		r.observer.Warn(fmt.Sprintf("the window of %d bytes does not fit the arena's %d, and is registered by itself", r.WindowBytes(), room))
+	}
 }
 
 func (r *runner) sweep(group []kernel.Benchmark, cycle int) error {
@@ -224,6 +264,11 @@ func (r *runner) runRound(s *series, o order) error {
 	round := kernel.Round{Number: r.rounds, Iterations: o.iterations, Batch: o.batch}
 	if err := r.crew.run(s.kernels, round); err != nil {
 		return err
+	}
+	if r.Config.Guard {
+		if err := r.comm.CheckGuards(); err != nil {
+			return r.Job.Abort(fmt.Errorf("after round %d: %w", r.rounds, err))
+		}
 	}
 	r.sweeper.collectIfDue()
 	if err := r.absorb(s, round, o.timed); err != nil {
