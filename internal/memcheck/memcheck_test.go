@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,9 +20,9 @@ func TestRounding(t *testing.T) {
 	}
 }
 
-func build(t *testing.T, cgo, flag string) string {
+func build(t *testing.T, cgo string, flags ...string) string {
 	program := filepath.Join(t.TempDir(), "window")
-	command := exec.Command("go", "build", flag, "-o", program, "./testdata/window")
+	command := exec.Command("go", slices.Concat([]string{"build", "-o", program}, flags, []string{"./testdata/window"})...)
 	command.Env = append(os.Environ(), "CGO_ENABLED="+cgo)
 	if output, err := command.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
@@ -34,8 +35,8 @@ func expectReports(t *testing.T, reports map[string]string, command ...string) {
 	for _, mistake := range []string{"none", "none-with-guards", "overrun", "use-after-free"} {
 		t.Run(mistake, func(t *testing.T) {
 			t.Parallel()
-			run := exec.Command(command[0], append(command[1:len(command):len(command)], mistake)...)
-			run.Env = append(os.Environ(), "GODEBUG=asyncpreemptoff=1", "RANK=0", "WORLD_SIZE=1")
+			run := exec.Command(command[0], append(slices.Clone(command[1:]), mistake)...)
+			run.Env = append(os.Environ(), "GODEBUG=asyncpreemptoff=1")
 			bytes, err := run.CombinedOutput()
 			output, report := string(bytes), reports[mistake]
 			if report == "" && (err != nil || !strings.Contains(output, "finished")) ||
@@ -57,6 +58,7 @@ func TestAddressSanitizerReportsMisuseOfAWindow(t *testing.T) {
 func TestValgrindReportsMisuseOfAWindow(t *testing.T) {
 	valgrind, err := exec.LookPath("valgrind")
 	needs.Component(t, "valgrind", err)
+	program := build(t, "0", "-tags=valgrind", "-ldflags=-w") // older Valgrinds cannot read Go's DWARF 5
 	expectReports(t, map[string]string{"overrun": "0 bytes after a block of size", "use-after-free": "0 bytes inside a block of size"},
-		valgrind, "-q", "--error-exitcode=9", build(t, "0", "-tags=valgrind"))
+		program, valgrind, "-q", "--error-exitcode=9", program)
 }

@@ -1,5 +1,6 @@
 // Command window uses windows of shared memory in a job of one rank, and makes the mistake that its
-// argument names, if any.
+// argument names, if any. Given a command instead, it starts that as the rank, so that the launcher
+// need not run under Valgrind too.
 package main
 
 import (
@@ -7,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"syscall"
 	"time"
 	"unsafe"
 
@@ -16,7 +18,19 @@ import (
 )
 
 func main() {
-	if err := run(os.Args[1]); err != nil {
+	job, err := launch.Find()
+	switch {
+	case errors.Is(err, launch.ErrNoLauncher):
+		var status int
+		if status, err = launch.Spawn(1); err == nil {
+			os.Exit(status)
+		}
+	case err == nil && len(os.Args) > 2:
+		err = syscall.Exec(os.Args[1], os.Args[1:], os.Environ())
+	case err == nil:
+		err = run(job, os.Args[1])
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(2)
 	}
@@ -59,11 +73,7 @@ func use(comm *gin.Comm, mistake string) error {
 	return comm.Close()
 }
 
-func run(mistake string) error {
-	job, err := launch.Find()
-	if err != nil {
-		return err
-	}
+func run(job *launch.Job, mistake string) error {
 	defer job.Close()
 	if err := job.Join(context.Background(), time.Minute); err != nil {
 		return err
