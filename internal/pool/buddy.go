@@ -154,16 +154,16 @@ func (b *Buddy) takeRun(tops int) int {
 }
 
 func (b *Buddy) take(level int) int {
-	from := level
-	for b.vacant[from].members == 0 {
-		if from++; from > b.depth {
+	sets, from := b.vacant[level:], 0
+	for sets[from].empty() {
+		if from++; from >= len(sets) {
 			return -1
 		}
 	}
-	index := b.vacant[from].takeLowest()
-	for from--; from >= level; from-- {
-		index <<= b.branchShift & 63
-		b.vacant[from].add(index>>6, (b.family&^1)<<(index&63))
+	index, branchShift, younger := sets[from].takeLowest(), b.branchShift&63, b.family&^1
+	for from--; from >= 0; from-- {
+		index <<= branchShift
+		sets[from].start(index>>6, younger<<(index&63))
 	}
 	return index
 }
@@ -191,13 +191,18 @@ func (b *Buddy) free(offset int) {
 		return
 	}
 	// A family lies within one word, so one comparison says whether it can merge.
-	for branchShift := b.branchShift & 63; level < b.depth; level++ {
-		set := &b.vacant[level]
-		siblings := b.family << (index >> branchShift << branchShift & 63) &^ (1 << (index & 63))
+	sets, family, branchShift := b.vacant, b.family, b.branchShift&63
+	for ; level < len(sets)-1; level++ {
+		set := &sets[level]
+		siblings := family << (index >> branchShift << branchShift & 63) &^ (1 << (index & 63))
 		if set.words[index>>6]&siblings != siblings {
 			break
 		}
-		set.remove(index>>6, siblings)
+		if word := index >> 6; word == set.latest && set.words[word] == siblings {
+			set.words[word], set.latest = 0, noWord // the usual case of remove, which is too long to inline
+		} else {
+			set.remove(word, siblings)
+		}
 		index >>= branchShift
 	}
 	b.vacant[level].add(index>>6, 1<<(index&63))

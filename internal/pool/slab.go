@@ -95,7 +95,7 @@ func (s *Slab) Allocate() (object Object, err error) {
 	switch {
 	case s.closed:
 		err = ErrClosed
-	case s.vacant.members == 0:
+	case s.vacant.empty():
 		err = ErrNotNow
 	default:
 		index := s.vacant.takeLowest()
