@@ -13,11 +13,14 @@ import (
 // mayImport is the import graph: for each package, the others of this module that it may use.
 var mayImport = map[string]string{
 	"cmd/ginbench": "gin launch results transport internal/bench internal/cuda internal/dynlib internal/gpu internal/nvml " +
-		"internal/output internal/p2p internal/placement internal/sys internal/coll internal/plan internal/reduce internal/mpi",
+		"internal/output internal/p2p internal/placement internal/sys internal/coll internal/plan internal/reduce internal/mpi internal/gpu/collective",
 
-	"internal/bench":       "gin results stats transport internal/kernel internal/sys",
-	"internal/p2p":         "gin results internal/kernel internal/sys",
-	"internal/gpu":         "gin internal/cuda internal/dynlib internal/fabric internal/kernel internal/p2p internal/sys",
+	"internal/bench":   "gin results stats transport internal/kernel internal/sys",
+	"internal/p2p":     "gin results internal/kernel internal/sys",
+	"internal/gpu":     "gin internal/cuda internal/fabric internal/gpu/rig internal/kernel internal/p2p internal/sys",
+	"internal/gpu/rig": "internal/cuda internal/dynlib internal/fabric internal/sys",
+	"internal/gpu/collective": "gin internal/coll internal/cuda internal/dynlib internal/fabric internal/gpu internal/gpu/rig " +
+		"internal/kernel internal/plan internal/reduce internal/sys",
 	"internal/cuda":        "internal/dynlib internal/sys",
 	"internal/nvml":        "results internal/ranges",
 	"internal/gpu/standin": "internal/needs",
@@ -56,7 +59,7 @@ var mayImport = map[string]string{
 
 // mayUse holds what steps outside Go's safety to the packages that need it.
 var mayUse = map[string]string{
-	"unsafe":   "gin internal/cuda internal/executor internal/gpu internal/reduce internal/sys launch/internal/pmix transport/internal/ofi transport/internal/tcp transport/internal/ucx",
+	"unsafe":   "gin internal/cuda internal/executor internal/gpu internal/gpu/collective internal/gpu/rig internal/reduce internal/sys launch/internal/pmix transport/internal/ofi transport/internal/tcp transport/internal/ucx",
 	"C":        "transport/internal/ofi transport/internal/ucx",
 	"assembly": "internal/reduce internal/sys",
 }
