@@ -30,6 +30,7 @@ type opcode uint8
 
 const (
 	storeAndSignal opcode = iota // a put on the direct engine, or only its signal
+	claim // the cache lines of the next call's slot
 	copyOne
 	reduceTwo
 	combineMany
@@ -62,6 +63,8 @@ func (e *Executor) Run() error {
 			// Having one writer, the signal needs no atomic add, so it follows its data without a stall.
 			move(s.to, s.from, s.bytes)
 			sys.StoreRelease(s.word, s.count+pair*s.stride)
+		case claim:
+			sys.ClaimLines(s.word, s.bytes)
 		case copyOne:
 			move(s.to, s.from, s.bytes)
 		case reduceTwo:

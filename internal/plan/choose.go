@@ -119,6 +119,9 @@ func (s Spec) choose() Algorithm {
 	}
 	switch s.Kind {
 	case AllReduce:
+		if s.Ranks == 2 && !s.Mapped && !short && s.ArrayBytes() <= 4<<20 {
+			return Doubling // which moves no more bytes than the others, in half the rounds
+		}
 		return pick(Doubling, TwoShot, Halving, Ring)
 	case AllGather:
 		return pick(Doubling, OneShot, Doubling, Ring)

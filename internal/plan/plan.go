@@ -53,7 +53,7 @@ type Place struct{ Rank, Offset int }
 type Plan struct {
 	Layout
 	Rank int
-	// Calls has the steps of the even calls and of the odd ones, which use different slots.
+	// Calls has the steps of the even calls and of the odd ones, which differ only in their slots.
 	Calls   [2][]Step
 	Places  []Place
 	scratch scratch

@@ -56,3 +56,14 @@ poll:
 
 done:
 	RET
+
+TEXT ·ClaimLines(SB), NOSPLIT, $0-16
+	MOVQ first+0(FP), SI
+	MOVQ bytes+8(FP), CX
+
+line:
+	BYTE $0x0f; BYTE $0x0d; BYTE $0x0e // PREFETCHW (SI)
+	ADDQ $64, SI
+	SUBQ $64, CX
+	JG   line
+	RET

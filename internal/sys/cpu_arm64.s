@@ -53,3 +53,14 @@ poll:
 
 done:
 	RET
+
+TEXT ·ClaimLines(SB), NOSPLIT, $0-16
+	MOVD first+0(FP), R0
+	MOVD bytes+8(FP), R1
+
+line:
+	PRFM (R0), PSTL1KEEP
+	ADD  $64, R0
+	SUBS $64, R1
+	BGT  line
+	RET

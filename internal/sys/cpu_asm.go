@@ -18,3 +18,8 @@ func SpinWhile(word *uint64, old uint64, polls int)
 //
 //go:noescape
 func SpinUntil(word *uint64, wanted uint64, polls int)
+
+// ClaimLines starts taking the cache lines from a word on for writing, and does not wait for them.
+//
+//go:noescape
+func ClaimLines(first *uint64, bytes int)

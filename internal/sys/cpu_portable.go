@@ -33,3 +33,6 @@ func SpinUntil(word *uint64, wanted uint64, polls int) {
 		polls--
 	}
 }
+
+// ClaimLines is a hint, which portable code cannot give.
+func ClaimLines(*uint64, int) {}
