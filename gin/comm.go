@@ -15,7 +15,6 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"time"
 
 	"github.com/ginbench/ginbench/internal/fabric"
 	"github.com/ginbench/ginbench/internal/pool"
@@ -204,28 +203,14 @@ func (c *Comm) Effects(peer int) Effects {
 // AllGather returns each rank's part, through the job and not the transport. Unlike the job's own,
 // it keeps the transport moving, so that it cannot starve a peer that is still getting from us.
 func (c *Comm) AllGather(part []byte) (parts [][]byte, err error) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		parts, err = c.job.AllGather(part)
-	}()
-	for {
-		busy := false
+	return fabric.GatherWhile(c.job, part, func() (busy bool) {
 		for _, context := range c.contexts {
 			// A failure stays with the queue for its next user. It may only mean that a peer has closed.
 			state, _ := context.progress()
 			busy = busy || state == moving
 		}
-		pause := 200 * time.Microsecond
-		if busy {
-			pause = 0
-		}
-		select {
-		case <-done:
-			return parts, err
-		case <-time.After(pause):
-		}
-	}
+		return busy
+	})
 }
 
 // Close frees the communicator and its windows, once all operations have ended. After the job has

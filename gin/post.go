@@ -80,7 +80,3 @@ func move(to, from unsafe.Pointer, bytes int) {
 
 // word is the word at an address that holdsWord has passed.
 func (a Address) word() *uint64 { return (*uint64)(unsafe.Add(a.window.base(), a.offset)) }
-
-func foreignBytes(address uintptr, size int) []byte {
-	return unsafe.Slice((*byte)(unsafe.Add(nil, address)), size)
-}

@@ -49,20 +49,9 @@ func (c *Context) Traffic() Traffic {
 
 func (c *Comm) newQueue(index int) (*queue, error) {
 	depth := c.config.QueueDepth
-	var address []byte
-	endpoint, err := c.handle.Domain().Endpoint(depth)
-	if err == nil {
-		address = endpoint.Address()
-	}
-	addresses, err := fabric.Agree(c.AllGather, address, err)
-	if err == nil {
-		_, err = fabric.Agree(c.AllGather, nil, endpoint.Connect(addresses))
-	}
+	endpoint, err := fabric.OpenEndpoint(c.handle.Domain(), depth, c.AllGather)
 	if err != nil {
-		if endpoint != nil {
-			_ = endpoint.Close()
-		}
-		return nil, fmt.Errorf("open an endpoint: %w", err)
+		return nil, err
 	}
 	if c.config.Engine == Proxy {
 		cpu := -1

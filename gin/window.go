@@ -8,6 +8,7 @@ import (
 	"github.com/ginbench/ginbench/internal/fabric"
 	"github.com/ginbench/ginbench/internal/memcheck"
 	"github.com/ginbench/ginbench/internal/pool"
+	"github.com/ginbench/ginbench/internal/sys"
 )
 
 // Window is memory of one size on every rank, which the other ranks can reach.
@@ -65,7 +66,7 @@ func (c *Comm) RegisterDevice(address uintptr, size, ordinal int) (*Window, erro
 		if !able {
 			return nil, fmt.Errorf("transport %s cannot register device memory; ofi and ucx may", c.traits.Name)
 		}
-		return network.RegisterDevice(id, foreignBytes(address, size), ordinal)
+		return network.RegisterDevice(id, sys.Foreign(address, size), ordinal)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("allocate a window: %w", err)

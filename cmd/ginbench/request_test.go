@@ -51,6 +51,9 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		"all_reduce --format nccl --algo all": "no room", "all_reduce --format nccl --placement in": "must be both", "--format nccl": "one variant",
 		"all_reduce -z 4": "--blocking", "all_reduce -m 0": "--agg_iters", "all_reduce --gin_bd": "--gin_bd", "bw --touch": "--touch",
 		"all_reduce --gin_tx_depth 1": "at least 2", "bw --transport mpi": "only pingpong", "all_reduce -f 1": "--stepfactor",
+		"check --only nothing": "matches no check", "check --only (": "--only", "check --transport mpi": "--transport", "check -b 8": "unknown",
+		"check --format csv": "--format", "reg -b 0": "above 0", "reg --mem_type rocm": "--mem_type", "reg --guard": "--guard",
+		"--arena 0%": "--arena", "--arena 101%": "--arena", "--arena lots": "--arena",
 		"pingpnog": "unknown command", "bw extra": "unexpected argument", "--nonsense": "--nonsense", "-n": "needs an argument",
 	} {
 		if _, err := parse("ginbench", strings.Fields(args)); !errors.As(err, &usageError{}) || !strings.Contains(err.Error(), want) {

@@ -13,9 +13,10 @@ import (
 // mayImport is the import graph: for each package, the others of this module that it may use.
 var mayImport = map[string]string{
 	"cmd/ginbench": "gin launch results transport internal/bench internal/cuda internal/dynlib internal/gpu internal/nvml " +
-		"internal/output internal/p2p internal/placement internal/sys internal/coll internal/plan internal/reduce internal/mpi internal/gpu/collective",
+		"internal/output internal/p2p internal/placement internal/sys internal/coll internal/plan internal/reduce internal/mpi internal/gpu/collective " +
+		"internal/check internal/fabric internal/memory internal/reg",
 
-	"internal/bench":   "gin results stats transport internal/kernel internal/sys",
+	"internal/bench":   "internal/fabric gin results stats transport internal/kernel internal/sys",
 	"internal/p2p":     "gin results internal/kernel internal/sys",
 	"internal/gpu":     "gin internal/cuda internal/fabric internal/gpu/rig internal/kernel internal/p2p internal/sys",
 	"internal/gpu/rig": "internal/cuda internal/dynlib internal/fabric internal/sys",
@@ -25,19 +26,25 @@ var mayImport = map[string]string{
 	"internal/nvml":        "results internal/ranges",
 	"internal/gpu/standin": "internal/needs",
 	"internal/kernel":      "gin results internal/sys",
-	"internal/output":      "results internal/ranges",
+	"internal/output":      "internal/junit results internal/ranges",
 	"internal/placement":   "internal/ranges internal/sys",
 	"collectives":          "gin internal/executor internal/fabric internal/plan internal/reduce",
 	"internal/coll":        "gin results internal/executor internal/kernel internal/oracle internal/plan internal/reduce internal/sys",
 	"internal/executor":    "gin internal/plan internal/reduce internal/sys",
 	"internal/mpi":         "gin launch results internal/coll internal/dynlib internal/kernel internal/plan internal/reduce internal/sys",
+	"internal/check":       "gin results transport internal/fabric internal/kernel internal/memory internal/sys",
+	"internal/reg":         "gin results internal/kernel internal/memory internal/sys",
+	"internal/memory":      "internal/cuda internal/dynlib internal/fabric internal/sys",
+	"internal/pool":        "internal/memcheck internal/sys",
+	"internal/memcheck":    "",
+	"internal/junit":       "",
 	"internal/plan":        "internal/reduce",
 	"internal/oracle":      "", // which must share nothing with what it checks
 	"internal/reduce":      "",
 	"results":              "",
 	"stats":                "",
 
-	"gin": "transport internal/fabric internal/sys",
+	"gin": "internal/memcheck internal/pool transport internal/fabric internal/sys",
 	"transport": "launch internal/fabric internal/netaddr internal/sys " +
 		"transport/internal/ofi transport/internal/shm transport/internal/tcp transport/internal/ucx",
 	"transport/internal/tcp": "internal/fabric internal/handshake internal/netaddr internal/sys",
@@ -47,7 +54,7 @@ var mayImport = map[string]string{
 	"internal/netaddr":       "internal/fabric internal/sys",
 	"transport/internal/shm": "internal/fabric internal/handshake internal/sys",
 	"internal/fabric":        "internal/sys",
-	"internal/transporttest": "gin transport internal/fabric internal/handshake internal/kernel internal/sys",
+	"internal/transporttest": "gin transport internal/fabric internal/handshake",
 
 	"launch":                  "internal/handshake launch/internal/control launch/internal/pmi launch/internal/pmix",
 	"launch/internal/control": "internal/handshake internal/netaddr internal/ranges",
@@ -59,9 +66,9 @@ var mayImport = map[string]string{
 
 // mayUse holds what steps outside Go's safety to the packages that need it.
 var mayUse = map[string]string{
-	"unsafe":   "gin internal/cuda internal/executor internal/gpu internal/gpu/collective internal/gpu/rig internal/reduce internal/sys launch/internal/pmix transport/internal/ofi transport/internal/tcp transport/internal/ucx",
-	"C":        "transport/internal/ofi transport/internal/ucx",
-	"assembly": "internal/reduce internal/sys",
+	"unsafe":   "gin internal/cuda internal/executor internal/gpu internal/gpu/collective internal/gpu/rig internal/memcheck internal/pool internal/reduce internal/sys launch/internal/pmix transport/internal/ofi transport/internal/tcp transport/internal/ucx",
+	"C":        "internal/check internal/memcheck transport/internal/ofi transport/internal/ucx",
+	"assembly": "internal/memcheck internal/reduce internal/sys",
 }
 
 func TestTheImportGraph(t *testing.T) {

@@ -30,7 +30,7 @@ type opcode uint8
 
 const (
 	storeAndSignal opcode = iota // a put on the direct engine, or only its signal
-	claim // the cache lines of the next call's slot
+	claim                        // the cache lines of the next call's slot
 	copyOne
 	reduceTwo
 	combineMany

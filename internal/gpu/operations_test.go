@@ -68,6 +68,7 @@ func operationsOf(spec p2p.Spec, onGPU bool, clock sys.Clock) ([]string, error) 
 		own.Domain, _ = fake.Open(job)
 		site := bench.Site{Job: job, Domain: (*transport.Domain)(fabric.NewHandle(job, own)), Clock: clock, Yield: true}
 		plan := bench.Plan{Benchmarks: []kernel.Benchmark{spec}, Sizes: []int{0, 5, 8, 1001}, Repeats: true, Iterations: 1, Config: spec.Config}
+		plan.Config.ArenaBytes = 1 // so that the window is registered by itself, under an id of its own
 		if !onGPU {
 			return bench.Run(site, plan, silent{})
 		}

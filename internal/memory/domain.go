@@ -20,6 +20,7 @@ type Domain struct {
 	job       fabric.Job
 	registrar fabric.Registrar
 	abilities fabric.Abilities
+	able      map[Kind]Capabilities // given the memory; made once, so that registering costs only what the transport takes
 	sources   map[Kind]source
 	gpu       *GPU
 	secret    []byte // which signs keys
@@ -65,9 +66,13 @@ func newDomain(name string, job fabric.Job, registrar fabric.Registrar, gpu *GPU
 	if err != nil {
 		return nil, err
 	}
-	return &Domain{Name: name, job: job, ids: fabric.NewHandle(job, nil), registrar: registrar, abilities: registrar.Abilities(), gpu: gpu,
+	d := &Domain{Name: name, able: map[Kind]Capabilities{}, job: job, ids: fabric.NewHandle(job, nil), registrar: registrar, abilities: registrar.Abilities(), gpu: gpu,
 		secret: job.Key("memory " + string(nonces[0])), regions: map[fabric.WindowID]*region{}, remotes: map[*Remote]struct{}{},
-		sources: map[Kind]source{Host: sharedPages{}, Huge: sharedPages{huge: true}, Pinned: pinnedPages{gpu}, Device: devicePages{gpu}}}, nil
+		sources: map[Kind]source{Host: sharedPages{}, Huge: sharedPages{huge: true}, Pinned: pinnedPages{gpu}, Device: devicePages{gpu}}}
+	for _, kind := range Kinds {
+		d.able[kind] = d.capabilities(kind, nil)
+	}
+	return d, nil
 }
 
 type allocation struct {

@@ -32,7 +32,7 @@ func (h *Handle) Key() ([]byte, error) {
 		return nil, err
 	}
 	r := h.region
-	if err := d.capabilities(r.kind, nil).Key; err != nil {
+	if err := d.able[r.kind].Key; err != nil {
 		return nil, err
 	} else if r.invalid {
 		return nil, ErrRevoked
@@ -94,7 +94,7 @@ func (r *Remote) check(offset, bytes int) error {
 func (r *Remote) Pointer(offset, bytes int) ([]byte, error) {
 	r.domain.mu.Lock()
 	defer r.domain.mu.Unlock()
-	if err := cmp.Or(r.check(offset, bytes), r.domain.capabilities(r.key.Kind, nil).Pointer); err != nil {
+	if err := cmp.Or(r.check(offset, bytes), r.domain.able[r.key.Kind].Pointer); err != nil {
 		return nil, err
 	}
 	whole, err := r.imported.Map()

@@ -88,7 +88,7 @@ func (d *Domain) describe(r *region) (fabric.Buffer, error) {
 	if r.kind != Device && buffer.File == nil && buffer.Native == nil && !d.abilities.Foreign {
 		return buffer, fabric.Unsupported("%s cannot register private memory", d.Name)
 	}
-	able := d.capabilities(r.kind, nil)
+	able := d.able[r.kind]
 	if r.lazy {
 		return buffer, able.Lazy
 	}
@@ -119,7 +119,7 @@ func (h *Handle) Prefetch(offset, bytes int) error {
 	if err := cmp.Or(h.live(), checkRange(offset, bytes, h.bytes)); err != nil || bytes == 0 {
 		return err
 	}
-	if err := h.domain.capabilities(h.region.kind, nil).Lazy; err != nil {
+	if err := h.domain.able[h.region.kind].Lazy; err != nil {
 		return err
 	}
 	return h.region.Prefetch(h.offset+offset, bytes)
@@ -155,7 +155,7 @@ func (h *Handle) release(completion func()) (due []func(), err error) {
 	}
 	r := h.region
 	if completion != nil {
-		if err := d.capabilities(r.kind, nil).Invalidate; err != nil {
+		if err := d.able[r.kind].Invalidate; err != nil {
 			return nil, err
 		}
 		r.invalid, r.completions = true, append(r.completions, completion)

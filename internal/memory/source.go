@@ -66,8 +66,8 @@ func (s sharedPages) probe() error {
 
 func (s sharedPages) allocate(size int) (fabric.Buffer, func() error, error) {
 	file, fileBytes, err := sys.NewSharedFile(size, s.huge)
-	if err != nil && s.huge { // transparent ones could not be told from small pages
-		return fabric.Buffer{}, nil, fabric.Unsupported("no huge pages are free (%v); reserve some with sysctl vm.nr_hugepages", err)
+	if s.huge && (errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOMEM)) { // transparent ones could not be told from small pages
+		return fabric.Buffer{}, nil, fabric.Unsupported("too few huge pages are free; see sysctl vm.nr_hugepages")
 	} else if err != nil {
 		return fabric.Buffer{}, nil, err
 	}

@@ -8,19 +8,23 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ginbench/ginbench/internal/check"
 	"github.com/ginbench/ginbench/internal/fabric"
 	"github.com/ginbench/ginbench/internal/transporttest"
+	"github.com/ginbench/ginbench/results"
 	"github.com/ginbench/ginbench/transport/internal/nic"
 )
 
 func runSuite(promises, keeps nic.Discipline) (failures error) {
-	for i, check := range transporttest.Checks {
+	for i, c := range check.Litmus {
 		n := &network{rules: nic.Rules{Discipline: promises, MaxBytes: 100000}, keeps: keeps, random: rand.New(rand.NewPCG(1, uint64(i)))}
-		err := check.Run(transporttest.Subject{Ranks: 3, Seed: 1, Timeout: 10 * time.Second,
-			Open: func(job fabric.Job) (fabric.Domain, error) { return nic.NewDomain(job, simulatedDriver{n}), nil }})
-		if err != nil && !errors.Is(err, transporttest.ErrNotApplicable) {
-			failures = errors.Join(failures, fmt.Errorf("%s: %w", check.Name, err))
-		}
+		failures = errors.Join(failures, transporttest.RunRanks(3, time.Minute, func(job *transporttest.Job) error {
+			result, err := c.Run(check.Setup{Job: job, Domain: nic.NewDomain(job, simulatedDriver{n}), Seed: 1, Patience: 10 * time.Second})
+			if result.Outcome == results.Fail {
+				return fmt.Errorf("%s: %s", c.Name, result.Reason)
+			}
+			return err
+		}))
 	}
 	return failures
 }
