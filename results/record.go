@@ -30,6 +30,7 @@ type Record struct {
 	Command       []string          `json:"command,omitempty"`
 	Launcher      string            `json:"launcher,omitempty"` // local, pmix, pmi or slurm
 	Labels        map[string]string `json:"labels"`
+	Source        *Source           `json:"source,omitempty"` // nil for a record that ginbench made as it measured
 	Build         Build             `json:"build,omitzero"`
 	// Environment holds rank 0's values of a fixed list of variables, and no others.
 	Environment map[string]string `json:"environment,omitempty"`
@@ -39,6 +40,15 @@ type Record struct {
 	Checks  []Check        `json:"checks,omitempty"`
 	Memory  []MemoryDomain `json:"memory,omitempty"`
 	Results []Row          `json:"results"`
+}
+
+// Source says where a record was read from.
+type Source struct {
+	Tool string `json:"tool"` // such as nccl-tests, osu, ucx_perftest, perftest, or ginbench for its own CSV
+	File string `json:"file,omitempty"`
+	Line int    `json:"line,omitempty"` // where the table starts
+	// Modified is the file's time, which stands in for Record.Started where a log has none.
+	Modified time.Time `json:"modified,omitzero"`
 }
 
 // Build identifies the program that measured.

@@ -18,7 +18,7 @@ func MemoryDomains(w io.Writer, domains []results.MemoryDomain) error {
 		if len(d.Supported) == 0 {
 			facts = "none: " + d.Unsupported["allocate"]
 		} else if d.Device != "" {
-			facts += "; device " + printable(d.Device)
+			facts += "; device " + Printable(d.Device)
 		}
 		if d.NUMANode != nil {
 			facts += fmt.Sprintf(" on NUMA node %d", *d.NUMANode)
@@ -48,7 +48,7 @@ func CheckLine(w io.Writer, c results.Check) error {
 	text := fmt.Sprintf("%s  %-24s  %s\n", outcome, c.Name, c.Claim)
 	for _, detail := range []string{c.Reason, observation(c)} {
 		if detail != "" {
-			text += fmt.Sprintf("%32s%s\n", "", printable(detail))
+			text += fmt.Sprintf("%32s%s\n", "", Printable(detail))
 		}
 	}
 	_, err := io.WriteString(w, text)

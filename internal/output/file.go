@@ -64,7 +64,7 @@ func OpenFile(path string) (*File, error) {
 		if errors.As(err, &ofPath) {
 			err = ofPath.Err // the temporary name in it would only confuse
 		}
-		return nil, fmt.Errorf("cannot write %s: %w", printable(path), err)
+		return nil, fmt.Errorf("cannot write %s: %w", Printable(path), err)
 	}
 	return f, nil
 }
@@ -128,7 +128,7 @@ func (f *File) Checkpoint(record *results.Record) error {
 // Write stores the final record.
 func (f *File) Write(record *results.Record) error {
 	if err := f.store(record); err != nil {
-		return fmt.Errorf("write %s: %w", printable(f.path), err)
+		return fmt.Errorf("write %s: %w", Printable(f.path), err)
 	}
 	return nil
 }

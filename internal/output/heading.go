@@ -28,7 +28,7 @@ func heading(rows []results.Row) string {
 		text += fmt.Sprintf("# GPU kernels, path %s, %s memory to %s memory\n", first.Path, options.LocalMemory, options.RemoteMemory)
 	}
 	if first.Provider != "" {
-		text += fmt.Sprintf("# transport %s: %s\n", first.Transport, printable(first.Provider))
+		text += fmt.Sprintf("# transport %s: %s\n", first.Transport, Printable(first.Provider))
 	}
 	if settings := commonSettings(rows); settings != nil {
 		text += "# " + strings.Join(settings, ", ") + "\n"

@@ -53,7 +53,7 @@ func NewNCCLTable(w io.Writer, settings NCCLSettings) *NCCLTable {
 
 // harmless keeps a name from outside from looking like the footer.
 func harmless(name string) string {
-	return strings.ReplaceAll(printable(name), "bandwidth", "band-width")
+	return strings.ReplaceAll(Printable(name), "bandwidth", "band-width")
 }
 
 // Begin writes everything above the rows.
@@ -171,7 +171,7 @@ func (t *NCCLTable) End(record *results.Record) error {
 	case !t.begun:
 	case record.Status == results.OK:
 		average := t.busSum / float64(max(t.busCount, 1))
-		text = fmt.Sprintf("# Out of bounds values : 0 OK\n# Avg bus bandwidth    : %s \n#\n# Collective test concluded: %s\n#\n\n", figure(&average, 1), t.Program)
+		text = fmt.Sprintf("# Out of bounds values : 0 OK\n# Avg bus bandwidth    : %s \n#\n# Collective test concluded: %s\n#\n\n", Figure(&average, 1), t.Program)
 	case strings.Contains(record.Error, "wrong data"):
 		text = "# Out of bounds values : 1 FAILED\n"
 		fallthrough

@@ -24,13 +24,13 @@ func Placement(w io.Writer, record *results.Record, transport string) error {
 		if cpus != "" {
 			cpus = fmt.Sprintf("  cpu %s (bound by %s)", cpus, rank.Binding)
 		}
-		fmt.Fprintf(&text, "# rank %d  host %s  pid %d%s  transport %s\n", rank.Rank, printable(rank.Host), rank.PID, cpus, transport)
+		fmt.Fprintf(&text, "# rank %d  host %s  pid %d%s  transport %s\n", rank.Rank, Printable(rank.Host), rank.PID, cpus, transport)
 		if rank.GPU != nil {
-			fmt.Fprintf(&text, "#   gpu %s  %s  %s\n", printable(rank.GPU.Name), rank.GPU.PCI, rank.GPU.UUID)
+			fmt.Fprintf(&text, "#   gpu %s  %s  %s\n", Printable(rank.GPU.Name), rank.GPU.PCI, rank.GPU.UUID)
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(record.Labels)) {
-		fmt.Fprintf(&text, "# label %s=%s\n", printable(key), printable(record.Labels[key]))
+		fmt.Fprintf(&text, "# label %s=%s\n", Printable(key), Printable(record.Labels[key]))
 	}
 	_, err := io.WriteString(w, text.String())
 	return err
@@ -99,7 +99,7 @@ func (t *Table) allColumns(rows []results.Row) (columns []column) {
 		columns = append(columns, column{title, width, spare, cell})
 	}
 	timeOf := func(title string, spare int, pick func(results.Times) *float64) {
-		add(title, 7, spare, func(r results.Row) string { return figure(pick(r.TimeUS), 1) })
+		add(title, 7, spare, func(r results.Row) string { return Figure(pick(r.TimeUS), 1) })
 	}
 	collective, sized := first.Metric == results.SlowestRank, hasSize(first)
 	name := func(title string, width int, always bool, cell func(results.Row) string) {
@@ -119,16 +119,16 @@ func (t *Table) allColumns(rows []results.Row) (columns []column) {
 		add("batch", 5, 0, func(r results.Row) string { return strconv.FormatInt(r.Batch, 10) })
 	}
 	if collective && sized {
-		add("algbw", 7, 2, func(r results.Row) string { return figure(r.BytesPerS, 1e-9) })
-		add("busbw", 7, 0, func(r results.Row) string { return figure(r.BusBytesPerS, 1e-9) })
+		add("algbw", 7, 2, func(r results.Row) string { return Figure(r.BytesPerS, 1e-9) })
+		add("busbw", 7, 0, func(r results.Row) string { return Figure(r.BusBytesPerS, 1e-9) })
 	}
 	if first.Metric == results.StreamIteration {
 		if first.Op != "signal" {
-			add("GB/s", 7, 0, func(r results.Row) string { return figure(r.BytesPerS, 1e-9) })
+			add("GB/s", 7, 0, func(r results.Row) string { return Figure(r.BytesPerS, 1e-9) })
 		}
-		add("Mmsg/s", 8, 0, func(r results.Row) string { return figure(r.MsgsPerS, 1e-6) })
+		add("Mmsg/s", 8, 0, func(r results.Row) string { return Figure(r.MsgsPerS, 1e-6) })
 		if first.DoorbellsPerOp != nil {
-			add("bell/op", 7, 1, func(r results.Row) string { return figure(r.DoorbellsPerOp, 1) })
+			add("bell/op", 7, 1, func(r results.Row) string { return Figure(r.DoorbellsPerOp, 1) })
 		}
 	}
 	timeOf("min", 2, func(t results.Times) *float64 { return t.Min })
@@ -205,7 +205,7 @@ func histogram(bins []results.Bin) string {
 	}
 	for _, bin := range bins {
 		bar := strings.Repeat("*", 1+int((barWidth-1)*float64(bin.Count)/float64(most)))
-		fmt.Fprintf(&text, "# %10s to %8s %12d %s\n", figure(&bin.LowUS, 1), figure(&bin.HighUS, 1), bin.Count, bar)
+		fmt.Fprintf(&text, "# %10s to %8s %12d %s\n", Figure(&bin.LowUS, 1), Figure(&bin.HighUS, 1), bin.Count, bar)
 	}
 	return text.String()
 }

@@ -47,8 +47,8 @@ func title(row results.Row) string {
 	return text
 }
 
-// figure writes four significant digits, or as many as four decimals hold, and never an exponent.
-func figure(value *float64, scale float64) string {
+// Figure writes four significant digits, or as many as four decimals hold, and never an exponent.
+func Figure(value *float64, scale float64) string {
 	if value == nil {
 		return "-"
 	}
@@ -65,8 +65,8 @@ func figure(value *float64, scale float64) string {
 	return strconv.FormatFloat(scaled, 'f', max(decimals, 0), 64)
 }
 
-// printable keeps text from outside on its line and out of the terminal's controls.
-func printable(text string) string {
+// Printable keeps text from outside on its line and out of the terminal's controls.
+func Printable(text string) string {
 	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
 		return strconv.Quote(text)
 	}
