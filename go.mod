@@ -16,3 +16,5 @@ require github.com/NVIDIA/go-nvml v0.13.4-1
 require github.com/x448/float16 v0.8.4
 
 require github.com/BurntSushi/toml v1.6.0
+
+require golang.org/x/text v0.36.0 // indirect

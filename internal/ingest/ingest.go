@@ -1,0 +1,89 @@
+// Package ingest reads records, and other tools' logs as records. It finds the format by content.
+package ingest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/ginbench/ginbench/results"
+)
+
+// ErrUnrecognized says that the input holds nothing of any format that is known.
+var ErrUnrecognized = errors.New("no results in any known format")
+
+// The limits on one input, which docs/import.md states.
+const (
+	maxBytes     = 256 << 20 // before and after gunzip
+	maxLineBytes = 1 << 20
+	maxRows      = 500_000
+	maxRecords   = 100_000
+	maxRanks     = 1 << 20 // over all records
+)
+
+var (
+	errTooLarge       = fmt.Errorf("larger than the limit of %d MiB: split it", maxBytes>>20)
+	errLongLine       = fmt.Errorf("a line is longer than the limit of %d MiB", maxLineBytes>>20)
+	errTooManyRows    = fmt.Errorf("more than the limit of %d rows: split the file", maxRows)
+	errTooManyRecords = fmt.Errorf("more than the limit of %d launches or tables: split the file", maxRecords)
+	errTooManyRanks   = fmt.Errorf("more than the limit of %d ranks", maxRanks)
+)
+
+// ReadFile is Read of a file. It also gives each Source the file's time.
+func ReadFile(path string) ([]results.Record, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	origin := results.Source{File: path}
+	if info.Mode().IsRegular() {
+		origin.Modified = info.ModTime().UTC()
+	}
+	return read(origin, file, info.Size())
+}
+
+// Read returns a record for each launch or table. name is for messages and for each Source.
+// Every error names the input.
+func Read(name string, input io.Reader) ([]results.Record, error) {
+	return read(results.Source{File: name}, input, 0)
+}
+
+func read(origin results.Source, input io.Reader, expectedSize int64) ([]results.Record, error) {
+	buffer := buffers.Get().(*bytes.Buffer)
+	defer recycle(buffer)
+	data, err := load(buffer, input, expectedSize)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", origin.File, err)
+	}
+	records, err := parse(origin, data)
+	for i := range records {
+		if records[i].Labels == nil {
+			records[i].Labels = map[string]string{}
+		}
+		if records[i].Ranks == nil {
+			records[i].Ranks = []results.Rank{}
+		}
+		if records[i].Results == nil {
+			records[i].Results = []results.Row{}
+		}
+	}
+	return records, err
+}
+
+func parse(origin results.Source, data []byte) ([]results.Record, error) {
+	if startsAsJSON(data) && bytes.Contains(data, versionKey) {
+		return readRecords(origin, data)
+	}
+	return nil, fmt.Errorf("%s: %w", origin.File, ErrUnrecognized)
+}
+
+func errorAt(origin results.Source, line int, err error) error {
+	return fmt.Errorf("%s:%d: %w", origin.File, line, err)
+}
