@@ -1,0 +1,94 @@
+package history
+
+import (
+	"math"
+	"slices"
+)
+
+// leastNoise keeps the rounded figures of a log, which may all be equal, from looking exact.
+const leastNoise = 1e-3
+
+// hump is where most of a stretch's values lie.
+type hump struct{ centre, spread float64 }
+
+func quantile(sorted []float64, q float64) float64 { return sorted[int(q*float64(len(sorted)-1)+0.5)] }
+
+// spreadOf estimates a standard deviation from the nearest third of the distances, so that it is that
+// of one hump even if there is another as large.
+func spreadOf(distances []float64) float64 {
+	slices.Sort(distances)
+	return max(quantile(distances, 1.0/3)/0.43, leastNoise)
+}
+
+// humpsOf centres each stretch on its median. With two humps of like weight the median would hop
+// between them, so a quartile is taken instead if the values lie much closer around that.
+func humpsOf(y []float64, bounds []int) (best []hump) {
+	sorted := slices.Clone(y)
+	for k := range len(bounds) - 1 {
+		slices.Sort(sorted[bounds[k]:bounds[k+1]])
+	}
+	distances, bestCost := make([]float64, len(y)), math.Inf(1)
+	for _, q := range []float64{0.5, 0.2, 0.8} {
+		humps, cost := make([]hump, len(bounds)-1), 0.0
+		for k := range humps {
+			start, end := bounds[k], bounds[k+1]
+			centre := quantile(sorted[start:end], q)
+			for i := start; i < end; i++ {
+				distances[i] = math.Abs(sorted[i] - centre)
+			}
+			humps[k] = hump{centre, spreadOf(distances[start:end])}
+			cost += float64(end-start) * math.Log(humps[k].spread) / float64(len(y))
+		}
+		if q == 0.5 && !hops(sorted, bounds, humps) {
+			cost -= math.Ln2
+		}
+		if cost < bestCost {
+			pooled := spreadOf(distances)
+			for k := range humps {
+				humps[k].spread = max(humps[k].spread, pooled) // a few values may be close by luck
+			}
+			best, bestCost = humps, cost
+		}
+	}
+	return best
+}
+
+// hops reports whether the medians of two neighbours differ by far more than either of their quartiles.
+func hops(sorted []float64, bounds []int, humps []hump) bool {
+	for k := 1; k < len(humps); k++ {
+		left, right := sorted[bounds[k-1]:bounds[k]], sorted[bounds[k]:bounds[k+1]]
+		apart := func(q float64) float64 { return math.Abs(quantile(left, q) - quantile(right, q)) }
+		if apart(0.5) > 3*max(apart(0.2), apart(0.8)) {
+			return true
+		}
+	}
+	return false
+}
+
+// settle moves each cut to where the values change from one hump to the next. Ranks place it less
+// well, since they ignore how far apart the values are.
+func settle(y []float64, bounds []int, humps []hump) {
+	for k := 1; k < len(humps); k++ {
+		left, right := humps[k-1], humps[k]
+		reach := 3 * max(left.spread, right.spread)
+		loss := func(value float64, h hump) float64 { return min((value-h.centre)*(value-h.centre), reach*reach) }
+		sum, least := 0.0, math.Inf(1)
+		for cut := bounds[k-1] + shortest; cut <= bounds[k+1]-shortest; cut++ {
+			if sum < least {
+				least, bounds[k] = sum, cut
+			}
+			sum += loss(y[cut], left) - loss(y[cut], right)
+		}
+	}
+}
+
+// inliers marks the values that belong to their stretch's hump, and so may be fitted by least squares.
+func inliers(y []float64, bounds []int, humps []hump) []bool {
+	kept := make([]bool, len(y))
+	for k, h := range humps {
+		for i := bounds[k]; i < bounds[k+1]; i++ {
+			kept[i] = math.Abs(y[i]-h.centre) <= 4*h.spread
+		}
+	}
+	return kept
+}

@@ -1,0 +1,130 @@
+package history
+
+import (
+	"math"
+	"slices"
+)
+
+// piece is a straight line through the values from start up to end. A flat one has no slope.
+type piece struct {
+	start, end   int
+	count        float64 // of the values fitted
+	meanX, meanY float64
+	slope, sxx   float64
+	cost         float64 // squared error in variances, plus what its parameters are charged
+}
+
+func (p piece) at(x float64) float64 { return p.meanY + p.slope*(x-p.meanX) }
+
+// leverage is the variance of at(x), in variances of one value.
+func (p piece) leverage(x float64) float64 {
+	if p.slope == 0 {
+		return 1 / p.count
+	}
+	return 1/p.count + (x-p.meanX)*(x-p.meanX)/p.sxx
+}
+
+// course is a series as pieces, and the noise around them.
+type course struct {
+	pieces   []piece
+	variance float64
+}
+
+type moments struct{ n, x, y, xx, xy, yy float64 }
+
+// fitter fits any stretch in constant time, from running sums.
+type fitter struct {
+	sums                           []moments
+	variance, pieceCost, slopeCost float64
+}
+
+// fit keeps those of the proposed bounds that a straight line cannot do without.
+func fit(y []float64, bounds []int) course {
+	if len(bounds) == 2 {
+		level := quantile(slices.Sorted(slices.Values(y)), 0.5)
+		return course{pieces: []piece{{end: len(y), meanY: level}}}
+	}
+	settle(y, bounds, humpsOf(y, bounds))
+	kept := inliers(y, bounds, humpsOf(y, bounds))
+	logN := math.Log(float64(len(y)))
+	f := fitter{sums: make([]moments, len(y)+1), pieceCost: 3*logN - 1, slopeCost: logN + 1}
+	jitter, pairs, previous := 0.0, 0.0, -1
+	for i, value := range y {
+		s := f.sums[i]
+		if kept[i] {
+			x := float64(i)
+			s = moments{s.n + 1, s.x + x, s.y + value, s.xx + x*x, s.xy + x*value, s.yy + value*value}
+			if k, _ := slices.BinarySearch(bounds, i+1); previous >= bounds[k-1] {
+				jitter, pairs = jitter+(value-y[previous])*(value-y[previous]), pairs+1
+			}
+			previous = i
+		}
+		f.sums[i+1] = s
+	}
+	f.variance = max(jitter/max(2*pairs, 1), leastNoise*leastNoise) // differences do not take a slope for noise
+
+	// The cuts were placed between flat stretches. Placed anew between lines, some prove needless.
+	pieces := f.choose(bounds)
+	for range 2 {
+		pieces = f.choose(f.place(pieces))
+	}
+	return course{pieces, f.variance}
+}
+
+// piece is flat unless a slope pays for itself.
+func (f *fitter) piece(start, end int) piece {
+	a, b := f.sums[start], f.sums[end]
+	n := b.n - a.n
+	if n == 0 {
+		return piece{start: start, end: end, cost: math.Inf(1)}
+	}
+	p := piece{start: start, end: end, count: n, meanX: (b.x - a.x) / n, meanY: (b.y - a.y) / n}
+	p.sxx = b.xx - a.xx - n*p.meanX*p.meanX
+	p.cost = (b.yy-a.yy-n*p.meanY*p.meanY)/f.variance + f.pieceCost
+	if sxy := b.xy - a.xy - n*p.meanX*p.meanY; n >= 2*shortest {
+		if gain := sxy*sxy/p.sxx/f.variance - f.slopeCost; gain > 0 {
+			p.slope, p.cost = sxy/p.sxx, p.cost-gain
+		}
+	}
+	return p
+}
+
+// choose finds the cheapest pieces that end at some of the bounds. To stay linear, a piece starts at
+// one of the last few bounds, or where the best piece up to one of those starts.
+func (f *fitter) choose(bounds []int) []piece {
+	const lookBack = 32
+	costs, from := make([]float64, len(bounds)), make([]int, len(bounds))
+	for end := 1; end < len(bounds); end++ {
+		costs[end] = f.piece(0, bounds[end]).cost
+		for near := max(1, end-lookBack); near < end; near++ {
+			for _, start := range [2]int{near, from[near]} {
+				if cost := costs[start] + f.piece(bounds[start], bounds[end]).cost; cost < costs[end] {
+					costs[end], from[end] = cost, start
+				}
+			}
+		}
+	}
+	var pieces []piece
+	for end := len(bounds) - 1; end > 0; end = from[end] {
+		pieces = append(pieces, f.piece(bounds[from[end]], bounds[end]))
+	}
+	slices.Reverse(pieces)
+	return pieces
+}
+
+// place returns the pieces' bounds, each moved to where its two neighbours fit best.
+func (f *fitter) place(pieces []piece) []int {
+	bounds := []int{0}
+	for _, right := range pieces[1:] {
+		start, best := bounds[len(bounds)-1], right.start
+		cost := func(cut int) float64 { return f.piece(start, cut).cost + f.piece(cut, right.end).cost }
+		least := cost(best)
+		for cut := start + shortest; cut <= right.end-shortest; cut++ {
+			if c := cost(cut); c < least {
+				best, least = cut, c
+			}
+		}
+		bounds = append(bounds, best)
+	}
+	return append(bounds, len(f.sums)-1)
+}
