@@ -119,12 +119,18 @@ func (s *settings) addSweepFlags(flags *pflag.FlagSet) {
 	if s.sweep.factor == 0 { // the programs of nccl-tests step by -i unless this is above 1
 		factor.valid = func(x float64) bool { return x > 1 || x == 1 || x == 0 }
 	}
+	unless := func(iterations int64, usual string) string {
+		if iterations != bench.Automatic {
+			return ""
+		}
+		return " (default: " + usual + ")"
+	}
 	flags.VarP(byteSize{&s.sweep.least}, "minbytes", "b", "smallest size")
 	flags.VarP(byteSize{&s.sweep.most}, "maxbytes", "e", "largest size")
 	flags.VarP(factor, "stepfactor", "f", "multiply the size by this at each step")
 	flags.VarP(byteSize{&s.sweep.step}, "stepbytes", "i", "add this at each step instead")
-	flags.VarP(count[int64]{&s.plan.Iterations, 1, mostIterations}, "iters", "n", "timed iterations (if not given: until the mean is steady)")
-	flags.VarP(count[int64]{&s.plan.Warmup, 0, mostIterations}, "warmup_iters", "w", "untimed iterations first, at least (if not given: 10 ms of them)")
+	flags.VarP(count[int64]{&s.plan.Iterations, 1, mostIterations}, "iters", "n", "timed iterations"+unless(s.plan.Iterations, "until the mean is steady"))
+	flags.VarP(count[int64]{&s.plan.Warmup, 0, mostIterations}, "warmup_iters", "w", "untimed iterations first, at least"+unless(s.plan.Warmup, "10 ms of them"))
 	flags.BoolVar(&s.plan.Histogram, "histogram", false, "give each row's histogram")
 }
 

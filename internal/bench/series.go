@@ -79,7 +79,11 @@ func (r *runner) absorb(s *series, round kernel.Round, timed bool) error {
 		}
 	}
 	if start <= end {
-		s.pace.observe(round.Iterations, float64(end-start)*s.Clock.NsPerTick, float64(r.crew.workers[0].laps.Stopped)*s.Clock.NsPerTick, timed)
+		ns, stoppedNs := float64(end-start)*s.Clock.NsPerTick, 0.0
+		if s.StopsClock {
+			stoppedNs = max(0, float64(r.crew.workers[0].wall)-ns)
+		}
+		s.pace.observe(round.Iterations, ns, stoppedNs, timed)
 	}
 	return nil
 }

@@ -126,7 +126,8 @@ func (b Benchmark) Describe(size int, comm *gin.Comm) kernel.Description {
 		root := l.Root
 		row.Root = &root
 	}
-	d := kernel.Description{Row: row, Legs: b.Calls, Collective: bandwidths(l.Spec), Unchecked: b.Checks == 0, Unbatched: b.Unbatched}
+	d := kernel.Description{Row: row, Legs: b.Calls, Collective: bandwidths(l.Spec), Unchecked: b.Checks == 0, Unbatched: b.Unbatched,
+		StopsClock: b.Blocking == BarrierEachIteration}
 	b.Engine.Describe(&d, l, comm)
 	return d
 }

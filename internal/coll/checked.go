@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/subtle"
 	"fmt"
+	"runtime"
 
 	"github.com/ginbench/ginbench/internal/kernel"
 	"github.com/ginbench/ginbench/internal/oracle"
@@ -31,7 +32,7 @@ type buffers struct {
 
 const (
 	partBytes = 256 << 10
-	// Up to this size a round starts with an untimed call, so that the first timed one does not find
+	// Up to this size a round starts with untimed calls, so that the first timed one does not find
 	// the caches as the filling left them.
 	cachedBytes = 64 << 20
 )
@@ -58,43 +59,85 @@ func (c *checked) Prepare(round kernel.Round) (err error) {
 	if first || c.benchmark.Checks > 0 {
 		err = c.fill(round.Number << 32)
 	}
-	return cmp.Or(err, c.call.Reset())
-}
-
-func (c *checked) Run(round kernel.Round, laps *kernel.Laps) error {
-	if c.task.ArrayBytes() <= cachedBytes {
-		if err := c.once(); err != nil {
-			return err
-		}
+	if err = cmp.Or(err, c.call.Reset()); err != nil || c.task.ArrayBytes() > cachedBytes {
+		return err
 	}
-	return c.call.Time(round, laps)
+	return c.warmUp()
 }
 
-func (c *checked) once() error {
+// warmUp makes untimed calls. The first is checked the moment that it returns, since only it would show
+// a slot that was read too early: later ones would find the same data there.
+func (c *checked) warmUp() error {
+	if err := c.lane.Context.Barrier(); err != nil {
+		return err
+	}
+	if err := c.call.Once(); err != nil || c.benchmark.Checks == 0 || c.feedsOnItself() {
+		return err
+	}
+	if err := c.check(); err != nil {
+		return err
+	}
 	if err := c.call.Once(); err != nil {
 		return err
 	}
-	return c.lane.Context.Barrier()
+	return c.spoil()
+}
+
+// spoil makes elements all over the output wrong again, so that the timed calls have to put them right.
+// They are few enough to leave the caches as they are.
+func (c *checked) spoil() (err error) {
+	const spots = 64
+	size := c.task.Type.Size()
+	for _, b := range c.buffers {
+		input, output := c.task.Input(b.rank), c.task.Output(b.rank)
+		elements := output.Bytes / size
+		for spot := range min(spots, elements) {
+			at, element := spot*(elements-1)/max(min(spots, elements)-1, 1)*size, c.expected[:size]
+			if offset := output.Offset + at; offset < input.Offset || offset >= input.End() {
+				b.output.Write(element, at)
+				subtle.XORBytes(element, element, c.ones)
+				err = cmp.Or(err, c.call.Write(b.rank, offset, element))
+			}
+		}
+	}
+	return err
+}
+
+func (c *checked) Run(round kernel.Round, laps *kernel.Laps) error { return c.call.Time(round, laps) }
+
+func (c *checked) feedsOnItself() bool {
+	kind := c.task.Kind
+	return c.task.InPlace && (kind.Reduces() || kind == plan.AllToAll || kind == plan.AllToAllV || kind == plan.SendRecv)
 }
 
 // Verify checks what the timed calls left, where that can be known, and then further calls on new data.
 func (c *checked) Verify(round kernel.Round) (err error) {
-	kind := c.task.Kind
-	feedsOnItself := c.task.InPlace && (kind.Reduces() || kind == plan.AllToAll || kind == plan.AllToAllV || kind == plan.SendRecv)
 	for check := 0; check < c.benchmark.Checks && err == nil; check++ {
-		if check > 0 || feedsOnItself {
-			if err = c.fill(round.Number<<32 + uint64(check) + 1); err == nil {
-				err = c.once()
-			}
+		if check == 0 && !c.feedsOnItself() {
+			err = c.check()
+		} else {
+			err = c.checkAfresh(round.Number<<32 + uint64(check) + 1)
 		}
 		if err == nil {
-			err = cmp.Or(c.check(), c.call.CheckSignals())
+			err = c.call.CheckSignals()
 		}
 		if err == nil && check+1 < c.benchmark.Checks {
 			err = c.lane.Context.Barrier() // or a peer's next signal could come before ours are counted
 		}
+		if check%64 == 63 {
+			runtime.GC() // which the harness does only between rounds
+		}
 	}
 	return err
+}
+
+func (c *checked) checkAfresh(seed uint64) error {
+	for _, step := range []func() error{func() error { return c.fill(seed) }, c.call.Once, c.check, c.lane.Context.Barrier} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *checked) inParts(span plan.Span, contents oracle.Contents, visit func(at int, expected []byte) error) error {

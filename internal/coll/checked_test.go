@@ -112,6 +112,31 @@ func TestEachCheckCanFail(t *testing.T) {
 	}
 }
 
+// idler is an engine whose timed calls do nothing.
+type idler struct{ coll.Host }
+
+type idleCall struct{ coll.Call }
+
+func (i idler) Bind(lane kernel.Lane, task coll.Task) (coll.Call, error) {
+	call, err := i.Host.Bind(lane, task)
+	return idleCall{call}, err
+}
+
+func (idleCall) Time(round kernel.Round, laps *kernel.Laps) error {
+	for range round.Iterations + 1 {
+		laps.Mark()
+	}
+	return nil
+}
+
+func TestTheWarmUpCannotPassForTheTimedCalls(t *testing.T) {
+	for _, spec := range []plan.Spec{{Kind: plan.AllReduce}, {Kind: plan.AllGather, InPlace: true}, {Kind: plan.Broadcast, InPlace: true}} {
+		if _, err := measure(coll.Benchmark{Engine: idler{}, Spec: spec, Checks: 1}, 1<<16); err == nil {
+			t.Errorf("%+v passed", spec)
+		}
+	}
+}
+
 func TestTheStragglerIsTheRankThatOthersWaitFor(t *testing.T) {
 	engine := meddler{meddle: func([]byte, coll.Task) {}, pause: 30 * time.Millisecond}
 	rows, err := measure(coll.Benchmark{Engine: engine, Spec: plan.Spec{Kind: plan.AllReduce}, Checks: 2}, 64)

@@ -80,6 +80,7 @@ type hostCall struct {
 	Timing
 	context       *gin.Context
 	input, output []byte
+	atBarriers    int64  // ticks, which count as waiting
 	zero, seen    uint32 // which keep the compiler from leaving out the touches
 }
 
@@ -92,6 +93,7 @@ func (c *hostCall) Once() error { return c.Run() }
 
 func (c *hostCall) Time(round kernel.Round, laps *kernel.Laps) error {
 	iterate, waited := c.Run, c.Waited()
+	c.atBarriers = 0
 	if c.Timing != (Timing{Calls: 1}) {
 		iterate = c.iterate
 	}
@@ -110,9 +112,9 @@ func (c *hostCall) Time(round kernel.Round, laps *kernel.Laps) error {
 				untimed += sys.Ticks() - began
 			}
 		}
-		laps.MarkAt(sys.Ticks(), untimed)
+		laps.MarkAt(sys.Ticks() - untimed)
 	}
-	laps.Waited = c.Waited() - waited
+	laps.Waited = c.Waited() - waited + c.atBarriers
 	return nil
 }
 
@@ -125,7 +127,9 @@ func (c *hostCall) iterate() (err error) {
 			c.seen += skim(c.output)
 		}
 		if err == nil && c.Blocking == BarrierEachCall {
+			began := sys.Ticks()
 			err = c.context.Barrier()
+			c.atBarriers += sys.Ticks() - began
 		}
 	}
 	return err

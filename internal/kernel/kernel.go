@@ -46,6 +46,8 @@ type Description struct {
 	MostSamples int
 	// Unbatched asks for a sample of every iteration, whatever the clock costs.
 	Unbatched bool
+	// StopsClock says that the marks leave out part of each iteration, which must still pace the rounds.
+	StopsClock bool
 	// Unchecked says that Verify checks nothing.
 	Unchecked bool
 	// Collective is set if every rank times the same calls, whose rates then do not add up.
@@ -83,8 +85,7 @@ type Laps struct {
 	Tracks  [][]int64
 	OuterNs float64
 
-	Waited  int64 // ticks spent waiting for other ranks
-	Stopped int64 // ticks that MarkAt has left out
+	Waited int64 // ticks spent waiting for other ranks
 }
 
 // NewLaps has room for this many batches.
@@ -102,9 +103,9 @@ func (l *Laps) Mark() {
 	l.count++
 }
 
-// MarkAt takes a reading of a clock that has been stopped for so many ticks since the first mark.
-func (l *Laps) MarkAt(ticks, stopped int64) {
-	l.ticks[l.count], l.Stopped = ticks-stopped, stopped
+// MarkAt takes a reading that the kernel has made, less any time that it keeps off its clock.
+func (l *Laps) MarkAt(ticks int64) {
+	l.ticks[l.count] = ticks
 	l.count++
 }
 

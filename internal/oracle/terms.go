@@ -86,7 +86,7 @@ func (p Problem) reduce(f format, terms []int64) int64 {
 // repeating is part of an array, each of whose elements follows from the terms at its place.
 func (p Problem) repeating(offset, bytes int, element func(format, []int64) uint64) stretch {
 	f, terms := formats[p.Type], make([]int64, p.Ranks)
-	var tile []byte
+	tile := make([]byte, 0, min(p.period()*f.bytes, bytes)+8)
 	for i := range min(p.period(), bytes/f.bytes) {
 		p.draw(f, (offset/f.bytes+i)%p.period(), terms)
 		tile = f.append(tile, element(f, terms))

@@ -117,6 +117,9 @@ func (t *NCCLTable) Add(rows []results.Row) error {
 	if first.Root != nil {
 		root = *first.Root
 	}
+	if first.Test == "sendrecv" {
+		first.Op = "sum" // which is what nccl-tests has there
+	}
 	subject := []string{strconv.FormatInt(first.Bytes, 10), cmp.Or(integer(first.Count), "0"), cmp.Or(first.Type, "none"),
 		cmp.Or(first.Op, "none"), strconv.Itoa(root)}
 	_, err := fmt.Fprintln(t.w, t.line(subject, t.cells(first), t.cells(rows[1]), timestamp(rows[1])))

@@ -54,7 +54,21 @@ func (b *builder) allToAllPairwise() {
 	// round, those whose numbers have the same sum.
 	for round := range b.Ranks {
 		if distance := wrap(round-2*b.Rank, b.Ranks); distance != 0 {
-			b.swap(sends[distance-1:][:1], receives[b.Ranks-distance-1:][:1])
+			b.trade(sends[distance-1], receives[b.Ranks-distance-1])
 		}
 	}
+}
+
+// trade swaps a block with one peer by way of the work area, whose size, unlike a slot's, does not
+// shrink as the ranks grow in number.
+func (b *builder) trade(send, receive message) {
+	if b.short(send.Bytes) {
+		b.swap([]message{send}, []message{receive})
+		return
+	}
+	work := b.scratch.work()
+	pieces(send.Bytes, b.scratch.workBytes, func(at, bytes int) {
+		b.move(one(send.link, Span{send.Offset + at, bytes}, work), one(receive.link, Span{work, bytes}, 0), nil)
+		b.copy(receive.Offset+at, work, bytes)
+	})
 }

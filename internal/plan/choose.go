@@ -67,7 +67,7 @@ func (k Kind) recipes() []recipe {
 			{Tree, (*builder).reduceTree, levels, true},
 		}
 	case AllToAll, AllToAllV:
-		return []recipe{{OneShot, (*builder).allToAllOneShot, eachPeer, false}, {Pairwise, (*builder).allToAllPairwise, eachPeer, false}}
+		return []recipe{{OneShot, (*builder).allToAllOneShot, eachPeer, false}, {Pairwise, (*builder).allToAllPairwise, eachPeer, true}}
 	case Gather:
 		return []recipe{{OneShot, (*builder).gatherOneShot, eachPeer, false}, {Tree, (*builder).gatherTree, levels, true}}
 	case Scatter:
@@ -132,6 +132,9 @@ func (s Spec) choose() Algorithm {
 	case Reduce:
 		return pick(Tree, TwoShot, Tree, Ring)
 	case AllToAll, AllToAllV:
+		if s.InPlace && s.ArrayBytes() > slotBudget/2 {
+			return Pairwise // the blocks would go through the slots in ever more pieces
+		}
 		return pick(OneShot, OneShot, OneShot, Pairwise)
 	case Gather, Scatter:
 		return pick(Tree, OneShot, OneShot, OneShot)

@@ -197,3 +197,14 @@ func TestShortCollectivesTakeOneHop(t *testing.T) {
 		}
 	}
 }
+
+func TestAChosenPlanIsSmallBesideItsBuffers(t *testing.T) {
+	for _, kind := range plan.Kinds {
+		for variant := range 4 {
+			spec := plan.Spec{Kind: kind, Ranks: 1024, Type: reduce.Uint64, InPlace: variant&1 != 0, Mapped: variant&2 != 0}
+			if steps := len(sized(spec, 1<<30).Lay(0).Plan(1).Calls[0]); steps > 30000 {
+				t.Errorf("%+v takes %d steps for 1 GiB", spec, steps)
+			}
+		}
+	}
+}

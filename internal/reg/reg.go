@@ -45,7 +45,7 @@ type half struct {
 func (half) Needs(int) kernel.Needs { return kernel.Needs{} }
 
 func (h half) Describe(size int, _ *gin.Comm) kernel.Description {
-	return kernel.Description{Legs: 1, Messages: 1, Unbatched: true, Row: results.Row{Test: "reg", Op: h.op, Transport: h.Domain.Name,
+	return kernel.Description{Legs: 1, Messages: 1, Unbatched: true, StopsClock: true, Row: results.Row{Test: "reg", Op: h.op, Transport: h.Domain.Name,
 		Provider: h.Provider, Bytes: int64(size), Metric: results.CallTime, Options: results.Options{LocalMemory: string(h.Kind)}}}
 }
 
@@ -95,7 +95,7 @@ func (t *timer) Run(round kernel.Round, laps *kernel.Laps) error {
 		} else {
 			stopped += between - began
 		}
-		laps.MarkAt(ended, stopped)
+		laps.MarkAt(ended - stopped)
 	}
 	return nil
 }
