@@ -1,0 +1,101 @@
+package compare
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/gonum/stat/distuv"
+)
+
+// leastSpread is the least that launches are taken to vary by. Identical figures come from a coarse
+// clock or a histogram's bins, and are no proof of a steady machine.
+const leastSpread = 0.005
+
+// sample is one side of a row: a logarithm for each launch, signed so that higher is slower.
+type sample struct {
+	logs    []float64 // ascending
+	kept    int       // after trimming
+	centre  float64   // the trimmed mean
+	squares float64   // the winsorised sum of squares
+}
+
+// trimmed is how many of n launches are set aside at each end: a fifth, but none of five or fewer,
+// which cannot spare the degrees of freedom.
+func trimmed(n int) int { return max(0, min(n/5, (n-2)/4)) }
+
+func newSample(values []float64, sign float64) sample {
+	logs := make([]float64, len(values))
+	for i, value := range values {
+		logs[i] = sign * math.Log(value)
+	}
+	slices.Sort(logs)
+	return summarise(logs, trimmed(len(logs)))
+}
+
+func summarise(logs []float64, trim int) sample {
+	s := sample{logs: logs, kept: len(logs) - 2*trim}
+	if s.kept == 0 {
+		return s
+	}
+	middle := logs[trim : len(logs)-trim]
+	if s.centre = stat.Mean(middle, nil); s.kept > 1 {
+		weights := slices.Repeat([]float64{1}, s.kept)
+		weights[0], weights[s.kept-1] = float64(1+trim), float64(1+trim)
+		s.squares = max(0, stat.Variance(middle, weights)*float64(len(logs)-1))
+	}
+	return s
+}
+
+// above counts the launches slower than a cut.
+func (s sample) above(cut float64) int {
+	below, _ := slices.BinarySearch(s.logs, cut)
+	return len(s.logs) - below
+}
+
+// spreadFloor is leastSpread, or the error of rounding where a log printed few digits.
+func spreadFloor(base, fresh []float64) float64 {
+	values := slices.Concat(base, fresh)
+	for _, step := range []float64{0.1, 0.01, 0.001} {
+		if !slices.ContainsFunc(values, func(v float64) bool { return v < step/2 || math.Abs(math.Remainder(v, step)) > step*1e-6 }) {
+			return max(leastSpread, step/math.Sqrt(12)/stat.GeometricMean(values, nil))
+		}
+	}
+	return leastSpread
+}
+
+// estimate is a difference of logarithms, new less base, with its uncertainty.
+type estimate struct {
+	slowdown, stdErr, freedom float64
+}
+
+// variances gives Yuen's variance of a launch on each side, and that of both together.
+func variances(base, fresh sample, floor float64) (ofBase, ofNew, pooled float64) {
+	pooled = max(floor*floor, (base.squares+fresh.squares)/float64(max(1, base.kept+fresh.kept-2)))
+	own := func(s sample) float64 {
+		if s.kept < 2 {
+			return pooled
+		}
+		return s.squares / float64(s.kept-1)
+	}
+	return own(base), own(fresh), pooled
+}
+
+// estimateWith is Yuen's test as it would be with so many launches kept on each side. It takes the larger
+// of two standard errors: the unpooled one is too small when a few launches fall in one hump of the
+// history, and the pooled one when the smaller side is the noisier.
+func estimateWith(base, fresh sample, floor float64, keptBase, keptNew int) estimate {
+	ofBase, ofNew, pooled := variances(base, fresh, floor)
+	m, n := float64(keptBase), float64(keptNew)
+	return estimate{fresh.centre - base.centre, math.Sqrt(max(pooled/m+pooled/n, ofBase/m+ofNew/n)), m + n - 2}
+}
+
+func (e estimate) student() distuv.StudentsT { return distuv.StudentsT{Sigma: 1, Nu: e.freedom} }
+
+// pValue is the two-sided chance of an error as large as the distance.
+func (e estimate) pValue(distance float64) float64 {
+	return 2 * e.student().Survival(distance/e.stdErr)
+}
+
+// margin is half the width of the 95% interval.
+func (e estimate) margin() float64 { return e.student().Quantile(0.975) * e.stdErr }

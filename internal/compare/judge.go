@@ -1,0 +1,157 @@
+package compare
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/ginbench/ginbench/internal/series"
+)
+
+// familyRisk bounds the chance that any unchanged row is called significant. Half of it is for regressions.
+const familyRisk = 0.01
+
+// trial is a row with the evidence on it.
+type trial struct {
+	row         Row
+	sign        float64 // makes a higher logarithm the slower one
+	base, fresh sample
+	floor       float64
+	estimate    estimate // valid if row.P is set
+	invalid     bool     // a new launch has a figure that cannot be right
+	significant bool
+	spikes      []spike
+}
+
+func newTrial(baseline string, key series.Key, statistic series.Statistic, base, fresh []reading) trial {
+	t := trial{sign: 1, row: Row{Baseline: baseline, Curve: Curve(key.Curve), Bytes: key.Bytes, Statistic: statistic, Unit: key.Unit(),
+		HigherIsBetter: key.HigherIsBetter(), Verdict: TooLittleEvidence}}
+	row := &t.row
+	if row.HigherIsBetter {
+		t.sign = -1
+	}
+	if statistic == series.Median && (needsMean(base) || needsMean(fresh)) {
+		row.Statistic, row.Notes = series.Mean, []string{"means are compared, since a side has no medians"}
+	}
+	baseValues, _ := row.figures(base, "baseline")
+	newValues, invalid := row.figures(fresh, "new")
+	t.base, t.fresh, t.invalid = newSample(baseValues, t.sign), newSample(newValues, t.sign), invalid > 0
+	row.Base, row.New = t.sideOf(t.base), t.sideOf(t.fresh)
+	if !t.comparable() {
+		return t
+	}
+	t.floor = spreadFloor(baseValues, newValues)
+	t.estimate = estimateWith(t.base, t.fresh, t.floor, t.base.kept, t.fresh.kept)
+	change := t.change(t.estimate.slowdown)
+	row.Change = &change
+	if e := t.estimate; e.freedom > 0 {
+		p, margin := e.pValue(math.Abs(e.slowdown)), e.margin()
+		one, other := t.change(e.slowdown-margin), t.change(e.slowdown+margin)
+		row.P, row.Interval = &p, &Interval{min(one, other), max(one, other)}
+	}
+	t.findSpikes(fresh)
+	return t
+}
+
+func (t *trial) comparable() bool { return t.base.kept > 0 && t.fresh.kept > 0 }
+
+// finite keeps absurd figures within what JSON can hold.
+func finite(value float64) float64 { return min(value, math.MaxFloat64) }
+
+func (t *trial) change(slowdown float64) float64 { return finite(math.Expm1(t.sign * slowdown)) }
+
+func (t *trial) sideOf(s sample) Side {
+	if s.kept == 0 {
+		return Side{}
+	}
+	value := finite(math.Exp(t.sign * s.centre))
+	return Side{len(s.logs), &value}
+}
+
+// court holds what the rows of one comparison share.
+type court struct {
+	threshold float64 // a logarithm
+	rows      int
+	humps     humpChances
+}
+
+// judge gives each trial its verdict. They are sorted by baseline, curve and size.
+func judge(trials []trial, threshold float64) {
+	c := court{threshold, len(trials), humpChances{}}
+	markSignificant(trials)
+	shifts := make([]Verdict, len(trials))
+	for i := range trials {
+		shifts[i] = c.shift(&trials[i])
+	}
+	for i := range trials {
+		t := &trials[i]
+		agrees := func(j int) bool {
+			return j >= 0 && j < len(trials) && shifts[j] == shifts[i] && sameCurve(&trials[j].row, &t.row)
+		}
+		// With one or two launches, a spike in any one row of a sweep looks like a shift of that row.
+		tries := 1
+		if min(len(t.base.logs), len(t.fresh.logs)) <= 2 && !agrees(i-1) && !agrees(i+1) {
+			tries = len(trials)
+		}
+		if shifts[i] != NoChange && c.humps.ruledOut(splitOf(t.base, t.fresh), tries) {
+			t.row.Verdict = shifts[i]
+		} else if c.unchanged(t) {
+			t.row.Verdict = NoChange
+		}
+		if t.invalid && t.row.Verdict != Regression {
+			t.row.Verdict = TooLittleEvidence // the missing figure may be the slow one
+		} else if t.row.Verdict == TooLittleEvidence && t.comparable() {
+			t.row.MoreLaunches = c.advise(t)
+		}
+	}
+}
+
+func sameCurve(a, b *Row) bool { return a.Baseline == b.Baseline && a.Curve == b.Curve }
+
+// markSignificant is Holm's procedure.
+func markSignificant(trials []trial) {
+	var tested []*trial
+	for i := range trials {
+		if trials[i].row.P != nil {
+			tested = append(tested, &trials[i])
+		}
+	}
+	slices.SortFunc(tested, func(a, b *trial) int { return cmp.Compare(*a.row.P, *b.row.P) })
+	for i, t := range tested {
+		if t.significant = *t.row.P*float64(len(tested)-i) <= familyRisk; !t.significant {
+			return
+		}
+	}
+}
+
+// reaches allows for the rounding of logarithms, so that a change of exactly the threshold counts.
+func (c *court) reaches(slowdown float64) bool { return slowdown >= c.threshold*(1-1e-9) }
+
+// shift says which way a row has moved, if the row by itself shows that, and otherwise NoChange.
+func (c *court) shift(t *trial) Verdict {
+	switch {
+	case !t.significant || !c.reaches(math.Abs(t.estimate.slowdown)) || !c.humps.ruledOut(splitOf(t.base, t.fresh), 1):
+		return NoChange
+	case t.estimate.slowdown > 0:
+		return Regression
+	}
+	return Improvement
+}
+
+// unchanged reports whether a slowdown is ruled out, for a row that has not been shown to move.
+func (c *court) unchanged(t *trial) bool {
+	if t.row.Interval == nil {
+		return false
+	}
+	worst := math.Log1p(t.row.Interval.High)
+	if t.row.HigherIsBetter {
+		worst = -math.Log1p(t.row.Interval.Low)
+	}
+	if worst < 0 && c.reaches(-t.estimate.slowdown) {
+		if !c.humps.ruledOut(split{fast: len(t.fresh.logs), slow: len(t.base.logs)}, 1) {
+			return false // so few launches could show no improvement, however large
+		}
+		t.row.Notes = append(t.row.Notes, "may be faster, which more launches would show")
+	}
+	return worst < c.threshold
+}

@@ -1,0 +1,113 @@
+package compare
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/ginbench/ginbench/internal/output"
+	"github.com/ginbench/ginbench/internal/series"
+)
+
+// mostNamed keeps a long history's failures from burying the verdict.
+const mostNamed = 10
+
+func firstFew(messages []string, what string) []string {
+	if len(messages) <= mostNamed+1 {
+		return messages
+	}
+	return append(messages[:mostNamed:mostNamed], fmt.Sprintf("and %d more %s", len(messages)-mostNamed, what))
+}
+
+func count(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return strconv.Itoa(n) + " " + many
+}
+
+func launchCount(n int) string { return count(n, "launch", "launches") }
+
+func nameOf(l *series.Launch) string { return cmp.Or(l.File, l.ID) }
+
+func baselineName(name string) string { return cmp.Or(name, "the baseline") }
+
+func failure(l *series.Launch) string {
+	text := fmt.Sprintf("%s (%s)", nameOf(l), cmp.Or(string(l.Status), "no status"))
+	if l.Error != "" {
+		text += ": " + l.Error
+	}
+	return text
+}
+
+func figure(value float64) string {
+	if value != 0 && !(value > 1e-6 && value < 1e12) {
+		return strconv.FormatFloat(value, 'g', 4, 64)
+	}
+	return output.Figure(&value, 1)
+}
+
+// Percent writes a change with its sign.
+func Percent(change float64) string {
+	switch {
+	case change >= 1e3:
+		return fmt.Sprintf("%+.0e%%", 100*change)
+	case change >= 10:
+		return fmt.Sprintf("%+.0f%%", 100*change)
+	case math.Abs(change) < 0.0005:
+		return "0.0%"
+	}
+	return fmt.Sprintf("%+.1f%%", 100*change)
+}
+
+func (i Interval) String() string {
+	if low, high := Percent(i.Low), Percent(i.High); low != high {
+		return low + " to " + high
+	}
+	return Percent(i.Low)
+}
+
+// String words the launches as advice.
+func (l Launches) String() string {
+	switch {
+	case l.Base == 0:
+		return "about " + count(l.New, "more new launch", "more new launches")
+	case l.New == 0:
+		return "about " + count(l.Base, "more baseline launch", "more baseline launches")
+	case l.Base == l.New:
+		return "about " + count(l.New, "more launch", "more launches") + " a side"
+	}
+	return fmt.Sprintf("about %d more baseline and %d more new launches", l.Base, l.New)
+}
+
+func sizeRange(low, high int64) string {
+	if low == high {
+		return output.Size(low) + " bytes"
+	}
+	return output.Size(low) + " to " + output.Size(high) + " bytes"
+}
+
+// sizeList names ascending sizes, and the ends alone if they are many.
+func sizeList(sizes []int64) string {
+	if len(sizes) > 4 {
+		return fmt.Sprintf("%d sizes from %s", len(sizes), sizeRange(sizes[0], sizes[len(sizes)-1]))
+	}
+	names := make([]string, len(sizes))
+	for i, size := range sizes {
+		names[i] = output.Size(size)
+	}
+	return strings.Join(names, ", ") + " bytes"
+}
+
+// byCurve describes sorted keys, in a line for each curve.
+func byCurve(prefix string, keys []series.Key) (lines []string) {
+	var sizes []int64
+	for i, key := range keys {
+		if sizes = append(sizes, key.Bytes); i+1 == len(keys) || keys[i+1].Curve != key.Curve {
+			lines, sizes = append(lines, prefix+key.Curve.String()+", "+sizeList(sizes)), nil
+		}
+	}
+	return lines
+}

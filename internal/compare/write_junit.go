@@ -1,0 +1,58 @@
+package compare
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/ginbench/ginbench/internal/junit"
+	"github.com/ginbench/ginbench/internal/output"
+	"github.com/ginbench/ginbench/internal/series"
+)
+
+// cases keeps figures out of the names, so that a CI server can follow a case from night to night.
+func (r *Result) cases() []junit.Case {
+	var report strings.Builder
+	r.layOut(terminal{&report})
+	complete := junit.Case{Class: "compare", Name: "the new side is complete", Output: report.String()}
+	if len(r.Problems) > 0 {
+		complete.Failure = message(strings.Join(r.Problems, "; "))
+	}
+	cases := []junit.Case{complete}
+	for i := range r.Rows {
+		row := &r.Rows[i]
+		c := junit.Case{Class: output.Printable(r.curveName(row)), Name: output.Size(row.Bytes) + " bytes", Output: row.sentence()}
+		switch row.Verdict {
+		case Regression:
+			c.Failure = message(c.Output)
+		case TooLittleEvidence:
+			c.Skipped = message(c.Output)
+		}
+		cases = append(cases, c)
+	}
+	for _, check := range r.Limits {
+		c := junit.Case{Class: output.Printable(series.Curve(check.Curve).String()), Output: output.Printable(check.Text),
+			Name: fmt.Sprintf("%s bytes, limit %d, %s", output.Size(check.Bytes), check.Limit, check.Bound)}
+		if check.Broken {
+			c.Failure = message(LimitBroken.String() + ": " + check.Text)
+		}
+		cases = append(cases, c)
+	}
+	return cases
+}
+
+func message(text string) *junit.Message { return &junit.Message{Text: output.Printable(text)} }
+
+func (r *Row) sentence() string {
+	text := fmt.Sprintf("%s: %s %s to %s %s, from %d and %d launches", r.Verdict, r.Statistic, r.Base.text(), r.New.text(), r.Unit,
+		r.Base.Launches, r.New.Launches)
+	if r.Change != nil {
+		text += ", " + Percent(*r.Change)
+	}
+	if r.Interval != nil {
+		text += " (95% interval " + r.Interval.String() + ")"
+	}
+	if r.MoreLaunches != nil {
+		text += "; " + r.MoreLaunches.String() + " would settle it"
+	}
+	return strings.Join(append([]string{text}, r.Notes...), "; ")
+}
