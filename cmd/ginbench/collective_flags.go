@@ -78,7 +78,7 @@ func (s *settings) addCollectiveFlags(flags *pflag.FlagSet, kind plan.Kind) {
 		flags.VarP(f, f.name, f.shorthand, "")
 		flags.Lookup(f.name).Hidden = true
 	}
-	s.addJobFlags(flags, transports, "table", "json", "csv", "nccl")
+	s.addJobFlags(flags, transports, benchmarkFormats...)
 }
 
 // foreignFlag is one of nccl-tests' that ginbench takes only with the value that asks for nothing.

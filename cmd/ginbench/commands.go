@@ -13,9 +13,11 @@ type command struct {
 	name     string
 	summary  string
 	examples []string
-	test     p2p.Test  // between two ranks
-	kind     plan.Kind // or a collective
-	program  string    // of nccl-tests, if ginbench was called by its name
+	test     p2p.Test    // between two ranks
+	kind     plan.Kind   // or a collective
+	newTool  func() tool // or neither
+	operands string
+	program  string // of nccl-tests, if ginbench was called by its name
 }
 
 // mainJob is what runs when no command is named.
@@ -51,6 +53,11 @@ var commands = []command{
 	regCommand,
 	checkCommand,
 	infoCommand,
+	showCommand,
+	importCommand,
+	compareCommand,
+	historyCommand,
+	reportCommand,
 }
 
 func betweenTwo(test p2p.Test, summary string, flags ...string) command {
@@ -86,7 +93,7 @@ func (c command) title() string { return cmp.Or(c.program, strings.TrimSpace("gi
 
 func (c command) help(flagUsages string) string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%s\n\nUsage: %s [flags]\n", c.summary, c.title())
+	fmt.Fprintf(&text, "%s\n\nUsage: %s [flags]\n", c.summary, strings.TrimSpace(c.title()+" "+c.operands))
 	if c.name == "" {
 		text.WriteString("       ginbench COMMAND [flags]\n\nCommands (each has its own --help):\n")
 		for _, other := range commands {

@@ -25,6 +25,9 @@ type settings struct {
 	format           string
 	file             string
 	labels           labels
+	folder           string // of the store
+	launches         int
+	tool             tool
 
 	plan     bench.Plan
 	spec     p2p.Spec
@@ -42,6 +45,8 @@ type settings struct {
 const mostIterations = 1e15
 
 var transports = []string{"shm", "tcp", "ofi", "ucx", "mpi", "cuda", "nccl"}
+
+var benchmarkFormats = []string{"table", "json", "csv", "nccl", "bench", "prometheus"}
 
 func defaultSettings(c command) *settings {
 	s := &settings{
@@ -82,12 +87,15 @@ func (s *settings) flagSet(c command) *pflag.FlagSet {
 	switch {
 	case c.name == infoCommand.name:
 		addChoice(flags, &s.format, "format", "what to print", "table", "json")
+	case c.newTool != nil:
+		s.tool = c.newTool()
+		s.tool.addFlags(flags)
 	case c.name == checkCommand.name:
 		s.addCheckFlags(flags)
 	case c.name == regCommand.name:
 		s.addSweepFlags(flags)
 		s.addMemoryKindFlag(flags)
-		s.addJobFlags(flags, memoryTransports, "table", "json", "csv")
+		s.addJobFlags(flags, memoryTransports, "table", "json", "csv", "bench", "prometheus")
 	case c.kind != "":
 		s.addCollectiveFlags(flags, c.kind)
 	default:
@@ -111,7 +119,7 @@ func (s *settings) addPairFlags(flags *pflag.FlagSet, test p2p.Test) {
 	addChoice(flags, &s.gpuSetup.Memory[1], "remote_mem_type", "memory of rank 1", gpu.HostMemory, gpu.DeviceMemory)
 	addChoice(flags, &s.gpuSetup.Path, "gpu_path", "who trades with whom (default: by the GPUs found)", gpu.GPUToGPU, gpu.OneGPU, gpu.GPUToHost)
 	flags.BoolVar(&s.gpuReference, "gpu_reference", false, "with signal ping-pong, also time it unsampled, and a bare kernel")
-	s.addJobFlags(flags, transports, "table", "json", "csv", "nccl")
+	s.addJobFlags(flags, transports, benchmarkFormats...)
 }
 
 func (s *settings) addSweepFlags(flags *pflag.FlagSet) {
@@ -163,6 +171,8 @@ func (s *settings) addJobFlags(flags *pflag.FlagSet, transports []string, format
 
 	addChoice(flags, &s.format, "format", "what to print", formats...)
 	flags.StringVarP(&s.file, "output_file", "J", "", "also write the record, as JSON, to `FILE`")
+	flags.StringVar(&s.folder, "store", "", "also add the record to the store in `DIR`")
+	flags.Var(count[int]{&s.launches, 1, 1 << 20}, "repeat", "make N fresh launches, one after another")
 	flags.Var(s.labels, "label", "add a label to the record; may be repeated")
 	flags.BoolVar(&s.version, "version", false, "print the version")
 }

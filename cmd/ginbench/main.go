@@ -26,6 +26,12 @@ func main() { os.Exit(run(filepath.Base(os.Args[0]), os.Args[1:])) }
 
 func run(program string, args []string) int {
 	request, mistake := parse(program, args)
+	switch {
+	case request.command.newTool != nil && mistake != nil:
+		return complain(mistake)
+	case request.command.newTool != nil && request.answer == "":
+		return runTool(request)
+	}
 	job, err := launch.Find()
 	switch alone := errors.Is(err, launch.ErrNoLauncher) || err == nil && job.Size() == 1 && job.Launcher() != "local" && request.ranks != 0; {
 	case mistake == nil && request.answer != "":
@@ -36,16 +42,23 @@ func run(program string, args []string) int {
 	case mistake != nil && (alone || err != nil):
 		return complain(mistake)
 	case alone:
-		status, err := launch.Spawn(cmp.Or(request.ranks, 2))
-		if err != nil {
-			complain(err)
-		}
-		return status
+		return launchLocally(request)
 	case err != nil:
 		report := newReport(request, "", true)
 		return complain(errors.Join(err, report.openFile(), report.finish(err)))
 	}
 	return runRank(job, request, mistake)
+}
+
+// launchLocally stops at the first launch that does not end well.
+func launchLocally(r request) int {
+	for range max(r.launches, 1) {
+		status, err := launch.Spawn(cmp.Or(r.ranks, 2))
+		if complain(err); status != exitOK {
+			return status
+		}
+	}
+	return exitOK
 }
 
 // complain prints an error, unless another rank does, and returns the status to exit with.

@@ -29,6 +29,9 @@ func runRank(job *launch.Job, r request, mistake error) int {
 	if mistake == nil && r.ranks != 0 && job.Launcher() != "local" {
 		mistake = usagef("--np starts ranks of its own, but a launcher has already started this job; leave one of them out")
 	}
+	if mistake == nil && r.launches > 1 && job.Launcher() != "local" {
+		mistake = usagef("--repeat cannot make fresh launches inside one; repeat the launcher: for i in $(seq %d); do mpirun ...; done", r.launches)
+	}
 	if mistake == nil {
 		mistake = report.openFile()
 	}

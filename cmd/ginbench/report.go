@@ -15,13 +15,14 @@ import (
 
 	"github.com/ginbench/ginbench/internal/bench"
 	"github.com/ginbench/ginbench/internal/output"
+	"github.com/ginbench/ginbench/internal/store"
 	"github.com/ginbench/ginbench/launch"
 	"github.com/ginbench/ginbench/results"
 )
 
 // recordedVariables are the only ones that reach a record. An environment is full of secrets.
 var recordedVariables = []string{
-	"SLURM_CLUSTER_NAME", "SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_JOB_NODELIST", "SLURM_JOB_PARTITION",
+	"SLURM_CLUSTER_NAME", "SLURM_JOB_ID", "SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID", "SLURM_STEP_ID", "SLURM_JOB_NODELIST", "SLURM_JOB_PARTITION",
 	"OMPI_VERSION", "PMIX_VERSION", "CUDA_VISIBLE_DEVICES",
 	"FI_PROVIDER", "FI_TCP_IFACE", "FI_VERBS_IFACE", "FI_EFA_USE_DEVICE_RDMA", "UCX_TLS", "UCX_NET_DEVICES",
 	"NCCL_GIN_TYPE", "NCCL_IB_HCA",
@@ -34,6 +35,7 @@ type report struct {
 	leader  bool
 	printer printer // nil for formats that come at the end
 	file    *output.File
+	store   *store.Store
 	started atomic.Bool
 	notes   []string
 
@@ -94,6 +96,11 @@ func (r *report) openFile() (err error) {
 	if r.leader && r.request.file != "" {
 		if r.file, err = output.OpenFile(r.request.file); err != nil {
 			return usagef("-J/--output_file: %w", err)
+		}
+	}
+	if r.leader && r.request.folder != "" {
+		if r.store, err = store.Open(r.request.folder); err != nil {
+			return usagef("--store: %w", err)
 		}
 	}
 	return nil
@@ -240,9 +247,13 @@ func (r *report) locate(err error) error {
 
 // finish completes the record with the run's outcome and writes it wherever it was asked for.
 func (r *report) finish(outcome error) (err error) {
-	// If rank 0 never got as far as writing, an earlier run's record would pass for this one's.
-	if !r.leader && outcome != nil && !errors.Is(outcome, launch.ErrReportedByPeer) && !r.started.Load() {
-		deputy := newReport(r.request, r.record.Launcher, true)
+	// Without rank 0, an earlier run's -J file would pass for this one's, and the store would show no failure.
+	if !r.leader && outcome != nil && !errors.Is(outcome, launch.ErrReportedByPeer) {
+		settings := *r.request.settings
+		if r.started.Load() { // so rank 0 has left its own -J file, and has begun to print
+			settings.file, settings.format = "", "table"
+		}
+		deputy := newReport(request{settings: &settings, command: r.request.command}, r.record.Launcher, true)
 		_ = deputy.openFile() // the folder may exist only on rank 0's host
 		return deputy.finish(outcome)
 	}
@@ -263,15 +274,12 @@ func (r *report) finish(outcome error) (err error) {
 	if r.file != nil {
 		err = r.file.Write(record)
 	}
-	switch r.request.format {
-	case "json":
-		err = errors.Join(err, output.JSON(os.Stdout, record))
-	case "csv":
-		err = errors.Join(err, output.CSV(os.Stdout, record))
-	case "junit":
-		err = errors.Join(err, output.JUnit(os.Stdout, record))
-	default:
-		err = errors.Join(err, r.printer.End(record))
+	if r.store != nil {
+		_, failure := r.store.Add(record)
+		err = errors.Join(err, failure)
 	}
-	return err
+	if r.printer != nil {
+		return errors.Join(err, r.printer.End(record))
+	}
+	return errors.Join(err, writeRecords(os.Stdout, r.request.format, record))
 }

@@ -20,8 +20,9 @@ type request struct {
 	*settings
 	command                  command
 	args                     []string
-	leastGiven, timeoutGiven bool   // whether -b and -T were
-	answer                   string // if not empty, all that there is to do is print this
+	operands                 []string // of a tool
+	leastGiven, timeoutGiven bool     // whether -b and -T were
+	answer                   string   // if not empty, all that there is to do is print this
 }
 
 // parse returns usable settings even with an error: ranks join in order to report it once.
@@ -46,6 +47,8 @@ func parse(program string, args []string) (request, error) {
 		r.answer = c.help(flags.FlagUsagesWrapped(100))
 	case r.version:
 		r.answer = fmt.Sprintf("ginbench %s\n", thisBuild().Version)
+	case r.tool != nil:
+		r.operands = flags.Args()
 	case flags.NArg() > 0:
 		err = usagef("unexpected argument %q", flags.Arg(0))
 	case c.name == infoCommand.name:
@@ -142,10 +145,16 @@ func (r request) misplacedFlag(name string) string {
 		return "picks one variant, but --variants all runs every one"
 	case name == "stepfactor" && r.sweep.step > 0 && r.command.program == "":
 		return "and -i/--stepbytes exclude each other: give either, not both"
-	case name == "histogram" && (r.format == "csv" || r.format == "nccl") && r.file == "":
+	case name == "histogram" && r.format != "table" && r.format != "json" && r.file == "" && r.folder == "":
 		return fmt.Sprintf("has no place in --format %s; use table or json, or add -J", r.format)
 	case name == "output_file" && (r.file == "" || r.file == "-"):
 		return "needs a file name; for standard output use --format json"
+	case name == "store" && r.folder == "":
+		return "needs the name of a folder"
+	case name == "repeat" && r.launches > 1 && r.file != "":
+		return "would have each launch replace the -J file; use --store, or --format json"
+	case name == "repeat" && r.launches > 1 && r.format == "prometheus":
+		return "would give each series several values; use --store, and then ginbench show"
 	case name == "interface" && r.transport != "tcp" && r.transport != "auto" && !r.onGPUTransport():
 		return "applies to --transport tcp; MPI, libfabric and UCX have settings of their own, such as FI_TCP_IFACE and UCX_NET_DEVICES"
 	}

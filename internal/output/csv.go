@@ -15,18 +15,31 @@ import (
 type field struct{ name, value string }
 
 // CSV writes a header and a line for each row. An unknown figure is an empty cell.
-func CSV(w io.Writer, record *results.Record) error {
-	var header []string
-	for _, f := range csvFields(record, results.Row{}) {
+func CSV(w io.Writer, records ...*results.Record) error {
+	var header, labels []string
+	for _, f := range csvFields(records[0], results.Row{}) {
 		header = append(header, f.name)
 	}
+	for _, record := range records {
+		labels = slices.AppendSeq(labels, maps.Keys(record.Labels))
+	}
+	slices.Sort(labels)
+	labels = slices.Compact(labels)
+	for _, key := range labels {
+		header = append(header, "label_"+key)
+	}
 	lines := [][]string{header}
-	for _, row := range record.Results {
-		var line []string
-		for _, f := range csvFields(record, row) {
-			line = append(line, f.value)
+	for _, record := range records {
+		for _, row := range record.Results {
+			var line []string
+			for _, f := range csvFields(record, row) {
+				line = append(line, f.value)
+			}
+			for _, key := range labels {
+				line = append(line, inert(record.Labels[key]))
+			}
+			lines = append(lines, line)
 		}
-		lines = append(lines, line)
 	}
 	return csv.NewWriter(w).WriteAll(lines)
 }
@@ -46,12 +59,8 @@ func csvFields(record *results.Record, row results.Row) []field {
 	if row.Straggler != nil {
 		stragglerRank, excess = &row.Straggler.Rank, &row.Straggler.ExcessUS
 	}
-	var finished string
-	if !row.Finished.IsZero() {
-		finished = row.Finished.Format(time.RFC3339Nano)
-	}
 	t, o := row.TimeUS, row.Options
-	fields := []field{
+	return []field{
 		{"test", inert(row.Test)}, {"op", inert(row.Op)}, {"transport", inert(row.Transport)}, {"provider", inert(row.Provider)},
 		{"path", inert(row.Path)}, {"engine", inert(row.Engine)},
 		{"signal", inert(row.Variant.Signal)}, {"credit", inert(row.Variant.Credit)},
@@ -72,16 +81,12 @@ func csvFields(record *results.Record, row results.Row) []field {
 		{"straggler", integer(stragglerRank)}, {"straggler_excess_us", number(excess)},
 		{"rank_mean_us", numbers(row.RankMeanUS)}, {"rank_waiting_us", numbers(row.RankWaitingUS)},
 		{"touch", strconv.FormatBool(o.Touch)}, {"unalign", strconv.Itoa(o.Unalign)}, {"blocking", strconv.Itoa(o.Blocking)},
-		{"calls", strconv.Itoa(o.Calls)}, {"cycle", strconv.Itoa(row.Cycle)}, {"row_finished", finished},
+		{"calls", strconv.Itoa(o.Calls)}, {"cycle", strconv.Itoa(row.Cycle)}, {"row_finished", instant(row.Finished)},
 		{"format_version", strconv.Itoa(record.FormatVersion)}, {"status", inert(string(record.Status))}, {"error", inert(record.Error)},
-		{"started", record.Started.Format(time.RFC3339Nano)}, {"launcher", inert(record.Launcher)},
+		{"started", instant(record.Started)}, {"launcher", inert(record.Launcher)},
 		{"version", inert(record.Build.Version)}, {"ranks", strconv.Itoa(len(record.Ranks))},
 		{"hosts", inert(strings.Join(slices.Compact(hosts), " "))},
 	}
-	for _, key := range slices.Sorted(maps.Keys(record.Labels)) {
-		fields = append(fields, field{"label_" + key, inert(record.Labels[key])})
-	}
-	return fields
 }
 
 // inert keeps a spreadsheet from running text as a formula. Text that starts with the quote gets
@@ -98,6 +103,13 @@ func number(value *float64) string {
 		return ""
 	}
 	return strconv.FormatFloat(*value, 'f', -1, 64)
+}
+
+func instant(when time.Time) string {
+	if when.IsZero() {
+		return ""
+	}
+	return when.Format(time.RFC3339Nano)
 }
 
 func numbers(values []float64) string {

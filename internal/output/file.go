@@ -127,17 +127,29 @@ func (f *File) Checkpoint(record *results.Record) error {
 
 // Write stores the final record.
 func (f *File) Write(record *results.Record) error {
-	if err := f.store(record); err != nil {
+	return f.write(func(w io.Writer) error { return JSON(w, record) })
+}
+
+// Replace stores something other than a record, with the same care.
+func (f *File) Replace(text []byte) error {
+	return f.write(func(w io.Writer) error {
+		_, err := w.Write(text)
+		return err
+	})
+}
+
+func (f *File) write(contents func(io.Writer) error) error {
+	if err := f.store(contents); err != nil {
 		return fmt.Errorf("write %s: %w", Printable(f.path), err)
 	}
 	return nil
 }
 
-func (f *File) store(record *results.Record) error {
+func (f *File) store(contents func(io.Writer) error) error {
 	if f.stream != nil {
-		return errors.Join(JSON(f.stream, record), f.stream.Close())
+		return errors.Join(contents(f.stream), f.stream.Close())
 	}
-	if f.storeUnnamed(record) == nil {
+	if f.storeUnnamed(contents) == nil {
 		return nil
 	}
 	pending, err := f.pending()
@@ -145,7 +157,7 @@ func (f *File) store(record *results.Record) error {
 		return err
 	}
 	defer func() { _ = pending.Cleanup() }()
-	if err := JSON(pending, record); err != nil {
+	if err := contents(pending); err != nil {
 		return err
 	}
 	return pending.CloseAtomicallyReplace()
@@ -153,7 +165,7 @@ func (f *File) store(record *results.Record) error {
 
 // storeUnnamed gives the new file a name only once it is whole and synced, so that being killed in
 // between leaves nothing in the folder. Network file systems cannot do this.
-func (f *File) storeUnnamed(record *results.Record) error {
+func (f *File) storeUnnamed(contents func(io.Writer) error) error {
 	folder, name := filepath.Split(f.path)
 	file, err := os.OpenFile(folder+".", os.O_WRONLY|unix.O_TMPFILE, 0o666)
 	if err != nil {
@@ -163,7 +175,7 @@ func (f *File) storeUnnamed(record *results.Record) error {
 	if old, absent := os.Stat(f.path); absent == nil {
 		err = file.Chmod(old.Mode().Perm())
 	}
-	if err = errors.Join(err, JSON(file, record), file.Sync()); err != nil {
+	if err = errors.Join(err, contents(file), file.Sync()); err != nil {
 		return err
 	}
 	temporary := folder + "." + name + rand.Text()

@@ -23,17 +23,17 @@ func heading(rows []results.Row) string {
 	if varies(rows, func(r results.Row) string { return r.Op }) {
 		first.Op = ""
 	}
-	text := fmt.Sprintf("# %s: %s, in microseconds\n", title(first), cmp.Or(metricNames[first.Metric], string(first.Metric)))
+	text := fmt.Sprintf("# %s: %s, in microseconds\n", Printable(title(first)), cmp.Or(metricNames[first.Metric], Printable(string(first.Metric))))
 	if first.Path != "" {
-		text += fmt.Sprintf("# GPU kernels, path %s, %s memory to %s memory\n", first.Path, options.LocalMemory, options.RemoteMemory)
+		text += fmt.Sprintf("# GPU kernels, path %s, %s memory to %s memory\n", Printable(first.Path), Printable(options.LocalMemory), Printable(options.RemoteMemory))
 	}
 	if first.Provider != "" {
-		text += fmt.Sprintf("# transport %s: %s\n", first.Transport, Printable(first.Provider))
+		text += fmt.Sprintf("# transport %s: %s\n", Printable(first.Transport), Printable(first.Provider))
 	}
 	if settings := commonSettings(rows); settings != nil {
-		text += "# " + strings.Join(settings, ", ") + "\n"
+		text += "# " + Printable(strings.Join(settings, ", ")) + "\n"
 	}
-	if first.Metric == results.StreamIteration {
+	if first.Metric == results.StreamIteration && options.Posts > 0 {
 		text += fmt.Sprintf("# contexts %d, posts per iteration %d", options.Contexts, options.Posts)
 		if options.Aggregate {
 			text += ", aggregated"

@@ -68,7 +68,10 @@ func (t *NCCLTable) Begin(record *results.Record, transport string) error {
 		t.Least, t.Most, step, orAuto(t.Warmup), orAuto(t.Iterations), t.Calls, t.Checks, t.Unalign)
 	text.WriteString("#\n# Using devices\n")
 	for _, rank := range record.Ranks {
-		device := fmt.Sprintf("cpu %2d %s", rank.CPUs[0], harmless(rank.CPUModel))
+		var device string
+		if len(rank.CPUs) > 0 {
+			device = fmt.Sprintf("cpu %2d %s", rank.CPUs[0], harmless(rank.CPUModel))
+		}
 		if gpu := rank.GPU; gpu != nil {
 			bus, _, _ := strings.Cut(gpu.PCI, ".")
 			device = fmt.Sprintf("device %2d [%s] %s", gpu.Ordinal, strings.ToLower(bus), harmless(gpu.Name))
@@ -129,7 +132,10 @@ func (t *NCCLTable) Add(rows []results.Row) error {
 func (t *NCCLTable) cells(row results.Row) []string {
 	times := row.TimeUS
 	us := t.Average.of(row)
-	scale := *times.Mean / us / 1e9
+	scale := 1e-9
+	if us > 0 {
+		scale *= *times.Mean / us
+	}
 	t.mu.Lock()
 	t.busSum, t.busCount = t.busSum+*row.BusBytesPerS*scale, t.busCount+1
 	t.mu.Unlock()
@@ -144,7 +150,7 @@ func (t *NCCLTable) cells(row results.Row) []string {
 
 func (a Average) of(row results.Row) (us float64) {
 	switch ranks := row.RankMeanUS; {
-	case ranks == nil || a == SlowestRank:
+	case len(ranks) == 0 || a == SlowestRank:
 		return *row.TimeUS.Mean
 	case a == RankZero:
 		return ranks[0]

@@ -18,15 +18,22 @@ const tableWidth = 100
 // Placement writes where the ranks are, which is printed before any timing.
 func Placement(w io.Writer, record *results.Record, transport string) error {
 	var text strings.Builder
-	fmt.Fprintf(&text, "# ginbench %s, launcher %s\n", record.Build.Version, record.Launcher)
+	if source := record.Source; source != nil {
+		fmt.Fprintf(&text, "# %s, from %s, line %d\n", Printable(source.Tool), Printable(source.File), source.Line)
+	} else {
+		fmt.Fprintf(&text, "# ginbench %s, launcher %s\n", Printable(record.Build.Version), Printable(record.Launcher))
+	}
 	for _, rank := range record.Ranks {
+		if rank.Host == "" {
+			continue // a log that does not say
+		}
 		cpus := ranges.Format(slices.Compact(slices.Sorted(slices.Values(rank.CPUs))))
 		if cpus != "" {
-			cpus = fmt.Sprintf("  cpu %s (bound by %s)", cpus, rank.Binding)
+			cpus = fmt.Sprintf("  cpu %s (bound by %s)", cpus, Printable(rank.Binding))
 		}
-		fmt.Fprintf(&text, "# rank %d  host %s  pid %d%s  transport %s\n", rank.Rank, Printable(rank.Host), rank.PID, cpus, transport)
+		fmt.Fprintf(&text, "# rank %d  host %s  pid %d%s  transport %s\n", rank.Rank, Printable(rank.Host), rank.PID, cpus, Printable(transport))
 		if rank.GPU != nil {
-			fmt.Fprintf(&text, "#   gpu %s  %s  %s\n", Printable(rank.GPU.Name), rank.GPU.PCI, rank.GPU.UUID)
+			fmt.Fprintf(&text, "#   gpu %s  %s  %s\n", Printable(rank.GPU.Name), Printable(rank.GPU.PCI), Printable(rank.GPU.UUID))
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(record.Labels)) {
@@ -50,6 +57,7 @@ type Table struct {
 	sizeWidth int
 	columns   []column
 	heading   string
+	all       []results.Row // if they are known beforehand, so that empty columns can be left out
 }
 
 // NewTable returns a table with room for these sizes.
@@ -72,8 +80,8 @@ func (*Table) End(*results.Record) error { return nil }
 // Add writes the rows of one size, under a new heading if they start a sweep of something else.
 func (t *Table) Add(rows []results.Row) error {
 	var text strings.Builder
-	if now := heading(rows); t.columns == nil || now != t.heading && (rows[0].Metric == results.SlowestRank || rows[0].Metric == results.CallTime) {
-		t.columns, t.heading = fit(t.allColumns(rows)), now
+	if now := heading(rows); now != t.heading {
+		t.columns, t.heading = fit(slices.DeleteFunc(t.allColumns(rows), t.isEmpty)), now
 		text.WriteString(now)
 		text.WriteString("#" + t.line(func(c column) string { return c.title })[1:])
 	}
@@ -85,10 +93,14 @@ func (t *Table) Add(rows []results.Row) error {
 	return err
 }
 
+func (t *Table) isEmpty(c column) bool {
+	return t.all != nil && !slices.ContainsFunc(t.all, func(r results.Row) bool { return c.cell(r) != "-" && c.cell(r) != "" })
+}
+
 func (t *Table) line(cell func(column) string) string {
 	line := " "
 	for _, c := range t.columns {
-		line += fmt.Sprintf(" %*s", c.width, cell(c))
+		line += fmt.Sprintf(" %*s", c.width, Printable(cell(c)))
 	}
 	return line + "\n"
 }
@@ -101,7 +113,7 @@ func (t *Table) allColumns(rows []results.Row) (columns []column) {
 	timeOf := func(title string, spare int, pick func(results.Times) *float64) {
 		add(title, 7, spare, func(r results.Row) string { return Figure(pick(r.TimeUS), 1) })
 	}
-	collective, sized := first.Metric == results.SlowestRank, hasSize(first)
+	collective, sized := isCollective(first), hasSize(first)
 	name := func(title string, width int, always bool, cell func(results.Row) string) {
 		if always || varies(rows, cell) {
 			add(title, width, 0, cell)
@@ -114,9 +126,9 @@ func (t *Table) allColumns(rows []results.Row) (columns []column) {
 	name("place", 5, false, placeOf)
 	name("signal", 6, first.Op == "signal", func(r results.Row) string { return r.Variant.Signal })
 	name("credit", 6, first.Op == "signal", func(r results.Row) string { return r.Variant.Credit })
-	add("iters", 9, 3, func(r results.Row) string { return strconv.FormatInt(r.Iters, 10) })
+	add("iters", 9, 3, func(r results.Row) string { return positive(r.Iters) })
 	if first.Metric != results.HalfRoundTrip && first.Metric != results.CallTime {
-		add("batch", 5, 0, func(r results.Row) string { return strconv.FormatInt(r.Batch, 10) })
+		add("batch", 5, 0, func(r results.Row) string { return positive(r.Batch) })
 	}
 	if collective && sized {
 		add("algbw", 7, 2, func(r results.Row) string { return Figure(r.BytesPerS, 1e-9) })
@@ -149,6 +161,13 @@ func (t *Table) allColumns(rows []results.Row) (columns []column) {
 	return columns
 }
 
+func positive(count int64) string {
+	if count == 0 {
+		return "-"
+	}
+	return strconv.FormatInt(count, 10)
+}
+
 func hasSize(row results.Row) bool { return row.Op != "signal" && row.Test != "barrier" }
 
 func varies(rows []results.Row, cell func(results.Row) string) bool {
@@ -164,6 +183,9 @@ func placeOf(row results.Row) string {
 
 // straggler gives the rank, and its excess as a share of the row's time.
 func straggler(row results.Row) string {
+	if row.Straggler == nil || row.TimeUS.Mean == nil {
+		return "-"
+	}
 	return fmt.Sprintf("%d %+3.0f%%", row.Straggler.Rank, 100*row.Straggler.ExcessUS / *row.TimeUS.Mean)
 }
 
@@ -199,12 +221,12 @@ func medianMargin(t results.Times) string {
 func histogram(bins []results.Bin) string {
 	const barWidth = 56
 	var text strings.Builder
-	var most int64
+	most := int64(1)
 	for _, bin := range bins {
 		most = max(most, bin.Count)
 	}
 	for _, bin := range bins {
-		bar := strings.Repeat("*", 1+int((barWidth-1)*float64(bin.Count)/float64(most)))
+		bar := strings.Repeat("*", 1+int((barWidth-1)*float64(max(bin.Count, 0))/float64(most)))
 		fmt.Fprintf(&text, "# %10s to %8s %12d %s\n", Figure(&bin.LowUS, 1), Figure(&bin.HighUS, 1), bin.Count, bar)
 	}
 	return text.String()

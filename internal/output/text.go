@@ -56,7 +56,7 @@ func Figure(value *float64, scale float64) string {
 	if scaled == 0 {
 		return "0"
 	}
-	decimals := 3 - int(math.Floor(math.Log10(scaled)))
+	decimals := 3 - int(math.Floor(math.Log10(math.Abs(scaled))))
 	if decimals > 4 && scaled >= 1e-3 {
 		decimals = 4
 	} else if decimals > 4 {

@@ -50,7 +50,7 @@ func factsOf(record *results.Record) map[string]string {
 		set("label "+name, value)
 	}
 	for name, value := range record.Environment {
-		if name != "SLURM_JOB_ID" && name != "SLURM_STEP_ID" && name != "SLURM_JOB_NODELIST" {
+		if !strings.HasSuffix(name, "_ID") && name != "SLURM_JOB_NODELIST" {
 			set(name, value)
 		}
 	}

@@ -52,7 +52,7 @@ func ID(record *results.Record) string {
 	} else {
 		bare := *record
 		if bare.Source != nil {
-			bare.Source, bare.Labels = &results.Source{Tool: record.Source.Tool}, nil
+			bare.Source, bare.Labels, bare.Warnings, bare.Error = &results.Source{Tool: record.Source.Tool}, nil, nil, "" // which may name the file
 		}
 		identity, _ = json.Marshal(bare) // a record that has been read holds no NaN
 	}
@@ -108,7 +108,9 @@ func pointOf(key Key, row *results.Row) Point {
 
 // middle makes one point of a launch's repeats of a row, which are no more evidence than one.
 func middle(points []Point) Point {
-	slices.SortFunc(points, func(a, b Point) int { return cmp.Or(cmp.Compare(a.Mean, b.Mean), cmp.Compare(b.BytesPerS, a.BytesPerS)) })
+	slices.SortFunc(points, func(a, b Point) int {
+		return cmp.Or(cmp.Compare(a.Mean, b.Mean), cmp.Compare(b.BytesPerS, a.BytesPerS))
+	})
 	return points[len(points)/2]
 }
 

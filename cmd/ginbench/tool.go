@@ -1,0 +1,121 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ginbench/ginbench/internal/series"
+	"github.com/ginbench/ginbench/internal/store"
+)
+
+// tool is a command that works on stored results, and starts no ranks.
+type tool interface {
+	addFlags(*pflag.FlagSet)
+	// run returns the status to exit with, which counts only if there is no error.
+	run(operands []string) (int, error)
+}
+
+func runTool(r request) int {
+	status, err := r.tool.run(r.operands)
+	if err != nil {
+		return complain(err)
+	}
+	return status
+}
+
+func warnf(format string, args ...any) {
+	fmt.Fprintf(os.Stderr, "ginbench: warning: "+format+"\n", args...)
+}
+
+// moment is a date, a time, or a number of days ago.
+type moment struct {
+	target   *time.Time
+	endOfDay bool
+}
+
+func (m moment) Type() string   { return "DATE" }
+func (m moment) String() string { return "" }
+
+func (m moment) Set(text string) (err error) {
+	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
+		*m.target = time.Now().AddDate(0, 0, -int(days))
+		return nil
+	}
+	for _, layout := range []string{time.DateOnly, time.RFC3339, "2006-01-02T15:04:05", time.DateTime, "2006-01-02T15:04", "2006-01-02 15:04"} {
+		if *m.target, err = time.ParseInLocation(layout, text, time.Local); err == nil {
+			if layout == time.DateOnly && m.endOfDay {
+				*m.target = m.target.AddDate(0, 0, 1)
+			}
+			return nil
+		}
+	}
+	return errors.New("want a date such as 2026-03-31, a time such as 2026-03-31T22:00:00Z, or days ago such as 7d")
+}
+
+// addSelectionFlags names the flags with a prefix, and describes them as picking whose launches.
+func addSelectionFlags(flags *pflag.FlagSet, s *store.Selection, prefix, whose string) {
+	s.Labels = labels{}
+	flags.Var(labels(s.Labels), prefix+"label", "take "+whose+" with this label; may be repeated")
+	flags.Var(moment{&s.Since, false}, prefix+"since", "take "+whose+" from this date on")
+	flags.Var(moment{&s.Until, true}, prefix+"until", "take "+whose+" up to and including this date")
+	flags.Var(count[int]{&s.Last, 1, 1 << 30}, prefix+"last", "take only the latest N "+whose+" of each benchmark")
+}
+
+// judging holds the flags that compare, history and report share.
+type judging struct {
+	threshold float64
+	statistic series.Statistic
+	only      pattern
+}
+
+// percentage is kept as a fraction.
+type percentage struct{ target *float64 }
+
+func (p percentage) Type() string   { return "PERCENT" }
+func (p percentage) String() string { return strconv.FormatFloat(*p.target*100, 'g', 6, 64) + "%" }
+
+func (p percentage) Set(text string) error {
+	number, marked := strings.CutSuffix(text, "%")
+	percent, err := strconv.ParseFloat(number, 64)
+	switch {
+	case err != nil || !(percent > 0 && percent <= 1000):
+		return errors.New("want a percentage above 0, such as 5%")
+	case percent < 1 && !marked:
+		return fmt.Errorf("this could be a fraction: write %s%% or %g%%", number, percent*100)
+	}
+	*p.target = percent / 100
+	return nil
+}
+
+func (j *judging) addFlags(flags *pflag.FlagSet) {
+	j.threshold, j.statistic = 0.05, series.Median
+	flags.Var(percentage{&j.threshold}, "threshold", "the least change that matters")
+	addChoice(flags, &j.statistic, "statistic", "the figure of each launch", series.Statistics...)
+	flags.Var(&j.only, "only", "take the rows whose names match")
+}
+
+// load names each damaged file, and goes on.
+func (j *judging) load(path string) ([]*series.Launch, []store.Damage, error) {
+	launches, damaged, err := store.Load(path)
+	for _, d := range damaged {
+		warnf("%v", d.Err)
+	}
+	if err == nil && len(launches) == 0 {
+		err = fmt.Errorf("there are no results in %s", path)
+	}
+	if err == nil && j.only.Regexp != nil {
+		if launches = store.KeepRows(launches, j.only.Regexp); len(launches) == 0 {
+			err = fmt.Errorf("--only matches no row in %s", path)
+		}
+	}
+	if err != nil {
+		return nil, nil, usageError{err}
+	}
+	return launches, damaged, nil
+}

@@ -1,0 +1,119 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ginbench/ginbench/internal/history"
+	"github.com/ginbench/ginbench/internal/output"
+	"github.com/ginbench/ginbench/internal/page"
+	"github.com/ginbench/ginbench/internal/series"
+	"github.com/ginbench/ginbench/internal/store"
+)
+
+var (
+	historyCommand = command{name: "history", operands: "DIR", newTool: func() tool { return &historyTool{format: "table"} },
+		summary:  "Find where a store's series shifted, and which drift.",
+		examples: examplesOf("history", []string{"store", "store --since 90d --only all_reduce --statistic p99"})}
+	reportCommand = command{name: "report", operands: "DIR -o FILE.html", newTool: func() tool { return &reportTool{} },
+		summary:  "Write a store's verdicts and plots as one page that works offline.",
+		examples: examplesOf("report", []string{"store -o report.html", "store -o report.html --new_label night=2026-03-31"})}
+)
+
+func (j *judging) loadSelected(operands []string, selection store.Selection) ([]*series.Launch, []store.Damage, error) {
+	if len(operands) != 1 {
+		return nil, nil, usagef("name one folder, or one file")
+	}
+	launches, damaged, err := j.load(operands[0])
+	if launches = selection.Of(launches); err == nil && len(launches) == 0 {
+		err = usagef("no launch in %s matches the selection", operands[0])
+	}
+	return launches, damaged, err
+}
+
+func (j *judging) analyze(launches []*series.Launch) *history.Result {
+	return history.Analyze(launches, history.Options{Threshold: j.threshold, Statistic: j.statistic})
+}
+
+type historyTool struct {
+	judging
+	selection store.Selection
+	format    string
+}
+
+func (h *historyTool) addFlags(flags *pflag.FlagSet) {
+	h.judging.addFlags(flags)
+	addSelectionFlags(flags, &h.selection, "", "launches")
+	addChoice(flags, &h.format, "format", "what to print", "table", "json")
+}
+
+func (h *historyTool) run(operands []string) (int, error) {
+	launches, _, err := h.loadSelected(operands, h.selection)
+	if err != nil {
+		return 0, err
+	}
+	return exitOK, h.analyze(launches).Write(os.Stdout, h.format)
+}
+
+type reportTool struct {
+	sides
+	selection store.Selection
+	file      string
+}
+
+func (r *reportTool) addFlags(flags *pflag.FlagSet) {
+	flags.StringVarP(&r.file, "output", "o", "", "the `FILE` to write")
+	addSelectionFlags(flags, &r.selection, "", "launches")
+	r.sides.addFlags(flags)
+}
+
+// Unless flags say otherwise, a report sets so many of each benchmark's latest launches against those before.
+const usualNew, usualBase = 5, 50
+
+func (r *reportTool) run(operands []string) (int, error) {
+	if r.file == "" {
+		return 0, usagef("report needs -o FILE.html")
+	}
+	file, err := output.OpenFile(r.file)
+	if err != nil {
+		return 0, usageError{err}
+	}
+	launches, damaged, err := r.loadSelected(operands, r.selection)
+	if err != nil {
+		return 0, err
+	}
+	if slices.ContainsFunc(launches, func(l *series.Launch) bool { return sameFile(l.File, r.file) }) {
+		return 0, usagef("-o %s holds results, which the page would replace", r.file)
+	}
+	folder, _ := filepath.Abs(operands[0])
+	content := page.Content{Title: "ginbench: " + filepath.Base(folder), Launches: launches, History: r.analyze(launches)}
+	for _, d := range damaged {
+		content.Notes = append(content.Notes, d.Err.Error())
+	}
+	if !r.fresh.Narrows() {
+		r.fresh.Last = usualNew
+		content.Notes = append(content.Notes, fmt.Sprintf("The latest %d launches of each benchmark are taken as new.", usualNew))
+	}
+	if !r.base.Narrows() {
+		r.base.Last = usualBase
+	}
+	base := launches
+	if len(r.fresh.Of(launches)) == len(launches) {
+		base = nil
+	}
+	if base != nil || r.pinned != "" || r.limits != "" {
+		if content.Comparison, err = r.judge(base, launches, damaged); err != nil {
+			return 0, err
+		}
+	}
+	var text bytes.Buffer
+	if err := page.Write(&text, content); err != nil {
+		return 0, err
+	}
+	return exitOK, file.Replace(text.Bytes())
+}

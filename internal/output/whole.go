@@ -1,0 +1,119 @@
+package output
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/ginbench/ginbench/results"
+)
+
+// These print a record that is complete, in the formats that a run prints row by row.
+
+// bySize splits rows into those that were measured together.
+func bySize(rows []results.Row) (groups [][]results.Row) {
+	for len(rows) > 0 {
+		end := 1
+		for end < len(rows) && !slices.ContainsFunc(rows[:end], func(r results.Row) bool { return !takeTurns(r, rows[end]) }) {
+			end++
+		}
+		groups, rows = append(groups, rows[:end]), rows[end:]
+	}
+	return groups
+}
+
+func takeTurns(a, b results.Row) bool {
+	sameSweep := a.Type == b.Type && a.Transport == b.Transport && a.Cycle == b.Cycle && reflect.DeepEqual(a.Root, b.Root) &&
+		a.Options == b.Options && a.Metric == b.Metric && (a.Op == b.Op || a.Metric == results.CallTime)
+	sameSize := a.Bytes == b.Bytes || a.Count != nil && reflect.DeepEqual(a.Count, b.Count)
+	return sameSweep && sameSize && (a.Test != b.Test || a.Op != b.Op || a.Variant != b.Variant || a.Algorithm != b.Algorithm || a.InPlace != b.InPlace)
+}
+
+func transportOf(record *results.Record) string {
+	for _, row := range record.Results {
+		return row.Transport
+	}
+	for _, check := range record.Checks {
+		return check.Transport
+	}
+	return ""
+}
+
+// WholeTable also says how the launch ended, which a run leaves to standard error.
+func WholeTable(w io.Writer, record *results.Record) error {
+	table := NewTable(w, nil)
+	for _, row := range record.Results {
+		table.sizeWidth = max(table.sizeWidth, len(Size(row.Bytes)))
+	}
+	table.all = record.Results
+	err := cmp.Or(table.Begin(record, transportOf(record)), MemoryDomains(w, record.Memory))
+	for _, rows := range bySize(record.Results) {
+		err = cmp.Or(err, table.Add(rows))
+	}
+	for _, check := range record.Checks {
+		err = cmp.Or(err, CheckLine(w, check))
+	}
+	ending := "# status " + Printable(string(record.Status))
+	if !record.Started.IsZero() {
+		ending += ", started " + record.Started.Format(time.RFC3339)
+	}
+	if record.Error != "" {
+		ending += ": " + Printable(record.Error)
+	}
+	_, failure := fmt.Fprintf(w, "%s\n\n", ending)
+	return cmp.Or(err, failure)
+}
+
+func isCollective(row results.Row) bool {
+	return row.Metric == results.SlowestRank || row.BusBytesPerS != nil
+}
+
+// FitsNCCL says why a record cannot be written in the layouts of nccl-tests, if it cannot.
+func FitsNCCL(record *results.Record) error {
+	for _, rows := range bySize(record.Results) {
+		first := rows[0]
+		complete := !slices.ContainsFunc(rows, func(r results.Row) bool { return r.TimeUS.Mean == nil || r.BytesPerS == nil || r.BusBytesPerS == nil })
+		switch {
+		case first.Test != record.Results[0].Test:
+		case isCollective(first) && complete && len(rows) == 2 && !first.InPlace && rows[1].InPlace:
+			continue
+		case len(rows) > 1 || first.Options.Sharing == "":
+		case first.Metric == results.StreamIteration && first.BytesPerS != nil && first.MsgsPerS != nil:
+			continue
+		case (first.Metric == results.HalfRoundTrip || first.Metric == results.LocalCompletion) && first.TimeUS.Mean != nil:
+			continue
+		}
+		return errors.New("--format nccl has room only for one variant of a GIN benchmark, or of a collective in both placements")
+	}
+	return nil
+}
+
+// WholeNCCL takes a record that FitsNCCL has passed.
+func WholeNCCL(w io.Writer, record *results.Record) (err error) {
+	groups := bySize(record.Results)
+	if len(groups) > 0 && !isCollective(groups[0][0]) {
+		table := NewGINTable(w)
+		for _, rows := range groups {
+			err = cmp.Or(err, table.Add(rows))
+		}
+		return err
+	}
+	settings := NCCLSettings{Warmup: -1, Iterations: -1, Calls: 1, Average: MeanOfRanks}
+	if len(groups) > 0 {
+		first, last := groups[0][0], groups[len(groups)-1][0]
+		settings.Program, settings.Least, settings.Most = Printable(first.Test)+"_perf", int(first.Bytes), int(last.Bytes)
+		if settings.Calls, settings.Unalign = max(first.Options.Calls, 1), first.Options.Unalign; first.Wrong != nil {
+			settings.Checks = 1
+		}
+	}
+	table := NewNCCLTable(w, settings)
+	err = table.Begin(record, Printable(transportOf(record)))
+	for _, rows := range groups {
+		err = cmp.Or(err, table.Add(rows))
+	}
+	return cmp.Or(err, table.End(record))
+}
