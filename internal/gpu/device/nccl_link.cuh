@@ -22,5 +22,7 @@ struct NcclLink {
 	DEVICE void raise(const Step &step, u64) const { put(step); }
 	DEVICE void flush() const { Gin(handles, 0).flush(); }
 	DEVICE u64 read(u64 signal, u64) const { return Gin(handles, 0).read_signal(signal); }
-	DEVICE void reset(u64 signal, u64) const { Gin(handles, 0).gin().resetSignal((ncclGinSignal_t)signal); }
+
+	// Many threads reset at once, and on the GPI back end a reset is a post.
+	DEVICE void reset(u64 signal, u64) const { Nccl<GPU>(handles, 0).gin().resetSignal((ncclGinSignal_t)signal); }
 };
