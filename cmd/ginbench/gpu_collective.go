@@ -17,7 +17,8 @@ func openGPUVenue(job *launch.Job, r request, sharedMemory bool, report *report)
 		return nil, nil
 	}
 	own := findGPU(job, r)
-	wanted := gpucoll.Request{Library: r.collective.algorithm == coll.Library, OneHost: sharedMemory, QueueDepth: r.spec.Config.QueueDepth}
+	wanted := gpucoll.Request{Library: r.collective.algorithm == coll.Library, OneHost: sharedMemory,
+		QueueDepth: r.spec.Config.QueueDepth, Guard: r.spec.Config.Guard}
 	wanted.Method, _ = r.gpuMethod()
 	engine, skipped, err := gpucoll.Open(job, own.device, own.absent, wanted)
 	switch {

@@ -58,21 +58,26 @@ func gpuSweep(kind plan.Kind, sizes string) string {
 }
 
 func TestEveryCollectiveAsAGPUKernel(t *testing.T) {
-	for _, kind := range plan.Kinds {
-		for ranks := 2; ranks <= 3; ranks++ {
-			words := gpuSweep(kind, "-b 100 -e 4000 -f 40") + fmt.Sprint("--algo all --np ", ranks)
-			if ranks == 2 { // the variants do not depend on the ranks, and the fewer threads spin the sooner this ends
-				words += " --variants all"
-			}
-			gpuRows(t, withGPUs(t, ranks)+words, "cuda", "gpu_to_gpu")
-			gpuRows(t, withGPUs(t, 1)+words, "cuda", "one_gpu")
+	for i, kind := range plan.Kinds {
+		words := gpuSweep(kind, "-b 100 -e 4000 -f 40") + "--guard --algo all --np "
+		gpuRows(t, withGPUs(t, 3)+words+"3", "cuda", "gpu_to_gpu")
+		if i == 0 || sweepsGPUs() { // the variants change nothing here, and the paths differ only in where the windows are
+			gpuRows(t, withGPUs(t, 1)+words+"3", "cuda", "one_gpu")
+			gpuRows(t, withGPUs(t, 2)+words+"2 --variants all", "cuda", "gpu_to_gpu")
+		}
+		if sweepsGPUs() {
+			gpuRows(t, withGPUs(t, 1)+words+"2 --variants all", "cuda", "one_gpu")
 		}
 	}
 }
 
 func TestEveryCollectiveOnNCCLsGIN(t *testing.T) {
 	for _, kind := range plan.Kinds {
-		gpuRows(t, withGIN(t, 3)+gpuSweep(kind, "-b 100 -e 300000 -f 3000")+"--algo all --np 3 --transport nccl", "nccl", "gpu_to_gpu")
+		sizes := "-b 100 -e 4000 -f 40"
+		if kind == plan.AllReduce || kind == plan.Broadcast || sweepsGPUs() {
+			sizes = "-b 100 -e 300000 -f 3000"
+		}
+		gpuRows(t, withGIN(t, 3)+gpuSweep(kind, sizes)+"--algo all --np 3 --transport nccl", "nccl", "gpu_to_gpu")
 	}
 	words := withGIN(t, 2) + "STAND_IN_BLOCKS=2 ginbench all_reduce --transport nccl -b 5000 -e 5000 "
 	p, rows := gpuRows(t, words+"--algo all --variants all --gin_tx_depth 2 --touch -z 1 -u 1", "nccl", "gpu_to_gpu")
@@ -90,7 +95,7 @@ func TestEveryCollectiveOfNCCLsLibrary(t *testing.T) {
 		if kind == plan.Hypercube {
 			ranks = 4
 		}
-		p, rows := gpuRows(t, withLibnccl(t, ranks)+gpuSweep(kind, "-b 0 -e 4000 -i 2000 -m 2")+fmt.Sprint(flags, ranks), "nccl", "gpu_to_gpu")
+		p, rows := gpuRows(t, withLibnccl(t, ranks)+gpuSweep(kind, "-b 0 -e 4000 -i 4000 -m 2")+fmt.Sprint(flags, ranks), "nccl", "gpu_to_gpu")
 		if rows[0].Algorithm != "library" || !strings.Contains(p.stdout.String(), `"nccl": "2.30.7"`) {
 			p.fatalf("want the library and its version")
 		}

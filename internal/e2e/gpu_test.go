@@ -21,19 +21,72 @@ func withGPUs(t *testing.T, count int) string {
 	return fmt.Sprintf("env -u CUDA_VISIBLE_DEVICES LD_LIBRARY_PATH=%s STAND_IN_GPUS=%d ", filepath.Dir(standin.Driver(t, folder)), count)
 }
 
+// sweepsGPUs asks for every combination, where otherwise each case is met once.
+func sweepsGPUs() bool { return os.Getenv("GINBENCH_TEST_LONG") != "" }
+
+// These have each benchmark and each operation. The first three also have each kind of wait.
+var gpuBenchmarks = []string{
+	"pingpong --gin_op put", "ping --gin_op put_counter", "bw --gin_op put_signal -t 3 --gin_ag --gin_bd -c 2",
+	"pingpong --gin_op put_signal", "ping --gin_op get", "bw --gin_op get -t 3", "bw --gin_op signal -t 3 --gin_ag",
+}
+
 func TestEveryBenchmarkOnEveryGPUPath(t *testing.T) {
+	all, few := gpuBenchmarks, gpuBenchmarks[:3] // all, once for the direct kernels and once for the proxy's
 	for name, c := range map[string]struct {
-		gpus  int
-		flags string
+		gpus       int
+		flags      string
+		benchmarks []string
 	}{
-		"gpu to gpu":             {2, "--transport cuda"},
-		"gpu to gpu, one pinned": {2, "--transport cuda --remote_mem_type host"},
-		"one gpu":                {1, "--transport cuda"},
-		"gpu to host":            {1, "--gpu_path gpu_to_host"},
-		"proxy on shm":           {1, "--engine proxy --gin_rsm cta"},
-		"proxy on tcp":           {2, "--engine proxy --gpu --transport tcp"},
+		"gpu to gpu":             {2, "--transport cuda", all},
+		"gpu to gpu, one pinned": {2, "--transport cuda --remote_mem_type host", few},
+		"one gpu":                {1, "--transport cuda", few},
+		"gpu to host":            {1, "--gpu_path gpu_to_host", few},
+		"proxy on shm":           {1, "--engine proxy --gin_rsm cta", all},
+		"proxy on tcp":           {2, "--engine proxy --gpu --transport tcp", few},
 	} {
-		t.Run(name, func(t *testing.T) { everyBenchmark(t, withGPUs(t, c.gpus)+"ginbench "+c.flags) })
+		t.Run(name, func(t *testing.T) {
+			command := withGPUs(t, c.gpus) + "ginbench --guard " + c.flags
+			if sweepsGPUs() {
+				everyBenchmark(t, command)
+				return
+			}
+			for _, benchmark := range c.benchmarks {
+				if !strings.Contains(benchmark, "--gin_op signal") {
+					benchmark += " -b 67 -e 5000 -f 67" // one size that a thread copies, and one that its block does
+				}
+				p := start(t, command+" "+benchmark+" --variants all --gin_tx_depth 8 -n 10 -w 0 --format json").exits(0)
+				rows := p.record().Results
+				if len(rows) < 4 {
+					p.fatalf("want a row for each size and variant")
+				}
+				for _, row := range rows {
+					p.checkRow(row)
+				}
+			}
+		})
+	}
+}
+
+func TestAStrayWriteOnTheGPUIsCaughtAndNamed(t *testing.T) {
+	const stray, briefly = "STAND_IN_FAULT=stray ginbench ", " -b 64 -e 64 -n 2 -w 0 "
+	const pastTheEnd = `beside the window of rank 1: the guard after block \d+ \(\d+ bytes at arena offset \d+\) was overwritten .* found 0x00`
+	const beforeTheStart = "a stray write on the GPU of rank 0, beside the window of rank 0: the guard before .* at offset -3 of the block"
+	// Rank 0's kernel writes, and the rank that owns the memory finds it.
+	start(t, withGPUs(t, 2)+stray+"bw --transport cuda --guard"+briefly).exits(1).says("a stray write on the GPU of rank 1, " + pastTheEnd)
+	start(t, withGPUs(t, 1)+stray+"bw --transport cuda --guard"+briefly).exits(1).says("a stray write on the GPU of rank 0, " + pastTheEnd)
+	start(t, withGPUs(t, 1)+stray+"bw --transport cuda"+briefly).exits(0)
+	for gpus := 1; gpus <= 2; gpus++ {
+		start(t, withGPUs(t, gpus)+stray+"all_reduce --guard"+briefly).exits(1).says(beforeTheStart)
+	}
+}
+
+func TestAGPUSessionReservesOnce(t *testing.T) {
+	for _, command := range []string{"bw --transport cuda", "all_reduce --algo all"} {
+		p := start(t, withGPUs(t, 1)+"GINBENCH_POOL_LOG=1 ginbench "+command+" -b 64 -e 128 -n 2 -w 0").exits(0)
+		log := p.stderr.String()
+		if strings.Count(log, "GPU: reserve") != 1 || strings.Count(log, "pinned: reserve") != 1 || strings.Contains(log, "GPU: still live") {
+			p.fatalf("want one reservation of each kind of memory, and no leak")
+		}
 	}
 }
 
@@ -99,7 +152,7 @@ func TestGPUFaults(t *testing.T) {
 	if len(p.record().Results) != 2 {
 		p.fatalf("want the two rows before")
 	}
-	start(t, one+"STAND_IN_FAULT=mute ginbench -T 4").exits(1).says(`on the GPU, .*no progress for 3s waiting for signal \d: expected 1, saw 0`)
+	start(t, one+"STAND_IN_FAULT=mute ginbench -T 2").exits(1).says(`on the GPU, .*no progress for 1.5s waiting for signal \d: expected 1, saw 0`)
 	start(t, one+"ginbench bw -e 1G").exits(1).says(`not enough GPU memory: \d+ bytes needed, \d+ bytes free`)
 	start(t, one+"ginbench bw -t 5 -e 4").exits(1).says("-t 5 is more than the 4 threads of a block")
 	start(t, one+"ginbench --gpu_path gpu_to_gpu --transport cuda").exits(1).says("would take turns")
@@ -130,10 +183,13 @@ func TestTheScriptOfTheGPUBundle(t *testing.T) {
 		t.Fatal(err)
 	}
 	start(t, check, folder).exits(1)
-	words := withGPUs(t, 1) + "ITERS=5 TARGETS=no"
-	p := start(t, words, "SIZES=-b 300 -e 300", check, folder).exits(0)
-	if summary := p.stdout.String(); strings.Count(summary, "passed  ") != 4 || strings.Count(summary, "over the bare kernel") != 2 {
-		p.fatalf("want four paths, two of them timed")
+	words, only, checks, timed := withGPUs(t, 1)+"ITERS=2 TARGETS=no REG_BYTES=4K TYPES=double", "ONLY=one_gpu guards memory", 3, 1
+	if sweepsGPUs() {
+		words, only, checks, timed = words+" TYPES=all", "ONLY=", 6, 2
 	}
-	start(t, words, "SIZES=-b 300 -e 300", "STAND_IN_FAULT=corrupt", check, folder).exits(1)
+	p := start(t, words, "SIZES=-b 300 -e 300", only, check, folder).exits(0)
+	if summary := p.stdout.String(); strings.Count(summary, "passed  ") != checks || strings.Count(summary, "over the bare kernel") != timed {
+		p.fatalf("want %d checks, %d of them timed", checks, timed)
+	}
+	start(t, words, "SIZES=-b 300 -e 300", "ONLY=guards", "STAND_IN_FAULT=corrupt", check, folder).exits(1)
 }

@@ -117,7 +117,7 @@ func (l *launcher) Prepare(round kernel.Round) error {
 func (l *launcher) Run(round kernel.Round, laps *kernel.Laps) (err error) {
 	defer func() {
 		if err != nil {
-			atomic.StoreUint64(l.abort, 1)
+			l.control.Abort()
 		}
 	}()
 	if l.leads() {
@@ -147,6 +147,9 @@ func (l *launcher) Run(round kernel.Round, laps *kernel.Laps) (err error) {
 func (l *launcher) Verify(round kernel.Round) error {
 	if !l.leads() {
 		return nil
+	}
+	if err := l.checkGuards(); err != nil { // first, since a stray write would explain wrong data
+		return err
 	}
 	return l.complete(testVerify, round)
 }

@@ -28,7 +28,7 @@ type server struct {
 
 func newServer(s *Session, lane kernel.Lane) *server {
 	index := lane.Offset / lane.Bytes
-	r := (*ring)(unsafe.Pointer(&s.rings[index*s.ringBytes()]))
+	r := (*ring)(unsafe.Pointer(&s.control.Rings.Bytes[index*s.ringBytes()]))
 	return &server{session: s, lane: lane, index: index, outcome: &s.outcomes[index], ring: r,
 		descriptors: unsafe.Slice((*descriptor)(unsafe.Add(unsafe.Pointer(r), unsafe.Sizeof(*r))), s.Spec.Config.QueueDepth)}
 }

@@ -36,17 +36,6 @@ func (k *kernels) Bind(lane kernel.Lane, task coll.Task) (coll.Call, error) {
 	return &launcher{kernels: k, lane: lane, program: compile(task, k.played, k.geography)}, nil
 }
 
-func (k *kernels) load(p *program) (err error) {
-	if len(p.image) > k.programRoom {
-		k.programRoom = rig.WholeBlocks(2 * len(p.image)) // so that the outgrown ones, which are kept, add up to little
-		k.base.Program, err = k.context.Allocate(k.programRoom)
-	}
-	if err == nil && k.loaded != p {
-		k.loaded, err = p, k.context.Write(k.base.Program, p.image)
-	}
-	return err
-}
-
 func (l *launcher) round(errand uint64) round {
 	r := l.program.round(l.base)
 	r.Errand, r.CallsBefore, r.BarriersBefore = errand, l.calls, l.barriers
@@ -75,7 +64,7 @@ func (l *launcher) run(r round) error {
 		err = rig.AwaitKernel(l.job, l.context, l.nccl != nil, l.lane.Context.Flush)
 	}
 	if err = errors.Join(err, l.failures()); err != nil {
-		l.abort()
+		l.control.Abort()
 	} else if r.Errand == runCalls {
 		l.calls, l.barriers = l.calls+r.Iterations*r.Calls, l.reports[0].Barriers
 	}
@@ -121,7 +110,7 @@ func (l *launcher) Time(timed kernel.Round, laps *kernel.Laps) (err error) {
 	if err != nil {
 		return err
 	}
-	return l.collect(laps)
+	return errors.Join(l.collect(laps), l.checkGuards())
 }
 
 // collect gives the laps of the slowest rank that was played.

@@ -56,15 +56,15 @@ func openLibrary(s site) (Engine, error) {
 }
 
 func (l *library) Reserve(layouts []plan.Layout) error {
-	const spareBytes = 4096
-	windowBytes := rig.WholeBlocks(most(layouts, plan.Layout.WindowBytes))
-	bytes := windowBytes + spareBytes + most(layouts, stagedBytes)
-	if err := l.checkMemory(bytes); err != nil {
+	const spareBytes = 4
+	parts := []rig.Part{l.windowPart(l.job.Rank(), max(1, most(layouts, plan.Layout.WindowBytes))),
+		{Name: "the barrier's element", Bytes: spareBytes, Address: &l.spare},
+		{Name: "the copy of the input", Bytes: max(1, most(layouts, stagedBytes)), Address: &l.stage}}
+	err := l.allocateArena(parts, 0, 0)
+	if err != nil {
 		return err
 	}
-	window, err := l.context.Allocate(bytes)
-	l.windows[l.job.Rank()], l.spare = window, window+cuda.Address(windowBytes)
-	l.stage, l.events = l.spare+spareBytes, make([]cuda.Event, mostEventSamples+1)
+	l.events = make([]cuda.Event, mostEventSamples+1)
 	for i := 0; i < len(l.events) && err == nil; i++ {
 		l.events[i], err = l.context.NewEvent()
 	}
@@ -141,5 +141,5 @@ func (l *library) Close() error {
 	if err := rig.Together(l.job, l.context, func() error { return l.nccl.check("ncclCommDestroy", l.nccl.destroy(l.comm)) }); err != nil {
 		return err
 	}
-	return l.context.Close()
+	return errors.Join(l.arena.Close(), l.context.Close())
 }

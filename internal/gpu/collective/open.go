@@ -41,6 +41,7 @@ type Request struct {
 	Library    bool       // NCCL's own algorithms
 	OneHost    bool
 	QueueDepth int
+	Guard      bool // canaries around the blocks of device memory
 }
 
 // Open sets up the first engine that fits the request and works, in the manner of gpu.Open.

@@ -21,6 +21,7 @@ type site struct {
 
 	context         *cuda.Context
 	multiprocessors int
+	arena           *rig.Arena     // from Reserve on
 	windows         []cuda.Address // by rank, where they are mapped
 }
 
@@ -49,15 +50,26 @@ func (s *site) describe(d *kernel.Description) {
 	d.Row.Options.LocalMemory, d.Row.Options.RemoteMemory = gpu.DeviceMemory, gpu.DeviceMemory
 }
 
-// checkMemory is collective.
-func (s *site) checkMemory(bytesPerRank int) (err error) {
+func (s *site) owner() rig.Owner {
+	return rig.Owner{Context: s.context, Rank: s.job.Rank(), Guard: s.Guard}
+}
+
+func (s *site) windowPart(rank, bytes int) rig.Part {
+	return rig.Part{Name: fmt.Sprint("the window of rank ", rank), Bytes: bytes, Address: &s.windows[rank]}
+}
+
+// allocateArena also sees that NCCL will find ncclBytes free. It is collective.
+func (s *site) allocateArena(parts []rig.Part, room, ncclBytes int) (err error) {
 	if len(s.played) > 0 {
-		err = s.context.CheckMemory(bytesPerRank * len(s.played))
+		err = s.context.CheckMemory(s.owner().ArenaBytes(parts, room) + ncclBytes)
 	}
 	if err = rig.Agree(s.job, err); err != nil {
 		return fmt.Errorf("%w; lower -e/--maxbytes", err)
 	}
-	return nil
+	if len(s.played) > 0 {
+		s.arena, err = s.owner().NewArena(parts, room)
+	}
+	return rig.Agree(s.job, err)
 }
 
 func (s *site) loadKernel(name string) (cuda.Function, error) {

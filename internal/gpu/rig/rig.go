@@ -46,22 +46,6 @@ func Load(context *cuda.Context, compressed []byte) (*cuda.Module, error) {
 	return context.Load(ptx)
 }
 
-// WholeBlocks rounds up the size of memory that is to be exported. A smaller allocation is part of a
-// block, all of which a handle would share.
-func WholeBlocks(bytes int) int {
-	const block = 2 << 20
-	return (bytes + block - 1) / block * block
-}
-
-// Import maps a peer's memory.
-func Import(context *cuda.Context, handle cuda.IPCHandle) (cuda.Address, error) {
-	address, err := context.Import(handle)
-	if err != nil {
-		err = fmt.Errorf("%w; the GPUs may lack peer access, or a launcher may have hidden the other one", err)
-	}
-	return address, err
-}
-
 // ErrOverdue says that the stream is still busy.
 var ErrOverdue = errors.New("the kernel has not ended")
 

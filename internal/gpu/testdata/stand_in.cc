@@ -2,7 +2,7 @@
 // that a real driver does and a CPU would forgive. It never ships, and its times mean nothing.
 //
 // STAND_IN_GPUS is the number of GPUs, and STAND_IN_BLOCKS that of their multiprocessors.
-// STAND_IN_FAULT is "no-ipc", "corrupt" or "mute".
+// STAND_IN_FAULT is "no-ipc", "corrupt", "mute" or "stray".
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -117,7 +117,7 @@ struct Event {
 #define ON_DEVICE DRIVER; if ((size_t)device >= visible.size()) return INVALID_DEVICE
 
 static Result launch_collective(Round round, unsigned blocks, unsigned threads) {
-	const unsigned players = blocks / round.blocks;
+	const unsigned players = blocks / round.blocks, device = current - 1;
 	if (round.blocks > 1 && blocks > multiprocessors()) return INVALID_VALUE;
 	const bool valid = reach_all(round, players), runs = round.errand == RUN_CALLS;
 	if (runs && fault("mute") && players == 1 && visible[current - 1] == 1) return enqueue([] { sleep(1000); }), OK;
@@ -126,6 +126,7 @@ static Result launch_collective(Round round, unsigned blocks, unsigned threads) 
 		run_grid(runs && fault("mute") && players > 1 ? blocks - round.blocks : blocks, threads, [&] { collective(round); });
 		const Player &last = ((Player *)round.program)[players - 1];
 		if (runs && fault("corrupt") && last.output_bytes > 100) ((char *)round.window + last.output)[100] ^= 1;
+		if (runs && fault("stray") && visible[device] == 0) ((char *)round.window)[-3] = 0;
 	});
 	return OK;
 }
@@ -243,6 +244,7 @@ Result cuLaunchCooperativeKernel(Entry function, unsigned blocks, unsigned y, un
 	enqueue([=] {
 		if (!valid) return void(stream_error = ILLEGAL_ADDRESS);
 		if (verifies && fault("corrupt") && plan.size > 100) ((char *)plan.sides[blocks / plan.lanes - 1].window)[plan.lane_bytes / 2 + 100] ^= 1;
+		if (timed && fault("stray") && plan.sides[0].rank == 0) ((char *)plan.sides[0].peer_window)[window + 3] = 0;
 		run_grid(blocks, threads, [&] { function(plan); });
 	});
 	return OK;
