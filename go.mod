@@ -17,4 +17,7 @@ require github.com/x448/float16 v0.8.4
 
 require github.com/BurntSushi/toml v1.6.0
 
-require golang.org/x/text v0.36.0 // indirect
+require (
+	github.com/agnivade/levenshtein v1.2.2 // indirect
+	golang.org/x/text v0.36.0 // indirect
+)

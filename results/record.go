@@ -37,9 +37,11 @@ type Record struct {
 	Ranks       []Rank            `json:"ranks"`
 	Warnings    []string          `json:"warnings,omitempty"`
 	// Checks and Memory come from ginbench check, which has no rows.
-	Checks  []Check        `json:"checks,omitempty"`
-	Memory  []MemoryDomain `json:"memory,omitempty"`
-	Results []Row          `json:"results"`
+	Checks []Check        `json:"checks,omitempty"`
+	Memory []MemoryDomain `json:"memory,omitempty"`
+	// Suspects come from ginbench pairs.
+	Suspects []Suspect `json:"suspects,omitempty"`
+	Results  []Row     `json:"results"`
 }
 
 // Source says where a record was read from.
@@ -144,6 +146,12 @@ type Row struct {
 	InPlace   bool   `json:"in_place,omitempty"`
 	Algorithm string `json:"algorithm,omitempty"`
 
+	// These describe a row of pairs. Its times are of a signal, and BytesPerS is of puts of
+	// Options.StreamBytes. A pair that failed has an Error, and no figures.
+	Pair    *[2]int `json:"pair,omitempty"`
+	Suspect bool    `json:"suspect,omitempty"`
+	Error   string  `json:"error,omitempty"`
+
 	Cycle    int       `json:"cycle,omitempty"` // from 0, where a sweep is repeated within the launch
 	Finished time.Time `json:"finished,omitzero"`
 	// TookEffect says, for each option that the row depends on or asked for, whether it changes what
@@ -202,6 +210,8 @@ type Options struct {
 	Unalign  int  `json:"unalign,omitempty"`  // elements by which the buffers are shifted
 	Blocking int  `json:"blocking,omitempty"` // as -z has it
 	Calls    int  `json:"calls,omitempty"`    // of a collective in an iteration; the times are of one
+
+	StreamBytes int64 `json:"stream_bytes,omitempty"`
 }
 
 // Times is a distribution in microseconds. Mean is elapsed time over iterations.

@@ -68,18 +68,13 @@ func (r request) chosenChecks() []check.Check {
 	return all
 }
 
-// patience is how long one check may make no progress. The ranks that have finished it wait for -T.
+// patience is how long one check, or one pair, may make no progress. The ranks that have finished wait for -T.
 func (r request) patience() time.Duration {
 	if r.timeoutGiven {
 		return time.Duration(r.timeout / 2 * float64(time.Second))
 	}
 	return 5 * time.Second
 }
-
-// checkFailure ends a run in which every rank has done its part.
-type checkFailure struct{ error }
-
-func (f checkFailure) Unwrap() error { return f.error }
 
 func runChecks(job *launch.Job, r request, report *report) error {
 	runtime.GOMAXPROCS(8) // a check has up to five threads that spin
@@ -134,12 +129,10 @@ func runChecks(job *launch.Job, r request, report *report) error {
 	}
 	report.setSubject("")
 	summary, failed := output.CheckSummary(all)
-	if err := cmp.Or(report.comment(summary), domain.Close(), closeGPU(gpu)); err != nil || failed == 0 {
+	if err := cmp.Or(report.comment(summary), domain.Close(), closeGPU(gpu)); err != nil || failed == 0 || job.Rank() != 0 {
 		return err
-	} else if job.Rank() != 0 {
-		return checkFailure{launch.ErrReportedByPeer}
 	}
-	return checkFailure{fmt.Errorf("%d of %d checks failed", failed, len(all))}
+	return verdict{fmt.Errorf("%d of %d checks failed", failed, len(all))}
 }
 
 // surveyMemory records what the transport can do with each kind, and returns the kinds that it cannot register.

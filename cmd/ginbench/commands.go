@@ -51,6 +51,7 @@ var commands = []command{
 	collective(plan.Hypercube, "An all_gather by recursive doubling.", "--np 4 -e 1M"),
 	collective(plan.Barrier, "No rank leaves before all have come.", "--np 4 --variants all"),
 	regCommand,
+	pairsCommand,
 	checkCommand,
 	infoCommand,
 	showCommand,
@@ -58,6 +59,7 @@ var commands = []command{
 	compareCommand,
 	historyCommand,
 	reportCommand,
+	completionCommand,
 }
 
 func betweenTwo(test p2p.Test, summary string, flags ...string) command {
@@ -79,14 +81,12 @@ var infoCommand = command{name: "info", summary: "Transports, GPUs and launchers
 	examples: []string{"ginbench info"}}
 
 func findCommand(name string) (command, error) {
-	var names []string
 	for _, c := range commands {
 		if c.name == name {
 			return c, nil
 		}
-		names = append(names, c.name)
 	}
-	return command{}, usagef("unknown command %q; the commands are %s", name, strings.Join(names, ", "))
+	return command{}, usagef("unknown command %q%s", name, cmp.Or(suggestion(name, "", commandNames()), "; ginbench --help lists them"))
 }
 
 func (c command) title() string { return cmp.Or(c.program, strings.TrimSpace("ginbench "+c.name)) }

@@ -36,6 +36,7 @@ type settings struct {
 
 	collective collectiveSettings
 	check      checkSettings
+	pairs      pairsSettings
 	memoryKind memory.Kind
 
 	gpu, gpuReference bool
@@ -92,6 +93,8 @@ func (s *settings) flagSet(c command) *pflag.FlagSet {
 		s.tool.addFlags(flags)
 	case c.name == checkCommand.name:
 		s.addCheckFlags(flags)
+	case c.name == pairsCommand.name:
+		s.addPairsFlags(flags)
 	case c.name == regCommand.name:
 		s.addSweepFlags(flags)
 		s.addMemoryKindFlag(flags)

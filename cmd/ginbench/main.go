@@ -12,9 +12,10 @@ import (
 )
 
 const (
-	exitOK     = 0
-	exitFailed = 1
-	exitUsage  = 2
+	exitOK      = 0
+	exitFailed  = 1
+	exitUsage   = 2
+	exitFinding = 3
 )
 
 // usageError is a mistake in how ginbench was called.

@@ -46,22 +46,30 @@ func runRank(job *launch.Job, r request, mistake error) int {
 	case mistake != nil:
 		err = mistake
 	}
-	if err == nil || sharedByAll(err) {
+	if err == nil || orderly(err) {
 		err = cmp.Or(err, job.Leave())
+	}
+	finding := exitOK
+	if errors.Is(err, errSuspect) {
+		finding, err = exitFinding, nil
 	}
 	if !errors.As(err, &usageError{}) {
 		err = report.locate(err)
 		err = errors.Join(err, report.finish(err))
 	}
-	status := complain(err)
+	status := cmp.Or(complain(err), finding)
 	_ = job.Close() // its error is the job's, which has been reported
 	return status
 }
 
-// sharedByAll reports whether every rank has come to the same error, so that the job can end in order.
-func sharedByAll(err error) bool {
-	return errors.As(err, &usageError{}) || errors.As(err, &checkFailure{})
-}
+// verdict is rank 0's word on a run in which every rank has done its part. The others end well, or a
+// launcher would kill rank 0 before it had said it.
+type verdict struct{ error }
+
+func (v verdict) Unwrap() error { return v.error }
+
+// orderly reports whether the job can still end in order after an error.
+func orderly(err error) bool { return errors.As(err, &usageError{}) || errors.As(err, &verdict{}) }
 
 // untilSignalled also keeps a closed pipe from killing the process before it has saved its record.
 func untilSignalled() context.Context {
@@ -82,7 +90,7 @@ func untilFailure(job *launch.Job, work func() error) error {
 	done := make(chan error, 1)
 	go func() {
 		err := work()
-		if err != nil && !sharedByAll(err) {
+		if err != nil && !orderly(err) {
 			err = job.Abort(err)
 		}
 		done <- err
@@ -102,6 +110,8 @@ func work(job *launch.Job, r request, report *report, mistake error) error {
 	switch r.command.name {
 	case checkCommand.name:
 		return runChecks(job, r, report)
+	case pairsCommand.name:
+		return surveyPairs(job, r, report)
 	case regCommand.name:
 		return measureRegistration(job, r, report)
 	}

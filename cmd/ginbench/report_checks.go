@@ -34,3 +34,14 @@ func (r *report) comment(text string) error {
 		return err
 	})
 }
+
+// setPairs replaces the rows, since a pair that is measured again changes its own.
+func (r *report) setPairs(rows []results.Row, suspects []results.Suspect) error {
+	return r.update(func(record *results.Record) { record.Results, record.Suspects = rows, suspects }, func() error { return nil })
+}
+
+func (r *report) ranks() []results.Rank {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.record.Ranks
+}

@@ -39,7 +39,13 @@ func parse(program string, args []string) (request, error) {
 	}
 	flags := r.flagSet(c)
 	if err := flags.Parse(rest); err != nil {
-		return r, usagef("%w (see %s --help)", err, c.title())
+		hint := ""
+		if unknown := (*pflag.NotExistError)(nil); errors.As(err, &unknown) && unknown.GetSpecifiedShortnames() == "" {
+			var names []string
+			c.eachFlag(func(flag *pflag.Flag, _ string) { names = append(names, flag.Name) })
+			hint = suggestion(unknown.GetSpecifiedName(), "--", names)
+		}
+		return r, usagef("%w%s (see %s --help)", err, hint, c.title())
 	}
 	switch {
 	case r.help:
@@ -126,6 +132,8 @@ func (r request) checkFlags(flags *pflag.FlagSet) (err error) {
 		err = checkForeignVariables()
 	case r.command.name == checkCommand.name && len(r.chosenChecks()) == 0:
 		err = usagef("--only %q matches no check", r.check.only.Regexp)
+	case r.command.name == pairsCommand.name && r.pairs.bytes == 0:
+		err = usagef("--bytes must be above 0")
 	case r.command.name == regCommand.name && min(r.sweep.least, r.sweep.most) == 0:
 		err = usagef("-b/--minbytes and -e/--maxbytes must be above 0 for reg")
 	case r.needsGPU() && r.command.test != "":
@@ -187,6 +195,8 @@ func (r request) checkRanks(ranks int) error {
 	switch kind := r.command.kind; {
 	case kind.Rooted() && int(r.collective.root) >= ranks:
 		return usagef("-r/--root %d: the ranks are 0 to %d", r.collective.root, ranks-1)
+	case r.command.name == pairsCommand.name && ranks == 1:
+		return usagef("pairs needs at least 2 ranks")
 	case r.command.test == "" || ranks == 2:
 		return nil
 	case ranks == 1:

@@ -54,7 +54,8 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		"check --only nothing": "matches no check", "check --only (": "--only", "check --transport mpi": "--transport", "check -b 8": "unknown",
 		"check --format csv": "--format", "reg -b 0": "above 0", "reg --mem_type rocm": "--mem_type", "reg --guard": "--guard",
 		"--arena 0%": "--arena", "--arena 101%": "--arena", "--arena lots": "--arena",
-		"pingpnog": "unknown command", "bw extra": "unexpected argument", "--nonsense": "--nonsense", "-n": "needs an argument",
+		"pingpnog": "did you mean pingpong?", "allreduce": "did you mean all_reduce?", "frobnicate": "--help lists", "bw --gin-ag": "did you mean --gin_ag?",
+		"pairs --bytes 0": "above 0", "history x --since soon": "want a date", "--repeat 2 -J f": "use --store", "bw extra": "unexpected argument", "--nonsense": "--nonsense", "-n": "needs an argument",
 	} {
 		if _, err := parse("ginbench", strings.Fields(args)); !errors.As(err, &usageError{}) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v, want a usage error with %q", args, err, want)
@@ -103,6 +104,23 @@ func TestVariablesThatChangeNCCLTestsAreNotIgnored(t *testing.T) {
 		t.Setenv("NCCL_TESTS_SPLIT_MASK", value)
 		if _, err := parse("all_reduce_perf", nil); (err != nil) != refused {
 			t.Errorf("a mask of %s gave %v", value, err)
+		}
+	}
+}
+
+func TestEveryExampleInTheHelpIsUnderstood(t *testing.T) {
+	for _, c := range everyCommand {
+		if len(c.examples) == 0 {
+			t.Errorf("%s has no example", c.title())
+		}
+		for _, example := range c.examples {
+			_, line, _ := strings.Cut(example, "ginbench")
+			line, _, _ = strings.Cut(line, "  ") // the comment
+			line, _, _ = strings.Cut(line, "'")  // other commands
+			line, _, _ = strings.Cut(line, ">")
+			if _, err := parse("ginbench", strings.Fields(line)); err != nil {
+				t.Errorf("%s: %v", example, err)
+			}
 		}
 	}
 }

@@ -8,19 +8,25 @@ import (
 // GatherWhile is the job's all-gather, during which drive keeps a transport moving, so that a peer
 // that still needs us is not starved. drive reports whether anything happened.
 func GatherWhile(job Job, part []byte, drive func() bool) (parts [][]byte, err error) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
+	err = While(func() (err error) {
 		parts, err = job.AllGather(part)
-	}()
+		return err
+	}, drive)
+	return parts, err
+}
+
+// While is the same for any call that blocks.
+func While(call func() error, drive func() bool) error {
+	done := make(chan error, 1)
+	go func() { done <- call() }()
 	for {
 		pause := 200 * time.Microsecond
 		if drive() {
 			pause = 0
 		}
 		select {
-		case <-done:
-			return parts, err
+		case err := <-done:
+			return err
 		case <-time.After(pause):
 		}
 	}

@@ -48,6 +48,9 @@ func (r *cudaRegistrar) Pin(id fabric.WindowID, buffer fabric.Buffer, _ bool) (_
 		p.key = binary.LittleEndian.AppendUint64(handle[:], uint64(buffer.Offset))
 		return err
 	})
+	if err != nil {
+		return nil, err
+	}
 	r.own.Store(id, buffer.Bytes)
 	p.close = func() error {
 		r.own.Delete(id)

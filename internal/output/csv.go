@@ -2,6 +2,7 @@ package output
 
 import (
 	"encoding/csv"
+	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -59,6 +60,10 @@ func csvFields(record *results.Record, row results.Row) []field {
 	if row.Straggler != nil {
 		stragglerRank, excess = &row.Straggler.Rank, &row.Straggler.ExcessUS
 	}
+	var pair string
+	if row.Pair != nil {
+		pair = fmt.Sprintf("%d to %d", row.Pair[0], row.Pair[1]) // which no spreadsheet takes for a date
+	}
 	t, o := row.TimeUS, row.Options
 	return []field{
 		{"test", inert(row.Test)}, {"op", inert(row.Op)}, {"transport", inert(row.Transport)}, {"provider", inert(row.Provider)},
@@ -82,6 +87,7 @@ func csvFields(record *results.Record, row results.Row) []field {
 		{"rank_mean_us", numbers(row.RankMeanUS)}, {"rank_waiting_us", numbers(row.RankWaitingUS)},
 		{"touch", strconv.FormatBool(o.Touch)}, {"unalign", strconv.Itoa(o.Unalign)}, {"blocking", strconv.Itoa(o.Blocking)},
 		{"calls", strconv.Itoa(o.Calls)}, {"cycle", strconv.Itoa(row.Cycle)}, {"row_finished", instant(row.Finished)},
+		{"pair", pair}, {"suspect", strconv.FormatBool(row.Suspect)}, {"row_error", inert(row.Error)}, {"stream_bytes", integer(&o.StreamBytes)},
 		{"format_version", strconv.Itoa(record.FormatVersion)}, {"status", inert(string(record.Status))}, {"error", inert(record.Error)},
 		{"started", instant(record.Started)}, {"launcher", inert(record.Launcher)},
 		{"version", inert(record.Build.Version)}, {"ranks", strconv.Itoa(len(record.Ranks))},

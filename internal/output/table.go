@@ -74,8 +74,8 @@ func (t *Table) Begin(record *results.Record, transport string) error {
 	return Placement(t.w, record, transport)
 }
 
-// End has nothing to add: standard error tells of a failure.
-func (*Table) End(*results.Record) error { return nil }
+// End writes the rows that make sense only together. Standard error tells of a failure.
+func (t *Table) End(record *results.Record) error { return Pairs(t.w, record) }
 
 // Add writes the rows of one size, under a new heading if they start a sweep of something else.
 func (t *Table) Add(rows []results.Row) error {

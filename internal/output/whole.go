@@ -52,8 +52,11 @@ func WholeTable(w io.Writer, record *results.Record) error {
 	table.all = record.Results
 	err := cmp.Or(table.Begin(record, transportOf(record)), MemoryDomains(w, record.Memory))
 	for _, rows := range bySize(record.Results) {
-		err = cmp.Or(err, table.Add(rows))
+		if rows[0].Pair == nil {
+			err = cmp.Or(err, table.Add(rows))
+		}
 	}
+	err = cmp.Or(err, table.End(record))
 	for _, check := range record.Checks {
 		err = cmp.Or(err, CheckLine(w, check))
 	}

@@ -27,6 +27,9 @@ type Launch struct {
 	Points []Point // one for each key
 	// Flagged says why the launch is no baseline even if its status is ok, or is empty.
 	Flagged string
+	// Links and Suspects are those of ginbench pairs, whose Points are the medians of its classes.
+	Links    []Link
+	Suspects []results.Suspect
 }
 
 // Point is a launch's figures for one key. What is unknown is NaN.
@@ -71,8 +74,15 @@ func TimeOf(record *results.Record) time.Time {
 // Digest keeps nothing of the record but its labels and histograms.
 func Digest(record *results.Record, file string) *Launch {
 	l := &Launch{ID: ID(record), File: file, Time: TimeOf(record), Status: record.Status, Error: record.Error, Labels: record.Labels,
-		Facts: factsOf(record), Points: make([]Point, 0, len(record.Results))}
+		Facts: factsOf(record), Suspects: record.Suspects, Points: make([]Point, 0, min(len(record.Results), 32))}
 	places, repeats := map[unique.Handle[Key]]int{}, map[int][]Point{}
+	add := func(point Point) {
+		if place, seen := places[point.key]; seen {
+			repeats[place] = append(repeats[place], point)
+		} else {
+			places[point.key], l.Points = len(l.Points), append(l.Points, point)
+		}
+	}
 	for i := range record.Results {
 		row := &record.Results[i]
 		if row.Wrong != nil && *row.Wrong > 0 && l.Status == results.OK {
@@ -81,11 +91,10 @@ func Digest(record *results.Record, file string) *Launch {
 		if row.BusBytesPerS != nil && len(record.Ranks) == 1 {
 			l.Flagged = "a collective of one rank measures no communication"
 		}
-		point := pointOf(KeyOf(record, row), row)
-		if place, seen := places[point.key]; seen {
-			repeats[place] = append(repeats[place], point)
+		if row.Pair == nil {
+			add(pointOf(KeyOf(record, row), row))
 		} else {
-			places[point.key], l.Points = len(l.Points), append(l.Points, point)
+			l.addLink(record, row, add)
 		}
 	}
 	for place, others := range repeats {

@@ -1,0 +1,57 @@
+// Package pairs measures the links between ranks, and finds the slow one.
+package pairs
+
+import "math/rand/v2"
+
+// Pair is two ranks, the lower first.
+type Pair [2]int
+
+// Rounds has every two members meet once, in rounds within which no member appears twice: n-1 of them,
+// or n if n is odd. With a limit it gives only so many, after a shuffle, so that each member still meets
+// as many others.
+func Rounds(members []int, limit int, seed uint64) (rounds [][]Pair) {
+	const nobody = -1
+	seats := append([]int(nil), members...)
+	if len(seats)%2 == 1 {
+		seats = append(seats, nobody)
+	}
+	turning := len(seats) - 1 // the last seat stays, and the others turn about it
+	count := turning
+	if limit > 0 && limit < turning {
+		count = limit
+		rand.New(rand.NewPCG(seed, 0)).Shuffle(len(seats), func(i, j int) { seats[i], seats[j] = seats[j], seats[i] })
+	}
+	for turn := range count {
+		var round []Pair
+		for distance := range len(seats) / 2 {
+			a, b := seats[(turn+distance)%turning], seats[(turn+turning-distance)%turning]
+			if distance == 0 {
+				b = seats[turning]
+			}
+			if a != nobody && b != nobody {
+				round = append(round, Pair{min(a, b), max(a, b)})
+			}
+		}
+		if round != nil {
+			rounds = append(rounds, round)
+		}
+	}
+	return rounds
+}
+
+// pack puts pairs into as few rounds of at most width as it easily can.
+func pack(pairs []Pair, width int) (rounds [][]Pair) {
+	for len(pairs) > 0 {
+		var round, left []Pair
+		busy := map[int]bool{}
+		for _, p := range pairs {
+			if len(round) < width && !busy[p[0]] && !busy[p[1]] {
+				round, busy[p[0]], busy[p[1]] = append(round, p), true, true
+			} else {
+				left = append(left, p)
+			}
+		}
+		rounds, pairs = append(rounds, round), left
+	}
+	return rounds
+}

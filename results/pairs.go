@@ -1,0 +1,21 @@
+package results
+
+// SuspectKind says what ginbench pairs blames.
+type SuspectKind string
+
+// The kinds.
+const (
+	SuspectRank SuspectKind = "rank"
+	SuspectHost SuspectKind = "host"
+	SuspectLink SuspectKind = "link" // between two ranks, or with no Ranks between two hosts
+)
+
+// Suspect is the likely cause of some slow or dead pairs.
+type Suspect struct {
+	Kind   SuspectKind `json:"kind"`
+	Ranks  []int       `json:"ranks,omitempty"`
+	Hosts  []string    `json:"hosts"`
+	Pairs  int         `json:"pairs"` // that it explains
+	Dead   bool        `json:"dead,omitempty"`
+	Reason string      `json:"reason"`
+}
