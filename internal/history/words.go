@@ -51,7 +51,7 @@ func (f *Finding) Figures() string {
 	s := f.Typical()
 	text := fmt.Sprintf("%s from %s to %s %s", s.Statistic, output.Figure(&s.Before, 1), output.Figure(&s.After, 1), s.Unit)
 	if len(f.Sizes) > 1 {
-		text += " at " + output.Size(s.Bytes)
+		text += " at " + output.Size(s.Bytes) + " bytes"
 	}
 	return text
 }
