@@ -120,6 +120,8 @@ const (
 	StreamIteration Metric = "stream_iteration"
 	// SlowestRank is the time of one call of a collective, on the rank whose calls took longest.
 	SlowestRank Metric = "slowest_rank"
+	// MeanOfRanks is the time of one call of a collective, averaged over the ranks, as other tools print it.
+	MeanOfRanks Metric = "mean_of_ranks"
 	// CallTime is the time of one call that involves no other rank.
 	CallTime Metric = "call"
 )

@@ -18,9 +18,11 @@ var ErrUnrecognized = errors.New("no results in any known format")
 const (
 	maxBytes     = 256 << 20 // before and after gunzip
 	maxLineBytes = 1 << 20
-	maxRows      = 500_000
+	maxRows      = 2_000_000
 	maxRecords   = 100_000
-	maxRanks     = 1 << 20 // over all records
+	maxRanks     = 1 << 20   // over all records
+	maxNesting   = 10_000    // that of encoding/json
+	maxEntries   = 4_000_000 // in all other JSON lists
 )
 
 var (
@@ -28,6 +30,8 @@ var (
 	errLongLine       = fmt.Errorf("a line is longer than the limit of %d MiB", maxLineBytes>>20)
 	errTooManyRows    = fmt.Errorf("more than the limit of %d rows: split the file", maxRows)
 	errTooManyRecords = fmt.Errorf("more than the limit of %d launches or tables: split the file", maxRecords)
+	errTooDeep        = fmt.Errorf("JSON nested deeper than the limit of %d", maxNesting)
+	errTooManyEntries = fmt.Errorf("JSON lists with more than the limit of %d entries: split the file", maxEntries)
 	errTooManyRanks   = fmt.Errorf("more than the limit of %d ranks", maxRanks)
 )
 
@@ -78,10 +82,39 @@ func read(origin results.Source, input io.Reader, expectedSize int64) ([]results
 }
 
 func parse(origin results.Source, data []byte) ([]results.Record, error) {
-	if startsAsJSON(data) && bytes.Contains(data, versionKey) {
-		return readRecords(origin, data)
+	if records, err := parseStructured(origin, data); records != nil || err != nil {
+		return records, err
+	}
+	text := withLineFeeds(string(data))
+	if records, err := readLog(origin, text); records != nil || err != nil {
+		return records, err
+	}
+	if bare := ownOutputIn(text); bare != nil {
+		if records, err := parseStructured(origin, bare); records != nil || err != nil {
+			return records, err
+		}
 	}
 	return nil, fmt.Errorf("%s: %w", origin.File, ErrUnrecognized)
+}
+
+// parseStructured returns neither records nor an error if data is not JSON or CSV of a known kind.
+func parseStructured(origin results.Source, data []byte) ([]results.Record, error) {
+	if !startsAsJSON(data) {
+		return readCSV(origin, data)
+	}
+	if bytes.HasPrefix(data, []byte(dockerLine)) {
+		return nil, nil
+	}
+	if err := checkJSONLimits(origin, data); err != nil {
+		return nil, err
+	}
+	switch {
+	case bytes.Contains(data, versionKey):
+		return readRecords(origin, data)
+	case bytes.Contains(data, []byte(`"nccl_version"`)), bytes.Contains(data, []byte(`"out_of_place"`)):
+		return readNCCLJSON(origin, data)
+	}
+	return nil, nil
 }
 
 func errorAt(origin results.Source, line int, err error) error {

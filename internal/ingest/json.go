@@ -97,3 +97,64 @@ func jsonError(origin results.Source, data []byte, start int64, err error) error
 	}
 	return errorAt(origin, lineAt(data, offset), fmt.Errorf("damaged JSON: %w", err))
 }
+
+// checkJSONLimits counts before anything is decoded, since two bytes of a list can become a whole row.
+// A small input cannot pass a limit but that on nesting, which the decoder enforces.
+func checkJSONLimits(origin results.Source, data []byte) error {
+	if len(data) < 2*maxRecords {
+		return nil
+	}
+	var records, rows, entries int
+	var counters []*int // for each open list, what its entries count as; nil for an object
+	var lastString []byte
+	for i := 0; i < len(data); i++ {
+		switch data[i] {
+		case '"':
+			start := i + 1
+			for i++; i < len(data) && data[i] != '"'; i++ {
+				if data[i] == '\\' {
+					i++
+				}
+			}
+			lastString = data[start:min(i, len(data))]
+			continue
+		case '{':
+			if len(counters) == 0 {
+				records++
+			}
+			counters = append(counters, nil)
+		case '[':
+			counter := &entries
+			if len(counters) == 0 {
+				counter = &records
+			} else if string(lastString) == "results" {
+				counter = &rows
+			}
+			*counter++
+			counters = append(counters, counter)
+		case '}', ']':
+			counters = counters[:max(len(counters)-1, 0)]
+		case ',':
+			if n := len(counters); n > 0 && counters[n-1] != nil {
+				*counters[n-1]++
+			}
+		default:
+			continue
+		}
+		var err error
+		switch {
+		case len(counters) > maxNesting:
+			err = errTooDeep
+		case records > maxRecords:
+			err = errTooManyRecords
+		case rows > maxRows:
+			err = errTooManyRows
+		case entries > maxEntries:
+			err = errTooManyEntries
+		default:
+			continue
+		}
+		return errorAt(origin, lineAt(data, int64(i)), err)
+	}
+	return nil
+}

@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 
 	"golang.org/x/text/encoding/unicode"
@@ -58,7 +59,7 @@ func gunzip(packed []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return readLimited(new(bytes.Buffer), reader, 0)
+	return readLimited(new(bytes.Buffer), reader, int64(min(4*len(packed), maxBytes)))
 }
 
 // utf16Order knows UTF-16 by its mark, or by the zero halves of its first two characters.
@@ -72,4 +73,12 @@ func utf16Order(data []byte) (order unicode.Endianness, wide bool) {
 		return unicode.BigEndian, true
 	}
 	return order, false
+}
+
+// withLineFeeds mends text whose lines end in a carriage return alone.
+func withLineFeeds(text string) string {
+	if strings.Contains(text, "\n") {
+		return text
+	}
+	return strings.ReplaceAll(text, "\r", "\n")
 }

@@ -1,0 +1,163 @@
+package ingest
+
+import (
+	"strings"
+
+	"github.com/ginbench/ginbench/results"
+)
+
+// logReader deals out the lines of a log to its tables.
+type logReader struct {
+	input
+	tables []layout
+	// byLabel has the last table of each rank or host, since pdsh and the like interleave whole runs.
+	byLabel map[string]layout
+	fields  []string
+	// These were seen before the table that they describe.
+	program   string
+	gpuBuffer bool
+}
+
+func readLog(origin results.Source, text string) ([]results.Record, error) {
+	r := &logReader{input: input{origin: origin}, byLabel: map[string]layout{}}
+	var l line
+	for number := 1; text != ""; number++ {
+		raw, rest, ended := strings.Cut(text, "\n")
+		if text = rest; len(raw) > maxLineBytes {
+			return nil, errorAt(origin, number, errLongLine)
+		}
+		if raw == "" {
+			continue
+		}
+		l = splitLine(raw)
+		l.number, l.ended = number, ended
+		r.take(&l)
+		if err := r.checkLimits(len(r.tables)); err != nil {
+			return nil, errorAt(origin, number, err)
+		}
+	}
+	var records []results.Record
+	for _, t := range r.tables {
+		if t.end() {
+			records = append(records, t.common().finished())
+		}
+	}
+	return records, nil
+}
+
+// current is the table that a line belongs to, or nil.
+func (r *logReader) current(l *line) layout {
+	if len(r.tables) > 1 {
+		if t, found := r.byLabel[l.label]; found && (l.label != "" || t.common().stage < atFooter) {
+			return t
+		}
+	}
+	if len(r.tables) == 0 {
+		return nil
+	}
+	return r.tables[len(r.tables)-1]
+}
+
+// open starts a table at a line.
+func (r *logReader) open(l *line, tool string, t layout) {
+	common := t.common()
+	common.draft = newDraft(&r.input, tool, l.number)
+	common.record.Started = parseStamp(l.stamp)
+	r.tables = append(r.tables, t)
+	r.byLabel[l.label] = t
+}
+
+// reachHeading notes the heading that starts at an offset in a line's text.
+func (r *logReader) reachHeading(t *table, l *line, offset int) {
+	t.stage, t.margin = atHeading, marginOf(l.text[:offset])
+	if n := len(r.tables); n > 1 && t.record.Results == nil {
+		// The tables of one log are mostly alike.
+		t.record.Results = make([]results.Row, 0, min(len(r.tables[n-2].common().record.Results), 256))
+	}
+}
+
+func (r *logReader) take(l *line) {
+	t := r.current(l)
+	if strings.Contains(l.text, "CCL ") && !cutDebugMessage(l, t) || l.text == "" {
+		return
+	}
+	inTable := t != nil && t.common().stage >= atHeading
+	if inTable && r.takeRow(t, l) {
+		return
+	}
+	if r.startNCCL(l) || r.startOSU(l) || r.startPerftest(l) || r.startUCX(l) || r.startGIN(l) || t == nil {
+		return
+	}
+	common := t.common()
+	if t.note(l); common.stage == atFooter {
+		return
+	}
+	if reportsFailure(l.whole) {
+		common.fail(failureText(l))
+	} else if inTable && looksLikeRow(common.margin.cut(l.text)) {
+		common.warnUnreadable(l.number, l.text)
+	}
+}
+
+func (r *logReader) takeRow(t layout, l *line) bool {
+	common := t.common()
+	if r.fields = appendFields(r.fields[:0], common.margin.cut(l.text)); len(r.fields) > 0 && t.row(l, r.fields) {
+		return true
+	}
+	if common.margin == (margin{}) || common.hasRows() {
+		return false
+	}
+	// What stood before the heading may have been stray output, rather than a prefix of every line.
+	if r.fields = appendFields(r.fields[:0], l.text); t.row(l, r.fields) && common.hasRows() {
+		common.margin = margin{}
+		return true
+	}
+	return false
+}
+
+// looksLikeRow is true of a line that starts with a number or is mostly numbers, unless it is a sentence.
+func looksLikeRow(text string) bool {
+	numbers, words := 0, 0
+	for word := range strings.FieldsFuncSeq(text, func(c rune) bool { return c <= ' ' || c == ',' }) {
+		if _, ok := parseFigure(word); ok {
+			numbers++
+		} else {
+			words++
+		}
+	}
+	return numbers > 0 && numbers >= words && text[0] != '#' || startsWithDigit(text) && (words <= 3 || numbers > 1)
+}
+
+// failureSigns are what the tools, launchers and schedulers print when a run dies.
+var failureSigns = []string{" failure", "MPI_ABORT", "MPI_Abort", "Segmentation fault", "Bus error", "core dumped", "exited on signal",
+	"non-zero exit code", "non-zero status", "BAD TERMINATION", "Fatal error in", "An error occurred in MPI", "srun: error", "CANCELLED AT",
+	"job killed", "Killed", "Caught signal", "DATA VALIDATION ERROR", "Failed to run test", "Completion with error", "Failed status",
+	"Failed to complete run", "Failed to exchange data", "Failed to modify QP", "Couldn't connect to", "Unable to init the socket"}
+
+func reportsFailure(text string) bool {
+	for _, sign := range failureSigns {
+		// NCCL warns of failures that it goes on from, so only the tests' own count.
+		if strings.Contains(text, sign) && (sign != " failure" || strings.Contains(text, "Test ")) {
+			return true
+		}
+	}
+	return false
+}
+
+func failureText(l *line) string {
+	if reportsFailure(l.text) {
+		return strings.TrimPrefix(strings.TrimLeft(l.text, "#. "), "Test failure: ")
+	}
+	return trimIndent(l.whole)
+}
+
+// wordAfter gives the word that follows a name and any colon, or "".
+func wordAfter(text, name string) string {
+	_, rest, _ := strings.Cut(text, name)
+	word, _ := firstWord(strings.TrimLeft(rest, " \t:"))
+	return word
+}
+
+func joinWords(words ...string) string {
+	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
+}

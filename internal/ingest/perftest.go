@@ -1,0 +1,129 @@
+package ingest
+
+import (
+	"strings"
+
+	"github.com/ginbench/ginbench/results"
+)
+
+// perftest's MB/sec is binary: later versions only renamed it.
+var perftestColumns = map[string]column{
+	"#bytes": {size, 1}, "#iterations": {iterations, 1}, "#sl": {}, "tpsaverage": {messageRate, 1},
+	"BWaverage[MB/sec]": {byteRate, mebibyte}, "BWaverage[MiB/sec]": {byteRate, mebibyte}, "BWaverage[Gb/sec]": {byteRate, 1e9 / 8},
+	"MsgRate[Mpps]": {messageRate, 1e6}, "t_min[usec]": {minTime, 1}, "t_max[usec]": {maxTime, 1},
+	"t_typical[usec]": {medianTime, 1}, "t_avg[usec]": {meanTime, 1}, "t_stdev[usec]": {deviation, 1},
+	"99%percentile[usec]": {p99Time, 1}, "99.9%percentile[usec]": {p999Time, 1},
+}
+
+type perftestTable struct {
+	columnTable
+	title  string
+	closed bool // by the rule that follows the last row
+}
+
+func (r *logReader) startPerftest(l *line) bool {
+	if strings.Contains(l.text, "allocated GPU buffer") || strings.Contains(l.text, " bytes of GPU buffer") {
+		r.gpuBuffer = true
+		return true
+	}
+	title, offset := perftestTitle(l.text), strings.Index(l.text, "#bytes")
+	if title == "" && (offset < 0 || !strings.Contains(l.text, "#iterations")) {
+		return false
+	}
+	// Client and server may write to one file, so that title and heading both come twice.
+	t, _ := r.current(l).(*perftestTable)
+	if t == nil || t.hasRows() || title != "" && (title != t.title || t.stage >= atHeading || t.record.Status != results.OK || r.byLabel[l.label] != t) {
+		t = &perftestTable{}
+		r.open(l, "perftest", t)
+		t.template.Transport = "verbs"
+		t.setRankCount(2)
+	}
+	if title != "" {
+		t.setTitle(title)
+		return true
+	}
+	t.setColumns(l.text[offset:], perftestColumns)
+	if t.decimals = 2; strings.HasSuffix(l.text, "[Mpps]") {
+		t.decimals = 6
+	}
+	if t.template.Test == "" {
+		t.nameUntitled()
+	}
+	if r.gpuBuffer {
+		t.template.Options.LocalMemory, r.gpuBuffer = "device", false
+	}
+	r.reachHeading(&t.table, l, offset)
+	return true
+}
+
+func perftestTitle(text string) string {
+	if strings.HasSuffix(text, " BW Test") || strings.HasSuffix(text, " Latency Test") {
+		for _, verb := range []string{"RDMA_", "Send ", "Atomic "} {
+			if offset := strings.Index(text, verb); offset >= 0 {
+				return text[offset:]
+			}
+		}
+	}
+	return ""
+}
+
+// setTitle reads a title such as "RDMA_Write Bidirectional BW Test".
+func (t *perftestTable) setTitle(title string) {
+	t.title = title
+	row := &t.template
+	var op []string
+	for word := range strings.FieldsSeq(strings.ToLower(strings.TrimPrefix(title, "RDMA_"))) {
+		switch word {
+		case "bidirectional":
+			row.Options.Bidirectional = true
+		case "bw", "latency", "test":
+		default:
+			op = append(op, word)
+		}
+	}
+	switch row.Op = strings.Join(op, "_"); {
+	case strings.HasSuffix(title, " BW Test"):
+		row.Test, row.Metric = "bw", results.StreamIteration
+	case strings.HasPrefix(row.Op, "read"), strings.HasPrefix(row.Op, "atomic"):
+		row.Test, row.Metric = "ping", results.LocalCompletion // perftest halves only the others
+	default:
+		row.Test, row.Metric = "pingpong", results.HalfRoundTrip
+	}
+}
+
+func (t *perftestTable) note(l *line) {
+	if t.stage >= atHeading {
+		if t.hasRows() && strings.Contains(l.text, "--------") {
+			t.closed, t.stage = true, atFooter
+		}
+		return
+	}
+	row := &t.template
+	if device := wordAfter(l.text, "Device "); device != "" && strings.Contains(l.text, "Dual-port") {
+		row.Provider = device
+	}
+	if connection := wordAfter(l.text, "Connection type"); connection != "" && connection != "RC" {
+		row.Engine = connection
+	}
+	if pairs := smallCount(wordAfter(l.text, "Number of qps")); pairs > 0 {
+		row.Options.Contexts = pairs
+	}
+	if wordAfter(l.text, "Use ROCm memory") == "ON" || wordAfter(l.text, "Use CUDA memory") == "ON" {
+		row.Options.LocalMemory = "device"
+	}
+}
+
+func (t *perftestTable) row(l *line, fields []string) bool {
+	read := t.columnTable.row(l, fields)
+	if read {
+		t.closed, t.stage = false, atHeading
+	}
+	return read
+}
+
+func (t *perftestTable) end() bool {
+	if !t.closed {
+		t.fail(cutOff)
+	}
+	return true
+}

@@ -1,0 +1,225 @@
+package ingest
+
+import (
+	"encoding/json"
+	"strings"
+	"time"
+)
+
+// dockerLine starts each line of the files of Docker's json-file driver.
+const dockerLine = `{"log":"`
+
+// line is a line of a log, with what launchers and log collectors put before it taken off.
+type line struct {
+	number int
+	whole  string // with its prefix
+	text   string
+	label  string // the rank or host that printed it
+	stamp  string // when
+	ended  bool   // by a line feed
+}
+
+func splitLine(raw string) line {
+	var l line
+	if strings.HasPrefix(raw, dockerLine) {
+		var entry struct{ Log, Time string }
+		if json.Unmarshal([]byte(raw), &entry) == nil {
+			raw, l.stamp = entry.Log, entry.Time
+		}
+	}
+	if strings.IndexByte(raw, '\x1b') >= 0 {
+		raw = withoutColors(raw)
+	}
+	if strings.IndexByte(raw, "\u00a0"[0]) >= 0 {
+		raw = strings.ReplaceAll(raw, "\u00a0", " ") // from a web page
+	}
+	for raw != "" && raw[len(raw)-1] <= ' ' {
+		raw = raw[:len(raw)-1]
+	}
+	raw = strings.TrimPrefix(raw, byteOrderMark)
+	l.whole, l.text = raw, raw
+	for range 8 {
+		if !l.cutPrefix() {
+			break
+		}
+	}
+	if strings.IndexByte(l.text, '<') >= 0 {
+		l.text = withoutTags(l.text)
+	}
+	return l
+}
+
+func trimIndent(text string) string {
+	for text != "" && text[0] <= ' ' {
+		text = text[1:]
+	}
+	return text
+}
+
+func firstWord(text string) (word, rest string) {
+	text = trimIndent(text)
+	for i := range len(text) {
+		if text[i] <= ' ' {
+			return text[:i], text[i:]
+		}
+	}
+	return text, ""
+}
+
+func appendFields(fields []string, text string) []string {
+	for {
+		var word string
+		if word, text = firstWord(text); word == "" {
+			return fields
+		}
+		fields = append(fields, word)
+	}
+}
+
+// cutPrefix takes off one prefix of a well-known shape. A table learns any other from its heading.
+func (l *line) cutPrefix() bool {
+	l.text = trimIndent(l.text)
+	word, rest := firstWord(l.text)
+	switch {
+	case word == "" || word[0] == '#' || word[0] == '"' || word == "Final:":
+		return false
+	case word[0] == '[':
+		inside, after, closed := strings.Cut(l.text[1:], "]")
+		if !closed {
+			return false
+		}
+		if isTime(inside) {
+			l.stamp = inside
+		} else if !strings.HasPrefix(inside, "thread ") {
+			l.label = inside
+		}
+		rest = strings.TrimPrefix(after, ":")
+	case strings.HasPrefix(word, "<stdout>:"), strings.HasPrefix(word, "<stderr>:"):
+		rest = l.text[len("<stdout>:"):]
+	case isTime(word):
+		if clock, after := firstWord(rest); len(word) == len(time.DateOnly) && isTime(clock) {
+			word, rest = l.text[:len(l.text)-len(after)], after
+		}
+		tag, _, _ := strings.Cut(word, "<") // Open MPI's --timestamp-output
+		rest = l.text[len(tag):]
+		l.stamp = tag
+	case word[len(word)-1] == ':':
+		l.label = word
+	case (word == "stdout" || word == "stderr") && strings.HasPrefix(rest, " F"):
+		rest = rest[2:]
+	case word[0] > '9' && word[0] != '|' && followsServiceName(trimIndent(rest)):
+		l.label, rest = word, trimIndent(rest)[1:]
+	default:
+		return false
+	}
+	l.text = rest
+	return true
+}
+
+// followsServiceName tells the bar of docker compose from the side of a box.
+func followsServiceName(text string) bool {
+	return strings.HasPrefix(text, "|") && (len(text) == 1 || !strings.HasSuffix(text, "|") || strings.HasPrefix(text, "| |"))
+}
+
+// isTime reports whether text starts with a date or a time of day.
+func isTime(text string) bool {
+	return len(text) >= 8 && isDigit(text[0]) && (text[2] == ':' && text[5] == ':' || (text[4] == '-' || text[4] == '/') && text[7] == text[4])
+}
+
+// parseStamp takes a time without a zone as UTC, and gives the zero time for what is no date and time.
+func parseStamp(stamp string) time.Time {
+	if !isTime(stamp) {
+		return time.Time{}
+	}
+	stamp = strings.NewReplacer(" ", "T", "/", "-").Replace(strings.TrimSuffix(stamp, ":"))
+	for _, layout := range []string{"2006-01-02T15:04:05", time.RFC3339, "2006-01-02T15:04:05Z0700"} {
+		if when, err := time.Parse(layout, stamp); err == nil && when.UTC().Year() > 0 && when.UTC().Year() <= 9999 {
+			return when.UTC()
+		}
+	}
+	return time.Time{}
+}
+
+// withoutTags removes the tags that mpirun puts inside a line that was written in pieces.
+func withoutTags(text string) string {
+	var bare strings.Builder
+	for {
+		before, after, found := strings.Cut(text, "]<stdout>:")
+		start := strings.LastIndexByte(before, '[')
+		if !found || start < 0 {
+			return bare.String() + text
+		}
+		bare.WriteString(before[:start])
+		bare.WriteByte(' ')
+		text = after
+	}
+}
+
+func withoutColors(text string) string {
+	var bare strings.Builder
+	for {
+		before, after, found := strings.Cut(text, "\x1b[")
+		bare.WriteString(before)
+		end := strings.IndexFunc(after, func(c rune) bool { return c >= '@' })
+		if !found || end < 0 {
+			return bare.String()
+		}
+		text = after[end+1:]
+	}
+}
+
+// margin is a prefix of no known shape, as seen before a table's heading.
+type margin struct {
+	words int
+	// A last word that may touch the text ends at the glues-th of these characters.
+	glue  byte
+	glues int
+}
+
+func marginOf(before string) margin {
+	words := strings.Fields(strings.TrimSuffix(strings.TrimRight(before, " \t"), "#"))
+	m := margin{words: len(words)}
+	if m.words > 0 {
+		last := words[m.words-1]
+		if end := last[len(last)-1:]; strings.Contains(":>|)]", end) {
+			m = margin{m.words - 1, end[0], strings.Count(last, end)}
+		}
+	}
+	return m
+}
+
+func (m margin) cut(text string) string {
+	for i := 0; i < m.words && text != ""; i++ {
+		_, text = firstWord(text)
+	}
+	text = trimIndent(text)
+	for i, glues := 0, m.glues; glues > 0 && i < len(text) && text[i] > ' '; i++ {
+		if text[i] == m.glue {
+			if glues--; glues == 0 {
+				return trimIndent(text[i+1:])
+			}
+		}
+	}
+	return text
+}
+
+// ownOutputIn recovers ginbench's JSON or CSV from a job's log, line for line, or gives nil.
+func ownOutputIn(text string) []byte {
+	if !strings.Contains(text, "format_version") {
+		return nil
+	}
+	isJSON := strings.Contains(text, string(versionKey)+":") || strings.Contains(text, `\"format_version\":`)
+	bare := make([]byte, 0, len(text))
+	inRecord := false
+	for raw := range strings.Lines(text) {
+		kept := splitLine(raw).text
+		if isJSON {
+			inRecord = inRecord || strings.HasPrefix(kept, "{")
+			if !inRecord || kept == "" || !strings.ContainsRune(`{}[]"-0123456789`, rune(kept[0])) {
+				kept = ""
+			}
+		}
+		bare = append(append(bare, kept...), '\n')
+	}
+	return bare
+}
