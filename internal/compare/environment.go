@@ -66,7 +66,9 @@ func (t tally) summary(other tally) Values {
 	for value, launches := range t {
 		values = append(values, Value{value, launches})
 	}
-	slices.SortFunc(values, func(a, b Value) int { return cmp.Or(cmp.Compare(b.Launches, a.Launches), cmp.Compare(a.Value, b.Value)) })
+	slices.SortFunc(values, func(a, b Value) int {
+		return cmp.Or(cmp.Compare(b.Launches, a.Launches), cmp.Compare(a.Value, b.Value))
+	})
 	shown := min(len(values), mostValues)
 	if own := slices.IndexFunc(values, func(v Value) bool { return other[v.Value] == 0 }); own >= shown {
 		values[shown-1] = values[own]

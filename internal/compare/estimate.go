@@ -3,6 +3,7 @@ package compare
 import (
 	"math"
 	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
@@ -57,11 +58,15 @@ func (s sample) above(cut float64) int {
 func spreadFloor(base, fresh []float64) float64 {
 	values := slices.Concat(base, fresh)
 	for _, step := range []float64{0.1, 0.01, 0.001} {
-		if !slices.ContainsFunc(values, func(v float64) bool { return v < step/2 || math.Abs(math.Remainder(v, step)) > step*1e-6 }) {
+		if roundedTo(step, values) {
 			return max(leastSpread, step/math.Sqrt(12)/stat.GeometricMean(values, nil))
 		}
 	}
 	return leastSpread
+}
+
+func roundedTo(step float64, values []float64) bool {
+	return !slices.ContainsFunc(values, func(v float64) bool { return v < step/2 || math.Abs(math.Remainder(v, step)) > step*1e-6 })
 }
 
 // estimate is a difference of logarithms, new less base, with its uncertainty.
@@ -97,5 +102,16 @@ func (e estimate) pValue(distance float64) float64 {
 	return 2 * e.student().Survival(distance/e.stdErr)
 }
 
+// quantiles holds Student's 97.5% point by degrees of freedom. Finding one costs as much as all the rest
+// of a row, and the rows of a sweep share it.
+var quantiles sync.Map
+
 // margin is half the width of the 95% interval.
-func (e estimate) margin() float64 { return e.student().Quantile(0.975) * e.stdErr }
+func (e estimate) margin() float64 {
+	quantile, known := quantiles.Load(e.freedom)
+	if !known {
+		quantile = e.student().Quantile(0.975)
+		quantiles.Store(e.freedom, quantile)
+	}
+	return quantile.(float64) * e.stdErr
+}

@@ -19,6 +19,7 @@ type trial struct {
 	floor       float64
 	estimate    estimate // valid if row.P is set
 	invalid     bool     // a new launch has a figure that cannot be right
+	lastDigit   bool     // the sides differ by no more than a log's last digit
 	significant bool
 	spikes      []spike
 }
@@ -41,6 +42,8 @@ func newTrial(baseline string, key series.Key, statistic series.Statistic, base,
 		return t
 	}
 	t.floor = spreadFloor(baseValues, newValues)
+	const digit = 0.01 // of OSU, perftest and nccl-tests
+	t.lastDigit = math.Abs(*row.New.Value-*row.Base.Value) < digit*1.001 && roundedTo(digit, baseValues) && roundedTo(digit, newValues)
 	t.estimate = estimateWith(t.base, t.fresh, t.floor, t.base.kept, t.fresh.kept)
 	change := t.change(t.estimate.slowdown)
 	row.Change = &change
@@ -98,9 +101,13 @@ func judge(trials []trial, threshold float64) {
 		} else if c.unchanged(t) {
 			t.row.Verdict = NoChange
 		}
-		if t.invalid && t.row.Verdict != Regression {
+		switch {
+		case t.invalid && t.row.Verdict != Regression:
 			t.row.Verdict = TooLittleEvidence // the missing figure may be the slow one
-		} else if t.row.Verdict == TooLittleEvidence && t.comparable() {
+		case t.row.Verdict != TooLittleEvidence || !t.comparable():
+		case t.lastDigit && c.reaches(t.estimate.slowdown):
+			t.row.Notes = append(t.row.Notes, "the sides differ only in the last digit printed, which rounding alone can cause")
+		default:
 			t.row.MoreLaunches = c.advise(t)
 		}
 	}
@@ -130,7 +137,7 @@ func (c *court) reaches(slowdown float64) bool { return slowdown >= c.threshold*
 // shift says which way a row has moved, if the row by itself shows that, and otherwise NoChange.
 func (c *court) shift(t *trial) Verdict {
 	switch {
-	case !t.significant || !c.reaches(math.Abs(t.estimate.slowdown)) || !c.humps.ruledOut(splitOf(t.base, t.fresh), 1):
+	case !t.significant || t.lastDigit || !c.reaches(math.Abs(t.estimate.slowdown)) || !c.humps.ruledOut(splitOf(t.base, t.fresh), 1):
 		return NoChange
 	case t.estimate.slowdown > 0:
 		return Regression

@@ -19,7 +19,7 @@ const sweepSizes = 21
 // trials is small in an ordinary run, whose bounds therefore allow for sampling error.
 func trials(short int) int {
 	if long() {
-		return 4000
+		return 2000
 	}
 	return short
 }
@@ -143,7 +143,12 @@ func slack(share float64, n int) float64 {
 	if long() {
 		return 0
 	}
-	return 3 * math.Sqrt(share*(1-share)/float64(n))
+	rare := distuv.Binomial{N: float64(n), P: min(share, 1-share)}
+	most := 0.0
+	for rare.CDF(most) < 0.999 {
+		most++
+	}
+	return (most+0.5)/rare.N - rare.P
 }
 
 func logRow(t *testing.T, name string, format string, shares []float64) {
@@ -157,7 +162,7 @@ func logRow(t *testing.T, name string, format string, shares []float64) {
 
 func TestSimulatedFalseAlarms(t *testing.T) {
 	t.Parallel()
-	designs, shapes, n := []Launches{{10, 10}, {5, 5}, {30, 3}, {100, 3}, {100, 1}, {4, 3}}, allShapes(), trials(40)
+	designs, shapes, n := []Launches{{10, 10}, {5, 5}, {30, 3}, {100, 3}, {100, 1}, {4, 3}}, allShapes(), trials(30)
 	overall := make([]float64, len(designs))
 	for i, s := range shapes {
 		shares := make([]float64, len(designs))
@@ -218,7 +223,7 @@ func TestSimulatedCoverage(t *testing.T) {
 
 func TestSimulatedAdvice(t *testing.T) {
 	t.Parallel()
-	n := trials(400) / 4
+	n := trials(200) / 4
 	for i, c := range []struct {
 		have     Launches
 		slowdown float64

@@ -1,0 +1,55 @@
+package compare
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestLimits(t *testing.T) {
+	for _, c := range []struct {
+		text, phrase string
+		exit         int
+	}{
+		{"test = 'ping'\r\nranks = 2\r\nmax_us = 26", "within limits: 0 of 3", 0},
+		{"bytes = 8\nmax_us = 25.5", "limit broken: 1 of 1", 3},
+		{"min_bytes = '8B'\nmax_bytes = '64K'\nmin_gb_per_s = 0.0005", "1 of 2", 3},
+		{"variant = 'strong'\nmax_us = 1", "(variant strong) matches no row", 1},
+		{"statistic = 'p99'\nmax_us = 99", "no usable p99", 1},
+		{"min_bus_gb_per_s = 1", "no usable figure", 1},
+	} {
+		path := filepath.Join(t.TempDir(), "limits.toml")
+		if err := os.WriteFile(path, []byte("\ufeff[[limit]]\r\n"+c.text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		limits, err := ReadLimits(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		expect(t, Compare(nil, latencies(250, 25, 26), Options{Limits: limits}), c.exit, c.phrase)
+		expect(t, Compare(nil, latencies(26), Options{Limits: limits}), c.exit, c.phrase)
+	}
+}
+
+func TestBadLimitsAreExplained(t *testing.T) {
+	for text, want := range map[string]string{
+		"":                                        "no [[limit]]",
+		"[limit]\nmax_us = 1":                     "two brackets",
+		"[[limit]]\nmax_ms = 1":                   "unknown key limit.max_ms",
+		"[[limit]]\ntest = 'bw'":                  "limit 1: it needs",
+		"[[limit]]\nmax_us = nan":                 "above 0",
+		"[[limit]]\nmax_us = 'x'":                 "line 2",
+		"[[limit]]\nbytes = '64Q'":                "whole number of bytes",
+		"[[limit]]\nbytes = -1":                   "whole number of bytes",
+		"[[limit]]\nmax_us=1\nstatistic='p5'":     "none of",
+		"\xff\xfe[\x00":                           "UTF-8",
+		"a = " + strings.Repeat("[", 99):          "nested",
+		strings.Repeat("a.", 999):                 "longer than",
+		strings.Repeat("\n", largestLimitsFile+1): "256 KiB",
+	} {
+		if _, err := parseLimits([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.40q: got %v, want %q", text, err, want)
+		}
+	}
+}
