@@ -119,6 +119,9 @@ func TestWhatIsNotEvidenceIsNamed(t *testing.T) {
 
 func TestTooFewLaunches(t *testing.T) {
 	needed := Analyze(blank(1, 21, results.HalfRoundTrip), Options{}).LaunchesNeeded
+	if needed != 18 { // as docs/history.md says
+		t.Errorf("21 rows need %d launches", needed)
+	}
 	for n := range needed + 1 {
 		exact := func(*rand.Rand) float64 { return 0 }
 		r := Analyze(fill(blank(n, 21, results.HalfRoundTrip), rand.New(rand.NewPCG(1, 1)), exact, false, stairs(map[int]float64{n / 2: 2})), Options{})

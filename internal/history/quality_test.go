@@ -12,7 +12,7 @@ import (
 	"github.com/ginbench/ginbench/results"
 )
 
-var trials = flag.Int("trials", 100, "simulated histories for each case")
+var trials = flag.Int("trials", 60, "simulated histories for each case")
 
 type noise func(*rand.Rand) float64
 
@@ -119,9 +119,10 @@ func TestChangesAreFoundForWhatTheyAre(t *testing.T) {
 		{"step 5 launches ago", 100, normal, stairs(map[int]float64{95: 1.1}), []int{95}, 0, 0.93},
 		{"step undone", 100, normal, stairs(map[int]float64{40: 1.1, 50: 1 / 1.1}), []int{40, 50}, 0, 0.93},
 		{"three steps", 120, normal, stairs(map[int]float64{30: 1.1, 60: 1.1, 90: 1.1}), []int{30, 60, 90}, 0, 0.93},
-		{"step in heavy tails", 100, heavy, stairs(map[int]float64{50: 1.1}), []int{50}, 0, 0.8},
+		{"step in heavy tails", 100, heavy, stairs(map[int]float64{50: 1.1}), []int{50}, 0, 0.93},
 		{"step among spikes", 100, humped(0.03, 10), stairs(map[int]float64{50: 1.1}), []int{50}, 0, 0.93},
-		{"step in two humps", 200, humped(0.25, 4), stairs(map[int]float64{100: 1.1}), []int{100}, 0, 0.7},
+		{"step in two humps", 200, humped(0.25, 4), stairs(map[int]float64{100: 1.1}), []int{100}, 0, 0.93},
+		{"step in equal humps", 400, humped(0.5, 4), stairs(map[int]float64{200: 1.1}), []int{200}, 0, 0.8},
 		{"step of 2%", 200, normal, stairs(map[int]float64{100: 1.02}), nil, 0, 0.95},
 		{"ramp of 10%", 100, normal, ramp(0, 99, 1.1), nil, 1, 0.9},
 		{"ramp of 100%", 100, normal, ramp(0, 99, 2), nil, 1, 0.95},

@@ -132,8 +132,9 @@ func (ch *chart) marker(x float64, words string, colour color.Color, line int) {
 		if words == "" {
 			return
 		}
-		if top.X += 3; top.X+style.Width(words) > c.Max.X {
-			top.X -= style.Width(words) + 6
+		width := 1.15 * style.Width(words) // the reader's font may be wider
+		if top.X += 3; top.X+width > c.Max.X {
+			top.X -= width + 6
 		}
 		c.FillText(style, vg.Point{X: top.X, Y: top.Y - 9}, words)
 	}))

@@ -50,6 +50,8 @@ func logTicks(low, high float64) (ticks []plot.Tick) {
 	factors := []float64{1}
 	if decades < 2.3 {
 		factors = []float64{1, 2, 5}
+	} else if decades < 3.3 {
+		factors = []float64{1, 3}
 	}
 	for power := math.Floor(math.Log10(low)); power <= math.Log10(high); power += math.Ceil(decades / 7) {
 		for _, factor := range factors {
