@@ -40,7 +40,7 @@ func findCSVHeader(data []byte) (offset int, separator rune) {
 		if end := bytes.IndexAny(line, "\r\n"); end >= 0 {
 			line = line[:end]
 		}
-		if bytes.Contains(line, []byte("_us")) || bytes.Contains(line, []byte("_US")) || bytes.Contains(line, []byte("_Us")) {
+		if bytes.Contains(bytes.ToLower(line), []byte("mean")) {
 			for _, separator := range ",;\t|" {
 				if isCSVHeader(strings.Split(string(line), string(separator))) {
 					return offset, separator
@@ -133,7 +133,7 @@ func (r *csvReader) take(cells []string, line int, unended bool) error {
 		last.fail("the file breaks off inside a row")
 		last.warnUnreadable(line, strings.Join(cells, ","))
 		return nil
-	case len(r.launches) > 0 && filled == 1: // a note below the rows, or the next launch's title
+	case len(r.launches) > 0 && (filled == 1 || r.lacksStatus(cells)): // a note or a total below the rows, or the next launch's title
 		r.launches[len(r.launches)-1].warnUnreadable(line, joinWords(cells...))
 		return nil
 	case len(cells) < r.neededCells(), len(cells) > len(r.header) && strings.Join(cells[len(r.header):], "") != "":
@@ -158,6 +158,12 @@ func (r *csvReader) take(cells []string, line int, unended bool) error {
 		return errors.New("the row names no test")
 	}
 	return nil
+}
+
+// lacksStatus is true of no row that ginbench wrote.
+func (r *csvReader) lacksStatus(cells []string) bool {
+	i := slices.Index(r.header, "status")
+	return i >= 0 && i < len(cells) && cells[i] == ""
 }
 
 // neededCells allows for the empty cells that some spreadsheets leave off the end of a row.

@@ -56,7 +56,11 @@ func ReadFile(path string) ([]results.Record, error) {
 // Read returns a record for each launch or table. name is for messages and for each Source.
 // Every error names the input.
 func Read(name string, input io.Reader) ([]results.Record, error) {
-	return read(results.Source{File: name}, input, 0)
+	var size int64
+	if inMemory, ok := input.(interface{ Len() int }); ok {
+		size = int64(inMemory.Len())
+	}
+	return read(results.Source{File: name}, input, size)
 }
 
 func read(origin results.Source, input io.Reader, expectedSize int64) ([]results.Record, error) {

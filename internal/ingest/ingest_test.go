@@ -121,6 +121,9 @@ func TestOwnCSV(t *testing.T) {
 	if got := mustRead(t, plain[:len(plain)-150])[0]; got.Status != results.Failed || len(got.Results) != 1 {
 		t.Error(asJSON(got))
 	}
+	if got := mustRead(t, "Test,Bytes,Mean Us,Status\nbw,8,1,ok\nTotal,8,1,\n"); len(got) != 1 || len(got[0].Results) != 1 || len(got[0].Warnings) != 1 {
+		t.Error(summary(got))
+	}
 	got := mustRead(t, "test,bytes,mean_us,started\nbw,1.07E+09,2,01/02/2026\n")[0]
 	if !got.Started.IsZero() || got.Results[0].Bytes != 1<<30 || len(got.Warnings) != 2 {
 		t.Error(asJSON(got))

@@ -81,7 +81,7 @@ func (l *line) cutPrefix() bool {
 	l.text = trimIndent(l.text)
 	word, rest := firstWord(l.text)
 	switch {
-	case word == "" || word[0] == '#' || word[0] == '"' || word == "Final:":
+	case word == "" || word[0] == '#' || word[0] == '"' || strings.HasSuffix(word, "Final:"):
 		return false
 	case word[0] == '[':
 		inside, after, closed := strings.Cut(l.text[1:], "]")
