@@ -86,11 +86,11 @@ func strangest(sums []float64, level float64) (from, to int, found bool) {
 		}
 	}
 	// Among windows of like width the largest score is the least likely, so few need their chance worked out.
-	for width, wider := shortest, 0; width <= n-shortest; width = wider {
-		wider = width + 1 + width/6
+	wider := func(width int) int { return width + 1 + width/6 }
+	for width := shortest; width <= n-shortest; width = wider(width) {
 		if width <= n/2 {
 			cut, top := width, 0.0
-			for w := width; w < wider && w <= n/2; w++ {
+			for w := width; w < wider(width) && w <= n/2; w++ {
 				for _, k := range [2]int{w, n - w} {
 					if score := sums[k] * sums[k] / float64(w*(n-w)); score > top {
 						cut, top = k, score

@@ -61,7 +61,7 @@ func (l Launch) Name() string {
 
 func (t *table) finding(kind, date string, f *Finding) {
 	t.WriteString("\n")
-	t.line(fmt.Sprintf("%s  %-16s  %-6s %8s  ", kind, date, f.Direction, Percent(f.Change)), output.Printable(f.Curve.String()))
+	t.line(fmt.Sprintf("%s  %-16s  %-6s %8s  ", kind, date, f.Direction, Percent(f.Change)), output.Printable(f.String()))
 	t.line("  sizes    ", f.Span()+": "+f.Figures())
 }
 
@@ -91,7 +91,7 @@ func (r *Result) table() string {
 		t.line("  rate     ", d.Rate()+" up to "+Date(d.Last.Time))
 	}
 	if len(r.LeftOut) > 0 {
-		fmt.Fprintf(&t, "\n%s left out:\n", Count(len(r.LeftOut), "launch is", "launches are"))
+		t.WriteString("\n" + Count(len(r.LeftOut), "launch is", "launches are") + " left out:\n")
 		earlier := max(0, len(r.LeftOut)-mostLeftOut)
 		if earlier > 0 {
 			t.line("  ", fmt.Sprintf("%d earlier, which --format json names, and", earlier))

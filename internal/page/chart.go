@@ -92,9 +92,9 @@ func (ch *chart) shape(points []xy, paint func(draw.Canvas, []vg.Point)) {
 	}))
 }
 
-func (ch *chart) line(points []xy, colour color.Color, width vg.Length, dashes ...vg.Length) {
+func (ch *chart) line(points []xy, colour color.Color, width vg.Length) {
 	ch.shape(points, func(c draw.Canvas, places []vg.Point) {
-		c.StrokeLines(draw.LineStyle{Color: colour, Width: width, Dashes: dashes}, places)
+		c.StrokeLines(draw.LineStyle{Color: colour, Width: width}, places)
 	})
 }
 
@@ -180,9 +180,8 @@ func (ch *chart) svg() template.HTML {
 	canvas := vgsvg.New(340, ch.height)
 	ch.Draw(ch.nameAxes(draw.New(canvas)))
 	var out strings.Builder
-	_, _ = canvas.WriteTo(&out) // a Builder takes everything
-	svg := out.String()
-	svg = svg[strings.Index(svg, "<svg"):] // HTML has no use for the XML prologue
+	_, _ = canvas.WriteTo(&out)                    // a Builder takes everything
+	_, svg, _ := strings.Cut(out.String(), "<svg") // HTML has no use for the XML prologue
 	// page.css sets the font, with fallbacks for those who lack this one.
-	return template.HTML(strings.ReplaceAll(svg, "font-family:Liberation Sans;font-variant:normal;font-weight:normal;font-style:normal;", ""))
+	return template.HTML(strings.ReplaceAll("<svg"+svg, "font-family:Liberation Sans;font-variant:normal;font-weight:normal;font-style:normal;", ""))
 }
