@@ -16,7 +16,6 @@ import (
 
 const sweepSizes = 21
 
-// trials is small in an ordinary run, whose bounds therefore allow for sampling error.
 func trials(short int) int {
 	if long() {
 		return 2000
@@ -138,11 +137,8 @@ func (s *simulator) shareOf(exit, n int, design Launches, slowdown func(int) flo
 	return float64(hits) / float64(n)
 }
 
-// slack is the sampling error that a short run is allowed.
+// slack is the sampling error that one cell of a table is allowed.
 func slack(share float64, n int) float64 {
-	if long() {
-		return 0
-	}
 	rare := distuv.Binomial{N: float64(n), P: min(share, 1-share)}
 	most := 0.0
 	for rare.CDF(most) < 0.999 {
@@ -262,4 +258,18 @@ func TestSimulatedHumpsOfEachRow(t *testing.T) {
 		shares = append(shares, simulate(s, 5000+j).shareOf(3, trials(0), design, everywhere(0)))
 	}
 	logRow(t, s.name, "%.2f", shares)
+}
+
+// TestSimulatedClosestCall takes enough trials to tell the worst cell of false alarms from 1%, without slack.
+func TestSimulatedClosestCall(t *testing.T) {
+	if !long() {
+		t.Skip("set GINBENCH_TEST_LONG")
+	}
+	t.Parallel()
+	s := humps(3, 0.5)
+	share := simulate(s, 6000).shareOf(3, 40_000, Launches{4, 3}, everywhere(0))
+	if share > 0.01 {
+		t.Errorf("%.2f%% false alarms", 100*share)
+	}
+	logRow(t, s.name, "%.2f", []float64{share})
 }
