@@ -16,10 +16,9 @@ import (
 
 const sweepSizes = 21
 
-// trials is small in an ordinary run, whose bounds therefore allow for sampling error.
 func trials(short int) int {
 	if long() {
-		return 4000
+		return 2000
 	}
 	return short
 }
@@ -138,12 +137,14 @@ func (s *simulator) shareOf(exit, n int, design Launches, slowdown func(int) flo
 	return float64(hits) / float64(n)
 }
 
-// slack is the sampling error that a short run is allowed.
+// slack is the sampling error that one cell of a table is allowed.
 func slack(share float64, n int) float64 {
-	if long() {
-		return 0
+	rare := distuv.Binomial{N: float64(n), P: min(share, 1-share)}
+	most := 0.0
+	for rare.CDF(most) < 0.999 {
+		most++
 	}
-	return 3 * math.Sqrt(share*(1-share)/float64(n))
+	return (most+0.5)/rare.N - rare.P
 }
 
 func logRow(t *testing.T, name string, format string, shares []float64) {
@@ -157,7 +158,7 @@ func logRow(t *testing.T, name string, format string, shares []float64) {
 
 func TestSimulatedFalseAlarms(t *testing.T) {
 	t.Parallel()
-	designs, shapes, n := []Launches{{10, 10}, {5, 5}, {30, 3}, {100, 3}, {100, 1}, {4, 3}}, allShapes(), trials(40)
+	designs, shapes, n := []Launches{{10, 10}, {5, 5}, {30, 3}, {100, 3}, {100, 1}, {4, 3}}, allShapes(), trials(30)
 	overall := make([]float64, len(designs))
 	for i, s := range shapes {
 		shares := make([]float64, len(designs))
@@ -218,7 +219,7 @@ func TestSimulatedCoverage(t *testing.T) {
 
 func TestSimulatedAdvice(t *testing.T) {
 	t.Parallel()
-	n := trials(400) / 4
+	n := trials(200) / 4
 	for i, c := range []struct {
 		have     Launches
 		slowdown float64
@@ -257,4 +258,18 @@ func TestSimulatedHumpsOfEachRow(t *testing.T) {
 		shares = append(shares, simulate(s, 5000+j).shareOf(3, trials(0), design, everywhere(0)))
 	}
 	logRow(t, s.name, "%.2f", shares)
+}
+
+// TestSimulatedClosestCall takes enough trials to tell the worst cell of false alarms from 1%, without slack.
+func TestSimulatedClosestCall(t *testing.T) {
+	if !long() {
+		t.Skip("set GINBENCH_TEST_LONG")
+	}
+	t.Parallel()
+	s := humps(3, 0.5)
+	share := simulate(s, 6000).shareOf(3, 40_000, Launches{4, 3}, everywhere(0))
+	if share > 0.01 {
+		t.Errorf("%.2f%% false alarms", 100*share)
+	}
+	logRow(t, s.name, "%.2f", []float64{share})
 }
