@@ -33,7 +33,7 @@ PROGRAMS := $(addsuffix _perf,all_reduce all_gather reduce_scatter broadcast red
 	sendrecv hypercube ginSignalLatency_pingPong ginPutLatency_pingPong ginSignalLatency_ping ginPutLatency_ping \
 	ginGetLatency_ping ginSignalBW ginPutBW ginGetBW)
 
-.PHONY: all $(BIN)/ginbench always install run test ptx gpu-bundle clean
+.PHONY: all $(BIN)/ginbench always install dist bench run test ptx gpu-bundle clean
 
 all: $(BIN)/ginbench $(NCCL_LIBRARY) $(MPI_LIBRARIES)
 
@@ -77,6 +77,22 @@ ifeq ($(LINKS),yes)
 		else echo "$$PWD/$$name is another program, and was left alone" >&2; fi; \
 	done
 endif
+
+# The archive unpacks to a folder that runs wherever it is put.
+RELEASE = ginbench-$(or $(VERSION),unknown)-linux-$(shell $(GO) env GOARCH)
+dist: all
+	rm -rf $(BIN)/$(RELEASE)
+	$(MAKE) install DESTDIR= PREFIX=$(BIN)/$(RELEASE)
+	cp -r README.md docs examples $(BIN)/$(RELEASE)
+	tar -C $(BIN) --owner=0 --group=0 -czf $(BIN)/$(RELEASE).tar.gz $(RELEASE)
+	rm -r $(BIN)/$(RELEASE)
+
+# The peers' servers listen on every interface, so they get a network of their own where that is allowed.
+TURNS ?= 7
+bench: all
+	$(GO) build -o $(BIN)/peers ./internal/peers
+	$(if $(shell unshare -rn ip link set lo up 2>/dev/null && echo yes),unshare -rn sh -c 'ip link set lo up && exec "$$@"' -) \
+		$(BIN)/peers -ginbench $(BIN)/ginbench -turns $(TURNS)
 
 run: all
 	$(BIN)/ginbench

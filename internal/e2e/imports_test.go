@@ -14,12 +14,13 @@ import (
 var mayImport = map[string]string{
 	"cmd/ginbench": "gin launch results transport internal/bench internal/cuda internal/dynlib internal/gpu internal/nvml " +
 		"internal/output internal/p2p internal/placement internal/sys internal/coll internal/plan internal/reduce internal/mpi internal/gpu/collective " +
-		"internal/check internal/fabric internal/memory internal/reg",
+		"internal/check internal/fabric internal/memory internal/reg internal/pairs " +
+		"internal/compare internal/export internal/history internal/ingest internal/page internal/series internal/store",
 
 	"internal/bench":   "internal/fabric gin results stats transport internal/kernel internal/sys",
 	"internal/p2p":     "gin results internal/kernel internal/sys",
 	"internal/gpu":     "gin internal/cuda internal/fabric internal/gpu/rig internal/kernel internal/p2p internal/sys",
-	"internal/gpu/rig": "internal/cuda internal/dynlib internal/fabric internal/sys",
+	"internal/gpu/rig": "internal/pool internal/cuda internal/dynlib internal/fabric internal/sys",
 	"internal/gpu/collective": "gin internal/coll internal/cuda internal/dynlib internal/fabric internal/gpu internal/gpu/rig " +
 		"internal/kernel internal/plan internal/reduce internal/sys",
 	"internal/cuda":        "internal/dynlib internal/sys",
@@ -38,6 +39,16 @@ var mayImport = map[string]string{
 	"internal/pool":        "internal/memcheck internal/sys",
 	"internal/memcheck":    "",
 	"internal/junit":       "",
+	"internal/pairs":       "gin results stats transport internal/fabric internal/kernel internal/output internal/sys",
+	"internal/series":      "results internal/output",
+	"internal/ingest":      "results",
+	"internal/store":       "results internal/ingest internal/output internal/series",
+	"internal/export":      "results internal/output internal/series",
+	"internal/compare":     "results internal/junit internal/output internal/series",
+	"internal/history":     "results internal/output internal/series",
+	"internal/page":        "results internal/compare internal/history internal/output internal/series",
+	"internal/peers":       "internal/ingest",
+	"examples/ring":        "gin launch transport",
 	"internal/plan":        "internal/reduce",
 	"internal/oracle":      "", // which must share nothing with what it checks
 	"internal/reduce":      "",

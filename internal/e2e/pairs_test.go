@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/ginbench/ginbench/internal/needs"
@@ -42,6 +43,10 @@ func TestPairsFindsWhatIsReallyWrong(t *testing.T) {
 			record := start(t, "ginbench show --format json "+store).exits(0).record()
 			if s := record.Suspects; len(s) != 1 || fmt.Sprint(s[0].Kind, " ", s[0].Ranks, s[0].Hosts, s[0].Dead) != want || record.Status != results.OK {
 				p.fatalf("found %+v", s)
+			}
+			start(t, "ginbench report "+store+" -o "+store+"/page.html").exits(0)
+			if page := string(must(os.ReadFile(store + "/page.html"))); !strings.Contains(page, `<section id="pairs">`) || !strings.Contains(page, "1 suspect on") {
+				p.fatalf("the report lacks the heat map or the suspect")
 			}
 			for _, row := range record.Results {
 				if len(record.Results) != 10 || row.Error != "" && *row.Pair != [2]int{1, 2} {

@@ -111,6 +111,9 @@ func Write(w io.Writer, c Content) error {
 	v := view{Title: cmp.Or(c.Title, "ginbench report"), Scope: "No launches", Style: template.CSS(style), Verdicts: verdictsOf(c),
 		Notes:    firstOf(c.Notes, mostItems, same),
 		Sections: []section{sizesSection(curves), variantsSection(curves), distributionsSection(curves, c.History), historySection(c.History)}}
+	if survey := latestSurvey(c.Launches); survey != nil {
+		v.Verdicts, v.Sections = append([]verdict{pairsVerdict(survey)}, v.Verdicts...), append([]section{pairsSection(survey)}, v.Sections...)
+	}
 	if n := len(c.Launches); n > 0 {
 		v.Scope = history.Count(n, "launch", "launches") + " · " + history.Count(len(curves), "curve", "curves") + " · " + history.Date(c.Launches[0].Time)
 		if n > 1 {
