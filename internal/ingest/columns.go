@@ -109,9 +109,10 @@ func (t *columnTable) setCell(row *results.Row, c column, text string) (ok bool)
 		row.Iters, ok = parseCount(text)
 		return ok
 	case validation:
-		if text == "Pass" {
+		switch text {
+		case "Pass":
 			row.Wrong = t.counts.of(0)
-		} else if text == "Fail" {
+		case "Fail":
 			t.fail(fmt.Sprintf("wrong values at %d bytes", row.Bytes))
 		}
 		return text == "Pass" || text == "Fail"

@@ -142,7 +142,7 @@ func (t *ncclTable) note(l *line) {
 	switch text := l.text; {
 	case strings.Contains(text, "Out of bounds values"):
 		if count := wordAfter(text, "values"); strings.Contains(text, "FAILED") || smallCount(count) > 0 {
-			t.fail("wrong values: " + joinWords(text[strings.Index(text, "Out of"):]))
+			t.fail("wrong values: " + count + " out of bounds")
 		}
 		if strings.HasSuffix(text, "OK") || strings.HasSuffix(text, "FAILED") {
 			t.stage = atFooter
@@ -157,7 +157,8 @@ func (t *ncclTable) note(l *line) {
 		}
 	case t.stage >= atHeading:
 	case strings.Contains(text, "Rank "):
-		t.readRank(text[strings.Index(text, "Rank "):])
+		_, rank, _ := strings.Cut(text, "Rank ")
+		t.readRank(rank)
 	case strings.Contains(l.whole, "rccl-tests: Version"):
 		t.record.Source.Tool = "rccl-tests"
 		t.setLibrary("rccl-tests", wordAfter(l.whole, "Version"))
@@ -171,9 +172,10 @@ func (t *ncclTable) note(l *line) {
 	}
 }
 
-// readRank reads "Rank 0 Group 0 Pid 41 on host device 0 [0000:1b:00] name", of which old versions have less.
+// readRank reads "0 Group 0 Pid 41 on host device 0 [0000:1b:00] name", of which old versions have less.
 func (t *ncclTable) readRank(text string) {
-	number, err := strconv.Atoi(wordAfter(text, "Rank "))
+	first, _ := firstWord(text)
+	number, err := strconv.Atoi(first)
 	if err != nil || !strings.Contains(text, " device ") && !strings.Contains(text, " cpu ") {
 		return
 	}

@@ -98,7 +98,7 @@ func (l *line) cutPrefix() bool {
 		rest = l.text[len("<stdout>:"):]
 	case isTime(word):
 		if clock, after := firstWord(rest); len(word) == len(time.DateOnly) && isTime(clock) {
-			word, rest = l.text[:len(l.text)-len(after)], after
+			word = l.text[:len(l.text)-len(after)]
 		}
 		tag, _, _ := strings.Cut(word, "<") // Open MPI's --timestamp-output
 		rest = l.text[len(tag):]
@@ -181,7 +181,7 @@ func marginOf(before string) margin {
 	m := margin{words: len(words)}
 	if m.words > 0 {
 		last := words[m.words-1]
-		if end := last[len(last)-1:]; strings.Contains(":>|)]", end) {
+		if end := last[len(last)-1:]; strings.ContainsAny(end, ":>|)]") {
 			m = margin{m.words - 1, end[0], strings.Count(last, end)}
 		}
 	}
