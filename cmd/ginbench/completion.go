@@ -76,7 +76,7 @@ func bashCompletion() string {
 	}
 	return fmt.Sprintf(`_ginbench() {
 	local name='' words='' word current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD-1]}
-	for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
+	for word in "${COMP_WORDS[@]:1:$((COMP_CWORD-1))}"; do
 		case $word in %s) name=$word && break ;; esac
 	done
 	case $name:$current in

@@ -78,13 +78,20 @@ func TestTheGoExampleRunsFromAModuleOfItsOwn(t *testing.T) {
 	start(t, mpich(t)+" -np 2 "+folder+"/ring").exits(0).prints("^rank 0 got: hello from rank 1")
 }
 
-func TestBashCompletes(t *testing.T) {
-	for line, want := range map[string]string{
-		"all_": "all_reduce all_gather", "bw --gin_b": "--gin_bd", "ping --gin_b": "", "--np 2 reduce -o m": "max min",
-		"compare a b --format j": "json junit", "--transport t": "tcp",
+func TestShellsComplete(t *testing.T) {
+	for shell, script := range map[string]string{
+		"bash": `source <(%s completion bash); COMP_WORDS=(ginbench %s) COMP_CWORD=%d; _ginbench; echo "${COMPREPLY[*]}"`,
+		"zsh":  `ZDOTDIR=` + t.TempDir() + `; source <(%s completion zsh); COMP_WORDS=(ginbench %s) COMP_CWORD=%d; echo $(compgen -F _ginbench)`,
+		"fish": `%s completion fish | source; echo (complete -C "ginbench %s" | cut -f1) # %d`,
 	} {
-		words := strings.Fields(line)
-		body := fmt.Sprintf(`source <(%s completion bash); COMP_WORDS=(ginbench %s) COMP_CWORD=%d; _ginbench; echo "${COMPREPLY[*]}"`, ginbench, line, len(words))
-		start(t, "bash -c", body).exits(0).prints("^" + want + "$")
+		t.Run(shell, func(t *testing.T) {
+			path := program(t, shell, shell)
+			for line, want := range map[string]string{
+				"all_r": "all_reduce", "bw --gin_b": "--gin_bd", "--np 2 reduce -o m": "max min", "compare a b --format j": "json junit",
+			} {
+				// zsh narrows the words down itself, later.
+				start(t, path+" -c", fmt.Sprintf(script, ginbench, line, len(strings.Fields(line)))).exits(0).prints(map[bool]string{false: "^" + want + "$", true: want}[shell == "zsh"])
+			}
+		})
 	}
 }

@@ -15,6 +15,7 @@ var (
 	errNoNumber  = errors.New("not a number")
 	errNoInteger = errors.New("not a whole number")
 	errNoBoolean = errors.New("neither true nor false")
+	errNoPair    = errors.New(`not two ranks, such as "0 to 1"`)
 	errAmbiguous = errors.New("its mark may be a decimal point or separate thousands: save the file without separators of thousands")
 )
 
@@ -171,6 +172,16 @@ func (c csvCell) size() (int64, error) {
 		c.launch.warn(c.line, fmt.Sprintf("%s may have lost digits: it is read as %d", c.text, value))
 	}
 	return value, nil
+}
+
+func (c csvCell) pair() (*[2]int, error) {
+	first, second, _ := strings.Cut(c.text, " to ")
+	lower, lowerErr := strconv.ParseUint(first, 10, 31)
+	higher, higherErr := strconv.ParseUint(second, 10, 31)
+	if lowerErr != nil || higherErr != nil {
+		return nil, errNoPair
+	}
+	return &[2]int{int(lower), int(higher)}, nil
 }
 
 func (c csvCell) boolean() (bool, error) {

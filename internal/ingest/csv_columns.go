@@ -74,6 +74,8 @@ func textIn(row *results.Row, name string) *string {
 		return &row.Type
 	case "algorithm":
 		return &row.Algorithm
+	case "row_error":
+		return &row.Error
 	}
 	return nil
 }
@@ -139,6 +141,12 @@ func (c csvCell) setIn(row *results.Row, name string) (err error) {
 		o.Touch, err = c.boolean()
 	case "in_place":
 		row.InPlace, err = c.boolean()
+	case "pair":
+		row.Pair, err = c.pair()
+	case "suspect":
+		row.Suspect, err = c.boolean()
+	case "stream_bytes":
+		o.StreamBytes, err = c.size()
 	case "rank_mean_us":
 		row.RankMeanUS, err = c.numbers()
 	case "rank_waiting_us":

@@ -64,7 +64,10 @@ func Pairs(w io.Writer, record *results.Record) error {
 	for _, suspect := range record.Suspects {
 		fmt.Fprintf(&text, "# suspect (*): %s\n", Printable(suspect.Reason))
 	}
-	if len(record.Suspects) == 0 && record.Status == results.OK {
+	marked := slices.ContainsFunc(rows, func(r results.Row) bool { return r.Suspect })
+	if len(record.Suspects) == 0 && marked { // as from CSV, or a survey that was cut short
+		text.WriteString("# suspect pairs are marked *; the record names no cause\n")
+	} else if len(record.Suspects) == 0 && record.Status == results.OK {
 		fmt.Fprintf(&text, "# no suspect among %d pairs\n", len(rows))
 	}
 	_, err := io.WriteString(w, text.String())
