@@ -203,6 +203,9 @@ func (c *Comm) Effects(peer int) Effects {
 // AllGather returns each rank's part, through the job and not the transport. Unlike the job's own,
 // it keeps the transport moving, so that it cannot starve a peer that is still getting from us.
 func (c *Comm) AllGather(part []byte) (parts [][]byte, err error) {
+	if len(c.contexts) == 0 || c.contexts[0].queue == nil {
+		return c.job.AllGather(part)
+	}
 	return fabric.GatherWhile(c.job, part, func() (busy bool) {
 		for _, context := range c.contexts {
 			// A failure stays with the queue for its next user. It may only mean that a peer has closed.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/ginbench/ginbench/internal/handshake"
+	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/launch/internal/control"
 )
 
@@ -54,7 +55,7 @@ func (j *Job) Launcher() string { return j.launcher }
 func (j *Job) Timeout() time.Duration { return j.timeout }
 
 // Host names the host of a rank of a joined job.
-func (j *Job) Host(rank int) string { return j.client.Members()[rank].Host }
+func (j *Job) Host(rank int) string { return j.client.Host(rank) }
 
 // Key returns 32 bytes that are the same on every rank of a joined job, and unknown outside it.
 func (j *Job) Key(purpose string) []byte { return handshake.Derive(j.secret, "user "+purpose) }
@@ -83,7 +84,7 @@ func (j *Job) Abort(cause error) error {
 	}
 	var failure *control.Failure
 	if !errors.As(cause, &failure) {
-		failure = &control.Failure{Reason: cause.Error(), Interrupted: errors.Is(cause, ErrInterrupted), Stuck: true}
+		failure = &control.Failure{Reason: sys.ExplainDescriptors(cause).Error(), Interrupted: errors.Is(cause, ErrInterrupted), Stuck: true}
 	}
 	j.joinFailure.CompareAndSwap(nil, failure)
 	return j.Err()
@@ -109,10 +110,18 @@ func (j *Job) Leave() error {
 	if j.client == nil || j.stopWatch == nil {
 		return j.Err()
 	}
-	err := j.client.Leave()
+	err := j.client.Leave(j.outlastAStop)
 	j.stopWatch()
 	j.stopWatch = nil
 	return err
+}
+
+// outlastAStop covers the moments in which the ranks no longer watch each other. Our own supervisor
+// ends a rank that is stopped then, but other launchers would wait for it for ever.
+func (j *Job) outlastAStop() {
+	if j.launcher != launcherLocal && j.timeout > 0 {
+		sys.ContinueAfter(2 * control.Patience) // by when Close has given up on the launcher
+	}
 }
 
 // Close leaves the job and takes leave of the launcher. If a rank is stuck, it has the launcher

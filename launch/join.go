@@ -9,6 +9,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/launch/internal/control"
 )
 
@@ -68,7 +69,7 @@ func (j *Job) connect(ctx context.Context, interrupt, abandon context.CancelCaus
 			j.variable, os.Getenv(j.variable), j.rank, err)
 	}
 	if j.rank == 0 {
-		if j.hub, err = control.Listen(invitation.Secret, j.size, j.remote, j.timeout); err != nil {
+		if j.hub, err = control.Listen(invitation.Secret, j.size, j.remote, j.timeout, abandon); err != nil {
 			return err
 		}
 		invitation = j.hub.Invitation
@@ -84,7 +85,9 @@ func (j *Job) connect(ctx context.Context, interrupt, abandon context.CancelCaus
 	limited, cancel = j.withTimeout(ctx)
 	defer cancel()
 	j.client, err = control.Dial(limited, invitation, control.Member{Rank: j.rank, Host: host, PID: os.Getpid()}, j.timeout)
-	if err != nil {
+	if sys.OutOfDescriptors(err) {
+		return fmt.Errorf("rank %d (host %s): %w", j.rank, host, err)
+	} else if err != nil {
 		return &control.Failure{Stuck: true, Quiet: !j.remote && j.rank > 1,
 			Reason: fmt.Sprintf("rank %d (host %s) could not reach rank 0 within %v: %v", j.rank, host, j.timeout, err)}
 	}

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/launch/internal/control"
 )
 
@@ -34,6 +35,9 @@ func Spawn(ranks int) (status int, err error) {
 	if ranks < 1 {
 		return 1, fmt.Errorf("cannot start %d ranks", ranks)
 	}
+	if err := sys.CheckDescriptors(2 * ranks); err != nil { // a socket to each, and a handle on its process
+		return 1, fmt.Errorf("cannot start %d ranks: %w", ranks, err)
+	}
 	signals := make(chan os.Signal, 1)
 	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
 		if !signal.Ignored(s) { // as under nohup
@@ -46,7 +50,7 @@ func Spawn(ranks int) (status int, err error) {
 	secret := rand.Text()
 	for rank := range ranks {
 		if err := s.start(rank, ranks, secret); err != nil {
-			s.fail(1, fmt.Errorf("start rank %d: %w", rank, err))
+			s.fail(1, fmt.Errorf("start rank %d: %w", rank, sys.ExplainDescriptors(err)))
 			break
 		}
 	}

@@ -102,11 +102,29 @@ func place(job *launch.Job, threads int, clock sys.Clock, own ownGPU, report *re
 			Clock: results.Clock{Source: clock.Source, CostNs: clock.CostNs, ResolutionNs: clock.ResolutionNs}},
 		placement.Request{Machine: cmp.Or(sys.BootID(), host), Allowed: allowed, Near: own.nearCPUs},
 	}
-	places, err := consult(job, here, func(all []whereabouts) []placement.Place { return placeAll(all, threads, report) })
+	seats, err := consult(job, here, func(all []whereabouts) seating { return seat(placeAll(all, threads, report)) })
 	if err != nil {
 		return placement.Place{}, err
 	}
-	return places[job.Rank()], nil
+	return seats.Places[seats.ByRank[job.Rank()]], nil
+}
+
+// seating is every rank's place, in a few bytes a rank: like hosts have the same places.
+type seating struct {
+	Places []placement.Place
+	ByRank []int
+}
+
+func seat(places []placement.Place) (s seating) {
+	numbers := map[string]int{}
+	for _, place := range places {
+		text := fmt.Sprintf("%+v", place)
+		if _, known := numbers[text]; !known {
+			numbers[text], s.Places = len(s.Places), append(s.Places, place)
+		}
+		s.ByRank = append(s.ByRank, numbers[text])
+	}
+	return s
 }
 
 func placeAll(all []whereabouts, threads int, report *report) []placement.Place {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
+	"time"
 
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/fabric"
@@ -261,6 +262,7 @@ func (r *runner) runRound(s *series, o order) error {
 		return err
 	}
 	r.rounds++
+	began := time.Now()
 	round := kernel.Round{Number: r.rounds, Iterations: o.iterations, Batch: o.batch}
 	if err := r.crew.run(s.kernels, round); err != nil {
 		return err
@@ -271,6 +273,7 @@ func (r *runner) runRound(s *series, o order) error {
 		}
 	}
 	r.sweeper.collectIfDue()
+	s.pace.wall += time.Since(began)
 	if err := r.absorb(s, round, o.timed); err != nil {
 		return fmt.Errorf("the clock of rank %d: %w", r.comm.Rank(), err)
 	}

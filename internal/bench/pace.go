@@ -28,6 +28,12 @@ const (
 	leastRounds, leastIterations   = 4, 30
 	settledError                   = 0.01
 
+	// Ranks that share CPUs also take turns at filling and checking, which can take several times as
+	// long as the timed calls. Their figures show the scheduler, and more iterations would not mend
+	// that, so a row of theirs ends after this long in all, and has this many iterations at least.
+	crowdedTime       = 400 * time.Millisecond
+	crowdedIterations = 3
+
 	// A sample covers as many iterations as keep the clock's share of it this small.
 	clockShare   = 0.05
 	leastSamples = 100 // unless that would leave fewer samples than this
@@ -39,11 +45,13 @@ type pace struct {
 	clockNs              float64
 	hidesClock           bool
 	unbatched            bool
+	crowded              bool
 	capacity             int // samples in a round
 
 	warmed, done         int64
 	warmupNs, elapsedNs  float64
-	spentNs              float64 // elapsedNs, and what the kernel kept off its clock
+	spentNs              float64       // elapsedNs, and what the kernel kept off its clock
+	wall                 time.Duration // of all rounds, with what comes before and after the timing
 	lastIterations       int
 	latestNs, shortestNs float64 // of one iteration
 	batch                int
@@ -90,6 +98,9 @@ func (p *pace) next() order {
 	if p.batch == 0 {
 		p.batch = p.chooseBatch()
 	}
+	if p.crowded {
+		n = max(n, crowdedIterations)
+	}
 	batch := int64(p.batch)
 	n = min(max(n/batch, 1), int64(p.capacity)) * batch
 	if p.wanted != Automatic {
@@ -100,7 +111,7 @@ func (p *pace) next() order {
 
 func (p *pace) warming() bool {
 	if p.wantedWarmup == Automatic {
-		return p.warmupNs < float64(automaticWarmup) || p.warmed < 2
+		return p.warmupNs < float64(automaticWarmup) || p.warmed < 2 && !p.crowded
 	}
 	// A few cold iterations say too little to choose a batch by.
 	return p.warmed < p.wantedWarmup || p.wantedWarmup > 0 && !p.hidesClock && p.warmupNs < float64(leastEstimate)
@@ -111,7 +122,7 @@ func (p *pace) finished() bool {
 	switch {
 	case p.wanted != Automatic:
 		return p.done >= p.wanted
-	case elapsed >= mostTime:
+	case elapsed >= mostTime, p.crowded && p.wall >= crowdedTime && p.done >= crowdedIterations:
 		return true
 	case elapsed < leastTime || p.done < leastIterations:
 		return false

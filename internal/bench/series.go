@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/fabric"
 	"github.com/ginbench/ginbench/internal/kernel"
 	"github.com/ginbench/ginbench/results"
 	"github.com/ginbench/ginbench/stats"
@@ -27,7 +28,7 @@ type series struct {
 	longestIterations int
 }
 
-// tally is what a rank tells the others of a row.
+// tally is what a rank tells rank 0 of a row: a summary, whatever the number of samples.
 type tally struct {
 	ElapsedNs      float64 // 0 on a rank that does not time
 	OuterNs        float64
@@ -43,7 +44,7 @@ func (r *runner) newSeries(benchmark kernel.Benchmark, size int) *series {
 	s := &series{Description: benchmark.Describe(size, r.comm)}
 	s.Clock = cmp.Or(s.Clock, &r.Clock)
 	s.pace = pace{wanted: r.Iterations, wantedWarmup: r.Warmup, clockNs: s.Clock.CostNs, hidesClock: s.HidesClock,
-		unbatched: s.Unbatched, capacity: cmp.Or(s.MostSamples, r.crew.capacity)}
+		unbatched: s.Unbatched, crowded: r.Yield, capacity: cmp.Or(s.MostSamples, r.crew.capacity)}
 	for _, w := range r.crew.workers {
 		s.kernels = append(s.kernels, benchmark.Kernel(w.Lane, size))
 	}
@@ -114,7 +115,7 @@ func (r *runner) report(all []*series) error {
 	if err != nil {
 		return err
 	}
-	parts, err := r.comm.AllGather(encoded)
+	parts, err := fabric.CollectWhile((*fabric.Handle)(r.Domain).Job(), encoded, r.keepMoving)
 	if err != nil || r.comm.Rank() != 0 {
 		return err
 	}
@@ -138,6 +139,15 @@ func (r *runner) report(all []*series) error {
 		r.warnOfDoubts(s, byRank[i])
 	}
 	return r.observer.Rows(rows)
+}
+
+// keepMoving lets the last order reach the ranks that still wait for it. A failure stays with its
+// queue for the next user.
+func (r *runner) keepMoving() (busy bool) {
+	for _, w := range r.crew.workers {
+		_ = w.Context.Flush()
+	}
+	return false
 }
 
 func (s *series) finish(histogram bool) tally {

@@ -8,19 +8,39 @@ import (
 // GatherWhile is the job's all-gather, during which drive keeps a transport moving, so that a peer
 // that still needs us is not starved. drive reports whether anything happened.
 func GatherWhile(job Job, part []byte, drive func() bool) (parts [][]byte, err error) {
+	driveDuring(func() { parts, err = job.AllGather(part) }, drive)
+	return parts, err
+}
+
+// CollectWhile is like GatherWhile, for parts that only rank 0 reads. Other ranks may get none.
+func CollectWhile(job Job, part []byte, drive func() bool) (parts [][]byte, err error) {
+	collect := job.AllGather
+	if job, able := job.(interface {
+		Gather([]byte) ([][]byte, error)
+	}); able {
+		collect = job.Gather
+	}
+	driveDuring(func() { parts, err = collect(part) }, drive)
+	return parts, err
+}
+
+// driveDuring pauses for longer the longer nothing happens, since many waiting ranks would otherwise
+// take the CPUs from the few that they wait for.
+func driveDuring(call func(), drive func() bool) {
+	const shortestPause, longestPause = 200 * time.Microsecond, 5 * time.Millisecond
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		parts, err = job.AllGather(part)
+		call()
 	}()
-	for {
-		pause := 200 * time.Microsecond
+	for active := time.Now(); ; {
+		pause := min(max(time.Since(active)/4, shortestPause), longestPause)
 		if drive() {
-			pause = 0
+			pause, active = 0, time.Now()
 		}
 		select {
 		case <-done:
-			return parts, err
+			return
 		case <-time.After(pause):
 		}
 	}

@@ -3,6 +3,8 @@ package fabric
 import (
 	"errors"
 	"fmt"
+
+	"github.com/ginbench/ginbench/internal/sys"
 )
 
 // Handle is an open domain. The transport package exports it under a type of its own, which keeps
@@ -45,12 +47,20 @@ func Peer(job Job, rank int, address string) string {
 	return fmt.Sprintf("rank %d (host %s)%s", rank, job.Host(rank), address)
 }
 
+// Abandon ends a job, if it is one that can be ended, for a failure in the background that has no
+// caller to be returned to. Otherwise a peer would time out, and blame whom it waited for.
+func Abandon(job Job, cause error) {
+	if job, able := job.(interface{ Abort(error) error }); able {
+		_ = job.Abort(cause)
+	}
+}
+
 // Agree is an all-gather after a step that may have failed on some ranks. It returns every rank's
 // part if none failed, and otherwise an error on all of them.
 func Agree(allGather func([]byte) ([][]byte, error), part []byte, failure error) ([][]byte, error) {
 	const succeeded, failed = 0, 1
 	tagged := append([]byte{succeeded}, part...)
-	if failure != nil {
+	if failure = sys.ExplainDescriptors(failure); failure != nil {
 		tagged = append([]byte{failed}, failure.Error()...)
 	}
 	parts, err := allGather(tagged)

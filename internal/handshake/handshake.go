@@ -11,6 +11,7 @@ import (
 	"io"
 	"net"
 	"slices"
+	"syscall"
 	"time"
 )
 
@@ -56,6 +57,19 @@ func Dial(ctx context.Context, network, address string, key []byte) (net.Conn, e
 	return conn, nil
 }
 
+// DialPatiently is Dial that tries again when the server is crowded: its backlog is full, or it has
+// dropped the connection before the proof came.
+func DialPatiently(ctx context.Context, network, address string, key []byte) (net.Conn, error) {
+	crowded := []error{io.EOF, syscall.ECONNRESET, syscall.EPIPE, syscall.EAGAIN}
+	for {
+		conn, err := Dial(ctx, network, address, key)
+		if !slices.ContainsFunc(crowded, func(sign error) bool { return errors.Is(err, sign) }) {
+			return conn, err
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
 func answer(conn io.ReadWriter, key []byte) error {
 	theirs, ours := make([]byte, nonceBytes), nonce()
 	if _, err := io.ReadFull(conn, theirs); err != nil {
@@ -74,19 +88,19 @@ func answer(conn io.ReadWriter, key []byte) error {
 	return nil
 }
 
-func challenge(conn io.ReadWriter, key []byte) error {
+// challenge returns our own proof, for a client that has given its own.
+func challenge(conn io.ReadWriter, key []byte) ([]byte, error) {
 	ours := nonce()
 	if _, err := conn.Write(ours); err != nil {
-		return err
+		return nil, err
 	}
 	reply := make([]byte, nonceBytes+sha256.Size)
 	if _, err := io.ReadFull(conn, reply); err != nil {
-		return err
+		return nil, err
 	}
 	theirs := reply[:nonceBytes]
 	if !hmac.Equal(reply[nonceBytes:], proof(key, "client", ours, theirs)) {
-		return ErrStranger
+		return nil, ErrStranger
 	}
-	_, err := conn.Write(proof(key, "server", ours, theirs))
-	return err
+	return proof(key, "server", ours, theirs), nil
 }

@@ -19,7 +19,7 @@ func serve(t *testing.T) (address string, admitted chan net.Conn) {
 	}
 	t.Cleanup(func() { _ = listener.Close() })
 	admitted = make(chan net.Conn, 8)
-	go Serve(listener, key, func(conn net.Conn) { admitted <- conn })
+	go Serve(listener, key, func(conn net.Conn) { admitted <- conn }, func(error) {})
 	return listener.Addr().String(), admitted
 }
 
@@ -58,14 +58,18 @@ func TestTheKeyIsNotSentAndARecordingIsUseless(t *testing.T) {
 	client, server := net.Pipe()
 	var fromClient, fromServer bytes.Buffer
 	done := make(chan error)
-	go func() { done <- challenge(tap{io.TeeReader(server, &fromClient), server}, key) }()
+	go func() {
+		proof, err := challenge(tap{io.TeeReader(server, &fromClient), server}, key)
+		_, _ = server.Write(proof)
+		done <- err
+	}()
 	if err := errors.Join(answer(tap{io.TeeReader(client, &fromServer), client}, key), <-done); err != nil {
 		t.Fatal(err)
 	}
 	if bytes.Contains(fromClient.Bytes(), key) || bytes.Contains(fromServer.Bytes(), key) {
 		t.Error("the key crossed the connection")
 	}
-	if err := challenge(tap{&fromClient, io.Discard}, key); !errors.Is(err, ErrStranger) {
+	if _, err := challenge(tap{&fromClient, io.Discard}, key); !errors.Is(err, ErrStranger) {
 		t.Errorf("a replayed client gave %v", err)
 	}
 	if err := answer(tap{&fromServer, io.Discard}, key); !errors.Is(err, ErrStranger) {

@@ -12,28 +12,46 @@ import (
 // so silent ones never keep a rank out.
 const maxUnproven = 256
 
+// When accepting fails, it is tried again after a pause. Callers get some time to prove themselves
+// and others to free descriptors; then strangers give theirs up; then there is no hope.
+const (
+	acceptPause       = 10 * time.Millisecond
+	failuresToEvict   = 25
+	failuresToDespair = 50
+)
+
 // Serve hands each connection that proves the key to admit, on a goroutine of its own, and drops
-// all others. It returns when the listener is closed.
-func Serve(listener net.Listener, key []byte, admit func(net.Conn)) {
+// all others. It returns when the listener is closed. It tells exhausted why it keeps failing to
+// accept, which is most likely for want of descriptors.
+func Serve(listener net.Listener, key []byte, admit func(net.Conn), exhausted func(error)) {
 	var waiting unproven
 	defer waiting.closeAll()
-	for {
+	for failures := 0; ; {
 		conn, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
-		} else if err != nil { // out of descriptors, most likely: strangers give theirs up first
-			waiting.closeAll()
-			time.Sleep(10 * time.Millisecond)
+		} else if err != nil {
+			switch failures++; failures {
+			case failuresToEvict:
+				waiting.closeAll()
+			case failuresToDespair:
+				exhausted(err)
+			}
+			time.Sleep(acceptPause)
 			continue
 		}
+		failures = 0
 		waiting.add(conn)
 		go func() {
-			err := challenge(conn, key)
-			if waiting.remove(conn) && err == nil {
-				admit(conn)
-			} else {
-				_ = conn.Close()
+			// Our proof goes out only once the connection cannot be dropped to make room, since a
+			// client that has it will not call again.
+			if proof, err := challenge(conn, key); waiting.remove(conn) && err == nil {
+				if _, err := conn.Write(proof); err == nil {
+					admit(conn)
+					return
+				}
 			}
+			_ = conn.Close()
 		}()
 	}
 }

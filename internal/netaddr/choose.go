@@ -3,6 +3,7 @@ package netaddr
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/netip"
 	"os"
@@ -33,13 +34,22 @@ func Choose(job fabric.Job, wanted string) (Address, error) {
 	if err != nil {
 		return Address{}, err
 	}
-	hosts := make([]Host, len(parts))
-	for rank, part := range parts {
-		if err := json.Unmarshal(part, &hosts[rank]); err != nil {
+	var hosts []Host // each once, however many ranks it has
+	numbers := map[string]int{}
+	for _, part := range parts {
+		if _, known := numbers[string(part)]; known {
+			continue
+		}
+		numbers[string(part)], hosts = len(hosts), append(hosts, Host{})
+		if err := json.Unmarshal(part, &hosts[len(hosts)-1]); err != nil {
 			return Address{}, err
 		}
 	}
-	return choose(hosts, job.Rank())
+	address, err := choose(hosts, numbers[string(encoded)])
+	if err != nil {
+		return address, fmt.Errorf("rank %d %w", job.Rank(), err)
+	}
+	return address, nil
 }
 
 func matching(all []Address, wanted, host string) (matches []Address, err error) {
@@ -60,7 +70,7 @@ func matching(all []Address, wanted, host string) (matches []Address, err error)
 
 // choose takes loopback if there is one host. Otherwise it takes the best subnet that all hosts are
 // on, and failing that, as in a routed network, each host's own best address.
-func choose(hosts []Host, rank int) (Address, error) {
+func choose(hosts []Host, index int) (Address, error) {
 	oneHost := !slices.ContainsFunc(hosts, func(h Host) bool { return h.Stack != hosts[0].Stack })
 	owners := map[netip.Addr]string{}
 	for _, host := range hosts {
@@ -80,9 +90,9 @@ func choose(hosts []Host, rank int) (Address, error) {
 		slices.SortStableFunc(addresses, better)
 		return addresses
 	}
-	own := usable(hosts[rank])
+	own := usable(hosts[index])
 	if len(own) == 0 {
-		return Address{}, fmt.Errorf("rank %d has no address that other hosts could reach", rank)
+		return Address{}, errors.New("has no address that other hosts could reach")
 	}
 	for _, candidate := range usable(hosts[0]) {
 		onSubnet := func(a Address) bool { return a.Prefix.Masked() == candidate.Prefix.Masked() }

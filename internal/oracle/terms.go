@@ -3,6 +3,7 @@ package oracle
 import (
 	"cmp"
 	"math"
+	"math/bits"
 	"slices"
 )
 
@@ -24,19 +25,22 @@ func (p Problem) draw(f format, element int, terms []int64) {
 		state += golden
 		return scramble(state)
 	}
-	ranks, limit := int64(p.Ranks), f.limit()
+	ranks, limit, eitherSign := int64(p.Ranks), f.limit(), f.signed && p.Op != "avg"
 	// Where the type is too narrow for all to take part, a run of ranks does, which moves from element to element.
 	some := func(count, least, most, neutral int64) {
-		first := int64(random() % uint64(ranks))
+		rank := int64(random() % uint64(ranks))
 		for i := range ranks {
 			term := neutral
 			if i < count {
-				bits := random()
-				if term = least + int64(bits>>1%uint64(most-least+1)); f.signed && p.Op != "avg" && bits%2 == 1 {
+				drawn := random()
+				scaled, _ := bits.Mul64(drawn, uint64(most-least+1)) // far cheaper than a remainder
+				if term = least + int64(scaled); eitherSign && drawn%2 == 1 {
 					term = -term
 				}
 			}
-			terms[(first+i)%ranks] = term
+			if terms[rank], rank = term, rank+1; rank == ranks {
+				rank = 0
+			}
 		}
 	}
 	switch {
@@ -72,9 +76,9 @@ func (p Problem) reduce(f format, terms []int64) int64 {
 	case "max":
 		return slices.MaxFunc(terms, compare)
 	}
-	result := terms[0]
+	result, multiplies := terms[0], p.Op == "prod"
 	for _, term := range terms[1:] {
-		if p.Op == "prod" {
+		if multiplies {
 			result *= term
 		} else {
 			result += term

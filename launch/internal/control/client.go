@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ginbench/ginbench/internal/handshake"
+	"github.com/ginbench/ginbench/internal/sys"
 )
 
 // Client is one rank's end of the control channel.
@@ -19,12 +20,18 @@ type Client struct {
 	timeout time.Duration
 	link    *link
 	replies chan message
-	members atomic.Pointer[[]Member]
+	roster  atomic.Pointer[roster]
 
 	complain sync.Once
 	failure  atomic.Pointer[Failure]
 	failed   chan struct{}
 	hungUp   chan struct{}
+}
+
+// roster is all that a rank keeps of the others. Only the hub has to name their processes.
+type roster struct {
+	hub   Member
+	hosts []string // by rank
 }
 
 // Dial reaches the hub, trying until ctx ends. The timeout bounds each later collective.
@@ -35,7 +42,7 @@ func Dial(ctx context.Context, invitation Invitation, self Member, timeout time.
 	}
 	c := &Client{self: self, timeout: timeout, link: newLink(conn), replies: make(chan message, 1),
 		failed: make(chan struct{}), hungUp: make(chan struct{})}
-	c.link.send(message{Kind: join, Members: []Member{self}}.encode())
+	c.link.send(message{Kind: join, Member: &self, Parts: [][]byte{[]byte(self.Host)}}.encode())
 	go c.listen()
 	return c, nil
 }
@@ -44,8 +51,8 @@ func Dial(ctx context.Context, invitation Invitation, self Member, timeout time.
 // route to, so it tries them all at once.
 func reach(ctx context.Context, invitation Invitation) (net.Conn, error) {
 	conn, err := handshake.Dial(ctx, "unix", invitation.socket(), invitation.key())
-	if err == nil {
-		return conn, nil
+	if err == nil || sys.OutOfDescriptors(err) {
+		return conn, err
 	}
 	if len(invitation.Addresses) == 0 {
 		return keepDialing(ctx, "unix", invitation.socket(), invitation.key())
@@ -105,7 +112,7 @@ func (c *Client) listen() {
 			c.link.send(message{Kind: present}.encode())
 		case m.Kind == verdict && m.Failure != nil:
 			c.fail(m.Failure)
-		case m.Kind == leave:
+		case m.Kind == goodbye:
 			c.replies <- m
 			return
 		default:
@@ -117,8 +124,8 @@ func (c *Client) listen() {
 // loseHub leaves the reporting to rank 1, so that the user gets one message and not one a rank.
 func (c *Client) loseHub(how string, stuck bool) {
 	hub := "rank 0"
-	if members := c.Members(); members != nil {
-		hub = c.link.across(members[0]).String()
+	if roster := c.roster.Load(); roster != nil {
+		hub = c.link.across(roster.hub).String()
 	}
 	c.fail(&Failure{Reason: hub + " " + how, Stuck: stuck, Quiet: c.self.Rank > 1})
 }
@@ -136,19 +143,23 @@ func (c *Client) AwaitMembers() error {
 		timeout += rollCallTime // the hub's own deadline comes first: it knows who is missing
 	}
 	m, err := c.await(join, timeout)
-	if err == nil {
-		c.members.Store(&m.Members)
+	if err != nil {
+		return err
 	}
-	return err
-}
-
-// Members lists the ranks, once they have all joined.
-func (c *Client) Members() []Member {
-	if members := c.members.Load(); members != nil {
-		return *members
+	hosts := make([]string, len(m.Parts))
+	for rank, host := range m.Parts {
+		if rank > 0 && hosts[rank-1] == string(host) {
+			hosts[rank] = hosts[rank-1]
+		} else {
+			hosts[rank] = string(host)
+		}
 	}
+	c.roster.Store(&roster{*m.Member, hosts})
 	return nil
 }
+
+// Host names the host of a rank, once all have joined.
+func (c *Client) Host(rank int) string { return c.roster.Load().hosts[rank] }
 
 // AllGather returns every rank's part.
 func (c *Client) AllGather(part []byte) ([][]byte, error) { return c.exchange(allGather, part) }
@@ -188,7 +199,7 @@ func (c *Client) Abort(cause error) error {
 		}
 		own := &Failure{Reason: cause.Error(), Interrupted: errors.Is(cause, ErrInterrupted)}
 		if !own.Interrupted {
-			own.Reason = fmt.Sprintf("rank %d (host %s): %v", c.self.Rank, c.self.Host, cause)
+			own.Reason = fmt.Sprintf("rank %d (host %s): %v", c.self.Rank, c.self.Host, sys.ExplainDescriptors(cause))
 		}
 		c.link.send(message{Kind: complaint, Failure: own}.encode())
 		select {
@@ -213,9 +224,14 @@ func (c *Client) Err() error {
 // Failed is closed when Err is set.
 func (c *Client) Failed() <-chan struct{} { return c.failed }
 
-// Leave waits for the other ranks to finish too.
-func (c *Client) Leave() error {
+// Leave waits for the other ranks to finish too. It calls finished when they have, while the hub
+// would still notice the loss of this one.
+func (c *Client) Leave(finished func()) error {
 	_, err := c.exchange(leave, nil)
+	if err == nil {
+		finished()
+		_, err = c.exchange(goodbye, nil)
+	}
 	return err
 }
 

@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/ginbench/ginbench/internal/handshake"
 	"github.com/ginbench/ginbench/internal/netaddr"
+	"github.com/ginbench/ginbench/internal/sys"
 )
 
 // Hub is rank 0's end of the control channel. One goroutine owns its state.
@@ -41,8 +43,12 @@ type event struct {
 }
 
 // Listen starts the hub of a job of size ranks, which must join within the timeout, if there is
-// one. It opens a TCP port only if some may be remote, and only until they have joined.
-func Listen(secret []byte, size int, remote bool, timeout time.Duration) (*Hub, error) {
+// one. It opens a TCP port only if some may be remote, and only until they have joined. It calls
+// giveUp if it can accept no more of them.
+func Listen(secret []byte, size int, remote bool, timeout time.Duration, giveUp func(error)) (*Hub, error) {
+	if err := sys.CheckDescriptors(size); err != nil {
+		return nil, fmt.Errorf("rank 0 cannot connect %d ranks: %w", size, err)
+	}
 	h := &Hub{Invitation: Invitation{Secret: secret}, seats: make([]seat, size),
 		events: make(chan event), closed: make(chan struct{})}
 	local, err := net.Listen("unix", h.Invitation.socket())
@@ -57,7 +63,9 @@ func Listen(secret []byte, size int, remote bool, timeout time.Duration) (*Hub, 
 		}
 	}
 	for _, listener := range h.listeners {
-		go handshake.Serve(listener, h.Invitation.key(), h.relay)
+		go handshake.Serve(listener, h.Invitation.key(), h.relay, func(err error) {
+			giveUp(&Failure{Stuck: true, Reason: fmt.Sprintf("rank 0 cannot connect %d ranks: %v", size, sys.ExplainDescriptors(err))})
+		})
 	}
 	go h.run(timeout)
 	return h, nil
@@ -93,10 +101,10 @@ func (h *Hub) relay(conn net.Conn) {
 	l := newLink(conn)
 	defer l.close()
 	m, err := l.receive()
-	if err != nil || m.Kind != join || len(m.Members) != 1 || uint(m.Members[0].Rank) >= uint(len(h.seats)) {
+	if err != nil || m.Kind != join || m.Member == nil || uint(m.Member.Rank) >= uint(len(h.seats)) {
 		return
 	}
-	for rank := m.Members[0].Rank; ; {
+	for rank := m.Member.Rank; ; {
 		select {
 		case h.events <- event{rank, l, m}:
 		case <-h.closed:
@@ -159,7 +167,7 @@ func (h *Hub) hangUp() {
 func (h *Hub) handle(e event) {
 	s := &h.seats[e.rank]
 	if e.message.Kind == join && s.link == nil {
-		s.Member, s.link = e.link.across(e.message.Members[0]), e.link
+		s.Member, s.link = e.link.across(*e.message.Member), e.link
 		if h.over {
 			h.tell(e.rank, *h.inquiry)
 		} else if h.inquiry != nil {
@@ -184,7 +192,7 @@ func (h *Hub) handle(e event) {
 	case h.inquiry == nil:
 		h.collect(s, e.message)
 	}
-	if !h.over && h.inquiry != nil && len(h.ranksWhere(seat.silent)) == 0 {
+	if !h.over && h.inquiry != nil && !slices.ContainsFunc(h.seats, seat.silent) {
 		h.settle()
 	}
 }
@@ -201,16 +209,13 @@ func (h *Hub) collect(s *seat, m message) {
 	if h.arrivals++; h.arrivals < len(h.seats) {
 		return
 	}
-	h.arrivals, h.over = 0, m.Kind == leave
-	reply := message{Kind: m.Kind}
-	for _, s := range h.seats {
-		if m.Kind == join {
-			reply.Members = append(reply.Members, s.Member)
-		} else {
-			reply.Parts = append(reply.Parts, s.part)
-		}
+	h.arrivals, h.over = 0, m.Kind == goodbye
+	reply := message{Kind: m.Kind, Parts: make([][]byte, len(h.seats))}
+	for rank := range h.seats {
+		reply.Parts[rank], h.seats[rank].part = h.seats[rank].part, nil
 	}
 	if m.Kind == join {
+		reply.Member = &h.seats[0].Member
 		h.stopListening()
 		h.deadline = nil
 	}

@@ -7,8 +7,8 @@
 package control
 
 import (
+	"bufio"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -88,6 +88,7 @@ const (
 	allGather kind = "all-gather"
 	gather    kind = "gather"
 	leave     kind = "leave"
+	goodbye   kind = "say goodbye"
 
 	complaint kind = "complaint"
 	verdict   kind = "verdict"
@@ -97,27 +98,22 @@ const (
 
 type message struct {
 	Kind    kind
-	Members []Member `json:",omitempty"`
-	Parts   [][]byte `json:",omitempty"`
+	Member  *Member  `json:",omitempty"` // who joins; in the answer rank 0, with every rank's host in Parts
+	Parts   [][]byte `json:"-"`
 	Failure *Failure `json:",omitempty"`
-}
-
-func (m message) encode() []byte {
-	encoded, _ := json.Marshal(m) // nothing in a message can fail to marshal
-	return encoded
 }
 
 // link sends without blocking, since the other end may be stopped with its buffer full.
 type link struct {
-	conn    net.Conn
-	decoder *json.Decoder
-	outbox  chan []byte
-	closed  chan struct{}
+	conn   net.Conn
+	reader *bufio.Reader
+	outbox chan []byte
+	closed chan struct{}
 }
 
 func newLink(conn net.Conn) *link {
 	// Never more is under way than a collective, a roll call and a complaint or verdict.
-	l := &link{conn, json.NewDecoder(conn), make(chan []byte, 8), make(chan struct{})}
+	l := &link{conn, bufio.NewReaderSize(conn, 512), make(chan []byte, 8), make(chan struct{})}
 	go func() {
 		defer close(l.closed)
 		for encoded := range l.outbox {
@@ -146,10 +142,7 @@ func (l *link) send(encoded []byte) {
 	}
 }
 
-func (l *link) receive() (m message, err error) {
-	err = l.decoder.Decode(&m)
-	return m, err
-}
+func (l *link) receive() (message, error) { return readMessage(l.reader) }
 
 // close hangs up after what has been sent.
 func (l *link) close() {

@@ -1,11 +1,15 @@
 package shm
 
 import (
+	"bytes"
+	"crypto/rand"
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"net"
+	"strconv"
 	"syscall"
 
 	"github.com/ginbench/ginbench/internal/fabric"
@@ -13,9 +17,31 @@ import (
 	"github.com/ginbench/ginbench/internal/sys"
 )
 
-// findGroups has each rank name the lowest rank whose socket it can reach.
-func (d *Domain) findGroups() error {
-	lowest, failure := d.lowestNeighbour()
+// agreeOnNaming lets every rank work out the others' sockets, which no outsider can foresee.
+func (d *Domain) agreeOnNaming() error {
+	var nonce []byte
+	if d.job.Rank() == 0 {
+		nonce = []byte(rand.Text())
+	}
+	nonces, err := fabric.Agree(d.job.AllGather, nonce, nil)
+	if err == nil {
+		d.naming = handshake.Derive(d.key, "sockets "+string(nonces[0]))
+	}
+	return err
+}
+
+func (d *Domain) socket(rank int) string {
+	return "@ginbench-" + hex.EncodeToString(handshake.Derive(d.naming, strconv.Itoa(rank))[:12])
+}
+
+// findGroups has each rank name the lowest rank whose socket it can reach. failure is that of listening.
+func (d *Domain) findGroups(failure error) error {
+	boot := sys.BootID()
+	kernels, err := fabric.Agree(d.job.AllGather, []byte(boot[:min(len(boot), 8)]), failure)
+	if err != nil {
+		return err
+	}
+	lowest, failure := d.lowestNeighbour(kernels)
 	parts, err := fabric.Agree(d.job.AllGather, binary.LittleEndian.AppendUint32(nil, uint32(lowest)), failure)
 	for _, part := range parts {
 		d.groups = append(d.groups, int(binary.LittleEndian.Uint32(part)))
@@ -23,8 +49,13 @@ func (d *Domain) findGroups() error {
 	return err
 }
 
-func (d *Domain) lowestNeighbour() (int, error) {
-	for peer := range d.job.Rank() {
+// lowestNeighbour passes over the ranks that are known to run on another kernel.
+func (d *Domain) lowestNeighbour(kernels [][]byte) (int, error) {
+	own := kernels[d.job.Rank()]
+	for peer, theirs := range kernels[:d.job.Rank()] {
+		if len(own) > 0 && len(theirs) > 0 && !bytes.Equal(own, theirs) {
+			continue
+		}
 		conn, err := d.dial(peer)
 		if err == nil {
 			return peer, conn.Close()
@@ -39,7 +70,7 @@ func (d *Domain) lowestNeighbour() (int, error) {
 func (d *Domain) dial(peer int) (*net.UnixConn, error) {
 	ctx, cancel := fabric.Patience(d.job)
 	defer cancel()
-	conn, err := handshake.Dial(ctx, "unix", string(d.sockets[peer]), d.key)
+	conn, err := handshake.DialPatiently(ctx, "unix", d.socket(peer), d.key)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +110,7 @@ func (d *Domain) borrow(peer int, id fabric.WindowID, size int) ([]byte, error) 
 	}
 	messages, _ := syscall.ParseSocketControlMessage(control[:length])
 	if len(messages) == 0 {
-		return nil, errors.New("no descriptor came: too many open files?")
+		return nil, fmt.Errorf("receive a descriptor: %w", syscall.EMFILE) // for which the kernel drops it
 	}
 	fds, err := syscall.ParseUnixRights(&messages[0])
 	if err != nil {

@@ -6,7 +6,6 @@
 package shm
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"net"
@@ -23,8 +22,8 @@ type Domain struct {
 	job      fabric.Job
 	key      []byte
 	listener net.Listener
-	sockets  [][]byte // by rank
-	groups   []int    // by rank, the lowest rank that it shares memory with
+	naming   []byte // the secret from which the name of each rank's socket follows
+	groups   []int  // by rank, the lowest rank that it shares memory with
 	regions  fabric.Table[region]
 	lending  sync.RWMutex // keeps a segment open while it is being handed over
 }
@@ -32,15 +31,14 @@ type Domain struct {
 // Open finds out, collectively, which ranks share memory.
 func Open(job fabric.Job) (*Domain, error) {
 	d := &Domain{job: job, key: job.Key("shm")}
-	socket := "@ginbench-" + rand.Text()
+	if err := d.agreeOnNaming(); err != nil {
+		return nil, err
+	}
 	var err error
-	if d.listener, err = net.Listen("unix", socket); err == nil {
-		go handshake.Serve(d.listener, d.key, d.lend)
+	if d.listener, err = net.Listen("unix", d.socket(job.Rank())); err == nil {
+		go handshake.Serve(d.listener, d.key, d.lend, func(err error) { fabric.Abandon(job, fmt.Errorf("shm: %w", err)) })
 	}
-	if d.sockets, err = fabric.Agree(job.AllGather, []byte(socket), err); err == nil {
-		err = d.findGroups()
-	}
-	if err != nil {
+	if err = d.findGroups(err); err != nil {
 		_ = d.Close()
 		return nil, err
 	}
@@ -91,7 +89,8 @@ func (r *region) Mapped(peer int) []byte { return r.peers[peer] }
 
 func (r *region) Attach([][]byte) (err error) {
 	d := r.domain
-	for peer := range r.peers {
+	for distance := range r.peers {
+		peer := (d.job.Rank() + distance) % len(r.peers) // so that not all call on one rank at once
 		if r.peers[peer] == nil && d.Shares(peer, d.job.Rank()) {
 			if r.peers[peer], err = d.borrow(peer, r.id, len(r.Bytes())); err != nil {
 				return fmt.Errorf("map the memory of rank %d: %w", peer, err)

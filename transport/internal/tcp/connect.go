@@ -8,13 +8,12 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
-	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/ginbench/ginbench/internal/fabric"
 	"github.com/ginbench/ginbench/internal/handshake"
+	"github.com/ginbench/ginbench/internal/sys"
 )
 
 // After the handshake the caller gives its rank and the endpoint's number, and hears one of these.
@@ -76,34 +75,28 @@ func (e *endpoint) call(peer int) {
 	}
 	defer func() { _ = conn.Close() }()
 	if answer == welcome {
-		e.lobby.leave(detach(conn, peer))
+		e.lobby.leave(e.detach(conn, peer))
 	}
 }
 
 func (e *endpoint) dial(peer int) (net.Conn, byte, error) {
 	ctx, cancel := fabric.Patience(e.job)
 	defer cancel()
-	for {
-		conn, err := handshake.Dial(ctx, "tcp", e.Locate(peer), e.key)
-		// A listener crowded by strangers drops connections that have not proved themselves yet.
-		if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) {
-			time.Sleep(10 * time.Millisecond)
-			continue
-		} else if err != nil {
-			return nil, 0, err
-		}
-		deadline, _ := ctx.Deadline()
-		_ = conn.SetDeadline(deadline)
-		var answer [1]byte
-		if _, err = conn.Write(binary.LittleEndian.AppendUint64(nil, uint64(e.job.Rank())|uint64(e.number)<<32)); err == nil {
-			_, err = io.ReadFull(conn, answer[:])
-		}
-		if err != nil {
-			_ = conn.Close()
-			return nil, 0, err
-		}
-		return conn, answer[0], nil
+	conn, err := handshake.DialPatiently(ctx, "tcp", e.Locate(peer), e.key)
+	if err != nil {
+		return nil, 0, err
 	}
+	deadline, _ := ctx.Deadline()
+	_ = conn.SetDeadline(deadline)
+	var answer [1]byte
+	if _, err = conn.Write(binary.LittleEndian.AppendUint64(nil, uint64(e.job.Rank())|uint64(e.number)<<32)); err == nil {
+		_, err = io.ReadFull(conn, answer[:])
+	}
+	if err != nil {
+		_ = conn.Close()
+		return nil, 0, err
+	}
+	return conn, answer[0], nil
 }
 
 // admit takes a call from a peer that has proved the key.
@@ -126,18 +119,20 @@ func (d *domain) admit(conn net.Conn) {
 	} else if _, err := conn.Write([]byte{welcome}); err != nil {
 		lobby.leave(arrival{peer: peer, err: err})
 	} else {
-		lobby.leave(detach(conn, peer))
+		lobby.leave(d.detach(conn, peer))
 	}
 }
 
 // detach takes the socket out from under Go's poller, which would otherwise wake a thread for every
 // packet. The copy keeps TCP_NODELAY and stays non-blocking.
-func detach(conn net.Conn, peer int) arrival {
+func (d *domain) detach(conn net.Conn, peer int) arrival {
 	a := arrival{peer: peer}
 	raw, err := conn.(*net.TCPConn).SyscallConn()
 	if err == nil {
 		err = raw.Control(func(fd uintptr) { a.fd, a.err = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) })
 	}
-	a.err = errors.Join(a.err, err)
+	if a.err = errors.Join(a.err, err); sys.OutOfDescriptors(a.err) {
+		d.abandon(a.err) // now, or the peer would be first to complain, of a closed connection
+	}
 	return a
 }

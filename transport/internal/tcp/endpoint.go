@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/sys"
 )
 
 const (
@@ -58,6 +59,9 @@ func (e *endpoint) Connect([][]byte) error { return nil }
 func (e *endpoint) Locate(peer int) string { return string(e.addresses[peer]) }
 
 func (e *endpoint) blame(peer int, err error) error {
+	if sys.OutOfDescriptors(err) { // which is no fault of the peer's
+		return fmt.Errorf("tcp: %w", sys.ExplainDescriptors(err))
+	}
 	return fmt.Errorf("tcp: %s: %w", fabric.Peer(e.job, peer, e.Locate(peer)), err)
 }
 

@@ -37,7 +37,7 @@ func Open(job fabric.Job, wanted string) (fabric.Network, error) {
 	}
 	if err == nil {
 		address = []byte(d.listener.Addr().String())
-		go handshake.Serve(d.listener, d.key, d.admit)
+		go handshake.Serve(d.listener, d.key, d.admit, d.abandon)
 	}
 	if d.addresses, err = fabric.Agree(job.AllGather, address, err); err != nil {
 		_ = d.Close()
@@ -45,6 +45,8 @@ func Open(job fabric.Job, wanted string) (fabric.Network, error) {
 	}
 	return d, nil
 }
+
+func (d *domain) abandon(cause error) { fabric.Abandon(d.job, fmt.Errorf("tcp: %w", cause)) }
 
 func (d *domain) Traits() fabric.Traits {
 	provider := d.own.Interface
