@@ -64,7 +64,10 @@ type prober struct {
 }
 
 // driving keeps the transport moving during a call on the control channel.
-func (p *prober) driving(call func() error) error { return fabric.While(call, p.Drive) }
+func (p *prober) driving(call func() error) (err error) {
+	fabric.DriveDuring(func() { err = call() }, p.Drive)
+	return err
+}
 
 // obey passes on rank 0's order, carries it out, and gives rank 0 each rank's reading.
 func (p *prober) obey(order pairsOrder) (_ pairsOrder, readings []*pairs.Reading, err error) {

@@ -8,25 +8,39 @@ import (
 // GatherWhile is the job's all-gather, during which drive keeps a transport moving, so that a peer
 // that still needs us is not starved. drive reports whether anything happened.
 func GatherWhile(job Job, part []byte, drive func() bool) (parts [][]byte, err error) {
-	err = While(func() (err error) {
-		parts, err = job.AllGather(part)
-		return err
-	}, drive)
+	DriveDuring(func() { parts, err = job.AllGather(part) }, drive)
 	return parts, err
 }
 
-// While is the same for any call that blocks.
-func While(call func() error, drive func() bool) error {
-	done := make(chan error, 1)
-	go func() { done <- call() }()
-	for {
-		pause := 200 * time.Microsecond
+// CollectWhile is like GatherWhile, for parts that only rank 0 reads. Other ranks may get none.
+func CollectWhile(job Job, part []byte, drive func() bool) (parts [][]byte, err error) {
+	collect := job.AllGather
+	if job, able := job.(interface {
+		Gather([]byte) ([][]byte, error)
+	}); able {
+		collect = job.Gather
+	}
+	DriveDuring(func() { parts, err = collect(part) }, drive)
+	return parts, err
+}
+
+// DriveDuring is the same for any call that blocks. It pauses for longer the longer nothing happens, since
+// many waiting ranks would otherwise take the CPUs from the few that they wait for.
+func DriveDuring(call func(), drive func() bool) {
+	const shortestPause, longestPause = 200 * time.Microsecond, 5 * time.Millisecond
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		call()
+	}()
+	for active := time.Now(); ; {
+		pause := min(max(time.Since(active)/4, shortestPause), longestPause)
 		if drive() {
-			pause = 0
+			pause, active = 0, time.Now()
 		}
 		select {
-		case err := <-done:
-			return err
+		case <-done:
+			return
 		case <-time.After(pause):
 		}
 	}
