@@ -47,16 +47,13 @@ func (c *court) wouldSettle(base, fresh sample, floor float64, m, n int) bool {
 	e := estimateWith(base, fresh, floor, kept(base, m), kept(fresh, n))
 	spare := headroom * e.stdErr
 	if !c.reaches(e.slowdown) {
-		enough := !c.reaches(-e.slowdown) || c.humps.ruledOut(split{fast: n, slow: m}, 1)
+		enough := !c.reaches(-e.slowdown) || c.humps.ruledOut(split{fast: n, slow: m})
 		return enough && e.pValue(c.threshold-e.slowdown-spare) <= 0.05
 	}
 	if e.pValue(e.slowdown-spare)*float64(c.rows) > familyRisk {
 		return false
 	}
-	now, tries := splitOf(base, fresh), 1
-	if min(m, n) <= 2 {
-		tries = c.rows
-	}
+	now := splitOf(base, fresh)
 	scale := func(astray, from, to int) int { return int(math.Round(float64(astray*to) / float64(from))) }
-	return c.humps.ruledOut(split{m, scale(now.fastAstray, now.fast, m), n, scale(now.slowAstray, now.slow, n)}, tries)
+	return c.humps.ruledOutAlone(split{m, scale(now.fastAstray, now.fast, m), n, scale(now.slowAstray, now.slow, n)}, c.rows)
 }

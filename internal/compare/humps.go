@@ -55,14 +55,23 @@ func (known humpChances) of(s split) float64 {
 	return chance
 }
 
-// ruledOut reports whether humps are too unlikely a cause of the split, given so many tries at it.
-func (known humpChances) ruledOut(s split, tries int) bool {
-	if min(s.fast, s.slow) >= enoughForT {
-		return true
+// ruledOut reports whether humps are too unlikely a cause of the split.
+func (known humpChances) ruledOut(s split) bool {
+	return min(s.fast, s.slow) >= enoughForT || known.of(s) <= s.risk()
+}
+
+// ruledOutAlone is for a row that no adjacent size agrees with. Where rows have spikes or humps of their
+// own, each is another try at a ragged split, or at any split of one or two launches.
+func (known humpChances) ruledOutAlone(s split, rows int) bool {
+	if fewest := min(s.fast, s.slow); fewest >= 2*enoughForT || fewest > 2 && s.clean() {
+		return known.ruledOut(s)
 	}
-	risk := raggedSplitRisk
+	return known.of(s)*float64(rows) <= s.risk()
+}
+
+func (s split) risk() float64 {
 	if s.clean() {
-		risk = cleanSplitRisk
+		return cleanSplitRisk
 	}
-	return known.of(s)*float64(tries) <= risk
+	return raggedSplitRisk
 }

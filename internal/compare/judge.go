@@ -91,12 +91,7 @@ func judge(trials []trial, threshold float64) {
 		agrees := func(j int) bool {
 			return j >= 0 && j < len(trials) && shifts[j] == shifts[i] && sameCurve(&trials[j].row, &t.row)
 		}
-		// With one or two launches, a spike in any one row of a sweep looks like a shift of that row.
-		tries := 1
-		if min(len(t.base.logs), len(t.fresh.logs)) <= 2 && !agrees(i-1) && !agrees(i+1) {
-			tries = len(trials)
-		}
-		if shifts[i] != NoChange && c.humps.ruledOut(splitOf(t.base, t.fresh), tries) {
+		if shifts[i] != NoChange && (agrees(i-1) || agrees(i+1) || c.humps.ruledOutAlone(splitOf(t.base, t.fresh), c.rows)) {
 			t.row.Verdict = shifts[i]
 		} else if c.unchanged(t) {
 			t.row.Verdict = NoChange
@@ -137,7 +132,7 @@ func (c *court) reaches(slowdown float64) bool { return slowdown >= c.threshold*
 // shift says which way a row has moved, if the row by itself shows that, and otherwise NoChange.
 func (c *court) shift(t *trial) Verdict {
 	switch {
-	case !t.significant || t.lastDigit || !c.reaches(math.Abs(t.estimate.slowdown)) || !c.humps.ruledOut(splitOf(t.base, t.fresh), 1):
+	case !t.significant || t.lastDigit || !c.reaches(math.Abs(t.estimate.slowdown)) || !c.humps.ruledOut(splitOf(t.base, t.fresh)):
 		return NoChange
 	case t.estimate.slowdown > 0:
 		return Regression
@@ -155,7 +150,7 @@ func (c *court) unchanged(t *trial) bool {
 		worst = -math.Log1p(t.row.Interval.Low)
 	}
 	if worst < 0 && c.reaches(-t.estimate.slowdown) {
-		if !c.humps.ruledOut(split{fast: len(t.fresh.logs), slow: len(t.base.logs)}, 1) {
+		if !c.humps.ruledOut(split{fast: len(t.fresh.logs), slow: len(t.base.logs)}) {
 			return false // so few launches could show no improvement, however large
 		}
 		t.row.Notes = append(t.row.Notes, "may be faster, which more launches would show")

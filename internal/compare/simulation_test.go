@@ -246,7 +246,7 @@ func TestSimulatedAdvice(t *testing.T) {
 	}
 }
 
-// TestSimulatedHumpsOfEachRow measures a known weakness: each row gets its own try at landing in one hump.
+// TestSimulatedHumpsOfEachRow gives each row its own try at landing in one hump, which five launches a side cannot withstand.
 func TestSimulatedHumpsOfEachRow(t *testing.T) {
 	if !long() {
 		t.Skip("set GINBENCH_TEST_LONG")
@@ -257,7 +257,9 @@ func TestSimulatedHumpsOfEachRow(t *testing.T) {
 	for j, design := range []Launches{{10, 10}, {5, 5}, {30, 3}, {100, 3}, {100, 1}, {4, 3}} {
 		shares = append(shares, simulate(s, 5000+j).shareOf(3, trials(0), design, everywhere(0)))
 	}
-	logRow(t, s.name, "%.2f", shares)
+	if logRow(t, s.name, "%.2f", shares); shares[0] > 0.01 {
+		t.Error("too many false alarms at 10 against 10")
+	}
 }
 
 // TestSimulatedClosestCall takes enough trials to tell the worst cell of false alarms from 1%, without slack.
