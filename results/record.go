@@ -213,6 +213,9 @@ type Options struct {
 	Blocking int  `json:"blocking,omitempty"` // as -z has it
 	Calls    int  `json:"calls,omitempty"`    // of a collective in an iteration; the times are of one
 
+	// AutoAlgorithm says that the row's algorithm was chosen by size and rank count, and not asked for.
+	AutoAlgorithm bool `json:"auto_algorithm,omitempty"`
+
 	StreamBytes int64 `json:"stream_bytes,omitempty"`
 }
 

@@ -85,7 +85,15 @@ func newPrinter(r request) printer {
 	case r.command.kind == "":
 		return output.NewGINTable(os.Stdout)
 	default:
-		return output.NewNCCLTable(os.Stdout, output.NCCLSettings{Program: r.command.name + "_perf",
+		like := results.Row{Algorithm: c.algorithm, Engine: string(r.spec.Config.Engine),
+			Options: results.Options{AutoAlgorithm: c.algorithm == "auto", Touch: c.touch, Blocking: int(c.blocking)}}
+		if r.ginVariants()[0].strong {
+			like.Variant.Signal = "strong"
+		}
+		if r.ginVariants()[0].skipsCredit {
+			like.Variant.Credit = "skip"
+		}
+		return output.NewNCCLTable(os.Stdout, output.NCCLSettings{Program: r.command.name + "_perf", Like: like,
 			Least: r.sweep.least, Most: r.sweep.most, Step: r.sweep.step, Factor: r.sweep.factor,
 			Warmup: r.plan.Warmup, Iterations: r.plan.Iterations, Calls: c.calls, Checks: c.checks, Unalign: c.unalign,
 			Average: c.average, PerIteration: c.perIteration == 1, Timestamps: c.timestamps == 1})

@@ -35,8 +35,8 @@ func warnf(format string, args ...any) {
 
 // moment is a date, a time, or a number of days ago.
 type moment struct {
-	target   *time.Time
-	endOfDay bool
+	target *time.Time
+	isEnd  bool // so that it takes in the whole of its day, minute or second
 }
 
 func (m moment) Type() string   { return "DATE" }
@@ -49,8 +49,14 @@ func (m moment) Set(text string) (err error) {
 	}
 	for _, layout := range []string{time.DateOnly, time.RFC3339, "2006-01-02T15:04:05", time.DateTime, "2006-01-02T15:04", "2006-01-02 15:04"} {
 		if *m.target, err = time.ParseInLocation(layout, text, time.Local); err == nil {
-			if layout == time.DateOnly && m.endOfDay {
+			switch {
+			case !m.isEnd:
+			case layout == time.DateOnly:
 				*m.target = m.target.AddDate(0, 0, 1)
+			case strings.HasSuffix(layout, ":04"):
+				*m.target = m.target.Add(time.Minute)
+			default:
+				*m.target = m.target.Add(time.Second)
 			}
 			return nil
 		}

@@ -3,12 +3,9 @@ package main
 import (
 	"fmt"
 	"os"
-	"slices"
-	"time"
 
 	"github.com/spf13/pflag"
 
-	"github.com/ginbench/ginbench/internal/compare"
 	"github.com/ginbench/ginbench/internal/series"
 	"github.com/ginbench/ginbench/internal/store"
 )
@@ -21,78 +18,6 @@ var compareCommand = command{name: "compare", operands: "BASE NEW", newTool: fun
 		"tonight --limits limits.toml --format junit",
 		"--turns 10 'ginbench --format json' './other-ginbench --format json'",
 	})}
-
-// sides holds the flags that say what is compared with what.
-type sides struct {
-	judging
-	base, fresh    store.Selection
-	pinned, limits string
-}
-
-func (s *sides) addFlags(flags *pflag.FlagSet) {
-	s.judging.addFlags(flags)
-	addSelectionFlags(flags, &s.base, "base_", "launches of the baseline")
-	addSelectionFlags(flags, &s.fresh, "new_", "new launches")
-	flags.StringVar(&s.pinned, "pinned", "", "also compare with this fixed baseline, a file or a `DIR`, so that slow drift cannot hide")
-	flags.StringVar(&s.limits, "limits", "", "also hold the new launches to the absolute limits in a TOML `FILE`")
-}
-
-// judge takes the launches of the baseline, which may be nil, and the new ones, before their selection.
-func (s *sides) judge(base, fresh []*series.Launch, damaged []store.Damage) (_ *compare.Result, err error) {
-	options := compare.Options{Threshold: s.threshold, Statistic: s.statistic}
-	if fresh = s.fresh.Of(fresh); len(fresh) == 0 {
-		options.Unreadable = append(options.Unreadable, "no new launch matches the --new_ flags")
-	}
-	for _, d := range damaged {
-		// In a store that holds both sides, an old wound must not fail every night.
-		if !s.fresh.Narrows() || len(fresh) > 0 && !d.Time.Before(fresh[0].Time.Truncate(time.Second)) && s.fresh.Spans(d.Time) {
-			options.Unreadable = append(options.Unreadable, d.Err.Error())
-		}
-	}
-	var baselines []compare.Baseline
-	add := func(name string, launches []*series.Launch, selection store.Selection) error {
-		launches, note := apartFrom(fresh, launches)
-		if note != "" {
-			options.Notes = append(options.Notes, name+": "+note)
-		}
-		if launches = selection.Of(launches); len(launches) == 0 {
-			return usagef("no launch of the baseline matches the --base_ flags")
-		}
-		baselines = append(baselines, compare.Baseline{Name: name, Launches: launches})
-		return nil
-	}
-	if base != nil {
-		err = add("base", base, s.base)
-	}
-	if s.pinned != "" && err == nil {
-		var pinned []*series.Launch
-		if pinned, _, err = s.load(s.pinned); err == nil {
-			err = add("pinned", pinned, store.Selection{})
-		}
-	}
-	if s.limits != "" && err == nil {
-		if options.Limits, err = compare.ReadLimits(s.limits); err != nil {
-			err = usageError{err}
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	return compare.Compare(baselines, fresh, options), nil
-}
-
-// apartFrom takes the new launches out of a baseline, where they would vouch for themselves.
-func apartFrom(fresh, base []*series.Launch) (rest []*series.Launch, note string) {
-	isNew := map[string]bool{}
-	for _, l := range fresh {
-		isNew[l.ID] = true
-	}
-	rest = slices.DeleteFunc(slices.Clone(base), func(l *series.Launch) bool { return isNew[l.ID] })
-	if len(rest) == 0 {
-		return base, "every launch is a new one too, so they are compared with themselves"
-	}
-	return rest, ""
-}
 
 type compareTool struct {
 	sides

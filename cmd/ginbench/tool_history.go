@@ -95,16 +95,21 @@ func (r *reportTool) run(operands []string) (int, error) {
 	for _, d := range damaged {
 		content.Notes = append(content.Notes, d.Err.Error())
 	}
+	base := launches
 	if !r.fresh.Narrows() {
 		r.fresh.Last = usualNew
-		content.Notes = append(content.Notes, fmt.Sprintf("The latest %d launches of each benchmark are taken as new.", usualNew))
+		content.Notes = append(content.Notes, fmt.Sprintf("The latest %d launches of each benchmark that still runs are taken as new.", usualNew))
+		runs := map[series.Curve]bool{}
+		for _, l := range r.fresh.Of(launches) {
+			runs[l.Benchmark()] = true
+		}
+		base = slices.DeleteFunc(slices.Clone(base), func(l *series.Launch) bool { return !runs[l.Benchmark()] })
 	}
 	if !r.base.Narrows() {
 		r.base.Last = usualBase
-	}
-	base := launches
-	if len(r.fresh.Of(launches)) == len(launches) {
-		base = nil
+		if _, none := r.baseline(base, r.fresh.Of(launches)); none != nil {
+			base = nil
+		}
 	}
 	if base != nil || r.pinned != "" || r.limits != "" {
 		if content.Comparison, err = r.judge(base, launches, damaged); err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/ginbench/ginbench/internal/export"
 	"github.com/ginbench/ginbench/internal/ingest"
 	"github.com/ginbench/ginbench/internal/output"
+	"github.com/ginbench/ginbench/internal/series"
 	"github.com/ginbench/ginbench/internal/store"
 	"github.com/ginbench/ginbench/results"
 )
@@ -87,7 +88,15 @@ func (s *showTool) addFlags(flags *pflag.FlagSet) {
 
 func (s *showTool) run(paths []string) (int, error) {
 	var held []*results.Record // for the formats that have one header for all
+	shown := map[string]bool{}
 	err := eachRecord(paths, func(record *results.Record) error {
+		if s.format == "bench" || s.format == "prometheus" { // whose readers count launches
+			id := series.ID(record)
+			if shown[id] {
+				return nil
+			}
+			shown[id] = true
+		}
 		if s.format == "csv" || s.format == "prometheus" {
 			held = append(held, record)
 			return nil

@@ -114,7 +114,7 @@ func (b Benchmark) Describe(size int, comm *gin.Comm) kernel.Description {
 	l := b.Layout(size)
 	row := results.Row{Test: string(l.Kind), Metric: results.SlowestRank, Bytes: int64(l.ArrayBytes()), Algorithm: string(l.Algorithm),
 		InPlace: l.InPlace, Options: results.Options{Touch: b.Touch, Unalign: b.Unalign, Blocking: int(b.Blocking), Calls: b.Calls,
-			LocalMemory: "host", RemoteMemory: "host"}}
+			LocalMemory: "host", RemoteMemory: "host", AutoAlgorithm: b.Spec.Algorithm == "" && len(l.Kind.Algorithms()) > 1}}
 	if l.Kind != plan.Barrier {
 		elements := int64(l.Count)
 		row.Type, row.Count = reduce.TypeNames[l.Type], &elements
@@ -161,7 +161,7 @@ func DescribeVariant(row *results.Row, l plan.Layout, depth int, effects gin.Eff
 
 // DescribeLibrary is for engines that call a library, of whose barrier nothing can be checked.
 func DescribeLibrary(d *kernel.Description, l plan.Layout, transport string) {
-	d.Row.Transport, d.Row.Algorithm = transport, Library
+	d.Row.Transport, d.Row.Algorithm, d.Row.Options.AutoAlgorithm = transport, Library, false
 	d.Unchecked = d.Unchecked || l.Kind == plan.Barrier
 }
 

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/ginbench/ginbench/internal/series"
@@ -70,6 +71,13 @@ func (r *Result) admitNew(launches []*series.Launch) (admitted []*series.Launch)
 		}
 		if l.Flagged != "" {
 			flags = append(flags, "new launch "+nameOf(l)+": "+l.Flagged)
+		}
+		if dead := slices.IndexFunc(l.Links, func(link series.Link) bool { return math.IsNaN(link.LatencyUS) }); dead >= 0 {
+			pair := l.Links[dead].Pair
+			failures = append(failures, fmt.Sprintf("new launch %s has a dead pair: ranks %d and %d", nameOf(l), pair[0], pair[1]))
+		}
+		for _, suspect := range l.Suspects {
+			flags = append(flags, "new launch "+nameOf(l)+": "+suspect.Reason)
 		}
 		admitted = append(admitted, l)
 	}

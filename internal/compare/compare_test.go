@@ -141,7 +141,7 @@ func TestNothingPassesQuietly(t *testing.T) {
 func TestEmptyCollectivesOfNCCLTestsAreNotJudged(t *testing.T) {
 	imported := func(us float64) []*series.Launch {
 		record := &results.Record{Status: results.OK, Source: &results.Source{Tool: "nccl-tests"},
-			Results: []results.Row{{Test: "all_gather", Metric: results.SlowestRank}, {Test: "all_gather", Metric: results.SlowestRank, Bytes: 64}}}
+			Results: []results.Row{{Test: "all_gather", Metric: results.MeanOfRanks}, {Test: "all_gather", Metric: results.MeanOfRanks, Bytes: 64}}}
 		steady := 25.0
 		record.Results[0].TimeUS.Mean, record.Results[1].TimeUS.Mean = &us, &steady
 		return slices.Repeat([]*series.Launch{series.Digest(record, "log")}, 5)

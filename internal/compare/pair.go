@@ -2,7 +2,6 @@ package compare
 
 import (
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"unique"
@@ -21,13 +20,17 @@ type reading struct {
 type side struct {
 	keys     []series.Key // sorted
 	readings map[unique.Handle[series.Key]][]reading
-	untimed  int // rows that are set aside
+	most     map[series.Curve]int // readings of any one size
+	untimed  int                  // rows that are set aside
 }
 
 func (s *side) of(key series.Key) []reading { return s.readings[unique.Make(key)] }
 
+// complete reports whether every launch of the key's curve has that size.
+func (s *side) complete(key series.Key) bool { return len(s.of(key)) == s.most[key.Curve] }
+
 func gather(launches []*series.Launch) *side {
-	s := &side{readings: map[unique.Handle[series.Key]][]reading{}}
+	s := &side{readings: map[unique.Handle[series.Key]][]reading{}, most: map[series.Curve]int{}}
 	for _, l := range launches {
 		tool := l.Facts["tool"]
 		fromNCCLTests := tool == "nccl-tests" || tool == "rccl-tests"
@@ -40,8 +43,9 @@ func gather(launches []*series.Launch) *side {
 			s.readings[p.Handle()] = append(s.readings[p.Handle()], reading{l, p})
 		}
 	}
-	for handle := range maps.Keys(s.readings) {
-		s.keys = append(s.keys, handle.Value())
+	for handle, readings := range s.readings {
+		key := handle.Value()
+		s.keys, s.most[key.Curve] = append(s.keys, key), max(s.most[key.Curve], len(readings))
 	}
 	slices.SortFunc(s.keys, series.Key.Compare)
 	return s
@@ -49,7 +53,7 @@ func gather(launches []*series.Launch) *side {
 
 // isEmptyCollective is false for a signal and a barrier, which have no size but do take time.
 func isEmptyCollective(key series.Key) bool {
-	return key.Bytes == 0 && key.Metric == results.SlowestRank && key.Test != "barrier"
+	return key.Bytes == 0 && key.Metric == results.MeanOfRanks && key.Test != "barrier"
 }
 
 // noteGaps points out what the new side has but that is not judged, or is judged on fewer launches.
@@ -57,20 +61,19 @@ func (r *Result) noteGaps(fresh *side) {
 	if fresh.untimed > 0 {
 		r.Notes = append(r.Notes, "not judged, since nccl-tests times nothing at that size: "+count(fresh.untimed, "new row", "new rows")+" of size 0")
 	}
-	most := map[series.Curve]int{}
-	for _, key := range fresh.keys {
-		most[key.Curve] = max(most[key.Curve], len(fresh.of(key)))
-	}
-	partial := slices.DeleteFunc(slices.Clone(fresh.keys), func(key series.Key) bool { return len(fresh.of(key)) == most[key.Curve] })
+	partial := slices.DeleteFunc(slices.Clone(fresh.keys), fresh.complete)
 	r.Notes = append(r.Notes, firstFew(byCurve("only some of the new launches have ", partial), "curves with gaps")...)
 }
 
 // pair sets like beside like, and reports the rows that only one side has.
 func (r *Result) pair(baseline string, base, fresh *side) (trials []trial) {
-	var missing, added []series.Key
+	var missing, partial, added []series.Key
 	for _, key := range base.keys {
 		if readings := fresh.of(key); len(readings) > 0 {
 			trials = append(trials, newTrial(baseline, key, r.Statistic, base.of(key), readings))
+			if base.complete(key) && !fresh.complete(key) {
+				partial = append(partial, key)
+			}
 		} else {
 			missing = append(missing, key)
 		}
@@ -90,6 +93,7 @@ func (r *Result) pair(baseline string, base, fresh *side) (trials []trial) {
 		r.Notes = append(r.Notes, "not judged, since nccl-tests times nothing at that size: the rows of size 0 in "+name)
 	}
 	r.Problems = append(r.Problems, firstFew(byCurve("the new side lacks rows of "+name+": ", missing), "curves that lack rows")...)
+	r.Problems = append(r.Problems, firstFew(byCurve("some new launches lack rows that all of "+name+" have: ", partial), "curves that lack rows")...)
 	r.Notes = append(r.Notes, firstFew(byCurve("not in "+name+", so not compared: ", added), "curves with new rows")...)
 	return trials
 }

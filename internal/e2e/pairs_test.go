@@ -48,6 +48,9 @@ func TestPairsFindsWhatIsReallyWrong(t *testing.T) {
 			if page := string(must(os.ReadFile(store + "/page.html"))); !strings.Contains(page, `<section id="pairs">`) || !strings.Contains(page, "1 suspect on") {
 				p.fatalf("the report lacks the heat map or the suspect")
 			}
+			if record.Suspects[0].Dead {
+				start(t, "ginbench compare "+store+" "+store).exits(1).prints("dead pair")
+			}
 			for _, row := range record.Results {
 				if len(record.Results) != 10 || row.Error != "" && *row.Pair != [2]int{1, 2} {
 					p.fatalf("one dead pair has hidden others")

@@ -153,6 +153,36 @@ func TestOneStoreServesCompareHistoryAndReport(t *testing.T) {
 	start(t, "ginbench report"+store+" -o "+folder+"/3.json").exits(2).says("would replace")
 }
 
+func TestTheSidesOfOneStoreStayApart(t *testing.T) {
+	folder := t.TempDir()
+	nights(t, folder, 0, "good", nearly25[:10]...)
+	nights(t, folder, 10, "bad", 32, 33, 32, 33)
+	store := nights(t, folder, 14, "later", 32, 33, 32, 33, 32, 33, 32, 33, 32, 33)
+	compare := func(flags string) *process { return start(t, "ginbench compare"+store+store+" "+flags) }
+	compare("--new_label library=bad --base_last 10").exits(3)
+	compare("--base_label library=good").exits(3).prints("^14 new launches against 10")
+	compare("--new_last 99").exits(2).says("no launch that is not a new one")
+	compare("--base_until 2026-03-10T12:00:00Z").exits(3).prints("against 10")
+	write(t, folder+"/20260311T115900Z-first.json", `{"format_version": 1, "sta`)
+	compare("--new_label library=bad").exits(1).prints("first.json")
+	compare("--new_label library=later --base_label library=good").exits(3)
+}
+
+func TestRowsThatGoMissingNeverPass(t *testing.T) {
+	run := func(flags string) string {
+		folder := t.TempDir()
+		start(t, "ginbench -n 20 --repeat 2 --store "+folder+" "+flags).exits(0)
+		return " " + folder
+	}
+	whole, cut := run("pingpong --gin_op put -b 8 -e 16"), run("pingpong --gin_op put -b 8 -e 8")
+	start(t, "ginbench import"+whole+" --store"+cut).exits(0)
+	start(t, "ginbench compare"+run("pingpong --gin_op put -b 8 -e 16")+cut).exits(1).prints("some new launches lack rows")
+
+	chosen := start(t, "ginbench all_reduce -b 8 -e 8 -n 20 --format json").exits(0).stdout.String()
+	other := write(t, t.TempDir()+"/other.json", strings.NewReplacer(`"one_shot"`, `"ring"`, `"started": "20`, `"started": "21`).Replace(chosen))
+	start(t, "ginbench compare "+write(t, t.TempDir()+"/chosen.json", chosen)+" "+other).exits(4).prints("algorithm of all_reduce.*one_shot.*ring")
+}
+
 func TestTwoCommandsTakeTurns(t *testing.T) {
 	folder := t.TempDir()
 	osu := func(name string, us int) string {

@@ -25,9 +25,13 @@ func newGauge(name, help string) *gauge {
 
 func (g *gauge) set(labels []string, value float64) {
 	if !math.IsNaN(value) {
-		g.samples["{"+strings.Join(labels, ",")+"}"] = value
+		g.samples[braced(labels)] = value
 	}
 }
+
+func (g *gauge) add(labels []string, value float64) { g.samples[braced(labels)] += value }
+
+func braced(labels []string) string { return "{" + strings.Join(labels, ",") + "}" }
 
 var (
 	escapes    = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
@@ -56,6 +60,7 @@ func Prometheus(w io.Writer, records ...*results.Record) error {
 	times, rates := newGauge("time_seconds", "The time of a row, by statistic."), newGauge("bytes_per_second", "The bandwidth of a row.")
 	busRates, messages := newGauge("bus_bytes_per_second", "The bus bandwidth of a collective."), newGauge("messages_per_second", "The message rate of a row.")
 	well, started := newGauge("launch_ok", "1 if the latest launch ended well."), newGauge("launch_timestamp_seconds", "When the latest launch started.")
+	failures := newGauge("failed_launches", "How many launches did not end well.")
 	var launches []*series.Launch
 	for _, record := range records {
 		launches = append(launches, series.Digest(record, ""))
@@ -66,7 +71,8 @@ func Prometheus(w io.Writer, records ...*results.Record) error {
 		if well.set(own, 0); !launch.Time.IsZero() {
 			started.set(own, float64(launch.Time.Unix()))
 		}
-		if launch.Status != results.OK {
+		if failures.add(own, 0); launch.Status != results.OK {
+			failures.add(own, 1)
 			continue
 		}
 		well.set(own, 1)
@@ -84,7 +90,7 @@ func Prometheus(w io.Writer, records ...*results.Record) error {
 		}
 	}
 	var text strings.Builder
-	for _, g := range []*gauge{well, started, times, rates, busRates, messages} {
+	for _, g := range []*gauge{well, failures, started, times, rates, busRates, messages} {
 		if len(g.samples) > 0 {
 			fmt.Fprintf(&text, "# HELP %s %s\n# TYPE %[1]s gauge\n", g.name, g.help)
 		}

@@ -190,7 +190,7 @@ func (r *csvReader) setHeader(cells []string) error {
 
 func describesLaunch(name string) bool {
 	switch name {
-	case "format_version", "status", "error", "started", "launcher", "version", "ranks", "hosts":
+	case "launch", "format_version", "status", "error", "started", "launcher", "version", "ranks", "hosts":
 		return true
 	}
 	return strings.HasPrefix(name, "label_")

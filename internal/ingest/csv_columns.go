@@ -137,6 +137,8 @@ func (c csvCell) setIn(row *results.Row, name string) (err error) {
 		o.Aggregate, err = c.boolean()
 	case "bidirectional":
 		o.Bidirectional, err = c.boolean()
+	case "auto_algorithm":
+		o.AutoAlgorithm, err = c.boolean()
 	case "touch":
 		o.Touch, err = c.boolean()
 	case "in_place":

@@ -3,6 +3,8 @@ package ingest
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -85,20 +87,34 @@ func read(origin results.Source, input io.Reader, expectedSize int64) ([]results
 	return records, err
 }
 
+// parse allows for a job's log that has both other tools' tables and ginbench's own output.
 func parse(origin results.Source, data []byte) ([]results.Record, error) {
-	if records, err := parseStructured(origin, data); records != nil || err != nil {
-		return records, err
+	own, err := parseStructured(origin, data)
+	var syntax *json.SyntaxError
+	if own != nil && startsAsJSON(data) || err != nil && !errors.As(err, &syntax) {
+		return own, err
+	}
+	damage := err // unless text follows the JSON
+	if own != nil {
+		header, _ := findCSVHeader(data)
+		data = data[:header]
 	}
 	text := withLineFeeds(string(data))
-	if records, err := readLog(origin, text); records != nil || err != nil {
-		return records, err
+	tables, err := readLog(origin, text)
+	if err != nil || damage != nil && tables == nil {
+		return nil, cmp.Or(damage, err)
 	}
-	if bare := ownOutputIn(text); bare != nil {
-		if records, err := parseStructured(origin, bare); records != nil || err != nil {
-			return records, err
+	if bare := ownOutputIn(text); bare != nil && own == nil {
+		if own, err = parseStructured(origin, bare); err != nil && tables == nil {
+			return nil, err
+		} else if err != nil {
+			tables[0].Warnings = append(tables[0].Warnings, "what looks like ginbench's own output is left out: "+err.Error())
 		}
 	}
-	return nil, fmt.Errorf("%s: %w", origin.File, ErrUnrecognized)
+	if tables == nil && own == nil {
+		return nil, fmt.Errorf("%s: %w", origin.File, ErrUnrecognized)
+	}
+	return append(tables, own...), nil
 }
 
 // parseStructured returns neither records nor an error if data is not JSON or CSV of a known kind.

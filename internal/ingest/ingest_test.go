@@ -45,7 +45,7 @@ func launch(rows int) results.Record {
 		record.Results = append(record.Results, results.Row{Test: "reduce", Op: "sum", Transport: "shm", Provider: "'p", Path: "one_gpu", Engine: "direct", Bytes: 1024 << i,
 			Variant: results.Variant{Signal: "weak", Credit: "skip"}, Type: "float", Count: to[int64](256), Root: to(1), InPlace: i%2 == 1, Algorithm: "ring", Cycle: 1, Finished: started,
 			Options: results.Options{Sharing: "gpu", QueueDepth: 2, Contexts: 3, Posts: 4, Aggregate: true, Bidirectional: true, LocalMemory: "host", RemoteMemory: "huge",
-				Touch: true, Unalign: 5, Blocking: 1, Calls: 6, StreamBytes: 4096},
+				Touch: true, Unalign: 5, Blocking: 1, Calls: 6, StreamBytes: 4096, AutoAlgorithm: true},
 			Pair: &[2]int{0, 1}, Suspect: true, Error: "-stalled",
 			TookEffect: map[string]bool{"credit": true}, Iters: 1000000, WarmupIters: to[int64](7), Samples: 8, Batch: 9, Metric: results.SlowestRank,
 			TimeUS: results.Times{Mean: to(1.234), Min: to(0.5), Median: to(1.2), MedianLow: to(1.1), MedianHigh: to(1.3), StdDev: to(0.25), P90: to(2.0), P99: to(3.0),
@@ -76,6 +76,24 @@ func TestOwnJSON(t *testing.T) {
 		if got := mustRead(t, text); !reflect.DeepEqual(got, slices.Repeat([]results.Record{want}, count)) {
 			t.Errorf("%.40q: %+v", text, got)
 		}
+	}
+}
+
+func TestNoFormatInALogHidesAnother(t *testing.T) {
+	const osu = "# OSU MPI Latency Test v5.3\n# Size  Latency (us)\n1  1.50\n2  1.60\n"
+	for _, text := range []string{"starting\n" + asJSON(launch(1)) + osu, asJSON(launch(1)) + osu, osu + asJSON(launch(1)), osu + asCSV(launch(1))} {
+		if got := mustRead(t, text); len(got) != 2 || len(got[0].Results) != 2 || len(got[1].Results) != 1 {
+			t.Errorf("%.60q: %s", text, summary(got))
+		}
+	}
+}
+
+func TestUndatedLaunchesStayApartInCSV(t *testing.T) {
+	undated := launch(1)
+	undated.Started = time.Time{}
+	var text strings.Builder
+	if err := output.CSV(&text, &undated, &undated); err != nil || len(mustRead(t, text.String())) != 2 {
+		t.Error(err, text.String())
 	}
 }
 
@@ -139,7 +157,7 @@ func TestOwnNCCLLayout(t *testing.T) {
 	if err := errors.Join(table.Begin(&record, "shm"), table.Add(record.Results), table.End(&record)); err != nil {
 		t.Fatal(err)
 	}
-	const want = "ok 2: reduce sum float on shm, 2 ranks (in place, root 1), 1K bytes mean_of_ranks mean=1.23 p99=3 B/s=830000000"
+	const want = "ok 2: reduce sum float on shm, 2 ranks (average_3, in place, root 1), 1K bytes mean_of_ranks mean=1.23 p99=3 B/s=830000000"
 	if got := mustRead(t, text.String()); summary(got) != want || got[0].Source.Tool != "ginbench" {
 		t.Error(summary(got))
 	}

@@ -103,7 +103,7 @@ func (t *ncclTable) readVersions(text string) {
 	if strings.Contains(text, "# ginbench ") {
 		word := func(name string) string { return strings.TrimSuffix(wordAfter(text, name), ",") }
 		t.record.Source.Tool, t.record.Build.Version, t.record.Launcher = "ginbench", word("# ginbench "), word(" launcher ")
-		t.template.Transport, t.template.Algorithm = word(" transport "), ""
+		t.template.Transport, t.template.Algorithm = word(" transport "), word(" variant ")
 		return
 	}
 	library := "nccl"

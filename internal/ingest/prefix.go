@@ -210,16 +210,33 @@ func ownOutputIn(text string) []byte {
 	}
 	isJSON := strings.Contains(text, string(versionKey)+":") || strings.Contains(text, `\"format_version\":`)
 	bare := make([]byte, 0, len(text))
-	inRecord := false
+	depth := 0
 	for raw := range strings.Lines(text) {
 		kept := splitLine(raw).text
 		if isJSON {
-			inRecord = inRecord || strings.HasPrefix(kept, "{")
-			if !inRecord || kept == "" || !strings.ContainsRune(`{}[]"-0123456789`, rune(kept[0])) {
+			if kept == "" || kept[0] != '{' && (depth == 0 || !strings.ContainsRune(`}[]"-0123456789`, rune(kept[0]))) {
 				kept = ""
 			}
+			depth = max(0, depth+bracesOpened(kept))
 		}
 		bare = append(append(bare, kept...), '\n')
 	}
 	return bare
+}
+
+// bracesOpened counts those of a line of JSON, less those that it closes.
+func bracesOpened(line string) (opened int) {
+	for i, quoted := 0, false; i < len(line); i++ {
+		switch c := line[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case c == '{' && !quoted:
+			opened++
+		case c == '}' && !quoted:
+			opened--
+		}
+	}
+	return opened
 }

@@ -18,7 +18,7 @@ type field struct{ name, value string }
 // CSV writes a header and a line for each row. An unknown figure is an empty cell.
 func CSV(w io.Writer, records ...*results.Record) error {
 	var header, labels []string
-	for _, f := range csvFields(records[0], results.Row{}) {
+	for _, f := range csvFields(records[0], 0, results.Row{}) {
 		header = append(header, f.name)
 	}
 	for _, record := range records {
@@ -30,10 +30,10 @@ func CSV(w io.Writer, records ...*results.Record) error {
 		header = append(header, "label_"+key)
 	}
 	lines := [][]string{header}
-	for _, record := range records {
+	for number, record := range records {
 		for _, row := range record.Results {
 			var line []string
-			for _, f := range csvFields(record, row) {
+			for _, f := range csvFields(record, number+1, row) {
 				line = append(line, f.value)
 			}
 			for _, key := range labels {
@@ -45,7 +45,8 @@ func CSV(w io.Writer, records ...*results.Record) error {
 	return csv.NewWriter(w).WriteAll(lines)
 }
 
-func csvFields(record *results.Record, row results.Row) []field {
+// csvFields takes the number of the launch in the file, which is all that tells undated ones apart.
+func csvFields(record *results.Record, launch int, row results.Row) []field {
 	var hosts, effective []string
 	for _, rank := range record.Ranks {
 		hosts = append(hosts, rank.Host)
@@ -82,13 +83,14 @@ func csvFields(record *results.Record, row results.Row) []field {
 		{"local_memory", inert(o.LocalMemory)}, {"remote_memory", inert(o.RemoteMemory)},
 		{"took_effect", inert(strings.Join(effective, " "))},
 		{"type", inert(row.Type)}, {"count", integer(row.Count)}, {"root", integer(row.Root)}, {"in_place", strconv.FormatBool(row.InPlace)},
-		{"algorithm", inert(row.Algorithm)}, {"bus_bytes_per_s", number(row.BusBytesPerS)},
+		{"algorithm", inert(row.Algorithm)}, {"auto_algorithm", strconv.FormatBool(o.AutoAlgorithm)},
+		{"bus_bytes_per_s", number(row.BusBytesPerS)},
 		{"straggler", integer(stragglerRank)}, {"straggler_excess_us", number(excess)},
 		{"rank_mean_us", numbers(row.RankMeanUS)}, {"rank_waiting_us", numbers(row.RankWaitingUS)},
 		{"touch", strconv.FormatBool(o.Touch)}, {"unalign", strconv.Itoa(o.Unalign)}, {"blocking", strconv.Itoa(o.Blocking)},
 		{"calls", strconv.Itoa(o.Calls)}, {"cycle", strconv.Itoa(row.Cycle)}, {"row_finished", instant(row.Finished)},
 		{"pair", pair}, {"suspect", strconv.FormatBool(row.Suspect)}, {"row_error", inert(row.Error)}, {"stream_bytes", integer(&o.StreamBytes)},
-		{"format_version", strconv.Itoa(record.FormatVersion)}, {"status", inert(string(record.Status))}, {"error", inert(record.Error)},
+		{"launch", strconv.Itoa(launch)}, {"format_version", strconv.Itoa(record.FormatVersion)}, {"status", inert(string(record.Status))}, {"error", inert(record.Error)},
 		{"started", instant(record.Started)}, {"launcher", inert(record.Launcher)},
 		{"version", inert(record.Build.Version)}, {"ranks", strconv.Itoa(len(record.Ranks))},
 		{"hosts", inert(strings.Join(slices.Compact(hosts), " "))},

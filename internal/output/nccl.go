@@ -32,6 +32,8 @@ type NCCLSettings struct {
 	Calls, Checks, Unalign   int
 	Average                  Average
 	PerIteration, Timestamps bool
+	// Like has the algorithm, engine, variant and options that were asked for.
+	Like results.Row
 }
 
 // NCCLTable writes collectives as nccl-tests does, for the programs that read its text. They want one
@@ -63,7 +65,8 @@ func (t *NCCLTable) Begin(record *results.Record, transport string) error {
 	if t.Step == 0 {
 		step = strconv.FormatFloat(t.Factor, 'f', -1, 64) + "(factor)"
 	}
-	fmt.Fprintf(&text, "# ginbench %s, launcher %s, transport %s\n# Collective test starting: %s\n", harmless(record.Build.Version), record.Launcher, transport, t.Program)
+	fmt.Fprintf(&text, "# ginbench %s, launcher %s, transport %s%s\n# Collective test starting: %s\n",
+		harmless(record.Build.Version), record.Launcher, transport, t.variant(transport), t.Program)
 	fmt.Fprintf(&text, "# nThread 1 nGpus 1 minBytes %d maxBytes %d step: %s warmup iters: %s iters: %s agg iters: %d validation: %d graph: 0 unalign: %d\n",
 		t.Least, t.Most, step, orAuto(t.Warmup), orAuto(t.Iterations), t.Calls, t.Checks, t.Unalign)
 	text.WriteString("#\n# Using devices\n")
@@ -92,6 +95,29 @@ func (t *NCCLTable) Begin(record *results.Record, transport string) error {
 	t.mu.Unlock()
 	_, err := io.WriteString(t.w, text.String())
 	return err
+}
+
+// variant names what is unusual and has no place in the layout, so that a reader does not pool unlike runs.
+func (t *NCCLTable) variant(transport string) string {
+	var words []string
+	row, o := t.Like, t.Like.Options
+	for word, applies := range map[string]bool{
+		row.Algorithm:                          row.Algorithm != "" && !o.AutoAlgorithm,
+		row.Engine + "_engine":                 row.Engine == "proxy" || row.Engine == "queue" && transport == "shm",
+		"strong":                               row.Variant.Signal == "strong",
+		"credits_skipped":                      row.Variant.Credit == "skip",
+		"touched":                              o.Touch,
+		fmt.Sprint("blocking_", o.Blocking):    o.Blocking != 0,
+		fmt.Sprint("average_", int(t.Average)): t.Average != MeanOfRanks,
+	} {
+		if applies {
+			words = append(words, harmless(word))
+		}
+	}
+	if slices.Sort(words); words == nil {
+		return ""
+	}
+	return ", variant " + strings.Join(words, "+")
 }
 
 func orAuto(iterations int64) string {

@@ -109,6 +109,7 @@ func WholeNCCL(w io.Writer, record *results.Record) (err error) {
 	if len(groups) > 0 {
 		first, last := groups[0][0], groups[len(groups)-1][0]
 		settings.Program, settings.Least, settings.Most = Printable(first.Test)+"_perf", int(first.Bytes), int(last.Bytes)
+		settings.Like = first
 		if settings.Calls, settings.Unalign = max(first.Options.Calls, 1), first.Options.Unalign; first.Wrong != nil {
 			settings.Checks = 1
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unique"
 
+	"github.com/ginbench/ginbench/internal/output"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -69,9 +70,17 @@ func factsOf(record *results.Record) map[string]string {
 	ofGPUs("gpu driver", func(g *results.GPU) string { return g.Driver })
 	ofGPUs("cuda", func(g *results.GPU) string { return g.CUDA })
 	providers := make([]string, len(record.Results))
+	choices := map[string][]string{} // by test
 	for i := range record.Results {
-		providers[i] = record.Results[i].Provider
+		row := &record.Results[i]
+		providers[i] = row.Provider
+		if row.Options.AutoAlgorithm && (i == 0 || row.Algorithm != record.Results[i-1].Algorithm) {
+			choices[row.Test] = append(choices[row.Test], row.Algorithm+" from "+output.Size(row.Bytes))
+		}
 	}
 	distinct("provider", providers)
+	for test, chosen := range choices {
+		distinct("algorithm of "+test, chosen)
+	}
 	return facts
 }

@@ -75,7 +75,9 @@ func variantOf(row *results.Row) string {
 			parts = append(parts, name)
 		}
 	}
-	word(row.Algorithm, "")
+	if !o.AutoAlgorithm { // a worse choice is a regression of the same row
+		word(row.Algorithm, "")
+	}
 	flag("in place", row.InPlace)
 	if row.Root != nil {
 		parts = append(parts, fmt.Sprint("root ", *row.Root))

@@ -3,6 +3,7 @@ package series
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
@@ -32,6 +33,14 @@ type Launch struct {
 	Suspects []results.Suspect
 }
 
+// Benchmark is the curve of the launch's first row, or the zero Curve if it has none.
+func (l *Launch) Benchmark() Curve {
+	if len(l.Points) == 0 {
+		return Curve{}
+	}
+	return l.Points[0].Key().Curve
+}
+
 // Point is a launch's figures for one key. What is unknown is NaN.
 type Point struct {
 	key                                    unique.Handle[Key]
@@ -46,12 +55,19 @@ func (p *Point) Key() Key { return p.key.Value() }
 // Handle is the key in a form that is quick to compare and to hash.
 func (p *Point) Handle() unique.Handle[Key] { return p.key }
 
-// ID is a record's identity. A launch of ginbench is known by its start, so that its JSON and its CSV
-// count once. Another tool's table is known by its contents, wherever the file has been copied.
+// ID is a record's identity. A launch of ginbench is known by its start and its rough figures, so that its
+// JSON and its CSV count once. Another tool's table is known by its contents, wherever the file has been copied.
 func ID(record *results.Record) string {
 	var identity []byte
 	if own := record.Source == nil || record.Source.Tool == "ginbench"; own && record.Started.Nanosecond() != 0 {
 		identity = fmt.Appendf(nil, "%d %d %s %d", record.Started.UnixNano(), len(record.Ranks), record.Status, len(record.Results))
+		for i := range record.Results {
+			for _, figure := range []*float64{record.Results[i].TimeUS.Mean, record.Results[i].TimeUS.Median} {
+				if figure != nil { // to fewer digits than a spreadsheet keeps
+					identity = binary.BigEndian.AppendUint32(identity, math.Float32bits(float32(*figure))>>10)
+				}
+			}
+		}
 	} else {
 		bare := *record
 		if bare.Source != nil {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"time"
@@ -28,25 +29,44 @@ func (s Selection) Spans(when time.Time) bool {
 }
 
 // Of takes launches in order of time, and keeps that order.
-func (s Selection) Of(launches []*series.Launch) (chosen []*series.Launch) {
-	counts, filled := map[series.Curve]int{}, false
+func (s Selection) Of(launches []*series.Launch) []*series.Launch {
+	chosen := slices.DeleteFunc(slices.Clone(launches), func(l *series.Launch) bool { return !s.Spans(l.Time) || !s.labelled(l) })
+	if s.Last > 0 {
+		return latest(chosen, s.Last)
+	}
+	return chosen
+}
+
+// oneNight is the longest that one benchmark may have run before another, and still count as run with it.
+const oneNight = 12 * time.Hour
+
+// latest takes count launches of the benchmark that ran last, and of each that ran with those. Old launches
+// of one that has stopped would otherwise pass for new for ever.
+func latest(launches []*series.Launch, count int) []*series.Launch {
+	taken := map[series.Curve][]*series.Launch{} // newest first
+	var leading, rowless series.Curve
 	for _, l := range slices.Backward(launches) {
-		if !s.Spans(l.Time) || !s.labelled(l) {
+		if benchmark := l.Benchmark(); benchmark != rowless && len(taken[benchmark]) < count {
+			leading, taken[benchmark] = cmp.Or(leading, benchmark), append(taken[benchmark], l)
+		}
+	}
+	if leading == rowless {
+		return launches[max(0, len(launches)-count):]
+	}
+	oldest := func(own []*series.Launch) time.Time { return own[len(own)-1].Time }
+	chosen, began := map[*series.Launch]bool{}, oldest(taken[leading])
+	for _, own := range taken {
+		if oldest(taken[leading]).Sub(own[0].Time) > oneNight {
 			continue
 		}
-		if s.Last > 0 && len(l.Points) == 0 && filled {
-			continue // a launch that failed before its first row belongs to no benchmark, so only its time can place it
-		} else if s.Last > 0 && len(l.Points) > 0 {
-			benchmark := l.Points[0].Key().Curve
-			if counts[benchmark]++; counts[benchmark] > s.Last {
-				filled = true
-				continue
+		for _, l := range own {
+			if chosen[l] = true; l.Time.Before(began) {
+				began = l.Time
 			}
 		}
-		chosen = append(chosen, l)
 	}
-	slices.Reverse(chosen)
-	return chosen
+	// A launch that failed before its first row belongs to no benchmark, so only its time can place it.
+	return slices.DeleteFunc(launches, func(l *series.Launch) bool { return !chosen[l] && (len(l.Points) > 0 || l.Time.Before(began)) })
 }
 
 func (s Selection) labelled(l *series.Launch) bool {

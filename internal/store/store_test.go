@@ -83,7 +83,7 @@ func TestSelection(t *testing.T) {
 	}
 	for want, s := range map[string]store.Selection{
 		"01234567": {}, "1357": {Labels: map[string]string{"parity": "1"}}, "": {Labels: map[string]string{"rack": ""}},
-		"23": {Since: launches[2].Time, Until: launches[4].Time}, "24567": {Last: 2},
+		"23": {Since: launches[2].Time, Until: launches[4].Time}, "234567": {Last: 3}, "567": {Last: 2},
 	} {
 		got := ""
 		for _, l := range s.Of(launches) {
