@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"math/bits"
 	"os"
 
 	"github.com/ginbench/ginbench/internal/fabric"
@@ -64,7 +65,10 @@ func (c *Comm) openArena(controlBytes int) error {
 
 // agreeOnRoom returns the room to ask for, given the rank that can spare the least.
 func (c *Comm) agreeOnRoom() (int, error) {
-	parts, err := c.AllGather(binary.LittleEndian.AppendUint64(nil, uint64(sys.FreeMemory())))
+	// Without their low bits many ranks' figures are equal, and the job sends equal parts only once.
+	free := uint64(sys.FreeMemory())
+	dropped := max(bits.Len64(free)-8, 0)
+	parts, err := c.AllGather(binary.LittleEndian.AppendUint64(nil, free>>dropped<<dropped))
 	if err != nil {
 		return 0, err
 	}

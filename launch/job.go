@@ -117,11 +117,15 @@ func (j *Job) Leave() error {
 }
 
 // outlastAStop covers the moments in which the ranks no longer watch each other. Our own supervisor
-// ends a rank that is stopped then, but other launchers would wait for it for ever.
-func (j *Job) outlastAStop() {
-	if j.launcher != launcherLocal && j.timeout > 0 {
-		sys.ContinueAfter(2 * control.Patience) // by when Close has given up on the launcher
+// ends a rank that is stopped then, but other launchers would wait for it for ever. It returns
+// how long such a stop can last.
+func (j *Job) outlastAStop() time.Duration {
+	if j.launcher == launcherLocal || j.timeout == 0 {
+		return 0
 	}
+	const longest = 2 * control.Patience // by when Close has given up on the launcher
+	sys.ContinueAfter(longest)
+	return longest
 }
 
 // Close leaves the job and takes leave of the launcher. If a rank is stuck, it has the launcher
@@ -132,8 +136,8 @@ func (j *Job) Close() error {
 	stuck := errors.As(err, &failure) && failure.Stuck
 	if j.client != nil {
 		j.client.Close()
-	} else if stuck && failure.Quiet && j.launcher != launcherLocal {
-		time.Sleep(control.Patience) // or the launcher would kill the rank that reports
+	} else if stuck && failure.Quiet {
+		time.Sleep(control.Patience) // or the launcher would kill or silence the rank that reports
 	}
 	if j.hub != nil {
 		j.hub.Close()

@@ -12,15 +12,20 @@ func GatherWhile(job Job, part []byte, drive func() bool) (parts [][]byte, err e
 	return parts, err
 }
 
-// CollectWhile is like GatherWhile, for parts that only rank 0 reads. Other ranks may get none.
-func CollectWhile(job Job, part []byte, drive func() bool) (parts [][]byte, err error) {
-	collect := job.AllGather
-	if job, able := job.(interface {
-		Gather([]byte) ([][]byte, error)
-	}); able {
-		collect = job.Gather
+// Collect is an all-gather of parts that only rank 0 reads. Other ranks may get none.
+func Collect(job Job, part []byte) ([][]byte, error) {
+	type gatherer interface {
+		Gather(part []byte) ([][]byte, error)
 	}
-	DriveDuring(func() { parts, err = collect(part) }, drive)
+	if job, able := job.(gatherer); able {
+		return job.Gather(part)
+	}
+	return job.AllGather(part)
+}
+
+// CollectWhile is to Collect as GatherWhile is to an all-gather.
+func CollectWhile(job Job, part []byte, drive func() bool) (parts [][]byte, err error) {
+	DriveDuring(func() { parts, err = Collect(job, part) }, drive)
 	return parts, err
 }
 

@@ -3,7 +3,6 @@ package netaddr
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/netip"
 	"os"
@@ -29,27 +28,38 @@ func Choose(job fabric.Job, wanted string) (Address, error) {
 	if own.Addresses, err = Local(); err == nil && wanted != "" {
 		own.Addresses, err = matching(own.Addresses, wanted, job.Host(job.Rank()))
 	}
-	encoded, _ := json.Marshal(own) // nothing in it can fail to marshal
-	parts, err := fabric.Agree(job.AllGather, encoded, err)
+	var d decision
+	if _, err = fabric.Agree(job.AllGather, nil, err); err == nil {
+		d, err = consult(job, own)
+	}
 	if err != nil {
 		return Address{}, err
 	}
-	var hosts []Host // each once, however many ranks it has
-	numbers := map[string]int{}
-	for _, part := range parts {
-		if _, known := numbers[string(part)]; known {
-			continue
-		}
-		numbers[string(part)], hosts = len(hosts), append(hosts, Host{})
-		if err := json.Unmarshal(part, &hosts[len(hosts)-1]); err != nil {
-			return Address{}, err
-		}
-	}
-	address, err := choose(hosts, numbers[string(encoded)])
-	if err != nil {
-		return address, fmt.Errorf("rank %d %w", job.Rank(), err)
+	address, found := d.pick(own)
+	if !found {
+		return address, fmt.Errorf("rank %d has no address that other hosts could reach", job.Rank())
 	}
 	return address, nil
+}
+
+// consult has rank 0 decide, so that no other rank needs every host's addresses.
+func consult(job fabric.Job, own Host) (d decision, err error) {
+	encoded, _ := json.Marshal(own) // nothing in a host or a decision can fail to marshal
+	parts, err := fabric.Collect(job, encoded)
+	if err != nil {
+		return d, err
+	}
+	if encoded = nil; job.Rank() == 0 {
+		hosts := make([]Host, len(parts))
+		for rank, part := range parts {
+			err = cmp.Or(err, json.Unmarshal(part, &hosts[rank]))
+		}
+		encoded, _ = json.Marshal(decide(hosts))
+	}
+	if parts, err = fabric.Agree(job.AllGather, encoded, err); err == nil {
+		err = json.Unmarshal(parts[0], &d)
+	}
+	return d, err
 }
 
 func matching(all []Address, wanted, host string) (matches []Address, err error) {
@@ -68,10 +78,15 @@ func matching(all []Address, wanted, host string) (matches []Address, err error)
 	return matches, nil
 }
 
-// choose takes loopback if there is one host. Otherwise it takes the best subnet that all hosts are
-// on, and failing that, as in a routed network, each host's own best address.
-func choose(hosts []Host, index int) (Address, error) {
-	oneHost := !slices.ContainsFunc(hosts, func(h Host) bool { return h.Stack != hosts[0].Stack })
+// decision is what a rank must know of the other hosts to pick its own address.
+type decision struct {
+	OneHost   bool
+	Ambiguous map[netip.Addr]bool // every host with Docker has a 172.17.0.1, which leads nowhere
+	Subnet    netip.Prefix        // the best that all hosts are on, if there is one
+}
+
+func decide(hosts []Host) decision {
+	d := decision{OneHost: !slices.ContainsFunc(hosts, func(h Host) bool { return h.Stack != hosts[0].Stack }), Ambiguous: map[netip.Addr]bool{}}
 	owners := map[netip.Addr]string{}
 	for _, host := range hosts {
 		for _, address := range host.Addresses {
@@ -79,28 +94,41 @@ func choose(hosts []Host, index int) (Address, error) {
 			if owner, taken := owners[ip]; !taken {
 				owners[ip] = host.Stack
 			} else if owner != host.Stack {
-				owners[ip] = "" // every host with Docker has a 172.17.0.1, which leads nowhere
+				d.Ambiguous[ip] = true
 			}
 		}
 	}
-	usable := func(host Host) []Address {
-		addresses := slices.DeleteFunc(slices.Clone(host.Addresses), func(a Address) bool {
-			return owners[a.Prefix.Addr()] == "" || a.Prefix.Addr().IsLoopback() && !oneHost
-		})
-		slices.SortStableFunc(addresses, better)
-		return addresses
-	}
-	own := usable(hosts[index])
-	if len(own) == 0 {
-		return Address{}, errors.New("has no address that other hosts could reach")
-	}
-	for _, candidate := range usable(hosts[0]) {
-		onSubnet := func(a Address) bool { return a.Prefix.Masked() == candidate.Prefix.Masked() }
-		if !slices.ContainsFunc(hosts, func(h Host) bool { return !slices.ContainsFunc(usable(h), onSubnet) }) {
-			return own[slices.IndexFunc(own, onSubnet)], nil
+	for _, candidate := range d.usable(hosts[0]) {
+		subnet := candidate.Prefix.Masked()
+		if !slices.ContainsFunc(hosts, func(h Host) bool { return !slices.ContainsFunc(d.usable(h), on(subnet)) }) {
+			d.Subnet = subnet
+			break
 		}
 	}
-	return own[0], nil
+	return d
+}
+
+func on(subnet netip.Prefix) func(Address) bool {
+	return func(a Address) bool { return a.Prefix.Masked() == subnet }
+}
+
+// usable lists a host's addresses that the others may reach, best first.
+func (d decision) usable(host Host) []Address {
+	addresses := slices.DeleteFunc(slices.Clone(host.Addresses), func(a Address) bool {
+		return d.Ambiguous[a.Prefix.Addr()] || a.Prefix.Addr().IsLoopback() && !d.OneHost
+	})
+	slices.SortStableFunc(addresses, better)
+	return addresses
+}
+
+// pick takes loopback if there is one host. Otherwise it takes the best subnet that all hosts are
+// on, and failing that, as in a routed network, the host's own best address.
+func (d decision) pick(host Host) (_ Address, found bool) {
+	own := d.usable(host)
+	if len(own) == 0 {
+		return Address{}, false
+	}
+	return own[max(0, slices.IndexFunc(own, on(d.Subnet)))], true
 }
 
 func better(a, b Address) int {

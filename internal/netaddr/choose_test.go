@@ -37,8 +37,8 @@ func TestChoose(t *testing.T) {
 				hosts[i].Addresses, _ = matching(hosts[i].Addresses, c.wanted, "")
 			}
 		}
-		first, _ := choose(hosts, 0)
-		second, _ := choose(hosts, 1)
+		first, _ := decide(hosts).pick(hosts[0])
+		second, _ := decide(hosts).pick(hosts[1])
 		if got := first.Prefix.Addr().String() + " " + second.Prefix.Addr().String(); got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}

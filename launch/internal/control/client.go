@@ -225,12 +225,13 @@ func (c *Client) Err() error {
 func (c *Client) Failed() <-chan struct{} { return c.failed }
 
 // Leave waits for the other ranks to finish too. It calls finished when they have, while the hub
-// would still notice the loss of this one.
-func (c *Client) Leave(finished func()) error {
+// would still notice the loss of this one, and then waits longer by as much as that returns.
+func (c *Client) Leave(finished func() time.Duration) error {
 	_, err := c.exchange(leave, nil)
 	if err == nil {
-		finished()
-		_, err = c.exchange(goodbye, nil)
+		grace := finished()
+		c.link.send(message{Kind: goodbye}.encode())
+		_, err = c.await(goodbye, c.timeout+grace)
 	}
 	return err
 }

@@ -23,6 +23,7 @@ type scope func(rank int) (value int, speaks bool)
 func allAlike(int) (int, bool)       { return 0, true }
 func byHost(rank int) (int, bool)    { return rank / ranksOnAHost, true }
 func byRank(rank int) (int, bool)    { return rank, true }
+func fewKinds(rank int) (int, bool)  { return rank % 256, true }
 func onlyFirst(rank int) (int, bool) { return 0, rank == 0 }
 
 type exchange struct {
@@ -41,10 +42,10 @@ func startUp(size int) []exchange {
 		{"introduction", gather, byHost, 150}, {"mistake", allGather, onlyFirst, 2},
 		{"socket nonce", allGather, onlyFirst, 27}, {"kernel", allGather, byHost, 9}, {"neighbours", allGather, byHost, 5},
 		agreement, agreement, agreement, agreement, // on the network
-		{"interfaces", allGather, byHost, 500}, {"tcp address", allGather, byRank, 21},
+		agreement, {"interfaces", gather, byHost, 500}, {"subnet", allGather, onlyFirst, 120}, {"tcp address", allGather, byRank, 21},
 		{"whereabouts", gather, byRank, 4800}, {"places", allGather, onlyFirst, 110*ranksOnAHost + 2*size},
 		{"configuration", allGather, allAlike, 150}, agreement, agreement, // and the endpoint
-		{"page size", allGather, allAlike, 40}, {"free memory", allGather, byRank, 8}, agreement, agreement, // and the arena
+		{"page size", allGather, allAlike, 40}, {"free memory", allGather, fewKinds, 8}, agreement, agreement, // and the arena
 	}
 	for range 3 {
 		all = append(all, window...)
@@ -128,14 +129,14 @@ func TestStartUpTrafficIsAFewBytesForEachPeer(t *testing.T) {
 					return c.Abort(fmt.Errorf("wrong %s of rank %d", e.what, peer))
 				}
 			}
-			return c.Leave(func() {})
+			return c.Leave(func() time.Duration { return 0 })
 		})
 		if err := cmp.Or(outcomes...); err != nil {
 			t.Fatal(err)
 		}
 		each := (bytesWritten(t) - before) / size
 		t.Logf("%d ranks, %d exchanges: %d bytes a rank, %d through the hub, %v", size, len(exchanges), each, each*size, time.Since(began))
-		if most := 16<<10 + 110*size; each > most {
+		if most := 16<<10 + 45*size; each > most {
 			t.Errorf("%d ranks: %d bytes a rank, want at most %d", size, each, most)
 		}
 	}

@@ -69,6 +69,9 @@ func (l *lobby) collect(closing bool) []arrival {
 // call connects an endpoint to its like on a peer.
 func (e *endpoint) call(peer int) {
 	conn, answer, err := e.dial(peer)
+	if sys.OutOfDescriptors(err) {
+		e.abandon(err) // or it would be told as the failure of a wait for some peer
+	}
 	if err != nil {
 		e.lobby.leave(arrival{peer: peer, err: fmt.Errorf("cannot connect: %w", err)})
 		return
