@@ -15,6 +15,7 @@ type Check struct {
 	Name      string  `json:"name"` // such as gin/strong_signal or memory/host/fork
 	Claim     string  `json:"claim"`
 	Transport string  `json:"transport"`
+	Provider  string  `json:"provider,omitempty"`
 	Outcome   Outcome `json:"outcome"`
 	Reason    string  `json:"reason,omitempty"`
 	Seconds   float64 `json:"seconds"`

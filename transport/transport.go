@@ -22,7 +22,7 @@ type Options struct {
 	// Interface is the network interface for tcp: a name, an address, or a subnet such as
 	// 10.1.0.0/16. With "auto" it also rules out RDMA.
 	Interface string
-	// DeviceMemory narrows "ofi" to the providers that can register GPU memory.
+	// DeviceMemory narrows libfabric, named or chosen, to the providers that can register GPU memory.
 	DeviceMemory bool
 }
 
@@ -41,7 +41,7 @@ func Open(job *launch.Job, options Options) (*Domain, error) {
 func open(job fabric.Job, options Options) (domain fabric.Domain, err error) {
 	switch options.Name {
 	case "", "auto":
-		return openBest(job, options.Interface)
+		return openBest(job, options)
 	case "shm":
 		domain, err = openShared(job)
 	case "tcp":
@@ -74,7 +74,7 @@ func openShared(job fabric.Job) (fabric.Domain, error) {
 	return local, nil
 }
 
-func openBest(job fabric.Job, wantedInterface string) (fabric.Domain, error) {
+func openBest(job fabric.Job, options Options) (fabric.Domain, error) {
 	local, err := shm.Open(job)
 	if err != nil {
 		return nil, fmt.Errorf("transport shm: %w", err)
@@ -82,7 +82,7 @@ func openBest(job fabric.Job, wantedInterface string) (fabric.Domain, error) {
 	if local.Groups() == 1 {
 		return local, nil
 	}
-	network, err := openFirst(job, networks(wantedInterface))
+	network, err := openFirst(job, networks(options))
 	if err != nil {
 		return nil, errors.Join(err, local.Close())
 	}
@@ -100,14 +100,14 @@ type candidate struct {
 }
 
 // networks lists the candidates, best first.
-func networks(wantedInterface string) []candidate {
+func networks(options Options) []candidate {
 	overTCP := candidate{"tcp", func() (string, error) { return "", nil },
-		func(job fabric.Job) (fabric.Network, error) { return tcp.Open(job, wantedInterface) }}
-	if wantedInterface != "" {
+		func(job fabric.Job) (fabric.Network, error) { return tcp.Open(job, options.Interface) }}
+	if options.Interface != "" {
 		return []candidate{overTCP}
 	}
 	overOFI := func(providers []string) candidate {
-		selection := ofi.Selection{Only: providers}
+		selection := ofi.Selection{Only: providers, DeviceMemory: options.DeviceMemory}
 		return candidate{"ofi", ifRDMACard(func() (string, error) { return ofi.Probe(selection) }),
 			func(job fabric.Job) (fabric.Network, error) { return ofi.Open(job, selection) }}
 	}

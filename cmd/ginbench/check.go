@@ -3,15 +3,18 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"regexp"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/check"
+	"github.com/ginbench/ginbench/internal/dynlib"
 	"github.com/ginbench/ginbench/internal/fabric"
 	"github.com/ginbench/ginbench/internal/memory"
 	"github.com/ginbench/ginbench/internal/output"
@@ -70,14 +73,16 @@ func (r request) chosenChecks() []check.Check {
 
 // patience is how long one check, or one pair, may make no progress. The ranks that have finished wait for -T.
 func (r request) patience() time.Duration {
-	if r.timeoutGiven {
+	if r.timeoutGiven && r.timeout > 0 { // with no limit, one rank's failure would leave the others waiting
 		return time.Duration(r.timeout / 2 * float64(time.Second))
 	}
 	return 5 * time.Second
 }
 
 func runChecks(job *launch.Job, r request, report *report) error {
-	runtime.GOMAXPROCS(8) // a check has up to five threads that spin
+	runtime.GOMAXPROCS(8)                 // a check has up to five threads that spin
+	const forkSafety = "FI_EFA_FORK_SAFE" // without which, before Linux 5.13, that provider aborts at a fork
+	dynlib.SetDefault(forkSafety, "1")
 	gpu, own, err := openMemoryGPU(job, r)
 	if err != nil {
 		return err
@@ -87,16 +92,24 @@ func runChecks(job *launch.Job, r request, report *report) error {
 		return err
 	}
 	path := domain.Describe()
-	report.addLibrary(path.Library)
+	if report.addLibrary(path.Library); strings.HasPrefix(path.Provider, "efa") {
+		report.addVariable(forkSafety, os.Getenv(forkSafety))
+	}
 	setup := check.Setup{Job: job, Domain: (*fabric.Handle)(domain).Domain(), Engine: r.spec.Config.Engine, Guard: r.spec.Config.Guard,
 		OpenMemory: memoryOpener(r.transport, domain, gpu), Seed: uint64(r.check.seed), Repeats: r.check.repeats, Patience: r.patience()}
 	if r.transport == "cuda" {
-		path.Name, setup.NoGIN = "cuda", fabric.Unsupported("the litmus tests run on the host's transports only")
+		path.Name, path.Provider, setup.NoGIN = "cuda", "", fabric.Unsupported("the litmus tests run on the host's transports only")
 	}
 	if _, err := place(job, 0, sys.Clock{}, own, report); err != nil {
 		return err
 	}
 	if err := cmp.Or(report.start(path.Name), checkHosts(job, r.hosts)); err != nil {
+		return err
+	}
+	if path.Provider != "" {
+		err = report.comment("provider " + output.Printable(path.Provider))
+	}
+	if err != nil {
 		return err
 	}
 	absentKinds, memoryName, err := surveyMemory(job, r, setup, report)
@@ -110,7 +123,7 @@ func runChecks(job *launch.Job, r request, report *report) error {
 				report.setSubject(c.Name)
 				var result results.Check
 				if result, err = c.Run(setup); err == nil {
-					result.Transport = transport
+					result.Transport, result.Provider = transport, path.Provider
 					all, err = append(all, result), report.addCheck(result)
 				}
 			}

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"errors"
+	"strings"
 
 	"github.com/ginbench/ginbench/internal/fabric"
 	"github.com/ginbench/ginbench/internal/memory"
@@ -35,15 +36,26 @@ func openMemoryGPU(job *launch.Job, r request) (*memory.GPU, ownGPU, error) {
 	return &memory.GPU{Device: *own.device, Context: context}, own, err
 }
 
-// openForMemory opens a transport, on a provider that takes device memory if there is a GPU and such a provider.
+// openForMemory opens the provider that the benchmarks would use, for device memory too if that one takes it.
 func openForMemory(job *launch.Job, r request, name string, gpu *memory.GPU) (*transport.Domain, error) {
-	options := transport.Options{Name: name, Interface: r.networkInterface, DeviceMemory: gpu != nil && name == "ofi"}
-	domain, err := transport.Open(job, options)
-	if err != nil && options.DeviceMemory && job.Err() == nil {
-		options.DeviceMemory = false
-		return transport.Open(job, options)
+	options := transport.Options{Name: name, Interface: r.networkInterface}
+	usual, err := transport.Open(job, options)
+	if err != nil || gpu == nil || !strings.Contains(usual.Describe().Name, "ofi") {
+		return usual, err
 	}
-	return domain, err
+	options.DeviceMemory = true
+	wider, absent := transport.Open(job, options)
+	if absent != nil {
+		return usual, job.Err()
+	}
+	provider := func(d *transport.Domain) string { // without the device, so that it is the same on every rank
+		name, _, _ := strings.Cut(d.Describe().Provider, " ")
+		return name
+	}
+	if provider(wider) != provider(usual) {
+		return usual, wider.Close()
+	}
+	return wider, usual.Close()
 }
 
 func memoryOpener(name string, domain *transport.Domain, gpu *memory.GPU) func(fabric.Job) (*memory.Domain, error) {

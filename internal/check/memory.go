@@ -20,7 +20,8 @@ func Memory(kind memory.Kind) []Check {
 		ofMemory(kind, "pointer", "a key's pointer reads and writes, within bounds", pointersReach),
 		ofMemory(kind, "query", "an interior address gives its allocation", addressesAreKnown),
 		ofMemory(kind, "threads", "registering works while a thread allocates and frees", registerDuringChurn),
-		ofMemory(kind, "invalidate", "invalidation completes once, and the old key is refused", invalidation),
+		ofMemory(kind, "invalidate", "invalidation completes once, and the old key is refused",
+			invalidation(getByOldKey), invalidation(getByLateKey), invalidation(putByOldKey)),
 		ofMemory(kind, "arguments", "bad arguments are typed errors, and claims hold", badArguments),
 	}
 	if kind == memory.Host {
@@ -40,22 +41,30 @@ type owner struct {
 	stamps uint64
 }
 
-func ofMemory(kind memory.Kind, id, claim string, test func(*owner)) Check {
-	return Check{fmt.Sprintf("memory/%s/%s", kind, id), claim, func(t *trial) error {
-		domain, err := t.OpenMemory(t.job)
-		if err != nil {
-			return err
+// ofMemory gives each test a domain of its own.
+func ofMemory(kind memory.Kind, id, claim string, tests ...func(*owner)) Check {
+	return Check{fmt.Sprintf("memory/%s/%s", kind, id), claim, func(t *trial) (err error) {
+		for i := 0; i < len(tests) && err == nil; i++ {
+			err = t.withMemory(kind, tests[i])
 		}
-		o := &owner{trial: t, Domain: domain, kind: kind, able: domain.Capabilities(kind)}
-		if o.need(o.able.Register); o.err == nil {
-			test(o)
-		}
-		if _, err := domain.AllGather(nil); err != nil {
-			t.afterwards = domain.Close
-			return cmp.Or(o.err, err)
-		}
-		return errors.Join(o.err, domain.Close())
+		return err
 	}}
+}
+
+func (t *trial) withMemory(kind memory.Kind, test func(*owner)) error {
+	domain, err := t.OpenMemory(t.job)
+	if err != nil {
+		return err
+	}
+	o := &owner{trial: t, Domain: domain, kind: kind, able: domain.Capabilities(kind)}
+	if o.need(o.able.Register); o.err == nil {
+		test(o)
+	}
+	if _, err := domain.AllGather(nil); err != nil {
+		t.afterwards = domain.Close
+		return cmp.Or(o.err, err)
+	}
+	return errors.Join(o.err, domain.Close())
 }
 
 // need skips the check, on all ranks, unless every one has an ability.

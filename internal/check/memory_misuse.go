@@ -11,7 +11,18 @@ import (
 
 // These checks ask for what must be refused.
 
-func invalidation(o *owner) {
+// misuse is a way to try an invalidated key. A refusal may break the connection, so a domain serves only one.
+type misuse int
+
+const (
+	getByOldKey  misuse = iota // which was unpacked before
+	getByLateKey               // and afterwards
+	putByOldKey
+)
+
+func invalidation(way misuse) func(*owner) { return func(o *owner) { o.invalidate(way) } }
+
+func (o *owner) invalidate(way misuse) {
 	const size, count = 8192, 12
 	o.need(o.able.Invalidate)
 	buffer, carrier := o.allocate(size), result(o, func() ([]byte, error) { return o.Allocate(memory.Host, size) })
@@ -38,15 +49,21 @@ func invalidation(o *owner) {
 	if o.err == nil && completions != 1 {
 		o.find(fmt.Errorf("invalidation completed %d times", completions))
 	}
-	o.write(buffer)
+	stamp := o.write(buffer)
 	// One rank tries, since a refusal may break the connections of the rank that refuses.
-	if o.meet(); o.err == nil && o.rank == 0 {
-		if early.Get(0, local) == nil {
-			o.find(errors.New("a key that was unpacked before its invalidation still fetched data"))
-		} else if late, err := o.Unpack(key); err == nil && late.Get(0, local) == nil {
+	switch o.meet(); {
+	case o.err != nil || o.rank != 0:
+	case way == getByOldKey && early.Get(0, local) == nil:
+		o.find(errors.New("a key that was unpacked before its invalidation still fetched data"))
+	case way == getByLateKey:
+		if late, err := o.Unpack(key); err == nil && late.Get(0, local) == nil {
 			o.find(errors.New("an invalidated key was unpacked, and fetched data"))
 		}
+	case way == putByOldKey:
+		_ = early.Put(0, local) // only the owner can tell that it had no effect
 	}
+	o.meet()
+	o.expect("after the use of an invalidated key", o.kind, buffer, contents(o.rank, stamp, size))
 }
 
 func badArguments(o *owner) {

@@ -158,6 +158,12 @@ func registerDuringChurn(o *owner) {
 	churner.Go(func() {
 		for turn := 0; !stop.Load(); turn = int(turns.Add(1)) {
 			buffer, err := allocators[turn%len(allocators)](1 + turn*7919%(200<<10))
+			if err == nil && turn%3 == 0 { // so that a cache has something to forget
+				var handle *memory.Handle
+				if handle, err = o.Register(buffer); err == nil {
+					err = handle.Deregister()
+				}
+			}
 			if err == nil {
 				err = o.Free(buffer)
 			}

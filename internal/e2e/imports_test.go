@@ -67,8 +67,8 @@ var mayImport = map[string]string{
 	"internal/fabric":        "internal/sys",
 	"internal/transporttest": "gin transport internal/fabric internal/handshake",
 
-	"launch":                  "internal/handshake launch/internal/control launch/internal/pmi launch/internal/pmix",
-	"launch/internal/control": "internal/handshake internal/netaddr internal/ranges",
+	"launch":                  "internal/handshake internal/sys launch/internal/control launch/internal/pmi launch/internal/pmix",
+	"launch/internal/control": "internal/handshake internal/netaddr internal/ranges internal/sys",
 	"launch/internal/pmi":     "",
 	"launch/internal/pmix":    "internal/dynlib",
 

@@ -25,6 +25,7 @@ type Abilities struct {
 	Device   bool // registers GPU memory
 	HostKeys bool // a key to host memory is of use to a peer
 	Pointers bool // a peer on this host may be able to map what a key names
+	Apart    bool // the job is on several hosts, between which keys are of no use
 	Lazy     bool
 	Revokes  bool   // a key is refused once its memory is no longer registered
 	Card     string // the device behind it, by its name in sysfs, if any

@@ -25,7 +25,11 @@ type cudaRegistrar struct {
 }
 
 func (r *cudaRegistrar) Abilities() fabric.Abilities {
-	return fabric.Abilities{Foreign: true, Device: true, Pointers: true, Card: r.gpu.Device.PCI}
+	able := fabric.Abilities{Foreign: true, Device: true, Pointers: true, Card: r.gpu.Device.PCI}
+	for rank := range r.job.Size() {
+		able.Apart = able.Apart || r.job.Host(rank) != r.job.Host(0)
+	}
+	return able
 }
 
 func (*cudaRegistrar) AllocateMappable(int) (fabric.Buffer, func() error, error) {
@@ -72,16 +76,16 @@ func (r *cudaRegistrar) Import(_ fabric.WindowID, key fabric.RemoteKey) (fabric.
 	if own, found := r.own.Load(key.ID); found && key.Peer == r.job.Rank() {
 		return cudaImported{own.([]byte), func() error { return nil }}, nil
 	}
-	if r.job.Host(key.Peer) != r.job.Host(r.job.Rank()) {
-		return nil, fabric.Unsupported("cuda cannot reach the GPU of another host")
-	}
 	handle := cuda.IPCHandle(key.Key)
 	var base cuda.Address
 	release, err := r.gpu.claim(func(c *cuda.Context) (err error) {
 		base, err = c.Import(handle)
 		return err
 	})
-	return cudaImported{sys.Foreign(uintptr(base)+uintptr(binary.LittleEndian.Uint64(key.Key[len(handle):])), key.Bytes), release}, err
+	if err != nil {
+		return nil, err
+	}
+	return cudaImported{sys.Foreign(uintptr(base)+uintptr(binary.LittleEndian.Uint64(key.Key[len(handle):])), key.Bytes), release}, nil
 }
 
 func (cudaImported) Window() fabric.WindowID { return 0 }

@@ -150,6 +150,10 @@ func (d *Domain) Free(memory []byte) error {
 	default:
 		index := d.after(a.base()) - 1
 		d.allocations = slices.Delete(d.allocations, index, index+1)
+		if a.kind == Host && a.Native == nil && a.File == nil { // which no library has a part in, so that one may be registering meanwhile
+			d.mu.Unlock()
+			defer d.mu.Lock()
+		}
 		return a.free()
 	}
 }

@@ -11,9 +11,11 @@ import (
 )
 
 func (d *driver) Abilities() fabric.Abilities {
+	// efa hands the traffic within a host to shm.
+	usesShm := d.offer.core() == "shm" || d.offer.core() == "efa" && d.job.Host(0) == d.job.Host(1%d.job.Size())
 	return fabric.Abilities{Foreign: true, HostKeys: true, Device: d.offer.info.caps&C.FI_HMEM != 0, Card: d.offer.device(),
 		// Where it can, the shm provider copies between processes by address, and never looks at the key.
-		Revokes: d.offer.core() != "shm"}
+		Revokes: !usesShm}
 }
 
 func (d *driver) Pin(buffer fabric.Buffer, _ bool) (nic.Memory, error) {

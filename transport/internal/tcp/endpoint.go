@@ -218,6 +218,8 @@ func (e *endpoint) Close() (err error) {
 	if e.epoll >= 0 {
 		err = errors.Join(err, unix.Close(e.epoll))
 	}
-	e.open, e.sending, e.epoll = nil, nil, -1
+	// The domain keeps the endpoint for its number, but need not keep its buffers.
+	e.open, e.sending, e.epoll, e.latest, e.batch = nil, nil, -1, nil, batch{}
+	clear(e.byPeer)
 	return err
 }
