@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -100,22 +101,29 @@ func (p *prober) obey(order pairsOrder) (_ pairsOrder, readings []*pairs.Reading
 }
 
 func surveyPairs(job *launch.Job, r request, report *report) error {
-	domain, err := transport.Open(job, transport.Options{Name: r.transport, Interface: r.networkInterface})
+	if hosts, members := pairsMembers(job, r.pairs.between); len(members) < 2 && job.Rank() == 0 {
+		return usagef("--between hosts needs 2 hosts, but all ranks are on %s", output.Printable(hosts[0]))
+	} else if len(members) < 2 {
+		return nil
+	}
+	domain, err := openTransport(job, r, report)
 	if err != nil {
 		return err
 	}
 	runtime.GOMAXPROCS(2)
 	path, clock := domain.Describe(), sys.MeasureClock()
-	report.addLibrary(path.Library)
 	here, err := place(job, 1, clock, ownGPU{}, report)
 	if err != nil {
 		return err
 	}
 	p := &prober{job: job, Probe: &pairs.Probe{Job: job, Domain: (*fabric.Handle)(domain).Domain(), Clock: clock, Bytes: r.pairs.bytes,
 		Most: r.pairs.trips, Patience: r.patience()}}
-	if here.SharesCPU {
+	crowded, err := consult(job, here.SharesCPU, func(all []bool) bool { return slices.Contains(all, true) })
+	if err != nil {
+		return err
+	} else if crowded { // then a rank with a CPU of its own must move too, or its partner could land on that
 		p.cpus, err = sys.AllowedCPUs()
-		p.Yield = len(p.cpus) < 2
+		p.Yield = here.SharesCPU && len(p.cpus) < 2
 	} else {
 		err = sys.Pin(here.CPUs[0])
 	}
@@ -160,7 +168,7 @@ func (p *prober) lead(r request, domain *transport.Domain, report *report) (foun
 	}
 	rounds, reopen := pairs.Rounds(members, limit, uint64(os.Getpid())), false
 	ranks := report.ranks()
-	survey := &pairs.Survey{Hosts: hosts, Threshold: r.pairs.threshold,
+	survey := &pairs.Survey{Hosts: hosts, Threshold: r.pairs.threshold, Rest: 100 * time.Millisecond,
 		Serial: r.pairs.serial || slices.ContainsFunc(ranks, func(rank results.Rank) bool { return rank.Yields }),
 		Hobbled: func(pair pairs.Pair) bool {
 			a, b := ranks[pair[0]], ranks[pair[1]]
@@ -194,13 +202,11 @@ func (p *prober) lead(r request, domain *transport.Domain, report *report) (foun
 	report.setSubject("")
 	row.Provider = domain.Describe().Provider
 	for _, class := range survey.Uncompared() {
-		report.Warn(fmt.Sprintf("there are fewer than 3 pairs %s, so a slow one among them cannot be told", class))
+		report.Warn(fmt.Sprintf("there are fewer than 3 %s, so a slow one among them cannot be told", class))
 	}
 	suspects := survey.Diagnose()
 	_, _, err = p.obey(pairsOrder{})
-	if err = cmp.Or(err, report.setPairs(survey.Rows(row), suspects)); len(members) < 2 {
-		return verdict{usagef("--between hosts needs 2 hosts, but all ranks are on %s", output.Printable(hosts[0]))}, err
-	}
+	err = cmp.Or(err, report.setPairs(survey.Rows(row), suspects))
 	if wrong := slices.IndexFunc(survey.Links, func(l *pairs.Link) bool { return l.WrongData }); wrong >= 0 {
 		return verdict{errors.New(survey.Links[wrong].Failure)}, err
 	} else if len(suspects) > 0 {

@@ -115,16 +115,10 @@ func work(job *launch.Job, r request, report *report, mistake error) error {
 	case regCommand.name:
 		return measureRegistration(job, r, report)
 	}
-	domain, err := transport.Open(job, transport.Options{Name: r.hostTransport(), Interface: r.networkInterface,
-		DeviceMemory: r.gpuSetup.Memory[0] == gpu.DeviceMemory && r.spec.Config.Engine == gin.Proxy})
+	domain, err := openTransport(job, r, report)
 	if err != nil {
 		return err
 	}
-	path := domain.Describe()
-	if r.networkInterface != "" && path.Name == "shm" {
-		report.Warn("--interface is unused, because the ranks share memory; add --transport tcp to use it")
-	}
-	report.addLibrary(path.Library)
 	switch {
 	case r.command.kind != "":
 		err = measureCollective(job, r, domain, report)
@@ -195,4 +189,18 @@ func checkHosts(job *launch.Job, wanted int) error {
 		return fmt.Errorf("--require_hosts %d, but the number of hosts in the job is %d", wanted, len(hosts))
 	}
 	return nil
+}
+
+func openTransport(job *launch.Job, r request, report *report) (*transport.Domain, error) {
+	domain, err := transport.Open(job, transport.Options{Name: r.hostTransport(), Interface: r.networkInterface,
+		DeviceMemory: r.gpuSetup.Memory[0] == gpu.DeviceMemory && r.spec.Config.Engine == gin.Proxy})
+	if err != nil {
+		return nil, err
+	}
+	path := domain.Describe()
+	if r.networkInterface != "" && path.Name == "shm" {
+		report.Warn("--interface is unused, because the ranks share memory; add --transport tcp to use it")
+	}
+	report.addLibrary(path.Library)
+	return domain, nil
 }

@@ -20,6 +20,7 @@ func TestPairsOfEightRanks(t *testing.T) {
 		p.fatalf("want a row with both figures for each pair")
 	}
 	start(t, "ginbench pairs --np 12 --rounds 2 --threshold 1000 --bytes 4K -n 10 --transport tcp").exits(0).prints("the median of 12 pairs")
+	start(t, "ginbench pairs --np 3 --threshold 1000 --bytes 4K -n 50 --interface lo").exits(0).says("--interface is unused")
 	start(t, "ginbench pairs --between hosts").exits(2).says("needs 2 hosts")
 	start(t, "ginbench pairs --bytes 4K").exits(0).says("fewer than 3 pairs within hosts")
 }

@@ -68,7 +68,7 @@ func Pairs(w io.Writer, record *results.Record) error {
 	if len(record.Suspects) == 0 && marked { // as from CSV, or a survey that was cut short
 		text.WriteString("# suspect pairs are marked *; the record names no cause\n")
 	} else if len(record.Suspects) == 0 && record.Status == results.OK {
-		fmt.Fprintf(&text, "# no suspect among %d pairs\n", len(rows))
+		fmt.Fprintf(&text, "# no suspect among %d %s\n", len(rows), map[bool]string{true: "pair", false: "pairs"}[len(rows) == 1])
 	}
 	_, err := io.WriteString(w, text.String())
 	return err

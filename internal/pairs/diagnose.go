@@ -107,10 +107,16 @@ func (s *Survey) describe(c *cause, links []*Link) results.Suspect {
 	case c.kind == results.SuspectLink:
 		name = fmt.Sprintf("the link between hosts %s and %s", c.hosts[0], c.hosts[1])
 	}
+	share := func(pairs int) string {
+		if len(c.links) == 1 {
+			return ""
+		}
+		return fmt.Sprintf(", in %d of %d pairs", pairs, len(c.links))
+	}
 	alive := slices.DeleteFunc(slices.Clone(links), func(l *Link) bool { return l.Failure != "" })
 	if suspect.Dead = len(alive) < len(links); suspect.Dead {
 		failed := links[slices.IndexFunc(links, func(l *Link) bool { return l.Failure != "" })]
-		suspect.Reason = fmt.Sprintf("%s fails, in %d of %d pairs: %s", name, len(links)-len(alive), len(c.links), failed.Failure)
+		suspect.Reason = fmt.Sprintf("%s fails%s: %s", name, share(len(links)-len(alive)), failed.Failure)
 		return suspect
 	}
 	slices.SortFunc(alive, func(a, b *Link) int { return cmp.Compare(a.costs()[0]+a.costs()[1], b.costs()[0]+b.costs()[1]) })
@@ -118,7 +124,7 @@ func (s *Survey) describe(c *cause, links []*Link) results.Suspect {
 	figures := func(l *Link) string {
 		return fmt.Sprintf("%s us and %s GB/s", output.Figure(l.Latency.Median, 1), output.Figure(&l.BytesPerS, 1e-9))
 	}
-	suspect.Reason = fmt.Sprintf("%s is slow, in %d of %d pairs: %s", name, len(links), len(c.links), figures(example))
+	suspect.Reason = fmt.Sprintf("%s is slow%s: %s", name, share(len(links)), figures(example))
 	if n := s.normOf(example.Across); n != nil {
 		suspect.Reason += ", where " + figures(n.typical) + " are usual"
 	}

@@ -33,7 +33,7 @@ func TestEveryPairMeetsOnceInDisjointRounds(t *testing.T) {
 					meetings[p[1]]++
 				}
 			}
-			if limit == 0 && (len(seen) != n*(n-1)/2 || len(rounds) > n) || limit > 0 && n > 5 && (len(rounds) != limit || slices.Min(meetings) < limit-1) {
+			if limit == 0 && (len(seen) != n*(n-1)/2 || len(rounds) > n) || limit > 0 && n > 5 && (len(rounds) != limit+n%2 || slices.Min(meetings) < limit) {
 				t.Errorf("%d members, limit %d: %d pairs in %d rounds", n, limit, len(seen), len(rounds))
 			}
 		}

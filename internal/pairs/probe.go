@@ -64,6 +64,8 @@ const (
 	mostPuts     = 256
 	// Each of a pair's three measurements takes about this long.
 	budget = 8 * time.Millisecond
+	// A put that takes this long ends its stream.
+	slowPut = 250 * time.Millisecond
 )
 
 func (p *Probe) stride() int { return (p.Bytes + 63) &^ 63 }
@@ -205,6 +207,9 @@ func (p *Probe) stream(peer int) (bytesPerS float64, err error) {
 			err = p.await(landedSignal, burst)
 		}
 		each := max(float64(sys.Ticks()-began)*p.Clock.NsPerTick, 1) / float64(puts)
+		if err == nil && each > float64(slowPut) { // the other ranks are waiting, so the remaining bursts are empty
+			return max(bytesPerS, float64(p.Bytes)/each*1e9), cmp.Or(p.tell(peer, sentSignal, uint64(bursts-burst)), p.await(landedSignal, bursts))
+		}
 		bytesPerS, puts = max(bytesPerS, float64(p.Bytes)/each*1e9), min(mostPuts, 1+int(float64(budget)/3/each))
 	}
 	return bytesPerS, err

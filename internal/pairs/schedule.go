@@ -18,7 +18,7 @@ func Rounds(members []int, limit int, seed uint64) (rounds [][]Pair) {
 	turning := len(seats) - 1 // the last seat stays, and the others turn about it
 	count := turning
 	if limit > 0 && limit < turning {
-		count = limit
+		count = limit + len(members)%2 // since one of an odd number sits each round out
 		rand.New(rand.NewPCG(seed, 0)).Shuffle(len(seats), func(i, j int) { seats[i], seats[j] = seats[j], seats[i] })
 	}
 	for turn := range count {

@@ -3,6 +3,7 @@ package pairs
 import (
 	"math"
 	"slices"
+	"time"
 
 	"github.com/ginbench/ginbench/results"
 )
@@ -35,6 +36,7 @@ type Survey struct {
 	Hosts     []string // by rank
 	Threshold float64  // by how much a pair must be slower than its class, as a fraction
 	Serial    bool
+	Rest      time.Duration // before the suspects are measured again, so that one disturbance does not spoil every try
 	// Hobbled, if not nil, tells the pairs that are slow for a known reason, and so are not compared.
 	Hobbled func(Pair) bool
 	// Measure has each of some disjoint pairs measured, at the same time.
@@ -45,7 +47,7 @@ type Survey struct {
 
 const (
 	// A suspect is cleared by one good reading, since noise makes a link slower and never faster.
-	retries = 3
+	retries = 5
 	// Up to so many suspects are measured again one at a time, each beside a healthy pair.
 	fewSuspects = 256
 	// Cores and sockets differ by some hundreds of nanoseconds where nothing is wrong.
@@ -98,6 +100,9 @@ func (s *Survey) retry(norms map[bool]*norm, try int) error {
 		if l.Suspect && !l.WrongData && (l.Failure == "" || try == 0) {
 			suspects[l.Pair], pairs = l, append(pairs, l.Pair)
 		}
+	}
+	if len(pairs) > 0 {
+		time.Sleep(s.Rest)
 	}
 	width := len(pairs)
 	if s.Serial || len(pairs) <= fewSuspects {
@@ -190,12 +195,19 @@ func (n *norm) exceededBy(r Reading, control *Reading) bool {
 	return costs[0] > usual[0]+n.margin[0] && math.Exp(costs[0])-math.Exp(usual[0]) > leastExcessUS || costs[1] > usual[1]+n.margin[1]
 }
 
-// Uncompared says which classes have too few pairs for a slow one to be seen.
-func (s *Survey) Uncompared() (classes []string) {
-	for _, across := range []bool{false, true} {
-		if s.normOf(across) == nil && slices.ContainsFunc(s.Links, func(l *Link) bool { return l.Across == across }) {
-			classes = append(classes, map[bool]string{false: "within hosts", true: "across hosts"}[across])
+// Uncompared says of what there are too few for a slow one to be seen.
+func (s *Survey) Uncompared() (what []string) {
+	if s.normOf(false) == nil && slices.ContainsFunc(s.Links, func(l *Link) bool { return !l.Across }) {
+		what = append(what, "pairs within hosts")
+	}
+	routes := map[[2]string]bool{} // which all the pairs of two hosts share
+	for _, l := range s.Links {
+		if a, b := s.Hosts[l.Pair[0]], s.Hosts[l.Pair[1]]; l.Across {
+			routes[[2]string{min(a, b), max(a, b)}] = true
 		}
 	}
-	return classes
+	if len(routes) > 0 && (len(routes) < leastClass || s.normOf(true) == nil) {
+		what = append(what, "links between hosts")
+	}
+	return what
 }
