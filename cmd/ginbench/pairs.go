@@ -121,7 +121,8 @@ func surveyPairs(job *launch.Job, r request, report *report) error {
 	crowded, err := consult(job, here.SharesCPU, func(all []bool) bool { return slices.Contains(all, true) })
 	if err != nil {
 		return err
-	} else if crowded { // then a rank with a CPU of its own must move too, or its partner could land on that
+	}
+	if crowded { // then a rank with a CPU of its own must move too, or its partner could land on that
 		p.cpus, err = sys.AllowedCPUs()
 		p.Yield = here.SharesCPU && len(p.cpus) < 2
 	} else {

@@ -162,7 +162,7 @@ func (o *owner) expect(what string, kind memory.Kind, buffer, expected []byte) {
 // refused requires an error of a type.
 func (o *owner) refused(what string, wanted, err error) {
 	if o.err == nil && !errors.Is(err, wanted) {
-		o.find(fmt.Errorf("%s gave %q, not %q", what, fmt.Sprint(err), wanted))
+		o.find(fmt.Errorf("%s gave %q, not %q", what, fmt.Sprint(err), wanted.Error()))
 	}
 }
 

@@ -42,11 +42,12 @@ func latestSurvey(launches []*series.Launch) *series.Launch {
 func pairsVerdict(survey *series.Launch) verdict {
 	v := verdict{ID: "suspects", Title: "Pairs", Tone: good,
 		Summary: fmt.Sprintf("No suspect among %s on %s.", history.Count(len(survey.Links), "pair", "pairs"), history.Date(survey.Time))}
-	if survey.Status != results.OK {
+	switch {
+	case survey.Status != results.OK:
 		v.Tone, v.Summary = bad, fmt.Sprintf("The survey of %s did not end well: %s", history.Date(survey.Time), survey.Error)
-	} else if len(survey.Suspects) > 0 {
+	case len(survey.Suspects) > 0:
 		v.Tone, v.Summary = bad, fmt.Sprintf("%s on %s.", history.Count(len(survey.Suspects), "suspect", "suspects"), history.Date(survey.Time))
-	} else if slices.ContainsFunc(survey.Links, func(l series.Link) bool { return l.Suspect }) { // CSV keeps the marks, but not the causes
+	case slices.ContainsFunc(survey.Links, func(l series.Link) bool { return l.Suspect }): // CSV keeps the marks, but not the causes
 		v.Tone, v.Summary = bad, fmt.Sprintf("Suspect pairs on %s.", history.Date(survey.Time))
 	}
 	v.Items = firstOf(survey.Suspects, mostItems, func(s results.Suspect) item { return item{Tone: bad, Badge: string(s.Kind), Text: s.Reason} })

@@ -32,7 +32,8 @@ func (s *Survey) causes() (all []*cause) {
 			c := &cause{kind: k.kind, hosts: []string{k.host}}
 			if k.kind == results.SuspectRank {
 				c.ranks = []int{k.rank}
-			} else if k.kind == results.SuspectLink {
+			}
+			if k.kind == results.SuspectLink {
 				c.hosts = append(c.hosts, k.second)
 			}
 			known[k], all = c, append(all, c)

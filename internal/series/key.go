@@ -60,8 +60,8 @@ func KeyOf(record *results.Record, row *results.Row) Key {
 func variantOf(row *results.Row) string {
 	var parts []string
 	o := &row.Options
-	word := func(text, usual string) {
-		if text != "" && text != usual {
+	word := func(text string) {
+		if text != "" {
 			parts = append(parts, text)
 		}
 	}
@@ -76,16 +76,16 @@ func variantOf(row *results.Row) string {
 		}
 	}
 	if !o.AutoAlgorithm { // a worse choice is a regression of the same row
-		word(row.Algorithm, "")
+		word(row.Algorithm)
 	}
 	flag("in place", row.InPlace)
 	if row.Root != nil {
 		parts = append(parts, fmt.Sprint("root ", *row.Root))
 	}
-	word(row.Variant.Signal, "")
+	word(row.Variant.Signal)
 	flag("credits skipped", row.Variant.Credit == "skip")
-	word(row.Engine, "")
-	word(row.Path, "")
+	word(row.Engine)
+	word(row.Path)
 	if memory := [2]string{cmp.Or(o.LocalMemory, "host"), cmp.Or(o.RemoteMemory, o.LocalMemory, "host")}; memory[0] != memory[1] {
 		parts = append(parts, memory[0]+" to "+memory[1]+" memory")
 	} else {
