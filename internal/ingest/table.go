@@ -17,6 +17,7 @@ const (
 type input struct {
 	origin      results.Source
 	rows, ranks int
+	rowsBefore  int // of the latest table, which the next is likely to match
 	figures     slab[float64]
 	counts      slab[int64]
 }
@@ -59,12 +60,12 @@ func newDraft(in *input, tool string, line int) draft {
 func (d *draft) addRow() *results.Row {
 	rows := d.record.Results
 	if len(rows) == cap(rows) {
-		rows = slices.Grow(rows, len(rows)+1) // append would copy a long table five times over
+		rows = slices.Grow(rows, max(len(rows)+1, min(d.rowsBefore, 64))) // append would copy a long table five times over
 	}
 	rows = rows[:len(rows)+1]
 	rows[len(rows)-1] = d.template
 	d.record.Results = rows
-	d.rows++
+	d.rows, d.rowsBefore = d.rows+1, len(rows)
 	return &rows[len(rows)-1]
 }
 

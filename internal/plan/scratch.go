@@ -31,7 +31,11 @@ func newScratch(s Spec) scratch {
 	r, whole := s.recipe(), roundUp(s.ArrayBytes(), signalSpacing)
 	c := scratch{ports: r.ports(s.Ranks)}
 	share := slotBudget / 2 / max(c.ports, 1) / signalSpacing * signalSpacing
-	c.slotBytes = max(min(whole, max(share, smallestSlot), largestSlot), signalSpacing)
+	largest := largestSlot
+	if s.Kind == AllReduce && s.Algorithm == Doubling { // which passes no piece on, so that small ones only add round trips
+		largest *= 4
+	}
+	c.slotBytes = max(min(whole, max(share, smallestSlot), largest), signalSpacing)
 	if r.works {
 		c.workBytes = max(min(roundUp(s.BlockBytes(), signalSpacing)*s.blocks(), largestWork), signalSpacing*s.Ranks)
 	}
