@@ -166,3 +166,21 @@ func TestALongHistoryIsQuickAndItsDifferencesShort(t *testing.T) {
 		}
 	}
 }
+
+func TestASpellThatTheBaselineHasSeenIsNoRegression(t *testing.T) {
+	usual, slow := slices.Repeat(near25, 4), []float64{40, 41, 39, 40, 41}
+	fresh := latencies(slices.Repeat(slow, 2)...)
+	expect(t, against(latencies(slices.Concat(usual, slow, usual)...), fresh), 4, "a spell like this, of 5 launches")
+	expect(t, against(latencies(slices.Concat(usual, usual, slow)...), fresh), 3)
+	expect(t, against(latencies(slices.Concat(usual, slow, usual)...), latencies(slices.Repeat([]float64{60, 61}, 5)...)), 3)
+}
+
+func TestOneTickOfTheClockNeedsTheMeansToAgree(t *testing.T) {
+	side := func(median, mean float64) []*series.Launch {
+		record := &results.Record{Status: results.OK, Ranks: []results.Rank{{Clock: results.Clock{ResolutionNs: 10.2}}},
+			Results: []results.Row{{Test: "pingpong", Metric: results.HalfRoundTrip, TimeUS: results.Times{Median: &median, Mean: &mean}}}}
+		return slices.Repeat([]*series.Launch{series.Digest(record, "")}, 10)
+	}
+	expect(t, against(side(0.0401, 0.0461), side(0.0452, 0.0472)), 4, "one tick")
+	expect(t, against(side(0.0401, 0.0461), side(0.0452, 0.0513)), 3)
+}

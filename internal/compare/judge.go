@@ -17,9 +17,11 @@ type trial struct {
 	sign        float64 // makes a higher logarithm the slower one
 	base, fresh sample
 	floor       float64
-	estimate    estimate // valid if row.P is set
-	invalid     bool     // a new launch has a figure that cannot be right
-	lastDigit   bool     // the sides differ by no more than a log's last digit
+	estimate    estimate     // valid if row.P is set
+	invalid     bool         // a new launch has a figure that cannot be right
+	doubt       string       // why the row cannot have been shown to move, whatever the test says
+	readings    [2][]reading // of the baseline and of the new side, oldest first
+	values      [2][]float64 // those of them that can be used
 	significant bool
 	spikes      []spike
 }
@@ -42,8 +44,7 @@ func newTrial(baseline string, key series.Key, statistic series.Statistic, base,
 		return t
 	}
 	t.floor = spreadFloor(baseValues, newValues)
-	const digit = 0.01 // of OSU, perftest and nccl-tests
-	t.lastDigit = math.Abs(*row.New.Value-*row.Base.Value) < digit*1.001 && roundedTo(digit, baseValues) && roundedTo(digit, newValues)
+	t.readings, t.values = [2][]reading{base, fresh}, [2][]float64{baseValues, newValues}
 	t.estimate = estimateWith(t.base, t.fresh, t.floor, t.base.kept, t.fresh.kept)
 	change := t.change(t.estimate.slowdown)
 	row.Change = &change
@@ -84,7 +85,16 @@ func judge(trials []trial, threshold float64) {
 	markSignificant(trials)
 	shifts := make([]Verdict, len(trials))
 	for i := range trials {
-		shifts[i] = c.shift(&trials[i])
+		t := &trials[i]
+		if t.comparable() && c.reaches(math.Abs(t.estimate.slowdown)) {
+			t.doubt = c.tooCoarse(t)
+		}
+		if shifts[i] = c.shift(t); shifts[i] != NoChange && t.doubt == "" {
+			t.doubt = c.earlierSpell(t)
+		}
+		if t.doubt != "" {
+			shifts[i] = NoChange
+		}
 	}
 	for i := range trials {
 		t := &trials[i]
@@ -100,8 +110,8 @@ func judge(trials []trial, threshold float64) {
 		case t.invalid && t.row.Verdict != Regression:
 			t.row.Verdict = TooLittleEvidence // the missing figure may be the slow one
 		case t.row.Verdict != TooLittleEvidence || !t.comparable():
-		case t.lastDigit && c.reaches(t.estimate.slowdown):
-			t.row.Notes = append(t.row.Notes, "the sides differ only in the last digit printed, which rounding alone can cause")
+		case t.doubt != "" && c.reaches(t.estimate.slowdown):
+			t.row.Notes = append(t.row.Notes, t.doubt)
 		default:
 			t.row.MoreLaunches = c.advise(t)
 		}
@@ -132,7 +142,7 @@ func (c *court) reaches(slowdown float64) bool { return slowdown >= c.threshold*
 // shift says which way a row has moved, if the row by itself shows that, and otherwise NoChange.
 func (c *court) shift(t *trial) Verdict {
 	switch {
-	case !t.significant || t.lastDigit || !c.reaches(math.Abs(t.estimate.slowdown)) || !c.humps.ruledOut(splitOf(t.base, t.fresh)):
+	case !t.significant || !c.reaches(math.Abs(t.estimate.slowdown)) || !c.humps.ruledOut(splitOf(t.base, t.fresh)):
 		return NoChange
 	case t.estimate.slowdown > 0:
 		return Regression

@@ -47,6 +47,8 @@ type Point struct {
 	Mean, Min, Median, P90, P99, P999, Max float64 // microseconds
 	BytesPerS, BusBytesPerS, MsgsPerS      float64
 	Histogram                              []results.Bin
+	// Tick is the step, in microseconds, that the clock leaves between the values of a percentile; 0 if unknown.
+	Tick float64
 }
 
 // Key names the point's row.
@@ -108,7 +110,9 @@ func Digest(record *results.Record, file string) *Launch {
 			l.Flagged = "a collective of one rank measures no communication"
 		}
 		if row.Pair == nil {
-			add(pointOf(KeyOf(record, row), row))
+			point := pointOf(KeyOf(record, row), row)
+			point.Tick = tickOf(record, row)
+			add(point)
 		} else {
 			l.addLink(record, row, add)
 		}
@@ -128,7 +132,18 @@ func pointOf(key Key, row *results.Row) Point {
 	}
 	t := &row.TimeUS
 	return Point{unique.Make(key), known(t.Mean), known(t.Min), known(t.Median), known(t.P90), known(t.P99), known(t.P999), known(t.Max),
-		known(row.BytesPerS), known(row.BusBytesPerS), known(row.MsgsPerS), row.Histogram}
+		known(row.BytesPerS), known(row.BusBytesPerS), known(row.MsgsPerS), row.Histogram, 0}
+}
+
+func tickOf(record *results.Record, row *results.Row) float64 {
+	if len(record.Ranks) == 0 || row.Path != "" { // a GPU has a clock of its own
+		return 0
+	}
+	parts := float64(max(row.Batch, 1)) * float64(max(row.Options.Calls, 1))
+	if row.Metric == results.HalfRoundTrip {
+		parts *= 2
+	}
+	return record.Ranks[0].Clock.ResolutionNs / 1e3 / parts
 }
 
 // middle makes one point of a launch's repeats of a row, which are no more evidence than one.
