@@ -107,9 +107,9 @@ func (r *reportTool) run(operands []string) (int, error) {
 	}
 	if !r.base.Narrows() {
 		r.base.Last = usualBase
-		if _, none := r.baseline(base, r.fresh.Of(launches)); none != nil {
-			base = nil
-		}
+	}
+	if _, none := r.baseline(base, r.fresh.Of(launches)); none != nil { // as on the first night
+		base, content.Notes = nil, append(content.Notes, "The selection leaves no baseline to compare with.")
 	}
 	if base != nil || r.pinned != "" || r.limits != "" {
 		if content.Comparison, err = r.judge(base, launches, damaged); err != nil {

@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -136,8 +137,14 @@ func TestOneCorruptedByteFailsTheRun(t *testing.T) {
 	p, pids, file := underWay(t, "", "")
 	source := must(os.OpenFile(windowOf(pids[0]), os.O_RDWR, 0))
 	defer func() { _ = source.Close() }()
+	// The arena starts with a page of signals, and the next page that holds anything is the source.
+	page := int64(os.Getpagesize())
+	offset := page
+	for word := make([]byte, 8); must(source.ReadAt(word, offset)) == 8 && binary.LittleEndian.Uint64(word) == 0; {
+		offset += page
+	}
 	p.eventually("the corruption is noticed", func() bool {
-		must(source.WriteAt([]byte{0x5a}, 3))
+		must(source.WriteAt([]byte{0x5a}, offset+3))
 		return strings.Contains(p.stderr.String(), "wrong data")
 	})
 	p.exits(1).says(`rank 1 \(host \S+\): wrong data at offset 3 .*expected 0x\w\w, actual 0x5a \(wrong bytes: 1\)`)

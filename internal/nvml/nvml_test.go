@@ -37,7 +37,7 @@ func TestDescribe(t *testing.T) {
 	}}
 	gpu := results.GPU{UUID: "GPU-1"}
 	near := m.describe(&gpu)
-	const want = `{"name":"","uuid":"GPU-1","pci":"","cuda":"","driver":"535.1","numa_node":1,"near_cpus":"2-3,64","nvlink_peers":["0000:4A:00.0","switch"],` +
+	const want = `{"name":"","ordinal":0,"uuid":"GPU-1","pci":"","cuda":"","driver":"535.1","numa_node":1,"near_cpus":"2-3,64","nvlink_peers":["0000:4A:00.0","switch"],` +
 		`"before":{"sm_clock_mhz":1001,"memory_clock_mhz":1002,"throttled":["power_cap","bit_20"]}}`
 	if got, _ := json.Marshal(gpu); string(got) != want || len(near) != 3 {
 		t.Errorf("got %s near %v", got, near)

@@ -83,7 +83,7 @@ func TestNoDeadlockAndFullCoverageAt1024Ranks(t *testing.T) {
 			if spec = sized(spec, 8*spec.Ranks); spec.Kind == plan.AllToAllV {
 				spec.Count = 4
 			}
-			if err := newModel(spec.Lay(0), quickly(1, 3)).run(0); err != nil {
+			if err := newModel(spec.Lay(0), quickly(1, 2)).run(0); err != nil {
 				t.Errorf("%+v: %v", spec, err)
 			}
 		}
