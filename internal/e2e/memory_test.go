@@ -64,6 +64,20 @@ func TestCheckFailsOnALinkThatDamagesData(t *testing.T) {
 	}
 }
 
+func TestAnArenaThatLibfabricRefusesBacksOffAndWorks(t *testing.T) {
+	ofiShm.need(t)
+	limited := "env FI_PROVIDER=shm MOST_BYTES=4000000 " + beforeLibfabric(t, "refuse_fabric.c") + " ginbench "
+	start(t, limited+"--transport ofi -n 100 --arena 64M --format json").exits(0).says(`the arena got \d+ of the 67108864 bytes`).hasTheFourVariants("local")
+	start(t, limited+"pingpong --transport ofi -n 100 --gin_op put -b 8M -e 8M").exits(anyFailure).says("ulimit -l")
+}
+
+func TestADeregistrationThatLibfabricRefusesIsReported(t *testing.T) {
+	ofiShm.need(t)
+	busy := "env FI_PROVIDER=shm BUSY_BYTES=8192 " + beforeLibfabric(t, "refuse_fabric.c") + " ginbench reg --transport ofi --mem_type host -n 10 "
+	start(t, busy+"-b 4K -e 4K").exits(0)
+	start(t, busy+"-b 8K -e 8K").exits(1).says("fi_close: Device or resource busy")
+}
+
 func TestMemoryOnTheGPU(t *testing.T) {
 	start(t, withGPUs(t, 2)+"ginbench check --transport cuda --format json").
 		passes("memory/device/sizes", "memory/device/pointer", "memory/device/query", "memory/host/contents")

@@ -100,15 +100,21 @@ func TestAMissingLibraryIsExplainedAndNeverReplaced(t *testing.T) {
 	}
 }
 
+// beforeLibfabric builds a library of testdata, and returns the variable that has ginbench load it.
+func beforeLibfabric(t *testing.T, source string) string {
+	library := filepath.Join(t.TempDir(), "interposed.so")
+	start(t, "cc -shared -fPIC -o "+library+" testdata/"+source+" -Wl,--no-as-needed -lfabric -ldl").exits(0)
+	return "GINBENCH_OFI_LIBRARY=" + library
+}
+
 func TestAggregationBecomesFIMore(t *testing.T) {
 	ofiShm.need(t)
-	folder := t.TempDir()
-	start(t, "cc -shared -fPIC -o "+folder+"/watch.so testdata/watch_fabric.c -Wl,--no-as-needed -lfabric -ldl").exits(0)
+	folder, watched := t.TempDir(), beforeLibfabric(t, "watch_fabric.c")
 	for flags, iteration := range map[string]string{
 		"-b 8 -e 8 --gin_ag": "w+w+w+w", "-b 8 -e 8 --gin_op get --gin_ag": "r+r+r+r", "--gin_op signal --gin_ag": "a+a+a+a", "-b 8 -e 8": "wwww",
 	} {
-		p := start(t, fmt.Sprintf("env FI_PROVIDER=shm GINBENCH_OFI_LIBRARY=%s/watch.so WATCH_LOG=%[1]s/log ginbench bw --transport ofi "+
-			"-t 4 -n 20 -w 0 --format json %s", folder, flags)).exits(0)
+		p := start(t, fmt.Sprintf("env FI_PROVIDER=shm %s WATCH_LOG=%s/log ginbench bw --transport ofi "+
+			"-t 4 -n 20 -w 0 --format json %s", watched, folder, flags)).exits(0)
 		record := p.record()
 		log := string(must(os.ReadFile(fmt.Sprintf("%s/log.%d", folder, record.Ranks[0].PID))))
 		aggregated := strings.Contains(flags, "gin_ag")

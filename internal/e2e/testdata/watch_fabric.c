@@ -1,14 +1,13 @@
 // Stands between ginbench and the real libfabric, and logs each post that the provider accepts to
 // the file WATCH_LOG.PID: a letter for the call, then + if it carried FI_MORE.
-#define _GNU_SOURCE
-#include <dlfcn.h>
+#include "interpose_fabric.h"
+
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_rma.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-static struct fi_ops_fabric real_fabric, fabric_ops;
 static struct fi_ops_domain real_domain, domain_ops;
 static struct fi_ops_rma real_rma, rma_ops;
 static struct fi_ops_atomic real_atomic, atomic_ops;
@@ -36,20 +35,8 @@ static int endpoint(struct fid_domain *domain, struct fi_info *info, struct fid_
 	return 0;
 }
 
-static int domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **opened, void *context) {
-	int result = real_fabric.domain(fabric, info, opened, context);
-	if (result) return result;
-	domain_ops = real_domain = *(*opened)->ops;
+static void on_domain(struct fid_domain *domain) {
+	domain_ops = real_domain = *domain->ops;
 	domain_ops.endpoint = endpoint;
-	(*opened)->ops = &domain_ops;
-	return 0;
-}
-
-int fi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric, void *context) {
-	int result = ((__typeof__(fi_fabric) *)dlsym(RTLD_NEXT, "fi_fabric"))(attr, fabric, context);
-	if (result) return result;
-	fabric_ops = real_fabric = *(*fabric)->ops;
-	fabric_ops.domain = domain;
-	(*fabric)->ops = &fabric_ops;
-	return 0;
+	domain->ops = &domain_ops;
 }

@@ -65,7 +65,7 @@ func (p *simulatedPort) Address() []byte {
 }
 func (p *simulatedPort) Locate(int) string          { return "" }
 func (p *simulatedPort) Attach(int, [][]byte) error { return nil }
-func (p *simulatedPort) Withdraw(int)               {}
+func (p *simulatedPort) Withdraw(int) error         { return nil }
 func (p *simulatedPort) Close()                     {}
 
 func (p *simulatedPort) Connect(addresses [][]byte) error {

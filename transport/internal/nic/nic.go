@@ -86,7 +86,7 @@ type Port interface {
 	// Expose makes memory the window in a slot, and returns the key for this port's peers.
 	Expose(slot int, memory Memory) ([]byte, error)
 	Attach(slot int, keys [][]byte) error
-	Withdraw(slot int)
+	Withdraw(slot int) error
 
 	// Submit takes as many leading commands as the library has room for.
 	Submit(commands []Command) (int, error)
@@ -193,11 +193,16 @@ func (r *region) Attach(encoded [][]byte) error {
 	return nil
 }
 
-func (r *region) Close() error {
-	for _, e := range r.endpoints {
-		if !e.closed {
-			e.port.Withdraw(r.slot)
-		}
+func (e *endpoint) withdraw(slot int) error {
+	if e.closed {
+		return nil
 	}
-	return r.Memory.Close()
+	return e.blame(e.port.Withdraw(slot))
+}
+
+func (r *region) Close() (err error) {
+	for _, e := range r.endpoints {
+		err = errors.Join(err, e.withdraw(r.slot))
+	}
+	return errors.Join(err, r.Memory.Close())
 }

@@ -101,13 +101,11 @@ func (p *pinned) Prefetch(offset, bytes int) error {
 }
 
 func (p *pinned) Close() error {
-	if !p.endpoint.closed {
-		p.endpoint.port.Withdraw(p.slot)
-	}
+	err := p.endpoint.withdraw(p.slot)
 	if p.borrowed {
-		return nil
+		return err
 	}
-	return p.memory.Close()
+	return errors.Join(err, p.memory.Close())
 }
 
 type imported struct {
@@ -134,9 +132,4 @@ func (i imported) Map() ([]byte, error) {
 	return i.port.(KeyedPort).Map(i.id.Slot(), i.key.Peer, i.key.Bytes)
 }
 
-func (i imported) Close() error {
-	if !i.closed {
-		i.port.Withdraw(i.id.Slot())
-	}
-	return nil
-}
+func (i imported) Close() error { return i.withdraw(i.id.Slot()) }

@@ -117,10 +117,11 @@ static int register_memory(struct ofi_port *port, struct window *window, void *m
 	return 0;
 }
 
-static void release_memory(struct window *window) {
-	if (window->mr) fi_close(&window->mr->fid);
+static int release_memory(struct window *window) {
+	int code = window->mr ? fi_close(&window->mr->fid) : 0;
 	free(window->keys);
 	*window = (struct window){0};
+	return code;
 }
 
 static int set_up(struct ofi_port *port, struct fi_info *info, size_t requests, struct nic_failure *failure) {
@@ -212,7 +213,10 @@ int ofi_expose(struct ofi_port *port, int slot, void *memory, size_t bytes, int 
 
 void ofi_attach(struct ofi_port *port, int slot, int peer, struct ofi_key key) { port->windows[slot].keys[peer] = key; }
 
-void ofi_withdraw(struct ofi_port *port, int slot) { release_memory(&port->windows[slot]); }
+int ofi_withdraw(struct ofi_port *port, int slot, struct nic_failure *failure) {
+	int code = release_memory(&port->windows[slot]);
+	return code < 0 ? fail(failure, -1, "fi_close", code) : 0;
+}
 
 static ssize_t post(struct ofi_port *port, const struct nic_command *command, struct request *request) {
 	uint64_t flags = FI_COMPLETION;

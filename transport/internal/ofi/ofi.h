@@ -34,7 +34,8 @@ int ofi_reserve(struct ofi_port *port, int slot, struct nic_failure *failure);
 // device is the ordinal of the GPU that has the memory, or negative.
 int ofi_expose(struct ofi_port *port, int slot, void *memory, size_t bytes, int device, struct ofi_key *key, struct nic_failure *failure);
 void ofi_attach(struct ofi_port *port, int slot, int peer, struct ofi_key key);
-void ofi_withdraw(struct ofi_port *port, int slot);
+// The slot is free afterwards even on a failure, but the key may then still work.
+int ofi_withdraw(struct ofi_port *port, int slot, struct nic_failure *failure);
 
 // Returns how many commands it took. It fills in the failure if it stopped for an error.
 int ofi_submit(struct ofi_port *port, const struct nic_command *commands, int count, struct nic_failure *failure);

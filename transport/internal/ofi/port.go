@@ -6,6 +6,8 @@ package ofi
 // #cgo nocallback ofi_submit
 // #cgo noescape ofi_reap
 // #cgo nocallback ofi_reap
+// #cgo noescape ofi_withdraw
+// #cgo nocallback ofi_withdraw
 // #include "ofi.h"
 import "C"
 
@@ -36,14 +38,14 @@ var (
 type port struct {
 	*driver
 	handle    *C.struct_ofi_port
-	failure   *C.struct_nic_failure
+	failure   *C.struct_nic_failure // is never cleared, so a call that the port outlives has its own
 	addresses [][]byte
 	address   []byte
 	unmet     map[int32]bool // for the shm provider, the peers that may not have opened our segment yet
 }
 
-func (p *port) err() error {
-	return &nic.PeerError{Peer: int(p.failure.peer), Text: C.GoString(&p.failure.text[0])}
+func failureOf(failure *C.struct_nic_failure) error {
+	return &nic.PeerError{Peer: int(failure.peer), Text: C.GoString(&failure.text[0])}
 }
 
 func (d *driver) NewPort(depth int) (nic.Port, error) {
@@ -54,12 +56,12 @@ func (d *driver) NewPort(depth int) (nic.Port, error) {
 		p.handle = C.ofi_open(d.offer.info, C.int(d.job.Size()), C.int(depth), C.uint64_t(keyBase), p.failure)
 	})
 	if p.handle == nil {
-		return nil, p.err()
+		return nil, failureOf(p.failure)
 	}
 	length := C.ofi_address(p.handle, unsafe.Pointer(&p.address[0]), C.size_t(len(p.address)), p.failure)
 	if length < 0 {
 		p.Close()
-		return nil, p.err()
+		return nil, failureOf(p.failure)
 	}
 	p.address = p.address[:length]
 	return p, nil
@@ -72,7 +74,7 @@ func (p *port) Connect(addresses [][]byte) error {
 		// Some addresses are strings, and some are read to a fixed length.
 		p.addresses = append(p.addresses, append(address[:len(address):len(address)], make([]byte, 64)...))
 		if C.ofi_add_peer(p.handle, C.int(peer), unsafe.Pointer(&p.addresses[peer][0]), p.failure) < 0 {
-			return p.err()
+			return failureOf(p.failure)
 		}
 		if p.offer.core() == "shm" && peer != p.job.Rank() {
 			p.unmet[int32(peer)] = true
@@ -103,8 +105,9 @@ func (p *port) Locate(peer int) string {
 
 func (p *port) Expose(slot int, m nic.Memory) ([]byte, error) {
 	var key C.struct_ofi_key
-	if C.ofi_expose(p.handle, C.int(slot), unsafe.Pointer(unsafe.SliceData(m.Bytes())), C.size_t(len(m.Bytes())), C.int(m.(memory).ordinal), &key, p.failure) < 0 {
-		return nil, fmt.Errorf("register %d bytes (is ulimit -l high enough?): %w", len(m.Bytes()), p.err())
+	var failure C.struct_nic_failure
+	if C.ofi_expose(p.handle, C.int(slot), unsafe.Pointer(unsafe.SliceData(m.Bytes())), C.size_t(len(m.Bytes())), C.int(m.(memory).ordinal), &key, &failure) < 0 {
+		return nil, fmt.Errorf("register %d bytes (is ulimit -l high enough?): %w", len(m.Bytes()), failureOf(&failure))
 	}
 	return binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, uint64(key.base)), uint64(key.key)), nil
 }
@@ -125,7 +128,13 @@ func (p *port) attach(slot, peer int, key []byte) error {
 	return nil
 }
 
-func (p *port) Withdraw(slot int) { C.ofi_withdraw(p.handle, C.int(slot)) }
+func (p *port) Withdraw(slot int) error {
+	var failure C.struct_nic_failure
+	if C.ofi_withdraw(p.handle, C.int(slot), &failure) < 0 {
+		return failureOf(&failure)
+	}
+	return nil
+}
 
 func (p *port) Submit(commands []nic.Command) (int, error) {
 	taken := C.ofi_submit(p.handle, (*C.struct_nic_command)(unsafe.Pointer(&commands[0])), C.int(len(commands)), p.failure)
@@ -133,7 +142,7 @@ func (p *port) Submit(commands []nic.Command) (int, error) {
 		p.meet(commands[:taken])
 	}
 	if p.failure.text[0] != 0 {
-		return int(taken), p.err()
+		return int(taken), failureOf(p.failure)
 	}
 	return int(taken), nil
 }
@@ -141,7 +150,7 @@ func (p *port) Submit(commands []nic.Command) (int, error) {
 func (p *port) Reap(tags []uint32) (int, error) {
 	count := C.ofi_reap(p.handle, (*C.uint32_t)(&tags[0]), C.int(len(tags)), p.failure)
 	if count < 0 {
-		return 0, p.err()
+		return 0, failureOf(p.failure)
 	}
 	return int(count), nil
 }

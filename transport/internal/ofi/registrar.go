@@ -27,8 +27,9 @@ func (*driver) Prefetch(nic.Memory, int, int) error {
 }
 
 func (p *port) Import(slot, peer int, key []byte) error {
-	if C.ofi_reserve(p.handle, C.int(slot), p.failure) < 0 {
-		return p.err()
+	var failure C.struct_nic_failure
+	if C.ofi_reserve(p.handle, C.int(slot), &failure) < 0 {
+		return failureOf(&failure)
 	}
 	return p.attach(slot, peer, key)
 }

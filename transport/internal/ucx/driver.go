@@ -172,6 +172,9 @@ func (d *driver) mapMemory(address unsafe.Pointer, size, ordinal int, lazily boo
 func (m *memory) Bytes() []byte { return unsafe.Slice((*byte)(m.mapping.address), m.mapping.bytes) }
 
 func (m *memory) Close() error {
-	C.ucx_unmap(m.context, &m.mapping)
+	var failure C.struct_nic_failure
+	if C.ucx_unmap(m.context, &m.mapping, &failure) < 0 {
+		return fmt.Errorf("ucx: %w", failureOf(&failure))
+	}
 	return nil
 }

@@ -25,7 +25,7 @@ var _ [C.sizeof_struct_nic_command]byte = [unsafe.Sizeof(nic.Command{})]byte{}
 
 type port struct {
 	handle  *C.struct_ucx_port
-	failure *C.struct_nic_failure
+	failure *C.struct_nic_failure // is never cleared, so a call that the port outlives has its own
 }
 
 func (d *driver) NewPort(depth int) (nic.Port, error) {
@@ -61,8 +61,9 @@ func (p *port) Locate(peer int) string {
 func (p *port) Expose(slot int, m nic.Memory) ([]byte, error) {
 	whole, skip := nic.Whole(m)
 	mapping := &whole.(*memory).mapping
-	if C.ucx_expose(p.handle, C.int(slot), mapping, C.size_t(skip), p.failure) < 0 {
-		return nil, failureOf(p.failure)
+	var failure C.struct_nic_failure
+	if C.ucx_expose(p.handle, C.int(slot), mapping, C.size_t(skip), &failure) < 0 {
+		return nil, failureOf(&failure)
 	}
 	base := binary.LittleEndian.AppendUint64(nil, uint64(uintptr(mapping.address))+uint64(skip))
 	return append(base, C.GoBytes(mapping.key, C.int(mapping.key_bytes))...), nil
@@ -83,7 +84,10 @@ func (p *port) attach(slot, peer int, key []byte) error {
 	return nil
 }
 
-func (p *port) Withdraw(slot int) { C.ucx_withdraw(p.handle, C.int(slot)) }
+func (p *port) Withdraw(slot int) error {
+	C.ucx_withdraw(p.handle, C.int(slot))
+	return nil
+}
 
 func (p *port) Submit(commands []nic.Command) (int, error) {
 	taken := C.ucx_submit(p.handle, (*C.struct_nic_command)(unsafe.Pointer(&commands[0])), C.int(len(commands)), p.failure)

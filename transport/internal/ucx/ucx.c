@@ -112,12 +112,13 @@ int ucx_map(ucp_context_h context, void *address, size_t bytes, int on_device, b
 	return 0;
 }
 
-void ucx_unmap(ucp_context_h context, struct ucx_memory *memory) {
+int ucx_unmap(ucp_context_h context, struct ucx_memory *memory, struct nic_failure *failure) {
 	if (memory->key) lib.ucp_rkey_buffer_release(memory->key);
-	if (memory->handle) lib.ucp_mem_unmap(context, memory->handle);
+	if (memory->handle) TRY(-1, ucp_mem_unmap, context, memory->handle);
 	// UCX caches registrations until it sees the C library give the pages up, and Go unmaps without
 	// the C library. On shared memory this loses no data.
 	if (memory->borrowed) madvise(memory->address, memory->bytes, MADV_DONTNEED);
+	return 0;
 }
 
 struct peer {

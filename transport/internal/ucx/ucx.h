@@ -33,7 +33,7 @@ int ucx_map(ucp_context_h context, void *address, size_t bytes, int on_device, b
             struct nic_failure *failure);
 int ucx_prefetch(ucp_context_h context, const struct ucx_memory *memory, size_t offset, size_t bytes, struct nic_failure *failure);
 int ucx_has_cuda(ucp_context_h context);
-void ucx_unmap(ucp_context_h context, struct ucx_memory *memory);
+int ucx_unmap(ucp_context_h context, struct ucx_memory *memory, struct nic_failure *failure);
 
 struct ucx_port *ucx_open(ucp_context_h context, int peers, int depth, struct nic_failure *failure);
 void ucx_close(struct ucx_port *port);
