@@ -62,7 +62,7 @@ gpu-bundle: $(BIN)/ginbench
 	cp $(BIN)/ginbench $(wildcard $(BIN)/libginbench_nccl.so) internal/gpu/check-gpu $(BIN)/gpu-bundle
 
 $(BIN)/ginbench:
-	$(GO) build -tags '$(TAGS)' -trimpath -ldflags '-X main.version=$(VERSION)' -o $@ ./cmd/ginbench
+	$(GO) build -tags '$(TAGS)' $(TRIM) -ldflags '-X main.version=$(VERSION)' -o $@ ./cmd/ginbench
 
 # This installs what make has built, so that sudo needs neither Go nor the user's modules. The libraries
 # must be beside the real executable. LINKS=yes adds nccl-tests' names, and leaves the real programs alone.
@@ -78,8 +78,10 @@ ifeq ($(LINKS),yes)
 	done
 endif
 
-# The archive unpacks to a folder that runs wherever it is put.
+# The archive unpacks to a folder that runs wherever it is put. Only it is built with -trimpath, so that
+# make and make test share their compiled packages.
 RELEASE = ginbench-$(or $(VERSION),unknown)-linux-$(shell $(GO) env GOARCH)
+dist: TRIM := -trimpath
 dist: all
 	rm -rf $(BIN)/$(RELEASE)
 	$(MAKE) install DESTDIR= PREFIX=$(BIN)/$(RELEASE)

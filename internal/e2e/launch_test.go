@@ -35,7 +35,7 @@ func TestTheLauncherMustStartTwoRanks(t *testing.T) {
 
 func TestRanksOfDifferentVersionsRefuseEachOther(t *testing.T) {
 	words := mpich(t)
-	other := must(build("other", "../../cmd/ginbench", "-ldflags=-X main.version=v0.0.1"))
+	other := must(build("other", "../../cmd/ginbench", "-tags", ownTags(), "-ldflags=-X main.version=v0.0.1"))
 	start(t, words+" -np 1 ginbench : -np 1 "+other).exits(2).says("different versions: .* v0.0.1 on rank 1")
 }
 
