@@ -103,7 +103,7 @@ run: all
 # that skips show; what it says of passing tests is dropped.
 test: SHELL := bash
 test:
-	set -o pipefail; $(GO) test -tags '$(TAGS)' -v -p 1 -count 1 $(TESTFLAGS) ./... | \
+	set -o pipefail; $(GO) test -tags '$(TAGS)' -v -p 1 -count 1 -timeout 30m $(TESTFLAGS) ./... | \
 		grep --line-buffered -vE '^ *(=== |--- PASS|PASS$$)|no test files'
 
 clean:
