@@ -96,14 +96,14 @@ func (t *transcript) String() string {
 
 // process is a command that has been started.
 type process struct {
-	t              *testing.T
+	t              testing.TB
 	command        *exec.Cmd
 	stdout, stderr transcript
 	inside         []string // the prefix that runs a command where the process's pids mean something
 }
 
 // start runs words, split at spaces, in which ginbench stands for the binary.
-func start(t *testing.T, words string, verbatim ...string) *process {
+func start(t testing.TB, words string, verbatim ...string) *process {
 	t.Helper()
 	args := strings.Fields(words)
 	for i, arg := range args {

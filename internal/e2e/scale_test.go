@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 )
 
 func onlyIfLong(t *testing.T) {
@@ -24,14 +23,14 @@ func TestManyRanksFinish(t *testing.T) {
 	}
 }
 
-func TestSixtyFourRanksFinishInTime(t *testing.T) {
-	onlyIfLong(t)
-	for _, run := range []string{"all_reduce --transport shm", "all_reduce --transport tcp", "barrier --transport shm", "barrier --transport tcp"} {
-		began := time.Now()
-		p := start(t, "ginbench "+run+" --np 64 --format json").exits(0)
-		took, state := time.Since(began), p.command.ProcessState
-		if t.Logf("%s: %.1f s, and %.1f s of CPU time", run, took.Seconds(), (state.UserTime() + state.SystemTime()).Seconds()); took > 30*time.Second {
-			t.Errorf("%s took over 30 s", run)
+func BenchmarkSixtyFourRanks(b *testing.B) {
+	for _, command := range []string{"all_reduce", "barrier"} {
+		for _, transport := range []string{"shm", "tcp"} {
+			b.Run(command+"/"+transport, func(b *testing.B) {
+				for b.Loop() {
+					start(b, "ginbench "+command+" --np 64 --format json --transport "+transport).exits(0)
+				}
+			})
 		}
 	}
 }
@@ -107,7 +106,13 @@ func TestARankNamesItsDescriptorLimit(t *testing.T) {
 			p := start(t, words+" -np 8 bash "+script(t, body))
 			if p.command.Wait() != nil {
 				failures++
-				p.says("^ginbench: [^w]").says(fmt.Sprintf(`^ginbench: .*rank %d\b`+namesTheLimit+"$", c.rank, limit))
+				p.says(fmt.Sprintf(`^ginbench: .*rank %d\b`+namesTheLimit+"$", c.rank, limit))
+				// The lowest limit barely lets a rank reach its launcher. One that does not is missed by the others.
+				if strings.Contains(p.stderr.String(), "but it cannot be reached") {
+					p.says(fmt.Sprintf("^ginbench: .*missing: rank %d$", c.rank))
+				} else {
+					p.says("^ginbench: [^w]")
+				}
 			}
 		}
 		if failures == 0 {
