@@ -18,6 +18,7 @@ require github.com/x448/float16 v0.8.4
 require (
 	github.com/BurntSushi/toml v1.6.0
 	github.com/agnivade/levenshtein v1.2.2
+	golang.org/x/sync v0.20.0
 )
 
 require (

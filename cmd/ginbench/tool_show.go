@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/spf13/pflag"
 
@@ -145,28 +146,32 @@ func (t *importTool) run(paths []string) (int, error) {
 	if t.folder == "" {
 		return 0, usagef("import needs --store DIR")
 	}
-	var into *store.Store
+	var batch *store.Batch
+	var counting sync.Mutex
 	added, known, rows, failed := 0, 0, 0, 0
-	err := eachRecord(paths, func(record *results.Record) (err error) {
-		if into == nil {
-			if into, err = store.Open(t.folder); err != nil {
+	err := eachRecord(paths, func(record *results.Record) error {
+		if batch == nil {
+			into, err := store.Open(t.folder)
+			if err != nil {
 				return usageError{err}
 			}
+			batch = into.NewBatch()
 		}
 		own := record.Labels
 		record.Labels = maps.Clone(t.labels)
 		maps.Copy(record.Labels, own)
-		isNew, err := into.Add(record)
-		if isNew {
-			if added, rows = added+1, rows+len(record.Results); record.Status != results.OK {
+		return batch.Add(record, func(isNew bool) {
+			counting.Lock()
+			defer counting.Unlock()
+			if !isNew {
+				known++
+			} else if added, rows = added+1, rows+len(record.Results); record.Status != results.OK {
 				failed++
 			}
-		} else if err == nil {
-			known++
-		}
-		return err
+		})
 	})
-	if into != nil {
+	if batch != nil {
+		err = cmp.Or(batch.Wait(), err)
 		fmt.Printf("records added: %d (rows: %d; failed runs among them: %d); already in the store: %d\n", added, rows, failed, known)
 	}
 	return exitOK, err

@@ -61,7 +61,10 @@ func nameOf(record *results.Record) string {
 
 // Add reports whether the record is new to the store. It replaces a copy only if that is damaged.
 func (s *Store) Add(record *results.Record) (added bool, err error) {
-	name := nameOf(record)
+	return s.addAs(nameOf(record), record)
+}
+
+func (s *Store) addAs(name string, record *results.Record) (added bool, err error) {
 	if earlier, err := os.ReadFile(filepath.Join(s.folder, name)); err == nil && json.Valid(earlier) {
 		return false, nil
 	}

@@ -1,11 +1,13 @@
 package store_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -44,6 +46,43 @@ func TestManyWritersAddEachLaunchOnce(t *testing.T) {
 	files, _ := os.ReadDir(folder)
 	if launches, damaged, err := store.Load(folder); len(files) != 10 || len(launches) != 10 || damaged != nil || err != nil {
 		t.Errorf("%d files, %d launches, %v, %v", len(files), len(launches), damaged, err)
+	}
+}
+
+func TestABatchKeepsTheFirstCopyOfEachLaunch(t *testing.T) {
+	folder := t.TempDir()
+	s, _ := store.Open(folder)
+	batch := s.NewBatch()
+	var added atomic.Int64
+	for number := range 120 {
+		record := night(number/3, "ping")
+		record.Labels["copy"] = fmt.Sprint(number % 3)
+		if err := batch.Add(record, func(isNew bool) { added.Add(map[bool]int64{true: 1}[isNew]) }); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := batch.Wait(); err != nil {
+		t.Fatal(err)
+	}
+	launches, _, _ := store.Load(folder)
+	if first := (store.Selection{Labels: map[string]string{"copy": "0"}}).Of(launches); added.Load() != 40 || len(first) != 40 {
+		t.Errorf("%d added, and %d first copies kept", added.Load(), len(first))
+	}
+}
+
+func TestABatchThatCannotWriteStopsAndSaysSo(t *testing.T) {
+	folder := t.TempDir()
+	s, _ := store.Open(folder)
+	if err := os.Remove(folder); err != nil {
+		t.Fatal(err)
+	}
+	batch := s.NewBatch()
+	var refused error
+	for number := 0; number < 100 && refused == nil; number++ {
+		refused = batch.Add(night(number, "ping"), func(bool) { t.Error("a record counts as stored") })
+	}
+	if err := batch.Wait(); !errors.Is(err, os.ErrNotExist) || !errors.Is(refused, os.ErrNotExist) {
+		t.Errorf("Add gave %v, and Wait %v", refused, err)
 	}
 }
 
