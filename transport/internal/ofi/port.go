@@ -6,8 +6,6 @@ package ofi
 // #cgo nocallback ofi_submit
 // #cgo noescape ofi_reap
 // #cgo nocallback ofi_reap
-// #cgo noescape ofi_withdraw
-// #cgo nocallback ofi_withdraw
 // #include "ofi.h"
 import "C"
 
@@ -38,7 +36,8 @@ var (
 type port struct {
 	*driver
 	handle    *C.struct_ofi_port
-	failure   *C.struct_nic_failure // is never cleared, so a call that the port outlives has its own
+	failure   *C.struct_nic_failure // is never cleared: it ends the port
+	refusal   *C.struct_nic_failure // of a call on memory, which the port outlives
 	addresses [][]byte
 	address   []byte
 	unmet     map[int32]bool // for the shm provider, the peers that may not have opened our segment yet
@@ -49,7 +48,8 @@ func failureOf(failure *C.struct_nic_failure) error {
 }
 
 func (d *driver) NewPort(depth int) (nic.Port, error) {
-	p := &port{driver: d, failure: new(C.struct_nic_failure), address: make([]byte, 512), unmet: map[int32]bool{}}
+	p := &port{driver: d, failure: new(C.struct_nic_failure), refusal: new(C.struct_nic_failure),
+		address: make([]byte, 512), unmet: map[int32]bool{}}
 	// Where we choose the keys, they should not be those of another job.
 	keyBase := rand.Uint64() >> 1
 	sys.Shielded(func() {
@@ -105,9 +105,8 @@ func (p *port) Locate(peer int) string {
 
 func (p *port) Expose(slot int, m nic.Memory) ([]byte, error) {
 	var key C.struct_ofi_key
-	var failure C.struct_nic_failure
-	if C.ofi_expose(p.handle, C.int(slot), unsafe.Pointer(unsafe.SliceData(m.Bytes())), C.size_t(len(m.Bytes())), C.int(m.(memory).ordinal), &key, &failure) < 0 {
-		return nil, fmt.Errorf("register %d bytes (is ulimit -l high enough?): %w", len(m.Bytes()), failureOf(&failure))
+	if C.ofi_expose(p.handle, C.int(slot), unsafe.Pointer(unsafe.SliceData(m.Bytes())), C.size_t(len(m.Bytes())), C.int(m.(memory).ordinal), &key, p.refusal) < 0 {
+		return nil, fmt.Errorf("register %d bytes (is ulimit -l high enough?): %w", len(m.Bytes()), failureOf(p.refusal))
 	}
 	return binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, uint64(key.base)), uint64(key.key)), nil
 }
@@ -129,9 +128,8 @@ func (p *port) attach(slot, peer int, key []byte) error {
 }
 
 func (p *port) Withdraw(slot int) error {
-	var failure C.struct_nic_failure
-	if C.ofi_withdraw(p.handle, C.int(slot), &failure) < 0 {
-		return failureOf(&failure)
+	if C.ofi_withdraw(p.handle, C.int(slot), p.refusal) < 0 {
+		return failureOf(p.refusal)
 	}
 	return nil
 }

@@ -27,9 +27,8 @@ func (*driver) Prefetch(nic.Memory, int, int) error {
 }
 
 func (p *port) Import(slot, peer int, key []byte) error {
-	var failure C.struct_nic_failure
-	if C.ofi_reserve(p.handle, C.int(slot), &failure) < 0 {
-		return failureOf(&failure)
+	if C.ofi_reserve(p.handle, C.int(slot), p.refusal) < 0 {
+		return failureOf(p.refusal)
 	}
 	return p.attach(slot, peer, key)
 }

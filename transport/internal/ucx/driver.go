@@ -136,6 +136,7 @@ func (d *driver) Close() error {
 type memory struct {
 	context C.ucp_context_h
 	mapping C.struct_ucx_memory
+	failure C.struct_nic_failure
 }
 
 // Allocate leaves it to UCX, whose shared-memory transports can map only what it allocated.
@@ -161,10 +162,9 @@ func (d *driver) Register(bytes []byte, ordinal int) (nic.Memory, error) {
 }
 
 func (d *driver) mapMemory(address unsafe.Pointer, size, ordinal int, lazily bool) (*memory, error) {
-	var failure C.struct_nic_failure
 	m := &memory{context: d.context}
-	if C.ucx_map(d.context, address, C.size_t(size), C.int(min(ordinal+1, 1)), C.bool(lazily), &m.mapping, &failure) < 0 {
-		return nil, errors.Join(fmt.Errorf("ucx: map %d bytes: %w", size, failureOf(&failure)), m.Close())
+	if C.ucx_map(d.context, address, C.size_t(size), C.int(min(ordinal+1, 1)), C.bool(lazily), &m.mapping, &m.failure) < 0 {
+		return nil, errors.Join(fmt.Errorf("ucx: map %d bytes: %w", size, failureOf(&m.failure)), m.Close())
 	}
 	return m, nil
 }
@@ -172,9 +172,8 @@ func (d *driver) mapMemory(address unsafe.Pointer, size, ordinal int, lazily boo
 func (m *memory) Bytes() []byte { return unsafe.Slice((*byte)(m.mapping.address), m.mapping.bytes) }
 
 func (m *memory) Close() error {
-	var failure C.struct_nic_failure
-	if C.ucx_unmap(m.context, &m.mapping, &failure) < 0 {
-		return fmt.Errorf("ucx: %w", failureOf(&failure))
+	if C.ucx_unmap(m.context, &m.mapping, &m.failure) < 0 {
+		return fmt.Errorf("ucx: %w", failureOf(&m.failure))
 	}
 	return nil
 }

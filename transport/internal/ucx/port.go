@@ -25,11 +25,12 @@ var _ [C.sizeof_struct_nic_command]byte = [unsafe.Sizeof(nic.Command{})]byte{}
 
 type port struct {
 	handle  *C.struct_ucx_port
-	failure *C.struct_nic_failure // is never cleared, so a call that the port outlives has its own
+	failure *C.struct_nic_failure // is never cleared: it ends the port
+	refusal *C.struct_nic_failure // of a call on memory, which the port outlives
 }
 
 func (d *driver) NewPort(depth int) (nic.Port, error) {
-	p := &port{failure: new(C.struct_nic_failure)}
+	p := &port{failure: new(C.struct_nic_failure), refusal: new(C.struct_nic_failure)}
 	if sys.Shielded(func() { p.handle = C.ucx_open(d.context, C.int(d.job.Size()), C.int(depth), p.failure) }); p.handle == nil {
 		return nil, failureOf(p.failure)
 	}
@@ -61,9 +62,8 @@ func (p *port) Locate(peer int) string {
 func (p *port) Expose(slot int, m nic.Memory) ([]byte, error) {
 	whole, skip := nic.Whole(m)
 	mapping := &whole.(*memory).mapping
-	var failure C.struct_nic_failure
-	if C.ucx_expose(p.handle, C.int(slot), mapping, C.size_t(skip), &failure) < 0 {
-		return nil, failureOf(&failure)
+	if C.ucx_expose(p.handle, C.int(slot), mapping, C.size_t(skip), p.refusal) < 0 {
+		return nil, failureOf(p.refusal)
 	}
 	base := binary.LittleEndian.AppendUint64(nil, uint64(uintptr(mapping.address))+uint64(skip))
 	return append(base, C.GoBytes(mapping.key, C.int(mapping.key_bytes))...), nil

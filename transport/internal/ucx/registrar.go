@@ -51,15 +51,14 @@ func (d *driver) Prefetch(m nic.Memory, offset, bytes int) error {
 }
 
 func (p *port) Import(slot, peer int, key []byte) error {
-	var failure C.struct_nic_failure
-	if C.ucx_expose(p.handle, C.int(slot), &C.struct_ucx_memory{}, 0, &failure) < 0 {
-		return failureOf(&failure)
+	if C.ucx_expose(p.handle, C.int(slot), &C.struct_ucx_memory{}, 0, p.refusal) < 0 {
+		return failureOf(p.refusal)
 	}
 	if err := p.attach(slot, peer, key); err != nil {
 		return err
 	}
-	if C.ucx_unpack(p.handle, C.int(slot), C.int(peer), &failure) < 0 {
-		return failureOf(&failure)
+	if C.ucx_unpack(p.handle, C.int(slot), C.int(peer), p.refusal) < 0 {
+		return failureOf(p.refusal)
 	}
 	return nil
 }
