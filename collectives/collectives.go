@@ -46,7 +46,7 @@ func (s Spec) resolve(comm *gin.Comm) (plan.Spec, error) {
 		return spec, fmt.Errorf("unknown type %q", s.Type)
 	case op < 0:
 		return spec, fmt.Errorf("unknown op %q", s.Op)
-	case slices.Contains([]plan.Kind{plan.AllToAllV, plan.Hypercube, plan.Barrier}, spec.Kind):
+	case spec.Kind.BenchmarkOnly():
 		return spec, fmt.Errorf("%s exists only as a benchmark", s.Kind)
 	}
 	return spec, spec.Check()

@@ -115,7 +115,7 @@ func (b Benchmark) Describe(size int, comm *gin.Comm) kernel.Description {
 	row := results.Row{Test: string(l.Kind), Metric: results.SlowestRank, Bytes: int64(l.ArrayBytes()), Algorithm: string(l.Algorithm),
 		InPlace: l.InPlace, Options: results.Options{Touch: b.Touch, Unalign: b.Unalign, Blocking: int(b.Blocking), Calls: b.Calls,
 			LocalMemory: "host", RemoteMemory: "host", AutoAlgorithm: b.Spec.Algorithm == "" && len(l.Kind.Algorithms()) > 1}}
-	if l.Kind != plan.Barrier {
+	if l.Kind.HasData() {
 		elements := int64(l.Count)
 		row.Type, row.Count = reduce.TypeNames[l.Type], &elements
 	}
@@ -126,24 +126,11 @@ func (b Benchmark) Describe(size int, comm *gin.Comm) kernel.Description {
 		root := l.Root
 		row.Root = &root
 	}
-	d := kernel.Description{Row: row, Legs: b.Calls, Collective: bandwidths(l.Spec), Unchecked: b.Checks == 0, Unbatched: b.Unbatched,
-		StopsClock: b.Blocking == BarrierEachIteration}
+	bytes, busBytes := l.BandwidthBytes()
+	d := kernel.Description{Row: row, Legs: b.Calls, Collective: &kernel.Collective{Bytes: bytes, BusBytes: busBytes},
+		Unchecked: b.Checks == 0, Unbatched: b.Unbatched, StopsClock: b.Blocking == BarrierEachIteration}
 	b.Engine.Describe(&d, l, comm)
 	return d
-}
-
-// bandwidths follows doc/PERFORMANCE.md of nccl-tests, and its source for the collectives that are not there.
-func bandwidths(s plan.Spec) *kernel.Collective {
-	bytes, others := float64(s.ArrayBytes()), float64(s.Ranks-1)/float64(s.Ranks)
-	switch {
-	case s.Kind == plan.AllReduce:
-		return &kernel.Collective{Bytes: bytes, BusBytes: 2 * others * bytes}
-	case s.Kind == plan.Hypercube:
-		return &kernel.Collective{Bytes: others * bytes, BusBytes: others * bytes}
-	case s.Kind.Blocked():
-		return &kernel.Collective{Bytes: bytes, BusBytes: others * bytes}
-	}
-	return &kernel.Collective{Bytes: bytes, BusBytes: bytes}
 }
 
 // DescribeVariant is for engines that execute plans.
@@ -162,7 +149,7 @@ func DescribeVariant(row *results.Row, l plan.Layout, depth int, effects gin.Eff
 // DescribeLibrary is for engines that call a library, of whose barrier nothing can be checked.
 func DescribeLibrary(d *kernel.Description, l plan.Layout, transport string) {
 	d.Row.Transport, d.Row.Algorithm, d.Row.Options.AutoAlgorithm = transport, Library, false
-	d.Unchecked = d.Unchecked || l.Kind == plan.Barrier
+	d.Unchecked = d.Unchecked || !l.Kind.HasData()
 }
 
 // Library is the name of a library's own algorithm.

@@ -41,7 +41,7 @@ const (
 func Problem(l plan.Layout, seed uint64) oracle.Problem {
 	p := oracle.Problem{Kind: string(l.Kind), Type: reduce.TypeNames[l.Type], Op: reduce.OpNames[l.Op], Ranks: l.Ranks, Root: l.Root,
 		BlockBytes: l.BlockBytes(), Seed: seed}
-	if l.Kind == plan.AllToAllV {
+	if l.Kind.Uneven() {
 		p.Shares = l.Shares()
 	}
 	return p
@@ -106,8 +106,7 @@ func (c *checked) spoil() (err error) {
 func (c *checked) Run(round kernel.Round, laps *kernel.Laps) error { return c.call.Time(round, laps) }
 
 func (c *checked) feedsOnItself() bool {
-	kind := c.task.Kind
-	return c.task.InPlace && (kind.Reduces() || kind == plan.AllToAll || kind == plan.AllToAllV || kind == plan.SendRecv)
+	return c.task.InPlace && (c.task.Kind.Reduces() || c.task.Kind.Permutes())
 }
 
 // Verify checks what the timed calls left, where that can be known, and then further calls on new data.

@@ -117,7 +117,7 @@ func (e Engine) Bind(lane kernel.Lane, t coll.Task) (coll.Call, error) {
 	if t.Kind.Reduces() {
 		c.task.op = int64(t.Op)
 	}
-	if t.Kind == plan.AllToAllV {
+	if t.Kind.Uneven() {
 		for _, number := range vectors(t.Spec, lane.Rank) {
 			c.vectors = append(c.vectors, int32(number))
 		}

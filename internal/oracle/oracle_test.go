@@ -6,7 +6,20 @@ import (
 	"math/big"
 	"strconv"
 	"testing"
+
+	"github.com/ginbench/ginbench/internal/plan"
 )
+
+func TestEveryCollectiveIsDefined(t *testing.T) {
+	for _, kind := range plan.Kinds {
+		if d := definitions[string(kind)]; d.input == nil || d.output == nil || d.reduces != kind.Reduces() {
+			t.Errorf("the definition of %s is missing, or disagrees with package plan on whether it reduces", kind)
+		}
+	}
+	if len(definitions) != len(plan.Kinds) {
+		t.Errorf("%d definitions for %d collectives", len(definitions), len(plan.Kinds))
+	}
+}
 
 func TestKnownEncodings(t *testing.T) {
 	for _, c := range []struct {

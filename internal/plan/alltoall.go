@@ -3,7 +3,7 @@ package plan
 // parcels gives where the block from one rank to another lies in the sender's input and in the
 // receiver's output.
 func (b *builder) parcels() func(from, to int) (source Span, destination int) {
-	if b.Kind == AllToAll {
+	if !b.Kind.Uneven() {
 		return func(from, to int) (Span, int) { return b.block(to).from(b.input), b.output + b.block(from).Offset }
 	}
 	shares, ranks := b.Shares(), b.Ranks

@@ -25,7 +25,7 @@ func roundUp(bytes, unit int) int { return (bytes + unit - 1) / unit * unit }
 // the start of a page. It chooses the algorithm if the spec leaves that open.
 func (s Spec) Lay(skew int) Layout {
 	if s.Algorithm == "" {
-		s.Algorithm = s.choose()
+		s.Algorithm = s.Kind.descriptor().choose(s)
 	}
 	return s.layAfter(newScratch(s).bytes(), skew)
 }
@@ -55,28 +55,28 @@ func (s Spec) layAfter(end, skew int) Layout {
 func (l Layout) WindowBytes() int { return l.end }
 
 func (s Spec) inputBytes() int {
-	if s.Kind.gathers() {
+	if s.Kind.shape() == gathered {
 		return s.BlockBytes()
 	}
 	return s.ArrayBytes()
 }
 
 func (s Spec) outputBytes() int {
-	if s.Kind.scatters() {
+	if s.Kind.shape() == scattered {
 		return s.BlockBytes()
 	}
 	return s.ArrayBytes()
 }
 
 func (l Layout) inputOf(rank int) int {
-	if l.InPlace && l.Kind.gathers() {
+	if l.InPlace && l.Kind.shape() == gathered {
 		return l.input + rank*l.BlockBytes()
 	}
 	return l.input
 }
 
 func (l Layout) outputOf(rank int) int {
-	if l.InPlace && l.Kind.scatters() {
+	if l.InPlace && l.Kind.shape() == scattered {
 		return l.output + rank*l.BlockBytes()
 	}
 	return l.output
@@ -84,7 +84,7 @@ func (l Layout) outputOf(rank int) int {
 
 // Input is a rank's input, which is empty where only the root has one.
 func (l Layout) Input(rank int) Span {
-	if (l.Kind == Broadcast || l.Kind == Scatter) && rank != l.Root {
+	if l.Kind.descriptor().root == rootSends && rank != l.Root {
 		return Span{l.inputOf(rank), 0}
 	}
 	return Span{l.inputOf(rank), l.inputBytes()}
@@ -92,7 +92,7 @@ func (l Layout) Input(rank int) Span {
 
 // Output is a rank's output, which is empty where only the root has one.
 func (l Layout) Output(rank int) Span {
-	if (l.Kind == Reduce || l.Kind == Gather) && rank != l.Root {
+	if l.Kind.descriptor().root == rootReceives && rank != l.Root {
 		return Span{l.outputOf(rank), 0}
 	}
 	return Span{l.outputOf(rank), l.outputBytes()}

@@ -36,7 +36,7 @@ func sized(spec plan.Spec, arrayBytes int) plan.Spec {
 	if spec.Count = arrayBytes / 8; spec.Kind.Blocked() {
 		spec.Count = (spec.Count + spec.Ranks - 1) / spec.Ranks
 	}
-	if spec.Kind == plan.Barrier {
+	if !spec.Kind.HasData() {
 		spec.Count = 0
 	}
 	return spec

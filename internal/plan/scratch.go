@@ -32,11 +32,11 @@ func newScratch(s Spec) scratch {
 	c := scratch{ports: r.ports(s.Ranks)}
 	share := slotBudget / 2 / max(c.ports, 1) / signalSpacing * signalSpacing
 	largest := largestSlot
-	if s.Kind == AllReduce && s.Algorithm == Doubling { // which passes no piece on, so that small ones only add round trips
+	if r.needs&largeSlots != 0 {
 		largest *= 4
 	}
 	c.slotBytes = max(min(whole, max(share, smallestSlot), largest), signalSpacing)
-	if r.works {
+	if r.needs&workArea != 0 {
 		c.workBytes = max(min(roundUp(s.BlockBytes(), signalSpacing)*s.blocks(), largestWork), signalSpacing*s.Ranks)
 	}
 	return c

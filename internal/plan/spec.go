@@ -8,40 +8,6 @@ import (
 	"github.com/ginbench/ginbench/internal/reduce"
 )
 
-// Kind is a collective.
-type Kind string
-
-// The collectives.
-const (
-	AllReduce     Kind = "all_reduce"
-	AllGather     Kind = "all_gather"
-	ReduceScatter Kind = "reduce_scatter"
-	Broadcast     Kind = "broadcast"
-	Reduce        Kind = "reduce"
-	AllToAll      Kind = "alltoall"
-	AllToAllV     Kind = "alltoallv"
-	Gather        Kind = "gather"
-	Scatter       Kind = "scatter"
-	SendRecv      Kind = "sendrecv"  // each rank's input goes to the next rank
-	Hypercube     Kind = "hypercube" // an all_gather by recursive doubling
-	Barrier       Kind = "barrier"
-)
-
-// Kinds lists them all.
-var Kinds = []Kind{AllReduce, AllGather, ReduceScatter, Broadcast, Reduce, AllToAll, AllToAllV, Gather, Scatter, SendRecv, Hypercube, Barrier}
-
-// Reduces reports whether the collective takes an op.
-func (k Kind) Reduces() bool { return k == AllReduce || k == ReduceScatter || k == Reduce }
-
-// Rooted reports whether it takes a root.
-func (k Kind) Rooted() bool { return k == Broadcast || k == Reduce || k == Gather || k == Scatter }
-
-// Blocked reports whether its array has a block for each rank.
-func (k Kind) Blocked() bool { return k.gathers() || k.scatters() || k == AllToAll || k == AllToAllV }
-
-func (k Kind) gathers() bool  { return k == AllGather || k == Hypercube || k == Gather }
-func (k Kind) scatters() bool { return k == ReduceScatter || k == Scatter }
-
 // Spec is one collective call. It is the same on every rank.
 type Spec struct {
 	Kind  Kind
@@ -94,7 +60,7 @@ func (s Spec) BlockBytes() int { return s.Count * s.Type.Size() }
 
 // ArrayBytes is the size of the larger buffer.
 func (s Spec) ArrayBytes() (bytes int) {
-	if s.Kind != AllToAllV {
+	if !s.Kind.Uneven() {
 		return s.BlockBytes() * s.blocks()
 	}
 	for _, share := range s.Shares() {

@@ -11,36 +11,65 @@ import (
 // stagedBytes is how much is copied aside before a call, because NCCL cannot send from memory that it
 // is receiving into.
 func stagedBytes(l plan.Layout) int {
-	if l.InPlace && (l.Kind == plan.AllToAll || l.Kind == plan.AllToAllV || l.Kind == plan.SendRecv) {
+	if l.InPlace && l.Kind.Permutes() {
 		return l.ArrayBytes()
 	}
 	return 0
 }
 
+// ncclCalls says how each collective is done with NCCL: by calls of its own, or as one group of sends and receives.
+var ncclCalls = map[plan.Kind]struct {
+	post      func(*libraryCall) error
+	transfers func(t *plan.Spec, rank int, send, receive addTransfer)
+}{
+	plan.AllReduce:     {post: (*libraryCall).postAllReduce},
+	plan.AllGather:     {post: (*libraryCall).postAllGather},
+	plan.ReduceScatter: {post: (*libraryCall).postReduceScatter},
+	plan.Broadcast:     {post: (*libraryCall).postBroadcast},
+	plan.Reduce:        {post: (*libraryCall).postReduce},
+	plan.AllToAll:      {transfers: allToAllTransfers},
+	plan.AllToAllV:     {transfers: allToAllVTransfers},
+	plan.Gather:        {transfers: rootedTransfers},
+	plan.Scatter:       {transfers: func(t *plan.Spec, rank int, send, receive addTransfer) { rootedTransfers(t, rank, receive, send) }},
+	plan.SendRecv:      {transfers: sendRecvTransfers},
+	plan.Hypercube:     {post: (*libraryCall).postHypercube},
+	plan.Barrier:       {post: (*libraryCall).postBarrier},
+}
+
 // post puts one collective on the stream.
 func (c *libraryCall) post() error {
-	n, t, stream := c.nccl, &c.task, c.context.Stream()
-	element, op, root := int32(t.Type), int32(t.Op), int32(t.Root)
-	switch t.Kind {
-	case plan.AllReduce:
-		return n.check("ncclAllReduce", n.allReduce(c.input, c.output, t.Count, element, op, c.comm, stream))
-	case plan.AllGather:
-		return n.check("ncclAllGather", n.allGather(c.input, c.output, t.Count, element, c.comm, stream))
-	case plan.ReduceScatter:
-		return n.check("ncclReduceScatter", n.reduceScatter(c.input, c.output, t.Count, element, op, c.comm, stream))
-	case plan.Broadcast:
-		return n.check("ncclBroadcast", n.broadcast(c.input, c.output, t.Count, element, root, c.comm, stream))
-	case plan.Reduce:
-		return n.check("ncclReduce", n.reduce(c.input, c.output, t.Count, element, op, root, c.comm, stream))
-	case plan.Barrier:
-		return c.postBarrier()
-	case plan.Hypercube:
-		return c.postHypercube()
+	if post := ncclCalls[c.task.Kind].post; post != nil {
+		return post(c)
 	}
-	if err := c.context.Copy(c.stage, c.input, stagedBytes(t.Layout)); err != nil {
+	if err := c.context.Copy(c.stage, c.input, stagedBytes(c.task.Layout)); err != nil {
 		return err
 	}
 	return c.exchange(c.transfers)
+}
+
+func (c *libraryCall) postAllReduce() error {
+	n, t := c.nccl, &c.task
+	return n.check("ncclAllReduce", n.allReduce(c.input, c.output, t.Count, int32(t.Type), int32(t.Op), c.comm, c.context.Stream()))
+}
+
+func (c *libraryCall) postAllGather() error {
+	n, t := c.nccl, &c.task
+	return n.check("ncclAllGather", n.allGather(c.input, c.output, t.Count, int32(t.Type), c.comm, c.context.Stream()))
+}
+
+func (c *libraryCall) postReduceScatter() error {
+	n, t := c.nccl, &c.task
+	return n.check("ncclReduceScatter", n.reduceScatter(c.input, c.output, t.Count, int32(t.Type), int32(t.Op), c.comm, c.context.Stream()))
+}
+
+func (c *libraryCall) postBroadcast() error {
+	n, t := c.nccl, &c.task
+	return n.check("ncclBroadcast", n.broadcast(c.input, c.output, t.Count, int32(t.Type), int32(t.Root), c.comm, c.context.Stream()))
+}
+
+func (c *libraryCall) postReduce() error {
+	n, t := c.nccl, &c.task
+	return n.check("ncclReduce", n.reduce(c.input, c.output, t.Count, int32(t.Type), int32(t.Op), int32(t.Root), c.comm, c.context.Stream()))
 }
 
 func (l *library) postBarrier() error {
@@ -86,38 +115,50 @@ func (c *libraryCall) listTransfers() (all []transfer) {
 	if stagedBytes(t.Layout) > 0 {
 		source = c.stage
 	}
-	list := func(sends bool, peer, offset, bytes int) {
-		base := c.output
-		if sends {
-			base = source
-		}
-		// In place, a root's own block is where it belongs already.
-		if bytes > 0 && (peer != rank || !t.InPlace || !t.Kind.Rooted()) {
-			all = append(all, transfer{sends, peer % t.Ranks, bytes, base + cuda.Address(offset)})
+	adder := func(sends bool, base cuda.Address) addTransfer {
+		return func(peer, offset, bytes int) {
+			// In place, a root's own block is where it belongs already.
+			if bytes > 0 && (peer != rank || !t.InPlace || !t.Kind.Rooted()) {
+				all = append(all, transfer{sends, peer % t.Ranks, bytes, base + cuda.Address(offset)})
+			}
 		}
 	}
-	switch block := t.BlockBytes(); t.Kind {
-	case plan.SendRecv:
-		list(true, rank+1, 0, block)
-		list(false, rank+t.Ranks-1, 0, block)
-	case plan.AllToAll:
-		for peer := range t.Ranks {
-			list(true, peer, peer*block, block)
-			list(false, peer, peer*block, block)
-		}
-	case plan.AllToAllV:
-		shares, sent, received := t.Shares(), 0, 0
-		for distance, outgoing := range shares {
-			incoming := shares[(t.Ranks-distance)%t.Ranks]
-			list(true, rank+distance, sent, outgoing)
-			list(false, rank+distance, received, incoming)
-			sent, received = sent+outgoing, received+incoming
-		}
-	case plan.Gather, plan.Scatter:
-		list(t.Kind == plan.Gather, t.Root, 0, block)
-		for peer := 0; rank == t.Root && peer < t.Ranks; peer++ {
-			list(t.Kind == plan.Scatter, peer, peer*block, block)
-		}
+	if list := ncclCalls[t.Kind].transfers; list != nil {
+		list(&t.Spec, rank, adder(true, source), adder(false, c.output))
 	}
 	return all
+}
+
+// addTransfer adds a send from the input, or a receive into the output. The peer is taken modulo the ranks.
+type addTransfer func(peer, offset, bytes int)
+
+func sendRecvTransfers(t *plan.Spec, rank int, send, receive addTransfer) {
+	send(rank+1, 0, t.BlockBytes())
+	receive(rank+t.Ranks-1, 0, t.BlockBytes())
+}
+
+func allToAllTransfers(t *plan.Spec, _ int, send, receive addTransfer) {
+	block := t.BlockBytes()
+	for peer := range t.Ranks {
+		send(peer, peer*block, block)
+		receive(peer, peer*block, block)
+	}
+}
+
+func allToAllVTransfers(t *plan.Spec, rank int, send, receive addTransfer) {
+	shares, sent, received := t.Shares(), 0, 0
+	for distance, outgoing := range shares {
+		incoming := shares[(t.Ranks-distance)%t.Ranks]
+		send(rank+distance, sent, outgoing)
+		receive(rank+distance, received, incoming)
+		sent, received = sent+outgoing, received+incoming
+	}
+}
+
+func rootedTransfers(t *plan.Spec, rank int, withRoot, withEach addTransfer) {
+	block := t.BlockBytes()
+	withRoot(t.Root, 0, block)
+	for peer := 0; rank == t.Root && peer < t.Ranks; peer++ {
+		withEach(peer, peer*block, block)
+	}
 }
