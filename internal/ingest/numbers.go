@@ -40,31 +40,8 @@ func parseFigure(text string) (float64, bool) {
 		}
 		return 0, false
 	}
-	if value, ok := parseShortDecimal(text); ok {
-		return value, true
-	}
 	value, err := strconv.ParseFloat(text, 64)
 	return value, err == nil && value <= maxFigure && !strings.ContainsAny(text, "xX_")
-}
-
-// parseShortDecimal is ParseFloat for nearly every figure of a log, at a third of the cost. The quotient
-// of two exact numbers is correctly rounded.
-func parseShortDecimal(text string) (float64, bool) {
-	if len(text) > 15 {
-		return 0, false
-	}
-	digits, decimals := int64(0), 0
-	for i := range len(text) {
-		switch c := text[i]; {
-		case isDigit(c):
-			digits = digits*10 + int64(c-'0')
-		case c == '.' && decimals == 0 && i < len(text)-1:
-			decimals = len(text) - 1 - i
-		default:
-			return 0, false
-		}
-	}
-	return float64(digits) / math.Pow10(decimals), true
 }
 
 // scaled changes a figure's unit without the stray last digit of 271.83 * 1e9.
