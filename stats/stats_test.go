@@ -35,6 +35,16 @@ func TestTenSamplesGiveATrueMedianAndNoTail(t *testing.T) {
 	}
 }
 
+func TestMedian(t *testing.T) {
+	values := []float64{9, 1, 4, 2}
+	if odd, even := Median(values[:3]), Median(values); odd != 4 || even != 3 || values[0] != 9 {
+		t.Errorf("got %v and %v, and left %v", odd, even, values)
+	}
+	if none, huge := Median(nil), Median([]float64{math.MaxFloat64, math.MaxFloat64}); !math.IsNaN(none) || huge != math.MaxFloat64 {
+		t.Errorf("got %v and %v", none, huge)
+	}
+}
+
 func TestEachFigureAppearsWithEnoughSamples(t *testing.T) {
 	for needed, figure := range map[int]func(Summary) float64{
 		1:    func(s Summary) float64 { return s.Median },

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ginbench/ginbench/internal/series"
+	"github.com/ginbench/ginbench/internal/text"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -110,7 +111,7 @@ func (r *Result) admitBaseline(baseline Baseline, fresh []*series.Launch) (admit
 	}
 	r.Notes = append(r.Notes, firstFew(leftOut, "launches left out")...)
 	if shared > 0 {
-		r.Notes = append(r.Notes, fmt.Sprintf("%s shares %s with the new side, which can hide a change", name, launchCount(shared)))
+		r.Notes = append(r.Notes, fmt.Sprintf("%s shares %s with the new side, which can hide a change", name, text.Launches(shared)))
 	}
 	r.Baselines = append(r.Baselines, BaselineUsed{baseline.Name, len(admitted), len(leftOut)})
 	return admitted
@@ -140,7 +141,7 @@ func (r *Result) conclude() {
 	}
 	var parts, tally []string
 	if len(r.Problems) > 0 {
-		parts = append(parts, count(len(r.Problems), "problem", "problems"))
+		parts = append(parts, text.Count(len(r.Problems), "problem", "problems"))
 	}
 	for _, kind := range []struct {
 		verdict Verdict
@@ -151,10 +152,10 @@ func (r *Result) conclude() {
 		}
 	}
 	if len(tally) > 0 {
-		parts = append(parts, "of "+count(len(r.Rows), "row", "rows")+", "+strings.Join(tally, ", "))
+		parts = append(parts, "of "+text.Count(len(r.Rows), "row", "rows")+", "+strings.Join(tally, ", "))
 	}
 	if len(r.Limits) > 0 {
-		parts = append(parts, fmt.Sprintf("%d of %s broken", len(broken), count(len(r.Limits), "bound", "bounds")))
+		parts = append(parts, fmt.Sprintf("%d of %s broken", len(broken), text.Count(len(r.Limits), "bound", "bounds")))
 	}
 	r.Summary = r.Verdict.String() + ": " + strings.Join(parts, "; ")
 }

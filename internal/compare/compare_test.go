@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ginbench/ginbench/internal/series"
+	"github.com/ginbench/ginbench/internal/text"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -58,7 +59,7 @@ func expect(t *testing.T, r *Result, exit int, phrases ...string) {
 		}
 	}
 	for line := range strings.Lines(table.String()) {
-		if len([]rune(line)) > terminalWidth+1 {
+		if len([]rune(line)) > text.Width+1 {
 			t.Errorf("too wide: %s", line)
 		}
 	}

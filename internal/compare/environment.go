@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ginbench/ginbench/internal/series"
+	"github.com/ginbench/ginbench/internal/text"
 )
 
 // mostValues of a fact are listed for a side, since a history may have a commit for every launch.
@@ -86,7 +87,7 @@ func (v Values) String() string {
 			parts[i] = string(runes[:longest]) + "..."
 		}
 		if len(parts) > 1 {
-			parts[i] += " (" + launchCount(value.Launches) + ")"
+			parts[i] += " (" + text.Launches(value.Launches) + ")"
 		}
 	}
 	if v.Others > 0 {

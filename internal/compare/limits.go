@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/ginbench/ginbench/internal/series"
+	"github.com/ginbench/ginbench/internal/text"
+	"github.com/ginbench/ginbench/stats"
 )
 
 // Limit bounds the rows that it selects. A selector that is not set selects all.
@@ -58,20 +60,6 @@ func (l *Limit) bounds() []bound {
 	}, func(b bound) bool { return b.allowed == nil })
 }
 
-func microseconds(p *series.Point, statistic series.Statistic) float64 {
-	switch statistic {
-	case series.Median:
-		return p.Median
-	case series.P90:
-		return p.P90
-	case series.P99:
-		return p.P99
-	case series.P999:
-		return p.P999
-	}
-	return p.Mean
-}
-
 // statistic is the one that the limit names. Otherwise it is the median of a time where every launch has
 // one, and for a rate the mean, since that is the rate that tools print and data sheets promise.
 func (b bound) statistic(named series.Statistic, readings []reading) series.Statistic {
@@ -85,7 +73,7 @@ func (b bound) statistic(named series.Statistic, readings []reading) series.Stat
 func (b bound) median(statistic series.Statistic, readings []reading) (float64, bool) {
 	values := make([]float64, len(readings))
 	for i, r := range readings {
-		us := microseconds(r.point, statistic)
+		us := r.point.Microseconds(statistic)
 		switch {
 		case b.rate == nil:
 			values[i] = us
@@ -98,8 +86,7 @@ func (b bound) median(statistic series.Statistic, readings []reading) (float64, 
 			return 0, false
 		}
 	}
-	slices.Sort(values)
-	return values[(len(values)-1)/2]/2 + values[len(values)/2]/2, true
+	return stats.Median(values), true
 }
 
 func (r *Result) checkLimits(limits []Limit, fresh *side) {
@@ -133,10 +120,10 @@ func (r *Result) checkBound(number int, b bound, named series.Statistic, keys []
 		if b.rate != nil {
 			broken = value < *b.allowed
 		}
-		text := fmt.Sprintf("%s: %s %s %s over %s; limit %d has %s = %g", key, statistic, figure(value), b.unit,
-			launchCount(len(readings)), number, b.name, *b.allowed)
+		phrase := fmt.Sprintf("%s: %s %s %s over %s; limit %d has %s = %g", key, statistic, figure(value), b.unit,
+			text.Launches(len(readings)), number, b.name, *b.allowed)
 		r.Limits = append(r.Limits, LimitCheck{number, Curve(key.Curve), key.Bytes, statistic, b.name, *b.allowed, value, b.unit,
-			len(readings), broken, text})
+			len(readings), broken, phrase})
 	}
 	prefix := fmt.Sprintf("limit %d: a new launch has no usable %s for %s in ", number, cmp.Or(string(named), "figure"), b.name)
 	r.Problems = append(r.Problems, firstFew(byCurve(prefix, lacking), "curves that lack the figure")...)

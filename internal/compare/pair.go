@@ -7,6 +7,7 @@ import (
 	"unique"
 
 	"github.com/ginbench/ginbench/internal/series"
+	"github.com/ginbench/ginbench/internal/text"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -59,7 +60,7 @@ func isEmptyCollective(key series.Key) bool {
 // noteGaps points out what the new side has but that is not judged, or is judged on fewer launches.
 func (r *Result) noteGaps(fresh *side) {
 	if fresh.untimed > 0 {
-		r.Notes = append(r.Notes, "not judged, since nccl-tests times nothing at that size: "+count(fresh.untimed, "new row", "new rows")+" of size 0")
+		r.Notes = append(r.Notes, "not judged, since nccl-tests times nothing at that size: "+text.Count(fresh.untimed, "new row", "new rows")+" of size 0")
 	}
 	partial := slices.DeleteFunc(slices.Clone(fresh.keys), fresh.complete)
 	r.Notes = append(r.Notes, firstFew(byCurve("only some of the new launches have ", partial), "curves with gaps")...)

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/ginbench/ginbench/internal/series"
+	"github.com/ginbench/ginbench/internal/text"
 )
 
 // A spike is slower than both the baseline and the middle new launch by this ratio, and by this many
@@ -34,7 +35,7 @@ func (t *trial) findSpikes(fresh []reading) {
 			t.spikes = append(t.spikes, spike{r.launch, value, excess})
 		}
 	}
-	t.row.Notes = append(t.row.Notes, "a spike in "+count(len(t.spikes), "new launch", "new launches"))
+	t.row.Notes = append(t.row.Notes, "a spike in "+text.Count(len(t.spikes), "new launch", "new launches"))
 }
 
 // noteSpikes names each launch that has spikes, with its worst.

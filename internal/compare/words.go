@@ -3,12 +3,12 @@ package compare
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 
 	"github.com/ginbench/ginbench/internal/output"
 	"github.com/ginbench/ginbench/internal/series"
+	"github.com/ginbench/ginbench/internal/text"
 )
 
 // mostNamed keeps a long history's failures from burying the verdict.
@@ -20,15 +20,6 @@ func firstFew(messages []string, what string) []string {
 	}
 	return append(messages[:mostNamed:mostNamed], fmt.Sprintf("and %d more %s", len(messages)-mostNamed, what))
 }
-
-func count(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return strconv.Itoa(n) + " " + many
-}
-
-func launchCount(n int) string { return count(n, "launch", "launches") }
 
 func nameOf(l *series.Launch) string { return cmp.Or(l.File, l.ID) }
 
@@ -49,35 +40,22 @@ func figure(value float64) string {
 	return output.Figure(&value, 1)
 }
 
-// Percent writes a change with its sign.
-func Percent(change float64) string {
-	switch {
-	case change >= 1e3:
-		return fmt.Sprintf("%+.0e%%", 100*change)
-	case change >= 10:
-		return fmt.Sprintf("%+.0f%%", 100*change)
-	case math.Abs(change) < 0.0005:
-		return "0.0%"
-	}
-	return fmt.Sprintf("%+.1f%%", 100*change)
-}
-
 func (i Interval) String() string {
-	if low, high := Percent(i.Low), Percent(i.High); low != high {
+	if low, high := text.Percent(i.Low), text.Percent(i.High); low != high {
 		return low + " to " + high
 	}
-	return Percent(i.Low)
+	return text.Percent(i.Low)
 }
 
 // String words the launches as advice.
 func (l Launches) String() string {
 	switch {
 	case l.Base == 0:
-		return "about " + count(l.New, "more new launch", "more new launches")
+		return "about " + text.Count(l.New, "more new launch", "more new launches")
 	case l.New == 0:
-		return "about " + count(l.Base, "more baseline launch", "more baseline launches")
+		return "about " + text.Count(l.Base, "more baseline launch", "more baseline launches")
 	case l.Base == l.New:
-		return "about " + count(l.New, "more launch", "more launches") + " a side"
+		return "about " + text.Count(l.New, "more launch", "more launches") + " a side"
 	}
 	return fmt.Sprintf("about %d more baseline and %d more new launches", l.Base, l.New)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/ginbench/ginbench/internal/junit"
 	"github.com/ginbench/ginbench/internal/output"
 	"github.com/ginbench/ginbench/internal/series"
+	"github.com/ginbench/ginbench/internal/text"
 )
 
 // Formats lists what Write accepts.
@@ -67,18 +68,18 @@ func (r *Result) layOut(d document) {
 }
 
 func (r *Result) basis() string {
-	text := count(r.NewLaunches, "new launch", "new launches")
+	phrase := text.Count(r.NewLaunches, "new launch", "new launches")
 	for i, b := range r.Baselines {
 		joint := " against "
 		if i > 0 {
 			joint = " and "
 		}
-		text += fmt.Sprintf("%s%d of %s", joint, b.Launches, baselineName(b.Name))
+		phrase += fmt.Sprintf("%s%d of %s", joint, b.Launches, baselineName(b.Name))
 	}
 	if len(r.Baselines) > 0 {
-		text += fmt.Sprintf("; threshold %.4g%%", 100*r.Threshold)
+		phrase += fmt.Sprintf("; threshold %.4g%%", 100*r.Threshold)
 	}
-	return text
+	return phrase
 }
 
 type section struct {
@@ -127,7 +128,7 @@ func (s Side) text() string {
 func (r *Row) cells() []string {
 	change, interval, verdict := "-", "-", r.Verdict.String()
 	if r.Change != nil {
-		change = Percent(*r.Change)
+		change = text.Percent(*r.Change)
 	}
 	if r.Interval != nil {
 		interval = r.Interval.String()

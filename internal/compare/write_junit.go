@@ -7,6 +7,7 @@ import (
 	"github.com/ginbench/ginbench/internal/junit"
 	"github.com/ginbench/ginbench/internal/output"
 	"github.com/ginbench/ginbench/internal/series"
+	"github.com/ginbench/ginbench/internal/text"
 )
 
 // cases keeps figures out of the names, so that a CI server can follow a case from night to night.
@@ -43,16 +44,16 @@ func (r *Result) cases() []junit.Case {
 func message(text string) *junit.Message { return &junit.Message{Text: output.Printable(text)} }
 
 func (r *Row) sentence() string {
-	text := fmt.Sprintf("%s: %s %s to %s %s, from %d and %d launches", r.Verdict, r.Statistic, r.Base.text(), r.New.text(), r.Unit,
+	phrase := fmt.Sprintf("%s: %s %s to %s %s, from %d and %d launches", r.Verdict, r.Statistic, r.Base.text(), r.New.text(), r.Unit,
 		r.Base.Launches, r.New.Launches)
 	if r.Change != nil {
-		text += ", " + Percent(*r.Change)
+		phrase += ", " + text.Percent(*r.Change)
 	}
 	if r.Interval != nil {
-		text += " (95% interval " + r.Interval.String() + ")"
+		phrase += " (95% interval " + r.Interval.String() + ")"
 	}
 	if r.MoreLaunches != nil {
-		text += "; " + r.MoreLaunches.String() + " would settle it"
+		phrase += "; " + r.MoreLaunches.String() + " would settle it"
 	}
-	return strings.Join(append([]string{text}, r.Notes...), "; ")
+	return strings.Join(append([]string{phrase}, r.Notes...), "; ")
 }

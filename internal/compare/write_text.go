@@ -6,9 +6,8 @@ import (
 	"strings"
 
 	"github.com/ginbench/ginbench/internal/output"
+	"github.com/ginbench/ginbench/internal/text"
 )
-
-const terminalWidth = 100
 
 type terminal struct{ *strings.Builder }
 
@@ -26,22 +25,8 @@ func (t terminal) list(items []string) {
 	}
 }
 
-// wrap breaks lines at spaces, and within a word only if that is longer than a line.
-func (t terminal) wrap(prefix, text string) {
-	rest := []rune(output.Printable(text))
-	for room := terminalWidth - len(prefix); len(rest) > room; room = terminalWidth - len(prefix) {
-		end := room
-		for end > 0 && rest[end] != ' ' {
-			end--
-		}
-		next := end + 1
-		if end == 0 {
-			end, next = room, room
-		}
-		t.WriteString(prefix + string(rest[:end]) + "\n")
-		prefix, rest = "    ", rest[next:]
-	}
-	t.WriteString(prefix + string(rest) + "\n")
+func (t terminal) wrap(lead, line string) {
+	t.WriteString(text.Wrap(lead, "    ", output.Printable(line)))
 }
 
 // table aligns all columns right but the last. It closes the gaps, and then drops the last column to a
@@ -56,7 +41,7 @@ func (t terminal) table(cells [][]string) {
 		total += widths[column]
 	}
 	gap := "  "
-	if total+len(gap)*len(widths) > terminalWidth {
+	if total+len(gap)*len(widths) > text.Width {
 		gap = " "
 	}
 	for _, row := range cells {
@@ -64,7 +49,7 @@ func (t terminal) table(cells [][]string) {
 		for column, cell := range row[:last] {
 			line += gap + strings.Repeat(" ", widths[column]-len(cell)) + cell
 		}
-		if len(line+gap+row[last]) > terminalWidth {
+		if len(line+gap+row[last]) > text.Width {
 			line += "\n     "
 		}
 		t.WriteString(line + gap + row[last] + "\n")

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/output"
 	"github.com/ginbench/ginbench/internal/series"
+	"github.com/ginbench/ginbench/internal/text"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -27,14 +28,6 @@ func Percent(change float64) string {
 		decimals = min(1-int(math.Floor(math.Log10(size))), 6)
 	}
 	return fmt.Sprintf("%+.*f%%", decimals, 100*change)
-}
-
-// Count writes a number of things, such as "1 launch" or "2 launches".
-func Count(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprint(n, " ", many)
 }
 
 // Span names the finding's sizes.
@@ -66,22 +59,22 @@ func (d *Drift) Rate() string {
 }
 
 func (c FactChange) String() string {
-	value := func(text string) string {
-		if text == "" {
+	value := func(phrase string) string {
+		if phrase == "" {
 			return "(none)"
 		}
-		return output.Printable(text)
+		return output.Printable(phrase)
 	}
-	text := fmt.Sprintf("%s: %s -> %s", output.Printable(c.Name), value(c.Before), value(c.After))
+	phrase := fmt.Sprintf("%s: %s -> %s", output.Printable(c.Name), value(c.Before), value(c.After))
 	if c.Offset < 0 {
-		text += ", " + Count(-c.Offset, "launch", "launches") + " earlier"
+		phrase += ", " + text.Launches(-c.Offset) + " earlier"
 	} else if c.Offset > 0 {
-		text += ", " + Count(c.Offset, "launch", "launches") + " later"
+		phrase += ", " + text.Launches(c.Offset) + " later"
 	}
 	if c.Routine {
-		text += " (changes often)"
+		phrase += " (changes often)"
 	}
-	return text
+	return phrase
 }
 
 // Judged counts the rows that have enough launches.
@@ -108,7 +101,7 @@ func (r *Result) Summary() string {
 	case len(r.Shifts)+len(r.Drifts) == 0:
 		return fmt.Sprintf("No shift or drift of %.4g%% or more was found.", 100*r.Threshold)
 	}
-	return fmt.Sprintf("%s and %s of %.4g%% or more.", Count(len(r.Shifts), "shift", "shifts"), Count(len(r.Drifts), "drift", "drifts"), 100*r.Threshold)
+	return fmt.Sprintf("%s and %s of %.4g%% or more.", text.Count(len(r.Shifts), "shift", "shifts"), text.Count(len(r.Drifts), "drift", "drifts"), 100*r.Threshold)
 }
 
 // Caveats says which rows were not analysed as asked.
@@ -123,7 +116,7 @@ func (r *Result) Caveats() (caveats []string) {
 			}
 		}
 		if count > 0 {
-			caveats = append(caveats, fmt.Sprintf("%s: %d of %s, such as %s.", what, count, Count(len(r.Rows), "row", "rows"), output.Printable(example.String())))
+			caveats = append(caveats, fmt.Sprintf("%s: %d of %s, such as %s.", what, count, text.Count(len(r.Rows), "row", "rows"), output.Printable(example.String())))
 		}
 	}
 	if r.Judged() > 0 {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ginbench/ginbench/internal/output"
+	"github.com/ginbench/ginbench/internal/text"
 )
 
 const (
@@ -69,8 +70,8 @@ func (r *Result) table() string {
 	var t table
 	t.line("", r.Summary())
 	if r.Launches > 0 {
-		t.line("", fmt.Sprintf("%s and %s, %s to %s UTC, by each launch's %s.", Count(r.Launches, "launch", "launches"),
-			Count(len(r.Rows), "row", "rows"), Date(r.First), Date(r.Last), r.Statistic))
+		t.line("", fmt.Sprintf("%s and %s, %s to %s UTC, by each launch's %s.", text.Launches(r.Launches),
+			text.Count(len(r.Rows), "row", "rows"), Date(r.First), Date(r.Last), r.Statistic))
 	}
 	for _, caveat := range r.Caveats() {
 		t.line("", caveat)
@@ -91,7 +92,7 @@ func (r *Result) table() string {
 		t.line("  rate     ", d.Rate()+" up to "+Date(d.Last.Time))
 	}
 	if len(r.LeftOut) > 0 {
-		t.WriteString("\n" + Count(len(r.LeftOut), "launch is", "launches are") + " left out:\n")
+		t.WriteString("\n" + text.Count(len(r.LeftOut), "launch is", "launches are") + " left out:\n")
 		earlier := max(0, len(r.LeftOut)-mostLeftOut)
 		if earlier > 0 {
 			t.line("  ", fmt.Sprintf("%d earlier, which --format json names, and", earlier))

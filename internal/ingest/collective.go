@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/text"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -46,7 +47,7 @@ func (d *draft) describeCollective(program string, groups int, blankOp bool) {
 	}
 	engine := d.template.Engine
 	if groups > 1 {
-		engine = joinWords(engine, fmt.Sprint(groups, " groups"))
+		engine = text.Words(engine, fmt.Sprint(groups, " groups"))
 	}
 	reduces := strings.Contains(test, "reduce") || test == "collective"
 	var mostBytesPerS, mostBusBytesPerS float64

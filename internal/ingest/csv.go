@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/text/encoding/charmap"
 
+	"github.com/ginbench/ginbench/internal/text"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -134,7 +135,7 @@ func (r *csvReader) take(cells []string, line int, unended bool) error {
 		last.warnUnreadable(line, strings.Join(cells, ","))
 		return nil
 	case len(r.launches) > 0 && (filled == 1 || r.lacksStatus(cells)): // a note or a total below the rows, or the next launch's title
-		r.launches[len(r.launches)-1].warnUnreadable(line, joinWords(cells...))
+		r.launches[len(r.launches)-1].warnUnreadable(line, text.Words(cells...))
 		return nil
 	case len(cells) < r.neededCells(), len(cells) > len(r.header) && strings.Join(cells[len(r.header):], "") != "":
 		return fmt.Errorf("the row has %d cells, and the header %d", len(cells), len(r.header))

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ginbench/ginbench/internal/text"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -208,19 +209,19 @@ func (c csvCell) time() time.Time {
 	return time.Time{}
 }
 
-func readingsOfDate(text string) (readings []time.Time) {
-	if when := parseStamp(text); !when.IsZero() || strings.HasPrefix(text, "0001-01-01") {
+func readingsOfDate(phrase string) (readings []time.Time) {
+	if when := parseStamp(phrase); !when.IsZero() || strings.HasPrefix(phrase, "0001-01-01") {
 		return []time.Time{when}
 	}
 	// A cell that has lost its format holds the days since the spreadsheets' epoch.
-	if days, err := strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64); err == nil && days > 30_000 && days < 100_000 {
+	if days, err := strconv.ParseFloat(strings.Replace(phrase, ",", ".", 1), 64); err == nil && days > 30_000 && days < 100_000 {
 		return []time.Time{time.Date(1899, 12, 30, 0, 0, int(math.Round(days*86400)), 0, time.UTC)}
 	}
-	text = strings.TrimSuffix(joinWords(text), " UTC")
+	phrase = strings.TrimSuffix(text.Words(phrase), " UTC")
 	for _, date := range []string{"2006-1-2", "2006/1/2", "1/2/2006", "2/1/2006", "1/2/06", "2/1/06", "2.1.2006", "2.1.06", "2-1-2006", "1-2-2006",
 		"2-Jan-2006", "2-Jan-06", "2 Jan 2006", "2 January 2006", "Jan 2, 2006", "January 2, 2006"} {
 		for _, clock := range []string{" 15:04:05", " 15:04", " 3:04:05 PM", " 3:04 PM", "T15:04", " 15:04:05Z07:00", " 15:04:05 -0700", ""} {
-			if when, err := time.Parse(date+clock, text); err == nil && when.Year() > 1 && when.Year() < 9999 && (readings == nil || !when.Equal(readings[0])) {
+			if when, err := time.Parse(date+clock, phrase); err == nil && when.Year() > 1 && when.Year() < 9999 && (readings == nil || !when.Equal(readings[0])) {
 				readings = append(readings, when.UTC())
 			}
 		}

@@ -157,7 +157,3 @@ func wordAfter(text, name string) string {
 	word, _ := firstWord(strings.TrimLeft(rest, " \t:"))
 	return word
 }
-
-func joinWords(words ...string) string {
-	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
-}

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/text"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -230,7 +231,7 @@ func (t *ncclTable) end() bool {
 		t.fail(cutOff)
 	}
 	if t.columns.cpuTime {
-		t.template.Engine = joinWords(t.template.Engine, "cpu_time")
+		t.template.Engine = text.Words(t.template.Engine, "cpu_time")
 	}
 	t.describeCollective(t.program, t.groups, t.columns.blankOp)
 	return true

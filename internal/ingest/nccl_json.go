@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/text"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -221,7 +222,7 @@ func (f *ncclJSON) end() results.Record {
 		f.template.Engine = "graph"
 	}
 	if f.cpuTime {
-		f.template.Engine = joinWords(f.template.Engine, "cpu_time")
+		f.template.Engine = text.Words(f.template.Engine, "cpu_time")
 	}
 	if len(f.record.Command) > 0 {
 		program = f.record.Command[0]

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/text"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -130,27 +131,27 @@ func (t *osuTable) setTitle(title string) {
 
 func (t *osuTable) note(l *line) {
 	row := &t.template
-	switch text := l.text; {
-	case strings.Contains(text, "Datatype: "):
-		name := strings.TrimSuffix(wordAfter(text, "Datatype"), ".")
+	switch phrase := l.text; {
+	case strings.Contains(phrase, "Datatype: "):
+		name := strings.TrimSuffix(wordAfter(phrase, "Datatype"), ".")
 		row.Type, t.newType = cmp.Or(osuTypes[name], name), true
 		if name == "MPI_CHAR" && row.Op != "sum" {
 			row.Type = "" // plain bytes, as in the versions that do not say
 		}
 	case t.stage >= atHeading:
-	case strings.Contains(text, "Send Buffer on "):
-		row.Options.LocalMemory = strings.ToLower(wordAfter(text, "Send Buffer on "))
-		row.Options.RemoteMemory = strings.ToLower(wordAfter(text, "Receive Buffer on "))
-	case strings.Contains(text, "Rank 0 Memory on "):
-		row.Options.LocalMemory = strings.ToLower(wordAfter(text, "Rank 0 Memory on "))
-		row.Options.RemoteMemory = strings.ToLower(wordAfter(text, "Rank 1 Memory on "))
-	case strings.Contains(text, "[ pairs: "):
-		t.setRankCount(2 * min(smallCount(wordAfter(text, "pairs")), maxRanks))
-		row.Options.Posts = smallCount(wordAfter(text, "window size"))
-	case strings.Contains(text, "Window creation: "):
-		row.Engine = joinWords(row.Engine, wordAfter(text, "Window creation"))
-	case strings.Contains(text, "Synchronization: "):
-		row.Engine = joinWords(row.Engine, wordAfter(text, "Synchronization"))
+	case strings.Contains(phrase, "Send Buffer on "):
+		row.Options.LocalMemory = strings.ToLower(wordAfter(phrase, "Send Buffer on "))
+		row.Options.RemoteMemory = strings.ToLower(wordAfter(phrase, "Receive Buffer on "))
+	case strings.Contains(phrase, "Rank 0 Memory on "):
+		row.Options.LocalMemory = strings.ToLower(wordAfter(phrase, "Rank 0 Memory on "))
+		row.Options.RemoteMemory = strings.ToLower(wordAfter(phrase, "Rank 1 Memory on "))
+	case strings.Contains(phrase, "[ pairs: "):
+		t.setRankCount(2 * min(smallCount(wordAfter(phrase, "pairs")), maxRanks))
+		row.Options.Posts = smallCount(wordAfter(phrase, "window size"))
+	case strings.Contains(phrase, "Window creation: "):
+		row.Engine = text.Words(row.Engine, wordAfter(phrase, "Window creation"))
+	case strings.Contains(phrase, "Synchronization: "):
+		row.Engine = text.Words(row.Engine, wordAfter(phrase, "Synchronization"))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/text"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -64,10 +65,10 @@ func (r *logReader) startUCX(l *line) bool {
 }
 
 func (t *ucxTable) note(l *line) {
-	text := t.margin.cut(l.text)
-	if strings.HasPrefix(text, "+") && !strings.HasPrefix(text, "+-") && strings.Contains(text, "-+") {
+	phrase := t.margin.cut(l.text)
+	if strings.HasPrefix(phrase, "+") && !strings.HasPrefix(phrase, "+-") && strings.Contains(phrase, "-+") {
 		t.settle()
-		t.batchName, _, _ = strings.Cut(text[1:], "+")
+		t.batchName, _, _ = strings.Cut(phrase[1:], "+")
 		t.batchName = strings.TrimRight(t.batchName, "-")
 		return
 	}
@@ -80,7 +81,7 @@ func (t *ucxTable) note(l *line) {
 		describeUCX(row, value)
 	case "Data layout":
 		if t.api == "transport" {
-			row.Engine = joinWords("uct", value)
+			row.Engine = text.Words("uct", value)
 		}
 	case "Send memory":
 		row.Options.LocalMemory = ucxMemory(value)
@@ -198,7 +199,7 @@ func (t *ucxTable) row(l *line, fields []string) bool {
 func (t *ucxTable) nameRow(row *results.Row) {
 	name := t.batchName
 	if t.described {
-		row.Engine = joinWords(row.Engine, name)
+		row.Engine = text.Words(row.Engine, name)
 		return
 	}
 	row.Op = name

@@ -12,7 +12,9 @@ import (
 	"github.com/ginbench/ginbench/internal/history"
 	"github.com/ginbench/ginbench/internal/output"
 	"github.com/ginbench/ginbench/internal/series"
+	"github.com/ginbench/ginbench/internal/text"
 	"github.com/ginbench/ginbench/results"
+	"github.com/ginbench/ginbench/stats"
 )
 
 // recentLaunches is how many launches make up the present. One may be unlucky; many would hide a shift.
@@ -110,11 +112,7 @@ func (s *size) value(statistic series.Statistic) float64 {
 			values = append(values, value)
 		}
 	}
-	if len(values) == 0 {
-		return math.NaN()
-	}
-	slices.Sort(values)
-	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+	return stats.Median(values)
 }
 
 // centre is the statistic that stands for the size, or empty if it has none.
@@ -150,14 +148,14 @@ func centreOf(sizes []*size) series.Statistic {
 
 // source says which launches the figures come from.
 func (s *size) source() string {
-	text := "One launch, " + history.Date(s.latest.Time)
+	phrase := "One launch, " + history.Date(s.latest.Time)
 	if len(s.points) > 1 {
-		text = "Medians over the last " + history.Count(len(s.points), "launch", "launches") + ", up to " + history.Date(s.latest.Time)
+		phrase = "Medians over the last " + text.Launches(len(s.points)) + ", up to " + history.Date(s.latest.Time)
 	}
 	if s.doubtful {
-		text += " (failed or flagged: there is no other)"
+		phrase += " (failed or flagged: there is no other)"
 	}
-	return text + "."
+	return phrase + "."
 }
 
 func axisName(unit string) string {

@@ -14,6 +14,7 @@ import (
 	"github.com/ginbench/ginbench/internal/history"
 	"github.com/ginbench/ginbench/internal/output"
 	"github.com/ginbench/ginbench/internal/series"
+	"github.com/ginbench/ginbench/internal/text"
 )
 
 // Content is what a page shows.
@@ -115,7 +116,7 @@ func Write(w io.Writer, c Content) error {
 		v.Verdicts, v.Sections = append([]verdict{pairsVerdict(survey)}, v.Verdicts...), append([]section{pairsSection(survey)}, v.Sections...)
 	}
 	if n := len(c.Launches); n > 0 {
-		v.Scope = history.Count(n, "launch", "launches") + " · " + history.Count(len(curves), "curve", "curves") + " · " + history.Date(c.Launches[0].Time)
+		v.Scope = text.Launches(n) + " · " + text.Count(len(curves), "curve", "curves") + " · " + history.Date(c.Launches[0].Time)
 		if n > 1 {
 			v.Scope += " to " + history.Date(c.Launches[n-1].Time)
 		}

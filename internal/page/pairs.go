@@ -12,6 +12,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/history"
 	"github.com/ginbench/ginbench/internal/series"
+	"github.com/ginbench/ginbench/internal/text"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -41,12 +42,12 @@ func latestSurvey(launches []*series.Launch) *series.Launch {
 
 func pairsVerdict(survey *series.Launch) verdict {
 	v := verdict{ID: "suspects", Title: "Pairs", Tone: good,
-		Summary: fmt.Sprintf("No suspect among %s on %s.", history.Count(len(survey.Links), "pair", "pairs"), history.Date(survey.Time))}
+		Summary: fmt.Sprintf("No suspect among %s on %s.", text.Count(len(survey.Links), "pair", "pairs"), history.Date(survey.Time))}
 	switch {
 	case survey.Status != results.OK:
 		v.Tone, v.Summary = bad, fmt.Sprintf("The survey of %s did not end well: %s", history.Date(survey.Time), survey.Error)
 	case len(survey.Suspects) > 0:
-		v.Tone, v.Summary = bad, fmt.Sprintf("%s on %s.", history.Count(len(survey.Suspects), "suspect", "suspects"), history.Date(survey.Time))
+		v.Tone, v.Summary = bad, fmt.Sprintf("%s on %s.", text.Count(len(survey.Suspects), "suspect", "suspects"), history.Date(survey.Time))
 	case slices.ContainsFunc(survey.Links, func(l series.Link) bool { return l.Suspect }): // CSV keeps the marks, but not the causes
 		v.Tone, v.Summary = bad, fmt.Sprintf("Suspect pairs on %s.", history.Date(survey.Time))
 	}

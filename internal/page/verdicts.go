@@ -8,6 +8,7 @@ import (
 	"github.com/ginbench/ginbench/internal/compare"
 	"github.com/ginbench/ginbench/internal/history"
 	"github.com/ginbench/ginbench/internal/output"
+	"github.com/ginbench/ginbench/internal/text"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -101,7 +102,7 @@ func leftOutVerdict(leftOut []history.LeftOut) verdict {
 	leftOut = slices.Clone(leftOut)
 	slices.Reverse(leftOut)
 	v := verdict{ID: "left-out", Title: "Failed and flagged launches", Tone: unsure,
-		Summary: history.Count(len(leftOut), "launch is", "launches are") + " left out of the history."}
+		Summary: text.Count(len(leftOut), "launch is", "launches are") + " left out of the history."}
 	if slices.ContainsFunc(leftOut, func(l history.LeftOut) bool { return l.Status != results.OK }) {
 		v.Tone = bad
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ginbench/ginbench/internal/output"
+	"github.com/ginbench/ginbench/internal/text"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -26,20 +27,18 @@ type Key struct {
 	Bytes int64
 }
 
-func words(all ...string) string { return strings.Join(strings.Fields(strings.Join(all, " ")), " ") }
-
 func (c Curve) String() string {
-	text := words(c.Test, c.Op, c.Type)
+	phrase := text.Words(c.Test, c.Op, c.Type)
 	if c.Transport != "" {
-		text += " on " + c.Transport
+		phrase += " on " + c.Transport
 	}
 	if c.Ranks != 0 {
-		text += fmt.Sprintf(", %d ranks", c.Ranks)
+		phrase += fmt.Sprintf(", %d ranks", c.Ranks)
 	}
 	if c.Variant != "" {
-		text += " (" + c.Variant + ")"
+		phrase += " (" + c.Variant + ")"
 	}
-	return text
+	return phrase
 }
 
 func (k Key) String() string { return k.Curve.String() + ", " + output.Size(k.Bytes) + " bytes" }

@@ -183,21 +183,25 @@ func (k Key) Unit() string {
 	return "GB/s"
 }
 
+// Microseconds gives a statistic of the time, or NaN if the launch lacks it.
+func (p *Point) Microseconds(s Statistic) float64 {
+	switch s {
+	case Median:
+		return p.Median
+	case P90:
+		return p.P90
+	case P99:
+		return p.P99
+	case P999:
+		return p.P999
+	}
+	return p.Mean
+}
+
 // Value gives a statistic in the key's Unit, or NaN if the launch lacks it. For a stream it is the rate
 // at which an iteration of that length would run, so that p99 is the slow tail there too.
 func (p *Point) Value(s Statistic) float64 {
-	us := p.Mean
-	switch s {
-	case Median:
-		us = p.Median
-	case P90:
-		us = p.P90
-	case P99:
-		us = p.P99
-	case P999:
-		us = p.P999
-	}
-	key := p.Key()
+	us, key := p.Microseconds(s), p.Key()
 	if !key.HigherIsBetter() {
 		return us
 	}

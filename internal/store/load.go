@@ -8,9 +8,9 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/ginbench/ginbench/internal/ingest"
 	"github.com/ginbench/ginbench/internal/series"
@@ -70,20 +70,19 @@ func Load(path string) (launches []*series.Launch, damaged []Damage, err error) 
 		return nil, nil, err
 	}
 	found, failures := make([][]*series.Launch, len(files)), make([]error, len(files))
-	var taken atomic.Int64
-	var readers sync.WaitGroup
-	for range min(2*runtime.GOMAXPROCS(0), 16) { // more than the CPUs, since the files may be far away
-		readers.Go(func() {
-			for i := taken.Add(1) - 1; i < int64(len(files)); i = taken.Add(1) - 1 {
-				records, err := ingest.ReadFile(files[i])
-				for r := range records {
-					found[i] = append(found[i], series.Digest(&records[r], files[i]))
-				}
-				failures[i] = err
+	var readers errgroup.Group
+	readers.SetLimit(min(2*runtime.GOMAXPROCS(0), 16)) // more than the CPUs, since the files may be far away
+	for i, file := range files {
+		readers.Go(func() error {
+			records, err := ingest.ReadFile(file)
+			for r := range records {
+				found[i] = append(found[i], series.Digest(&records[r], file))
 			}
+			failures[i] = err
+			return nil
 		})
 	}
-	readers.Wait()
+	_ = readers.Wait() // each file's error is in failures
 	if !inFolder && failures[0] != nil {
 		return nil, nil, failures[0]
 	}
