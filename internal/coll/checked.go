@@ -71,7 +71,7 @@ func (c *checked) warmUp() error {
 	if err := c.lane.Context.Barrier(); err != nil {
 		return err
 	}
-	if err := c.call.Once(); err != nil || c.benchmark.Checks == 0 || c.feedsOnItself() {
+	if err := c.call.Once(); err != nil || c.benchmark.Checks == 0 || c.overwritesInput() {
 		return err
 	}
 	if err := c.check(); err != nil {
@@ -80,12 +80,12 @@ func (c *checked) warmUp() error {
 	if err := c.call.Once(); err != nil {
 		return err
 	}
-	return c.spoil()
+	return c.poison()
 }
 
-// spoil makes elements all over the output wrong again, so that the timed calls have to put them right.
+// poison makes elements all over the output wrong again, so that the timed calls have to put them right.
 // They are few enough to leave the caches as they are.
-func (c *checked) spoil() (err error) {
+func (c *checked) poison() (err error) {
 	const spots = 64
 	size := c.task.Type.Size()
 	for _, b := range c.buffers {
@@ -105,14 +105,14 @@ func (c *checked) spoil() (err error) {
 
 func (c *checked) Run(round kernel.Round, laps *kernel.Laps) error { return c.call.Time(round, laps) }
 
-func (c *checked) feedsOnItself() bool {
+func (c *checked) overwritesInput() bool {
 	return c.task.InPlace && (c.task.Kind.Reduces() || c.task.Kind.Permutes())
 }
 
 // Verify checks what the timed calls left, where that can be known, and then further calls on new data.
 func (c *checked) Verify(round kernel.Round) (err error) {
 	for check := 0; check < c.benchmark.Checks && err == nil; check++ {
-		if check == 0 && !c.feedsOnItself() {
+		if check == 0 && !c.overwritesInput() {
 			err = c.check()
 		} else {
 			err = c.checkAfresh(round.Number<<32 + uint64(check) + 1)

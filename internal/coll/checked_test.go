@@ -29,36 +29,36 @@ func (c *collector) Rows(rows []results.Row) error {
 	return nil
 }
 
-// meddler is the host's engine, with something done on rank 2 after the calls whose result is checked.
-type meddler struct {
+// corruptingEngine is the host's engine, with something done on rank 2 after the calls whose result is checked.
+type corruptingEngine struct {
 	coll.Host
-	meddle func(memory []byte, task coll.Task)
-	pause  time.Duration // before each timed call
+	corrupt func(memory []byte, task coll.Task)
+	pause   time.Duration // before each timed call
 }
 
-type meddledCall struct {
+type corruptedCall struct {
 	coll.Call
 	after   func()
 	inPlace bool
 	pause   time.Duration
 }
 
-func (m meddler) Bind(lane kernel.Lane, task coll.Task) (coll.Call, error) {
+func (m corruptingEngine) Bind(lane kernel.Lane, task coll.Task) (coll.Call, error) {
 	call, err := m.Host.Bind(lane, task)
 	if lane.Rank != 2 {
 		return call, err
 	}
-	return meddledCall{call, func() { m.meddle(lane.Window.Bytes(), task) }, task.InPlace, m.pause}, err
+	return corruptedCall{call, func() { m.corrupt(lane.Window.Bytes(), task) }, task.InPlace, m.pause}, err
 }
 
-func (c meddledCall) Once() error {
+func (c corruptedCall) Once() error {
 	if c.inPlace {
 		defer c.after()
 	}
 	return c.Call.Once()
 }
 
-func (c meddledCall) Time(round kernel.Round, laps *kernel.Laps) error {
+func (c corruptedCall) Time(round kernel.Round, laps *kernel.Laps) error {
 	defer c.after()
 	if c.pause == 0 {
 		return c.Call.Time(round, laps)
@@ -99,7 +99,7 @@ func TestEachCheckCanFail(t *testing.T) {
 		`just outside a buffer`:               {false, func(t coll.Task) int { return t.Output(2).End() }},
 		`wrong count of signal 4`:             {false, func(t coll.Task) int { return t.Plan(2).SignalOffset(4) }},
 	} {
-		engine := meddler{meddle: func(memory []byte, task coll.Task) { memory[c.where(task)] = 0x5b }}
+		engine := corruptingEngine{corrupt: func(memory []byte, task coll.Task) { memory[c.where(task)] = 0x5b }}
 		b := coll.Benchmark{Engine: engine, Spec: plan.Spec{Kind: plan.AllReduce, InPlace: c.inPlace}, Checks: 1}
 		if rows, err := measure(b, 1024); err == nil || !regexp.MustCompile(want).MatchString(err.Error()) || rows != nil {
 			t.Errorf("want %s, got %d rows and %v", want, len(rows), err)
@@ -138,7 +138,7 @@ func TestTheWarmUpCannotPassForTheTimedCalls(t *testing.T) {
 }
 
 func TestTheStragglerIsTheRankThatOthersWaitFor(t *testing.T) {
-	engine := meddler{meddle: func([]byte, coll.Task) {}, pause: 30 * time.Millisecond}
+	engine := corruptingEngine{corrupt: func([]byte, coll.Task) {}, pause: 30 * time.Millisecond}
 	rows, err := measure(coll.Benchmark{Engine: engine, Spec: plan.Spec{Kind: plan.AllReduce}, Checks: 2}, 64)
 	if err != nil {
 		t.Fatal(err)

@@ -5,13 +5,13 @@ import "math"
 const (
 	// mostLaunches a side is the most that is ever advised.
 	mostLaunches = 100_000
-	// headroom, in standard errors, makes the advice suffice about four times in five.
-	headroom = 0.84
+	// powerMargin, in standard errors, makes the advice suffice about four times in five.
+	powerMargin = 0.84
 )
 
 // advise finds how many more launches would settle a row if its change and its spread stay as they are.
 // The smaller side grows first, since a launch tells most there.
-func (c *court) advise(t *trial) *Launches {
+func (c *comparison) advise(t *rowTest) *Launches {
 	base, fresh := t.base, t.fresh
 	haveBase, haveNew := len(base.logs), len(fresh.logs)
 	target := min(haveBase, haveNew) + 1
@@ -36,7 +36,7 @@ func (c *court) advise(t *trial) *Launches {
 }
 
 // wouldSettle reports whether m launches of the baseline and n new ones would give a verdict.
-func (c *court) wouldSettle(base, fresh sample, floor float64, m, n int) bool {
+func (c *comparison) wouldSettle(base, fresh sample, floor float64, m, n int) bool {
 	// The variances were found at the present share of trimming, so they go with that share.
 	kept := func(s sample, launches int) int {
 		if s.kept < 2 {
@@ -45,15 +45,15 @@ func (c *court) wouldSettle(base, fresh sample, floor float64, m, n int) bool {
 		return launches * s.kept / len(s.logs)
 	}
 	e := estimateWith(base, fresh, floor, kept(base, m), kept(fresh, n))
-	spare := headroom * e.stdErr
+	spare := powerMargin * e.stdErr
 	if !c.reaches(e.slowdown) {
-		enough := !c.reaches(-e.slowdown) || c.humps.ruledOut(split{fast: n, slow: m})
+		enough := !c.reaches(-e.slowdown) || c.modes.ruledOut(split{fast: n, slow: m})
 		return enough && e.pValue(c.threshold-e.slowdown-spare) <= 0.05
 	}
-	if e.pValue(e.slowdown-spare)*float64(c.rows) > familyRisk {
+	if e.pValue(e.slowdown-spare)*float64(c.rows) > familyAlpha {
 		return false
 	}
 	now := splitOf(base, fresh)
-	scale := func(astray, from, to int) int { return int(math.Round(float64(astray*to) / float64(from))) }
-	return c.humps.ruledOutAlone(split{m, scale(now.fastAstray, now.fast, m), n, scale(now.slowAstray, now.slow, n)}, c.rows)
+	scale := func(misplaced, from, to int) int { return int(math.Round(float64(misplaced*to) / float64(from))) }
+	return c.modes.ruledOutAlone(split{m, scale(now.fastMisplaced, now.fast, m), n, scale(now.slowMisplaced, now.slow, n)}, c.rows)
 }

@@ -43,18 +43,18 @@ func Compare(baselines []Baseline, fresh []*series.Launch, o Options) *Result {
 	fresh = r.admitNew(fresh)
 	newRows := gather(fresh)
 	r.noteGaps(newRows)
-	var trials []trial
+	var tests []rowTest
 	for _, baseline := range baselines {
 		launches := r.admitBaseline(baseline, fresh)
-		trials = append(trials, r.pair(baseline.Name, gather(launches), newRows)...)
+		tests = append(tests, r.pair(baseline.Name, gather(launches), newRows)...)
 		r.Differences = append(r.Differences, differences(baseline.Name, launches, fresh)...)
 	}
-	judge(trials, math.Log1p(o.Threshold))
-	for i := range trials {
-		r.Rows = append(r.Rows, trials[i].row)
+	judge(tests, math.Log1p(o.Threshold))
+	for i := range tests {
+		r.Rows = append(r.Rows, tests[i].row)
 	}
-	r.noteSpikes(trials)
-	r.Findings = fold(r.Rows, len(baselines) > 1)
+	r.noteSpikes(tests)
+	r.Findings = groupFindings(r.Rows, len(baselines) > 1)
 	r.checkLimits(o.Limits, newRows)
 	if len(baselines) == 0 && len(o.Limits) == 0 {
 		r.Problems = append(r.Problems, "there is neither a baseline nor a limit to compare with")
@@ -117,7 +117,7 @@ func (r *Result) admitBaseline(baseline Baseline, fresh []*series.Launch) (admit
 	return admitted
 }
 
-// conclude gives the verdict of the gravest thing found.
+// conclude gives the verdict of the most severe thing found.
 func (r *Result) conclude() {
 	rows, broken := map[Verdict]int{}, r.brokenLimits()
 	for i := range r.Rows {

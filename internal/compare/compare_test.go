@@ -168,7 +168,7 @@ func TestALongHistoryIsQuickAndItsDifferencesShort(t *testing.T) {
 	}
 }
 
-func TestASpellThatTheBaselineHasSeenIsNoRegression(t *testing.T) {
+func TestASlowPeriodThatTheBaselineHasSeenIsNoRegression(t *testing.T) {
 	usual, slow := slices.Repeat(near25, 4), []float64{40, 41, 39, 40, 41}
 	fresh := latencies(slices.Repeat(slow, 2)...)
 	expect(t, against(latencies(slices.Concat(usual, slow, usual)...), fresh), 4, "a spell like this, of 5 launches")

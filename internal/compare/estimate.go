@@ -71,7 +71,7 @@ func roundedTo(step float64, values []float64) bool {
 
 // estimate is a difference of logarithms, new less base, with its uncertainty.
 type estimate struct {
-	slowdown, stdErr, freedom float64
+	slowdown, stdErr, df float64
 }
 
 // variances gives Yuen's variance of a launch on each side, and that of both together.
@@ -87,7 +87,7 @@ func variances(base, fresh sample, floor float64) (ofBase, ofNew, pooled float64
 }
 
 // estimateWith is Yuen's test as it would be with so many launches kept on each side. It takes the larger
-// of two standard errors: the unpooled one is too small when a few launches fall in one hump of the
+// of two standard errors: the unpooled one is too small when a few launches fall in one mode of the
 // history, and the pooled one when the smaller side is the noisier.
 func estimateWith(base, fresh sample, floor float64, keptBase, keptNew int) estimate {
 	ofBase, ofNew, pooled := variances(base, fresh, floor)
@@ -95,7 +95,7 @@ func estimateWith(base, fresh sample, floor float64, keptBase, keptNew int) esti
 	return estimate{fresh.centre - base.centre, math.Sqrt(max(pooled/m+pooled/n, ofBase/m+ofNew/n)), m + n - 2}
 }
 
-func (e estimate) student() distuv.StudentsT { return distuv.StudentsT{Sigma: 1, Nu: e.freedom} }
+func (e estimate) student() distuv.StudentsT { return distuv.StudentsT{Sigma: 1, Nu: e.df} }
 
 // pValue is the two-sided chance of an error as large as the distance.
 func (e estimate) pValue(distance float64) float64 {
@@ -108,10 +108,10 @@ var quantiles sync.Map
 
 // margin is half the width of the 95% interval.
 func (e estimate) margin() float64 {
-	quantile, known := quantiles.Load(e.freedom)
+	quantile, known := quantiles.Load(e.df)
 	if !known {
 		quantile = e.student().Quantile(0.975)
-		quantiles.Store(e.freedom, quantile)
+		quantiles.Store(e.df, quantile)
 	}
 	return quantile.(float64) * e.stdErr
 }

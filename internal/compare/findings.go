@@ -8,17 +8,17 @@ import (
 	"github.com/ginbench/ginbench/internal/series"
 )
 
-// fold makes one finding of each run of adjacent sizes with the same verdict.
-func fold(rows []Row, nameBaseline bool) []Finding {
+// groupFindings makes one finding of each run of adjacent sizes with the same verdict.
+func groupFindings(rows []Row, nameBaseline bool) []Finding {
 	findings := []Finding{}
 	for _, run := range runs(rows, func(a, b *Row) bool { return sameCurve(a, b) && a.Verdict == b.Verdict }) {
 		if run[0].Verdict != NoChange {
 			findings = append(findings, findingOf(run, nameBaseline))
 		}
 	}
-	gravity := []Verdict{Regression, TooLittleEvidence, Improvement}
+	severity := []Verdict{Regression, TooLittleEvidence, Improvement}
 	slices.SortStableFunc(findings, func(a, b Finding) int {
-		return cmp.Compare(slices.Index(gravity, a.Verdict), slices.Index(gravity, b.Verdict))
+		return cmp.Compare(slices.Index(severity, a.Verdict), slices.Index(severity, b.Verdict))
 	})
 	return findings
 }

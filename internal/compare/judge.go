@@ -8,26 +8,27 @@ import (
 	"github.com/ginbench/ginbench/internal/series"
 )
 
-// familyRisk bounds the chance that any unchanged row is called significant. Half of it is for regressions.
-const familyRisk = 0.01
+// familyAlpha is the family-wise error rate: it bounds the chance that any unchanged row is called
+// significant. Half of it is for regressions.
+const familyAlpha = 0.01
 
-// trial is a row with the evidence on it.
-type trial struct {
+// rowTest is the statistical test of one row.
+type rowTest struct {
 	row         Row
 	sign        float64 // makes a higher logarithm the slower one
 	base, fresh sample
 	floor       float64
 	estimate    estimate     // valid if row.P is set
 	invalid     bool         // a new launch has a figure that cannot be right
-	doubt       string       // why the row cannot have been shown to move, whatever the test says
+	caveat      string       // why the row cannot have been shown to move, whatever the test says
 	readings    [2][]reading // of the baseline and of the new side, oldest first
 	values      [2][]float64 // those of them that can be used
 	significant bool
 	spikes      []spike
 }
 
-func newTrial(baseline string, key series.Key, statistic series.Statistic, base, fresh []reading) trial {
-	t := trial{sign: 1, row: Row{Baseline: baseline, Curve: Curve(key.Curve), Bytes: key.Bytes, Statistic: statistic, Unit: key.Unit(),
+func newRowTest(baseline string, key series.Key, statistic series.Statistic, base, fresh []reading) rowTest {
+	t := rowTest{sign: 1, row: Row{Baseline: baseline, Curve: Curve(key.Curve), Bytes: key.Bytes, Statistic: statistic, Unit: key.Unit(),
 		HigherIsBetter: key.HigherIsBetter(), Verdict: TooLittleEvidence}}
 	row := &t.row
 	if row.HigherIsBetter {
@@ -48,7 +49,7 @@ func newTrial(baseline string, key series.Key, statistic series.Statistic, base,
 	t.estimate = estimateWith(t.base, t.fresh, t.floor, t.base.kept, t.fresh.kept)
 	change := t.change(t.estimate.slowdown)
 	row.Change = &change
-	if e := t.estimate; e.freedom > 0 {
+	if e := t.estimate; e.df > 0 {
 		p, margin := e.pValue(math.Abs(e.slowdown)), e.margin()
 		one, other := t.change(e.slowdown-margin), t.change(e.slowdown+margin)
 		row.P, row.Interval = &p, &Interval{min(one, other), max(one, other)}
@@ -57,14 +58,14 @@ func newTrial(baseline string, key series.Key, statistic series.Statistic, base,
 	return t
 }
 
-func (t *trial) comparable() bool { return t.base.kept > 0 && t.fresh.kept > 0 }
+func (t *rowTest) comparable() bool { return t.base.kept > 0 && t.fresh.kept > 0 }
 
 // finite keeps absurd figures within what JSON can hold.
 func finite(value float64) float64 { return min(value, math.MaxFloat64) }
 
-func (t *trial) change(slowdown float64) float64 { return finite(math.Expm1(t.sign * slowdown)) }
+func (t *rowTest) change(slowdown float64) float64 { return finite(math.Expm1(t.sign * slowdown)) }
 
-func (t *trial) sideOf(s sample) Side {
+func (t *rowTest) sideOf(s sample) Side {
 	if s.kept == 0 {
 		return Side{}
 	}
@@ -72,36 +73,36 @@ func (t *trial) sideOf(s sample) Side {
 	return Side{len(s.logs), &value}
 }
 
-// court holds what the rows of one comparison share.
-type court struct {
+// comparison holds what the rows of one comparison share.
+type comparison struct {
 	threshold float64 // a logarithm
 	rows      int
-	humps     humpChances
+	modes     splitChances
 }
 
-// judge gives each trial its verdict. They are sorted by baseline, curve and size.
-func judge(trials []trial, threshold float64) {
-	c := court{threshold, len(trials), humpChances{}}
-	markSignificant(trials)
-	shifts := make([]Verdict, len(trials))
-	for i := range trials {
-		t := &trials[i]
+// judge gives each row its verdict. They are sorted by baseline, curve and size.
+func judge(tests []rowTest, threshold float64) {
+	c := comparison{threshold, len(tests), splitChances{}}
+	markSignificant(tests)
+	shifts := make([]Verdict, len(tests))
+	for i := range tests {
+		t := &tests[i]
 		if t.comparable() && c.reaches(math.Abs(t.estimate.slowdown)) {
-			t.doubt = c.tooCoarse(t)
+			t.caveat = c.tooCoarse(t)
 		}
-		if shifts[i] = c.shift(t); shifts[i] != NoChange && t.doubt == "" {
-			t.doubt = c.earlierSpell(t)
+		if shifts[i] = c.shift(t); shifts[i] != NoChange && t.caveat == "" {
+			t.caveat = c.earlierSlowPeriod(t)
 		}
-		if t.doubt != "" {
+		if t.caveat != "" {
 			shifts[i] = NoChange
 		}
 	}
-	for i := range trials {
-		t := &trials[i]
+	for i := range tests {
+		t := &tests[i]
 		agrees := func(j int) bool {
-			return j >= 0 && j < len(trials) && shifts[j] == shifts[i] && sameCurve(&trials[j].row, &t.row)
+			return j >= 0 && j < len(tests) && shifts[j] == shifts[i] && sameCurve(&tests[j].row, &t.row)
 		}
-		if shifts[i] != NoChange && (agrees(i-1) || agrees(i+1) || c.humps.ruledOutAlone(splitOf(t.base, t.fresh), c.rows)) {
+		if shifts[i] != NoChange && (agrees(i-1) || agrees(i+1) || c.modes.ruledOutAlone(splitOf(t.base, t.fresh), c.rows)) {
 			t.row.Verdict = shifts[i]
 		} else if c.unchanged(t) {
 			t.row.Verdict = NoChange
@@ -110,8 +111,8 @@ func judge(trials []trial, threshold float64) {
 		case t.invalid && t.row.Verdict != Regression:
 			t.row.Verdict = TooLittleEvidence // the missing figure may be the slow one
 		case t.row.Verdict != TooLittleEvidence || !t.comparable():
-		case t.doubt != "" && c.reaches(t.estimate.slowdown):
-			t.row.Notes = append(t.row.Notes, t.doubt)
+		case t.caveat != "" && c.reaches(t.estimate.slowdown):
+			t.row.Notes = append(t.row.Notes, t.caveat)
 		default:
 			t.row.MoreLaunches = c.advise(t)
 		}
@@ -121,28 +122,28 @@ func judge(trials []trial, threshold float64) {
 func sameCurve(a, b *Row) bool { return a.Baseline == b.Baseline && a.Curve == b.Curve }
 
 // markSignificant is Holm's procedure.
-func markSignificant(trials []trial) {
-	var tested []*trial
-	for i := range trials {
-		if trials[i].row.P != nil {
-			tested = append(tested, &trials[i])
+func markSignificant(tests []rowTest) {
+	var tested []*rowTest
+	for i := range tests {
+		if tests[i].row.P != nil {
+			tested = append(tested, &tests[i])
 		}
 	}
-	slices.SortFunc(tested, func(a, b *trial) int { return cmp.Compare(*a.row.P, *b.row.P) })
+	slices.SortFunc(tested, func(a, b *rowTest) int { return cmp.Compare(*a.row.P, *b.row.P) })
 	for i, t := range tested {
-		if t.significant = *t.row.P*float64(len(tested)-i) <= familyRisk; !t.significant {
+		if t.significant = *t.row.P*float64(len(tested)-i) <= familyAlpha; !t.significant {
 			return
 		}
 	}
 }
 
 // reaches allows for the rounding of logarithms, so that a change of exactly the threshold counts.
-func (c *court) reaches(slowdown float64) bool { return slowdown >= c.threshold*(1-1e-9) }
+func (c *comparison) reaches(slowdown float64) bool { return slowdown >= c.threshold*(1-1e-9) }
 
 // shift says which way a row has moved, if the row by itself shows that, and otherwise NoChange.
-func (c *court) shift(t *trial) Verdict {
+func (c *comparison) shift(t *rowTest) Verdict {
 	switch {
-	case !t.significant || !c.reaches(math.Abs(t.estimate.slowdown)) || !c.humps.ruledOut(splitOf(t.base, t.fresh)):
+	case !t.significant || !c.reaches(math.Abs(t.estimate.slowdown)) || !c.modes.ruledOut(splitOf(t.base, t.fresh)):
 		return NoChange
 	case t.estimate.slowdown > 0:
 		return Regression
@@ -151,7 +152,7 @@ func (c *court) shift(t *trial) Verdict {
 }
 
 // unchanged reports whether a slowdown is ruled out, for a row that has not been shown to move.
-func (c *court) unchanged(t *trial) bool {
+func (c *comparison) unchanged(t *rowTest) bool {
 	if t.row.Interval == nil {
 		return false
 	}
@@ -160,7 +161,7 @@ func (c *court) unchanged(t *trial) bool {
 		worst = -math.Log1p(t.row.Interval.Low)
 	}
 	if worst < 0 && c.reaches(-t.estimate.slowdown) {
-		if !c.humps.ruledOut(split{fast: len(t.fresh.logs), slow: len(t.base.logs)}) {
+		if !c.modes.ruledOut(split{fast: len(t.fresh.logs), slow: len(t.base.logs)}) {
 			return false // so few launches could show no improvement, however large
 		}
 		t.row.Notes = append(t.row.Notes, "may be faster, which more launches would show")

@@ -129,7 +129,7 @@ func (r *Result) checkBound(number int, b bound, named series.Statistic, keys []
 	r.Problems = append(r.Problems, firstFew(byCurve(prefix, lacking), "curves that lack the figure")...)
 }
 
-// selection repeats the limit's selectors, so that a slip of the pen can be seen.
+// selection repeats the limit's selectors, so that a typo can be seen.
 func (l *Limit) selection() string {
 	var parts []string
 	for _, s := range [][2]string{{"test", l.Test}, {"op", l.Op}, {"transport", l.Transport}, {"type", l.Type}, {"variant", l.Variant},

@@ -67,11 +67,11 @@ func (r *Result) noteGaps(fresh *side) {
 }
 
 // pair sets like beside like, and reports the rows that only one side has.
-func (r *Result) pair(baseline string, base, fresh *side) (trials []trial) {
+func (r *Result) pair(baseline string, base, fresh *side) (tests []rowTest) {
 	var missing, partial, added []series.Key
 	for _, key := range base.keys {
 		if readings := fresh.of(key); len(readings) > 0 {
-			trials = append(trials, newTrial(baseline, key, r.Statistic, base.of(key), readings))
+			tests = append(tests, newRowTest(baseline, key, r.Statistic, base.of(key), readings))
 			if base.complete(key) && !fresh.complete(key) {
 				partial = append(partial, key)
 			}
@@ -87,7 +87,7 @@ func (r *Result) pair(baseline string, base, fresh *side) (trials []trial) {
 	name := baselineName(baseline)
 	if len(base.keys) == 0 {
 		r.Problems = append(r.Problems, "no row is in common: "+name+" has none that can be used")
-	} else if len(trials) == 0 {
+	} else if len(tests) == 0 {
 		r.Problems = append(r.Problems, "no row is in common with "+name)
 	}
 	if base.untimed > 0 && fresh.untimed == 0 {
@@ -96,7 +96,7 @@ func (r *Result) pair(baseline string, base, fresh *side) (trials []trial) {
 	r.Problems = append(r.Problems, firstFew(byCurve("the new side lacks rows of "+name+": ", missing), "curves that lack rows")...)
 	r.Problems = append(r.Problems, firstFew(byCurve("some new launches lack rows that all of "+name+" have: ", partial), "curves that lack rows")...)
 	r.Notes = append(r.Notes, firstFew(byCurve("not in "+name+", so not compared: ", added), "curves with new rows")...)
-	return trials
+	return tests
 }
 
 // usable reports whether a figure has a logarithm.

@@ -36,7 +36,7 @@ type Result struct {
 	NewLaunches   int              `json:"new_launches"` // those that count as evidence
 	Baselines     []BaselineUsed   `json:"baselines"`
 	Problems      []string         `json:"problems"` // any one makes the verdict Failed
-	Findings      []Finding        `json:"findings"` // the gravest first
+	Findings      []Finding        `json:"findings"` // the most severe first
 	Rows          []Row            `json:"rows"`     // by baseline, curve and size
 	Limits        []LimitCheck     `json:"limits"`
 	Differences   []Difference     `json:"differences"`

@@ -48,7 +48,7 @@ func spiky(share float64, rest noise) noise {
 	}
 }
 
-func humped(apart, slowShare float64, within noise) noise {
+func bimodal(apart, slowShare float64, within noise) noise {
 	return func(r *rand.Rand) float64 {
 		if r.Float64() < slowShare {
 			return math.Log1p(apart) + within(r)
@@ -63,8 +63,8 @@ type shape struct {
 	shared, own noise
 }
 
-func humps(apart, slowShare float64) shape {
-	return shape{fmt.Sprintf("humps %.0f%% apart, %.0f%% slow", 100*apart, 100*slowShare), humped(apart, slowShare, normal(0.003)), normal(0.005)}
+func twoModes(apart, slowShare float64) shape {
+	return shape{fmt.Sprintf("modes %.0f%% apart, %.0f%% slow", 100*apart, 100*slowShare), bimodal(apart, slowShare, normal(0.003)), normal(0.005)}
 }
 
 // twoPercent has the shapes whose deviation is 2%, spikes aside.
@@ -73,15 +73,15 @@ var twoPercent = []shape{
 	{"t3, 2%", t3(0.0173), t3(0.01)},
 	{"2%, spikes in 5% of launches", spiky(0.05, normal(0.0173)), normal(0.01)},
 	{"2%, spikes in 1% of rows", normal(0.0173), spiky(0.01, normal(0.01))},
-	humps(0.04, 0.5),
+	twoModes(0.04, 0.5),
 }
 
 func allShapes() []shape {
 	shapes := append([]shape{}, twoPercent...)
-	shapes = append(shapes, shape{"normal, 10%", normal(0.0866), normal(0.05)}, shape{"t3, 10%", t3(0.0866), t3(0.05)}, humps(0.04, 0.15))
+	shapes = append(shapes, shape{"normal, 10%", normal(0.0866), normal(0.05)}, shape{"t3, 10%", t3(0.0866), t3(0.05)}, twoModes(0.04, 0.15))
 	for _, apart := range []float64{0.3, 3} {
 		for _, slowShare := range []float64{0.02, 0.15, 0.5, 0.85} {
-			shapes = append(shapes, humps(apart, slowShare))
+			shapes = append(shapes, twoModes(apart, slowShare))
 		}
 	}
 	return shapes
@@ -197,7 +197,7 @@ func TestSimulatedPower(t *testing.T) {
 func TestSimulatedCoverage(t *testing.T) {
 	t.Parallel()
 	n := trials(60)
-	for i, s := range append(twoPercent[:5:5], humps(0.3, 0.5), humps(0.3, 0.15)) {
+	for i, s := range append(twoPercent[:5:5], twoModes(0.3, 0.5), twoModes(0.3, 0.15)) {
 		var shares []float64
 		for j, design := range []Launches{{10, 10}, {5, 5}, {30, 3}} {
 			sim, covered := simulate(s, 3000+10*i+j), 0
@@ -246,13 +246,13 @@ func TestSimulatedAdvice(t *testing.T) {
 	}
 }
 
-// TestSimulatedHumpsOfEachRow gives each row its own try at landing in one hump, which five launches a side cannot withstand.
-func TestSimulatedHumpsOfEachRow(t *testing.T) {
+// TestSimulatedModesOfEachRow gives each row its own try at landing in one mode, which five launches a side cannot withstand.
+func TestSimulatedModesOfEachRow(t *testing.T) {
 	if !long() {
 		t.Skip("set GINBENCH_TEST_LONG")
 	}
 	t.Parallel()
-	s := shape{"humps 30% apart, 50% slow, drawn for each row", normal(0.003), humped(0.3, 0.5, normal(0.005))}
+	s := shape{"modes 30% apart, 50% slow, drawn for each row", normal(0.003), bimodal(0.3, 0.5, normal(0.005))}
 	var shares []float64
 	for j, design := range []Launches{{10, 10}, {5, 5}, {30, 3}, {100, 3}, {100, 1}, {4, 3}} {
 		shares = append(shares, simulate(s, 5000+j).shareOf(3, trials(0), design, everywhere(0)))
@@ -268,7 +268,7 @@ func TestSimulatedClosestCall(t *testing.T) {
 		t.Skip("set GINBENCH_TEST_LONG")
 	}
 	t.Parallel()
-	s := humps(3, 0.5)
+	s := twoModes(3, 0.5)
 	share := simulate(s, 6000).shareOf(3, 40_000, Launches{4, 3}, everywhere(0))
 	if share > 0.01 {
 		t.Errorf("%.2f%% false alarms", 100*share)

@@ -22,7 +22,7 @@ type spike struct {
 	excess float64 // a logarithm
 }
 
-func (t *trial) findSpikes(fresh []reading) {
+func (t *rowTest) findSpikes(fresh []reading) {
 	usual := max(t.base.centre, t.fresh.logs[(len(t.fresh.logs)-1)/2])
 	deviation := math.Sqrt(t.base.squares / float64(max(1, t.base.kept-1)))
 	least := max(math.Log(spikeRatio), spikeDeviations*deviation)
@@ -39,21 +39,21 @@ func (t *trial) findSpikes(fresh []reading) {
 }
 
 // noteSpikes names each launch that has spikes, with its worst.
-func (r *Result) noteSpikes(trials []trial) {
-	type sighting struct {
+func (r *Result) noteSpikes(tests []rowTest) {
+	type spikeInRow struct {
 		spike
 		row *Row
 	}
 	var launches []*series.Launch
-	worst := map[*series.Launch]sighting{}
-	for i := range trials {
-		for _, s := range trials[i].spikes {
+	worst := map[*series.Launch]spikeInRow{}
+	for i := range tests {
+		for _, s := range tests[i].spikes {
 			before, seen := worst[s.launch]
 			if !seen {
 				launches = append(launches, s.launch)
 			}
 			if s.excess > before.excess {
-				worst[s.launch] = sighting{s, &trials[i].row}
+				worst[s.launch] = spikeInRow{s, &tests[i].row}
 			}
 		}
 	}

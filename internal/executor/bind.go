@@ -30,7 +30,7 @@ func Bind(p *plan.Plan, comm *gin.Comm, context *gin.Context, window *gin.Window
 			if steps[i].Action != plan.Flush || b.queued {
 				b.steps[parity] = append(b.steps[parity], b.bind(&steps[i]))
 			}
-			if next, worth := b.claimAhead(&steps[i], &p.Calls[1-parity][i]); worth {
+			if next, worth := b.prefetchNextSlot(&steps[i], &p.Calls[1-parity][i]); worth {
 				b.steps[parity] = append(b.steps[parity], next)
 			}
 		}
@@ -78,9 +78,9 @@ func (b binder) bind(s *plan.Step) step {
 	return bound
 }
 
-// claimAhead takes the slot of a short message of the next call out of the peer's cache, while this call
+// prefetchNextSlot takes the slot of a short message of the next call out of the peer's cache, while this call
 // waits anyway. That message then crosses between the cores once, rather than there and back.
-func (b binder) claimAhead(now, next *plan.Step) (_ step, worth bool) {
+func (b binder) prefetchNextSlot(now, next *plan.Step) (_ step, worth bool) {
 	const mostBytes = 1<<10 + 128
 	if next.Signal == now.Signal || next.Action == plan.Wait || !b.direct[next.Peer] {
 		return step{}, false

@@ -11,12 +11,12 @@ import (
 // neighbourhood is how many launches on each side of a shift show whether a fact usually stays put.
 const neighbourhood = 12
 
-// changedAt lists the facts that change at the cut or within slack of it, the likeliest causes first.
+// changedAt lists the facts that change at the cut or within cutTolerance of it, the likeliest causes first.
 func changedAt(samples []Sample, cut int) []FactChange {
 	start := max(0, cut-neighbourhood)
 	samples, cut = samples[start:min(len(samples), cut+neighbourhood)], cut-start
 	names := map[string]bool{}
-	for _, sample := range samples[max(0, cut-slack-1):min(len(samples), cut+slack+1)] {
+	for _, sample := range samples[max(0, cut-cutTolerance-1):min(len(samples), cut+cutTolerance+1)] {
 		for name := range sample.Launch.Facts {
 			names[name] = true
 		}
@@ -30,19 +30,19 @@ func changedAt(samples []Sample, cut int) []FactChange {
 			changes = append(changes, change)
 		}
 	}
-	doubt := func(c FactChange) int {
+	distance := func(c FactChange) int {
 		if c.Routine {
-			return slack + 1
+			return cutTolerance + 1
 		}
 		return max(c.Offset, -c.Offset)
 	}
-	slices.SortStableFunc(changes, func(a, b FactChange) int { return cmp.Compare(doubt(a), doubt(b)) })
+	slices.SortStableFunc(changes, func(a, b FactChange) int { return cmp.Compare(distance(a), distance(b)) })
 	return changes
 }
 
 func changeOf(name string, values []string, cut int) (routine FactChange, found bool) {
 	changes := len(slices.Compact(slices.Clone(values))) - 1
-	for _, offset := range []int{0, -1, 1, -slack, slack} {
+	for _, offset := range []int{0, -1, 1, -cutTolerance, cutTolerance} {
 		at := cut + offset
 		if at < 1 || at >= len(values) || values[at-1] == values[at] {
 			continue

@@ -24,28 +24,28 @@ func (p piece) leverage(x float64) float64 {
 	return 1/p.count + (x-p.meanX)*(x-p.meanX)/p.sxx
 }
 
-// course is a series as pieces, and the noise around them.
-type course struct {
+// trend is a series as pieces, and the noise around them.
+type trend struct {
 	pieces   []piece
 	variance float64
 }
 
 type moments struct{ n, x, y, xx, xy, yy float64 }
 
-// fitter fits any stretch in constant time, from running sums.
+// fitter fits any segment in constant time, from running sums.
 type fitter struct {
 	sums                           []moments
 	variance, pieceCost, slopeCost float64
 }
 
 // fit keeps those of the proposed bounds that a straight line cannot do without.
-func fit(y []float64, bounds []int) course {
+func fit(y []float64, bounds []int) trend {
 	if len(bounds) == 2 {
 		level := quantile(slices.Sorted(slices.Values(y)), 0.5)
-		return course{pieces: []piece{{end: len(y), meanY: level}}}
+		return trend{pieces: []piece{{end: len(y), meanY: level}}}
 	}
-	settle(y, bounds, humpsOf(y, bounds))
-	kept := inliers(y, bounds, humpsOf(y, bounds))
+	refineCuts(y, bounds, modesOf(y, bounds))
+	kept := inliers(y, bounds, modesOf(y, bounds))
 	logN := math.Log(float64(len(y)))
 	f := fitter{sums: make([]moments, len(y)+1), pieceCost: 3*logN - 1, slopeCost: logN + 1}
 	jitter, pairs, previous := 0.0, 0.0, -1
@@ -63,12 +63,12 @@ func fit(y []float64, bounds []int) course {
 	}
 	f.variance = max(jitter/max(2*pairs, 1), leastNoise*leastNoise) // differences do not take a slope for noise
 
-	// The cuts were placed between flat stretches. Placed anew between lines, some prove needless.
+	// The cuts were placed between flat segments. Placed anew between lines, some prove needless.
 	pieces := f.choose(bounds)
 	for range 2 {
 		pieces = f.choose(f.place(pieces))
 	}
-	return course{pieces, f.variance}
+	return trend{pieces, f.variance}
 }
 
 // piece is flat unless a slope pays for itself.
@@ -81,7 +81,7 @@ func (f *fitter) piece(start, end int) piece {
 	p := piece{start: start, end: end, count: n, meanX: (b.x - a.x) / n, meanY: (b.y - a.y) / n}
 	p.sxx = b.xx - a.xx - n*p.meanX*p.meanX
 	p.cost = (b.yy-a.yy-n*p.meanY*p.meanY)/f.variance + f.pieceCost
-	if sxy := b.xy - a.xy - n*p.meanX*p.meanY; n >= 2*shortest {
+	if sxy := b.xy - a.xy - n*p.meanX*p.meanY; n >= 2*minSegment {
 		if gain := sxy*sxy/p.sxx/f.variance - f.slopeCost; gain > 0 {
 			p.slope, p.cost = sxy/p.sxx, p.cost-gain
 		}
@@ -119,7 +119,7 @@ func (f *fitter) place(pieces []piece) []int {
 		start, best := bounds[len(bounds)-1], right.start
 		cost := func(cut int) float64 { return f.piece(start, cut).cost + f.piece(cut, right.end).cost }
 		least := cost(best)
-		for cut := start + shortest; cut <= right.end-shortest; cut++ {
+		for cut := start + minSegment; cut <= right.end-minSegment; cut++ {
 			if c := cost(cut); c < least {
 				best, least = cut, c
 			}

@@ -1,8 +1,8 @@
 // Package history finds where the figures of a long run of launches shifted, and where they drift.
 //
 // A rank test proposes cuts (scan.go), so that false alarms do not depend on the shape of the noise.
-// Flat and sloping pieces are then fitted between the cuts (clean.go, fit.go), which tells a step from
-// a ramp. What is large enough (moves.go) is gathered over sizes (fold.go) and explained (facts.go).
+// Flat and sloping pieces are then fitted between the cuts (modes.go, fit.go), which tells a step from
+// a ramp. What is large enough (changes.go) is gathered over sizes (findings.go) and explained (facts.go).
 package history
 
 import (
@@ -54,7 +54,7 @@ func Analyze(launches []*series.Launch, o Options) *Result {
 	level := falseAlarms / float64(max(1, cmp.Or(tested, len(r.Rows))))
 	r.LaunchesNeeded = launchesNeeded(level)
 
-	var steps, ramps []move
+	var steps, ramps []rowChange
 	for i := range r.Rows {
 		row := &r.Rows[i]
 		if row.TooFew = row.Launches < r.LaunchesNeeded; row.TooFew {
@@ -64,12 +64,12 @@ func Analyze(launches []*series.Launch, o Options) *Result {
 		for j, sample := range row.Samples {
 			logs[j] = math.Log(sample.Value)
 		}
-		course := fit(logs, scan(logs, level))
-		for _, p := range course.pieces {
+		trend := fit(logs, scan(logs, level))
+		for _, p := range trend.pieces {
 			row.Levels = append(row.Levels, Level{p.start, p.end - 1, math.Exp(p.at(float64(p.start))), math.Exp(p.at(float64(p.end - 1)))})
 		}
 		least := math.Log1p(r.Threshold)
-		steps, ramps = append(steps, course.steps(i, least)...), append(ramps, course.ramps(i, least)...)
+		steps, ramps = append(steps, trend.steps(i, least)...), append(ramps, trend.ramps(i, least)...)
 	}
 	r.addShifts(steps)
 	r.addDrifts(ramps)

@@ -17,8 +17,8 @@ import (
 	"github.com/ginbench/ginbench/results"
 )
 
-func sixty(rows int, metric results.Metric, course func(int, int) float64) []*series.Launch {
-	return fill(blank(60, rows, metric), rand.New(rand.NewPCG(5, 5)), normal, true, course)
+func sixty(rows int, metric results.Metric, trend func(int, int) float64) []*series.Launch {
+	return fill(blank(60, rows, metric), rand.New(rand.NewPCG(5, 5)), normal, true, trend)
 }
 
 var stepAt30 = stairs(map[int]float64{30: 1.3})
@@ -131,12 +131,12 @@ func TestTooFewLaunches(t *testing.T) {
 	}
 }
 
-func TestTheChanceOfRanksIsExact(t *testing.T) {
+func TestTheRankTestIsExact(t *testing.T) {
 	// Of the 252 ways to interleave 5 and 5, 4 have at most 2 inversions and 1 has none.
 	if got := orderings(5, 5, 2); got != 4 {
 		t.Errorf("got %v orderings", got)
 	}
-	if got := math.Exp(logChance(5, 5, 12.5)); math.Abs(got-2.0/252) > 1e-12 {
+	if got := math.Exp(logPValue(5, 5, 12.5)); math.Abs(got-2.0/252) > 1e-12 {
 		t.Errorf("got the chance %v", got)
 	}
 }

@@ -21,7 +21,7 @@ func normal(r *rand.Rand) float64 { return 0.02 * r.NormFloat64() }
 // heavy is Student's t with 2 degrees of freedom.
 func heavy(r *rand.Rand) float64 { return min(max(normal(r)/math.Sqrt(r.ExpFloat64()), -9), 9) }
 
-func humped(share, ratio float64) noise {
+func bimodal(share, ratio float64) noise {
 	return func(r *rand.Rand) float64 {
 		if r.Float64() < share {
 			return normal(r) + math.Log(ratio)
@@ -45,7 +45,7 @@ func blank(launches, rows int, metric results.Metric) []*series.Launch {
 }
 
 // fill gives each launch's rows a course, times noise that is either their own or mostly shared.
-func fill(launches []*series.Launch, r *rand.Rand, n noise, shared bool, course func(launch, row int) float64) []*series.Launch {
+func fill(launches []*series.Launch, r *rand.Rand, n noise, shared bool, trend func(launch, row int) float64) []*series.Launch {
 	for i, l := range launches {
 		common := n(r)
 		for row := range l.Points {
@@ -54,7 +54,7 @@ func fill(launches []*series.Launch, r *rand.Rand, n noise, shared bool, course 
 				deviation = n(r)
 			}
 			p := &l.Points[row]
-			p.Median = course(i, row) * math.Exp(deviation)
+			p.Median = trend(i, row) * math.Exp(deviation)
 			p.Mean, p.BytesPerS = p.Median, 1e9/p.Median
 		}
 	}
@@ -84,7 +84,7 @@ func ramp(from, to int, factor float64) func(int, int) float64 {
 
 func TestUnchangedHistoriesRaiseFewAlarms(t *testing.T) {
 	alarms, total := 0, 0
-	for name, n := range map[string]noise{"normal": normal, "heavy": heavy, "spikes": humped(0.03, 10), "humps 50% 4x": humped(0.5, 4), "humps 25% 1.5x": humped(0.25, 1.5)} {
+	for name, n := range map[string]noise{"normal": normal, "heavy": heavy, "spikes": bimodal(0.03, 10), "modes 50% 4x": bimodal(0.5, 4), "modes 25% 1.5x": bimodal(0.25, 1.5)} {
 		r, counts := rand.New(rand.NewPCG(1, 1)), map[string]int{}
 		for _, length := range []int{25, 60, 200} {
 			launches := blank(length, 21, results.HalfRoundTrip)
@@ -109,7 +109,7 @@ func TestChangesAreFoundForWhatTheyAre(t *testing.T) {
 		name     string
 		launches int
 		noise    noise
-		course   func(int, int) float64
+		trend    func(int, int) float64
 		shifts   []int
 		drifts   int
 		least    float64
@@ -120,14 +120,14 @@ func TestChangesAreFoundForWhatTheyAre(t *testing.T) {
 		{"step undone", 100, normal, stairs(map[int]float64{40: 1.1, 50: 1 / 1.1}), []int{40, 50}, 0, 0.93},
 		{"three steps", 120, normal, stairs(map[int]float64{30: 1.1, 60: 1.1, 90: 1.1}), []int{30, 60, 90}, 0, 0.93},
 		{"step in heavy tails", 100, heavy, stairs(map[int]float64{50: 1.1}), []int{50}, 0, 0.93},
-		{"step among spikes", 100, humped(0.03, 10), stairs(map[int]float64{50: 1.1}), []int{50}, 0, 0.93},
-		{"step in two humps", 200, humped(0.25, 4), stairs(map[int]float64{100: 1.1}), []int{100}, 0, 0.93},
-		{"step in equal humps", 400, humped(0.5, 4), stairs(map[int]float64{200: 1.1}), []int{200}, 0, 0.8},
+		{"step among spikes", 100, bimodal(0.03, 10), stairs(map[int]float64{50: 1.1}), []int{50}, 0, 0.93},
+		{"step in two modes", 200, bimodal(0.25, 4), stairs(map[int]float64{100: 1.1}), []int{100}, 0, 0.93},
+		{"step in equal modes", 400, bimodal(0.5, 4), stairs(map[int]float64{200: 1.1}), []int{200}, 0, 0.8},
 		{"step of 2%", 200, normal, stairs(map[int]float64{100: 1.02}), nil, 0, 0.95},
 		{"ramp of 10%", 100, normal, ramp(0, 99, 1.1), nil, 1, 0.9},
 		{"ramp of 100%", 100, normal, ramp(0, 99, 2), nil, 1, 0.95},
 		{"ramp between levels", 150, normal, ramp(50, 100, 1.3), nil, 1, 0.9},
-		{"ramp among spikes", 200, humped(0.03, 10), ramp(0, 199, 1.3), nil, 1, 0.93},
+		{"ramp among spikes", 200, bimodal(0.03, 10), ramp(0, 199, 1.3), nil, 1, 0.93},
 		{"step on a ramp", 150, normal, func(i, _ int) float64 { return ramp(0, 149, 1.3)(i, 0) * stairs(map[int]float64{70: 1.2})(i, 0) }, []int{70}, 2, 0.9},
 	} {
 		// One row at a time is judged, at the level of one in 21, so that the counts are of rows.
@@ -135,13 +135,13 @@ func TestChangesAreFoundForWhatTheyAre(t *testing.T) {
 		for range runs {
 			y := make([]float64, test.launches)
 			for i := range y {
-				y[i] = math.Log(test.course(i, 0)) + test.noise(r)
+				y[i] = math.Log(test.trend(i, 0)) + test.noise(r)
 			}
 			c := fit(y, scan(y, falseAlarms/21))
 			steps := c.steps(0, math.Log(1.05))
 			ok := len(steps) == len(test.shifts) && len(c.ramps(0, math.Log(1.05))) == test.drifts
 			for i := 0; ok && i < len(steps); i++ {
-				ok = max(steps[i].cut-test.shifts[i], test.shifts[i]-steps[i].cut) <= slack
+				ok = max(steps[i].cut-test.shifts[i], test.shifts[i]-steps[i].cut) <= cutTolerance
 			}
 			if ok {
 				right++
@@ -156,10 +156,10 @@ func TestChangesAreFoundForWhatTheyAre(t *testing.T) {
 
 func BenchmarkAnalyze(b *testing.B) {
 	for _, n := range []int{1000, 10000} {
-		for name, course := range map[string]func(int, int) float64{"flat": flat, "ramp": ramp(0, n, 3),
+		for name, trend := range map[string]func(int, int) float64{"flat": flat, "ramp": ramp(0, n, 3),
 			"step each 100": func(i, _ int) float64 { return 1 + 0.2*float64(i/100%2) }} {
 			b.Run(fmt.Sprint(name, "/", n), func(b *testing.B) {
-				launches := fill(blank(n, 21, results.HalfRoundTrip), rand.New(rand.NewPCG(3, 3)), normal, true, course)
+				launches := fill(blank(n, 21, results.HalfRoundTrip), rand.New(rand.NewPCG(3, 3)), normal, true, trend)
 				for b.Loop() {
 					Analyze(launches, Options{})
 				}

@@ -64,7 +64,7 @@ type Row struct {
 	TooFew  bool `json:"too_few_launches"`
 
 	Samples []Sample `json:"-"`
-	Levels  []Level  `json:"-"` // the fitted course, for drawing
+	Levels  []Level  `json:"-"` // the fitted trend, for drawing
 }
 
 // Key names the row.
@@ -76,7 +76,7 @@ type Sample struct {
 	Value  float64
 }
 
-// Level is a stretch of Row.Samples that runs straight, on logarithms, from one value to another.
+// Level is a segment of Row.Samples that runs straight, on logarithms, from one value to another.
 type Level struct {
 	First, Last int
 	From, To    float64

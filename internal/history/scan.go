@@ -6,11 +6,11 @@ import (
 	"slices"
 )
 
-// shortest is the fewest launches that make a level. Fewer are a spike, however far out.
-const shortest = 3
+// minSegment is the fewest launches that make a level. Fewer are a spike, however far out.
+const minSegment = 3
 
-// scan returns the bounds of the stretches of y within which a rank test finds no change, from 0 to
-// len(y). It is circular binary segmentation: a window is tested against the rest of its stretch, so
+// scan returns the bounds of the segments of y within which a rank test finds no change, from 0 to
+// len(y). It is circular binary segmentation: a window is tested against the rest of its segment, so
 // that a step which is later undone does not cancel out.
 func scan(y []float64, level float64) []int {
 	order := make([]int, len(y))
@@ -26,15 +26,15 @@ func scan(y []float64, level float64) []int {
 type scanner struct {
 	y      []float64
 	level  float64
-	sums   []float64 // running sums of the centred ranks of the stretch in hand
+	sums   []float64 // running sums of the centred ranks of the segment in hand
 	spare  []int
 	bounds []int
 }
 
-// divide takes a stretch as its start and its indices in the order of their values.
+// divide takes a segment as its start and its indices in the order of their values.
 func (s *scanner) divide(start int, order []int) {
 	n := len(order)
-	from, to, found := strangest(s.rank(start, order), s.level)
+	from, to, found := mostSignificant(s.rank(start, order), s.level)
 	if !found {
 		s.bounds = append(s.bounds, start+n)
 		return
@@ -76,18 +76,18 @@ func (s *scanner) rank(start int, order []int) []float64 {
 	return sums
 }
 
-// strangest returns the window whose ranks are least likely by chance, if that is below the level.
-func strangest(sums []float64, level float64) (from, to int, found bool) {
+// mostSignificant returns the window whose ranks are least likely by chance, if that is below the level.
+func mostSignificant(sums []float64, level float64) (from, to int, found bool) {
 	n := len(sums) - 1
 	best := math.Log(level)
-	try := func(a, b int, tries float64) {
-		if chance := logChance(b-a, n-(b-a), math.Abs(sums[b]-sums[a])) + math.Log(tries); chance < best {
+	try := func(a, b int, tests float64) {
+		if chance := logPValue(b-a, n-(b-a), math.Abs(sums[b]-sums[a])) + math.Log(tests); chance < best {
 			best, from, to, found = chance, a, b, true
 		}
 	}
 	// Among windows of like width the largest score is the least likely, so few need their chance worked out.
 	wider := func(width int) int { return width + 1 + width/6 }
-	for width := shortest; width <= n-shortest; width = wider(width) {
+	for width := minSegment; width <= n-minSegment; width = wider(width) {
 		if width <= n/2 {
 			cut, top := width, 0.0
 			for w := width; w < wider(width) && w <= n/2; w++ {
@@ -97,39 +97,39 @@ func strangest(sums []float64, level float64) (from, to int, found bool) {
 					}
 				}
 			}
-			try(0, cut, cutTries(n))
+			try(0, cut, cutTests(n))
 		}
-		if width <= n-2*shortest {
-			at, top := shortest, 0.0
-			for a := shortest; a+width <= n-shortest; a++ {
+		if width <= n-2*minSegment {
+			at, top := minSegment, 0.0
+			for a := minSegment; a+width <= n-minSegment; a++ {
 				if score := math.Abs(sums[a+width] - sums[a]); score > top {
 					at, top = a, score
 				}
 			}
-			try(at, at+width, windowTries(n))
+			try(at, at+width, windowTests(n))
 		}
 	}
 	return from, to, found
 }
 
-// cutTries and windowTries are how many independent tests the overlapping ones amount to. The
+// cutTests and windowTests are how many independent tests the overlapping ones amount to. The
 // simulations in quality_test.go hold them to the promised rate of false alarms.
-func cutTries(n int) float64    { return min(float64(n)/2, 12*math.Log(float64(n))) }
-func windowTries(n int) float64 { return float64(n) * min(float64(n)/4, 20) }
+func cutTests(n int) float64    { return min(float64(n)/2, 12*math.Log(float64(n))) }
+func windowTests(n int) float64 { return float64(n) * min(float64(n)/4, 20) }
 
 // launchesNeeded is the shortest series in which a clean step halfway reaches the level.
 func launchesNeeded(level float64) int {
-	for n := 2 * shortest; ; n++ {
-		if a, b := n/2, n-n/2; logChance(a, b, float64(a*b)/2)+math.Log(cutTries(n)) < math.Log(level) {
+	for n := 2 * minSegment; ; n++ {
+		if a, b := n/2, n-n/2; logPValue(a, b, float64(a*b)/2)+math.Log(cutTests(n)) < math.Log(level) {
 			return n
 		}
 	}
 }
 
-// logChance is the logarithm of the two-sided p-value of the Mann-Whitney test, for groups of m and n
+// logPValue is the logarithm of the two-sided p-value of the Mann-Whitney test, for groups of m and n
 // whose statistic is excess away from its mean. The normal approximation alone would never let a few
 // launches count, however far out they lie.
-func logChance(m, n int, excess float64) float64 {
+func logPValue(m, n int, excess float64) float64 {
 	m, n = min(m, n), max(m, n)
 	pairs := float64(m) * float64(n)
 	z := excess / math.Sqrt(pairs*float64(m+n+1)/12)

@@ -9,9 +9,9 @@ import (
 // logReader deals out the lines of a log to its tables.
 type logReader struct {
 	input
-	tables []layout
+	tables []tableParser
 	// byLabel has the last table of each rank or host, since pdsh and the like interleave whole runs.
-	byLabel map[string]layout
+	byLabel map[string]tableParser
 	fields  []string
 	// These were seen before the table that they describe.
 	program   string
@@ -19,7 +19,7 @@ type logReader struct {
 }
 
 func readLog(origin results.Source, text string) ([]results.Record, error) {
-	r := &logReader{input: input{origin: origin}, byLabel: map[string]layout{}}
+	r := &logReader{input: input{origin: origin}, byLabel: map[string]tableParser{}}
 	var l line
 	for number := 1; text != ""; number++ {
 		raw, rest, ended := strings.Cut(text, "\n")
@@ -46,7 +46,7 @@ func readLog(origin results.Source, text string) ([]results.Record, error) {
 }
 
 // current is the table that a line belongs to, or nil.
-func (r *logReader) current(l *line) layout {
+func (r *logReader) current(l *line) tableParser {
 	if len(r.tables) > 1 {
 		if t, found := r.byLabel[l.label]; found && (l.label != "" || t.common().stage < atFooter) {
 			return t
@@ -59,7 +59,7 @@ func (r *logReader) current(l *line) layout {
 }
 
 // open starts a table at a line.
-func (r *logReader) open(l *line, tool string, t layout) {
+func (r *logReader) open(l *line, tool string, t tableParser) {
 	common := t.common()
 	common.draft = newDraft(&r.input, tool, l.number)
 	common.record.Started = parseStamp(l.stamp)
@@ -99,7 +99,7 @@ func (r *logReader) take(l *line) {
 	}
 }
 
-func (r *logReader) takeRow(t layout, l *line) bool {
+func (r *logReader) takeRow(t tableParser, l *line) bool {
 	common := t.common()
 	if r.fields = appendFields(r.fields[:0], common.margin.cut(l.text)); len(r.fields) > 0 && t.row(l, r.fields) {
 		return true

@@ -197,7 +197,7 @@ func (t *ncclTable) readRank(text string) {
 
 // cutDebugMessage takes NCCL's own output off a line, and reports whether anything is left. A row is
 // printed in pieces, so a message may start in the middle of one.
-func cutDebugMessage(l *line, current layout) bool {
+func cutDebugMessage(l *line, current tableParser) bool {
 	t, _ := current.(*ncclTable)
 	offset := strings.Index(l.text, "CCL ")
 	if t != nil && t.stage < atFooter && offset > 0 && strings.HasPrefix(strings.ToLower(l.text[offset:min(offset+11, len(l.text))]), "ccl version") {

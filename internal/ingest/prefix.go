@@ -171,9 +171,9 @@ func withoutColors(text string) string {
 // margin is a prefix of no known shape, as seen before a table's heading.
 type margin struct {
 	words int
-	// A last word that may touch the text ends at the glues-th of these characters.
-	glue  byte
-	glues int
+	// A last word that may touch the text ends once the delimiter has come so many times.
+	delimiter  byte
+	delimiters int
 }
 
 func marginOf(before string) margin {
@@ -193,9 +193,9 @@ func (m margin) cut(text string) string {
 		_, text = firstWord(text)
 	}
 	text = trimIndent(text)
-	for i, glues := 0, m.glues; glues > 0 && i < len(text) && text[i] > ' '; i++ {
-		if text[i] == m.glue {
-			if glues--; glues == 0 {
+	for i, delimiters := 0, m.delimiters; delimiters > 0 && i < len(text) && text[i] > ' '; i++ {
+		if text[i] == m.delimiter {
+			if delimiters--; delimiters == 0 {
 				return trimIndent(text[i+1:])
 			}
 		}

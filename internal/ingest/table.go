@@ -161,8 +161,8 @@ type table struct {
 
 func (t *table) common() *table { return t }
 
-// layout reads one table of one tool.
-type layout interface {
+// tableParser reads one table of one tool.
+type tableParser interface {
 	common() *table
 	// row takes a line below the heading, and reports whether it has dealt with it.
 	row(l *line, fields []string) bool

@@ -67,7 +67,7 @@ func (r *logReader) startUCX(l *line) bool {
 func (t *ucxTable) note(l *line) {
 	phrase := t.margin.cut(l.text)
 	if strings.HasPrefix(phrase, "+") && !strings.HasPrefix(phrase, "+-") && strings.Contains(phrase, "-+") {
-		t.settle()
+		t.takeLastRow()
 		t.batchName, _, _ = strings.Cut(phrase[1:], "+")
 		t.batchName = strings.TrimRight(t.batchName, "-")
 		return
@@ -172,7 +172,7 @@ func (t *ucxTable) row(l *line, fields []string) bool {
 		name = ""
 	}
 	if name != "" && name != t.batchName {
-		t.settle()
+		t.takeLastRow()
 		t.batchName = name
 	}
 	if t.provisional {
@@ -191,7 +191,7 @@ func (t *ucxTable) row(l *line, fields []string) bool {
 		row.Bytes, t.inexactSize = sizeFromRates(figures)
 	}
 	if t.provisional = !final; final {
-		t.settle()
+		t.takeLastRow()
 	}
 	return true
 }
@@ -223,8 +223,8 @@ func sizeFromRates(f ucxFigures) (bytes int64, inexact bool) {
 	return roundest(low, high), low != high
 }
 
-// settle takes the last row as its test's result.
-func (t *ucxTable) settle() {
+// takeLastRow takes the last row as its test's result.
+func (t *ucxTable) takeLastRow() {
 	if t.provisional && t.marksFinal {
 		t.fail(cmp.Or(t.batchName, "the test") + " has no final line: its row is the last report of progress")
 	}
@@ -235,7 +235,7 @@ func (t *ucxTable) settle() {
 }
 
 func (t *ucxTable) end() bool {
-	t.settle()
+	t.takeLastRow()
 	if n := len(t.record.Results); n > 0 && t.batchName != "" && !strings.HasSuffix(t.record.Results[n-1].Op+t.record.Results[n-1].Engine, t.batchName) {
 		t.fail(cutOff)
 	}

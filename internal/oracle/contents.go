@@ -5,21 +5,21 @@ import (
 	"fmt"
 )
 
-// stretch is some bytes, of which write gives any part.
-type stretch struct {
+// segment is some bytes, of which write gives any part.
+type segment struct {
 	bytes int
 	write func(into []byte, at int)
 }
 
 // Contents is what a buffer holds. It is handed out in parts, so that no second buffer is needed.
 type Contents struct {
-	problem   Problem
-	stretches []stretch
+	problem  Problem
+	segments []segment
 }
 
 // Bytes is the size of the buffer.
 func (c Contents) Bytes() (total int) {
-	for _, s := range c.stretches {
+	for _, s := range c.segments {
 		total += s.bytes
 	}
 	return total
@@ -27,7 +27,7 @@ func (c Contents) Bytes() (total int) {
 
 // Write gives the part that starts at an offset.
 func (c Contents) Write(into []byte, at int) {
-	for _, s := range c.stretches {
+	for _, s := range c.segments {
 		if length := min(s.bytes-at, len(into)); length > 0 {
 			s.write(into[:length], at)
 			into = into[length:]

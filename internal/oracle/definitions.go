@@ -1,7 +1,7 @@
 package oracle
 
 // buffer gives what a rank's input or output holds.
-type buffer func(p Problem, rank int) []stretch
+type buffer func(p Problem, rank int) []segment
 
 // definitions has every collective. It repeats some of what package plan knows, so that a mistake there shows.
 var definitions = map[string]struct {
@@ -9,23 +9,23 @@ var definitions = map[string]struct {
 	reduces       bool
 }{
 	"all_reduce":     {input: termsOfBlock, output: reduction, reduces: true},
-	"all_gather":     {input: noiseOfBlock, output: everyInput},
+	"all_gather":     {input: randomBlock, output: everyInput},
 	"reduce_scatter": {input: termsOfArray, output: ownBlockOfReduction, reduces: true},
-	"broadcast":      {input: onlyRoot(noiseOfBlock), output: rootsInput},
+	"broadcast":      {input: onlyRoot(randomBlock), output: rootsInput},
 	"reduce":         {input: termsOfBlock, output: onlyRoot(reduction), reduces: true},
-	"alltoall":       {input: noiseOfArray, output: ownBlockOfEveryInput},
-	"alltoallv":      {input: noiseOfShares, output: ownShareOfEveryInput},
-	"gather":         {input: noiseOfBlock, output: onlyRoot(everyInput)},
-	"scatter":        {input: onlyRoot(noiseOfArray), output: ownBlockOfRootsInput},
-	"sendrecv":       {input: noiseOfBlock, output: previousInput},
-	"hypercube":      {input: noiseOfBlock, output: everyInput},
+	"alltoall":       {input: randomArray, output: ownBlockOfEveryInput},
+	"alltoallv":      {input: randomShares, output: ownShareOfEveryInput},
+	"gather":         {input: randomBlock, output: onlyRoot(everyInput)},
+	"scatter":        {input: onlyRoot(randomArray), output: ownBlockOfRootsInput},
+	"sendrecv":       {input: randomBlock, output: previousInput},
+	"hypercube":      {input: randomBlock, output: everyInput},
 	"barrier":        {input: nothing, output: nothing},
 }
 
-func nothing(Problem, int) []stretch { return nil }
+func nothing(Problem, int) []segment { return nil }
 
 func onlyRoot(b buffer) buffer {
-	return func(p Problem, rank int) []stretch {
+	return func(p Problem, rank int) []segment {
 		if rank != p.Root {
 			return nil
 		}
@@ -33,55 +33,57 @@ func onlyRoot(b buffer) buffer {
 	}
 }
 
-func termsOfBlock(p Problem, rank int) []stretch { return []stretch{p.terms(rank, p.BlockBytes)} }
+func termsOfBlock(p Problem, rank int) []segment { return []segment{p.terms(rank, p.BlockBytes)} }
 
-func termsOfArray(p Problem, rank int) []stretch {
-	return []stretch{p.terms(rank, p.Ranks*p.BlockBytes)}
+func termsOfArray(p Problem, rank int) []segment {
+	return []segment{p.terms(rank, p.Ranks*p.BlockBytes)}
 }
 
-func noiseOfBlock(p Problem, rank int) []stretch { return []stretch{p.noise(rank, 0, p.BlockBytes)} }
-
-func noiseOfArray(p Problem, rank int) []stretch {
-	return []stretch{p.noise(rank, 0, p.Ranks*p.BlockBytes)}
+func randomBlock(p Problem, rank int) []segment {
+	return []segment{p.randomBytes(rank, 0, p.BlockBytes)}
 }
 
-func noiseOfShares(p Problem, rank int) []stretch {
+func randomArray(p Problem, rank int) []segment {
+	return []segment{p.randomBytes(rank, 0, p.Ranks*p.BlockBytes)}
+}
+
+func randomShares(p Problem, rank int) []segment {
 	bytes := 0
 	for _, share := range p.Shares {
 		bytes += share
 	}
-	return []stretch{p.noise(rank, 0, bytes)}
+	return []segment{p.randomBytes(rank, 0, bytes)}
 }
 
-func reduction(p Problem, _ int) []stretch { return ownBlockOfReduction(p, 0) }
+func reduction(p Problem, _ int) []segment { return ownBlockOfReduction(p, 0) }
 
-func ownBlockOfReduction(p Problem, rank int) []stretch {
-	return []stretch{p.results(rank*p.BlockBytes, p.BlockBytes)}
+func ownBlockOfReduction(p Problem, rank int) []segment {
+	return []segment{p.results(rank*p.BlockBytes, p.BlockBytes)}
 }
 
-func rootsInput(p Problem, _ int) []stretch { return noiseOfBlock(p, p.Root) }
+func rootsInput(p Problem, _ int) []segment { return randomBlock(p, p.Root) }
 
-func previousInput(p Problem, rank int) []stretch { return noiseOfBlock(p, (rank+p.Ranks-1)%p.Ranks) }
+func previousInput(p Problem, rank int) []segment { return randomBlock(p, (rank+p.Ranks-1)%p.Ranks) }
 
-func ownBlockOfRootsInput(p Problem, rank int) []stretch {
-	return []stretch{p.noise(p.Root, rank*p.BlockBytes, p.BlockBytes)}
+func ownBlockOfRootsInput(p Problem, rank int) []segment {
+	return []segment{p.randomBytes(p.Root, rank*p.BlockBytes, p.BlockBytes)}
 }
 
-func everyInput(p Problem, _ int) []stretch { return ownBlockOfEveryInput(p, 0) }
+func everyInput(p Problem, _ int) []segment { return ownBlockOfEveryInput(p, 0) }
 
-func ownBlockOfEveryInput(p Problem, rank int) (all []stretch) {
+func ownBlockOfEveryInput(p Problem, rank int) (all []segment) {
 	for sender := range p.Ranks {
-		all = append(all, p.noise(sender, rank*p.BlockBytes, p.BlockBytes))
+		all = append(all, p.randomBytes(sender, rank*p.BlockBytes, p.BlockBytes))
 	}
 	return all
 }
 
 // ownShareOfEveryInput has the blocks from the rank itself, the next, and so on. Each sender's input starts with its own.
-func ownShareOfEveryInput(p Problem, rank int) []stretch {
-	all, offset := make([]stretch, p.Ranks), 0
+func ownShareOfEveryInput(p Problem, rank int) []segment {
+	all, offset := make([]segment, p.Ranks), 0
 	for distance, share := range p.Shares {
 		ahead := (p.Ranks - distance) % p.Ranks
-		all[ahead], offset = p.noise((rank+ahead)%p.Ranks, offset, share), offset+share
+		all[ahead], offset = p.randomBytes((rank+ahead)%p.Ranks, offset, share), offset+share
 	}
 	return all
 }

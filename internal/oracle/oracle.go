@@ -32,14 +32,14 @@ func scramble(x uint64) uint64 {
 
 const golden = 0x9e3779b97f4a7c15
 
-// noise is part of the input of a rank, for a collective that only moves bytes.
-func (p Problem) noise(rank, offset, bytes int) stretch {
+// randomBytes is part of the input of a rank, for a collective that only moves bytes.
+func (p Problem) randomBytes(rank, offset, bytes int) segment {
 	key := scramble(scramble(p.Seed) + uint64(rank))
 	word := func(at int) uint64 {
 		x := key + uint64(at/8)*golden
 		return x ^ x>>29
 	}
-	return stretch{bytes, func(into []byte, at int) {
+	return segment{bytes, func(into []byte, at int) {
 		for at += offset; len(into) > 0; {
 			if at%8 != 0 || len(into) < 8 {
 				into[0] = byte(word(at) >> (at % 8 * 8))

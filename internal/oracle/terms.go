@@ -88,25 +88,25 @@ func (p Problem) reduce(f format, terms []int64) int64 {
 }
 
 // repeating is part of an array, each of whose elements follows from the terms at its place.
-func (p Problem) repeating(offset, bytes int, element func(format, []int64) uint64) stretch {
+func (p Problem) repeating(offset, bytes int, element func(format, []int64) uint64) segment {
 	f, terms := formats[p.Type], make([]int64, p.Ranks)
 	tile := make([]byte, 0, min(p.period()*f.bytes, bytes)+8)
 	for i := range min(p.period(), bytes/f.bytes) {
 		p.draw(f, (offset/f.bytes+i)%p.period(), terms)
 		tile = f.append(tile, element(f, terms))
 	}
-	return stretch{bytes, func(into []byte, at int) {
+	return segment{bytes, func(into []byte, at int) {
 		for done := 0; done < len(into); {
 			done += copy(into[done:], tile[(at+done)%len(tile):])
 		}
 	}}
 }
 
-func (p Problem) terms(rank, bytes int) stretch {
+func (p Problem) terms(rank, bytes int) segment {
 	return p.repeating(0, bytes, func(f format, terms []int64) uint64 { return f.quotient(terms[rank], 1) })
 }
 
-func (p Problem) results(offset, bytes int) stretch {
+func (p Problem) results(offset, bytes int) segment {
 	divisor := int64(1)
 	if p.Op == "avg" {
 		divisor = int64(p.Ranks)

@@ -28,28 +28,28 @@ type curve struct {
 
 // size is the present state of one key.
 type size struct {
-	key      series.Key
-	points   []*series.Point // newest first
-	latest   *series.Launch
-	doubtful bool // only failed or flagged launches have it
+	key        series.Key
+	points     []*series.Point // newest first
+	latest     *series.Launch
+	unreliable bool // only failed or flagged launches have it
 }
 
 // curvesOf puts the curves with findings first, so that the limits on a page never hide those.
 func curvesOf(c Content) []*curve {
 	sizes := map[unique.Handle[series.Key]]*size{}
-	for _, doubtful := range []bool{false, true} {
+	for _, unreliable := range []bool{false, true} {
 		for _, l := range slices.Backward(c.Launches) {
-			if doubtful != (l.Status != results.OK || l.Flagged != "") {
+			if unreliable != (l.Status != results.OK || l.Flagged != "") {
 				continue
 			}
 			for i := range l.Points {
 				p := &l.Points[i]
 				s := sizes[p.Handle()]
 				if s == nil {
-					s = &size{key: p.Key(), latest: l, doubtful: doubtful}
+					s = &size{key: p.Key(), latest: l, unreliable: unreliable}
 					sizes[p.Handle()] = s
 				}
-				if s.doubtful == doubtful && len(s.points) < recentLaunches {
+				if s.unreliable == unreliable && len(s.points) < recentLaunches {
 					s.points = append(s.points, p)
 				}
 			}
@@ -125,8 +125,8 @@ func (s *size) centre() series.Statistic {
 	return ""
 }
 
-// telling is the size that says most of a curve: the smallest for a time, the largest for a rate.
-func (c *curve) telling() *size {
+// representative is the size that says most of a curve: the smallest for a time, the largest for a rate.
+func (c *curve) representative() *size {
 	if c.HigherIsBetter() {
 		return c.sizes[len(c.sizes)-1]
 	}
@@ -152,7 +152,7 @@ func (s *size) source() string {
 	if len(s.points) > 1 {
 		phrase = "Medians over the last " + text.Launches(len(s.points)) + ", up to " + history.Date(s.latest.Time)
 	}
-	if s.doubtful {
+	if s.unreliable {
 		phrase += " (failed or flagged: there is no other)"
 	}
 	return phrase + "."

@@ -17,7 +17,7 @@ const distributionHeight = 145
 func distributionsSection(curves []*curve, h *history.Result) section {
 	return section{"distributions", "Distributions",
 		"Each curve at its smallest size, or its largest for a rate: the iterations of the latest launch, and then the spread between launches.",
-		"There are no figures.", firstOf(curves, mostFigures, func(c *curve) figure { return distributionFigure(c.telling(), rowOf(h, c.telling().key)) })}
+		"There are no figures.", firstOf(curves, mostFigures, func(c *curve) figure { return distributionFigure(c.representative(), rowOf(h, c.representative().key)) })}
 }
 
 func rowOf(h *history.Result, key series.Key) *history.Row {
@@ -29,7 +29,7 @@ func rowOf(h *history.Result, key series.Key) *history.Row {
 
 func distributionFigure(s *size, row *history.Row) figure {
 	p := s.points[0]
-	f := figure{Title: s.key.String(), Caption: "Latest launch: " + history.Date(s.latest.Time) + doubt(s) + "."}
+	f := figure{Title: s.key.String(), Caption: "Latest launch: " + history.Date(s.latest.Time) + caveat(s) + "."}
 	if ch := histogramChart(p); ch != nil {
 		f.Plots = append(f.Plots, ch.svg())
 	} else if ch := percentilesChart(p); ch != nil {

@@ -112,8 +112,8 @@ func Write(w io.Writer, c Content) error {
 	v := view{Title: cmp.Or(c.Title, "ginbench report"), Scope: "No launches", Style: template.CSS(style), Verdicts: verdictsOf(c),
 		Notes:    firstOf(c.Notes, mostItems, same),
 		Sections: []section{sizesSection(curves), variantsSection(curves), distributionsSection(curves, c.History), historySection(c.History)}}
-	if survey := latestSurvey(c.Launches); survey != nil {
-		v.Verdicts, v.Sections = append([]verdict{pairsVerdict(survey)}, v.Verdicts...), append([]section{pairsSection(survey)}, v.Sections...)
+	if pairsRun := latestPairsRun(c.Launches); pairsRun != nil {
+		v.Verdicts, v.Sections = append([]verdict{pairsVerdict(pairsRun)}, v.Verdicts...), append([]section{pairsSection(pairsRun)}, v.Sections...)
 	}
 	if n := len(c.Launches); n > 0 {
 		v.Scope = text.Launches(n) + " · " + text.Count(len(curves), "curve", "curves") + " · " + history.Date(c.Launches[0].Time)

@@ -16,8 +16,8 @@ import (
 	"github.com/ginbench/ginbench/results"
 )
 
-// heats are the colours of a heat map, each for pairs up to so many times slower than their class's median.
-var heats = []struct {
+// heatBins are the colours of a heat map, each for pairs up to so many times slower than their class's median.
+var heatBins = []struct {
 	upTo   float64
 	colour color.NRGBA
 	legend legendEntry
@@ -31,7 +31,7 @@ var heats = []struct {
 
 const mostCells = 64 // on a side; beyond that, a cell shows the worst of several pairs
 
-func latestSurvey(launches []*series.Launch) *series.Launch {
+func latestPairsRun(launches []*series.Launch) *series.Launch {
 	for _, l := range slices.Backward(launches) {
 		if len(l.Links) > 0 {
 			return l
@@ -40,24 +40,24 @@ func latestSurvey(launches []*series.Launch) *series.Launch {
 	return nil
 }
 
-func pairsVerdict(survey *series.Launch) verdict {
+func pairsVerdict(pairsRun *series.Launch) verdict {
 	v := verdict{ID: "suspects", Title: "Pairs", Tone: good,
-		Summary: fmt.Sprintf("No suspect among %s on %s.", text.Count(len(survey.Links), "pair", "pairs"), history.Date(survey.Time))}
+		Summary: fmt.Sprintf("No suspect among %s on %s.", text.Count(len(pairsRun.Links), "pair", "pairs"), history.Date(pairsRun.Time))}
 	switch {
-	case survey.Status != results.OK:
-		v.Tone, v.Summary = bad, fmt.Sprintf("The survey of %s did not end well: %s", history.Date(survey.Time), survey.Error)
-	case len(survey.Suspects) > 0:
-		v.Tone, v.Summary = bad, fmt.Sprintf("%s on %s.", text.Count(len(survey.Suspects), "suspect", "suspects"), history.Date(survey.Time))
-	case slices.ContainsFunc(survey.Links, func(l series.Link) bool { return l.Suspect }): // CSV keeps the marks, but not the causes
-		v.Tone, v.Summary = bad, fmt.Sprintf("Suspect pairs on %s.", history.Date(survey.Time))
+	case pairsRun.Status != results.OK:
+		v.Tone, v.Summary = bad, fmt.Sprintf("The survey of %s did not end well: %s", history.Date(pairsRun.Time), pairsRun.Error)
+	case len(pairsRun.Suspects) > 0:
+		v.Tone, v.Summary = bad, fmt.Sprintf("%s on %s.", text.Count(len(pairsRun.Suspects), "suspect", "suspects"), history.Date(pairsRun.Time))
+	case slices.ContainsFunc(pairsRun.Links, func(l series.Link) bool { return l.Suspect }): // CSV keeps the marks, but not the causes
+		v.Tone, v.Summary = bad, fmt.Sprintf("Suspect pairs on %s.", history.Date(pairsRun.Time))
 	}
-	v.Items = firstOf(survey.Suspects, mostItems, func(s results.Suspect) item { return item{Tone: bad, Badge: string(s.Kind), Text: s.Reason} })
+	v.Items = firstOf(pairsRun.Suspects, mostItems, func(s results.Suspect) item { return item{Tone: bad, Badge: string(s.Kind), Text: s.Reason} })
 	return v
 }
 
-func pairsSection(survey *series.Launch) section {
+func pairsSection(pairsRun *series.Launch) section {
 	hosts := map[int]string{}
-	for _, l := range survey.Links {
+	for _, l := range pairsRun.Links {
 		hosts[l.Pair[0]], hosts[l.Pair[1]] = l.Hosts[0], l.Hosts[1]
 	}
 	members := slices.Sorted(maps.Keys(hosts))
@@ -66,10 +66,10 @@ func pairsSection(survey *series.Launch) section {
 		title string
 		cost  func(series.Link) float64
 	}{{"Latency", func(l series.Link) float64 { return l.LatencyUS }}, {"Bandwidth", func(l series.Link) float64 { return 1 / l.BytesPerS }}} {
-		drawn := figure{Title: f.title, Plots: []template.HTML{heatMap(members, survey.Links, f.cost)},
+		drawn := figure{Title: f.title, Plots: []template.HTML{heatMap(members, pairsRun.Links, f.cost)},
 			Table: &table{"Hosts", []string{"rank", "host"}, firstOf(members, 5*mostItems, func(rank int) []string { return []string{strconv.Itoa(rank), hosts[rank]} })}}
-		for _, heat := range heats {
-			drawn.Legend = append(drawn.Legend, heat.legend)
+		for _, bin := range heatBins {
+			drawn.Legend = append(drawn.Legend, bin.legend)
 		}
 		if len(members) > mostCells {
 			drawn.Caption = "Each cell shows the worst of several pairs."
@@ -79,8 +79,8 @@ func pairsSection(survey *series.Launch) section {
 	return s
 }
 
-// heatsOf gives, for each cell, 1 more than the index of its heat, or 0 if it has no pair.
-func heatsOf(members []int, links []series.Link, cost func(series.Link) float64) [][]int {
+// binsOf gives, for each cell, 1 more than the index of its bin, or 0 if it has no pair.
+func binsOf(members []int, links []series.Link, cost func(series.Link) float64) [][]int {
 	classes := map[bool][]float64{}
 	for _, l := range links {
 		if local := l.Hosts[0] == l.Hosts[1]; cost(l) > 0 {
@@ -98,19 +98,19 @@ func heatsOf(members []int, links []series.Link, cost func(series.Link) float64)
 		return index * len(grid) / len(members)
 	}
 	for _, l := range links {
-		heat, class := len(heats)-1, classes[l.Hosts[0] == l.Hosts[1]]
-		for warmth := len(heats) - 2; warmth >= 0 && cost(l) > 0 && cost(l) <= heats[warmth].upTo*class[(len(class)-1)/2]; warmth-- {
-			heat = warmth
+		bin, class := len(heatBins)-1, classes[l.Hosts[0] == l.Hosts[1]]
+		for candidate := len(heatBins) - 2; candidate >= 0 && cost(l) > 0 && cost(l) <= heatBins[candidate].upTo*class[(len(class)-1)/2]; candidate-- {
+			bin = candidate
 		}
 		a, b := cell(l.Pair[0]), cell(l.Pair[1])
-		grid[a][b] = max(grid[a][b], heat+1)
+		grid[a][b] = max(grid[a][b], bin+1)
 		grid[b][a] = grid[a][b]
 	}
 	return grid
 }
 
 func heatMap(members []int, links []series.Link, cost func(series.Link) float64) template.HTML {
-	grid, ch := heatsOf(members, links, cost), newChart("rank", "rank")
+	grid, ch := binsOf(members, links, cost), newChart("rank", "rank")
 	var ticks []plot.Tick
 	for cell := 0; cell < len(grid); cell += (len(grid) + 7) / 8 {
 		first := (cell*len(members) + len(grid) - 1) / len(grid)
@@ -125,7 +125,7 @@ func heatMap(members []int, links []series.Link, cost func(series.Link) float64)
 			}
 			colour := color.NRGBA{255, 255, 255, 255}
 			if row[x] > 0 {
-				colour = heats[row[x]-1].colour
+				colour = heatBins[row[x]-1].colour
 			}
 			left, right, low := float64(x), float64(end), float64(y)
 			ch.area([]xy{{left, low}, {right, low}, {right, low + 1}, {left, low + 1}}, colour)

@@ -33,11 +33,11 @@ func pointsOf(sizes []*size, statistic series.Statistic, place func(*size) float
 }
 
 func sizesFigure(c *curve) figure {
-	unit := c.telling().unit()
+	unit := c.representative().unit()
 	sizes := c.inUnit(unit)
 	ch, centre := newChart("bytes", axisName(unit)), centreOf(sizes)
 	place := sizeAxis(ch, sizes)
-	f := figure{Title: c.String(), Caption: c.telling().source()}
+	f := figure{Title: c.String(), Caption: c.representative().source()}
 	for _, tail := range tails {
 		having := slices.DeleteFunc(slices.Clone(sizes), func(s *size) bool { return !drawable(s.value(tail.statistic)) })
 		if len(having) > 1 {

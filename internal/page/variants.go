@@ -27,7 +27,7 @@ func variantsSection(curves []*curve) section {
 	}
 	members, order := map[identity][]*curve{}, []identity{}
 	for _, c := range curves {
-		id := identity{c.Curve, c.telling().unit()}
+		id := identity{c.Curve, c.representative().unit()}
 		id.Transport, id.Variant = "", ""
 		if members[id] = append(members[id], c); len(members[id]) == 2 {
 			order = append(order, id)
@@ -72,14 +72,14 @@ func variantsFigure(f family) figure {
 		line := pointsOf(c.inUnit(f.unit), centre, place)
 		ch.line(line, palette[i], 1.5)
 		ch.dots(line, palette[i], 4)
-		out.Legend = append(out.Legend, legendEntry{fmt.Sprint("line c", i), f.nameOf(c.Curve) + doubt(c.telling())})
+		out.Legend = append(out.Legend, legendEntry{fmt.Sprint("line c", i), f.nameOf(c.Curve) + caveat(c.representative())})
 	}
 	out.Plots = []template.HTML{ch.svg()}
 	return out
 }
 
-func doubt(s *size) string {
-	if s.doubtful {
+func caveat(s *size) string {
+	if s.unreliable {
 		return " (failed or flagged)"
 	}
 	return ""
@@ -94,7 +94,7 @@ func oneSizeFigure(f family, sizes []*size) figure {
 	for i, s := range sizes {
 		x, letter, value := float64(i), string(rune('A'+i)), s.value(centre)
 		ticks = append(ticks, plot.Tick{Value: x, Label: letter})
-		out.Legend = append(out.Legend, legendEntry{fmt.Sprint("dot c", i), fmt.Sprintf("%s: %s%s, %s %s", letter, f.nameOf(s.key.Curve), doubt(s), number(value), f.unit)})
+		out.Legend = append(out.Legend, legendEntry{fmt.Sprint("dot c", i), fmt.Sprintf("%s: %s%s, %s %s", letter, f.nameOf(s.key.Curve), caveat(s), number(value), f.unit)})
 		if !drawable(value) {
 			continue
 		}

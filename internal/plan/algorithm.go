@@ -17,15 +17,15 @@ const (
 	Dissemination Algorithm = "dissemination"
 )
 
-// recipe is one algorithm for one collective.
-type recipe struct {
+// implementation is one algorithm for one collective.
+type implementation struct {
 	algorithm Algorithm
 	build     func(*builder)
 	ports     func(ranks int) int
 	needs     scratchNeeds
 }
 
-// scratchNeeds is what a recipe needs besides its ports.
+// scratchNeeds is what an implementation needs besides its ports.
 type scratchNeeds int
 
 const (
@@ -39,9 +39,9 @@ func cubePorts(ranks int) int { return firstCubePort + levels(ranks) }
 
 func twice(ports func(int) int) func(int) int { return func(ranks int) int { return 2 * ports(ranks) } }
 
-func (s Spec) recipe() recipe {
-	all := s.Kind.descriptor().recipes
-	return all[slices.IndexFunc(all, func(r recipe) bool { return r.algorithm == s.Algorithm })]
+func (s Spec) implementation() implementation {
+	all := s.Kind.descriptor().implementations
+	return all[slices.IndexFunc(all, func(r implementation) bool { return r.algorithm == s.Algorithm })]
 }
 
 // bySize weighs hops against bytes. A short message is bound by latency, and wants few hops: one among

@@ -1,8 +1,8 @@
 package plan
 
-// parcels gives where the block from one rank to another lies in the sender's input and in the
+// blockLocator gives where the block from one rank to another lies in the sender's input and in the
 // receiver's output.
-func (b *builder) parcels() func(from, to int) (source Span, destination int) {
+func (b *builder) blockLocator() func(from, to int) (source Span, destination int) {
 	if !b.Kind.Uneven() {
 		return func(from, to int) (Span, int) { return b.block(to).from(b.input), b.output + b.block(from).Offset }
 	}
@@ -20,16 +20,16 @@ func (b *builder) parcels() func(from, to int) (source Span, destination int) {
 
 // allToAll returns the sends and the receives by distance, and the copy of our own block.
 func (b *builder) allToAll() (sends, receives []message, keep func()) {
-	parcel := b.parcels()
+	locate := b.blockLocator()
 	sends = b.toEach(1, 0, func(peer int) (Span, int, bool) {
-		source, destination := parcel(b.Rank, peer)
+		source, destination := locate(b.Rank, peer)
 		return source, destination, true
 	})
 	receives = b.toEach(-1, 0, func(peer int) (Span, int, bool) {
-		source, destination := parcel(peer, b.Rank)
+		source, destination := locate(peer, b.Rank)
 		return Span{destination, source.Bytes}, source.Offset, true
 	})
-	source, destination := parcel(b.Rank, b.Rank)
+	source, destination := locate(b.Rank, b.Rank)
 	return sends, receives, func() { b.copy(destination, source.Offset, source.Bytes) }
 }
 
@@ -54,14 +54,14 @@ func (b *builder) allToAllPairwise() {
 	// round, those whose numbers have the same sum.
 	for round := range b.Ranks {
 		if distance := wrap(round-2*b.Rank, b.Ranks); distance != 0 {
-			b.trade(sends[distance-1], receives[b.Ranks-distance-1])
+			b.swapViaWork(sends[distance-1], receives[b.Ranks-distance-1])
 		}
 	}
 }
 
-// trade swaps a block with one peer by way of the work area, whose size, unlike a slot's, does not
+// swapViaWork swaps a block with one peer by way of the work area, whose size, unlike a slot's, does not
 // shrink as the ranks grow in number.
-func (b *builder) trade(send, receive message) {
+func (b *builder) swapViaWork(send, receive message) {
 	if b.short(send.Bytes) {
 		b.swap([]message{send}, []message{receive})
 		return

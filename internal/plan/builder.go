@@ -39,7 +39,7 @@ func (b *builder) raise(l link, role int) {
 	b.steps = append(b.steps, step)
 }
 
-// put sends data and then raises a signal that vouches for it.
+// put sends data and then raises a signal that says it has arrived.
 func (b *builder) put(l link, role, to int, from Span) {
 	if from.Bytes > 0 {
 		step := l.step(Put, role)
@@ -87,7 +87,7 @@ func (b *builder) copy(to, from, bytes int) {
 	b.combine([]Place{b.own(to)}, []Place{b.own(from)}, bytes, false)
 }
 
-// dropImpliedCredits leaves out the word that a slot is free, where it goes without saying. If no rank
+// dropImpliedCredits leaves out the signal that a slot is free, where that is implied. If no rank
 // can finish a call before all have begun it, then a sender that begins call k+2 knows that the receiver
 // has finished call k. With one message a call, that was the slot's last use.
 func (b *builder) dropImpliedCredits() {

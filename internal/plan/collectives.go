@@ -22,7 +22,7 @@ const (
 // collectives describes every collective, in the order of --help. The bus factors follow doc/PERFORMANCE.md
 // of nccl-tests, and its source for the collectives that are not there.
 func collectives() []descriptor {
-	allToAll := []recipe{
+	allToAll := []implementation{
 		{OneShot, (*builder).allToAllOneShot, eachPeer, 0},
 		{Pairwise, (*builder).allToAllPairwise, eachPeer, workArea},
 	}
@@ -30,7 +30,7 @@ func collectives() []descriptor {
 		kind: AllReduce, summary: "Every rank gets the reduction of all inputs.",
 		examples: []string{"-b 8 -e 128M -f 2 --format nccl", "-d bfloat16 -o avg --touch", "--np 4 -b 64K -e 64K --algo all"},
 		shape:    whole, reduces: true, busFactor: func(ranks int) float64 { return 2 * remoteShare(ranks) },
-		recipes: []recipe{
+		implementations: []implementation{
 			{OneShot, (*builder).allReduceOneShot, eachPeer, 0},
 			{TwoShot, (*builder).allReduceTwoShot, twice(eachPeer), 0},
 			{Ring, (*builder).allReduceRing, twice(onePort), 0},
@@ -43,7 +43,7 @@ func collectives() []descriptor {
 		kind: AllGather, summary: "Every rank gets every rank's block.",
 		examples: []string{"--np 4 -e 1M"},
 		shape:    gathered, busFactor: remoteShare,
-		recipes: []recipe{
+		implementations: []implementation{
 			{OneShot, (*builder).allGatherOneShot, eachPeer, 0},
 			{Ring, (*builder).allGatherRing, onePort, 0},
 			{Doubling, (*builder).allGatherDoubling, cubePorts, 0},
@@ -53,7 +53,7 @@ func collectives() []descriptor {
 		kind: ReduceScatter, summary: "Each rank gets its own block of the reduction.",
 		examples: []string{"--np 4 -o max -d int32"},
 		shape:    scattered, reduces: true, busFactor: remoteShare,
-		recipes: []recipe{
+		implementations: []implementation{
 			{OneShot, (*builder).reduceScatterOneShot, eachPeer, 0},
 			{Ring, (*builder).reduceScatterRing, onePort, workArea},
 			{Halving, (*builder).reduceScatterHalving, cubePorts, workArea},
@@ -63,7 +63,7 @@ func collectives() []descriptor {
 		kind: Broadcast, summary: "Every rank gets the root's array.",
 		examples: []string{"--np 4 -r all -b 1M -e 1M"},
 		shape:    whole, root: rootSends, busFactor: unity,
-		recipes: []recipe{
+		implementations: []implementation{
 			{OneShot, (*builder).broadcastOneShot, eachPeer, 0},
 			{Ring, (*builder).broadcastRing, onePort, 0},
 			{Tree, (*builder).broadcastTree, levels, 0},
@@ -73,7 +73,7 @@ func collectives() []descriptor {
 		kind: Reduce, summary: "The root gets the reduction of all inputs.",
 		examples: []string{"--np 4 -r 3 --placement both"},
 		shape:    whole, root: rootReceives, reduces: true, busFactor: unity,
-		recipes: []recipe{
+		implementations: []implementation{
 			{OneShot, (*builder).reduceOneShot, eachPeer, 0},
 			{TwoShot, (*builder).reduceTwoShot, twice(eachPeer), workArea},
 			{Ring, (*builder).reduceRing, onePort, workArea},
@@ -84,17 +84,17 @@ func collectives() []descriptor {
 		kind: AllToAll, summary: "Every rank gives every rank a block.",
 		examples: []string{"--np 4 --algo pairwise"},
 		shape:    transposed, busFactor: remoteShare,
-		recipes: allToAll, choose: chooseAllToAll,
+		implementations: allToAll, choose: chooseAllToAll,
 	}, {
 		kind: AllToAllV, summary: "The same, with blocks that grow with the distance between the ranks.",
 		examples: []string{"--np 4 -b 1K"},
 		shape:    uneven, busFactor: remoteShare, benchmarkOnly: true,
-		recipes: allToAll, choose: chooseAllToAll,
+		implementations: allToAll, choose: chooseAllToAll,
 	}, {
 		kind: Gather, summary: "The root gets every rank's block.",
 		examples: []string{"--np 4 --algo tree"},
 		shape:    gathered, root: rootReceives, busFactor: remoteShare,
-		recipes: []recipe{
+		implementations: []implementation{
 			{OneShot, (*builder).gatherOneShot, eachPeer, 0},
 			{Tree, (*builder).gatherTree, levels, workArea},
 		},
@@ -103,7 +103,7 @@ func collectives() []descriptor {
 		kind: Scatter, summary: "Each rank gets its own block of the root's array.",
 		examples: []string{"--np 4 -r 1"},
 		shape:    scattered, root: rootSends, busFactor: remoteShare,
-		recipes: []recipe{
+		implementations: []implementation{
 			{OneShot, (*builder).scatterOneShot, eachPeer, 0},
 			{Tree, (*builder).scatterTree, levels, workArea},
 		},
@@ -112,19 +112,19 @@ func collectives() []descriptor {
 		kind: SendRecv, summary: "Each rank sends its array to the next, round a ring.",
 		examples: []string{"--np 4 --transport tcp"},
 		shape:    shifted, busFactor: unity,
-		recipes: []recipe{{Ring, (*builder).sendRecv, onePort, 0}},
-		choose:  always(Ring),
+		implementations: []implementation{{Ring, (*builder).sendRecv, onePort, 0}},
+		choose:          always(Ring),
 	}, {
 		kind: Hypercube, summary: "An all_gather by recursive doubling.",
 		examples: []string{"--np 4 -e 1M"},
 		shape:    gathered, busFactor: unity, countsRemoteOnly: true, benchmarkOnly: true,
-		recipes: []recipe{{Doubling, (*builder).allGatherDoubling, cubePorts, 0}},
-		choose:  always(Doubling),
+		implementations: []implementation{{Doubling, (*builder).allGatherDoubling, cubePorts, 0}},
+		choose:          always(Doubling),
 	}, {
 		kind: Barrier, summary: "No rank leaves before all have come.",
 		examples: []string{"--np 4 --variants all"},
 		shape:    noData, busFactor: unity, benchmarkOnly: true,
-		recipes: []recipe{
+		implementations: []implementation{
 			{OneShot, (*builder).barrierOneShot, eachPeer, 0},
 			{Dissemination, (*builder).barrierDissemination, levels, 0},
 		},

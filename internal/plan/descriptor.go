@@ -15,8 +15,8 @@ type descriptor struct {
 	busFactor        func(ranks int) float64 // bus bandwidth over algorithm bandwidth
 	countsRemoteOnly bool                    // the algorithm bandwidth leaves out the rank's own block
 
-	recipes []recipe
-	choose  func(Spec) Algorithm
+	implementations []implementation
+	choose          func(Spec) Algorithm
 }
 
 // shape is how a rank's output relates to the inputs.
@@ -104,7 +104,7 @@ func (k Kind) Permutes() bool {
 
 // Algorithms lists those that the collective has.
 func (k Kind) Algorithms() (all []Algorithm) {
-	for _, r := range k.descriptor().recipes {
+	for _, r := range k.descriptor().implementations {
 		all = append(all, r.algorithm)
 	}
 	return all

@@ -8,7 +8,7 @@ import (
 
 func TestEveryDescriptorIsComplete(t *testing.T) {
 	for _, d := range collectives() {
-		if d.summary == "" || len(d.examples) == 0 || d.shape == 0 || d.busFactor == nil || len(d.recipes) == 0 || d.choose == nil {
+		if d.summary == "" || len(d.examples) == 0 || d.shape == 0 || d.busFactor == nil || len(d.implementations) == 0 || d.choose == nil {
 			t.Errorf("%s lacks a summary, examples, a shape, a bus factor, algorithms or a choice among them", d.kind)
 		}
 	}

@@ -3,8 +3,8 @@ package plan
 import "slices"
 
 // Algorithms are written as exchanges of messages. This file turns those into puts and signals, in three
-// ways. A staged message goes into a slot of the receiver's scratch, so it need not wait for the
-// receiver. A direct one is put where it belongs, once the receiver has invited it. An offered one is
+// ways. A staged (eager) message goes into a slot of the receiver's scratch, so it need not wait for the
+// receiver. A direct one is put where it belongs, once the receiver is ready (a rendezvous). An offered one is
 // read from the sender's mapped memory.
 
 // message is one end of a transfer.
@@ -14,7 +14,7 @@ type message struct {
 	remote int // the offset at the other end
 }
 
-// Up to these sizes a second copy costs less than waiting for an invitation.
+// Up to these sizes a second copy costs less than a rendezvous.
 const (
 	stagedIfMapped  = 1 << 10
 	stagedOtherwise = 64 << 10
@@ -53,14 +53,14 @@ func (b *builder) move(sends, receives []message, meanwhile func()) {
 	for _, m := range receives {
 		if !b.short(m.Bytes) {
 			b.reclaim(m.Span)
-			b.raise(m.link, invited)
+			b.raise(m.link, ready)
 		}
 	}
 	for _, m := range sends {
 		if b.short(m.Bytes) {
 			b.stage(m.link, m.Span)
 		} else {
-			b.wait(m.link, invited)
+			b.wait(m.link, ready)
 			b.put(m.link, delivered, m.remote, m.Span)
 		}
 	}
@@ -87,10 +87,10 @@ func (b *builder) offer(sends, receives []message, work func()) {
 	}
 	work()
 	for _, m := range receives {
-		b.raise(m.link, invited)
+		b.raise(m.link, ready)
 	}
 	for _, m := range sends {
-		b.wait(m.link, invited)
+		b.wait(m.link, ready)
 	}
 }
 
@@ -108,7 +108,7 @@ func (b *builder) spread(sends, receives []message, bytes int, meanwhile func())
 	})
 }
 
-// pieces calls visit for each stretch of a length, and once if that is 0.
+// pieces calls visit for each range of a length, and once if that is 0.
 func pieces(bytes, most int, visit func(at, bytes int)) {
 	for at := 0; at < max(bytes, 1); at += most {
 		visit(at, min(most, bytes-at))

@@ -3,5 +3,5 @@ package plan
 const (
 	SignalsPerPort = signalsPerPort
 	Freed          = freed
-	Invited        = invited
+	Ready          = ready
 )

@@ -1,6 +1,6 @@
 package plan
 
-// Span is a stretch of a window.
+// Span is a range of a window.
 type Span struct{ Offset, Bytes int }
 
 // End is the offset after the span.

@@ -76,7 +76,7 @@ func (l Layout) Plan(rank int) *Plan {
 	b := newBuilder(l, rank)
 	for call := range b.Calls {
 		b.steps, b.unflushed = nil, b.unflushed[:0]
-		l.recipe().build(b)
+		l.implementation().build(b)
 		b.Calls[call] = b.steps
 	}
 	b.dropImpliedCredits()

@@ -58,7 +58,7 @@ func TestPlansHoldUnderUnfairSchedules(t *testing.T) {
 	}
 }
 
-// Long messages are invited, and go through the slots and the work area piece by piece.
+// Long messages take a rendezvous, and go through the slots and the work area piece by piece.
 func TestLongPlansHoldUnderUnfairSchedules(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	for spec := range everyAlgorithm(3) {
@@ -134,10 +134,10 @@ func TestFaultsInPlansAreCaught(t *testing.T) {
 		bytes  int
 		damage func(*plan.Step)
 	}{
-		"a slot reused unfreed":    {plan.Spec{Kind: plan.Broadcast}, 64, ignore(plan.Freed)},
-		"a put that is uninvited":  {plan.Spec{Kind: plan.AllToAll, Mapped: true}, 6000, ignore(plan.Invited)},
-		"an input left while read": {plan.Spec{Kind: plan.ReduceScatter, Mapped: true}, 6000, ignore(plan.Invited)},
-		"a weakened signal":        {plan.Spec{Kind: plan.AllReduce, Strong: true}, 64, func(s *plan.Step) { s.Strong = false }},
+		"a slot reused unfreed":          {plan.Spec{Kind: plan.Broadcast}, 64, ignore(plan.Freed)},
+		"a put before the peer is ready": {plan.Spec{Kind: plan.AllToAll, Mapped: true}, 6000, ignore(plan.Ready)},
+		"an input left while read":       {plan.Spec{Kind: plan.ReduceScatter, Mapped: true}, 6000, ignore(plan.Ready)},
+		"a weakened signal":              {plan.Spec{Kind: plan.AllReduce, Strong: true}, 64, func(s *plan.Step) { s.Strong = false }},
 		"a dropped flush": {plan.Spec{Kind: plan.AllReduce, InPlace: true}, 64, func(s *plan.Step) {
 			if s.Action == plan.Flush {
 				*s = plan.Step{Action: plan.Combine}

@@ -6,7 +6,7 @@ const (
 	firstSlot = iota // a message is in the first slot
 	_                // or in the second
 	freed            // the receiver has emptied a slot
-	invited          // the receiver's buffer may be written, or it has finished reading the sender's
+	ready            // the receiver's buffer may be written, or it has finished reading the sender's
 	delivered        // it has been written, or the sender's may be read
 	signalsPerPort
 )
@@ -28,7 +28,7 @@ const (
 type scratch struct{ ports, slotBytes, workBytes int }
 
 func newScratch(s Spec) scratch {
-	r, whole := s.recipe(), roundUp(s.ArrayBytes(), signalSpacing)
+	r, whole := s.implementation(), roundUp(s.ArrayBytes(), signalSpacing)
 	c := scratch{ports: r.ports(s.Ranks)}
 	share := slotBudget / 2 / max(c.ports, 1) / signalSpacing * signalSpacing
 	largest := largestSlot

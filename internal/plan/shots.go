@@ -19,7 +19,7 @@ func (s Span) from(base int) Span { return Span{base + s.Offset, s.Bytes} }
 // block is a rank's part of a blocked array.
 func (b *builder) block(rank int) Span { return Span{rank * b.BlockBytes(), b.BlockBytes()} }
 
-// chunks is the stretch from one to another of the equal parts of a span. They meet on cache lines.
+// chunks is the range from one to another of the equal parts of a span. They meet on cache lines.
 func chunks(whole Span, first, end, parts int) Span {
 	edge := func(part int) int { return min(whole.Bytes, roundUp(whole.Bytes*part/parts, 64)) }
 	return Span{whole.Offset + edge(first), edge(end) - edge(first)}
@@ -30,16 +30,16 @@ func (b *builder) array() Span { return Span{0, b.ArrayBytes()} }
 // chunk is a rank's part of an array that has no blocks.
 func (b *builder) chunk(rank int) Span { return chunks(b.array(), rank, rank+1, b.Ranks) }
 
-// duty says which stretch of every input a rank reduces, if any.
-type duty func(rank int) (Span, bool)
+// assignment says which range of every input a rank reduces, if any.
+type assignment func(rank int) (Span, bool)
 
-func everyone(part func(rank int) Span) duty {
+func everyone(part func(rank int) Span) assignment {
 	return func(rank int) (Span, bool) { return part(rank), true }
 }
 
-// reduceAtOnce has each rank do its duty into its first target. If it pulls, it reads its peers' inputs
+// reduceAtOnce has each rank reduce its assigned part into its first target. If it pulls, it reads its peers' inputs
 // where they lie and writes to all the targets.
-func (b *builder) reduceAtOnce(of duty, targets []Place, pulls bool) {
+func (b *builder) reduceAtOnce(of assignment, targets []Place, pulls bool) {
 	own, busy := of(b.Rank)
 	sends := b.toEach(1, 0, func(peer int) (Span, int, bool) {
 		part, exists := of(peer)
@@ -144,8 +144,8 @@ func (b *builder) gatherOneShot() {
 	b.collect(0, b.block, b.in, func(rank int) bool { return rank == b.Root })
 }
 
-// hand has the root give each rank a part of its input.
-func (b *builder) hand(part func(rank int) Span) {
+// distribute has the root give each rank a part of its input.
+func (b *builder) distribute(part func(rank int) Span) {
 	own, isRoot := part(b.Rank).from(b.input), b.Rank == b.Root
 	sends := b.toEach(1, 0, func(peer int) (Span, int, bool) { return part(peer).from(b.input), b.outputOf(peer), isRoot })
 	receives := b.toEach(-1, 0, func(peer int) (Span, int, bool) { return Span{b.out, own.Bytes}, own.Offset, peer == b.Root })
@@ -156,8 +156,8 @@ func (b *builder) hand(part func(rank int) Span) {
 	})
 }
 
-func (b *builder) scatterOneShot()   { b.hand(b.block) }
-func (b *builder) broadcastOneShot() { b.hand(func(int) Span { return b.array() }) }
+func (b *builder) scatterOneShot()   { b.distribute(b.block) }
+func (b *builder) broadcastOneShot() { b.distribute(func(int) Span { return b.array() }) }
 
 func (b *builder) barrierOneShot() {
 	for distance := 1; distance < b.Ranks; distance++ {

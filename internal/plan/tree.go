@@ -2,47 +2,47 @@ package plan
 
 import "slices"
 
-// family is a rank's place in a tree. Ranks are counted from the root, and each has the ranks that
+// treeNode is a rank's place in a tree. Ranks are counted from the root, and each has the ranks that
 // follow it as its descendants.
-type family struct {
-	parent   []relative // none for the root
-	children []relative // those with the fewest descendants first
+type treeNode struct {
+	parent   []edge // none for the root
+	children []edge // those with the fewest descendants first
 }
 
-// relative is the edge to a child, or to the parent.
-type relative struct {
+// edge leads to a child, or to the parent.
+type edge struct {
 	link
 	distance, ranks int // from the parent to the child, and how many there are from the child down
 }
 
-func (b *builder) binomial(firstPort int) (f family) {
+func (b *builder) binomial(firstPort int) (f treeNode) {
 	number := wrap(b.Rank-b.Root, b.Ranks)
 	for level := range levels(b.Ranks) {
 		distance := 1 << level
 		if number&distance != 0 {
-			f.parent = []relative{{link{firstPort + level, b.after(-distance)}, distance, min(distance, b.Ranks-number)}}
+			f.parent = []edge{{link{firstPort + level, b.after(-distance)}, distance, min(distance, b.Ranks-number)}}
 			break
 		}
 		if number+distance < b.Ranks {
-			f.children = append(f.children, relative{link{firstPort + level, b.after(distance)}, distance, min(distance, b.Ranks-number-distance)})
+			f.children = append(f.children, edge{link{firstPort + level, b.after(distance)}, distance, min(distance, b.Ranks-number-distance)})
 		}
 	}
 	return f
 }
 
 // chain is the ring, cut before the root.
-func (b *builder) chain() (f family) {
+func (b *builder) chain() (f treeNode) {
 	if b.Rank != b.Root {
-		f.parent = []relative{{link: b.previous(0)}}
+		f.parent = []edge{{link: b.previous(0)}}
 	}
 	if b.after(1) != b.Root {
-		f.children = []relative{{link: b.next(0)}}
+		f.children = []edge{{link: b.next(0)}}
 	}
 	return f
 }
 
-func messages(relatives []relative, describe func(relative) (memory Span, remote int)) (all []message) {
-	for _, r := range slices.Backward(relatives) { // the longest way down goes first
+func messages(edges []edge, describe func(edge) (memory Span, remote int)) (all []message) {
+	for _, r := range slices.Backward(edges) { // the longest way down goes first
 		memory, remote := describe(r)
 		all = append(all, message{r.link, memory, remote})
 	}
@@ -53,19 +53,19 @@ func messages(relatives []relative, describe func(relative) (memory Span, remote
 const pipelineBytes = 1 << 20
 
 // sendDown copies what the root has at source into every output.
-func (b *builder) sendDown(f family, source int) {
+func (b *builder) sendDown(f treeNode, source int) {
 	if f.parent != nil {
 		source = b.out
 	}
 	pieces(b.ArrayBytes(), pipelineBytes, func(at, bytes int) {
-		b.move(nil, messages(f.parent, func(relative) (Span, int) { return Span{b.out + at, bytes}, 0 }), nil)
-		b.move(messages(f.children, func(relative) (Span, int) { return Span{source + at, bytes}, b.out + at }), nil, nil)
+		b.move(nil, messages(f.parent, func(edge) (Span, int) { return Span{b.out + at, bytes}, 0 }), nil)
+		b.move(messages(f.children, func(edge) (Span, int) { return Span{source + at, bytes}, b.out + at }), nil, nil)
 		b.copy(b.out+at, source+at, bytes)
 	})
 }
 
 // reduceUp reduces every input into the root's output. The other ranks keep their sums in scratch.
-func (b *builder) reduceUp(f family) {
+func (b *builder) reduceUp(f treeNode) {
 	pieces(b.ArrayBytes(), b.scratch.slotBytes, func(at, bytes int) {
 		terms, sum := b.in+at, b.scratch.work()
 		if f.parent == nil {
@@ -97,8 +97,8 @@ func (b *builder) allReduceTree() {
 // comes first, and those of its parent and its children.
 func (b *builder) subtrees(bytes int) (parent, children []message) {
 	f, work := b.binomial(0), b.scratch.work()
-	return messages(f.parent, func(r relative) (Span, int) { return Span{work, r.ranks * bytes}, work + r.distance*bytes }),
-		messages(f.children, func(r relative) (Span, int) { return Span{work + r.distance*bytes, r.ranks * bytes}, work })
+	return messages(f.parent, func(r edge) (Span, int) { return Span{work, r.ranks * bytes}, work + r.distance*bytes }),
+		messages(f.children, func(r edge) (Span, int) { return Span{work + r.distance*bytes, r.ranks * bytes}, work })
 }
 
 func (b *builder) gatherTree() {

@@ -118,7 +118,7 @@ func Digest(record *results.Record, file string) *Launch {
 		}
 	}
 	for place, others := range repeats {
-		l.Points[place] = middle(append(others, l.Points[place]))
+		l.Points[place] = medianPoint(append(others, l.Points[place]))
 	}
 	return l
 }
@@ -146,8 +146,8 @@ func tickOf(record *results.Record, row *results.Row) float64 {
 	return record.Ranks[0].Clock.ResolutionNs / 1e3 / parts
 }
 
-// middle makes one point of a launch's repeats of a row, which are no more evidence than one.
-func middle(points []Point) Point {
+// medianPoint makes one point of a launch's repeats of a row, which are no more evidence than one.
+func medianPoint(points []Point) Point {
 	slices.SortFunc(points, func(a, b Point) int {
 		return cmp.Or(cmp.Compare(a.Mean, b.Mean), cmp.Compare(b.BytesPerS, a.BytesPerS))
 	})

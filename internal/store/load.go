@@ -22,8 +22,8 @@ type Damage struct {
 	Time time.Time
 }
 
-// companions are kept beside results, and hold none.
-var companions = []string{".html", ".md", ".xml", ".toml", ".sh", ".sbatch", ".prom", ".png", ".svg"}
+// otherExtensions are those of files that are kept beside results, and hold none.
+var otherExtensions = []string{".html", ".md", ".xml", ".toml", ".sh", ".sbatch", ".prom", ".png", ".svg"}
 
 // Files lists a file itself, or the files that may hold results in and below a folder.
 func Files(path string) (files []string, inFolder bool, damaged []Damage, err error) {
@@ -40,7 +40,7 @@ func Files(path string) (files []string, inFolder bool, damaged []Damage, err er
 			damaged = append(damaged, damageOf(file, err))
 		case entry.Name()[0] == '.' && entry.IsDir():
 			return fs.SkipDir
-		case entry.Name()[0] == '.' || slices.Contains(companions, strings.ToLower(filepath.Ext(file))):
+		case entry.Name()[0] == '.' || slices.Contains(otherExtensions, strings.ToLower(filepath.Ext(file))):
 		case entry.Type().IsRegular():
 			files = append(files, file)
 		case entry.Type() == fs.ModeSymlink:

@@ -25,9 +25,9 @@ func Open(folder string) (*Store, error) {
 	s := &Store{folder}
 	err := os.MkdirAll(folder, 0o777)
 	if err == nil {
-		var trial *renameio.PendingFile
-		if trial, err = s.pending("trial"); err == nil {
-			err = trial.Cleanup()
+		var probe *renameio.PendingFile
+		if probe, err = s.pending("probe"); err == nil {
+			err = probe.Cleanup()
 		}
 	}
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 // These are reasons to distrust a difference that more launches like these would not remove.
 
 // tooCoarse finds a difference that is no more than the step between the values that a figure can take.
-func (c *court) tooCoarse(t *trial) string {
+func (c *comparison) tooCoarse(t *rowTest) string {
 	const digit = 0.01 // of OSU, perftest and nccl-tests
 	row := &t.row
 	switch gap := math.Abs(*row.New.Value - *row.Base.Value); {
@@ -22,7 +22,7 @@ func (c *court) tooCoarse(t *trial) string {
 	return ""
 }
 
-func (c *court) meansAgree(t *trial) bool {
+func (c *comparison) meansAgree(t *rowTest) bool {
 	var centres [2]float64
 	for side, readings := range t.readings {
 		means, _ := (&Row{Statistic: series.Mean}).figures(readings, "")
@@ -32,14 +32,14 @@ func (c *court) meansAgree(t *trial) bool {
 }
 
 const (
-	shortestSpell = 3
-	// spellRisk is the most that independent launches may make such a run by chance.
-	spellRisk = 0.02
+	shortestSlowPeriod = 3
+	// slowPeriodAlpha is the significance level against independent launches making such a run by chance.
+	slowPeriodAlpha = 0.02
 )
 
-// earlierSpell finds a run of the baseline's launches that were like the new ones, and that ended. A machine
-// that has such spells can put all the new launches into one. A run that has not ended is a change that still holds.
-func (c *court) earlierSpell(t *trial) string {
+// earlierSlowPeriod finds a run of the baseline's launches that were like the new ones, and that ended. A machine
+// that has such periods can put all the new launches into one. A run that has not ended is a change that still holds.
+func (c *comparison) earlierSlowPeriod(t *rowTest) string {
 	way := math.Copysign(1, t.estimate.slowdown)
 	least := way*t.fresh.centre - min(c.threshold, way*t.estimate.slowdown/2)
 	history, alike, run, longest := t.values[0], 0, 0, 0
@@ -54,7 +54,7 @@ func (c *court) earlierSpell(t *trial) string {
 	for i := range longest {
 		chance *= float64(alike-i) / float64(len(history)-i)
 	}
-	if longest < shortestSpell || chance > spellRisk {
+	if longest < shortestSlowPeriod || chance > slowPeriodAlpha {
 		return ""
 	}
 	return fmt.Sprintf("the baseline had a spell like this, of %d launches in a row; launch at other times, or use --turns", longest)

@@ -2,8 +2,8 @@ package history
 
 import "math"
 
-// move is a step or a ramp in one row.
-type move struct {
+// rowChange is a step or a ramp in one row.
+type rowChange struct {
 	row int // in Result.Rows
 	// For a ramp, these are its first and last samples. For a step, they are the ends of the levels on
 	// either side, and cut is the first sample after it.
@@ -11,10 +11,10 @@ type move struct {
 	before, after    float64 // logarithms
 }
 
-func (m move) rises() bool { return m.after > m.before }
+func (m rowChange) rises() bool { return m.after > m.before }
 
 // jump is the gap between piece k and the one before it, and whether that is a shift.
-func (c course) jump(k int, least float64) (before, after float64, shift bool) {
+func (c trend) jump(k int, least float64) (before, after float64, shift bool) {
 	left, right := c.pieces[k-1], c.pieces[k]
 	x := float64(right.start) - 0.5
 	before, after = left.at(x), right.at(x)
@@ -26,7 +26,7 @@ func (c course) jump(k int, least float64) (before, after float64, shift bool) {
 	return before, after, math.Abs(after-before) >= least
 }
 
-func (c course) steps(row int, least float64) (steps []move) {
+func (c trend) steps(row int, least float64) (steps []rowChange) {
 	first := 0
 	for k := 1; k < len(c.pieces); k++ {
 		if before, after, shift := c.jump(k, least); shift {
@@ -34,7 +34,7 @@ func (c course) steps(row int, least float64) (steps []move) {
 			if len(steps) > 0 {
 				steps[len(steps)-1].last = cut - 1
 			}
-			steps = append(steps, move{row, first, c.pieces[len(c.pieces)-1].end - 1, cut, before, after})
+			steps = append(steps, rowChange{row, first, c.pieces[len(c.pieces)-1].end - 1, cut, before, after})
 			first = cut
 		}
 	}
@@ -43,8 +43,8 @@ func (c course) steps(row int, least float64) (steps []move) {
 
 // ramps adds up the slopes and the small jumps that go one way, so that steps which each stay under
 // the threshold do not go unseen for ever. A shift on the way ends the ramp.
-func (c course) ramps(row int, least float64) (ramps []move) {
-	var run *move
+func (c trend) ramps(row int, least float64) (ramps []rowChange) {
+	var run *rowChange
 	end := func() {
 		if run != nil && math.Abs(run.after-run.before) >= least {
 			ramps = append(ramps, *run)
@@ -56,7 +56,7 @@ func (c course) ramps(row int, least float64) (ramps []move) {
 			end()
 		}
 		if run == nil {
-			run = &move{row: row, first: first, before: before}
+			run = &rowChange{row: row, first: first, before: before}
 		}
 		run.last, run.after = last, after
 	}

@@ -8,54 +8,54 @@ import (
 // leastNoise keeps the rounded figures of a log, which may all be equal, from looking exact.
 const leastNoise = 1e-3
 
-// hump is where most of a stretch's values lie.
-type hump struct{ centre, spread float64 }
+// mode is where most of a segment's values lie.
+type mode struct{ centre, spread float64 }
 
 func quantile(sorted []float64, q float64) float64 { return sorted[int(q*float64(len(sorted)-1)+0.5)] }
 
 // spreadOf estimates a standard deviation from the nearest third of the distances, so that it is that
-// of one hump even if there is another as large.
+// of one mode even if there is another as large.
 func spreadOf(distances []float64) float64 {
 	slices.Sort(distances)
 	return max(quantile(distances, 1.0/3)/0.43, leastNoise)
 }
 
-// humpsOf centres each stretch on its median. With two humps of like weight the median would hop
+// modesOf centres each segment on its median. With two modes of like weight the median would switch
 // between them, so a quartile is taken instead if the values lie much closer around that.
-func humpsOf(y []float64, bounds []int) (best []hump) {
+func modesOf(y []float64, bounds []int) (best []mode) {
 	sorted := slices.Clone(y)
 	for k := range len(bounds) - 1 {
 		slices.Sort(sorted[bounds[k]:bounds[k+1]])
 	}
 	distances, bestCost := make([]float64, len(y)), math.Inf(1)
 	for _, q := range []float64{0.5, 0.2, 0.8} {
-		humps, cost := make([]hump, len(bounds)-1), 0.0
-		for k := range humps {
+		modes, cost := make([]mode, len(bounds)-1), 0.0
+		for k := range modes {
 			start, end := bounds[k], bounds[k+1]
 			centre := quantile(sorted[start:end], q)
 			for i := start; i < end; i++ {
 				distances[i] = math.Abs(sorted[i] - centre)
 			}
-			humps[k] = hump{centre, spreadOf(distances[start:end])}
-			cost += float64(end-start) * math.Log(humps[k].spread) / float64(len(y))
+			modes[k] = mode{centre, spreadOf(distances[start:end])}
+			cost += float64(end-start) * math.Log(modes[k].spread) / float64(len(y))
 		}
-		if q == 0.5 && !hops(sorted, bounds, humps) {
+		if q == 0.5 && !switchModes(sorted, bounds, modes) {
 			cost -= math.Ln2
 		}
 		if cost < bestCost {
 			pooled := spreadOf(distances)
-			for k := range humps {
-				humps[k].spread = max(humps[k].spread, pooled) // a few values may be close by luck
+			for k := range modes {
+				modes[k].spread = max(modes[k].spread, pooled) // a few values may be close by luck
 			}
-			best, bestCost = humps, cost
+			best, bestCost = modes, cost
 		}
 	}
 	return best
 }
 
-// hops reports whether the medians of two neighbours differ by far more than either of their quartiles.
-func hops(sorted []float64, bounds []int, humps []hump) bool {
-	for k := 1; k < len(humps); k++ {
+// switchModes reports whether the medians of two neighbours differ by far more than either of their quartiles.
+func switchModes(sorted []float64, bounds []int, modes []mode) bool {
+	for k := 1; k < len(modes); k++ {
 		left, right := sorted[bounds[k-1]:bounds[k]], sorted[bounds[k]:bounds[k+1]]
 		apart := func(q float64) float64 { return math.Abs(quantile(left, q) - quantile(right, q)) }
 		if apart(0.5) > 3*max(apart(0.2), apart(0.8)) {
@@ -65,15 +65,15 @@ func hops(sorted []float64, bounds []int, humps []hump) bool {
 	return false
 }
 
-// settle moves each cut to where the values change from one hump to the next. Ranks place it less
+// refineCuts moves each cut to where the values change from one mode to the next. Ranks place it less
 // well, since they ignore how far apart the values are.
-func settle(y []float64, bounds []int, humps []hump) {
-	for k := 1; k < len(humps); k++ {
-		left, right := humps[k-1], humps[k]
+func refineCuts(y []float64, bounds []int, modes []mode) {
+	for k := 1; k < len(modes); k++ {
+		left, right := modes[k-1], modes[k]
 		reach := 3 * max(left.spread, right.spread)
-		loss := func(value float64, h hump) float64 { return min((value-h.centre)*(value-h.centre), reach*reach) }
+		loss := func(value float64, h mode) float64 { return min((value-h.centre)*(value-h.centre), reach*reach) }
 		sum, least := 0.0, math.Inf(1)
-		for cut := bounds[k-1] + shortest; cut <= bounds[k+1]-shortest; cut++ {
+		for cut := bounds[k-1] + minSegment; cut <= bounds[k+1]-minSegment; cut++ {
 			if sum < least {
 				least, bounds[k] = sum, cut
 			}
@@ -82,10 +82,10 @@ func settle(y []float64, bounds []int, humps []hump) {
 	}
 }
 
-// inliers marks the values that belong to their stretch's hump, and so may be fitted by least squares.
-func inliers(y []float64, bounds []int, humps []hump) []bool {
+// inliers marks the values that belong to their segment's mode, and so may be fitted by least squares.
+func inliers(y []float64, bounds []int, modes []mode) []bool {
 	kept := make([]bool, len(y))
-	for k, h := range humps {
+	for k, h := range modes {
 		for i := bounds[k]; i < bounds[k+1]; i++ {
 			kept[i] = math.Abs(y[i]-h.centre) <= 4*h.spread
 		}
