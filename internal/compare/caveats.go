@@ -57,5 +57,5 @@ func (c *comparison) earlierSlowPeriod(t *rowTest) string {
 	if longest < shortestSlowPeriod || chance > slowPeriodAlpha {
 		return ""
 	}
-	return fmt.Sprintf("the baseline had a spell like this, of %d launches in a row; launch at other times, or use --turns", longest)
+	return fmt.Sprintf("the baseline had a slow period like this, of %d launches in a row; launch at other times, or use --turns", longest)
 }

@@ -171,7 +171,7 @@ func TestALongHistoryIsQuickAndItsDifferencesShort(t *testing.T) {
 func TestASlowPeriodThatTheBaselineHasSeenIsNoRegression(t *testing.T) {
 	usual, slow := slices.Repeat(near25, 4), []float64{40, 41, 39, 40, 41}
 	fresh := latencies(slices.Repeat(slow, 2)...)
-	expect(t, against(latencies(slices.Concat(usual, slow, usual)...), fresh), 4, "a spell like this, of 5 launches")
+	expect(t, against(latencies(slices.Concat(usual, slow, usual)...), fresh), 4, "a slow period like this, of 5 launches")
 	expect(t, against(latencies(slices.Concat(usual, usual, slow)...), fresh), 3)
 	expect(t, against(latencies(slices.Concat(usual, slow, usual)...), latencies(slices.Repeat([]float64{60, 61}, 5)...)), 3)
 }

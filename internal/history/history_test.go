@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/ginbench/ginbench/internal/series"
+	"github.com/ginbench/ginbench/internal/text"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -104,14 +105,14 @@ func TestWhatIsNotEvidenceIsNamed(t *testing.T) {
 	if r.Launches != 30 || len(r.LeftOut) != 30 || r.Rows[0].Missing != 1 || r.Rows[0].Statistic != series.Median || r.Rows[1].Statistic != series.Mean {
 		t.Errorf("got %+v", r)
 	}
-	text := written(t, r, "table")
+	table := written(t, r, "table")
 	for _, want := range []string{"No shift or drift", "30 launches are left out", "10 earlier", "59.json: one rank", "The mean is used", "passed over"} {
-		if !strings.Contains(text, want) {
-			t.Errorf("no %q in\n%s", want, text)
+		if !strings.Contains(table, want) {
+			t.Errorf("no %q in\n%s", want, table)
 		}
 	}
-	for line := range strings.SplitSeq(text, "\n") {
-		if utf8.RuneCountInString(line) > columns || strings.Contains(line, "\x1b") {
+	for line := range strings.SplitSeq(table, "\n") {
+		if utf8.RuneCountInString(line) > text.Width || strings.Contains(line, "\x1b") {
 			t.Errorf("the line %q", line)
 		}
 	}

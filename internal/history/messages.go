@@ -2,7 +2,6 @@ package history
 
 import (
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/ginbench/ginbench/internal/output"
@@ -19,15 +18,6 @@ func Date(t time.Time) string {
 		return "undated"
 	}
 	return t.UTC().Format("2006-01-02 15:04")
-}
-
-// Percent writes a relative change with its sign.
-func Percent(change float64) string {
-	decimals := 1
-	if size := math.Abs(100 * change); size > 0 && size < 1 {
-		decimals = min(1-int(math.Floor(math.Log10(size))), 6)
-	}
-	return fmt.Sprintf("%+.*f%%", decimals, 100*change)
 }
 
 // Span names the finding's sizes.
@@ -51,11 +41,11 @@ func (f *Finding) Figures() string {
 
 // Rate says how fast the drift is.
 func (d *Drift) Rate() string {
-	text := Percent(d.PerLaunch) + " a launch"
+	rate := text.FinePercent(d.PerLaunch) + " a launch"
 	if d.PerDay != nil {
-		text += ", " + Percent(*d.PerDay) + " a day"
+		rate += ", " + text.FinePercent(*d.PerDay) + " a day"
 	}
-	return fmt.Sprintf("%s, over %d launches", text, d.Launches)
+	return fmt.Sprintf("%s, over %d launches", rate, d.Launches)
 }
 
 func (c FactChange) String() string {

@@ -11,11 +11,8 @@ import (
 	"github.com/ginbench/ginbench/internal/text"
 )
 
-const (
-	columns = 100
-	// mostLeftOut is how many launches the table names as left out. JSON has them all.
-	mostLeftOut = 20
-)
+// mostLeftOut is how many launches the table names as left out. JSON has them all.
+const mostLeftOut = 20
 
 // Write takes the format table or json.
 func (r *Result) Write(w io.Writer, format string) error {
@@ -33,23 +30,9 @@ func (r *Result) Write(w io.Writer, format string) error {
 
 type table struct{ strings.Builder }
 
-// line writes text after a lead, and wraps it under itself.
-func (t *table) line(lead, text string) {
-	room := columns - len(lead)
-	for rest := []rune(text); len(rest) > 0; lead = strings.Repeat(" ", len(lead)) {
-		end, next := len(rest), len(rest)
-		if end > room {
-			end, next = room, room
-			for i := room; i > room/2; i-- {
-				if rest[i] == ' ' {
-					end, next = i, i+1
-					break
-				}
-			}
-		}
-		t.WriteString(lead + string(rest[:end]) + "\n")
-		rest = rest[next:]
-	}
+// line writes a paragraph after a lead, and wraps it under itself.
+func (t *table) line(lead, paragraph string) {
+	t.WriteString(text.Wrap(lead, strings.Repeat(" ", len(lead)), paragraph))
 }
 
 // Name is the launch's file without its directory, or failing that its ID.
@@ -62,7 +45,7 @@ func (l Launch) Name() string {
 
 func (t *table) finding(kind, date string, f *Finding) {
 	t.WriteString("\n")
-	t.line(fmt.Sprintf("%s  %-16s  %-6s %8s  ", kind, date, f.Direction, Percent(f.Change)), output.Printable(f.String()))
+	t.line(fmt.Sprintf("%s  %-16s  %-6s %8s  ", kind, date, f.Direction, text.FinePercent(f.Change)), output.Printable(f.String()))
 	t.line("  sizes    ", f.Span()+": "+f.Figures())
 }
 

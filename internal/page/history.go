@@ -7,6 +7,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/history"
 	"github.com/ginbench/ginbench/internal/series"
+	"github.com/ginbench/ginbench/internal/text"
 )
 
 // findingsOf lists the shifts and then the drifts, the newest first.
@@ -80,17 +81,17 @@ func historyFigure(h *history.Result, row *history.Row) figure {
 		if !found || !has {
 			continue
 		}
-		colour, words := green, history.Percent(size.Change)
+		colour, words := green, text.FinePercent(size.Change)
 		if s.Direction == history.Worse {
 			colour = red
 		}
 		switch {
 		case marked < 6:
-			text := fmt.Sprintf("%s, %s, on %s", words, s.Direction, history.Date(s.FirstAfter.Time))
+			entry := fmt.Sprintf("%s, %s, on %s", words, s.Direction, history.Date(s.FirstAfter.Time))
 			if len(s.Changed) > 0 {
-				text += "; " + s.Changed[0].String()
+				entry += "; " + s.Changed[0].String()
 			}
-			f.Legend = append(f.Legend, legendEntry{"cut " + string(s.Direction), text})
+			f.Legend = append(f.Legend, legendEntry{"cut " + string(s.Direction), entry})
 		case marked < mostItems:
 			words = ""
 		default:
@@ -105,7 +106,7 @@ func historyFigure(h *history.Result, row *history.Row) figure {
 	}
 	for _, d := range h.Drifts {
 		if size, found := sizeIn(&d.Finding, row); found && len(f.Legend) < 12 {
-			f.Legend = append(f.Legend, legendEntry{"line level", fmt.Sprintf("drift of %s, %s, from %s", history.Percent(size.Change), d.Direction, history.Date(d.First.Time))})
+			f.Legend = append(f.Legend, legendEntry{"line level", fmt.Sprintf("drift of %s, %s, from %s", text.FinePercent(size.Change), d.Direction, history.Date(d.First.Time))})
 		}
 	}
 	if marked > 0 {

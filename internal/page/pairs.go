@@ -45,7 +45,7 @@ func pairsVerdict(pairsRun *series.Launch) verdict {
 		Summary: fmt.Sprintf("No suspect among %s on %s.", text.Count(len(pairsRun.Links), "pair", "pairs"), history.Date(pairsRun.Time))}
 	switch {
 	case pairsRun.Status != results.OK:
-		v.Tone, v.Summary = bad, fmt.Sprintf("The survey of %s did not end well: %s", history.Date(pairsRun.Time), pairsRun.Error)
+		v.Tone, v.Summary = bad, fmt.Sprintf("The run of %s did not succeed: %s", history.Date(pairsRun.Time), pairsRun.Error)
 	case len(pairsRun.Suspects) > 0:
 		v.Tone, v.Summary = bad, fmt.Sprintf("%s on %s.", text.Count(len(pairsRun.Suspects), "suspect", "suspects"), history.Date(pairsRun.Time))
 	case slices.ContainsFunc(pairsRun.Links, func(l series.Link) bool { return l.Suspect }): // CSV keeps the marks, but not the causes
@@ -61,7 +61,7 @@ func pairsSection(pairsRun *series.Launch) section {
 		hosts[l.Pair[0]], hosts[l.Pair[1]] = l.Hosts[0], l.Hosts[1]
 	}
 	members := slices.Sorted(maps.Keys(hosts))
-	s := section{ID: "pairs", Title: "Pairs", Lead: "The latest survey. Each pair is set against the median of its class, within hosts or across them. White was not measured."}
+	s := section{ID: "pairs", Title: "Pairs", Lead: "The latest run of ginbench pairs. Each pair is compared with the median of its class, within hosts or across them. White was not measured."}
 	for _, f := range []struct {
 		title string
 		cost  func(series.Link) float64

@@ -80,7 +80,7 @@ func comparisonVerdict(r *compare.Result) verdict {
 		rows := slices.Clone(r.Rows)
 		order := []compare.Verdict{compare.Regression, compare.TooLittleEvidence, compare.Improvement, compare.NoChange}
 		slices.SortStableFunc(rows, func(a, b compare.Row) int { return slices.Index(order, a.Verdict) - slices.Index(order, b.Verdict) })
-		v.Tables = append(v.Tables, &table{"Rows, the gravest first", []string{"row", "baseline", "figure", "was", "is", "change", "95% interval", "verdict"},
+		v.Tables = append(v.Tables, &table{"Rows, the most severe first", []string{"row", "baseline", "figure", "was", "is", "change", "95% interval", "verdict"},
 			firstOf(rows, 5*mostItems, comparedRow)})
 	}
 	return v
@@ -89,10 +89,10 @@ func comparisonVerdict(r *compare.Result) verdict {
 func comparedRow(r compare.Row) []string {
 	change, interval := "-", "-"
 	if r.Change != nil {
-		change = history.Percent(*r.Change)
+		change = text.FinePercent(*r.Change)
 	}
 	if r.Interval != nil {
-		interval = history.Percent(r.Interval.Low) + " to " + history.Percent(r.Interval.High)
+		interval = text.FinePercent(r.Interval.Low) + " to " + text.FinePercent(r.Interval.High)
 	}
 	return []string{r.Key().String(), r.Baseline, fmt.Sprint(r.Statistic, ", ", unitName(r.Unit)),
 		output.Figure(r.Base.Value, 1), output.Figure(r.New.Value, 1), change, interval, r.Verdict.String()}
@@ -120,7 +120,7 @@ func leftOutVerdict(leftOut []history.LeftOut) verdict {
 }
 
 func findingItem(kind string, f *history.Finding, details ...string) item {
-	i := item{good, fmt.Sprint(f.Direction, " ", history.Percent(f.Change)), fmt.Sprintf("%s in %s, %s", kind, f.Curve, f.Span()), firstOf(details, 10, same)}
+	i := item{good, fmt.Sprint(f.Direction, " ", text.FinePercent(f.Change)), fmt.Sprintf("%s in %s, %s", kind, f.Curve, f.Span()), firstOf(details, 10, same)}
 	if f.Direction == history.Worse {
 		i.Tone = bad
 	}
