@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ebitengine/purego"
@@ -58,6 +59,15 @@ type Library struct {
 
 func (l *Library) String() string { return strings.TrimSpace(l.Name + " " + l.Version) }
 
+// initializesPMIxItself is true of Open MPI from version 5, which learns its rank only from a
+// PMIx_Init of its own, and skips that call if the process has made one. Version 4 always makes it,
+// and fails if the process has finalized PMIx before.
+func (l *Library) initializesPMIxItself() bool {
+	major, _, _ := strings.Cut(l.Version, ".")
+	number, _ := strconv.Atoi(major)
+	return l.Name == "Open MPI" && number >= 5
+}
+
 const (
 	pathVariable = "GINBENCH_MPI_LIBRARY"
 	plainBinding = "libginbench_mpi.so"
@@ -94,7 +104,11 @@ func load(path string, scope int) (*Library, error) {
 	loaded, l := dynlib.Library{Name: path}, &Library{path: path}
 	var err error
 	if sys.Shielded(func() { loaded.Handle, err = purego.Dlopen(path, purego.RTLD_NOW|scope) }); err != nil {
-		return nil, fmt.Errorf("cannot load the binding %s: %w; if its MPI is missing, load that MPI's module or set LD_LIBRARY_PATH", path, err)
+		advice := "if its MPI is missing, load that MPI's module or set LD_LIBRARY_PATH"
+		if strings.Contains(strings.ToLower(err.Error()), "undefined symbol: pmix") {
+			advice = "its MPI needs a newer libpmix than the launcher's; name the MPI's own libpmix.so.2 in GINBENCH_PMIX_LIBRARY"
+		}
+		return nil, fmt.Errorf("cannot load the binding %s: %w; %s", path, err, advice)
 	}
 	var source, version func() string
 	if dynlib.Bind(loaded, "ginbench_mpi_source", &source) != nil || source() != fmt.Sprintf("%x", sha256.Sum256(bindingSource)) {
