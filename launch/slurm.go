@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"os"
 	"os/exec"
@@ -33,8 +34,11 @@ func newMeetingFile(o origin) *meetingFile {
 	} else if !o.remote {
 		folders = append([]string{os.TempDir()}, folders...)
 	}
-	// srun's port tells a requeued job, or one on another cluster, from an earlier one of this number.
-	name := filepath.Base(fmt.Sprintf(".ginbench-%s-%s", m.step, os.Getenv("SLURM_SRUN_COMM_PORT")))
+	// These tell a requeued job, or one on another cluster, from an earlier one of this number. They
+	// are the same in every component of a heterogeneous step, which srun's port is not.
+	instance := crc32.ChecksumIEEE(fmt.Appendln(nil,
+		os.Getenv("SLURM_CLUSTER_NAME"), os.Getenv("SLURM_RESTART_COUNT"), os.Getenv("SLURM_STEP_NODELIST")))
+	name := filepath.Base(fmt.Sprintf(".ginbench-%s-%08x", m.step, instance))
 	for _, folder := range folders {
 		if folder != "" {
 			m.paths = append(m.paths, filepath.Join(folder, name))
