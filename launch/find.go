@@ -33,19 +33,31 @@ func Find() (*Job, error) {
 		return nil, err
 	}
 	if found.launcher != launcherLocal {
-		found.launcherPID = launcherProcess(found.variable)
+		_, found.launcherPID = ancestorsWith(found.variable)
 		found.wrapped = found.launcherPID != os.Getppid()
 	}
 	// In the shell of srun --pty, a command typed at the prompt runs on one task alone.
 	if found.wrapped && os.Getenv("SLURM_PTY_PORT") != "" && term.IsTerminal(0) {
 		return nil, ErrNoLauncher
 	}
+	if found.launcher != launcherLocal && !found.taskInherited("RANK") {
+		if err := environment(os.Getenv).refuseWorkers(found); err != nil {
+			return nil, err
+		}
+	}
 	return &Job{origin: found}, nil
 }
 
-// sizeVariables betray a launcher even when it has left us no channel.
-var sizeVariables = []string{
-	"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "MPI_LOCALNRANKS", "PALS_LOCAL_SIZE", "WORLD_SIZE",
+// taskInherited reports whether the launcher's task began with the variable as this process has it.
+// It then comes from around the launcher, such as a job script or a pod, and not from within the task.
+func (o origin) taskInherited(variable string) bool {
+	// The variables of a Slurm step, unlike a channel, are no proof that the launcher is an ancestor.
+	if o.launcher == launcherSlurm && processName(o.launcherPID) != "slurmstepd" {
+		return false
+	}
+	heirs, _ := ancestorsWith(variable)
+	wrappers, _ := ancestorsWith(o.variable)
+	return heirs >= wrappers
 }
 
 // Slurm numbers its batch, interactive and external steps from here up. They run one process.
@@ -53,20 +65,16 @@ const firstSpecialStep = 0xfffffff0
 
 // findOrigin tries the innermost launcher first, since a rank inherits the variables of those
 // around it: Hydra inside a Slurm step passes on the step's PMIX_RANK, which is not ours.
-func findOrigin(getenv func(string) string) (origin, error) {
-	number := func(name string) int64 {
-		n, _ := strconv.ParseInt(getenv(name), 10, 64)
-		return n
-	}
+func findOrigin(getenv environment) (origin, error) {
 	step := getenv("SLURM_STEP_ID") != "" && getenv("SLURM_STEP_NUM_TASKS") != "" &&
-		uint64(number("SLURM_STEP_ID")) < firstSpecialStep
+		uint64(getenv.number("SLURM_STEP_ID")) < firstSpecialStep
 	switch {
 	case getenv(spawnRank) != "":
 		return origin{launcher: launcherLocal, variable: spawnRank}.numbered(getenv, spawnRank, spawnSize)
 	case getenv("PMI_FD") != "":
 		remote := getenv("MPI_LOCALNRANKS") != getenv("PMI_SIZE")
 		if getenv("MPI_LOCALNRANKS") == "" && step {
-			remote = number("SLURM_STEP_NUM_NODES") != 1
+			remote = getenv.number("SLURM_STEP_NUM_NODES") != 1
 		}
 		return origin{launcher: launcherPMI, variable: "PMI_FD", remote: remote}.numbered(getenv, "PMI_RANK", "PMI_SIZE")
 	case getenv("PMIX_NAMESPACE") != "" && getenv("PMIX_RANK") != "":
@@ -81,28 +89,26 @@ func findOrigin(getenv func(string) string) (origin, error) {
 	case getenv("PMI_PORT") != "":
 		return origin{}, fmt.Errorf("PMI_PORT is set, but ginbench speaks PMI only over PMI_FD: start it without -pmi-port")
 	}
-	for _, name := range sizeVariables {
-		// Job scripts for PyTorch export WORLD_SIZE around srun, and sometimes with no launcher at all.
-		if name == "WORLD_SIZE" && (step && number("SLURM_STEP_NUM_TASKS") > 1 || getenv("RANK") == "") {
-			continue
-		}
-		if number(name) > 1 {
-			return origin{}, fmt.Errorf("%s=%s says that this is one of several ranks, but there is no channel to "+
-				"the others (neither PMI_FD nor PMIX_NAMESPACE with PMIX_RANK); use a launcher with PMI or PMIx, or unset %[1]s",
-				name, getenv(name))
+	if !step || getenv.number("SLURM_STEP_NUM_TASKS") == 1 {
+		if err := getenv.refuseSeveral(); err != nil {
+			return origin{}, err
 		}
 	}
-	if step {
-		found := origin{launcher: launcherSlurm, variable: "SLURM_STEP_ID", remote: number("SLURM_STEP_NUM_NODES") != 1}
-		return found.numbered(getenv, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS")
+	if !step {
+		return origin{}, ErrNoLauncher
 	}
-	return origin{}, ErrNoLauncher
+	found := origin{launcher: launcherSlurm, variable: "SLURM_STEP_ID", remote: getenv.number("SLURM_STEP_NUM_NODES") != 1}
+	found, err := found.numbered(getenv, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS")
+	if err != nil {
+		return origin{}, err
+	}
+	return found, getenv.refuseOtherMPIJob(found)
 }
 
 const maxRanks = 1 << 20
 
 // numbered fills in rank and size from two variables. Without the second, the size stays unknown.
-func (o origin) numbered(getenv func(string) string, rankVariable, sizeVariable string) (origin, error) {
+func (o origin) numbered(getenv environment, rankVariable, sizeVariable string) (origin, error) {
 	var err error
 	limit := maxRanks
 	if sizeVariable != "" {

@@ -26,12 +26,7 @@ func TestWhichLauncher(t *testing.T) {
 		"PMI_FD=6 PMI_RANK=2 PMI_SIZE=2":                                     `PMI_RANK="2"`,
 		"PMI_FD=6 PMI_RANK=0":                                                `PMI_SIZE=""`,
 	} {
-		environment := map[string]string{}
-		for entry := range strings.FieldsSeq(variables) {
-			name, value, _ := strings.Cut(entry, "=")
-			environment[name] = value
-		}
-		found, err := findOrigin(func(name string) string { return environment[name] })
+		found, err := findOrigin(environmentOf(variables))
 		got := fmt.Sprintf("%s %d/%d", found.launcher, found.rank, found.size)
 		if err != nil {
 			got = err.Error()

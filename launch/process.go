@@ -17,19 +17,24 @@ import (
 
 var errLauncherDied = fmt.Errorf("%w: the launcher died", ErrInterrupted)
 
-// launcherProcess finds the ancestor that gave this process the named variable, passing over shells
-// and profilers in between. It returns 0 if that is out of sight, as from inside a container.
-func launcherProcess(variable string) int {
+// ancestorsWith counts the nearest ancestors that began with the variable as this process has it,
+// such as shells and profilers. The next one set it: its pid is 0 if it is out of sight, as from
+// inside a container.
+func ancestorsWith(variable string) (count, setter int) {
 	entry := variable + "=" + os.Getenv(variable)
-	pid := os.Getppid()
-	for pid > 1 {
-		environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
-		if !slices.Contains(strings.Split(string(environment), "\x00"), entry) {
-			return pid
+	for pid := os.Getppid(); pid > 1; count++ {
+		entries, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
+		if !slices.Contains(strings.Split(string(entries), "\x00"), entry) {
+			return count, pid
 		}
 		_, pid = processState(pid)
 	}
-	return 0
+	return count, 0
+}
+
+func processName(pid int) string {
+	name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid))
+	return strings.TrimSpace(string(name))
 }
 
 // processState returns a process's state letter and parent, or zeros if it is gone.

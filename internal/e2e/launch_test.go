@@ -104,3 +104,36 @@ func TestInsideABatchJob(t *testing.T) {
 		}
 	}
 }
+
+func TestANodeOfAnUnsupportedLaunchDoesNotRunAlone(t *testing.T) {
+	for variables, named := range map[string]string{
+		"PET_NNODES=2 PET_NODE_RANK=1":                                              "PET_NNODES=2",
+		"PALS_RANKID=1 PALS_LOCAL_SIZE=1 PMI_RANK=1":                                "PALS_RANKID=1",
+		"WORLD_SIZE=2 NODE_RANK=1":                                                  "WORLD_SIZE=2 NODE_RANK=1",
+		"SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=1 WORLD_SIZE=4 RANK=2": "WORLD_SIZE=4",
+	} {
+		if p := start(t, "env "+variables+" ginbench -T 0.5").exits(1).says("^ginbench: .*" + named + ".*mpirun"); p.stdout.String() != "" {
+			p.fatalf("it ran alone")
+		}
+	}
+	start(t, "env PET_NNODES=1 PET_NODE_RANK=0 WORLD_SIZE=1 RANK=0 NODE_RANK=0 ginbench -n 100 --format json").exits(0).hasTheFourVariants("local")
+}
+
+func TestWorkersInsideATaskAreRefused(t *testing.T) {
+	underEachLauncher(t, func(t *testing.T, l launcher, words string) {
+		// The tasks end well, so that no launcher kills a worker before it has spoken.
+		workers := script(t, `for i in 0 1; do (RANK=$((2*rank+i)) WORLD_SIZE=4 $ginbench -T 2; echo "status $?") & done; wait`)
+		p := start(t, words+" 2 "+workers).exits(0)
+		if p.stdout.String() != strings.Repeat("status 1\n", 4) {
+			p.fatalf("want four failures and no table")
+		}
+		for _, rank := range "0123" {
+			p.says("^ginbench: WORLD_SIZE=4 RANK=" + string(rank) + " .*several workers.*mpirun")
+		}
+
+		// The same variables around the launcher, as in a job script or a pod, say nothing of its tasks.
+		t.Setenv("RANK", "0")
+		t.Setenv("WORLD_SIZE", "4")
+		start(t, words+" 2 "+script(t, "$ginbench -n 100 --format json; exit $?")).exits(0).hasTheFourVariants(l.recorded)
+	})
+}
