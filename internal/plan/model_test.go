@@ -22,7 +22,9 @@ type model struct {
 
 type modelRank struct {
 	*plan.Plan
-	pages       []*[16]uint64
+	pages       []int32 // for each page of the window, where it is in words. Those never written share the first.
+	words       []uint64
+	windowBytes int
 	begun, step int
 	inCall      bool
 	unflushed   int
@@ -43,15 +45,23 @@ func newModel(l plan.Layout, calls int) *model {
 	return m
 }
 
-func (r *modelRank) word(offset int) *uint64 {
-	if offset%8 != 0 || offset+8 > r.WindowBytes() {
-		panic(fmt.Sprintf("offset %d in a window of %d", offset, r.WindowBytes()))
+const pageWords = 16
+
+func (r *modelRank) page(offset int) *int32 {
+	if offset%8 != 0 || offset+8 > r.windowBytes {
+		panic(fmt.Sprintf("offset %d in a window of %d", offset, r.windowBytes))
 	}
-	page := &r.pages[offset/128]
-	if *page == nil {
-		*page = new([16]uint64)
+	return &r.pages[offset/8/pageWords]
+}
+
+func (r *modelRank) read(offset int) uint64 { return r.words[int(*r.page(offset))+offset/8%pageWords] }
+
+func (r *modelRank) write(offset int, value uint64) {
+	page := r.page(offset)
+	if *page == 0 {
+		*page, r.words = int32(len(r.words)), append(r.words, make([]uint64, pageWords)...)
 	}
-	return &(*page)[offset%128/8]
+	r.words[int(*page)+offset/8%pageWords] = value
 }
 
 func odd(a, b int) uint64 {
@@ -104,13 +114,13 @@ func (m *model) expected(rank, call int) func(offset int) uint64 {
 
 func (r *modelRank) fill(span plan.Span, value func(offset int) uint64) {
 	for at := 0; at < span.Bytes; at += 8 {
-		*r.word(span.Offset + at) = value(at)
+		r.write(span.Offset+at, value(at))
 	}
 }
 
 func (m *model) check(r *modelRank, span plan.Span, expected func(int) uint64) error {
 	for at := 0; at < span.Bytes; at += 8 {
-		if *r.word(span.Offset + at) != expected(at) {
+		if r.read(span.Offset+at) != expected(at) {
 			return fmt.Errorf("rank %d, call %d: wrong data at %d of %+v", r.Rank, r.begun-1, at, span)
 		}
 	}
@@ -160,7 +170,7 @@ func (m *model) advance(r *modelRank) (moved bool, err error) {
 	}
 	switch s := &steps[r.step]; s.Action {
 	case plan.Wait:
-		if int64(*r.word(r.SignalOffset(s.Signal))) < int64(s.Count)+int64(pair)*int64(s.Stride) {
+		if int64(r.read(r.SignalOffset(s.Signal))) < int64(s.Count)+int64(pair)*int64(s.Stride) {
 			return false, nil
 		}
 	case plan.Flush:
@@ -192,10 +202,10 @@ func (m *model) combine(r *modelRank, s *plan.Step) error {
 	for at := 0; at < s.Bytes; at += 8 {
 		var sum uint64
 		for _, p := range sources {
-			sum += *m.ranks[p.Rank].word(p.Offset + at)
+			sum += m.ranks[p.Rank].read(p.Offset + at)
 		}
 		for _, p := range targets {
-			*m.ranks[p.Rank].word(p.Offset + at) = sum
+			m.ranks[p.Rank].write(p.Offset+at, sum)
 		}
 	}
 	return nil
@@ -203,7 +213,7 @@ func (m *model) combine(r *modelRank, s *plan.Step) error {
 
 func (f *flight) load() {
 	for at := 8 * len(f.data); at < f.Bytes; at += 8 {
-		f.data = append(f.data, *f.from.word(f.From + at))
+		f.data = append(f.data, f.from.read(f.From+at))
 	}
 }
 
@@ -219,7 +229,8 @@ func (m *model) land(index int) {
 	to := m.ranks[f.Peer]
 	to.fill(plan.Span{Offset: f.To, Bytes: f.Bytes}, func(at int) uint64 { return f.data[at/8] })
 	if f.Signal != plan.NoSignal {
-		*to.word(to.SignalOffset(f.Signal))++
+		signal := to.SignalOffset(f.Signal)
+		to.write(signal, to.read(signal)+1)
 	}
 }
 
@@ -227,7 +238,8 @@ func (m *model) land(index int) {
 func (m *model) run(seed uint64) error {
 	m.flying, m.random = nil, nil
 	for _, r := range m.ranks {
-		*r = modelRank{Plan: r.Plan, pages: make([]*[16]uint64, m.WindowBytes()/128+1)}
+		*r = modelRank{Plan: r.Plan, windowBytes: m.WindowBytes(), pages: make([]int32, m.WindowBytes()/8/pageWords+1),
+			words: make([]uint64, pageWords)}
 	}
 	turn := m.turnForEach
 	if seed != 0 {
@@ -246,7 +258,7 @@ func (m *model) run(seed uint64) error {
 			return fmt.Errorf("deadlock: rank %d is at step %d of call %d", r.Rank, r.step, r.begun-1)
 		}
 		for signal, total := range r.Totals(m.calls) {
-			if count := *r.word(r.SignalOffset(int32(signal))); count != total {
+			if count := r.read(r.SignalOffset(int32(signal))); count != total {
 				return fmt.Errorf("signal %d of rank %d came %d times, not %d", signal, r.Rank, count, total)
 			}
 		}

@@ -3,7 +3,6 @@ package plan_test
 import (
 	"iter"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"testing"
 
@@ -24,9 +23,9 @@ func everyAlgorithm(ranks int) iter.Seq[plan.Spec] {
 	}
 }
 
-// quickly picks the amount of work for make test, or for the long run that CI also makes.
+// quickly picks the amount of work with -short, and without.
 func quickly(quick, long int) int {
-	if os.Getenv("GINBENCH_TEST_LONG") == "" {
+	if testing.Short() {
 		return quick
 	}
 	return long
@@ -75,7 +74,8 @@ func TestLongPlansHoldUnderUnfairSchedules(t *testing.T) {
 func TestNoDeadlockAndFullCoverageAt1024Ranks(t *testing.T) {
 	for spec := range everyAlgorithm(1024) {
 		// Where every rank has a step for every other, all the plans together take a GiB and many seconds.
-		if len(sized(spec, 8).Lay(0).Plan(1).Calls[0]) > 1024 {
+		dense := len(sized(spec, 8).Lay(0).Plan(1).Calls[0]) > 1024
+		if dense {
 			spec.Ranks = quickly(100, 1024)
 		}
 		for _, spec.Ranks = range []int{spec.Ranks, spec.Ranks/4 - 5} {
@@ -83,7 +83,14 @@ func TestNoDeadlockAndFullCoverageAt1024Ranks(t *testing.T) {
 			if spec = sized(spec, 8*spec.Ranks); spec.Kind == plan.AllToAllV {
 				spec.Count = 4
 			}
-			if err := newModel(spec.Lay(0), quickly(1, 2)).run(0); err != nil {
+			calls := quickly(1, 2)
+			if dense && spec.Ranks == 1024 {
+				calls = 1
+				if spec.Kind == plan.AllReduce && spec.Algorithm == plan.OneShot {
+					spec.Count = 2 // every rank holds every other's whole array
+				}
+			}
+			if err := newModel(spec.Lay(0), calls).run(0); err != nil {
 				t.Errorf("%+v: %v", spec, err)
 			}
 		}
@@ -105,6 +112,9 @@ func TestEveryWaitForDataIsNeeded(t *testing.T) {
 	for spec := range everyAlgorithm(3) {
 		spec = sized(spec, 200)
 		m := newModel(spec.Lay(0), 4)
+		if err := m.run(1); err != nil {
+			t.Fatalf("%+v, with all its waits: %v", spec, err)
+		}
 		for _, r := range m.ranks {
 			for i := range r.Calls[0] {
 				step := &r.Calls[0][i]
