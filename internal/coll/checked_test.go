@@ -2,6 +2,7 @@ package coll_test
 
 import (
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -131,8 +132,8 @@ func (idleCall) Time(round kernel.Round, laps *kernel.Laps) error {
 
 func TestTheWarmUpCannotPassForTheTimedCalls(t *testing.T) {
 	for _, spec := range []plan.Spec{{Kind: plan.AllReduce}, {Kind: plan.AllGather, InPlace: true}, {Kind: plan.Broadcast, InPlace: true}} {
-		if _, err := measure(coll.Benchmark{Engine: idler{}, Spec: spec, Checks: 1}, 1<<16); err == nil {
-			t.Errorf("%+v passed", spec)
+		if _, err := measure(coll.Benchmark{Engine: idler{}, Spec: spec, Checks: 1}, 1<<16); err == nil || !strings.Contains(err.Error(), "wrong data in the output") {
+			t.Errorf("%+v gave %v", spec, err)
 		}
 	}
 }

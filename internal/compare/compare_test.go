@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/ginbench/ginbench/internal/series"
 	"github.com/ginbench/ginbench/internal/text"
@@ -150,7 +149,7 @@ func TestEmptyCollectivesOfNCCLTestsAreNotJudged(t *testing.T) {
 	expect(t, against(imported(0.15), imported(0.93)), 0, "of 1 row", "times nothing")
 }
 
-func TestALongHistoryIsQuickAndItsDifferencesShort(t *testing.T) {
+func TestALongHistoryHasShortDifferences(t *testing.T) {
 	sim := simulate(twoPercent[0], 1)
 	all := sim.draw(&sim.base, 0, 10_010, everywhere(0))
 	for i, l := range all {
@@ -158,9 +157,7 @@ func TestALongHistoryIsQuickAndItsDifferencesShort(t *testing.T) {
 	}
 	all[10_009].Facts["library ucx"] = "1.19"
 	for _, cut := range []int{10_000, 5000} {
-		start := time.Now()
 		r := against(all[:cut], all[cut:])
-		t.Logf("%d against %d: %v", cut, len(all)-cut, time.Since(start))
 		expect(t, r, 0, fmt.Sprintf("and %d more", cut-mostValues), "library ucx: was (none), now", "1.19 (1 launch)")
 		if len(r.Differences) != 2 {
 			t.Errorf("differences: %+v", r.Differences)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"os"
 	"strings"
 	"testing"
 
@@ -16,14 +15,39 @@ import (
 
 const sweepSizes = 21
 
-func trials(short int) int {
-	if long() {
-		return 2000
-	}
-	return short
+// fullTrials is the number of comparisons behind each published figure.
+const fullTrials = 2000
+
+// claim says that at most some share of trials go wrong.
+type claim struct {
+	share       float64
+	quick, full int // trials
 }
 
-func long() bool { return os.Getenv("GINBENCH_TEST_LONG") != "" }
+// check returns the share of trials that went wrong. With -short it stops after the quick trials, but only once that
+// share is within the claim. So an excess is always judged on the full trials, and fails if a true claim would give
+// it less than once in 1,000 times: for 1% of 2,000, that is above 1.75%.
+func (c claim) check(t *testing.T, what string, wrong func() float64) float64 {
+	t.Helper()
+	n, sum := 0, 0.0
+	for ; n < c.full && (!testing.Short() || n < c.quick || sum > c.share*float64(n)); n++ {
+		sum += wrong()
+	}
+	if (distuv.Binomial{N: float64(n), P: c.share}).Survival(math.Ceil(sum)-1) < 0.001 {
+		t.Errorf("%s: %.2f%% of %d trials, against a claim of %g%%", what, 100*sum/float64(n), n, 100*c.share)
+	}
+	return sum / float64(n)
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+// wholeTables reports whether to simulate the published figures for which no claim is made.
+func wholeTables() bool { return testing.Verbose() && !testing.Short() }
 
 // noise draws a logarithm.
 type noise func(*rand.Rand) float64
@@ -127,25 +151,28 @@ func (s *simulator) extend(have, more Launches, slowdown func(int) float64) *Res
 	return against(s.draw(&s.base, have.Base, have.Base+more.Base, everywhere(0)), s.draw(&s.fresh, have.New, have.New+more.New, slowdown))
 }
 
-func (s *simulator) shareOf(exit, n int, design Launches, slowdown func(int) float64) float64 {
-	hits := 0
-	for range n {
-		if s.extend(Launches{}, design, slowdown).ExitCode() == exit {
-			hits++
-		}
-	}
-	return float64(hits) / float64(n)
+// exits makes a new comparison, and reports whether it ends in an exit code.
+func (s *simulator) exits(code int, design Launches, slowdown func(int) float64) bool {
+	return s.extend(Launches{}, design, slowdown).ExitCode() == code
 }
 
-// slack is the sampling error that one cell of a table is allowed.
-func slack(share float64, n int) float64 {
-	rare := distuv.Binomial{N: float64(n), P: min(share, 1-share)}
-	most := 0.0
-	for rare.CDF(most) < 0.999 {
-		most++
+func (s *simulator) shareOf(exit int, design Launches, slowdown func(int) float64) (share float64) {
+	for range fullTrials {
+		share += oneIf(s.exits(exit, design, slowdown))
 	}
-	return (most+0.5)/rare.N - rare.P
+	return share / fullTrials
 }
+
+func (s *simulator) cell(design Launches) string {
+	return fmt.Sprintf("%s, %d against %d", s.name, design.Base, design.New)
+}
+
+func (s *simulator) checkFalseAlarms(t *testing.T, design Launches, quick, full int) float64 {
+	t.Helper()
+	return claim{0.01, quick, full}.check(t, s.cell(design)+", false alarms", func() float64 { return oneIf(s.exits(3, design, everywhere(0))) })
+}
+
+var designs = []Launches{{10, 10}, {5, 5}, {30, 3}, {100, 3}, {100, 1}, {4, 3}}
 
 func logRow(t *testing.T, name string, format string, shares []float64) {
 	t.Helper()
@@ -158,15 +185,13 @@ func logRow(t *testing.T, name string, format string, shares []float64) {
 
 func TestSimulatedFalseAlarms(t *testing.T) {
 	t.Parallel()
-	designs, shapes, n := []Launches{{10, 10}, {5, 5}, {30, 3}, {100, 3}, {100, 1}, {4, 3}}, allShapes(), trials(30)
+	shapes := allShapes()
 	overall := make([]float64, len(designs))
 	for i, s := range shapes {
 		shares := make([]float64, len(designs))
 		for j, design := range designs {
-			shares[j] = simulate(s, 100*i+j).shareOf(3, n, design, everywhere(0))
-			if overall[j] += shares[j] / float64(len(shapes)); shares[j] > 0.01+slack(0.01, n) {
-				t.Errorf("%s, %d against %d: %.2f%% false alarms", s.name, design.Base, design.New, 100*shares[j])
-			}
+			shares[j] = simulate(s, 100*i+j).checkFalseAlarms(t, design, 50, fullTrials)
+			overall[j] += shares[j] / float64(len(shapes))
 		}
 		logRow(t, s.name, "%.2f", shares)
 	}
@@ -179,39 +204,39 @@ func TestSimulatedFalseAlarms(t *testing.T) {
 
 func TestSimulatedPower(t *testing.T) {
 	t.Parallel()
-	n := trials(100)
 	for i, s := range twoPercent {
 		sim := simulate(s, 2000+i)
-		shares := []float64{sim.shareOf(3, n, Launches{10, 10}, everywhere(0.1)), sim.shareOf(3, n, Launches{10, 10}, threeSizes)}
-		if min(shares[0], shares[1]) < 0.95-slack(0.95, n) {
-			t.Errorf("%s: a slowdown of 10%% was found in %v of the trials", s.name, shares)
+		var shares []float64
+		for _, slowdown := range []func(int) float64{everywhere(0.1), threeSizes} {
+			design := Launches{10, 10}
+			shares = append(shares, 1-claim{0.05, 100, fullTrials}.check(t, sim.cell(design)+", missed slowdowns of 10%",
+				func() float64 { return oneIf(!sim.exits(3, design, slowdown)) }))
 		}
-		if long() {
-			shares = append(shares, sim.shareOf(3, n, Launches{5, 5}, everywhere(0.1)), sim.shareOf(3, n, Launches{30, 3}, everywhere(0.1)),
-				sim.shareOf(0, n, Launches{10, 10}, everywhere(0)))
+		if wholeTables() {
+			shares = append(shares, sim.shareOf(3, Launches{5, 5}, everywhere(0.1)), sim.shareOf(3, Launches{30, 3}, everywhere(0.1)),
+				sim.shareOf(0, Launches{10, 10}, everywhere(0)))
 		}
 		logRow(t, s.name, "%.1f", shares)
 	}
 }
 
+// The rows of a comparison share most of their noise, so together they count as one trial.
 func TestSimulatedCoverage(t *testing.T) {
 	t.Parallel()
-	n := trials(60)
 	for i, s := range append(twoPercent[:5:5], twoModes(0.3, 0.5), twoModes(0.3, 0.15)) {
+		missed := claim{0.08, 60, fullTrials} // the worst that is published
+		if i == 0 {
+			missed.share = 0.05 // under normal noise the interval is what it says
+		}
 		var shares []float64
-		for j, design := range []Launches{{10, 10}, {5, 5}, {30, 3}} {
-			sim, covered := simulate(s, 3000+10*i+j), 0
-			for range n {
+		for j, design := range designs[:3] {
+			sim := simulate(s, 3000+10*i+j)
+			shares = append(shares, 1-missed.check(t, sim.cell(design)+", intervals that miss", func() (share float64) {
 				for _, row := range sim.extend(Launches{}, design, everywhere(0.1)).Rows {
-					if row.Interval.Low <= 0.1 && 0.1 <= row.Interval.High {
-						covered++
-					}
+					share += oneIf(row.Interval.Low > 0.1 || row.Interval.High < 0.1)
 				}
-			}
-			shares = append(shares, float64(covered)/float64(n*sweepSizes))
-			if shares[j] < 0.92-slack(0.92, n) {
-				t.Errorf("%s, %d against %d: the interval covers %.1f%%", s.name, design.Base, design.New, 100*shares[j])
-			}
+				return share / sweepSizes
+			}))
 		}
 		logRow(t, s.name, "%.1f", shares)
 	}
@@ -219,57 +244,55 @@ func TestSimulatedCoverage(t *testing.T) {
 
 func TestSimulatedAdvice(t *testing.T) {
 	t.Parallel()
-	n := trials(200) / 4
 	for i, c := range []struct {
 		have     Launches
 		slowdown float64
 	}{{Launches{5, 5}, 0}, {Launches{5, 5}, 0.1}, {Launches{30, 3}, 0.1}} {
 		sim := simulate(shape{"normal, 5%", normal(0.0433), normal(0.025)}, 4000+i)
-		var settled [2]float64 // after all of the advice, and after a quarter of it
-		for asked := 0; asked < n; {
-			more := sim.extend(Launches{}, c.have, everywhere(c.slowdown)).Rows[0].MoreLaunches
-			if more == nil || more.New > 100 {
-				continue
-			}
-			asked++
-			for j, taken := range []Launches{*more, {more.Base / 4, more.New / 4}} {
-				if sim.extend(c.have, taken, everywhere(c.slowdown)).Rows[0].Verdict != TooLittleEvidence {
-					settled[j] += 1 / float64(n)
-				}
-			}
-		}
 		name := fmt.Sprintf("%d against %d, %.0f%% slower", c.have.Base, c.have.New, 100*c.slowdown)
-		if settled[0] < 0.6 || settled[1] > 0.6 {
-			t.Errorf("%s: the advice settles %.2f of the rows, and a quarter of it %.2f", name, settled[0], settled[1])
+		settles := func(more Launches) float64 {
+			return oneIf(sim.extend(c.have, more, everywhere(c.slowdown)).Rows[0].Verdict != TooLittleEvidence)
 		}
-		logRow(t, name, "%.0f", settled[:])
+		var asked, byAQuarter float64
+		unsettled := claim{0.2, 50, 500}.check(t, name+", advice that is not enough", func() float64 {
+			var more *Launches
+			for more == nil || more.New > 100 {
+				more = sim.extend(Launches{}, c.have, everywhere(c.slowdown)).Rows[0].MoreLaunches
+			}
+			byAll := settles(*more)
+			asked, byAQuarter = asked+1, byAQuarter+settles(Launches{more.Base / 4, more.New / 4})
+			return 1 - byAll
+		})
+		if byAQuarter /= asked; byAQuarter > 0.6 {
+			t.Errorf("%s: a quarter of the advice settles %.2f of the rows", name, byAQuarter)
+		}
+		logRow(t, name, "%.0f", []float64{1 - unsettled, byAQuarter})
 	}
 }
 
-// TestSimulatedModesOfEachRow gives each row its own try at landing in one mode, which five launches a side cannot withstand.
+// TestSimulatedModesOfEachRow gives each row its own try at landing in one mode. No claim is made for five launches
+// a side or fewer, which cannot withstand that.
 func TestSimulatedModesOfEachRow(t *testing.T) {
-	if !long() {
-		t.Skip("set GINBENCH_TEST_LONG")
-	}
 	t.Parallel()
 	s := shape{"modes 30% apart, 50% slow, drawn for each row", normal(0.003), bimodal(0.3, 0.5, normal(0.005))}
 	var shares []float64
-	for j, design := range []Launches{{10, 10}, {5, 5}, {30, 3}, {100, 3}, {100, 1}, {4, 3}} {
-		shares = append(shares, simulate(s, 5000+j).shareOf(3, trials(0), design, everywhere(0)))
+	for j, design := range designs {
+		if sim := simulate(s, 5000+j); design.Base > 5 {
+			shares = append(shares, sim.checkFalseAlarms(t, design, 200, fullTrials))
+		} else if wholeTables() {
+			shares = append(shares, sim.shareOf(3, design, everywhere(0)))
+		}
 	}
 	if logRow(t, s.name, "%.2f", shares); shares[0] > 0.01 {
 		t.Error("too many false alarms at 10 against 10")
 	}
 }
 
-// TestSimulatedClosestCall takes enough trials to tell the worst cell of false alarms from 1%, without slack.
+// TestSimulatedClosestCall takes enough trials to hold the worst cell of false alarms to 1%, with nothing allowed for chance.
 func TestSimulatedClosestCall(t *testing.T) {
-	if !long() {
-		t.Skip("set GINBENCH_TEST_LONG")
-	}
 	t.Parallel()
 	s := twoModes(3, 0.5)
-	share := simulate(s, 6000).shareOf(3, 40_000, Launches{4, 3}, everywhere(0))
+	share := simulate(s, 6000).checkFalseAlarms(t, Launches{4, 3}, fullTrials, 40_000)
 	if share > 0.01 {
 		t.Errorf("%.2f%% false alarms", 100*share)
 	}

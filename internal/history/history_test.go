@@ -172,7 +172,7 @@ func TestJSONKeepsItsNames(t *testing.T) {
 	expect(first(whole["drifts"]), curve+"direction change sizes first last launches change_per_launch change_per_day")
 	expect(first(whole["left_out"]), "id file time status reason")
 	expect(first(whole["rows"]), curve+"bytes unit statistic launches launches_without_figure too_few_launches")
-	if t.Log("\n", written(t, r, "table")); r.Write(&strings.Builder{}, "csv") == nil {
+	if r.Write(&strings.Builder{}, "csv") == nil {
 		t.Error("an unknown format was taken")
 	}
 }

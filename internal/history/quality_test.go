@@ -1,18 +1,27 @@
 package history
 
 import (
-	"flag"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"testing"
 	"time"
 
+	"gonum.org/v1/gonum/stat/distuv"
+
 	"github.com/ginbench/ginbench/internal/series"
 	"github.com/ginbench/ginbench/results"
 )
 
-var trials = flag.Int("trials", 60, "simulated histories for each case")
+// fullTrials is the number of simulated histories behind each published figure.
+const fullTrials = 400
+
+func trials() int {
+	if testing.Short() {
+		return 60
+	}
+	return fullTrials
+}
 
 type noise func(*rand.Rand) float64
 
@@ -82,29 +91,36 @@ func ramp(from, to int, factor float64) func(int, int) float64 {
 	}
 }
 
+// A case with more alarms than are claimed goes on to the full trials, and fails if a true claim would give so many
+// less than once in 1,000 times. All cases together are allowed nothing for chance.
 func TestUnchangedHistoriesRaiseFewAlarms(t *testing.T) {
+	t.Parallel()
+	const claimed = 0.01
 	alarms, total := 0, 0
 	for name, n := range map[string]noise{"normal": normal, "heavy": heavy, "spikes": bimodal(0.03, 10), "modes 50% 4x": bimodal(0.5, 4), "modes 25% 1.5x": bimodal(0.25, 1.5)} {
-		r, counts := rand.New(rand.NewPCG(1, 1)), map[string]int{}
+		r := rand.New(rand.NewPCG(1, 1))
 		for _, length := range []int{25, 60, 200} {
-			launches := blank(length, 21, results.HalfRoundTrip)
-			for trial := range *trials {
-				shared := trial%2 == 0
-				if found := Analyze(fill(launches, r, n, shared, flat), Options{}); len(found.Shifts)+len(found.Drifts) > 0 {
-					counts[fmt.Sprint(length, " shared ", shared)]++
-					alarms++
+			launches, raised, trial := blank(length, 21, results.HalfRoundTrip), 0, 0
+			for ; trial < trials() || trial < fullTrials && float64(raised) > claimed*float64(trial); trial++ {
+				if found := Analyze(fill(launches, r, n, trial%2 == 0, flat), Options{}); len(found.Shifts)+len(found.Drifts) > 0 {
+					raised++
 				}
-				total++
 			}
+			report := t.Logf
+			if (distuv.Binomial{N: float64(trial), P: claimed}).Survival(float64(raised-1)) < 0.001 {
+				report = t.Errorf
+			}
+			report("%s, %d launches: %d alarms in %d", name, length, raised, trial)
+			alarms, total = alarms+raised, total+trial
 		}
-		t.Logf("%s: alarms in %d histories of each kind: %v", name, *trials/2, counts)
 	}
-	if t.Logf("%d alarms in %d", alarms, total); alarms*100 > total {
+	if t.Logf("%d alarms in %d", alarms, total); float64(alarms) > claimed*float64(total) {
 		t.Errorf("%d of %d unchanged histories have a finding", alarms, total)
 	}
 }
 
 func TestChangesAreFoundForWhatTheyAre(t *testing.T) {
+	t.Parallel()
 	for _, test := range []struct {
 		name     string
 		launches int
@@ -131,7 +147,7 @@ func TestChangesAreFoundForWhatTheyAre(t *testing.T) {
 		{"step on a ramp", 150, normal, func(i, _ int) float64 { return ramp(0, 149, 1.3)(i, 0) * stairs(map[int]float64{70: 1.2})(i, 0) }, []int{70}, 2, 0.9},
 	} {
 		// One row at a time is judged, at the level of one in 21, so that the counts are of rows.
-		r, right, runs := rand.New(rand.NewPCG(2, 2)), 0, 3**trials
+		r, right, runs := rand.New(rand.NewPCG(2, 2)), 0, 3*trials()
 		for range runs {
 			y := make([]float64, test.launches)
 			for i := range y {

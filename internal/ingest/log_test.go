@@ -192,11 +192,12 @@ func TestDamagedRowIsNamed(t *testing.T) {
 func TestEveryCut(t *testing.T) {
 	for _, name := range append(logs, "nccl.json") {
 		text := fixture(t, name)
-		whole := mustRead(t, text)
+		whole, compared := mustRead(t, text), 0
 		for end := range len(text) - 1 {
 			records, _ := Read("in", strings.NewReader(text[:end]))
 			for i, record := range records {
 				for j, row := range record.Results {
+					compared++
 					want := whole[i].Results[j]
 					same := reflect.DeepEqual([]*float64{row.BytesPerS, row.MsgsPerS}, []*float64{want.BytesPerS, want.MsgsPerS}) && reflect.DeepEqual(row.TimeUS, want.TimeUS)
 					if progress := name == "ucx.log" && row.Iters == 250000; !same && !progress {
@@ -209,6 +210,9 @@ func TestEveryCut(t *testing.T) {
 					t.Fatalf("%s cut at %d is ok", name, end)
 				}
 			}
+		}
+		if compared == 0 {
+			t.Errorf("%s keeps no row wherever it is cut", name)
 		}
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/ginbench/ginbench/results"
 )
@@ -88,9 +87,8 @@ func TestALargeStoreMakesASmallPage(t *testing.T) {
 		}
 		c.Launches = append(c.Launches, launchOf(record))
 	}
-	start := time.Now()
 	page := render(t, c)
-	if t.Logf("%d bytes in %v", len(page), time.Since(start)); len(page) > 1<<20 {
+	if len(page) > 1<<20 {
 		t.Errorf("the page has %d bytes", len(page))
 	}
 	expectInOrder(t, page, "992 more left out", "376 more figures are left out", "Thinned to 600 dots")

@@ -13,17 +13,20 @@ import (
 )
 
 // vectorsExpected asks the kernel, so that it does not share a mistake with the code under test.
-func vectorsExpected() bool {
+func vectorsExpected(t *testing.T) bool {
 	if runtime.GOARCH != "amd64" {
 		return runtime.GOARCH == "arm64"
 	}
-	info, _ := os.ReadFile("/proc/cpuinfo")
+	info, err := os.ReadFile("/proc/cpuinfo")
+	if err != nil {
+		t.Fatal(err)
+	}
 	flags := strings.Fields(string(info))
 	return slices.Contains(flags, "avx2") && slices.Contains(flags, "f16c") && !strings.Contains(os.Getenv("GODEBUG"), "cpu.")
 }
 
 func TestVectorCodeIsSelected(t *testing.T) {
-	if !vectorsExpected() {
+	if !vectorsExpected(t) {
 		t.Skip("this CPU is not known to have the instructions")
 	}
 	forEachType(t, func(t *testing.T, kind Type) {
