@@ -17,7 +17,7 @@ import (
 // Options choose a transport. They must be the same on every rank.
 type Options struct {
 	// Name is "shm", "tcp", "ofi" or "ucx", which is then used for every peer and never falls back.
-	// With "auto" or no name, ranks that share memory use shm, and others an RDMA card or else tcp.
+	// With "auto" or no name, ranks that share memory use shm, and others an RDMA NIC or else tcp.
 	Name string
 	// Interface is the network interface for tcp: a name, an address, or a subnet such as
 	// 10.1.0.0/16. With "auto" it also rules out RDMA.
@@ -38,28 +38,52 @@ func Open(job *launch.Job, options Options) (*Domain, error) {
 	return (*Domain)(fabric.NewHandle(job, domain)), nil
 }
 
+// kind is a transport that can be asked for by name.
+type kind struct {
+	name  string
+	probe func() (string, error)
+	open  func(fabric.Job, Options) (fabric.Domain, error)
+}
+
+var kinds = []kind{
+	{"shm", probeShared, func(job fabric.Job, _ Options) (fabric.Domain, error) { return openShared(job) }},
+	{"tcp", probeTCP, func(job fabric.Job, o Options) (fabric.Domain, error) { return tcp.Open(job, o.Interface) }},
+	{"ofi", func() (string, error) { return ofi.Probe(ofi.Selection{}) }, func(job fabric.Job, o Options) (fabric.Domain, error) {
+		return ofi.Open(job, ofi.Selection{DeviceMemory: o.DeviceMemory})
+	}},
+	{"ucx", func() (string, error) { return ucx.Probe(false) }, func(job fabric.Job, _ Options) (fabric.Domain, error) { return ucx.Open(job) }},
+}
+
+// Names lists the transports that Options and Probe take, whether or not this host has them.
+func Names() (names []string) {
+	for _, k := range kinds {
+		names = append(names, k.name)
+	}
+	return names
+}
+
+func find(name string) (kind, error) {
+	for _, k := range kinds {
+		if k.name == name {
+			return k, nil
+		}
+	}
+	return kind{}, errors.New("not part of this version of ginbench")
+}
+
 func open(job fabric.Job, options Options) (domain fabric.Domain, err error) {
-	switch options.Name {
-	case "", "auto":
+	if options.Name == "" || options.Name == "auto" {
 		return openBest(job, options)
-	case "shm":
-		domain, err = openShared(job)
-	case "tcp":
-		domain, err = tcp.Open(job, options.Interface)
-	case "ofi":
-		domain, err = ofi.Open(job, ofi.Selection{DeviceMemory: options.DeviceMemory})
-	case "ucx":
-		domain, err = ucx.Open(job)
-	default:
-		err = errNotYet
+	}
+	k, err := find(options.Name)
+	if err == nil {
+		domain, err = k.open(job, options)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("transport %s: %w", options.Name, err)
 	}
 	return domain, nil
 }
-
-var errNotYet = errors.New("not part of this version of ginbench")
 
 func openShared(job fabric.Job) (fabric.Domain, error) {
 	local, err := shm.Open(job)
@@ -108,18 +132,18 @@ func networks(options Options) []candidate {
 	}
 	overOFI := func(providers []string) candidate {
 		selection := ofi.Selection{Only: providers, DeviceMemory: options.DeviceMemory}
-		return candidate{"ofi", ifRDMACard(func() (string, error) { return ofi.Probe(selection) }),
+		return candidate{"ofi", ifRDMANIC(func() (string, error) { return ofi.Probe(selection) }),
 			func(job fabric.Job) (fabric.Network, error) { return ofi.Open(job, selection) }}
 	}
-	overUCX := candidate{"ucx", ifRDMACard(func() (string, error) { return ucx.Probe(true) }), ucx.Open}
+	overUCX := candidate{"ucx", ifRDMANIC(func() (string, error) { return ucx.Probe(true) }), ucx.Open}
 	return []candidate{overOFI(ofi.NativeRDMA), overUCX, overOFI(ofi.Verbs), overTCP}
 }
 
-// ifRDMACard spares a host without one the loading of the libraries, which takes a good part of a second.
-func ifRDMACard(probe func() (string, error)) func() (string, error) {
+// ifRDMANIC spares a host without one the loading of the libraries, which takes a good part of a second.
+func ifRDMANIC(probe func() (string, error)) func() (string, error) {
 	return func() (string, error) {
 		for _, pattern := range []string{"/sys/class/infiniband/*", "/sys/class/cxi/*", "/dev/kgni*"} {
-			if cards, _ := filepath.Glob(pattern); len(cards) > 0 {
+			if nics, _ := filepath.Glob(pattern); len(nics) > 0 {
 				return probe()
 			}
 		}

@@ -1,11 +1,15 @@
 package cli
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/ginbench/ginbench/results"
 )
 
 func transcript(t *testing.T, lines ...string) (text string) {
@@ -75,4 +79,33 @@ func TestGoldenTools(t *testing.T) {
 	golden(t, "history", transcript(t, "ginbench history store", "ginbench history store --format json"))
 	text := transcript(t, "ginbench report store -o page.html --new_label library=1.16")
 	golden(t, "report", text+regexp.MustCompile(`(?s)<svg.*?</svg>|<style>.*?</style>`).ReplaceAllString(string(must(os.ReadFile("page.html"))), "[left out]"))
+}
+
+// The layouts that are printed during a run depend on its flags too. Here they get a stored record's rows.
+func TestGoldenLiveLayouts(t *testing.T) {
+	var text strings.Builder
+	for _, c := range [][2]string{
+		{"default", "ginbench"}, {"bw", "ginbench bw -b 1K -e 2K"}, {"pairs", "ginbench pairs"}, {"all_reduce", "ginbench all_reduce -e 1G"},
+		{"pingpong", "ginPutLatency_pingPong_perf"}, {"ping", "ginGetLatency_ping_perf"}, {"bw", "ginPutBW_perf"},
+		{"all_reduce", "all_reduce_perf"}, {"all_reduce", "all_reduce_perf -b 64 -e 128 -f 2 -I 1 -S 1 -a 3 -m 2 -u 1 -c 0"},
+		{"all_reduce", "ginbench all_reduce --format nccl -a 0 --algo ring --engine queue --touch -z 1 --gin_strong_signal --gin_skip_credit_check"},
+		{"failed", "all_reduce_perf -a 2"},
+	} {
+		var record results.Record
+		words := strings.Fields(c[1])
+		o, _, err := parse(words[0], words[1:])
+		if err != nil || json.Unmarshal(must(os.ReadFile(released+"/"+c[0]+".json")), &record) != nil {
+			t.Fatal(c, err)
+		}
+		text.WriteString("$ " + c[1] + "\n")
+		printer := o.Format.Live(&text, &text, o.Layout)
+		must(0, printer.Begin(&record, "shm"))
+		for rows := record.Results; len(rows) > 0 && rows[0].Pair == nil; {
+			size := slices.DeleteFunc(slices.Clone(rows), func(r results.Row) bool { return r.Bytes != rows[0].Bytes })
+			must(0, printer.Add(size))
+			rows = rows[len(size):]
+		}
+		must(0, printer.End(&record))
+	}
+	golden(t, "live", text.String())
 }

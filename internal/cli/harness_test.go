@@ -13,27 +13,23 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ginbench/ginbench/launch"
 	"github.com/ginbench/ginbench/results"
 )
 
 var (
 	update = flag.Bool("update", false, "rewrite the golden files")
-	binary = flag.String("binary", "", "test this built `ginbench`, such as a release")
+	binary = flag.String("binary", "", "test this built `ginbench`, such as a release, instead of calling Main")
 )
 
 var testdata, released = must(filepath.Abs("testdata")), must(filepath.Abs("../../results/testdata/released"))
 
 func TestMain(m *testing.M) {
 	time.Local = time.UTC
-	flag.Parse()
-	folder := must(os.MkdirTemp("", "cli"))
-	if *binary == "" {
-		*binary = folder + "/ginbench"
-		must(exec.Command("go", "build", "-o", *binary, "../../cmd/ginbench").Output())
+	if _, err := launch.Find(); err == nil {
+		panic("this test binary is a rank: a command line that starts a job belongs in package e2e")
 	}
-	status := m.Run()
-	_ = os.RemoveAll(folder)
-	os.Exit(status)
+	os.Exit(m.Run())
 }
 
 func must[Value any](value Value, err error) Value {
@@ -55,11 +51,15 @@ func call(t *testing.T, line string, verbatim ...string) outcome {
 	words := append(strings.Fields(line), verbatim...)
 	var stdout, stderr bytes.Buffer
 	o := outcome{t: t, line: strings.Join(words, " ")}
-	command := &exec.Cmd{Path: *binary, Args: words, Stdout: &stdout, Stderr: &stderr, Env: append(os.Environ(), "TZ=UTC")}
-	if err := command.Run(); command.ProcessState == nil {
-		t.Fatal(err)
+	if *binary == "" {
+		o.status = Main("test", words[0], words[1:], &stdout, &stderr)
+	} else {
+		command := &exec.Cmd{Path: *binary, Args: words, Stdout: &stdout, Stderr: &stderr, Env: append(os.Environ(), "TZ=UTC")}
+		if err := command.Run(); command.ProcessState == nil {
+			t.Fatal(err)
+		}
+		o.status = command.ProcessState.ExitCode()
 	}
-	o.status = command.ProcessState.ExitCode()
 	o.stdout, o.stderr = stdout.String(), stderr.String()
 	return o
 }

@@ -12,10 +12,13 @@ import (
 
 // mayImport is the import graph: for each package, the others of this module that it may use.
 var mayImport = map[string]string{
-	"cmd/ginbench": "gin launch results transport internal/bench internal/cuda internal/dynlib internal/gpu internal/nvml " +
+	"cmd/ginbench": "internal/cli",
+	"internal/cli": "gin launch results internal/bench internal/coll internal/dynlib internal/gpu internal/memory internal/p2p internal/pairs " +
+		"internal/plan internal/reduce internal/run " +
+		"internal/compare internal/export internal/history internal/ingest internal/output internal/page internal/series internal/store internal/text",
+	"internal/run": "gin launch results transport internal/bench internal/cuda internal/dynlib internal/gpu internal/nvml " +
 		"internal/output internal/p2p internal/placement internal/sys internal/coll internal/plan internal/reduce internal/mpi internal/gpu/collective " +
-		"internal/check internal/fabric internal/memory internal/reg internal/pairs " +
-		"internal/compare internal/export internal/history internal/ingest internal/page internal/series internal/store",
+		"internal/check internal/fabric internal/memory internal/reg internal/pairs internal/export internal/store",
 
 	"internal/bench":   "internal/fabric gin results stats transport internal/kernel internal/sys",
 	"internal/p2p":     "gin results internal/kernel internal/sys",
@@ -34,7 +37,7 @@ var mayImport = map[string]string{
 	"internal/executor":    "gin internal/plan internal/reduce internal/sys",
 	"internal/mpi":         "gin launch results internal/coll internal/dynlib internal/kernel internal/plan internal/reduce internal/sys",
 	"internal/check":       "gin results transport internal/fabric internal/kernel internal/memory internal/sys",
-	"internal/reg":         "gin results internal/kernel internal/memory internal/sys",
+	"internal/reg":         "gin results internal/fabric internal/kernel internal/memory internal/sys",
 	"internal/memory":      "internal/cuda internal/dynlib internal/fabric internal/sys",
 	"internal/pool":        "internal/memcheck internal/sys",
 	"internal/memcheck":    "",

@@ -173,9 +173,14 @@ func (f *File) storeUnnamed(contents func(io.Writer) error) error {
 	}
 	defer func() { _ = file.Close() }()
 	if old, absent := os.Stat(f.path); absent == nil {
-		err = file.Chmod(old.Mode().Perm())
+		if err := file.Chmod(old.Mode().Perm()); err != nil {
+			return err
+		}
 	}
-	if err = errors.Join(err, contents(file), file.Sync()); err != nil {
+	if err := contents(file); err != nil {
+		return err
+	}
+	if err := file.Sync(); err != nil {
 		return err
 	}
 	temporary := folder + "." + name + rand.Text()

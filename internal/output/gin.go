@@ -3,7 +3,6 @@ package output
 import (
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/ginbench/ginbench/results"
@@ -11,16 +10,16 @@ import (
 
 // GINTable writes pingpong, ping and bw as the GIN benchmarks of nccl-tests do.
 type GINTable struct {
-	w      io.Writer
-	headed bool
+	w, stderr io.Writer
+	headed    bool
 }
 
 // NewGINTable returns a table that takes one row a size.
-func NewGINTable(w io.Writer) *GINTable { return &GINTable{w: w} }
+func NewGINTable(w, stderr io.Writer) *GINTable { return &GINTable{w: w, stderr: stderr} }
 
 // Begin keeps the placement out of a layout that has no room for it.
-func (*GINTable) Begin(record *results.Record, transport string) error {
-	return Placement(os.Stderr, record, transport)
+func (t *GINTable) Begin(record *results.Record, transport string) error {
+	return Placement(t.stderr, record, transport)
 }
 
 // End adds nothing, since the layout has no footer.

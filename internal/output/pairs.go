@@ -16,7 +16,7 @@ const (
 	worstEntries = 10
 )
 
-// Pairs writes the matrices of latency and bandwidth, or their worst entries, and then the verdict.
+// Pairs writes the matrices of latency and bandwidth, or their worst entries, and then the suspects.
 func Pairs(w io.Writer, record *results.Record) error {
 	rows := slices.DeleteFunc(slices.Clone(record.Results), func(r results.Row) bool { return r.Pair == nil })
 	if len(rows) == 0 {

@@ -1,7 +1,7 @@
 package output
 
 import (
-	"cmp"
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -45,20 +45,23 @@ func transportOf(record *results.Record) string {
 
 // WholeTable also says how the launch ended, which a run leaves to standard error.
 func WholeTable(w io.Writer, record *results.Record) error {
-	table := NewTable(w, nil)
+	buffer := bufio.NewWriter(w)
+	table := NewTable(buffer, nil)
 	for _, row := range record.Results {
 		table.sizeWidth = max(table.sizeWidth, len(Size(row.Bytes)))
 	}
 	table.all = record.Results
-	err := cmp.Or(table.Begin(record, transportOf(record)), MemoryDomains(w, record.Memory))
+	// The table writes to a buffer, which keeps the first failure for Flush.
+	_ = table.Begin(record, transportOf(record))
+	_ = MemoryDomains(buffer, record.Memory)
 	for _, rows := range bySize(record.Results) {
 		if rows[0].Pair == nil {
-			err = cmp.Or(err, table.Add(rows))
+			_ = table.Add(rows)
 		}
 	}
-	err = cmp.Or(err, table.End(record))
+	_ = table.End(record)
 	for _, check := range record.Checks {
-		err = cmp.Or(err, CheckLine(w, check))
+		_ = CheckLine(buffer, check)
 	}
 	ending := "# status " + Printable(string(record.Status))
 	if !record.Started.IsZero() {
@@ -67,8 +70,8 @@ func WholeTable(w io.Writer, record *results.Record) error {
 	if record.Error != "" {
 		ending += ": " + Printable(record.Error)
 	}
-	_, failure := fmt.Fprintf(w, "%s\n\n", ending)
-	return cmp.Or(err, failure)
+	_, _ = fmt.Fprintf(buffer, "%s\n\n", ending)
+	return buffer.Flush()
 }
 
 func isCollective(row results.Row) bool {
@@ -96,14 +99,15 @@ func FitsNCCL(record *results.Record) error {
 }
 
 // WholeNCCL takes a record that FitsNCCL has passed.
-func WholeNCCL(w io.Writer, record *results.Record) (err error) {
+func WholeNCCL(w io.Writer, record *results.Record) error {
+	buffer := bufio.NewWriter(w) // which keeps the first failure for Flush
 	groups := bySize(record.Results)
 	if len(groups) > 0 && !isCollective(groups[0][0]) {
-		table := NewGINTable(w)
+		table := NewGINTable(buffer, io.Discard)
 		for _, rows := range groups {
-			err = cmp.Or(err, table.Add(rows))
+			_ = table.Add(rows)
 		}
-		return err
+		return buffer.Flush()
 	}
 	settings := NCCLSettings{Warmup: -1, Iterations: -1, Calls: 1, Average: MeanOfRanks}
 	if len(groups) > 0 {
@@ -114,10 +118,11 @@ func WholeNCCL(w io.Writer, record *results.Record) (err error) {
 			settings.Checks = 1
 		}
 	}
-	table := NewNCCLTable(w, settings)
-	err = table.Begin(record, Printable(transportOf(record)))
+	table := NewNCCLTable(buffer, settings)
+	_ = table.Begin(record, Printable(transportOf(record)))
 	for _, rows := range groups {
-		err = cmp.Or(err, table.Add(rows))
+		_ = table.Add(rows)
 	}
-	return cmp.Or(err, table.End(record))
+	_ = table.End(record)
+	return buffer.Flush()
 }

@@ -18,7 +18,7 @@ type cause struct {
 }
 
 // causes lists, the narrowest first, each rank, each two hosts' link and each host. A rank or a host may be
-// slow only within a class, as with a bad card or bad memory.
+// slow only within a class, as with a bad NIC or bad memory.
 func (s *Survey) causes() (all []*cause) {
 	type key struct {
 		kind         results.SuspectKind

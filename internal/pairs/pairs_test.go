@@ -41,7 +41,7 @@ func TestEveryPairMeetsOnceInDisjointRounds(t *testing.T) {
 }
 
 // cluster is a made-up one, whose links differ a little for good, and whose readings are noisy, with
-// spikes and with spells in which everything is slow.
+// spikes and with periods in which everything is slow.
 type cluster struct {
 	hosts, perHost int
 	slowness       func(Pair) float64 // 1 for healthy, and infinite for dead
@@ -49,7 +49,7 @@ type cluster struct {
 }
 
 func (c cluster) survey(seed uint64) *Survey {
-	random, spell := rand.New(rand.NewPCG(seed, 1)), 0
+	random, period := rand.New(rand.NewPCG(seed, 1)), 0
 	s := &Survey{Threshold: 0.3}
 	for rank := range c.hosts * c.perHost {
 		s.Hosts = append(s.Hosts, fmt.Sprint("n", rank/c.perHost))
@@ -59,14 +59,14 @@ func (c cluster) survey(seed uint64) *Survey {
 		if random.Float64() < 0.02 {
 			factor *= 1 + 4*random.Float64()
 		}
-		if spell > 0 {
+		if period > 0 {
 			factor *= 1.6
 		}
 		return factor
 	}
 	s.Measure = func(round []Pair) (readings []Reading, _ error) {
-		if spell--; spell < 0 && random.Float64() < 0.01 {
-			spell = 1 + random.IntN(4)
+		if period--; period < 0 && random.Float64() < 0.01 {
+			period = 1 + random.IntN(4)
 		}
 		for _, p := range round {
 			slow := c.slowness(p) * math.Exp(0.02*rand.New(rand.NewPCG(seed, uint64(p[0]<<16+p[1]))).NormFloat64())

@@ -1,7 +1,6 @@
 package pairs
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -20,32 +19,32 @@ import (
 // Probe is one rank's means of measuring its link to another. It never uses a barrier, which a dead
 // link would stop for everyone.
 type Probe struct {
-	Job      fabric.Job
-	Domain   fabric.Domain
-	Clock    sys.Clock
-	Bytes    int // of a put
-	Most     int // round trips
-	Patience time.Duration
-	Yield    bool
+	Job     fabric.Job
+	Domain  fabric.Domain
+	Clock   sys.Clock
+	Bytes   int // of a put
+	Most    int // round trips
+	Timeout time.Duration
+	Yield   bool
 
-	job     *impatient
+	job     *probeJob
 	comm    *gin.Comm
 	context *gin.Context
 	window  *gin.Window
 }
 
-// impatient is the job with a shorter timeout, and a failure of its own by which to abandon a communicator.
-type impatient struct {
+// probeJob is the job with a shorter timeout, and a failure of its own by which to abandon a communicator.
+type probeJob struct {
 	fabric.Job
-	patience  time.Duration
+	timeout   time.Duration
 	abandoned atomic.Bool
 }
 
 var errAbandoned = errors.New("the communicator has been abandoned")
 
-func (j *impatient) Timeout() time.Duration { return j.patience }
+func (j *probeJob) Timeout() time.Duration { return j.timeout }
 
-func (j *impatient) Err() error {
+func (j *probeJob) Err() error {
 	if j.abandoned.Load() {
 		return errAbandoned
 	}
@@ -74,7 +73,7 @@ func (p *Probe) stride() int { return (p.Bytes + 63) &^ 63 }
 // stays stuck behind a pair that has failed.
 func (p *Probe) Open() (err error) {
 	p.Close()
-	p.job = &impatient{Job: p.Job, patience: p.Patience}
+	p.job = &probeJob{Job: p.Job, timeout: p.Timeout}
 	config := gin.Config{Signals: signalCount, ArenaBytes: 2 * p.stride(), Yield: p.Yield}
 	if p.comm, err = gin.Open((*transport.Domain)(fabric.NewHandle(p.job, p.Domain)), config); err != nil {
 		return err
@@ -107,7 +106,7 @@ func (p *Probe) Measure(pair Pair, number uint64) (r Reading) {
 	pattern := kernel.NewPattern(peer, 0, number)
 	kernel.NewPattern(p.Job.Rank(), 0, number).Fill(p.window.Bytes()[:p.stride()])
 	pattern.Poison().Fill(p.window.Bytes()[p.stride():])
-	err := p.trade(peer, leads, &r)
+	err := p.pingPong(peer, leads, &r)
 	for _, sends := range []bool{leads, !leads} {
 		if err == nil && sends {
 			r.BytesPerS, err = p.stream(peer)
@@ -132,7 +131,7 @@ func (p *Probe) Measure(pair Pair, number uint64) (r Reading) {
 	return r
 }
 
-func (p *Probe) tell(peer, signal int, amount uint64) error {
+func (p *Probe) signal(peer, signal int, amount uint64) error {
 	return p.context.Signal(&gin.Op{Peer: peer, Signal: gin.Add(p.context.SignalAt(signal), amount), Flags: gin.Strong})
 }
 
@@ -163,15 +162,15 @@ func (p *Probe) trips(peer int, leads bool, done, count int) (took []float64, er
 	return took, err
 }
 
-// trade lets the first trips, which also connect the two, decide how many fit in the budget.
-func (p *Probe) trade(peer int, leads bool, r *Reading) error {
+// pingPong lets the first trips, which also connect the two, decide how many fit in the budget.
+func (p *Probe) pingPong(peer int, leads bool, r *Reading) error {
 	first, err := p.trips(peer, leads, 0, untimedTrips)
 	if err != nil {
 		return err
 	}
 	count := uint64(min(p.Most, max(leastTrips, int(float64(budget)/max(first[untimedTrips-1], 1)))))
 	if leads {
-		err = p.tell(peer, countSignal, count)
+		err = p.signal(peer, countSignal, count)
 	} else if err = p.await(countSignal, 1); err == nil {
 		count, err = p.context.ReadSignal(p.context.SignalAt(countSignal))
 	}
@@ -203,12 +202,18 @@ func (p *Probe) stream(peer int) (bytesPerS float64, err error) {
 		for i := 0; i < puts && err == nil; i++ {
 			err = p.context.Put(op)
 		}
-		if err = cmp.Or(err, p.tell(peer, sentSignal, 1)); err == nil {
+		if err == nil {
+			err = p.signal(peer, sentSignal, 1)
+		}
+		if err == nil {
 			err = p.await(landedSignal, burst)
 		}
 		each := max(float64(sys.Ticks()-began)*p.Clock.NsPerTick, 1) / float64(puts)
 		if err == nil && each > float64(slowPut) { // the other ranks are waiting, so the remaining bursts are empty
-			return max(bytesPerS, float64(p.Bytes)/each*1e9), cmp.Or(p.tell(peer, sentSignal, uint64(bursts-burst)), p.await(landedSignal, bursts))
+			if err = p.signal(peer, sentSignal, uint64(bursts-burst)); err == nil {
+				err = p.await(landedSignal, bursts)
+			}
+			return max(bytesPerS, float64(p.Bytes)/each*1e9), err
 		}
 		bytesPerS, puts = max(bytesPerS, float64(p.Bytes)/each*1e9), min(mostPuts, 1+int(float64(budget)/3/each))
 	}
@@ -218,7 +223,7 @@ func (p *Probe) stream(peer int) (bytesPerS float64, err error) {
 func (p *Probe) sink(peer int) (err error) {
 	for burst := 1; burst <= bursts && err == nil; burst++ {
 		if err = p.await(sentSignal, burst); err == nil {
-			err = p.tell(peer, landedSignal, 1)
+			err = p.signal(peer, landedSignal, 1)
 		}
 	}
 	return err

@@ -11,22 +11,22 @@ type Pair [2]int
 // as many others.
 func Rounds(members []int, limit int, seed uint64) (rounds [][]Pair) {
 	const nobody = -1
-	seats := append([]int(nil), members...)
-	if len(seats)%2 == 1 {
-		seats = append(seats, nobody)
+	circle := append([]int(nil), members...)
+	if len(circle)%2 == 1 {
+		circle = append(circle, nobody)
 	}
-	turning := len(seats) - 1 // the last seat stays, and the others turn about it
+	turning := len(circle) - 1 // the circle method: the last member stays, and the others turn about it
 	count := turning
 	if limit > 0 && limit < turning {
 		count = limit + len(members)%2 // since one of an odd number sits each round out
-		rand.New(rand.NewPCG(seed, 0)).Shuffle(len(seats), func(i, j int) { seats[i], seats[j] = seats[j], seats[i] })
+		rand.New(rand.NewPCG(seed, 0)).Shuffle(len(circle), func(i, j int) { circle[i], circle[j] = circle[j], circle[i] })
 	}
 	for turn := range count {
 		var round []Pair
-		for distance := range len(seats) / 2 {
-			a, b := seats[(turn+distance)%turning], seats[(turn+turning-distance)%turning]
+		for distance := range len(circle) / 2 {
+			a, b := circle[(turn+distance)%turning], circle[(turn+turning-distance)%turning]
 			if distance == 0 {
-				b = seats[turning]
+				b = circle[turning]
 			}
 			if a != nobody && b != nobody {
 				round = append(round, Pair{min(a, b), max(a, b)})

@@ -25,10 +25,10 @@ func (r Reading) costs() [2]float64 {
 // Link is what is known of a pair.
 type Link struct {
 	Pair
-	Reading      // the best, if there were several
-	Across  bool // hosts
-	Suspect bool
-	excuses int // readings that were slow only as a healthy pair's then was
+	Reading           // the best, if there were several
+	Across       bool // hosts
+	Suspect      bool
+	slowControls int // retries in which a healthy pair, as a control, was as slow
 }
 
 // Survey measures pairs and judges them. It runs on one rank.
@@ -37,8 +37,8 @@ type Survey struct {
 	Threshold float64  // by how much a pair must be slower than its class, as a fraction
 	Serial    bool
 	Rest      time.Duration // before the suspects are measured again, so that one disturbance does not spoil every try
-	// Hobbled, if not nil, tells the pairs that are slow for a known reason, and so are not compared.
-	Hobbled func(Pair) bool
+	// SharesCPU, if not nil, tells the pairs whose ranks have one CPU between them, which are not compared.
+	SharesCPU func(Pair) bool
 	// Measure has each of some disjoint pairs measured, at the same time.
 	Measure func([]Pair) ([]Reading, error)
 
@@ -84,12 +84,12 @@ func (s *Survey) Run(rounds [][]Pair) error {
 		}
 	}
 	for _, l := range s.Links {
-		l.Suspect = l.Suspect && (l.Failure != "" || 2*l.excuses < retries)
+		l.Suspect = l.Suspect && (l.Failure != "" || 2*l.slowControls < retries)
 	}
 	return nil
 }
 
-func (s *Survey) compares(l *Link) bool { return s.Hobbled == nil || !s.Hobbled(l.Pair) }
+func (s *Survey) compares(l *Link) bool { return s.SharesCPU == nil || !s.SharesCPU(l.Pair) }
 
 func (s *Survey) exceeds(l *Link, n *norm) bool { return s.compares(l) && n.exceededBy(l.Reading, nil) }
 
@@ -120,11 +120,11 @@ func (s *Survey) retry(norms map[bool]*norm, try int) error {
 			if l.Suspect = l.Failure != "" || s.exceeds(l, n); !l.Suspect || l.Failure != "" || width > 1 || n.typical == l {
 				continue
 			}
-			control, err := s.Measure([]Pair{n.typical.Pair}) // which shows a slow spell that has hit everyone
+			control, err := s.Measure([]Pair{n.typical.Pair}) // which shows a slow period that has hit everyone
 			if err != nil {
 				return err
 			} else if !n.exceededBy(l.Reading, &control[0]) {
-				l.excuses++
+				l.slowControls++
 			}
 		}
 	}

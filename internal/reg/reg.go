@@ -2,7 +2,6 @@
 package reg
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/ginbench/ginbench/gin"
@@ -16,29 +15,17 @@ import (
 // would time a look-up.
 var Uncached = map[string]string{"FI_MR_CACHE_MAX_COUNT": "0", "UCX_RCACHE_ENABLE": "n", "UCX_IB_REG_METHODS": "direct"}
 
-// Subject is one kind of memory on one transport.
-type Subject struct {
+// subject is one kind of memory on one transport.
+type subject struct {
 	Domain   *memory.Domain
 	Provider string
 	Kind     memory.Kind
-	Largest  int // size
-
-	buffer []byte
+	buffer   []byte // which lasts as long as the domain
 }
 
-// Benchmarks returns the two halves of a registration.
-func (s *Subject) Benchmarks() []kernel.Benchmark {
-	return []kernel.Benchmark{half{s, "register"}, half{s, "deregister"}}
-}
-
-// Allocate takes the memory, which lasts as long as the domain.
-func (s *Subject) Allocate() (err error) {
-	s.buffer, err = s.Domain.Allocate(s.Kind, s.Largest)
-	return err
-}
-
+// half is a benchmark of registering or of deregistering.
 type half struct {
-	*Subject
+	*subject
 	op string
 }
 
@@ -102,11 +89,14 @@ func (t *timer) Run(round kernel.Round, laps *kernel.Laps) error {
 
 func (t *timer) Verify(round kernel.Round) error {
 	return t.inParts(round, func(pattern kernel.Pattern, memory []byte, at int) error {
-		var mismatch kernel.Mismatch
 		err := t.Domain.Read(t.Kind, t.part[:len(memory)], memory)
-		mismatch.Check(pattern, t.part, 0, len(memory))
-		mismatch.Offset += at
-		if err = cmp.Or(err, mismatch.Err()); err != nil {
+		if err == nil {
+			var mismatch kernel.Mismatch
+			mismatch.Check(pattern, t.part, 0, len(memory))
+			mismatch.Offset += at
+			err = mismatch.Err()
+		}
+		if err != nil {
 			return fmt.Errorf("after deregistering: %w", err)
 		}
 		return nil

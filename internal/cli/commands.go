@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ginbench/ginbench/internal/p2p"
+)
+
+// command describes one of ginbench's.
+type command struct {
+	name, summary string
+	operands      string // for the usage line; without any, none are accepted
+	examples      []string
+	programs      []string // of nccl-tests, for which it stands in when ginbench is called by such a name
+	// new defines the command's flags, and returns the action that holds their values.
+	new func(command, *pflag.FlagSet) action
+
+	program string // which of programs it was called as, if any
+}
+
+// action is a command at work. One that needs ranks embeds job, and any other embeds tool.
+type action interface {
+	// validate checks the parsed flags against each other.
+	validate(*pflag.FlagSet) error
+	// run returns the status to exit with, which counts only if there is no error.
+	run(*invocation) (int, error)
+	// refuse reports a usage error instead, and returns the status to exit with.
+	refuse(*invocation, error) int
+}
+
+// commands is the table of them all, in the order of --help.
+func commands() []command {
+	return slices.Concat([]command{
+		pointToPointCommand(p2p.PingPong, "Latency: half the round trip between two ranks.",
+			"--gin_op put -b 8 -e 64K", "--gin_strong_signal --histogram"),
+		pointToPointCommand(p2p.Ping, "Time from posting one operation until it is locally complete.", "--gin_op get -e 4K"),
+		pointToPointCommand(p2p.Bandwidth, "Bandwidth and message rate, timed until the target has the last byte.",
+			"-b 1M -e 1M --gin_bd", "-b 8 -e 8 -t 32 --gin_ag --engine queue"),
+	}, collectiveCommands(), []command{
+		regCommand,
+		pairsCommand,
+		checkCommand,
+		infoCommand,
+		showCommand,
+		importCommand,
+		compareCommand,
+		historyCommand,
+		reportCommand,
+		completionCommand(),
+	})
+}
+
+func examplesOf(name string, flags []string) (examples []string) {
+	for _, f := range flags {
+		examples = append(examples, "ginbench "+name+" "+f)
+	}
+	return examples
+}
+
+func commandNames() (names []string) {
+	for _, c := range commands() {
+		names = append(names, c.name)
+	}
+	return names
+}
+
+// findCommand gives the default command with its error.
+func findCommand(name string) (command, error) {
+	for _, c := range commands() {
+		if c.name == name {
+			return c, nil
+		}
+	}
+	return defaultCommand, usagef("unknown command %q%s", name, cmp.Or(suggestion(name, "", commandNames()), "; ginbench --help lists them"))
+}
+
+func (c command) start() (action, *pflag.FlagSet) {
+	flags := pflag.NewFlagSet(c.title(), pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	flags.SortFlags = false
+	a := c.new(c, flags)
+	flags.BoolP("help", "h", false, "print this help")
+	return a, flags
+}
+
+func (c command) title() string { return cmp.Or(c.program, strings.TrimSpace("ginbench "+c.name)) }
+
+func (c command) help(flagUsages string) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s\n\nUsage: %s [flags]\n", c.summary, strings.TrimSpace(c.title()+" "+c.operands))
+	if c.name == "" {
+		text.WriteString("       ginbench COMMAND [flags]\n\nCommands (each has its own --help):\n")
+		for _, other := range commands() {
+			fmt.Fprintf(&text, "  %-15s %s\n", other.name, other.summary)
+		}
+	}
+	fmt.Fprintf(&text, "\nExamples:\n  %s\n\nFlags:\n%s", strings.Join(c.examples, "\n  "), flagUsages)
+	return text.String()
+}

@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os/exec"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ginbench/ginbench/internal/dynlib"
+	"github.com/ginbench/ginbench/internal/run"
+	"github.com/ginbench/ginbench/internal/text"
+	"github.com/ginbench/ginbench/results"
+)
+
+var infoCommand = command{name: "info", summary: "Transports, GPUs and launchers on this host, and how to get those that are missing.",
+	examples: []string{"ginbench info"}, new: newInfo}
+
+// infoTool embeds job only so that, under a launcher, a usage error is reported once.
+type infoTool struct {
+	job
+	format string
+}
+
+func newInfo(_ command, flags *pflag.FlagSet) action {
+	i := &infoTool{newJob(), "table"}
+	addChoice(flags, &i.format, "format", "what to print", "table", "json")
+	return i
+}
+
+func (*infoTool) validate(*pflag.FlagSet) error { return nil }
+
+func (i *infoTool) run(in *invocation) (int, error) {
+	in.printOnce(takeInventory(in.build.Version).format(i.format))
+	return run.ExitOK, nil
+}
+
+// component is something that ginbench can use. If it is missing, Detail says why and how to get it.
+type component struct {
+	Name      string `json:"name"`
+	Available bool   `json:"available"`
+	Detail    string `json:"detail"`
+}
+
+func newComponent(name, detail string, absent error) component {
+	if absent != nil {
+		return component{name, false, absent.Error()}
+	}
+	return component{name, true, detail}
+}
+
+type inventory struct {
+	Version    string         `json:"version"`
+	Transports []component    `json:"transports"`
+	Launchers  []component    `json:"launchers"`
+	GPUs       []*results.GPU `json:"gpus"`
+}
+
+func takeInventory(version string) inventory {
+	found := inventory{Version: version, GPUs: run.GPUs()}
+	for _, t := range run.Transports() {
+		detail, absent := t.Probe()
+		found.Transports = append(found.Transports, newComponent(t.Name, detail, absent))
+	}
+	program := func(name, source string) component {
+		path, err := exec.LookPath(name)
+		if err != nil {
+			err = errors.New("not on the PATH; it comes with " + source)
+		}
+		return newComponent(name, path, err)
+	}
+	library, err := dynlib.Open("libpmix.so.2")
+	if err != nil {
+		err = errors.New("libpmix.so.2 is not on the loader's path; install libpmix for srun --mpi=pmix (Open MPI's own copy is found without it)")
+	}
+	found.Launchers = []component{
+		{"local", true, "built in: --np N"}, {"pmi", true, "built in: MPICH's mpirun, srun --mpi=pmi2"},
+		newComponent("pmix", library.Name+": Open MPI's mpirun, srun --mpi=pmix", err), {"slurm", true, "built in: srun --mpi=none"},
+		program("mpirun", "Open MPI or MPICH"), program("srun", "Slurm"),
+	}
+	return found
+}
+
+func (i inventory) format(format string) string {
+	if format == "json" {
+		encoded, _ := json.MarshalIndent(i, "", "  ") // text and booleans always marshal
+		return string(encoded) + "\n"
+	}
+	var page strings.Builder
+	section := func(title string, components []component) {
+		fmt.Fprintf(&page, "\n%s\n", title)
+		for _, c := range components {
+			lead := fmt.Sprintf("  %-7s %-8s ", c.Name, map[bool]string{true: "found", false: "missing"}[c.Available])
+			page.WriteString(text.Wrap(lead, strings.Repeat(" ", len(lead)), text.Words(c.Detail)))
+		}
+	}
+	fmt.Fprintf(&page, "ginbench %s\n", i.Version)
+	section("Transports", i.Transports)
+	section("Launchers", i.Launchers)
+	var gpus []component
+	for ordinal, g := range i.GPUs {
+		gpus = append(gpus, component{strconv.Itoa(ordinal), true, gpuSummary(g)})
+	}
+	if gpus != nil {
+		section("GPUs", gpus)
+	}
+	return page.String()
+}
+
+func gpuSummary(g *results.GPU) string {
+	facts := []string{g.Name, g.UUID, "PCI " + g.PCI, "CUDA " + g.CUDA}
+	add := func(label, value string) {
+		if value != "" {
+			facts = append(facts, label+" "+value)
+		}
+	}
+	add("driver", g.Driver)
+	if g.NUMANode != nil {
+		add("NUMA node", strconv.Itoa(*g.NUMANode))
+	}
+	add("near CPUs", g.NearCPUs)
+	add("NVLink to", strings.Join(g.NVLinkPeers, " "))
+	if g.Before != nil {
+		add("clocks", fmt.Sprintf("%d and %d MHz", g.Before.SMClockMHz, g.Before.MemoryClockMHz))
+		add("held back by", strings.Join(g.Before.Throttled, " "))
+	}
+	return strings.Join(facts, ", ")
+}

@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ginbench/ginbench/internal/export"
+	"github.com/ginbench/ginbench/internal/run"
+)
+
+// job is what all commands that need ranks have in common. The command's validate sets its Work.
+type job struct {
+	run.Options
+	seconds float64 // the timeout
+}
+
+func newJob() job {
+	return job{run.Options{Transport: run.Auto, Format: export.Table, Labels: map[string]string{}}, 30}
+}
+
+// addFlags offers the transports that pass a test, and the formats that hold the content.
+func (j *job) addFlags(flags *pflag.FlagSet, content export.Content, offered func(run.Transport) bool) {
+	transports := slices.DeleteFunc(run.Transports(), func(t run.Transport) bool { return !offered(t) })
+	flags.Var(count[int]{&j.Ranks, 1, 4096}, "np", "start N ranks on this host (default: 2, if no launcher has started any)")
+	addChoice(flags, &j.Transport, "transport", "path between the ranks", slices.Insert(transports, 0, run.Auto)...)
+	flags.StringVar(&j.Interface, "interface", "", "network interface for tcp: a `NAME`, an address or a subnet")
+	flags.Var(count[int]{&j.Hosts, 1, 1 << 20}, "require_hosts", "fail unless the ranks are on exactly N hosts")
+	flags.VarP(decimal{&j.seconds, "SECONDS", "seconds from 0.001 to 1000000, or 0 for no limit",
+		func(x float64) bool { return x == 0 || x >= 1e-3 && x <= 1e6 }}, "timeout", "T", "longest wait without progress; 0 for no limit")
+
+	addChoice(flags, &j.Format, "format", "what to print", export.Formats(content)...)
+	flags.StringVarP(&j.File, "output_file", "J", "", "also write the record, as JSON, to `FILE`")
+	flags.StringVar(&j.Store, "store", "", "also add the record to the store in `DIR`")
+	flags.Var(count[int]{&j.Launches, 1, 1 << 20}, "repeat", "make N fresh launches, one after another")
+	flags.Var(labels(j.Labels), "label", "add a label to the record; may be repeated")
+	flags.Bool("version", false, "print the version")
+}
+
+func anyTransport(run.Transport) bool { return true }
+
+// rule says why a flag that was given would have no effect, or else nothing.
+type rule func(name string) string
+
+// checkFlags refuses the first flag that breaks a rule, of the job's or of those given.
+func (j *job) checkFlags(flags *pflag.FlagSet, rules ...rule) (err error) {
+	flags.Visit(func(flag *pflag.Flag) {
+		for _, misplaced := range append(rules, j.misplaced) {
+			if reason := misplaced(flag.Name); err == nil && reason != "" {
+				err = usagef("%s %s", flagName(flag), reason)
+			}
+		}
+	})
+	return err
+}
+
+// hideMisplaced keeps out of the help the flags that are defined only so that their error can be clear.
+func hideMisplaced(flags *pflag.FlagSet, misplaced rule) {
+	flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = flag.Hidden || misplaced(flag.Name) != "" })
+}
+
+func flagName(flag *pflag.Flag) string {
+	if flag.Shorthand == "" {
+		return "--" + flag.Name
+	}
+	return "-" + flag.Shorthand + "/--" + flag.Name
+}
+
+func (j *job) misplaced(name string) string {
+	switch {
+	case name == "histogram" && !j.Format.Histograms && j.File == "" && j.Store == "":
+		return fmt.Sprintf("has no place in --format %s; use table or json, or add -J", j.Format)
+	case name == "output_file" && (j.File == "" || j.File == "-"):
+		return "needs a file name; for standard output use --format json"
+	case name == "store" && j.Store == "":
+		return "needs the name of a folder"
+	case name == "repeat" && j.Launches > 1 && j.File != "":
+		return "would have each launch replace the -J file; use --store, or --format json"
+	case name == "repeat" && j.Launches > 1 && j.Format.OnlyLatest:
+		return "would give each series several values; use --store, and then ginbench show"
+	case name == "interface" && !j.Transport.Interface:
+		return "applies to --transport tcp; MPI, libfabric and UCX have settings of their own, such as FI_TCP_IFACE and UCX_NET_DEVICES"
+	}
+	return ""
+}
+
+// stepTimeout is how long one check, or one pair, may make no progress. The ranks that have finished wait for -T.
+func (j *job) stepTimeout(flags *pflag.FlagSet) time.Duration {
+	if flags.Changed("timeout") && j.seconds > 0 { // with no limit, one rank's failure would leave the others waiting
+		return time.Duration(j.seconds / 2 * float64(time.Second))
+	}
+	return 5 * time.Second
+}
+
+func (j *job) options(in *invocation) run.Options {
+	o := j.Options
+	o.Timeout, o.Build, o.Stdout, o.Stderr = time.Duration(j.seconds*float64(time.Second)), in.build, in.stdout, in.stderr
+	o.Command, o.Args = slices.Concat([]string{in.program}, in.args), slices.Concat(strings.Fields(in.command.program), in.args)
+	return o
+}
+
+func (j *job) run(in *invocation) (int, error)      { return run.Main(j.options(in), nil), nil }
+func (j *job) refuse(in *invocation, err error) int { return run.Main(j.options(in), err) }

@@ -1,0 +1,144 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ginbench/ginbench/internal/export"
+	"github.com/ginbench/ginbench/internal/gpu"
+	"github.com/ginbench/ginbench/internal/p2p"
+	"github.com/ginbench/ginbench/internal/run"
+)
+
+// defaultCommand runs when none is named.
+var defaultCommand = command{
+	summary: "Signal ping-pong latency in four variants: weak and strong signal, credits checked and skipped.",
+	examples: []string{
+		"ginbench                   two ranks on this host",
+		"mpirun -np 2 ginbench      or srun -n2 ginbench",
+		"ginbench --engine queue -J record.json",
+	},
+	new: func(c command, flags *pflag.FlagSet) action { return newPointToPoint(c, flags, p2p.PingPong) },
+}
+
+// ginPrograms are nccl-tests' GIN benchmarks, each as a test and the op that it starts from.
+var ginPrograms = map[string]p2p.Spec{
+	"ginSignalLatency_pingPong_perf": {Test: p2p.PingPong, Op: p2p.Signal},
+	"ginPutLatency_pingPong_perf":    {Test: p2p.PingPong, Op: p2p.Put},
+	"ginSignalLatency_ping_perf":     {Test: p2p.Ping, Op: p2p.Signal},
+	"ginPutLatency_ping_perf":        {Test: p2p.Ping, Op: p2p.Put},
+	"ginGetLatency_ping_perf":        {Test: p2p.Ping, Op: p2p.Get},
+	"ginSignalBW_perf":               {Test: p2p.Bandwidth, Op: p2p.Signal},
+	"ginPutBW_perf":                  {Test: p2p.Bandwidth, Op: p2p.Put},
+	"ginGetBW_perf":                  {Test: p2p.Bandwidth, Op: p2p.Get},
+}
+
+func pointToPointCommand(test p2p.Test, summary string, examples ...string) command {
+	c := command{name: string(test), summary: summary, examples: examplesOf(string(test), examples),
+		new: func(c command, flags *pflag.FlagSet) action { return newPointToPoint(c, flags, test) }}
+	for program, spec := range ginPrograms {
+		if spec.Test == test {
+			c.programs = append(c.programs, program)
+		}
+	}
+	return c
+}
+
+type pointToPoint struct {
+	benchmark
+	spec p2p.Spec
+}
+
+func newPointToPoint(c command, flags *pflag.FlagSet, test p2p.Test) action {
+	p := &pointToPoint{newBenchmark(c, 4), p2p.Spec{Test: test, Op: test.Ops()[0], Posts: 1}}
+	if c.name == "" {
+		p.variants = every
+	} else if c.program != "" {
+		p.spec.Op, p.Plan.Iterations, p.Plan.Warmup = ginPrograms[c.program].Op, 500, 50
+	}
+	addChoice(flags, &p.spec.Op, "gin_op", "what to send", test.Ops()...)
+	p.sweep.addFlags(flags, &p.Plan)
+	p.addVariantFlags(flags)
+	flags.VarP(count[int]{&p.Plan.Config.Contexts, 1, 128}, "num_ctas", "c", "contexts, each with a thread of its own")
+	flags.VarP(count[int]{&p.spec.Posts, 1, 4096}, "num_threads", "t", "operations that each context posts in an iteration")
+	flags.BoolVar(&p.spec.Aggregate, "gin_ag", false, "ring the doorbell once an iteration")
+	flags.BoolVar(&p.spec.Bidirectional, "gin_bd", false, "both ranks send, and their rates add up")
+	p.addEngineFlags(flags)
+	addChoice(flags, &p.GPU.Memory[0], "local_mem_type", "memory of rank 0 (default: device, where it can be)", gpu.HostMemory, gpu.DeviceMemory)
+	addChoice(flags, &p.GPU.Memory[1], "remote_mem_type", "memory of rank 1", gpu.HostMemory, gpu.DeviceMemory)
+	addChoice(flags, &p.GPU.Path, "gpu_path", "who trades with whom (default: by the GPUs found)", gpu.GPUToGPU, gpu.OneGPU, gpu.GPUToHost)
+	flags.BoolVar(&p.GPU.Reference, "gpu_reference", false, "with signal ping-pong, also time it unsampled, and a bare kernel")
+	p.addFlags(flags, export.Benchmarks, anyTransport)
+	hideMisplaced(flags, p.owner)
+	return p
+}
+
+// owner names the commands that a flag belongs to, if this one is not among them.
+func (p *pointToPoint) owner(flag string) string {
+	switch {
+	case p.spec.Test != p2p.Bandwidth && slices.Contains([]string{"num_ctas", "num_threads", "gin_ag", "gin_bd"}, flag):
+		return "bw"
+	case p.command.name == "" && slices.Contains(slices.Concat(sizeFlags, variantFlags, []string{"gin_op"}), flag):
+		return "pingpong, ping and bw"
+	}
+	return ""
+}
+
+func (p *pointToPoint) foreign(name string) string {
+	// The latency programs of nccl-tests take -c 1 and -t 1.
+	harmless := p.command.program != "" && p.spec.Posts == 1 && p.Plan.Config.Contexts == 1 && strings.HasPrefix(name, "num_")
+	if owner := p.owner(name); owner != "" && !harmless {
+		return fmt.Sprintf("does not apply to %s; it belongs to %s", p.command.title(), owner)
+	}
+	return ""
+}
+
+func (p *pointToPoint) misplaced(name string) string {
+	switch {
+	// The signal programs of nccl-tests take sizes too, and repeat one measurement for each.
+	case p.spec.Op == p2p.Signal && slices.Contains(sizeFlags, name) && p.command.program == "":
+		return "does not apply to --gin_op signal, which has no size; try --gin_op put or put_signal"
+	case name == "gin_strong_signal" && !p.spec.Op.Signals():
+		return "needs an op with a signal: --gin_op signal or put_signal"
+	case name == "gpu_reference" && (p.spec.Test != p2p.PingPong || p.spec.Op != p2p.Signal):
+		return "applies only to signal ping-pong"
+	case name == "gpu_reference" && p.Format.NCCLTests:
+		return "adds rows, which --format nccl has no room for"
+	case name == "transport" && p.Transport.OnlyLibrary && (p.spec.Test != p2p.PingPong || p.NeedsGPU(p.Transport)):
+		return p.Transport.Name + " has only pingpong and the collectives, in host memory"
+	case name == "np" && p.Ranks != 2:
+		return fmt.Sprintf("%d: %v", p.Ranks, run.ErrTwoRanks)
+	}
+	return ""
+}
+
+func (p *pointToPoint) validate(flags *pflag.FlagSet) (err error) {
+	if p.Transport.OnlyLibrary && !flags.Changed("variants") {
+		if p.variants = ""; p.command.name != "" && p.command.program == "" && !flags.Changed("gin_op") {
+			p.spec.Op = p2p.Put // a send, which has a size
+		}
+	}
+	if err := p.check(flags, p.foreign, p.ginRule(p.Transport.OnlyLibrary), p.sweep.misplaced, p.misplaced); err != nil {
+		return err
+	}
+	if _, err := p.GPUMethod(p.Transport); err != nil && p.NeedsGPU(p.Transport) {
+		return err
+	}
+	if p.spec.Op != p2p.Signal {
+		if p.Plan.Sizes, err = p.sweep.sizes(flags); err != nil {
+			return err
+		}
+	}
+	work := run.PointToPoint{Benchmark: p.Benchmark, Spec: p.spec}
+	for _, spec := range work.Specs() {
+		if least := spec.LeastDepth(); least > spec.Config.QueueDepth {
+			return usagef("--gin_tx_depth %d is too small: %s %s would overrun a queue of fewer than %d entries%s",
+				spec.Config.QueueDepth, spec.Test, spec.Op, least, map[bool]string{true: " when it skips the credit check"}[spec.SkipCredit])
+		}
+	}
+	p.Work, p.Layout.Sizes = work, p.Plan.Sizes
+	return nil
+}

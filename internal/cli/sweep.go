@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"github.com/spf13/pflag"
+
+	"github.com/ginbench/ginbench/internal/bench"
+)
+
+const mostSizes, mostIterations = 10000, 1e15
+
+// sweep is the sizes that the flags ask for.
+type sweep struct {
+	least, most, step int
+	factor            float64
+	lenient           bool // takes both a step and a factor, as the programs of nccl-tests do
+}
+
+func newSweep(least int) sweep { return sweep{least: least, most: 4 << 20, factor: 2} }
+
+var sizeFlags = []string{"minbytes", "maxbytes", "stepfactor", "stepbytes"}
+
+// addFlags also defines those that say how each size is measured.
+func (s *sweep) addFlags(flags *pflag.FlagSet, plan *bench.Plan) {
+	factor := decimal{&s.factor, "X", "a factor above 1", func(x float64) bool { return x > 1 }}
+	if s.factor == 0 { // the programs of nccl-tests step by -i unless this is above 1
+		factor.valid = func(x float64) bool { return x >= 1 || x == 0 }
+	}
+	ifAutomatic := func(iterations int64, usual string) string {
+		if iterations != bench.Automatic {
+			return ""
+		}
+		return " (default: " + usual + ")"
+	}
+	flags.VarP(byteSize{&s.least}, "minbytes", "b", "smallest size")
+	flags.VarP(byteSize{&s.most}, "maxbytes", "e", "largest size")
+	flags.VarP(factor, "stepfactor", "f", "multiply the size by this at each step")
+	flags.VarP(byteSize{&s.step}, "stepbytes", "i", "add this at each step instead")
+	flags.VarP(count[int64]{&plan.Iterations, 1, mostIterations}, "iters", "n", "timed iterations"+ifAutomatic(plan.Iterations, "until the mean is steady"))
+	flags.VarP(count[int64]{&plan.Warmup, 0, mostIterations}, "warmup_iters", "w", "untimed iterations first, at least"+ifAutomatic(plan.Warmup, "10 ms of them"))
+	flags.BoolVar(&plan.Histogram, "histogram", false, "give each row's histogram")
+}
+
+func (s *sweep) misplaced(name string) string {
+	if name == "stepfactor" && s.step > 0 && !s.lenient {
+		return "and -i/--stepbytes exclude each other: give either, not both"
+	}
+	return ""
+}
+
+// sizes first lets a default give way to the end of the range that was named.
+func (s *sweep) sizes(flags *pflag.FlagSet) (sizes []int, err error) {
+	if !flags.Changed("minbytes") {
+		s.least = min(s.least, s.most)
+	} else if !flags.Changed("maxbytes") {
+		s.most = max(s.least, s.most)
+	}
+	if s.least > s.most {
+		return nil, usagef("-b/--minbytes (%d) is above -e/--maxbytes (%d)", s.least, s.most)
+	}
+	for size := s.least; size <= s.most; {
+		if sizes = append(sizes, size); len(sizes) > mostSizes {
+			return nil, usagef("the sweep has more than %d sizes; raise -i/--stepbytes or -f/--stepfactor", mostSizes)
+		}
+		if s.step > 0 {
+			size += s.step
+		} else { // at least one more, or 0 and small sizes would repeat for ever
+			size = max(size+1, int(min(float64(size)*s.factor, largestSize+1)))
+		}
+	}
+	return sizes, nil
+}

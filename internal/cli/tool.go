@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ginbench/ginbench/internal/run"
+	"github.com/ginbench/ginbench/internal/series"
+	"github.com/ginbench/ginbench/internal/store"
+)
+
+// tool is what all commands that start no ranks have in common.
+type tool struct{}
+
+func (tool) validate(*pflag.FlagSet) error        { return nil }
+func (tool) refuse(in *invocation, err error) int { return run.Complain(in.stderr, err) }
+
+// moment is a date, a time, or a number of days ago.
+type moment struct {
+	target *time.Time
+	isEnd  bool // so that it takes in the whole of its day, minute or second
+}
+
+func (m moment) Type() string   { return "DATE" }
+func (m moment) String() string { return "" }
+
+func (m moment) Set(text string) (err error) {
+	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
+		*m.target = time.Now().AddDate(0, 0, -int(days))
+		return nil
+	}
+	for _, layout := range []string{time.DateOnly, time.RFC3339, "2006-01-02T15:04:05", time.DateTime, "2006-01-02T15:04", "2006-01-02 15:04"} {
+		if *m.target, err = time.ParseInLocation(layout, text, time.Local); err == nil {
+			switch {
+			case !m.isEnd:
+			case layout == time.DateOnly:
+				*m.target = m.target.AddDate(0, 0, 1)
+			case strings.HasSuffix(layout, ":04"):
+				*m.target = m.target.Add(time.Minute)
+			default:
+				*m.target = m.target.Add(time.Second)
+			}
+			return nil
+		}
+	}
+	return errors.New("want a date such as 2026-03-31, a time such as 2026-03-31T22:00:00Z, or days ago such as 7d")
+}
+
+// addSelectionFlags names the flags with a prefix, and describes them as picking whose launches.
+func addSelectionFlags(flags *pflag.FlagSet, s *store.Selection, prefix, whose string) {
+	s.Labels = labels{}
+	flags.Var(labels(s.Labels), prefix+"label", "take "+whose+" with this label; may be repeated")
+	flags.Var(moment{&s.Since, false}, prefix+"since", "take "+whose+" from this date on")
+	flags.Var(moment{&s.Until, true}, prefix+"until", "take "+whose+" up to and including this date")
+	flags.Var(count[int]{&s.Last, 1, 1 << 30}, prefix+"last", "take only the latest N "+whose+" of each benchmark")
+}
+
+// analysis holds the flags that compare, history and report share.
+type analysis struct {
+	threshold float64
+	statistic series.Statistic
+	only      pattern
+}
+
+func (a *analysis) addFlags(flags *pflag.FlagSet) {
+	a.threshold, a.statistic = 0.05, series.Median
+	flags.Var(percentage{&a.threshold}, "threshold", "the least change that matters")
+	addChoice(flags, &a.statistic, "statistic", "the figure of each launch", series.Statistics...)
+	flags.Var(&a.only, "only", "take the rows whose names match")
+}
+
+// load names each damaged file, and goes on.
+func (a *analysis) load(in *invocation, path string) ([]*series.Launch, []store.Damage, error) {
+	launches, damaged, err := store.Load(path)
+	for _, d := range damaged {
+		in.warn(d.Err)
+	}
+	if err == nil && len(launches) == 0 {
+		err = fmt.Errorf("there are no results in %s", path)
+	}
+	if err == nil && a.only.Regexp != nil {
+		if launches = store.KeepRows(launches, a.only.Regexp); len(launches) == 0 {
+			err = fmt.Errorf("--only matches no row in %s", path)
+		}
+	}
+	if err != nil {
+		return nil, nil, usage(err)
+	}
+	return launches, damaged, nil
+}

@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"bytes"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ginbench/ginbench/internal/history"
+	"github.com/ginbench/ginbench/internal/output"
+	"github.com/ginbench/ginbench/internal/page"
+	"github.com/ginbench/ginbench/internal/run"
+	"github.com/ginbench/ginbench/internal/series"
+	"github.com/ginbench/ginbench/internal/store"
+)
+
+var (
+	historyCommand = command{name: "history", operands: "DIR", new: newHistory,
+		summary:  "Find where a store's series shifted, and which drift.",
+		examples: examplesOf("history", []string{"store", "store --since 90d --only all_reduce --statistic p99"})}
+	reportCommand = command{name: "report", operands: "DIR -o FILE.html", new: newReport,
+		summary:  "Write a store's verdicts and plots as one page that works offline.",
+		examples: examplesOf("report", []string{"store -o report.html", "store -o report.html --new_label night=2026-03-31"})}
+)
+
+func (a *analysis) loadSelected(in *invocation, selection store.Selection) ([]*series.Launch, []store.Damage, error) {
+	if len(in.operands) != 1 {
+		return nil, nil, usagef("name one folder, or one file")
+	}
+	launches, damaged, err := a.load(in, in.operands[0])
+	if launches = selection.Of(launches); err == nil && len(launches) == 0 {
+		err = usagef("no launch in %s matches the selection", in.operands[0])
+	}
+	return launches, damaged, err
+}
+
+func (a *analysis) analyze(launches []*series.Launch) *history.Result {
+	return history.Analyze(launches, history.Options{Threshold: a.threshold, Statistic: a.statistic})
+}
+
+type historyTool struct {
+	tool
+	analysis
+	selection store.Selection
+	format    string
+}
+
+func newHistory(_ command, flags *pflag.FlagSet) action {
+	h := &historyTool{format: "table"}
+	h.addFlags(flags)
+	addSelectionFlags(flags, &h.selection, "", "launches")
+	addChoice(flags, &h.format, "format", "what to print", "table", "json")
+	return h
+}
+
+func (h *historyTool) run(in *invocation) (int, error) {
+	launches, _, err := h.loadSelected(in, h.selection)
+	if err != nil {
+		return 0, err
+	}
+	return run.ExitOK, h.analyze(launches).Write(in.stdout, h.format)
+}
+
+type reportTool struct {
+	tool
+	sides
+	selection store.Selection
+	file      string
+}
+
+func newReport(_ command, flags *pflag.FlagSet) action {
+	r := &reportTool{}
+	flags.StringVarP(&r.file, "output", "o", "", "the `FILE` to write")
+	addSelectionFlags(flags, &r.selection, "", "launches")
+	r.addFlags(flags)
+	return r
+}
+
+// Unless flags say otherwise, a report sets so many of each benchmark's latest launches against those before.
+const usualNew, usualBase = 5, 50
+
+func (r *reportTool) run(in *invocation) (int, error) {
+	if r.file == "" {
+		return 0, usagef("report needs -o FILE.html")
+	}
+	file, err := output.OpenFile(r.file)
+	if err != nil {
+		return 0, usage(err)
+	}
+	launches, damaged, err := r.loadSelected(in, r.selection)
+	if err != nil {
+		return 0, err
+	}
+	if slices.ContainsFunc(launches, func(l *series.Launch) bool { return sameFile(l.File, r.file) }) {
+		return 0, usagef("-o %s holds results, which the page would replace", r.file)
+	}
+	folder, _ := filepath.Abs(in.operands[0])
+	content := page.Content{Title: "ginbench: " + filepath.Base(folder), Launches: launches, History: r.analyze(launches)}
+	for _, d := range damaged {
+		content.Notes = append(content.Notes, d.Err.Error())
+	}
+	base := launches
+	if !r.fresh.Narrows() {
+		r.fresh.Last = usualNew
+		content.Notes = append(content.Notes, fmt.Sprintf("The latest %d launches of each benchmark that still runs are taken as new.", usualNew))
+		runs := map[series.Curve]bool{}
+		for _, l := range r.fresh.Of(launches) {
+			runs[l.Benchmark()] = true
+		}
+		base = slices.DeleteFunc(slices.Clone(base), func(l *series.Launch) bool { return !runs[l.Benchmark()] })
+	}
+	if !r.base.Narrows() {
+		r.base.Last = usualBase
+	}
+	if _, none := r.baseline(base, r.fresh.Of(launches)); none != nil { // as on the first night
+		base, content.Notes = nil, append(content.Notes, "The selection leaves no baseline to compare with.")
+	}
+	if base != nil || r.pinned != "" || r.limits != "" {
+		if content.Comparison, err = r.compare(in, base, launches, damaged); err != nil {
+			return 0, err
+		}
+	}
+	var text bytes.Buffer
+	if err := page.Write(&text, content); err != nil {
+		return 0, err
+	}
+	return run.ExitOK, file.Replace(text.Bytes())
+}

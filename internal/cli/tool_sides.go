@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ginbench/ginbench/internal/compare"
+	"github.com/ginbench/ginbench/internal/series"
+	"github.com/ginbench/ginbench/internal/store"
+)
+
+// sides holds the flags that say what is compared with what.
+type sides struct {
+	analysis
+	base, fresh    store.Selection
+	pinned, limits string
+}
+
+func (s *sides) addFlags(flags *pflag.FlagSet) {
+	s.analysis.addFlags(flags)
+	addSelectionFlags(flags, &s.base, "base_", "launches of the baseline")
+	addSelectionFlags(flags, &s.fresh, "new_", "new launches")
+	flags.StringVar(&s.pinned, "pinned", "", "also compare with this fixed baseline, a file or a `DIR`, so that slow drift cannot hide")
+	flags.StringVar(&s.limits, "limits", "", "also hold the new launches to the absolute limits in a TOML `FILE`")
+}
+
+// compare takes the launches of the baseline, which may be nil, and the new ones, before their selection.
+// damaged is of the new side's folder.
+func (s *sides) compare(in *invocation, base, unselected []*series.Launch, damaged []store.Damage) (_ *compare.Result, err error) {
+	options := compare.Options{Threshold: s.threshold, Statistic: s.statistic}
+	fresh := s.fresh.Of(unselected)
+	if !s.fresh.Narrows() && s.base.Narrows() {
+		fresh = without(fresh, s.base.Of(base))
+	}
+	if len(fresh) == 0 {
+		options.Unreadable = append(options.Unreadable, "the selection leaves no new launch")
+	}
+	for _, d := range damaged {
+		// In a store that holds both sides, a file that was damaged long ago must not fail every night.
+		if len(fresh) == len(unselected) || s.fresh.Spans(d.Time) && slices.Contains(fresh, s.nearest(unselected, d)) {
+			options.Unreadable = append(options.Unreadable, d.Err.Error())
+		}
+	}
+	var baselines []compare.Baseline
+	if base != nil {
+		if base, err = s.baseline(base, fresh); err != nil {
+			return nil, err
+		}
+		baselines = append(baselines, compare.Baseline{Name: "base", Launches: base})
+	}
+	if s.pinned != "" {
+		pinned, _, err := s.load(in, s.pinned)
+		if err != nil {
+			return nil, err
+		}
+		if rest := without(pinned, fresh); len(rest) > 0 {
+			pinned = rest
+		}
+		baselines = append(baselines, compare.Baseline{Name: "pinned", Launches: pinned})
+	}
+	if s.limits != "" {
+		if options.Limits, err = compare.ReadLimits(s.limits); err != nil {
+			return nil, usage(err)
+		}
+	}
+	return compare.Compare(baselines, fresh, options), nil
+}
+
+// nearest gives the launch that a damaged file was most likely made with, or nil.
+func (s *sides) nearest(launches []*series.Launch, d store.Damage) *series.Launch {
+	if launches = (store.Selection{Since: s.fresh.Since, Until: s.fresh.Until}).Of(launches); len(launches) == 0 {
+		return nil
+	}
+	return slices.MinFunc(launches, func(a, b *series.Launch) int { return cmp.Compare(a.Time.Sub(d.Time).Abs(), b.Time.Sub(d.Time).Abs()) })
+}
+
+// baseline leaves out the new launches, which would be compared with themselves.
+func (s *sides) baseline(launches, fresh []*series.Launch) ([]*series.Launch, error) {
+	rest, selection := without(launches, fresh), s.base
+	if len(rest) == 0 && !s.fresh.Narrows() && !s.base.Narrows() {
+		return launches, nil // as was asked, and the result says so
+	}
+	// In one store, the latest launches of the baseline are those that came before the new ones.
+	if oneStore := len(rest) < len(launches); oneStore && selection.Last > 0 && selection.Until.IsZero() && len(selection.Labels) == 0 {
+		selection.Until = fresh[len(fresh)-1].Time
+	}
+	if rest = selection.Of(rest); len(rest) == 0 {
+		return nil, usagef("the selection leaves the baseline no launch that is not a new one")
+	}
+	return rest, nil
+}
+
+func without(launches, unwanted []*series.Launch) []*series.Launch {
+	isUnwanted := map[string]bool{}
+	for _, l := range unwanted {
+		isUnwanted[l.ID] = true
+	}
+	return slices.DeleteFunc(slices.Clone(launches), func(l *series.Launch) bool { return isUnwanted[l.ID] })
+}

@@ -1,0 +1,79 @@
+package run
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/check"
+	"github.com/ginbench/ginbench/internal/dynlib"
+	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/memory"
+	"github.com/ginbench/ginbench/internal/output"
+	"github.com/ginbench/ginbench/internal/sys"
+)
+
+// Check runs the conformance suite.
+type Check struct {
+	check.Suite
+	Engine  gin.Engine
+	Guard   bool
+	Seed    int64
+	Repeats int
+	Timeout time.Duration // of one check, and well below the job's
+}
+
+func (Check) validate(fabric.Job) error { return nil }
+
+func (c Check) run(r *rank) error {
+	runtime.GOMAXPROCS(8)                 // a check has up to five threads that spin
+	const forkSafety = "FI_EFA_FORK_SAFE" // without which, before Linux 5.13, that provider aborts at a fork
+	dynlib.SetDefault(forkSafety, "1")
+	gpu, own, err := r.openMemoryGPU(c.Kinds)
+	if err != nil {
+		return err
+	}
+	domain, err := r.openForMemory(r.Transport.host(), gpu)
+	if err != nil {
+		return err
+	}
+	path := domain.Describe()
+	if strings.HasPrefix(path.Provider, "efa") {
+		r.recorder.addVariable(forkSafety, os.Getenv(forkSafety))
+	}
+	setup := check.Setup{Job: r.job, Domain: fabricOf(domain), Engine: c.Engine, Guard: c.Guard, Seed: uint64(c.Seed), Repeats: c.Repeats, Patience: c.Timeout,
+		OpenMemory: func(job fabric.Job) (*memory.Domain, error) { return memory.Open(job, fabricOf(domain), gpu) }}
+	if t := r.Transport; !t.Host {
+		path.Name, path.Provider, setup.NoGIN = t.Name, "", fabric.Unsupported("the litmus tests run on the host's transports only")
+		setup.OpenMemory = func(job fabric.Job) (*memory.Domain, error) { return t.memory(job, gpu) }
+	}
+	if _, err := place(r.job, 0, sys.Clock{}, own, r.recorder); err != nil {
+		return err
+	}
+	if err := r.begin(path.Name); err != nil {
+		return err
+	}
+	if path.Provider != "" {
+		if err := r.recorder.comment("provider " + output.Printable(path.Provider)); err != nil {
+			return err
+		}
+	}
+	all, err := c.Run(setup, path.Name, path.Provider, r.recorder)
+	if err != nil {
+		return err
+	}
+	summary, failed := output.CheckSummary(all)
+	if err := r.recorder.comment(summary); err != nil {
+		return err
+	}
+	if err := domain.Close(); err != nil {
+		return err
+	}
+	if err := closeMemoryGPU(gpu); err != nil || failed == 0 || r.job.Rank() != 0 {
+		return err
+	}
+	return resultError{fmt.Errorf("%d of %d checks failed", failed, len(all))}
+}

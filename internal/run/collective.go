@@ -1,0 +1,166 @@
+package run
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/bench"
+	"github.com/ginbench/ginbench/internal/coll"
+	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/plan"
+	"github.com/ginbench/ginbench/internal/reduce"
+	"github.com/ginbench/ginbench/transport"
+)
+
+// Collective is a benchmark of one collective, in every combination of what is listed.
+type Collective struct {
+	Benchmark
+	Kind       plan.Kind
+	Types      []reduce.Type
+	Ops        []reduce.Op
+	Root       int              // or EveryRoot
+	Algorithms []plan.Algorithm // an empty one is chosen by size
+	InPlace    []bool
+	Library    bool           // call the back end's own collective
+	Like       coll.Benchmark // without its engine and spec
+
+	SkipEmpty  bool // leave out the first sizes, while they are too small for every rank to have a block
+	Timestamps bool
+}
+
+// EveryRoot has each rank be the root in turn.
+const EveryRoot = -1
+
+// collectiveBackEnd is what carries collectives out.
+type collectiveBackEnd struct {
+	engine    coll.Engine
+	transport string
+	gpu       ownGPU
+	// reserve, if not nil, takes the memory that the layouts need, or says that they do not fit. It is collective.
+	reserve func(layouts []plan.Layout) error
+	close   func() error // or nil
+}
+
+// openGINCollectives takes GPUs if it may and can, and otherwise the host.
+func openGINCollectives(r *rank, c Collective, domain *transport.Domain) (*collectiveBackEnd, error) {
+	engine := c.Plan.Config.Engine
+	if c.allowsGPU(r) && engine == "" { // only the host has a choice of engines for collectives
+		if backEnd, err := openGPUCollectives(r, c, domain); backEnd != nil || err != nil {
+			return backEnd, err
+		}
+	}
+	host := coll.Host{Mapped: sharesMemory(domain) && (engine == "" || engine == gin.Direct), Config: c.Plan.Config}
+	return &collectiveBackEnd{engine: host, transport: domain.Describe().Name}, nil
+}
+
+func (c Collective) validate(job fabric.Job) error {
+	if c.Root >= job.Size() {
+		return Usagef("-r/--root %d: the ranks are 0 to %d", c.Root, job.Size()-1)
+	}
+	return nil
+}
+
+func (c Collective) run(r *rank) error {
+	r.recorder.timestamps, r.recorder.endless = c.Timestamps, c.Plan.Cycles == bench.Endless
+	return r.onHostTransport(false, func(domain *transport.Domain) error { return c.measure(r, domain) })
+}
+
+func (c Collective) measure(r *rank, domain *transport.Domain) error {
+	backEnd, err := r.Transport.collectives(r, c, domain)
+	if err != nil {
+		return err
+	}
+	if r.job.Size() == 1 {
+		r.recorder.Warn("a collective of one rank measures no communication")
+	}
+	benchmarks, err := c.benchmarks(backEnd.engine, r.job.Size(), r.recorder)
+	if err != nil {
+		return err
+	}
+	c.Plan.Sizes, c.Plan.Together = c.sizes(benchmarks[0], r.recorder), len(c.variantsOf(plan.Spec{}))
+	var layouts []plan.Layout
+	for _, b := range benchmarks {
+		c.Plan.Benchmarks = append(c.Plan.Benchmarks, b)
+		for _, size := range c.Plan.Sizes {
+			if backEnd.reserve != nil && b.Spec.Root == benchmarks[0].Spec.Root { // the root changes no layout
+				layouts = append(layouts, b.Layout(size))
+			}
+		}
+	}
+	if backEnd.reserve != nil {
+		if err := backEnd.reserve(layouts); err != nil {
+			return err
+		}
+	}
+	if err := r.measure(c.Plan, bench.Site{Domain: domain}, backEnd.transport, backEnd.gpu); err != nil || backEnd.close == nil {
+		return err
+	}
+	return backEnd.close()
+}
+
+func (c Collective) sizes(b coll.Benchmark, recorder *recorder) []int {
+	sizes := c.Plan.Sizes
+	if len(c.Types) > 1 {
+		b.Spec.Type = reduce.Double // the widest
+	}
+	empty := func(size int) bool { return size > 0 && b.SpecAt(size).ArrayBytes() == 0 }
+	for c.SkipEmpty && len(sizes) > 1 && empty(sizes[0]) {
+		sizes = sizes[1:]
+	}
+	if slices.ContainsFunc(sizes, empty) {
+		recorder.Note("as in nccl-tests, sizes are rounded down to whole elements, and each rank's block to 16 bytes; some become 0")
+	}
+	return sizes
+}
+
+// benchmarks are in the order of nccl-tests: by type, then by op, then by root.
+func (c Collective) benchmarks(engine coll.Engine, ranks int, recorder *recorder) (all []coll.Benchmark, refusals error) {
+	firstRoot, lastRoot := c.Root, c.Root
+	if c.Root == EveryRoot {
+		firstRoot, lastRoot = 0, ranks-1
+	}
+	b := c.Like
+	b.Engine = engine
+	for _, datatype := range c.Types {
+		for _, op := range c.Ops {
+			spec := plan.Spec{Kind: c.Kind, Ranks: ranks, Type: datatype, Op: op}
+			if reason := engine.Refuses(spec); reason != nil {
+				refusals = errors.Join(refusals, reason)
+				recorder.Warn(fmt.Sprint("left out, because ", reason))
+				continue
+			}
+			for spec.Root = firstRoot; spec.Root <= lastRoot; spec.Root++ {
+				for _, b.Spec = range c.variantsOf(spec) {
+					all = append(all, b)
+				}
+			}
+		}
+	}
+	if all == nil {
+		return nil, refusals
+	}
+	// A library may have a limit on the count, which must show before anything runs.
+	for _, b := range all {
+		if err := engine.Refuses(b.SpecAt(slices.Max(c.Plan.Sizes))); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+// variantsOf gives the rows of one size, which take turns.
+func (c Collective) variantsOf(spec plan.Spec) (all []plan.Spec) {
+	for _, spec.Algorithm = range c.Algorithms {
+		for _, v := range c.Variants() {
+			if spec.Strong, spec.FlushEvery = v.Strong, 0; v.SkipCredit {
+				spec.FlushEvery = max(2, c.Plan.Config.QueueDepth/2)
+			}
+			for _, spec.InPlace = range c.InPlace {
+				all = append(all, spec)
+			}
+		}
+	}
+	return all
+}

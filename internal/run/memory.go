@@ -1,0 +1,59 @@
+package run
+
+import (
+	"strings"
+
+	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/memory"
+	"github.com/ginbench/ginbench/transport"
+)
+
+// openMemoryGPU gives nil on every rank unless all have a GPU, and one is wanted.
+func (r *rank) openMemoryGPU(kinds []memory.Kind) (*memory.GPU, ownGPU, error) {
+	only := len(kinds) == 1
+	needed := r.Transport.OnGPU() || only && (kinds[0] == memory.Device || kinds[0] == memory.Pinned)
+	if only && !needed {
+		return nil, ownGPU{}, nil
+	}
+	own := pickGPU(r.job)
+	if _, absent := fabric.Agree(r.job.AllGather, nil, own.absent); absent != nil && needed {
+		return nil, own, absent
+	} else if absent != nil {
+		return nil, ownGPU{}, r.job.Err()
+	}
+	context, err := own.device.Open()
+	return &memory.GPU{Device: *own.device, Context: context}, own, err
+}
+
+func closeMemoryGPU(gpu *memory.GPU) error {
+	if gpu == nil {
+		return nil
+	}
+	return gpu.Context.Close()
+}
+
+// openForMemory opens the provider that the benchmarks would use, for device memory too if that one takes it.
+func (r *rank) openForMemory(name string, gpu *memory.GPU) (*transport.Domain, error) {
+	options := transport.Options{Name: name, Interface: r.Interface}
+	usual, err := transport.Open(r.job, options)
+	if err != nil {
+		return nil, err
+	}
+	r.recorder.addLibrary(usual.Describe().Library)
+	if gpu == nil || !strings.Contains(usual.Describe().Name, "ofi") {
+		return usual, nil
+	}
+	options.DeviceMemory = true
+	wider, absent := transport.Open(r.job, options)
+	if absent != nil {
+		return usual, r.job.Err()
+	}
+	provider := func(d *transport.Domain) string { // without the device, so that it is the same on every rank
+		name, _, _ := strings.Cut(d.Describe().Provider, " ")
+		return name
+	}
+	if provider(wider) != provider(usual) {
+		return usual, wider.Close()
+	}
+	return wider, usual.Close()
+}

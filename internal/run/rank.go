@@ -1,0 +1,147 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ginbench/ginbench/internal/bench"
+	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/launch"
+	"github.com/ginbench/ginbench/transport"
+)
+
+// rank is this process's part in a job.
+type rank struct {
+	Options
+	job      *launch.Job
+	recorder *recorder
+}
+
+// resultError is what rank 0 finds wrong with the results once every rank has finished. The other ranks
+// exit with 0, or a launcher would kill rank 0 before it had printed this.
+type resultError struct{ error }
+
+// errSuspect ends a run that went well, and found something.
+var errSuspect = resultError{errors.New("there is a suspect")}
+
+// orderly reports whether the ranks can still leave the job together after an error.
+func orderly(err error) bool { return isUsage(err) || errors.As(err, &resultError{}) }
+
+// main returns the status to exit with.
+func (r *rank) main(usage error) int {
+	switch launched := r.job.Launcher() != "local"; {
+	case usage != nil:
+	case launched && r.Ranks != 0:
+		usage = Usagef("--np starts ranks of its own, but a launcher has already started this job; leave one of them out")
+	case launched && r.Launches > 1:
+		usage = Usagef("--repeat cannot make fresh launches inside one; repeat the launcher: for i in $(seq %d); do mpirun ...; done", r.Launches)
+	default:
+		usage = r.recorder.open()
+	}
+	timeout := r.Timeout
+	if usage != nil {
+		timeout = 5 * time.Second
+	}
+
+	err := r.job.Join(untilSignalled(), timeout)
+	if err == nil {
+		err = r.untilFailure(usage)
+	} else if usage != nil {
+		err = usage
+	}
+	var leaving error
+	if err == nil || orderly(err) {
+		leaving = r.job.Leave()
+	}
+	status := r.recorder.conclude(err, leaving)
+	_ = r.job.Close() // its error is the job's, which has been reported
+	return status
+}
+
+// untilSignalled also keeps a closed pipe from killing the process before it has saved its record.
+func untilSignalled() context.Context {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 1)
+	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
+		if !signal.Ignored(s) { // as under nohup
+			signal.Notify(signals, s)
+		}
+	}
+	signal.Ignore(syscall.SIGPIPE)
+	go func() { cancel(fmt.Errorf("received %s", unix.SignalName((<-signals).(syscall.Signal)))) }()
+	return ctx
+}
+
+// untilFailure does not wait for the work once the job has failed, since it may be stuck in a library.
+func (r *rank) untilFailure(usage error) error {
+	done := make(chan error, 1)
+	go func() {
+		err := validateJob(r.job, r.Options, usage)
+		if err == nil {
+			err = r.Work.run(r)
+		}
+		if err != nil && !orderly(err) {
+			err = r.job.Abort(err)
+		}
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return err
+	case <-r.job.Failed():
+		return r.job.Err()
+	}
+}
+
+// onHostTransport opens the transport that the ranks have besides any back end, for as long as use takes.
+// After a failure it stays open, since closing it would wait for the other ranks.
+func (r *rank) onHostTransport(deviceMemory bool, use func(*transport.Domain) error) error {
+	domain, err := transport.Open(r.job, transport.Options{Name: r.Transport.host(), Interface: r.Interface, DeviceMemory: deviceMemory})
+	if err != nil {
+		return err
+	}
+	path := domain.Describe()
+	if r.Interface != "" && sharesMemory(domain) {
+		r.recorder.Warn("--interface is unused, because the ranks share memory; add --transport tcp to use it")
+	}
+	r.recorder.addLibrary(path.Library)
+	if err := use(domain); err != nil {
+		return err
+	}
+	return domain.Close()
+}
+
+// begin starts the output. The hosts are counted after that, so that their names have been printed.
+func (r *rank) begin(transport string) error {
+	if err := r.recorder.start(transport); err != nil {
+		return err
+	}
+	return checkHosts(r.job, r.Hosts)
+}
+
+// measure places the ranks, says where they are, and runs the plan.
+func (r *rank) measure(plan bench.Plan, site bench.Site, transport string, own ownGPU) error {
+	// One more than the measuring threads, so that the job's own channel never waits for them.
+	runtime.GOMAXPROCS(plan.Threads() + 1)
+	site.Job, site.Clock = r.job, sys.MeasureClock()
+	here, err := place(r.job, plan.Threads(), site.Clock, own, r.recorder)
+	if err != nil {
+		return err
+	}
+	site.CPUs, site.Yield = here.CPUs, here.SharesCPU
+	if err := sys.CheckMemory(int64(plan.WindowBytes()) * int64(here.MachineMates)); err != nil {
+		return err
+	}
+	if err := r.begin(transport); err != nil {
+		return err
+	}
+	return bench.Run(site, plan, r.recorder)
+}

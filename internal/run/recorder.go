@@ -1,0 +1,329 @@
+package run
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/ginbench/ginbench/internal/export"
+	"github.com/ginbench/ginbench/internal/output"
+	"github.com/ginbench/ginbench/internal/store"
+	"github.com/ginbench/ginbench/launch"
+	"github.com/ginbench/ginbench/results"
+)
+
+// recordedVariables are the only ones that reach a record. An environment is full of secrets.
+var recordedVariables = []string{
+	"SLURM_CLUSTER_NAME", "SLURM_JOB_ID", "SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID", "SLURM_STEP_ID", "SLURM_JOB_NODELIST", "SLURM_JOB_PARTITION",
+	"OMPI_VERSION", "PMIX_VERSION", "CUDA_VISIBLE_DEVICES",
+	"FI_PROVIDER", "FI_TCP_IFACE", "FI_VERBS_IFACE", "FI_EFA_USE_DEVICE_RDMA", "UCX_TLS", "UCX_NET_DEVICES",
+	"NCCL_GIN_TYPE", "NCCL_IB_HCA",
+}
+
+// recorder builds the record and prints it. It is the bench.Observer of every rank, but only rank
+// 0's writes anything.
+type recorder struct {
+	Options
+	leader  bool
+	printer export.Printer // nil for formats that come at the end
+	file    *output.File
+	store   *store.Store
+	started atomic.Bool
+	notes   []string
+
+	timestamps bool // each row gets the time of day
+	endless    bool // only the latest rows are kept
+
+	// The measuring goroutine may still be running when a failed job finishes the record.
+	mu             sync.Mutex
+	record         results.Record
+	finished       bool
+	subject        string // what is being measured
+	nextCheckpoint time.Time
+	terminal       bool
+	nextProgress   time.Time
+	progressShown  bool
+}
+
+func newRecorder(o Options, launcher string, leader bool) *recorder {
+	o.Build.Libraries = maps.Collect(maps.All(o.Build.Libraries))
+	r := &recorder{Options: o, leader: leader, terminal: leader && IsTerminal(o.Stderr) && os.Getenv("TERM") != "dumb"}
+	r.record = results.Record{
+		FormatVersion: results.FormatVersion, Started: time.Now().UTC(), Command: o.Command, Launcher: launcher, Labels: o.Labels,
+		Build: o.Build, Environment: map[string]string{}, Ranks: []results.Rank{}, Results: []results.Row{},
+		// What a checkpoint says, unless the final record replaces it.
+		Status: results.Failed, Error: "the run has not finished: it is still going, or it was killed",
+	}
+	for _, name := range recordedVariables {
+		if value := os.Getenv(name); value != "" {
+			r.record.Environment[name] = value
+		}
+	}
+	if leader && o.Format.Live != nil {
+		r.printer = o.Format.Live(o.Stdout, o.Stderr, o.Layout)
+	}
+	return r
+}
+
+// IsTerminal reports whether a person is watching.
+func IsTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+func (r *recorder) open() (err error) {
+	if r.leader && r.File != "" {
+		if r.file, err = output.OpenFile(r.File); err != nil {
+			return Usagef("-J/--output_file: %w", err)
+		}
+	}
+	if r.leader && r.Store != "" {
+		if r.store, err = store.Open(r.Store); err != nil {
+			return Usagef("--store: %w", err)
+		}
+	}
+	return nil
+}
+
+func (r *recorder) setRanks(ranks []results.Rank) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.record.Ranks = ranks
+}
+
+func (r *recorder) addLibraries(versions map[string]string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	maps.Copy(r.record.Build.Libraries, versions)
+}
+
+// addLibrary takes a name and a version, or nothing.
+func (r *recorder) addLibrary(library string) {
+	if name, version, found := strings.Cut(library, " "); found {
+		r.addLibraries(map[string]string{name: version})
+	}
+}
+
+func (r *recorder) addVariable(name, value string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.record.Environment[name] = value
+}
+
+func (r *recorder) setGPUStates(states []*results.GPUState) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for rank, state := range states {
+		if gpu := r.record.Ranks[rank].GPU; gpu != nil {
+			gpu.After = state
+		}
+	}
+}
+
+// Note says something that is no warning, and so is not recorded.
+func (r *recorder) Note(note string) {
+	if r.leader && !slices.Contains(r.notes, note) {
+		r.notes = append(r.notes, note)
+		_, _ = fmt.Fprintln(r.Stderr, "ginbench: note:", note)
+	}
+}
+
+// start prints the placement, and replaces the record of any earlier run.
+func (r *recorder) start(transport string) error {
+	if r.started.Store(true); !r.leader {
+		return nil
+	}
+	r.mu.Lock()
+	record, err := r.record, r.checkpoint()
+	r.mu.Unlock()
+	if r.printer != nil {
+		return errors.Join(err, r.printer.Begin(&record, transport))
+	}
+	return errors.Join(err, output.Placement(r.Stderr, &record, transport))
+}
+
+// checkpoint saves the rows so far, for when this process is killed outright. However slow the
+// file system, it takes at most a tenth of the time.
+func (r *recorder) checkpoint() error {
+	began := time.Now()
+	if r.file == nil || r.finished || began.Before(r.nextCheckpoint) {
+		return nil
+	}
+	err := r.file.Checkpoint(&r.record)
+	r.nextCheckpoint = began.Add(10 * time.Since(began))
+	return err
+}
+
+func (r *recorder) Begin(row results.Row) { r.SetSubject(output.Subject(row)) }
+
+func (r *recorder) SetSubject(subject string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.subject = subject
+}
+
+func (r *recorder) Progress(share float64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if now := time.Now(); r.terminal && !r.finished && now.After(r.nextProgress) {
+		_, _ = fmt.Fprintf(r.Stderr, "\r%3.0f%%  %s\033[K", 100*share, r.subject)
+		r.nextProgress, r.progressShown = now.Add(200*time.Millisecond), true
+	}
+}
+
+func (r *recorder) clearProgress() {
+	if r.progressShown {
+		_, _ = fmt.Fprint(r.Stderr, "\r\033[K")
+		r.progressShown, r.nextProgress = false, time.Time{}
+	}
+}
+
+// endlessRows keeps the memory of -N 0 flat.
+const endlessRows = 10000
+
+func (r *recorder) Rows(rows []results.Row) error {
+	r.mu.Lock()
+	r.clearProgress()
+	for i := 0; i < len(rows) && r.timestamps; i++ {
+		rows[i].Finished = time.Now().UTC()
+	}
+	r.record.Results, r.subject = append(r.record.Results, rows...), ""
+	if excess := len(r.record.Results) - endlessRows; r.endless && excess > 0 {
+		r.record.Results = r.record.Results[excess:]
+		r.warn(fmt.Sprintf("the record of an endless run keeps only the latest %d rows", endlessRows))
+	}
+	err, printing := r.checkpoint(), r.printer != nil && !r.finished
+	r.mu.Unlock() // a full pipe must not keep the record from being finished
+	if printing {
+		err = errors.Join(err, r.printer.Add(rows))
+	}
+	return err
+}
+
+func (r *recorder) Warn(warning string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.warn(warning)
+}
+
+func (r *recorder) warn(warning string) {
+	if r.leader && !slices.Contains(r.record.Warnings, warning) {
+		r.record.Warnings = append(r.record.Warnings, warning)
+		r.clearProgress()
+		_, _ = fmt.Fprintln(r.Stderr, "ginbench: warning:", warning)
+	}
+}
+
+// update changes the record and saves it, and then prints if the format is a live one.
+func (r *recorder) update(change func(*results.Record), print func() error) error {
+	r.mu.Lock()
+	change(&r.record)
+	err, printing := r.checkpoint(), r.printer != nil && !r.finished
+	r.mu.Unlock()
+	if err != nil || !printing {
+		return err
+	}
+	return print()
+}
+
+func (r *recorder) SetMemory(domains []results.MemoryDomain) error {
+	return r.update(func(record *results.Record) { record.Memory = domains }, func() error { return output.MemoryDomains(r.Stdout, domains) })
+}
+
+func (r *recorder) AddCheck(c results.Check) error {
+	return r.update(func(record *results.Record) { record.Checks = append(record.Checks, c) }, func() error { return output.CheckLine(r.Stdout, c) })
+}
+
+func (r *recorder) comment(text string) error {
+	return r.update(func(*results.Record) {}, func() error {
+		_, err := fmt.Fprintln(r.Stdout, "#", text)
+		return err
+	})
+}
+
+func (r *recorder) SetPairs(rows []results.Row, suspects []results.Suspect) error {
+	return r.update(func(record *results.Record) { record.Results, record.Suspects = rows, suspects }, func() error { return nil })
+}
+
+func (r *recorder) ranks() []results.Rank {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.record.Ranks
+}
+
+// conclude saves the record, prints what went wrong, and returns the status to exit with. err is of the work,
+// and leaving is the job's error after that.
+func (r *recorder) conclude(err, leaving error) int {
+	if isUsage(err) {
+		return Complain(r.Stderr, err)
+	}
+	status := ExitOK
+	if errors.Is(err, errSuspect) {
+		status, err = ExitFinding, nil
+	}
+	err = r.locate(cmp.Or(err, leaving))
+	unsaved := r.finish(err)
+	if unsaved != nil && errors.Is(err, launch.ErrReportedByPeer) { // which knows nothing of this second failure
+		err = nil
+	}
+	return cmp.Or(Complain(r.Stderr, errors.Join(err, unsaved)), status)
+}
+
+// locate adds to an error what was being measured.
+func (r *recorder) locate(err error) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err == nil || r.subject == "" {
+		return err
+	}
+	return fmt.Errorf("%s: %w", r.subject, err)
+}
+
+// finish completes the record with the run's outcome and writes it wherever it was asked for.
+func (r *recorder) finish(outcome error) (err error) {
+	// Without rank 0, an earlier run's -J file would pass for this one's, and the store would show no failure.
+	if !r.leader && outcome != nil && !errors.Is(outcome, launch.ErrReportedByPeer) {
+		o := r.Options
+		if r.started.Load() { // so rank 0 has left its own -J file, and has begun to print
+			o.File, o.Format = "", export.Table
+		}
+		substitute := newRecorder(o, r.record.Launcher, true)
+		_ = substitute.open() // the folder may exist only on rank 0's host
+		return substitute.finish(outcome)
+	}
+	if !r.leader {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.clearProgress()
+	record := &r.record
+	r.finished, record.Finished, record.Status, record.Error = true, time.Now().UTC(), results.OK, ""
+	if outcome != nil {
+		record.Status, record.Error = results.Failed, outcome.Error()
+	}
+	if errors.Is(outcome, launch.ErrInterrupted) {
+		record.Status = results.Interrupted
+	}
+	if r.file != nil {
+		err = r.file.Write(record)
+	}
+	if r.store != nil {
+		_, failure := r.store.Add(record)
+		err = errors.Join(err, failure)
+	}
+	if r.printer != nil {
+		return errors.Join(err, r.printer.End(record))
+	}
+	return errors.Join(err, r.Format.Print(r.Stdout, record))
+}

@@ -1,0 +1,123 @@
+// Package run is the life of a job's ranks: it launches or joins them, validates the job, places its
+// threads, opens a back end, does the work and records the outcome.
+package run
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"runtime"
+	"runtime/debug"
+	"time"
+
+	"github.com/ginbench/ginbench/internal/export"
+	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/launch"
+	"github.com/ginbench/ginbench/results"
+)
+
+// Options describe a job.
+type Options struct {
+	Work      Work
+	Transport Transport
+	Interface string
+	Timeout   time.Duration // 0 for none
+
+	Ranks    int // to start on this host; 0 leaves it to a launcher, or starts 2
+	Launches int
+	Hosts    int // that the ranks must be on, if not 0
+
+	Build   results.Build
+	Command []string // for the record
+	Args    []string // which must be the same on every rank
+	Labels  map[string]string
+
+	Stdout, Stderr io.Writer
+	Format         export.Format
+	Layout         export.Layout
+	File, Store    string
+}
+
+// Work is what the ranks of a job do.
+type Work interface {
+	// validate says, alike on every rank, why this job cannot do the work.
+	validate(fabric.Job) error
+	run(*rank) error
+}
+
+// The statuses to exit with.
+const (
+	ExitOK      = 0
+	ExitFailed  = 1
+	ExitUsage   = 2
+	ExitFinding = 3
+)
+
+// UsageError is a mistake in how ginbench was called.
+type UsageError struct{ error }
+
+func (u UsageError) Unwrap() error { return u.error }
+
+// Usagef formats a UsageError.
+func Usagef(format string, args ...any) error { return UsageError{fmt.Errorf(format, args...)} }
+
+func isUsage(err error) bool { return errors.As(err, &UsageError{}) }
+
+// Complain prints an error, unless another rank does, and returns the status to exit with.
+func Complain(stderr io.Writer, err error) int {
+	if err == nil {
+		return ExitOK
+	}
+	if !errors.Is(err, launch.ErrReportedByPeer) {
+		_, _ = fmt.Fprintln(stderr, "ginbench:", err)
+	}
+	if isUsage(err) {
+		return ExitUsage
+	}
+	return ExitFailed
+}
+
+// Main makes this process a rank of the job that a launcher has started, or else starts the ranks itself. It
+// returns the status to exit with. With a usage error no work is done, but the ranks join to report it once.
+func Main(o Options, usage error) int {
+	job, err := launch.Find()
+	switch alone := errors.Is(err, launch.ErrNoLauncher) || err == nil && job.Size() == 1 && job.Launcher() != "local" && o.Ranks != 0; {
+	case usage != nil && (alone || err != nil):
+		return Complain(o.Stderr, usage)
+	case alone:
+		return launchLocally(o)
+	case err != nil:
+		recorder := newRecorder(o, "", true)
+		Complain(o.Stderr, errors.Join(err, recorder.open(), recorder.finish(err)))
+		return ExitFailed // even if the record's file was a usage error as well
+	}
+	r := &rank{o, job, newRecorder(o, job.Launcher(), job.Rank() == 0)}
+	return r.main(usage)
+}
+
+// launchLocally stops at the first launch that does not end well.
+func launchLocally(o Options) int {
+	for range max(o.Launches, 1) {
+		status, err := launch.Spawn(cmp.Or(o.Ranks, 2))
+		if Complain(o.Stderr, err); status != ExitOK {
+			return status
+		}
+	}
+	return ExitOK
+}
+
+// ThisBuild describes the running program. Without a version, it takes the module's.
+func ThisBuild(version string) results.Build {
+	build := results.Build{Version: version, Go: runtime.Version(), Libraries: map[string]string{}}
+	if info, ok := debug.ReadBuildInfo(); ok {
+		build.Version = cmp.Or(version, info.Main.Version)
+		for _, module := range info.Deps {
+			if module.Path == "gonum.org/v1/gonum" {
+				build.Libraries[path.Base(module.Path)] = module.Version
+			}
+		}
+	}
+	return build
+}

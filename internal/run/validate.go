@@ -1,0 +1,64 @@
+package run
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/launch"
+)
+
+// startedWith is what the ranks compare before they do anything.
+type startedWith struct {
+	Version, Host, Mistake string
+	Args                   []string
+}
+
+// validateJob checks that the ranks make one job, which can do the work. A usage error comes back on every rank.
+func validateJob(job fabric.Job, o Options, usage error) error {
+	own := startedWith{Version: o.Build.Version, Host: job.Host(job.Rank()), Args: o.Args}
+	if usage == nil {
+		usage = o.Work.validate(job)
+	}
+	if usage != nil {
+		own.Mistake = usage.Error()
+	}
+	found, err := fabric.AllReduce(job, own, findMistake)
+	switch {
+	case err != nil || found == "":
+		return err
+	case job.Rank() == 0:
+		return Usagef("%s", found)
+	}
+	return Usagef("%s: %w", found, launch.ErrReportedByPeer)
+}
+
+func findMistake(all []startedWith) string {
+	first := all[0]
+	for rank, other := range all {
+		if other.Version != first.Version {
+			return fmt.Sprintf("the ranks run different versions: %s on rank 0 (host %s) and %s on rank %d (host %s)",
+				first.Version, first.Host, other.Version, rank, other.Host)
+		}
+		if !slices.Equal(other.Args, first.Args) {
+			return fmt.Sprintf("the ranks have different arguments: %q on rank 0 and %q on rank %d", first.Args, other.Args, rank)
+		}
+	}
+	// With the same arguments, a rank can still have a mistake of its own in its environment.
+	if rank := slices.IndexFunc(all, func(s startedWith) bool { return s.Mistake != "" }); rank > 0 {
+		return fmt.Sprintf("on rank %d (host %s): %s", rank, all[rank].Host, all[rank].Mistake)
+	}
+	return first.Mistake
+}
+
+// checkHosts fails on rank 0 alone.
+func checkHosts(job fabric.Job, wanted int) error {
+	hosts := map[string]bool{}
+	for rank := range job.Size() {
+		hosts[job.Host(rank)] = true
+	}
+	if job.Rank() == 0 && wanted != 0 && len(hosts) != wanted {
+		return fmt.Errorf("--require_hosts %d, but the number of hosts in the job is %d", wanted, len(hosts))
+	}
+	return nil
+}
