@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -109,3 +110,30 @@ func nights(t *testing.T, folder string, first int, library string, times ...flo
 }
 
 var nearly25 = []float64{25.1, 24.8, 25.3, 24.9, 25, 25.4, 24.7, 25.2, 25, 24.9, 25.1, 24.6, 25.2, 25, 24.8}
+
+func (o outcome) exits(status int) outcome {
+	o.t.Helper()
+	if o.status != status {
+		o.t.Fatalf("want status %d:\n%v", status, o)
+	}
+	return o
+}
+
+// says requires exactly one line of standard error to match.
+func (o outcome) says(pattern string) outcome {
+	o.t.Helper()
+	if matches := regexp.MustCompile("(?m)"+pattern).FindAllString(o.stderr, -1); len(matches) != 1 {
+		o.t.Fatalf("%d lines match %q, want 1:\n%v", len(matches), pattern, o)
+	}
+	return o
+}
+
+func (o outcome) prints(patterns ...string) outcome {
+	o.t.Helper()
+	for _, pattern := range patterns {
+		if !regexp.MustCompile("(?m)" + pattern).MatchString(o.stdout) {
+			o.t.Fatalf("nothing matches %q:\n%v", pattern, o)
+		}
+	}
+	return o
+}
