@@ -59,7 +59,8 @@ func TestSizes(t *testing.T) {
 
 func TestMistakesNameTheirCause(t *testing.T) {
 	for args, want := range map[string]string{
-		"bw -b 8X": "--minbytes", "bw -b -1": "--minbytes", "bw -e 99999999999G": "--maxbytes", "bw -i 0.3K": "whole number",
+		"--transport tcp --gpu": "only through --engine proxy",
+		"bw -b 8X":              `"-b, --minbytes"`, "bw -b -1": "--minbytes", "bw -e 99999999999G": "--maxbytes", "bw -i 0.3K": "whole number",
 		"bw -b 8 -e 4": "is above", "bw -f 1": "--stepfactor", "bw -f NaN": "--stepfactor", "bw -i 1": "more than 10000 sizes",
 		"bw -f 4 -i 8": "not both", "-n 0": "--iters", "-n 0x10": "--iters", "-w -1": "--warmup_iters", "-T -1": "--timeout",
 		"--gin_tx_depth 0": "--gin_tx_depth", "bw -c 0": "--num_ctas", "--np 3": "exactly 2", "-np 0": "--np",

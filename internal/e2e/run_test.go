@@ -152,12 +152,11 @@ func TestWhatCannotBeDoneFailsBeforeMeasuring(t *testing.T) {
 	}{
 		"ginbench -J /no/such/folder/record.json": {2, "-J/--output_file: cannot write /no/such/folder/record.json: no such file"},
 		"ginbench -J /tmp":                        {2, "cannot write /tmp: is a directory"},
-		"ginbench bw -b 8X":                       {2, `"-b, --minbytes"`},
 		"ginbench bw -e 40000G":                   {1, `\d+ bytes needed, \d+ bytes free`},
+		"ginbench reg --interface absent0":        {1, "transport tcp: .*absent0"},
 		"ginbench --require_hosts 2":              {1, "--require_hosts 2, but the number of hosts in the job is 1"},
 		"ginbench ping --local_mem_type device":   {1, "no GPU: "},
 		"ginbench --transport nccl":               {1, "no GPU: "},
-		"ginbench --transport tcp --gpu":          {2, "only through --engine proxy"},
 	} {
 		if p := start(t, command).exits(c.status).says("^ginbench: .*" + c.message); strings.Contains(p.stdout.String(), "median") {
 			p.fatalf("it measured")

@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+)
+
+func TestTheGate(t *testing.T) {
+	base := nights(t, t.TempDir(), 0, "1.15", nearly25...)
+	compare := func(flags string, times ...float64) outcome {
+		return call(t, "ginbench compare"+base+nights(t, t.TempDir(), 20, "1.16", times...)+" "+flags)
+	}
+	compare("", 32, 33, 32).exits(3).prints("(?i)regression", `ucx.*\n?.*1\.15.*\n?.*1\.16`)
+	compare("--threshold 50", 32, 33, 32).exits(0)
+	compare("", 250, 25, 26).exits(4)
+	compare("--format markdown", 25, 25.1, 24.9, 25).exits(0)
+	compare("--format junit", 25, 25.1, 24.9, 0).exits(1).prints("<failure .*rank 1 died")
+	compare("--new_since 2027-01-01", 25).exits(1)
+	compare("--threshold 0.05", 25).exits(2).says("write 0.05% or 5%")
+	limits := write(t, t.TempDir()+"/limits.toml", "[[limit]]\ntest = \"pingpong\"\nmax_us = 26\n")
+	call(t, "ginbench compare --limits "+limits+base).exits(0)
+	compare("--limits "+limits, 26.2).exits(3)
+	call(t, "ginbench compare"+nights(t, t.TempDir(), 0, "", 25)+nights(t, t.TempDir(), 1, "", 28.25)).exits(4)
+	call(t, "ginbench compare"+base+" "+t.TempDir()).exits(2).says("no results")
+}
+
+func TestOneStoreServesCompareHistoryAndReport(t *testing.T) {
+	folder := t.TempDir()
+	pinned := nights(t, t.TempDir(), 0, "1.15", nearly25...)
+	nights(t, folder, 0, "1.15", nearly25...)
+	var slower []float64
+	for _, us := range nearly25 {
+		slower = append(slower, 1.3*us)
+	}
+	store := nights(t, folder, 15, "1.16", slower...)
+	write(t, folder+"/20260302T000000Z-old.json", `{"format_version": 1, "sta`)
+
+	call(t, "ginbench compare"+store+store+" --new_label library=1.16").exits(3).says("warning: .*old.json")
+	rolling := "ginbench compare" + store + store + " --new_last 5 --base_last 10"
+	call(t, rolling).exits(0)
+	call(t, rolling+" --pinned"+pinned).exits(3)
+	call(t, "ginbench compare"+store+store+" --base_until 2026-03-10 --new_since 2026-03-11 --new_until 2026-03-15").exits(0)
+	call(t, "ginbench compare"+pinned+store).exits(1).prints("old.json")
+	call(t, "ginbench history"+store).exits(0).prints("2026-03-16", `1\.15.*1\.16`)
+	page := folder + "/report.html"
+	call(t, "ginbench report"+store+" --new_label library=1.16 -o "+page).exits(0)
+	if text := string(must(os.ReadFile(page))); !strings.Contains(text, "<svg") || !strings.Contains(strings.ToLower(text), "regression") {
+		t.Error("the page lacks its plots or its verdict")
+	}
+	call(t, "ginbench report"+store+" -o "+folder+"/3.json").exits(2).says("would replace")
+}
+
+func TestTheSidesOfOneStoreStayApart(t *testing.T) {
+	folder := t.TempDir()
+	nights(t, folder, 0, "good", nearly25[:10]...)
+	nights(t, folder, 10, "bad", 32, 33, 32, 33)
+	store := nights(t, folder, 14, "later", 32, 33, 32, 33, 32, 33, 32, 33, 32, 33)
+	compare := func(flags string) outcome { return call(t, "ginbench compare"+store+store+" "+flags) }
+	compare("--new_label library=bad --base_last 10").exits(3)
+	compare("--base_label library=good").exits(3).prints("^14 new launches against 10")
+	compare("--new_last 99").exits(2).says("no launch that is not a new one")
+	compare("--base_until 2026-03-10T12:00:00Z").exits(3).prints("against 10")
+	write(t, folder+"/20260311T115900Z-first.json", `{"format_version": 1, "sta`)
+	compare("--new_label library=bad").exits(1).prints("first.json")
+	compare("--new_label library=later --base_label library=good").exits(3)
+}
+
+func TestTwoCommandsTakeTurns(t *testing.T) {
+	folder := t.TempDir()
+	osu := func(name string, us int) string {
+		return fmt.Sprintf(`printf %s >>%s/order; printf '# OSU MPI Latency Test v5.6\n# Size Latency (us)\n8 %d.%%02d\n' $(wc -c <%[2]s/order)`, name, folder, us)
+	}
+	call(t, "ginbench compare --turns 6 --store "+folder+"/store", osu("a", 10), osu("b", 13)).exits(3)
+	if order := string(must(os.ReadFile(folder + "/order"))); order != "abbaabbaabba" || len(must(os.ReadDir(folder+"/store"))) != 12 {
+		t.Errorf("they ran as %s", order)
+	}
+	call(t, "ginbench compare --turns 2", osu("a", 10), "echo broken >&2; false").exits(1).says("^broken").says("turn 1 of NEW failed")
+}
+
+func TestWhatCannotBeReadIsNamed(t *testing.T) {
+	folder := t.TempDir()
+	call(t, "ginbench show "+write(t, folder+"/empty.log", "nothing here\n")).exits(2).says("empty.log")
+	call(t, "ginbench import "+folder+"/absent --store "+folder+"/third").exits(2).says("absent")
+}
