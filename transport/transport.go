@@ -147,7 +147,7 @@ func ifRDMANIC(probe func() (string, error)) func() (string, error) {
 				return probe()
 			}
 		}
-		return "", errors.New("no RDMA card")
+		return "", errors.New("no RDMA NIC")
 	}
 }
 

@@ -34,14 +34,14 @@ func newBenchmark(c command, leastSize int) benchmark {
 }
 
 func (b *benchmark) addVariantFlags(flags *pflag.FlagSet) {
-	flags.BoolVar(&b.Variant.Strong, "gin_strong_signal", false, "use strong signals, which vouch for all earlier puts")
+	flags.BoolVar(&b.Variant.Strong, "gin_strong_signal", false, "use strong signals, which are ordered after all earlier puts")
 	flags.BoolVar(&b.Variant.SkipCredit, "gin_skip_credit_check", false, "skip the credit check, and flush every half queue")
 	addChoice(flags, &b.variants, "variants", "run weak and strong, credits checked and skipped", every)
 }
 
 func (b *benchmark) addEngineFlags(flags *pflag.FlagSet) {
 	config := &b.Plan.Config
-	addChoice(flags, &config.Sharing, "gin_rsm", "who may share a context", gin.ShareThread, gin.ShareCTA, gin.ShareGPU)
+	addChoice(flags, &config.Sharing, "gin_rsm", "resource sharing mode of a context", gin.ShareThread, gin.ShareCTA, gin.ShareGPU)
 	flags.Var(count[int]{&config.QueueDepth, 1, 1 << 16}, "gin_tx_depth", "entries in a send queue")
 	addEngineFlag(flags, &config.Engine)
 	flags.BoolVar(&b.GPU.Required, "gpu", false, "run GPU kernels, or fail")
@@ -50,7 +50,7 @@ func (b *benchmark) addEngineFlags(flags *pflag.FlagSet) {
 }
 
 func addEngineFlag(flags *pflag.FlagSet, engine *gin.Engine) {
-	addChoice(flags, engine, "engine", "what carries operations out (default: direct where memory is shared)", gin.Direct, gin.Queue, gin.Proxy)
+	addChoice(flags, engine, "engine", "what executes operations (default: direct where memory is shared)", gin.Direct, gin.Queue, gin.Proxy)
 }
 
 func addGuardFlag(flags *pflag.FlagSet, guard *bool) {

@@ -10,7 +10,7 @@ import (
 	"github.com/ginbench/ginbench/internal/run"
 )
 
-var checkCommand = command{name: "check", summary: "Check that a transport and its memory keep their promises.", new: newCheck, examples: []string{
+var checkCommand = command{name: "check", summary: "Run the conformance checks of a transport and its memory.", new: newCheck, examples: []string{
 	"ginbench check",
 	"srun -N2 -n2 ginbench check --format junit >check.xml",
 	"ginbench check --transport tcp --only signal -n 100",

@@ -125,7 +125,7 @@ func gpuSummary(g *results.GPU) string {
 	add("NVLink to", strings.Join(g.NVLinkPeers, " "))
 	if g.Before != nil {
 		add("clocks", fmt.Sprintf("%d and %d MHz", g.Before.SMClockMHz, g.Before.MemoryClockMHz))
-		add("held back by", strings.Join(g.Before.Throttled, " "))
+		add("throttled by", strings.Join(g.Before.Throttled, " "))
 	}
 	return strings.Join(facts, ", ")
 }

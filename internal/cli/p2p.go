@@ -69,7 +69,7 @@ func newPointToPoint(c command, flags *pflag.FlagSet, test p2p.Test) action {
 	p.addEngineFlags(flags)
 	addChoice(flags, &p.GPU.Memory[0], "local_mem_type", "memory of rank 0 (default: device, where it can be)", gpu.HostMemory, gpu.DeviceMemory)
 	addChoice(flags, &p.GPU.Memory[1], "remote_mem_type", "memory of rank 1", gpu.HostMemory, gpu.DeviceMemory)
-	addChoice(flags, &p.GPU.Path, "gpu_path", "who trades with whom (default: by the GPUs found)", gpu.GPUToGPU, gpu.OneGPU, gpu.GPUToHost)
+	addChoice(flags, &p.GPU.Path, "gpu_path", "where the two ends run (default: by the GPUs found)", gpu.GPUToGPU, gpu.OneGPU, gpu.GPUToHost)
 	flags.BoolVar(&p.GPU.Reference, "gpu_reference", false, "with signal ping-pong, also time it unsampled, and a bare kernel")
 	p.addFlags(flags, export.Benchmarks, anyTransport)
 	hideMisplaced(flags, p.owner)

@@ -27,7 +27,7 @@ func newPairs(_ command, flags *pflag.FlagSet) action {
 		fmt.Sprintf("give each rank only N partners, at random (default: all, or %d among more than %d)", pairs.SampledRounds, pairs.MostForAllPairs))
 	flags.Var(byteSize{&p.survey.Bytes}, "bytes", "size of the puts that measure bandwidth")
 	flags.VarP(count[int]{&p.survey.RoundTrips, 1, 1 << 20}, "iters", "n", "the most round trips for each pair")
-	flags.Var(percentage{&p.survey.Threshold}, "threshold", "how much slower than its class a suspect is, at least")
+	flags.Var(percentage{&p.survey.Threshold}, "threshold", "how much slower than comparable pairs a suspect is, at least")
 	p.addFlags(flags, export.Pairs, func(t run.Transport) bool { return t.Host })
 	return p
 }

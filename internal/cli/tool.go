@@ -70,7 +70,7 @@ type analysis struct {
 func (a *analysis) addFlags(flags *pflag.FlagSet) {
 	a.threshold, a.statistic = 0.05, series.Median
 	flags.Var(percentage{&a.threshold}, "threshold", "the least change that matters")
-	addChoice(flags, &a.statistic, "statistic", "the figure of each launch", series.Statistics...)
+	addChoice(flags, &a.statistic, "statistic", "what to take from each launch", series.Statistics...)
 	flags.Var(&a.only, "only", "take the rows whose names match")
 }
 

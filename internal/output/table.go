@@ -145,7 +145,7 @@ func (t *Table) allColumns(rows []results.Row) (columns []column) {
 	}
 	timeOf("min", 2, func(t results.Times) *float64 { return t.Min })
 	timeOf("median", 0, func(t results.Times) *float64 { return t.Median })
-	add("+-", 5, 4, func(r results.Row) string { return medianMargin(r.TimeUS) })
+	add("95%CI", 5, 4, func(r results.Row) string { return medianMargin(r.TimeUS) })
 	timeOf("mean", 0, func(t results.Times) *float64 { return t.Mean })
 	timeOf("stddev", 7, func(t results.Times) *float64 { return t.StdDev })
 	timeOf("p90", 6, func(t results.Times) *float64 { return t.P90 })

@@ -172,7 +172,7 @@ func (d *driver) lead(recorder Recorder) (found Findings, err error) {
 	members, limit, survey := d.Members(d.Job), d.Rounds, d.newSurvey()
 	if limit == 0 && len(members) > MostForAllPairs {
 		limit = SampledRounds
-		recorder.Note(fmt.Sprintf("each of the %d meets %d others, which finds a slow rank or host but not every slow link; see --rounds", len(members), limit))
+		recorder.Note(fmt.Sprintf("each of the %d is paired with %d others, which finds a slow rank or host but not every slow link; see --rounds", len(members), limit))
 	}
 	if survey.Serial && !d.Serial {
 		recorder.Note("ranks share CPUs, so pairs are measured one at a time")
@@ -205,7 +205,7 @@ func (d *driver) lead(recorder Recorder) (found Findings, err error) {
 	recorder.SetSubject("")
 	row.Provider = d.Domain.Traits().Provider
 	for _, class := range survey.Uncompared() {
-		recorder.Warn(fmt.Sprintf("there are fewer than 3 %s, so a slow one among them cannot be told", class))
+		recorder.Warn(fmt.Sprintf("there are fewer than 3 %s, so a slow one among them cannot be detected", class))
 	}
 	suspects := survey.Diagnose()
 	found.Suspects = len(suspects)
