@@ -128,12 +128,11 @@ func (o outcome) says(pattern string) outcome {
 	return o
 }
 
-func (o outcome) prints(patterns ...string) outcome {
+func (o outcome) prints(patterns ...string) {
 	o.t.Helper()
 	for _, pattern := range patterns {
 		if !regexp.MustCompile("(?m)" + pattern).MatchString(o.stdout) {
 			o.t.Fatalf("nothing matches %q:\n%v", pattern, o)
 		}
 	}
-	return o
 }

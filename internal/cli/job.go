@@ -102,5 +102,7 @@ func (j *job) options(in *invocation) run.Options {
 	return o
 }
 
-func (j *job) run(in *invocation) (int, error)      { return run.Main(j.options(in), nil), nil }
+//nolint:unparam // the ranks report their own errors
+func (j *job) run(in *invocation) (int, error) { return run.Main(j.options(in), nil), nil }
+
 func (j *job) refuse(in *invocation, err error) int { return run.Main(j.options(in), err) }
