@@ -18,10 +18,10 @@ const (
 // origin is what the environment says about this process.
 type origin struct {
 	launcher    string
-	variable    string // the one that gave the launcher away
+	variable    string // the one that identified the launcher
 	rank, size  int
 	remote      bool // some ranks may be on other hosts
-	launcherPID int  // 0 if out of sight
+	launcherPID int  // 0 if not visible
 	wrapped     bool // the launcher started a script or a shell, which started us
 }
 
@@ -55,9 +55,9 @@ func (o origin) taskInherited(variable string) bool {
 	if o.launcher == launcherSlurm && processName(o.launcherPID) != "slurmstepd" {
 		return false
 	}
-	heirs, _ := ancestorsWith(variable)
+	inheritors, _ := ancestorsWith(variable)
 	wrappers, _ := ancestorsWith(o.variable)
-	return heirs >= wrappers
+	return inheritors >= wrappers
 }
 
 // Slurm numbers its batch, interactive and external steps from here up. They run one process.

@@ -37,27 +37,27 @@ func TestWhichLauncher(t *testing.T) {
 	}
 }
 
-func TestTheMeetingFileIsPrivate(t *testing.T) {
+func TestTheRendezvousFileIsPrivate(t *testing.T) {
 	folder := t.TempDir()
 	t.Setenv("GINBENCH_MEETING_DIR", folder)
-	host, guest := newMeetingFile(origin{rank: 0}), newMeetingFile(origin{rank: 1})
-	if _, err := host.Broadcast(t.Context(), []byte("secret")); err != nil {
+	writer, reader := newRendezvousFile(origin{rank: 0}), newRendezvousFile(origin{rank: 1})
+	if _, err := writer.Broadcast(t.Context(), []byte("secret")); err != nil {
 		t.Fatal(err)
 	}
-	if data, err := guest.Broadcast(t.Context(), nil); err != nil || string(data) != "secret" {
+	if data, err := reader.Broadcast(t.Context(), nil); err != nil || string(data) != "secret" {
 		t.Errorf("got %q, %v", data, err)
 	}
 	link := filepath.Join(folder, "link")
-	if err := os.Symlink(host.written, link); err != nil {
+	if err := os.Symlink(writer.written, link); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := readPrivate(link); err == nil {
 		t.Error("a link was followed")
 	}
-	if err := os.Chmod(host.written, 0o644); err != nil {
+	if err := os.Chmod(writer.written, 0o644); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := readPrivate(host.written); err == nil {
+	if _, err := readPrivate(writer.written); err == nil {
 		t.Error("a file that others can read was trusted")
 	}
 }

@@ -32,11 +32,11 @@ var (
 // calls them, in the same order, from one goroutine at a time.
 type Job struct {
 	origin
-	timeout time.Duration
-	secret  []byte
-	courier courier
-	hub     *control.Hub
-	client  *control.Client
+	timeout   time.Duration
+	secret    []byte
+	bootstrap bootstrap
+	hub       *control.Hub
+	client    *control.Client
 
 	joinFailure atomic.Pointer[control.Failure]
 	stopWatch   func() bool
@@ -110,25 +110,25 @@ func (j *Job) Leave() error {
 	if j.client == nil || j.stopWatch == nil {
 		return j.Err()
 	}
-	err := j.client.Leave(j.outlastAStop)
+	err := j.client.Leave(j.resumeIfStopped)
 	j.stopWatch()
 	j.stopWatch = nil
 	return err
 }
 
-// outlastAStop covers the moments in which the ranks no longer watch each other. Our own supervisor
+// resumeIfStopped covers the moments in which the ranks no longer watch each other. Our own supervisor
 // ends a rank that is stopped then, but other launchers would wait for it for ever. It returns
 // how long such a stop can last.
-func (j *Job) outlastAStop() time.Duration {
+func (j *Job) resumeIfStopped() time.Duration {
 	if j.launcher == launcherLocal || j.timeout == 0 {
 		return 0
 	}
-	const longest = 2 * control.Patience // by when Close has given up on the launcher
+	const longest = 2 * control.GracePeriod // by when Close has given up on the launcher
 	sys.ContinueAfter(longest)
 	return longest
 }
 
-// Close leaves the job and takes leave of the launcher. If a rank is stuck, it has the launcher
+// Close leaves the job and finalizes with the launcher. If a rank is stuck, it has the launcher
 // kill the job, this process included, so report the job's error and save results first.
 func (j *Job) Close() error {
 	err := j.Leave()
@@ -137,21 +137,21 @@ func (j *Job) Close() error {
 	if j.client != nil {
 		j.client.Close()
 	} else if stuck && failure.Quiet {
-		time.Sleep(control.Patience) // or the launcher would kill or silence the rank that reports
+		time.Sleep(control.GracePeriod) // or the launcher would kill or silence the rank that reports
 	}
 	if j.hub != nil {
 		j.hub.Close()
 	}
-	if j.courier != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), control.Patience)
+	if j.bootstrap != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), control.GracePeriod)
 		defer cancel()
 		if stuck {
-			time.Sleep(250 * time.Millisecond) // an abort can overtake the launcher's forwarding of our last words
-			j.courier.Abort(ctx)
+			time.Sleep(250 * time.Millisecond) // an abort can overtake the launcher's forwarding of our error message
+			j.bootstrap.Abort(ctx)
 		} else {
-			j.courier.Finalize(ctx)
+			j.bootstrap.Finalize(ctx)
 		}
 	}
-	j.hub, j.courier = nil, nil
+	j.hub, j.bootstrap = nil, nil
 	return err
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/ginbench/ginbench/launch/internal/control"
 )
 
-var errLate = errors.New("no answer in time")
+var errTimeout = errors.New("no answer in time")
 
 // Join connects this rank to the others. The timeout bounds this and every later wait of the job;
 // 0 means no bound. If ctx ends, now or later, the job is interrupted.
@@ -37,7 +37,7 @@ func (j *Job) Join(ctx context.Context, timeout time.Duration) error {
 	j.stopWatch = context.AfterFunc(life, func() { _ = j.client.Abort(context.Cause(life)) })
 	defer context.AfterFunc(joining, func() { _ = j.client.Abort(context.Cause(joining)) })()
 	err = j.client.AwaitMembers()
-	if file, ok := j.courier.(*meetingFile); ok {
+	if file, ok := j.bootstrap.(*rendezvousFile); ok {
 		file.remove()
 	}
 	return err
@@ -52,39 +52,39 @@ func (j *Job) abandoned(cause error) error {
 	return &control.Failure{Reason: cause.Error(), Interrupted: true, Quiet: j.rank != 0}
 }
 
-// connect reaches the launcher, gets rank 0's invitation from it, and follows that to the hub.
+// connect reaches the launcher, gets the hub's endpoint from it, and connects to the hub.
 func (j *Job) connect(ctx context.Context, interrupt, abandon context.CancelCauseFunc) error {
 	limited, cancel := j.withTimeout(ctx)
 	defer cancel()
-	invitation := control.Invitation{Secret: []byte(rand.Text())}
+	endpoint := control.Endpoint{Secret: []byte(rand.Text())}
 	var err error
 	if j.launcher == launcherLocal {
-		invitation.Secret, err = listenToSupervisor(interrupt, abandon)
+		endpoint.Secret, err = listenToSupervisor(interrupt, abandon)
 	} else {
 		go watchProcess(j.launcherPID, interrupt)
-		err = j.openCourier(limited)
+		err = j.openBootstrap(limited)
 	}
 	if err != nil {
 		return fmt.Errorf("%s=%s says that a launcher started this process as rank %d, but it cannot be reached: %w",
 			j.variable, os.Getenv(j.variable), j.rank, err)
 	}
 	if j.rank == 0 {
-		if j.hub, err = control.Listen(invitation.Secret, j.size, j.remote, j.timeout, abandon); err != nil {
+		if j.hub, err = control.Listen(endpoint.Secret, j.size, j.remote, j.timeout, abandon); err != nil {
 			return err
 		}
-		invitation = j.hub.Invitation
+		endpoint = j.hub.Endpoint
 	}
-	if j.courier != nil {
-		if invitation, err = j.deliver(ctx, invitation); err != nil {
+	if j.bootstrap != nil {
+		if endpoint, err = j.broadcastEndpoint(ctx, endpoint); err != nil {
 			return err
 		}
 	}
-	j.secret = invitation.Secret
+	j.secret = endpoint.Secret
 
 	host, _ := os.Hostname()
 	limited, cancel = j.withTimeout(ctx)
 	defer cancel()
-	j.client, err = control.Dial(limited, invitation, control.Member{Rank: j.rank, Host: host, PID: os.Getpid()}, j.timeout)
+	j.client, err = control.Dial(limited, endpoint, control.Member{Rank: j.rank, Host: host, PID: os.Getpid()}, j.timeout)
 	if sys.OutOfDescriptors(err) {
 		return fmt.Errorf("rank %d (host %s): %w", j.rank, host, err)
 	} else if err != nil {
@@ -98,31 +98,31 @@ func (j *Job) withTimeout(ctx context.Context) (context.Context, context.CancelF
 	if j.timeout == 0 {
 		return context.WithCancel(ctx)
 	}
-	return context.WithTimeoutCause(ctx, j.timeout, errLate)
+	return context.WithTimeoutCause(ctx, j.timeout, errTimeout)
 }
 
-// deliver has the launcher carry rank 0's invitation to every rank.
-func (j *Job) deliver(ctx context.Context, invitation control.Invitation) (control.Invitation, error) {
+// broadcastEndpoint has the launcher carry the hub's endpoint from rank 0 to every rank.
+func (j *Job) broadcastEndpoint(ctx context.Context, endpoint control.Endpoint) (control.Endpoint, error) {
 	ctx, cancel := j.withTimeout(ctx)
 	defer cancel()
-	roll, hasRoll := j.courier.(rollKeeper)
-	if hasRoll && j.timeout > 0 {
-		defer time.AfterFunc(j.timeout/2, func() { roll.Announce(ctx) }).Stop()
+	tracker, tracksPresence := j.bootstrap.(presenceTracker)
+	if tracksPresence && j.timeout > 0 {
+		defer time.AfterFunc(j.timeout/2, func() { tracker.Announce(ctx) }).Stop()
 	}
-	encoded, err := json.Marshal(invitation)
+	encoded, err := json.Marshal(endpoint)
 	if err == nil {
-		encoded, err = j.courier.Broadcast(ctx, encoded)
+		encoded, err = j.bootstrap.Broadcast(ctx, encoded)
 	}
-	if errors.Is(err, errLate) && hasRoll {
-		return invitation, j.findAbsent(roll)
+	if errors.Is(err, errTimeout) && tracksPresence {
+		return endpoint, j.findAbsent(tracker)
 	}
 	if err == nil {
-		invitation = control.Invitation{}
-		err = json.Unmarshal(encoded, &invitation)
+		endpoint = control.Endpoint{}
+		err = json.Unmarshal(encoded, &endpoint)
 	}
 	if err != nil {
-		return invitation, &control.Failure{Stuck: true, Quiet: errors.Is(err, errLate) && !j.remote && j.rank > 1,
+		return endpoint, &control.Failure{Stuck: true, Quiet: errors.Is(err, errTimeout) && !j.remote && j.rank > 1,
 			Reason: fmt.Sprintf("rank %d could not learn rank 0's address through %s (%s): %v", j.rank, j.launcher, j.variable, err)}
 	}
-	return invitation, nil
+	return endpoint, nil
 }

@@ -18,7 +18,7 @@ import (
 var errLauncherDied = fmt.Errorf("%w: the launcher died", ErrInterrupted)
 
 // ancestorsWith counts the nearest ancestors that began with the variable as this process has it,
-// such as shells and profilers. The next one set it: its pid is 0 if it is out of sight, as from
+// such as shells and profilers. The next one set it: its pid is 0 if it is not visible, as from
 // inside a container.
 func ancestorsWith(variable string) (count, setter int) {
 	entry := variable + "=" + os.Getenv(variable)

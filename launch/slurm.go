@@ -16,9 +16,9 @@ import (
 	"github.com/google/renameio/v2"
 )
 
-// meetingFile carries the invitation under srun --mpi=none, which offers no channel. The file holds
+// rendezvousFile carries the endpoint under srun --mpi=none, which offers no channel. The file holds
 // the job's secret, so only its owner can read it, and it lasts only until the ranks have joined.
-type meetingFile struct {
+type rendezvousFile struct {
 	rank    int
 	wrapped bool
 	step    string
@@ -26,8 +26,8 @@ type meetingFile struct {
 	written string
 }
 
-func newMeetingFile(o origin) *meetingFile {
-	m := &meetingFile{rank: o.rank, wrapped: o.wrapped, step: os.Getenv("SLURM_JOB_ID") + "." + os.Getenv("SLURM_STEP_ID")}
+func newRendezvousFile(o origin) *rendezvousFile {
+	f := &rendezvousFile{rank: o.rank, wrapped: o.wrapped, step: os.Getenv("SLURM_JOB_ID") + "." + os.Getenv("SLURM_STEP_ID")}
 	folders := []string{os.Getenv("HOME"), os.Getenv("SLURM_SUBMIT_DIR"), "."}
 	if chosen := os.Getenv("GINBENCH_MEETING_DIR"); chosen != "" {
 		folders = []string{chosen}
@@ -38,23 +38,23 @@ func newMeetingFile(o origin) *meetingFile {
 	// are the same in every component of a heterogeneous step, which srun's port is not.
 	instance := crc32.ChecksumIEEE(fmt.Appendln(nil,
 		os.Getenv("SLURM_CLUSTER_NAME"), os.Getenv("SLURM_RESTART_COUNT"), os.Getenv("SLURM_STEP_NODELIST")))
-	name := filepath.Base(fmt.Sprintf(".ginbench-%s-%08x", m.step, instance))
+	name := filepath.Base(fmt.Sprintf(".ginbench-%s-%08x", f.step, instance))
 	for _, folder := range folders {
 		if folder != "" {
-			m.paths = append(m.paths, filepath.Join(folder, name))
+			f.paths = append(f.paths, filepath.Join(folder, name))
 		}
 	}
-	return m
+	return f
 }
 
-const meetingAdvice = "set GINBENCH_MEETING_DIR to a folder that all nodes share, or use srun --mpi=pmix or --mpi=pmi2"
+const rendezvousAdvice = "set GINBENCH_MEETING_DIR to a folder that all nodes share, or use srun --mpi=pmix or --mpi=pmi2"
 
-func (m *meetingFile) Broadcast(ctx context.Context, data []byte) ([]byte, error) {
-	if m.rank == 0 {
-		return data, m.write(data)
+func (f *rendezvousFile) Broadcast(ctx context.Context, data []byte) ([]byte, error) {
+	if f.rank == 0 {
+		return data, f.write(data)
 	}
 	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
-		for _, path := range m.paths {
+		for _, path := range f.paths {
 			if data, err := readPrivate(path); err == nil {
 				return data, nil
 			}
@@ -62,21 +62,21 @@ func (m *meetingFile) Broadcast(ctx context.Context, data []byte) ([]byte, error
 		select {
 		case <-ctx.Done():
 			return nil, fmt.Errorf("%w: rank 0 did not start, or its file is not visible here as %s; %s",
-				context.Cause(ctx), strings.Join(m.paths, " or "), meetingAdvice)
+				context.Cause(ctx), strings.Join(f.paths, " or "), rendezvousAdvice)
 		case <-time.After(pause):
 		}
 	}
 }
 
-func (m *meetingFile) write(data []byte) (err error) {
-	for _, path := range m.paths {
+func (f *rendezvousFile) write(data []byte) (err error) {
+	for _, path := range f.paths {
 		err = renameio.WriteFile(path, data, 0o600, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
 		if err == nil {
-			m.written = path
+			f.written = path
 			return nil
 		}
 	}
-	return fmt.Errorf("%w; %s", err, meetingAdvice)
+	return fmt.Errorf("%w; %s", err, rendezvousAdvice)
 }
 
 // readPrivate refuses a file that another user could have planted or read.
@@ -100,21 +100,21 @@ func readPrivate(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, 1<<20))
 }
 
-func (m *meetingFile) remove() {
-	if m.written != "" {
-		_ = os.Remove(m.written)
+func (f *rendezvousFile) remove() {
+	if f.written != "" {
+		_ = os.Remove(f.written)
 	}
 }
 
 // Abort kills the step, since srun by default waits for every task however the others ended. If the
 // tasks are scripts or shells, which may have more to do, it only wakes the ranks that are stopped.
-func (m *meetingFile) Abort(ctx context.Context) {
-	m.remove()
+func (f *rendezvousFile) Abort(ctx context.Context) {
+	f.remove()
 	signal := "--signal=KILL"
-	if m.wrapped {
+	if f.wrapped {
 		signal = "--signal=CONT"
 	}
-	_ = exec.CommandContext(ctx, "scancel", signal, "--", m.step).Run()
+	_ = exec.CommandContext(ctx, "scancel", signal, "--", f.step).Run()
 }
 
-func (m *meetingFile) Finalize(context.Context) { m.remove() }
+func (f *rendezvousFile) Finalize(context.Context) { f.remove() }

@@ -124,7 +124,7 @@ func (s *supervisor) wait(signals <-chan os.Signal) {
 				_ = c.command.Process.Signal(received)
 				_ = c.command.Process.Signal(syscall.SIGCONT)
 			}
-			s.limitTheEnd()
+			s.startKillTimer()
 		case c := <-s.exits:
 			s.reap(c)
 		case <-s.inspect:
@@ -163,7 +163,7 @@ func (s *supervisor) fail(status int, err error) {
 	if err != nil {
 		s.tell(err)
 	}
-	s.limitTheEnd()
+	s.startKillTimer()
 }
 
 func (s *supervisor) tell(news error) {
@@ -172,9 +172,9 @@ func (s *supervisor) tell(news error) {
 	}
 }
 
-func (s *supervisor) limitTheEnd() {
+func (s *supervisor) startKillTimer() {
 	if s.giveUp == nil {
-		s.giveUp = time.After(3 * control.Patience)
+		s.giveUp = time.After(3 * control.GracePeriod)
 	}
 }
 

@@ -13,16 +13,16 @@ import (
 	"github.com/ginbench/ginbench/results"
 )
 
-// siteMPI is one of Debian's two.
-type siteMPI struct {
+// debianMPI is one of Debian's two.
+type debianMPI struct {
 	component, name string
 	mpirun          func(*testing.T) string
 }
 
-var siteMPIs = []siteMPI{{"openmpi", "Open MPI", openMPI}, {"mpich", "MPICH", mpich}}
+var debianMPIs = []debianMPI{{"openmpi", "Open MPI", openMPI}, {"mpich", "MPICH", mpich}}
 
 // binding builds the binding beside the binary, if no test has yet.
-func (m siteMPI) binding(t *testing.T) string {
+func (m debianMPI) binding(t *testing.T) string {
 	t.Helper()
 	path := filepath.Join(binaries, "libginbench_mpi."+m.component+".so")
 	if _, err := os.Stat(path); err != nil {
@@ -33,7 +33,7 @@ func (m siteMPI) binding(t *testing.T) string {
 }
 
 // fault gives the words that run a rank on an MPI with one of the faults in faulty.c.
-func (m siteMPI) fault(t *testing.T, name string) string {
+func (m debianMPI) fault(t *testing.T, name string) string {
 	t.Helper()
 	path := filepath.Join(binaries, "faulty_"+m.component+".so")
 	if _, err := os.Stat(path); err != nil {
@@ -42,7 +42,7 @@ func (m siteMPI) fault(t *testing.T, name string) string {
 	return "env LD_PRELOAD=" + path + " FAULT=" + name + " "
 }
 
-func (m siteMPI) start(t *testing.T, ranks int, words string) *process {
+func (m debianMPI) start(t *testing.T, ranks int, words string) *process {
 	t.Helper()
 	// Open MPI otherwise spends most of a short test looking for networks, and a second on each failure.
 	const hurry = "env OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_odls_base_sigkill_timeout=0"
@@ -50,7 +50,7 @@ func (m siteMPI) start(t *testing.T, ranks int, words string) *process {
 }
 
 // rows runs a few iterations, and requires a clean end and so many checked rows.
-func (m siteMPI) rows(t *testing.T, ranks int, words string, count int) []results.Row {
+func (m debianMPI) rows(t *testing.T, ranks int, words string, count int) []results.Row {
 	t.Helper()
 	p := m.start(t, ranks, "ginbench "+words+" -n 2 -w 0 --format json").exits(0)
 	record := p.record()
@@ -71,8 +71,8 @@ func (m siteMPI) rows(t *testing.T, ranks int, words string, count int) []result
 	return record.Results
 }
 
-func underEachMPI(t *testing.T, test func(*testing.T, siteMPI)) {
-	for _, m := range siteMPIs {
+func underEachMPI(t *testing.T, test func(*testing.T, debianMPI)) {
+	for _, m := range debianMPIs {
 		t.Run(m.component, func(t *testing.T) {
 			m.binding(t)
 			test(t, m)
@@ -81,7 +81,7 @@ func underEachMPI(t *testing.T, test func(*testing.T, siteMPI)) {
 }
 
 func TestMPIRunsEveryCollective(t *testing.T) {
-	underEachMPI(t, func(t *testing.T, m siteMPI) {
+	underEachMPI(t, func(t *testing.T, m debianMPI) {
 		for _, kind := range plan.Kinds {
 			flags, rows := " --placement both -b 128 -e 128K -f 1024", 4
 			switch {
@@ -104,7 +104,7 @@ func TestMPIRunsEveryCollective(t *testing.T) {
 }
 
 func TestMPIReducesEachTypeAndOp(t *testing.T) {
-	underEachMPI(t, func(t *testing.T, m siteMPI) {
+	underEachMPI(t, func(t *testing.T, m debianMPI) {
 		const allReduce = "all_reduce -b 1K -e 1K "
 		if m.component == "openmpi" {
 			m.rows(t, 2, allReduce+"-d all -o all", 8*4)
@@ -117,7 +117,7 @@ func TestMPIReducesEachTypeAndOp(t *testing.T) {
 }
 
 func TestMPIPingPong(t *testing.T) {
-	underEachMPI(t, func(t *testing.T, m siteMPI) {
+	underEachMPI(t, func(t *testing.T, m debianMPI) {
 		for _, row := range append(m.rows(t, 2, "", 1), m.rows(t, 2, "pingpong -b 1 -e 1M -f 1024", 3)...) {
 			if row.Test != "pingpong" || row.Op != "send_recv" || row.Metric != results.HalfRoundTrip || row.Samples != 2 {
 				t.Errorf("unexpected row %+v", row)
@@ -127,7 +127,7 @@ func TestMPIPingPong(t *testing.T) {
 }
 
 func TestMPIRefusesWhatItCannotDo(t *testing.T) {
-	m := siteMPIs[1]
+	m := debianMPIs[1]
 	m.binding(t)
 	for words, reason := range map[string]string{
 		"all_reduce -d bfloat16":  "standard MPI cannot reduce bfloat16",
@@ -146,15 +146,15 @@ func TestMPIRefusesWhatItCannotDo(t *testing.T) {
 
 func TestMPINeverTimesSingletons(t *testing.T) {
 	start(t, "ginbench all_reduce --np 2 --transport mpi").exits(1).says("^ginbench: .*only ranks that its own launcher started")
-	for i, m := range siteMPIs {
-		other := siteMPIs[1-i]
+	for i, m := range debianMPIs {
+		other := debianMPIs[1-i]
 		m.start(t, 2, "env GINBENCH_MPI_LIBRARY="+other.binding(t)+" ginbench barrier").exits(anyFailure).
 			says("^ginbench: .*" + other.name + ".* for rank 0 of 1.*use that MPI's own launcher")
 	}
 }
 
 func TestMPINeedsItsOwnBinding(t *testing.T) {
-	m, folder := siteMPIs[1], t.TempDir()
+	m, folder := debianMPIs[1], t.TempDir()
 	m.binding(t)
 	if text := start(t, "ginbench info").exits(0).stdout.String(); !strings.Contains(text, "MPICH ") {
 		t.Errorf("info does not name the MPI:\n%s", text)
@@ -167,7 +167,7 @@ func TestMPINeedsItsOwnBinding(t *testing.T) {
 }
 
 func TestMPIFaultsEndTheJob(t *testing.T) {
-	underEachMPI(t, func(t *testing.T, m siteMPI) {
+	underEachMPI(t, func(t *testing.T, m debianMPI) {
 		const allReduce = "ginbench all_reduce -b 64 -e 64 -n 1 -w 0 "
 		for _, c := range []struct{ fault, words, says string }{
 			{"corrupt", allReduce, `rank 1 .*wrong data in the output at offset 12`},
@@ -186,7 +186,7 @@ func TestMPIFaultsEndTheJob(t *testing.T) {
 }
 
 func TestMPILeavesNoRankBehind(t *testing.T) {
-	underEachMPI(t, func(t *testing.T, m siteMPI) {
+	underEachMPI(t, func(t *testing.T, m debianMPI) {
 		for _, signal := range []string{"STOP", "KILL"} {
 			file := filepath.Join(t.TempDir(), "record.json")
 			p := m.start(t, 2, "ginbench all_reduce -n 100 -e 64 -N 0 -T 0.6 -J "+file)
@@ -201,7 +201,7 @@ func TestMPILeavesNoRankBehind(t *testing.T) {
 }
 
 func TestMPIAcrossTwoHostsUnderSlurm(t *testing.T) {
-	underEachMPI(t, func(t *testing.T, m siteMPI) {
+	underEachMPI(t, func(t *testing.T, m debianMPI) {
 		plugin := map[string]string{"openmpi": "pmix", "mpich": "pmi2"}[m.component]
 		p := start(t, cluster(t)+"/run srun -N2 -n2 --mpi="+plugin+" ginbench all_reduce --transport mpi -b 1K -e 1K -n 2 -w 0 --format json")
 		if rows := p.exits(0).record().Results; len(rows) != 1 || !strings.HasPrefix(rows[0].Provider, m.name) {
@@ -211,7 +211,7 @@ func TestMPIAcrossTwoHostsUnderSlurm(t *testing.T) {
 }
 
 func TestInstallKeepsTheBindingsWithinReach(t *testing.T) {
-	m, root := siteMPIs[1], t.TempDir()
+	m, root := debianMPIs[1], t.TempDir()
 	m.binding(t)
 	bin := filepath.Join(root, "opt/bin")
 	theirs := filepath.Join(bin, "gather_perf")

@@ -1,9 +1,8 @@
-// Package mpi times the site's own MPI. MPIs differ in their ABI, so it reaches one through a binding,
+// Package mpi times an installed MPI. MPIs differ in their ABI, so it reaches one through a binding,
 // binding/binding.c, which is compiled with that MPI's mpicc and loaded at run time.
 package mpi
 
 import (
-	"cmp"
 	"crypto/sha256"
 	_ "embed"
 	"errors"
@@ -114,7 +113,7 @@ func load(path string, scope int) (*Library, error) {
 	if dynlib.Bind(loaded, "ginbench_mpi_source", &source) != nil || source() != fmt.Sprintf("%x", sha256.Sum256(bindingSource)) {
 		return nil, fmt.Errorf("%s is not the MPI binding of this version of ginbench; %s", path, howToBuild)
 	}
-	err = cmp.Or(dynlib.Bind(loaded, "ginbench_mpi_version", &version), dynlib.Bind(loaded, "ginbench_mpi_progress", &l.progress),
+	err = errors.Join(dynlib.Bind(loaded, "ginbench_mpi_version", &version), dynlib.Bind(loaded, "ginbench_mpi_progress", &l.progress),
 		dynlib.Bind(loaded, "ginbench_mpi_explain", &l.explain), dynlib.Bind(loaded, "ginbench_mpi_init", &l.init),
 		dynlib.Bind(loaded, "ginbench_mpi_finalize", &l.finalize), dynlib.Bind(loaded, "ginbench_mpi_once", &l.once),
 		dynlib.Bind(loaded, "ginbench_mpi_time", &l.time), dynlib.Bind(loaded, "ginbench_mpi_pingpong", &l.pingPong))

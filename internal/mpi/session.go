@@ -118,11 +118,11 @@ func (s *Session) call(what string, function func() int32) error {
 // reserve takes private memory, as an application's buffers are. It is never given back, since MPI
 // may have registered it. Its pages come at their first use, when the thread has been pinned.
 func (s *Session) reserve(bytes int) (err error) {
-	neighbours := int64(0)
+	localRanks := int64(0)
 	for rank := range s.job.Size() {
-		neighbours += flag(s.job.Host(rank) == s.job.Host(s.job.Rank()))
+		localRanks += flag(s.job.Host(rank) == s.job.Host(s.job.Rank()))
 	}
-	if err := sys.CheckMemory(int64(bytes) * neighbours); err != nil {
+	if err := sys.CheckMemory(int64(bytes) * localRanks); err != nil {
 		return err
 	}
 	if s.memory, err = unix.Mmap(-1, 0, max(bytes, 1), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON); err != nil {

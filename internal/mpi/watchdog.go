@@ -14,11 +14,11 @@ type watchdog struct {
 	stopped chan struct{}
 }
 
-// watch takes a count that grows while a call of the binding gets on.
+// watch takes a count that grows while a call of the binding makes progress.
 func watch(job *launch.Job, progress func() uint64) *watchdog {
 	w := &watchdog{stopped: make(chan struct{})}
 	if job.Timeout() > 0 {
-		go w.patrol(job, progress)
+		go w.monitor(job, progress)
 	}
 	return w
 }
@@ -27,19 +27,19 @@ func (w *watchdog) enter(what string) { w.inside.Store(&what) }
 func (w *watchdog) leave()            { w.inside.Store(nil) }
 func (w *watchdog) stop()             { close(w.stopped) }
 
-func (w *watchdog) patrol(job *launch.Job, progress func() uint64) {
-	// Looks are counted, not timed, so that a job that is suspended and resumed does not seem stuck.
-	const looksPerTimeout = 10
+func (w *watchdog) monitor(job *launch.Job, progress func() uint64) {
+	// Polls are counted, not timed, so that a job that is suspended and resumed does not seem stuck.
+	const pollsPerTimeout = 10
 	type position struct {
 		inside *string
 		calls  uint64
 	}
 	var last position
-	for unchanged := 0; unchanged < looksPerTimeout; {
+	for unchanged := 0; unchanged < pollsPerTimeout; {
 		select {
 		case <-w.stopped:
 			return
-		case <-time.After(job.Timeout() / looksPerTimeout):
+		case <-time.After(job.Timeout() / pollsPerTimeout):
 		}
 		now := position{w.inside.Load(), progress()}
 		if unchanged++; now != last || now.inside == nil {

@@ -16,27 +16,27 @@ import (
 
 // Client is one rank's end of the control channel.
 type Client struct {
-	self    Member
-	timeout time.Duration
-	link    *link
-	replies chan message
-	roster  atomic.Pointer[roster]
+	self       Member
+	timeout    time.Duration
+	link       *link
+	replies    chan message
+	membership atomic.Pointer[membership]
 
-	complain sync.Once
-	failure  atomic.Pointer[Failure]
-	failed   chan struct{}
-	hungUp   chan struct{}
+	reportOnce sync.Once
+	failure    atomic.Pointer[Failure]
+	failed     chan struct{}
+	hungUp     chan struct{}
 }
 
-// roster is all that a rank keeps of the others. Only the hub has to name their processes.
-type roster struct {
+// membership is all that a rank keeps of the others. Only the hub has to name their processes.
+type membership struct {
 	hub   Member
 	hosts []string // by rank
 }
 
 // Dial reaches the hub, trying until ctx ends. The timeout bounds each later collective.
-func Dial(ctx context.Context, invitation Invitation, self Member, timeout time.Duration) (*Client, error) {
-	conn, err := reach(ctx, invitation)
+func Dial(ctx context.Context, endpoint Endpoint, self Member, timeout time.Duration) (*Client, error) {
+	conn, err := reach(ctx, endpoint)
 	if err != nil {
 		return nil, err
 	}
@@ -49,23 +49,23 @@ func Dial(ctx context.Context, invitation Invitation, self Member, timeout time.
 
 // reach prefers the local socket. A remote rank cannot know which of the hub's addresses it has a
 // route to, so it tries them all at once.
-func reach(ctx context.Context, invitation Invitation) (net.Conn, error) {
-	conn, err := handshake.Dial(ctx, "unix", invitation.socket(), invitation.key())
+func reach(ctx context.Context, endpoint Endpoint) (net.Conn, error) {
+	conn, err := handshake.Dial(ctx, "unix", endpoint.socket(), endpoint.key())
 	if err == nil || sys.OutOfDescriptors(err) {
 		return conn, err
 	}
-	if len(invitation.Addresses) == 0 {
-		return keepDialing(ctx, "unix", invitation.socket(), invitation.key())
+	if len(endpoint.Addresses) == 0 {
+		return keepDialing(ctx, "unix", endpoint.socket(), endpoint.key())
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var winner net.Conn
 	var first sync.Once
 	var attempts sync.WaitGroup
-	problems := make([]string, len(invitation.Addresses))
-	for i, address := range invitation.Addresses {
+	problems := make([]string, len(endpoint.Addresses))
+	for i, address := range endpoint.Addresses {
 		attempts.Go(func() {
-			conn, err := keepDialing(ctx, "tcp", address, invitation.key())
+			conn, err := keepDialing(ctx, "tcp", address, endpoint.key())
 			if err != nil {
 				problems[i] = fmt.Sprintf("%s: %v", address, err)
 				return
@@ -108,9 +108,9 @@ func (c *Client) listen() {
 		case err != nil:
 			c.loseHub("died", false)
 			return
-		case m.Kind == rollCall:
-			c.link.send(message{Kind: present}.encode())
-		case m.Kind == verdict && m.Failure != nil:
+		case m.Kind == probe:
+			c.link.send(message{Kind: probeReply}.encode())
+		case m.Kind == abort && m.Failure != nil:
 			c.fail(m.Failure)
 		case m.Kind == goodbye:
 			c.replies <- m
@@ -124,8 +124,8 @@ func (c *Client) listen() {
 // loseHub leaves the reporting to rank 1, so that the user gets one message and not one a rank.
 func (c *Client) loseHub(how string, stuck bool) {
 	hub := "rank 0"
-	if roster := c.roster.Load(); roster != nil {
-		hub = c.link.across(roster.hub).String()
+	if membership := c.membership.Load(); membership != nil {
+		hub = c.link.across(membership.hub).String()
 	}
 	c.fail(&Failure{Reason: hub + " " + how, Stuck: stuck, Quiet: c.self.Rank > 1})
 }
@@ -140,7 +140,7 @@ func (c *Client) fail(failure *Failure) {
 func (c *Client) AwaitMembers() error {
 	timeout := c.timeout
 	if timeout > 0 {
-		timeout += rollCallTime // the hub's own deadline comes first: it knows who is missing
+		timeout += probeTimeout // the hub's own deadline comes first: it knows who is missing
 	}
 	m, err := c.await(join, timeout)
 	if err != nil {
@@ -154,12 +154,12 @@ func (c *Client) AwaitMembers() error {
 			hosts[rank] = string(host)
 		}
 	}
-	c.roster.Store(&roster{*m.Member, hosts})
+	c.membership.Store(&membership{*m.Member, hosts})
 	return nil
 }
 
 // Host names the host of a rank, once all have joined.
-func (c *Client) Host(rank int) string { return c.roster.Load().hosts[rank] }
+func (c *Client) Host(rank int) string { return c.membership.Load().hosts[rank] }
 
 // AllGather returns every rank's part.
 func (c *Client) AllGather(part []byte) ([][]byte, error) { return c.exchange(allGather, part) }
@@ -176,24 +176,24 @@ func (c *Client) exchange(collective kind, part []byte) ([][]byte, error) {
 	return m.Parts, err
 }
 
-// await counts time in short naps, so that a whole job can be suspended for longer than the timeout.
+// await counts time in short intervals, so that a whole job can be suspended for longer than the timeout.
 func (c *Client) await(collective kind, timeout time.Duration) (message, error) {
-	const nap = 100 * time.Millisecond
-	for waited := time.Duration(0); timeout == 0 || waited < timeout; waited += nap {
+	const interval = 100 * time.Millisecond
+	for waited := time.Duration(0); timeout == 0 || waited < timeout; waited += interval {
 		select {
 		case m := <-c.replies:
 			return m, nil
 		case <-c.failed:
 			return message{}, c.Err()
-		case <-time.After(nap):
+		case <-time.After(interval):
 		}
 	}
 	return message{}, c.Abort(fmt.Errorf("waited %v for the other ranks to %s", timeout, collective))
 }
 
-// Abort ends the job and returns the verdict, which may blame something other than cause.
+// Abort ends the job and returns its failure, which may blame something other than cause.
 func (c *Client) Abort(cause error) error {
-	c.complain.Do(func() {
+	c.reportOnce.Do(func() {
 		if c.Err() != nil {
 			return
 		}
@@ -201,12 +201,12 @@ func (c *Client) Abort(cause error) error {
 		if !own.Interrupted {
 			own.Reason = fmt.Sprintf("rank %d (host %s): %v", c.self.Rank, c.self.Host, sys.ExplainDescriptors(cause))
 		}
-		c.link.send(message{Kind: complaint, Failure: own}.encode())
+		c.link.send(message{Kind: errorReport, Failure: own}.encode())
 		select {
 		case <-c.failed:
 		case <-c.hungUp: // the job had already ended well
 			c.fail(own)
-		case <-time.After(Patience):
+		case <-time.After(GracePeriod):
 			c.loseHub("does not respond (stopped, or cut off); "+own.Reason, true)
 		}
 	})
@@ -243,7 +243,7 @@ func (c *Client) Close() {
 		select {
 		case <-c.hungUp:
 			time.Sleep(100 * time.Millisecond)
-		case <-time.After(Patience):
+		case <-time.After(GracePeriod):
 		}
 	}
 	c.link.close()

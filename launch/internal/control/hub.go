@@ -15,21 +15,21 @@ import (
 
 // Hub is rank 0's end of the control channel. One goroutine owns its state.
 type Hub struct {
-	Invitation Invitation
-	listeners  []net.Listener
-	events     chan event
-	closed     chan struct{}
+	Endpoint  Endpoint
+	listeners []net.Listener
+	events    chan event
+	closed    chan struct{}
 
-	seats    []seat
+	peers    []peer
 	current  kind // the collective under way
 	arrivals int
-	over     bool // every rank has left, or has the verdict
+	over     bool // every rank has left, or has been told of the failure
 
-	inquiry  *Failure // the first complaint, while the roll is called
+	failure  *Failure // the first one reported, while the ranks are probed
 	deadline <-chan time.Time
 }
 
-type seat struct {
+type peer struct {
 	Member
 	link          *link
 	part          []byte
@@ -49,9 +49,9 @@ func Listen(secret []byte, size int, remote bool, timeout time.Duration, giveUp 
 	if err := sys.CheckDescriptors(size); err != nil {
 		return nil, fmt.Errorf("rank 0 cannot connect %d ranks: %w", size, err)
 	}
-	h := &Hub{Invitation: Invitation{Secret: secret}, seats: make([]seat, size),
+	h := &Hub{Endpoint: Endpoint{Secret: secret}, peers: make([]peer, size),
 		events: make(chan event), closed: make(chan struct{})}
-	local, err := net.Listen("unix", h.Invitation.socket())
+	local, err := net.Listen("unix", h.Endpoint.socket())
 	if err != nil {
 		return nil, fmt.Errorf("listen for the other ranks: %w", err)
 	}
@@ -63,7 +63,7 @@ func Listen(secret []byte, size int, remote bool, timeout time.Duration, giveUp 
 		}
 	}
 	for _, listener := range h.listeners {
-		go handshake.Serve(listener, h.Invitation.key(), h.relay, func(err error) {
+		go handshake.Serve(listener, h.Endpoint.key(), h.relay, func(err error) {
 			giveUp(&Failure{Stuck: true, Reason: fmt.Sprintf("rank 0 cannot connect %d ranks: %v", size, sys.ExplainDescriptors(err))})
 		})
 	}
@@ -84,7 +84,7 @@ func (h *Hub) listenForRemoteRanks() error {
 	port := listener.Addr().(*net.TCPAddr).AddrPort().Port()
 	for _, address := range addresses {
 		if ip := address.Prefix.Addr(); !ip.IsLoopback() {
-			h.Invitation.Addresses = append(h.Invitation.Addresses, netip.AddrPortFrom(ip, port).String())
+			h.Endpoint.Addresses = append(h.Endpoint.Addresses, netip.AddrPortFrom(ip, port).String())
 		}
 	}
 	return nil
@@ -101,7 +101,7 @@ func (h *Hub) relay(conn net.Conn) {
 	l := newLink(conn)
 	defer l.close()
 	m, err := l.receive()
-	if err != nil || m.Kind != join || m.Member == nil || uint(m.Member.Rank) >= uint(len(h.seats)) {
+	if err != nil || m.Kind != join || m.Member == nil || uint(m.Member.Rank) >= uint(len(h.peers)) {
 		return
 	}
 	for rank := m.Member.Rank; ; {
@@ -140,11 +140,11 @@ func (h *Hub) run(timeout time.Duration) {
 			}
 			h.handle(e)
 		case <-h.deadline:
-			if h.inquiry == nil {
-				h.inquiry = Absent(h.ranksWhere(func(s seat) bool { return s.link == nil }), len(h.seats), timeout)
-				h.announce(*h.inquiry)
+			if h.failure == nil {
+				h.failure = Absent(h.ranksWhere(func(s peer) bool { return s.link == nil }), len(h.peers), timeout)
+				h.announce(*h.failure)
 			} else {
-				h.settle()
+				h.diagnose()
 			}
 		}
 	}
@@ -152,12 +152,12 @@ func (h *Hub) run(timeout time.Duration) {
 
 // hangUp waits until the last messages are on their way, since the process is about to exit.
 func (h *Hub) hangUp() {
-	for _, s := range h.seats {
+	for _, s := range h.peers {
 		if s.link != nil {
 			s.link.close()
 		}
 	}
-	for _, s := range h.seats {
+	for _, s := range h.peers {
 		if s.link != nil {
 			<-s.link.closed
 		}
@@ -165,105 +165,105 @@ func (h *Hub) hangUp() {
 }
 
 func (h *Hub) handle(e event) {
-	s := &h.seats[e.rank]
+	s := &h.peers[e.rank]
 	if e.message.Kind == join && s.link == nil {
 		s.Member, s.link = e.link.across(*e.message.Member), e.link
 		if h.over {
-			h.tell(e.rank, *h.inquiry)
-		} else if h.inquiry != nil {
+			h.tell(e.rank, *h.failure)
+		} else if h.failure != nil {
 			s.present = true
 		}
 	}
 	switch {
 	case h.over:
 	case e.link != s.link:
-		h.inquire(&Failure{Stuck: true, Reason: fmt.Sprintf("two processes claim to be rank %d", e.rank)})
+		h.probeAll(&Failure{Stuck: true, Reason: fmt.Sprintf("two processes claim to be rank %d", e.rank)})
 	case e.message.Kind == "":
 		s.lost = true
-		h.inquire(&Failure{})
-	case e.message.Kind == complaint && e.message.Failure != nil:
+		h.probeAll(&Failure{})
+	case e.message.Kind == errorReport && e.message.Failure != nil:
 		s.present = true
-		h.inquire(e.message.Failure)
-		if h.inquiry.Interrupted && !e.message.Failure.Interrupted { // a launcher signals the rest when one rank fails
-			h.inquiry = e.message.Failure
+		h.probeAll(e.message.Failure)
+		if h.failure.Interrupted && !e.message.Failure.Interrupted { // a launcher signals the rest when one rank fails
+			h.failure = e.message.Failure
 		}
-	case e.message.Kind == present:
+	case e.message.Kind == probeReply:
 		s.present = true
-	case h.inquiry == nil:
+	case h.failure == nil:
 		h.collect(s, e.message)
 	}
-	if !h.over && h.inquiry != nil && !slices.ContainsFunc(h.seats, seat.silent) {
-		h.settle()
+	if !h.over && h.failure != nil && !slices.ContainsFunc(h.peers, peer.silent) {
+		h.diagnose()
 	}
 }
 
-func (h *Hub) collect(s *seat, m message) {
+func (h *Hub) collect(s *peer, m message) {
 	if h.arrivals > 0 && m.Kind != h.current {
-		h.inquire(&Failure{Reason: fmt.Sprintf("%v wants to %s while other ranks want to %s", s.Member, m.Kind, h.current)})
+		h.probeAll(&Failure{Reason: fmt.Sprintf("%v wants to %s while other ranks want to %s", s.Member, m.Kind, h.current)})
 		return
 	}
 	h.current, s.part = m.Kind, nil
 	if len(m.Parts) > 0 {
 		s.part = m.Parts[0]
 	}
-	if h.arrivals++; h.arrivals < len(h.seats) {
+	if h.arrivals++; h.arrivals < len(h.peers) {
 		return
 	}
 	h.arrivals, h.over = 0, m.Kind == goodbye
-	reply := message{Kind: m.Kind, Parts: make([][]byte, len(h.seats))}
-	for rank := range h.seats {
-		reply.Parts[rank], h.seats[rank].part = h.seats[rank].part, nil
+	reply := message{Kind: m.Kind, Parts: make([][]byte, len(h.peers))}
+	for rank := range h.peers {
+		reply.Parts[rank], h.peers[rank].part = h.peers[rank].part, nil
 	}
 	if m.Kind == join {
-		reply.Member = &h.seats[0].Member
+		reply.Member = &h.peers[0].Member
 		h.stopListening()
 		h.deadline = nil
 	}
 	encoded := reply.encode()
-	h.seats[0].link.send(encoded)
+	h.peers[0].link.send(encoded)
 	if m.Kind == gather {
 		encoded = message{Kind: gather}.encode()
 	}
-	for _, s := range h.seats[1:] {
+	for _, s := range h.peers[1:] {
 		s.link.send(encoded)
 	}
 }
 
-// inquire calls the roll on the first sign of trouble.
-func (h *Hub) inquire(cause *Failure) {
-	if h.inquiry != nil {
+// probeAll probes every rank on the first sign of trouble.
+func (h *Hub) probeAll(cause *Failure) {
+	if h.failure != nil {
 		return
 	}
-	h.inquiry, h.deadline = cause, time.After(rollCallTime)
-	call := message{Kind: rollCall}.encode()
-	for _, s := range h.seats {
+	h.failure, h.deadline = cause, time.After(probeTimeout)
+	call := message{Kind: probe}.encode()
+	for _, s := range h.peers {
 		if s.link != nil {
 			s.link.send(call)
 		}
 	}
 }
 
-func (s seat) silent() bool { return s.link != nil && !s.present && !s.lost }
+func (s peer) silent() bool { return s.link != nil && !s.present && !s.lost }
 
-// settle blames a rank that is gone or silent before any rank that complained, since complaints
-// follow from such a loss.
-func (h *Hub) settle() {
-	failure := *h.inquiry
-	lost := h.ranksWhere(func(s seat) bool { return s.lost && !s.present })
-	silent := h.ranksWhere(seat.silent)
+// diagnose blames a rank that is gone or silent before any rank that reported an error, since such
+// errors follow from the loss.
+func (h *Hub) diagnose() {
+	failure := *h.failure
+	lost := h.ranksWhere(func(s peer) bool { return s.lost && !s.present })
+	silent := h.ranksWhere(peer.silent)
 	switch {
 	case len(lost) > 0:
 		failure = Failure{Reason: h.name(lost) + " died"}
 	case len(silent) > 0 && !failure.Interrupted:
 		failure.Reason = h.name(silent) + " does not respond (stopped, or cut off); " + failure.Reason
 	}
-	failure.Stuck = failure.Stuck || len(silent) > 0 || len(h.ranksWhere(func(s seat) bool { return s.link == nil })) > 0
+	failure.Stuck = failure.Stuck || len(silent) > 0 || len(h.ranksWhere(func(s peer) bool { return s.link == nil })) > 0
 	h.announce(failure)
 }
 
 func (h *Hub) announce(failure Failure) {
-	h.inquiry, h.over, h.deadline = &failure, true, nil
-	for rank, s := range h.seats {
+	h.failure, h.over, h.deadline = &failure, true, nil
+	for rank, s := range h.peers {
 		if s.link != nil {
 			h.tell(rank, failure)
 		}
@@ -272,11 +272,11 @@ func (h *Hub) announce(failure Failure) {
 
 func (h *Hub) tell(rank int, failure Failure) {
 	failure.Quiet = rank != 0
-	h.seats[rank].link.send(message{Kind: verdict, Failure: &failure}.encode())
+	h.peers[rank].link.send(message{Kind: abort, Failure: &failure}.encode())
 }
 
-func (h *Hub) ranksWhere(matches func(seat) bool) (ranks []int) {
-	for rank, s := range h.seats {
+func (h *Hub) ranksWhere(matches func(peer) bool) (ranks []int) {
+	for rank, s := range h.peers {
 		if matches(s) {
 			ranks = append(ranks, rank)
 		}
@@ -288,7 +288,7 @@ func (h *Hub) name(ranks []int) string {
 	const most = 4
 	var names []string
 	for _, rank := range ranks[:min(len(ranks), most)] {
-		names = append(names, h.seats[rank].String())
+		names = append(names, h.peers[rank].String())
 	}
 	if len(ranks) > most {
 		names = append(names, fmt.Sprintf("%d more", len(ranks)-most))

@@ -1,8 +1,8 @@
 // Package control is the channel between the ranks of a job, apart from the transport under test.
 //
 // Rank 0 runs a hub, and every rank, rank 0 included, is its client. The hub carries set-up data
-// and settles why a job failed. It is silent while a benchmark runs: there are no heartbeats to
-// disturb the timing. Instead, when any rank reports trouble, the hub calls the roll, and so tells
+// and determines why a job failed. It is silent while a benchmark runs: there are no heartbeats to
+// disturb the timing. Instead, when any rank reports trouble, the hub probes every rank, and so tells
 // a rank that died or stopped from the ranks that merely waited for it.
 package control
 
@@ -19,23 +19,23 @@ import (
 )
 
 const (
-	// rollCallTime is how long a rank has to show that it is running.
-	rollCallTime = 1500 * time.Millisecond
-	// Patience is how long a rank waits for the hub to settle a failure, and then for it to close.
-	Patience = 2 * rollCallTime
+	// probeTimeout is how long a rank has to show that it is running.
+	probeTimeout = 1500 * time.Millisecond
+	// GracePeriod is how long a rank waits for the hub to diagnose a failure, and then for it to close.
+	GracePeriod = 2 * probeTimeout
 )
 
-// Invitation is what a rank needs to reach the hub. The launcher carries it.
-type Invitation struct {
+// Endpoint is what a rank needs to reach the hub. The launcher carries it.
+type Endpoint struct {
 	Secret    []byte
 	Addresses []string // for ranks on other hosts
 }
 
-func (i Invitation) key() []byte { return handshake.Derive(i.Secret, "control") }
+func (e Endpoint) key() []byte { return handshake.Derive(e.Secret, "control") }
 
 // socket is in the abstract namespace, where it leaves no file behind.
-func (i Invitation) socket() string {
-	return "@ginbench-" + hex.EncodeToString(handshake.Derive(i.Secret, "control socket")[:12])
+func (e Endpoint) socket() string {
+	return "@ginbench-" + hex.EncodeToString(handshake.Derive(e.Secret, "control socket")[:12])
 }
 
 // Member identifies a rank's process.
@@ -90,10 +90,11 @@ const (
 	leave     kind = "leave"
 	goodbye   kind = "say goodbye"
 
-	complaint kind = "complaint"
-	verdict   kind = "verdict"
-	rollCall  kind = "roll call"
-	present   kind = "present"
+	// These find the cause of a failure. Their values are fixed, since ranks of other versions read them.
+	errorReport kind = "complaint"
+	abort       kind = "verdict"
+	probe       kind = "roll call"
+	probeReply  kind = "present"
 )
 
 type message struct {
@@ -112,7 +113,7 @@ type link struct {
 }
 
 func newLink(conn net.Conn) *link {
-	// Never more is under way than a collective, a roll call and a complaint or verdict.
+	// Never more is under way than a collective, a probe and an error report or abort.
 	l := &link{conn, bufio.NewReaderSize(conn, 512), make(chan []byte, 8), make(chan struct{})}
 	go func() {
 		defer close(l.closed)
@@ -146,6 +147,6 @@ func (l *link) receive() (message, error) { return readMessage(l.reader) }
 
 // close hangs up after what has been sent.
 func (l *link) close() {
-	_ = l.conn.SetWriteDeadline(time.Now().Add(rollCallTime))
+	_ = l.conn.SetWriteDeadline(time.Now().Add(probeTimeout))
 	l.send(nil)
 }

@@ -77,7 +77,7 @@ func simulate(t *testing.T, size int, life func(rank int, c *Client) error) []er
 	var ranks sync.WaitGroup
 	for rank := range size {
 		ranks.Go(func() {
-			c, err := Dial(t.Context(), hub.Invitation, Member{Rank: rank, Host: hostOf(rank), PID: rank}, timeout)
+			c, err := Dial(t.Context(), hub.Endpoint, Member{Rank: rank, Host: hostOf(rank), PID: rank}, timeout)
 			if clients[rank] = c; err == nil {
 				err = c.AwaitMembers()
 			}

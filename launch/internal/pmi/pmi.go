@@ -32,7 +32,7 @@ type Client struct {
 	released chan struct{} // the barrier's answer comes apart: other requests may overtake it
 	broken   chan struct{}
 	err      error
-	guest    atomic.Pointer[io.ReadWriteCloser] // which gets the replies, once it has asked for one
+	library  atomic.Pointer[io.ReadWriteCloser] // the MPI in this process, which gets the replies, once it has asked for one
 }
 
 type reply map[string]string
@@ -51,7 +51,7 @@ func parse(line string) (reply, error) {
 	return fields, nil
 }
 
-// Connect greets the server on conn.
+// Connect initializes PMI with the server on conn.
 func Connect(ctx context.Context, conn io.ReadWriteCloser, rank int) (*Client, error) {
 	c := &Client{conn: conn, rank: rank, replies: make(chan reply, 1), released: make(chan struct{}, 1),
 		broken: make(chan struct{})}
@@ -74,9 +74,9 @@ func (c *Client) read() {
 			c.err = err
 			return
 		}
-		switch guest := c.guest.Load(); {
-		case guest != nil && answer["cmd"] != "finalize_ack":
-			_, _ = io.WriteString(*guest, lines.Text()+"\n") // a guest that has gone needs no answer
+		switch library := c.library.Load(); {
+		case library != nil && answer["cmd"] != "finalize_ack":
+			_, _ = io.WriteString(*library, lines.Text()+"\n") // a library that has gone needs no answer
 		case answer["cmd"] == "barrier_out":
 			c.released <- struct{}{}
 		default:

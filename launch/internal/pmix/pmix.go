@@ -26,7 +26,7 @@ type Client struct {
 	Remote bool
 }
 
-// Connect loads the first of the libraries that exists and greets the server.
+// Connect loads the first of the libraries that exists and connects to the server.
 func Connect(ctx context.Context, libraries []string) (*Client, error) {
 	loaded, err := dynlib.Open(libraries...)
 	if err != nil {

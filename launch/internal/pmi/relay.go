@@ -10,11 +10,11 @@ import (
 // answered here. That also leaves Abort working after the library has finalized.
 //
 // Once the library has spoken, the client may only Abort or Finalize.
-func (c *Client) Serve(guest io.ReadWriteCloser) {
-	defer func() { _ = guest.Close() }()
-	for lines := bufio.NewScanner(guest); lines.Scan(); {
+func (c *Client) Serve(library io.ReadWriteCloser) {
+	defer func() { _ = library.Close() }()
+	for lines := bufio.NewScanner(library); lines.Scan(); {
 		request, _ := parse(lines.Text()) // what is not understood here is for the server to judge
-		to, line := guest, lines.Text()
+		to, line := library, lines.Text()
 		switch {
 		case request["cmd"] == "init" && request["pmi_version"] == "1":
 			line = "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=0"
@@ -23,7 +23,7 @@ func (c *Client) Serve(guest io.ReadWriteCloser) {
 		case request["cmd"] == "finalize":
 			line = "cmd=finalize_ack"
 		default:
-			c.guest.Store(&guest)
+			c.library.Store(&library)
 			to = c.conn
 		}
 		if _, err := io.WriteString(to, line+"\n"); err != nil {

@@ -16,8 +16,8 @@ import (
 	"github.com/ginbench/ginbench/launch/internal/pmix"
 )
 
-// courier is all that a job needs from a launcher.
-type courier interface {
+// bootstrap is the launcher's out-of-band channel, by which the ranks find rank 0.
+type bootstrap interface {
 	// Broadcast returns rank 0's data.
 	Broadcast(ctx context.Context, data []byte) ([]byte, error)
 	// Abort ends ranks that cannot end by themselves.
@@ -25,16 +25,16 @@ type courier interface {
 	Finalize(ctx context.Context)
 }
 
-// rollKeeper is a courier whose Broadcast waits for every rank, and which can say who it waits for.
-type rollKeeper interface {
+// presenceTracker is a bootstrap whose Broadcast waits for every rank, and which can say who it waits for.
+type presenceTracker interface {
 	Announce(ctx context.Context)
 	Present(ctx context.Context, rank int) bool
 }
 
-func (j *Job) openCourier(ctx context.Context) error {
+func (j *Job) openBootstrap(ctx context.Context) error {
 	switch j.launcher {
 	case launcherPMI:
-		conn, guest, err := takeOverSocket(os.Getenv("PMI_FD"))
+		conn, relay, err := takeOverSocket(os.Getenv("PMI_FD"))
 		if err != nil {
 			return err
 		}
@@ -42,21 +42,21 @@ func (j *Job) openCourier(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		j.courier = client
-		go client.Serve(guest)
+		j.bootstrap = client
+		go client.Serve(relay)
 	case launcherPMIx:
 		client, err := pmix.Connect(ctx, pmixLibraries(j.launcherPID))
 		if err != nil {
 			return err
 		}
-		j.courier = client
+		j.bootstrap = client
 		// A library that finds no server may carry on alone, as rank 0 of 1.
 		if client.Rank() != j.rank || j.size != 0 && client.Size != j.size {
 			return fmt.Errorf("PMIx answers rank %d of %d", client.Rank(), client.Size)
 		}
 		j.size, j.remote = client.Size, client.Remote
 	default:
-		j.courier = newMeetingFile(j.origin)
+		j.bootstrap = newRendezvousFile(j.origin)
 	}
 	return nil
 }
@@ -78,8 +78,8 @@ func inheritedSocket(descriptor string) (net.Conn, error) {
 }
 
 // takeOverSocket returns the inherited connection to the launcher, and puts a new socket under its
-// number. An MPI in this process, which looks for the launcher there, reaches guest instead.
-func takeOverSocket(descriptor string) (launcher, guest net.Conn, err error) {
+// number. An MPI in this process, which looks for the launcher there, reaches relay instead.
+func takeOverSocket(descriptor string) (launcher, relay net.Conn, err error) {
 	fd, err := socketNumber(descriptor)
 	if err != nil {
 		return nil, nil, err
@@ -96,10 +96,10 @@ func takeOverSocket(descriptor string) (launcher, guest net.Conn, err error) {
 		return nil, nil, err
 	}
 	defer func() { _ = unix.Close(pair[0]) }()
-	if guest, err = adoptSocket(pair[1]); err != nil {
+	if relay, err = adoptSocket(pair[1]); err != nil {
 		return nil, nil, err
 	}
-	return launcher, guest, unix.Dup3(pair[0], fd, unix.O_CLOEXEC)
+	return launcher, relay, unix.Dup3(pair[0], fd, unix.O_CLOEXEC)
 }
 
 func adoptSocket(fd int) (net.Conn, error) {
@@ -117,23 +117,23 @@ func pmixLibraries(launcherPID int) []string {
 }
 
 // findAbsent asks the launcher who has not arrived. The lowest rank that has does the reporting.
-func (j *Job) findAbsent(roll rollKeeper) *control.Failure {
+func (j *Job) findAbsent(tracker presenceTracker) *control.Failure {
 	const atOnce = 64
-	ctx, cancel := context.WithTimeout(context.Background(), control.Patience/2)
+	ctx, cancel := context.WithTimeout(context.Background(), control.GracePeriod/2)
 	defer cancel()
 	present := make([]bool, j.size)
 	present[j.rank] = true
 	ask := func(from, to int) {
-		var questions sync.WaitGroup
+		var queries sync.WaitGroup
 		slots := make(chan struct{}, atOnce)
 		for rank := from; rank < to && ctx.Err() == nil; rank++ {
 			slots <- struct{}{}
-			questions.Go(func() {
-				present[rank] = present[rank] || roll.Present(ctx, rank)
+			queries.Go(func() {
+				present[rank] = present[rank] || tracker.Present(ctx, rank)
 				<-slots
 			})
 		}
-		questions.Wait()
+		queries.Wait()
 	}
 	ask(0, min(j.size, atOnce))
 	if slices.Index(present, true) < j.rank {
