@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/ebitengine/purego"
@@ -57,15 +56,6 @@ type Library struct {
 }
 
 func (l *Library) String() string { return strings.TrimSpace(l.Name + " " + l.Version) }
-
-// initializesPMIxItself is true of Open MPI from version 5, which learns its rank only from a
-// PMIx_Init of its own, and skips that call if the process has made one. Version 4 always makes it,
-// and fails if the process has finalized PMIx before.
-func (l *Library) initializesPMIxItself() bool {
-	major, _, _ := strings.Cut(l.Version, ".")
-	number, _ := strconv.Atoi(major)
-	return l.Name == "Open MPI" && number >= 5
-}
 
 const (
 	pathVariable = "GINBENCH_MPI_LIBRARY"

@@ -16,14 +16,3 @@ func TestNamesAndVersions(t *testing.T) {
 		}
 	}
 }
-
-func TestOnlyOpenMPIFromVersion5InitializesPMIxItself(t *testing.T) {
-	for text, want := range map[string]bool{
-		"Open MPI v4.1.4": false, "Open MPI v5.0.11": true, "Open MPI v10.0.0a1": true, "MPICH Version: 5.0.2": false,
-	} {
-		var l Library
-		if l.Name, l.Version = nameAndVersion(text); l.initializesPMIxItself() != want {
-			t.Errorf("%s: want %v", text, want)
-		}
-	}
-}

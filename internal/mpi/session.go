@@ -8,7 +8,6 @@ import (
 	"github.com/ebitengine/purego"
 	"golang.org/x/sys/unix"
 
-	"github.com/ginbench/ginbench/internal/dynlib"
 	"github.com/ginbench/ginbench/internal/kernel"
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/launch"
@@ -48,16 +47,7 @@ func Open(job *launch.Job) (*Session, error) {
 	runtime.LockOSThread()
 	s := &Session{Library: library, job: job, watchdog: watch(job, library.progress), clock: sys.MeasureClock()}
 	var rank, size int32
-	initMPI := func() (err error) {
-		sys.Shielded(func() { err = s.call("MPI_Init", func() int32 { return s.init(&rank, &size) }) })
-		return err
-	}
-	if job.Launcher() == "pmix" && library.initializesPMIxItself() {
-		err = s.withoutPMIx(initMPI)
-	} else {
-		err = initMPI()
-	}
-	if err != nil {
+	if sys.Shielded(func() { err = s.call("MPI_Init", func() int32 { return s.init(&rank, &size) }) }); err != nil {
 		return nil, err
 	}
 	if int(rank) != job.Rank() || int(size) != job.Size() {
@@ -66,37 +56,6 @@ func Open(job *launch.Job) (*Session, error) {
 			library, rank, size, job.Launcher(), job.Rank(), job.Size(), pathVariable, library.path)
 	}
 	return s, nil
-}
-
-// withoutPMIx finalizes the job's PMIx client for the time of initMPI. Afterwards it takes a reference
-// to MPI's client, so that the job can still abort or finalize once MPI has dropped its own.
-func (s *Session) withoutPMIx(initMPI func() error) error {
-	// Symbols are looked up as MPI's own calls find them: first in the libpmix that the job loaded.
-	process := dynlib.Library{Name: "libpmix", Handle: purego.RTLD_DEFAULT}
-	var initPMIx func(self, infos, count uintptr) int32
-	var finalizePMIx func(infos, count uintptr) int32
-	if err := errors.Join(dynlib.Bind(process, "PMIx_Init", &initPMIx), dynlib.Bind(process, "PMIx_Finalize", &finalizePMIx)); err != nil {
-		return err
-	}
-	call := func(name string, function func() int32) error {
-		s.watchdog.enter(name)
-		defer s.watchdog.leave()
-		if status := function(); status != 0 {
-			return fmt.Errorf("%s failed with status %d while starting %s", name, status, s.Library)
-		}
-		return nil
-	}
-	if err := call("PMIx_Finalize", func() int32 { return finalizePMIx(0, 0) }); err != nil {
-		return err
-	}
-	// No rank may enter MPI's fence before all have disconnected, or the server could take one for lost.
-	if _, err := s.job.AllGather(nil); err != nil {
-		return err
-	}
-	if err := initMPI(); err != nil {
-		return err
-	}
-	return call("PMIx_Init", func() int32 { return initPMIx(0, 0, 0) })
 }
 
 // Close ends MPI. It is collective, so after an error the process should exit without it.

@@ -2,6 +2,7 @@
 // holds the timed loops, so that no call from Go is measured. Functions return MPI's error codes.
 #include <mpi.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <string.h>
 #include <time.h>
 
@@ -69,8 +70,39 @@ const char *ginbench_mpi_explain(int status) {
   return MPI_Error_string(status, text, &length) == MPI_SUCCESS ? text : "an unknown error";
 }
 
+#ifdef OPEN_MPI
+// The start of Open MPI 5's opal_process_info_t, which no installed header declares. The symbols are
+// weak, since other versions may lack them.
+struct pmix_id {
+  char nspace[256];
+  uint32_t rank;
+};
+extern struct {
+  uint32_t job, rank;
+  struct pmix_id pmix_id;
+} opal_process_info __attribute__((weak));
+extern int PMIx_Initialized(void) __attribute__((weak));
+extern int PMIx_Init(struct pmix_id *self, void *infos, size_t count) __attribute__((weak));
+
+// Open MPI 5 learns its rank only from its own PMIx_Init, and skips that call if the process has made
+// one, as ginbench has. This makes the call for it, and so also takes the reference that MPI_Finalize
+// drops. Finalizing PMIx first instead makes a few launches in a hundred fail to connect their ranks.
+static int init_pmix_for_open_mpi(void) {
+  static const struct pmix_id unset = {.rank = UINT32_MAX - 3}; // PMIX_RANK_INVALID
+  int major = 0;
+  sscanf(ginbench_mpi_version(), "Open MPI v%d", &major);
+  if (major < 5 || !&opal_process_info || !PMIx_Initialized || !PMIx_Initialized()) return MPI_SUCCESS;
+  // A layout other than the expected one is left alone.
+  if (memcmp(&opal_process_info.pmix_id, &unset, sizeof unset)) return MPI_SUCCESS;
+  return PMIx_Init(&opal_process_info.pmix_id, NULL, 0) ? MPI_ERR_OTHER : MPI_SUCCESS;
+}
+#endif
+
 // Only this thread calls MPI. Saying so with MPI_THREAD_FUNNELED would turn on locks in some libraries.
 int ginbench_mpi_init(int *own_rank, int *size) {
+#ifdef OPEN_MPI
+  TRY(init_pmix_for_open_mpi());
+#endif
   TRY(MPI_Init(NULL, NULL));
   TRY(MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN));
   TRY(MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN));
