@@ -60,6 +60,7 @@ type trial struct {
 type tally struct {
 	Failure, Skipped   string
 	Stalled            bool // the failure may only follow from another rank's
+	Abandoned          bool // it stopped because another rank had
 	Overtaken, Chances int
 }
 
@@ -101,8 +102,10 @@ func (t *trial) conclude(outcome error) ([]tally, error) {
 	switch {
 	case t.wrong != nil:
 		t.tally.Failure = t.wrong.Error()
-	case errors.Is(outcome, errAbandoned):
-	case errors.Is(outcome, errors.ErrUnsupported):
+	case fabric.Only(outcome, func(cause error) bool { return errors.Is(cause, errAbandoned) || fabric.IsUnsupported(cause) }) &&
+		errors.Is(outcome, errAbandoned):
+		t.tally.Abandoned = true
+	case fabric.IsUnsupported(outcome):
 		t.tally.Skipped = outcome.Error()
 	case outcome != nil:
 		t.tally.Failure, t.tally.Stalled = outcome.Error(), errors.Is(outcome, gin.ErrTimeout) || errors.Is(outcome, memory.ErrNoAnswer)
@@ -124,6 +127,9 @@ func verdict(job fabric.Job, tallies []tally) (results.Outcome, string) {
 		if rank := slices.IndexFunc(tallies, func(t tally) bool { return t.Failure != "" && t.Stalled == stalled }); rank >= 0 {
 			return results.Fail, fabric.Peer(job, rank, "") + ": " + tallies[rank].Failure
 		}
+	}
+	if rank := slices.IndexFunc(tallies, func(t tally) bool { return t.Abandoned }); rank >= 0 {
+		return results.Fail, fabric.Peer(job, rank, "") + ": could not finish, since another rank had ended the check"
 	}
 	if rank := slices.IndexFunc(tallies, func(t tally) bool { return t.Skipped != "" }); rank > 0 {
 		return results.Skip, fmt.Sprintf("on rank %d, %s", rank, tallies[rank].Skipped)

@@ -1,11 +1,16 @@
 package check_test
 
 import (
+	"errors"
+	"fmt"
 	"slices"
+	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/ginbench/ginbench/internal/check"
+	"github.com/ginbench/ginbench/internal/fabric"
 	"github.com/ginbench/ginbench/internal/transporttest"
 	"github.com/ginbench/ginbench/results"
 )
@@ -87,5 +92,45 @@ func TestTheSuiteGoesOnAfterAStall(t *testing.T) {
 	all := onFake(t, &transporttest.Fake{Flaw: transporttest.ClaimsPassive}, 3, time.Second, named("gin/passive"), named("gin/values"))
 	if all[0].Outcome != results.Fail || all[1].Outcome != results.Pass {
 		t.Errorf("%+v", all)
+	}
+}
+
+// failsToClose has endpoints that work until they are closed.
+type failsToClose struct {
+	fabric.Domain
+	failure error
+}
+
+type unclosable struct {
+	fabric.Endpoint
+	failure error
+}
+
+func (d failsToClose) Endpoint(depth int) (fabric.Endpoint, error) {
+	endpoint, err := d.Domain.Endpoint(depth)
+	return unclosable{endpoint, d.failure}, err
+}
+
+func (e unclosable) Close() error { return errors.Join(e.Endpoint.Close(), e.failure) }
+
+func TestAFailureWhileClosingIsNeverASkip(t *testing.T) {
+	for _, failure := range []error{errors.New("stuck"), fmt.Errorf("stuck: %w", syscall.EOPNOTSUPP)} {
+		fake := &transporttest.Fake{}
+		err := transporttest.RunRanks(2, time.Minute, func(job *transporttest.Job) error {
+			domain, _ := fake.Open(job)
+			for _, c := range check.Litmus {
+				if c.Name != "gin/claimed_order" && c.Name != "gin/values" { // one that skips, and one that passes
+					continue
+				}
+				result, err := c.Run(check.Setup{Job: job, Domain: failsToClose{domain, failure}, Patience: 20 * time.Second})
+				if err != nil || result.Outcome != results.Fail || !strings.Contains(result.Reason, "stuck") {
+					return errors.Join(err, fmt.Errorf("%+v", result))
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			t.Error(err)
+		}
 	}
 }

@@ -62,6 +62,9 @@ func (t *trial) withMemory(kind memory.Kind, test func(*owner)) error {
 	}
 	if _, err := domain.AllGather(nil); err != nil {
 		t.afterwards = domain.Close
+		if fabric.IsUnsupported(o.err) {
+			return err
+		}
 		return cmp.Or(o.err, err)
 	}
 	return errors.Join(o.err, domain.Close())
@@ -119,7 +122,8 @@ func (o *owner) register(buffer []byte) *memory.Handle {
 }
 
 func (o *owner) release(handle *memory.Handle, buffer []byte) {
-	o.do(func() error { return cmp.Or(handle.Deregister(), o.Free(buffer)) })
+	o.do(func() error { return handle.Deregister() })
+	o.do(func() error { return o.Free(buffer) })
 }
 
 // keyOfNext trades keys, and gives the next rank's.

@@ -53,17 +53,26 @@ func (o *owner) invalidate(way misuse) {
 	// One rank tries, since a refusal may break the connections of the rank that refuses.
 	switch o.meet(); {
 	case o.err != nil || o.rank != 0:
-	case way == getByOldKey && early.Get(0, local) == nil:
-		o.find(errors.New("a key that was unpacked before its invalidation still fetched data"))
+	case way == getByOldKey:
+		o.refusedKey("a key that was unpacked before its invalidation", early.Get(0, local))
 	case way == getByLateKey:
-		if late, err := o.Unpack(key); err == nil && late.Get(0, local) == nil {
-			o.find(errors.New("an invalidated key was unpacked, and fetched data"))
+		if late, err := o.Unpack(key); err == nil {
+			o.refusedKey("a key that was unpacked after its invalidation", late.Get(0, local))
 		}
 	case way == putByOldKey:
 		_ = early.Put(0, local) // only the owner can tell that it had no effect
 	}
 	o.meet()
 	o.expect("after the use of an invalidated key", o.kind, buffer, contents(o.rank, stamp, size))
+}
+
+// refusedKey does not take silence for a refusal: the data could still come.
+func (o *owner) refusedKey(what string, outcome error) {
+	if outcome == nil {
+		o.find(fmt.Errorf("%s still fetched data", what))
+	} else if errors.Is(outcome, memory.ErrNoAnswer) {
+		o.find(fmt.Errorf("a get by %s was neither refused nor answered: %w", what, outcome))
+	}
 }
 
 func badArguments(o *owner) {

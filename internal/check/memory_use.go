@@ -53,9 +53,9 @@ func (o *owner) offers(allocate func(int) ([]byte, error)) (absent error) {
 		if handle, err = o.Register(trial); err == nil {
 			err = handle.Deregister()
 		}
-		err = cmp.Or(err, o.Free(trial))
+		err = errors.Join(err, o.Free(trial))
 	}
-	if errors.Is(err, errors.ErrUnsupported) {
+	if fabric.IsUnsupported(err) {
 		return err
 	}
 	o.do(func() error { return err })
@@ -106,7 +106,7 @@ func pointersReach(o *owner) {
 	if o.err != nil {
 		return
 	}
-	if _, err := remote.Pointer(0, size); errors.Is(err, errors.ErrUnsupported) {
+	if _, err := remote.Pointer(0, size); fabric.IsUnsupported(err) {
 		o.need(err)
 	} else {
 		o.need(nil)

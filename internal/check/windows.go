@@ -31,7 +31,7 @@ func litmus(id, claim string, depth int, test func(*rank) error) Check {
 			return err
 		}
 		r.Context = r.comm.Context(0)
-		if err = test(r); err != nil && !errors.Is(err, errors.ErrUnsupported) {
+		if err = test(r); err != nil && !fabric.IsUnsupported(err) {
 			t.job.fail(err) // so that closing waits for nobody
 			t.afterwards = r.comm.Close
 			return err

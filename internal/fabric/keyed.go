@@ -2,7 +2,6 @@ package fabric
 
 import (
 	"errors"
-	"fmt"
 	"os"
 )
 
@@ -71,11 +70,3 @@ type Imported interface {
 
 // ErrRevoked says that a key's memory is no longer registered.
 var ErrRevoked = errors.New("the key has been revoked")
-
-// Unsupported is an error that wraps errors.ErrUnsupported, and says only why.
-func Unsupported(format string, args ...any) error { return unsupported(fmt.Sprintf(format, args...)) }
-
-type unsupported string
-
-func (u unsupported) Error() string { return string(u) }
-func (unsupported) Unwrap() error   { return errors.ErrUnsupported }
