@@ -2,6 +2,7 @@ package executor
 
 import (
 	"fmt"
+	"slices"
 	"unsafe"
 
 	"github.com/ginbench/ginbench/gin"
@@ -35,7 +36,27 @@ func Bind(p *plan.Plan, comm *gin.Comm, context *gin.Context, window *gin.Window
 			}
 		}
 	}
-	return b.Executor, nil
+	return b.Executor, b.connect()
+}
+
+// connect fetches a word from each peer that the plan sends to over a network. Transports connect on first
+// use, which would otherwise be timed. The word lands on a signal, which no peer raises between rounds.
+func (b binder) connect() error {
+	reached := slices.Clone(b.direct)
+	for _, s := range slices.Concat(b.plan.Calls[:]...) {
+		if sends := s.Action == plan.Put || s.Action == plan.Raise; sends && !reached[s.Peer] {
+			reached[s.Peer] = true
+			word := b.window.At(b.plan.SignalOffset(0))
+			if err := b.context.Get(&gin.Op{Peer: int(s.Peer), Remote: word, Local: word, Bytes: 8}); err != nil {
+				return err
+			}
+		}
+	}
+	if err := b.context.Flush(); err != nil {
+		return err
+	}
+	b.Reset()
+	return nil
 }
 
 type binder struct {
