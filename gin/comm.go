@@ -125,6 +125,7 @@ type Comm struct {
 	arena      *pool.Arena
 	room       int         // for the caller's windows
 	log        *log.Logger // or nil
+	collective bool        // in a call during which no other goroutine uses any context
 }
 
 // Open makes a communicator on a transport.
@@ -171,6 +172,7 @@ func (c *Comm) connect() (err error) {
 		}
 		c.contexts = append(c.contexts, context)
 	}
+	c.handle.Replayers = c.replayers()
 	return c.openArena(c.config.Contexts * c.controlBytes())
 }
 
@@ -231,6 +233,8 @@ func (c *Comm) Close() error {
 
 // quiesce returns when no operation is under way anywhere.
 func (c *Comm) quiesce() error {
+	c.collective = true
+	defer func() { c.collective = false }()
 	for _, context := range c.contexts {
 		if err := context.Barrier(); err != nil {
 			return err

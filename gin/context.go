@@ -74,7 +74,7 @@ func (c *Context) transfer(kind fabric.Kind, op *Op) error {
 		atomic.AddUint64(sys.Word(at.window.direct[op.Peer], at.offset), op.Signal.amount)
 	}
 	if op.Counter != nil {
-		op.Counter.increment()
+		op.Counter.add(1)
 	}
 	return nil
 }

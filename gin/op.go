@@ -61,7 +61,7 @@ type Counter struct {
 	_       [112]byte // the rest of its own cache lines
 }
 
-func (k *Counter) increment() { atomic.AddUint64(&k.count, 1) }
+func (k *Counter) add(completions uint64) { atomic.AddUint64(&k.count, completions) }
 
 func (k *Counter) load() uint64 { return atomic.LoadUint64(&k.count) & (1<<counterBits - 1) }
 

@@ -18,8 +18,10 @@ type proxy struct {
 	_                 [128]byte
 	rung              atomic.Uint64 // entries that the poster has released
 	reported, noticed uint64
+	tripsReported     uint64
 	_                 [128]byte
 	completed, moves  atomic.Uint64
+	roundTrips        atomic.Uint64
 	_                 [128]byte
 
 	failure  atomic.Pointer[error]
@@ -66,6 +68,9 @@ func (p *proxy) serve(yield bool) error {
 			}
 		}
 		progress, err := p.Endpoint.Poll()
+		if progress.RoundTrips > 0 {
+			p.roundTrips.Add(uint64(progress.RoundTrips))
+		}
 		switch {
 		case err != nil:
 			return err
@@ -102,9 +107,10 @@ func (p *proxy) Poll() (progress fabric.Progress, err error) {
 	if failure := p.failure.Load(); failure != nil {
 		err = *failure
 	}
-	moves, completed := p.moves.Load(), p.completed.Load()
-	progress = fabric.Progress{Completed: int(completed - p.reported), Moved: moves != p.noticed || completed != p.reported}
-	p.reported, p.noticed = completed, moves
+	moves, completed, trips := p.moves.Load(), p.completed.Load(), p.roundTrips.Load()
+	progress = fabric.Progress{Completed: int(completed - p.reported), RoundTrips: int(trips - p.tripsReported),
+		Moved: moves != p.noticed || completed != p.reported}
+	p.reported, p.noticed, p.tripsReported = completed, moves, trips
 	return progress, err
 }
 

@@ -29,12 +29,15 @@ type queue struct {
 	written  []bool // by peer: has puts or signals since the last barrier
 	lastPeer int    // that anything was posted to, or -1
 	traffic  Traffic
+
+	capture *replayer // while it takes the posts
 }
 
 // Traffic counts what a context's queue has done. The direct engine adds nothing to it.
 type Traffic struct {
 	Operations uint64 // posts
 	Doorbells  uint64 // batches handed to the transport
+	RoundTrips uint64 // entries that were held, for their order, until the target had answered
 }
 
 // Traffic returns the counts since the context was opened.
@@ -86,6 +89,10 @@ func (q *queue) post(c *Context, kind fabric.Kind, op *Op) error {
 	if kind != fabric.Add && op.Signal.wanted {
 		entries = 2
 	}
+	if q.capture != nil {
+		q.capture.take(kind, op)
+		return nil
+	}
 	q.lock()
 	if q.posted+entries-q.completed > q.depth {
 		if err := q.awaitCredits(c, entries, op.Flags); err != nil {
@@ -128,9 +135,7 @@ func (q *queue) next() *fabric.Op {
 // awaitCredits is entered and left with the lock held, but lets other threads in while it waits.
 func (q *queue) awaitCredits(c *Context, entries uint64, flags Flags) error {
 	if flags&SkipCredit != 0 || entries > q.depth {
-		q.ring()
-		return errors.Join(fmt.Errorf("%w: %d of %d entries are in use and the post needs %d", ErrOverrun,
-			q.posted-q.completed, q.depth, entries), q.err)
+		return q.overrun(entries)
 	}
 	for q.posted+entries-q.completed > q.depth {
 		wanted := q.posted + entries - q.depth
@@ -142,6 +147,11 @@ func (q *queue) awaitCredits(c *Context, entries uint64, flags Flags) error {
 		}
 	}
 	return nil
+}
+
+func (q *queue) overrun(entries uint64) error {
+	q.ring()
+	return errors.Join(fmt.Errorf("%w: %d of %d entries are in use and the post needs %d", ErrOverrun, q.posted-q.completed, q.depth, entries), q.err)
 }
 
 // ring offers the endpoint everything that is held.
@@ -171,27 +181,49 @@ const (
 func (q *queue) progress() (activity, uint64, error) {
 	q.lock()
 	q.ring()
-	state := waiting
-	if q.err == nil {
-		var polled fabric.Progress
-		polled, q.err = q.endpoint.Poll()
-		q.retire(polled.Completed)
-		if polled.Moved {
-			state = moving
-		} else if q.passive && q.completed == q.posted {
-			state = idle
-		}
-	}
+	state := q.poll()
 	completed, err := q.completed, q.err
 	q.unlock()
 	return state, completed, err
+}
+
+func (q *queue) poll() activity {
+	if q.err != nil {
+		return waiting
+	}
+	var polled fabric.Progress
+	polled, q.err = q.endpoint.Poll()
+	q.retire(polled.Completed)
+	q.traffic.RoundTrips += uint64(polled.RoundTrips)
+	switch {
+	case polled.Moved:
+		return moving
+	case q.passive && q.completed == q.posted:
+		return idle
+	}
+	return waiting
+}
+
+// driveOthers polls the other contexts that no thread is using. What a peer waits for may be stuck in one of
+// them, as in a connection that is still being made, though its operations there are locally complete.
+func (c *Context) driveOthers() {
+	for _, other := range c.comm.contexts {
+		switch q := other.queue; {
+		case other == c || q == nil:
+		case !q.shared && c.comm.collective:
+			q.poll()
+		case q.shared && q.mu.TryLock():
+			q.poll()
+			q.mu.Unlock()
+		}
+	}
 }
 
 func (q *queue) retire(entries int) {
 	end := q.completed + uint64(entries)
 	for entry := q.completed; entry < end && q.counting > 0; entry++ {
 		if slot := &q.counters[entry&uint64(len(q.counters)-1)]; *slot != nil {
-			(*slot).increment()
+			(*slot).add(1)
 			*slot = nil
 			q.counting--
 		}

@@ -128,7 +128,12 @@ func (c *Context) wait(until condition) error {
 		if err := c.comm.job.Err(); err != nil {
 			return err
 		}
-		if timeout := c.comm.job.Timeout(); watch.tick() >= timeout && timeout > 0 {
+		stalled := watch.tick()
+		if stalled > time.Millisecond {
+			c.driveOthers()
+			sys.Yield() // the peer may be waiting for this very CPU
+		}
+		if timeout := c.comm.job.Timeout(); stalled >= timeout && timeout > 0 {
 			return fmt.Errorf("%w for %v waiting for %s%s", ErrTimeout, timeout, c.describe(until, seen), c.lastContact())
 		}
 	}
@@ -147,9 +152,6 @@ func (w *stallWatch) tick() time.Duration {
 		w.stalled += min(now.Sub(w.checked), 250*time.Millisecond)
 	}
 	w.checked = now
-	if w.stalled > time.Millisecond {
-		sys.Yield() // the peer may be waiting for this very CPU
-	}
 	return w.stalled
 }
 

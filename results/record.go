@@ -173,7 +173,10 @@ type Row struct {
 	BytesPerS      *float64 `json:"bytes_per_s"`
 	MsgsPerS       *float64 `json:"msgs_per_s"`
 	DoorbellsPerOp *float64 `json:"doorbells_per_op,omitempty"`
-	Wrong          *int64   `json:"wrong"` // nil where nothing was checked
+	// RoundTripsPerOp is the share of the operations that waited for the target to answer an earlier one, because
+	// the transport has no cheaper way to order them. At 1, each signal costs an extra round trip.
+	RoundTripsPerOp *float64 `json:"round_trips_per_op,omitempty"`
+	Wrong           *int64   `json:"wrong"` // nil where nothing was checked
 
 	// For a collective, BytesPerS is the algorithm bandwidth of nccl-tests and BusBytesPerS its bus bandwidth.
 	BusBytesPerS *float64 `json:"bus_bytes_per_s,omitempty"`
@@ -207,6 +210,10 @@ type Options struct {
 	Bidirectional bool   `json:"bidirectional,omitempty"`
 	LocalMemory   string `json:"local_memory,omitempty"`
 	RemoteMemory  string `json:"remote_memory,omitempty"`
+
+	// PutOrder is set for ping-pong of plain puts. It is "relaxed" if one put is sent and its last word watched, and
+	// "strict" if that word is a second put, ordered behind the rest. Records that lack the field were strict.
+	PutOrder string `json:"put_order,omitempty"`
 
 	Touch    bool `json:"touch,omitempty"`    // the input is written and the output read in every call
 	Unalign  int  `json:"unalign,omitempty"`  // elements by which the buffers are shifted

@@ -14,6 +14,7 @@ import (
 	"github.com/ginbench/ginbench/internal/transporttest"
 	"github.com/ginbench/ginbench/results"
 	"github.com/ginbench/ginbench/transport"
+	"github.com/ginbench/ginbench/transport/internal/nic"
 	"github.com/ginbench/ginbench/transport/internal/ofi"
 	"github.com/ginbench/ginbench/transport/internal/shm"
 	"github.com/ginbench/ginbench/transport/internal/tcp"
@@ -82,7 +83,9 @@ var paths = []path{
 	{"shm and tcp", nil, inPairs(overTCP("")), "", []int{5}},
 	{"shm and tcp, queued", nil, inPairs(overTCP("")), gin.Queue, []int{4}},
 	overOFI("ofi tcp", "tcp", ofi.Selection{}, alone, 2, 3),
-	overOFI("ofi tcp, unordered and split", "tcp", ofi.Selection{DistrustOrder: true, MaxBytes: 30000}, alone, 3),
+	overOFI("ofi tcp, unordered and split", "tcp", ofi.Selection{Cheapest: nic.Confirmed, MaxBytes: 30000}, alone, 3),
+	overOFI("ofi tcp, signals held back", "tcp", ofi.Selection{Cheapest: nic.RMAInOrder}, alone, 2),
+	overOFI("ofi shm, as if gets overtook", "shm", ofi.Selection{Cheapest: nic.WritesInOrder}, alone, 3),
 	overOFI("ofi shm", "shm", ofi.Selection{}, alone, 2, 3),
 	overOFI("ofi sockets", "sockets", ofi.Selection{}, alone, 2),
 	overOFI("shm and ofi", "tcp", ofi.Selection{}, inPairs, 3),

@@ -106,7 +106,7 @@ func openBest(job fabric.Job, options Options) (fabric.Domain, error) {
 	if local.Groups() == 1 {
 		return local, nil
 	}
-	network, err := openFirst(job, networks(options))
+	network, err := openFirst(job, networks(job.Size(), options))
 	if err != nil {
 		return nil, errors.Join(err, local.Close())
 	}
@@ -124,14 +124,14 @@ type candidate struct {
 }
 
 // networks lists the candidates, best first.
-func networks(options Options) []candidate {
+func networks(ranks int, options Options) []candidate {
 	overTCP := candidate{"tcp", func() (string, error) { return "", nil },
 		func(job fabric.Job) (fabric.Network, error) { return tcp.Open(job, options.Interface) }}
 	if options.Interface != "" {
 		return []candidate{overTCP}
 	}
 	overOFI := func(providers []string) candidate {
-		selection := ofi.Selection{Only: providers, DeviceMemory: options.DeviceMemory}
+		selection := ofi.Selection{Only: providers, Ranks: ranks, DeviceMemory: options.DeviceMemory}
 		return candidate{"ofi", ifRDMANIC(func() (string, error) { return ofi.Probe(selection) }),
 			func(job fabric.Job) (fabric.Network, error) { return ofi.Open(job, selection) }}
 	}

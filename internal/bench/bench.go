@@ -176,6 +176,9 @@ func (r *runner) setUp() (err error) {
 	for i := range lanes {
 		lanes[i] = kernel.Lane{Rank: r.comm.Rank(), Comm: r.comm, Context: r.comm.Context(i), Window: window, Yield: r.Yield,
 			Offset: i * needs.WindowBytes, Bytes: needs.WindowBytes}
+		if replayers := (*fabric.Handle)(r.Domain).Replayers; replayers != nil {
+			lanes[i].Replayer = replayers[i]
+		}
 	}
 	r.crew, err = newCrew(r.Site, lanes)
 	return err

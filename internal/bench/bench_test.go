@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -60,7 +62,8 @@ func TestEveryKernelIsCorrectOnAReorderingNetwork(t *testing.T) {
 	for _, test := range []p2p.Test{p2p.PingPong, p2p.Ping, p2p.Bandwidth} {
 		for _, op := range test.Ops() {
 			for variant := range 4 {
-				spec := p2p.Spec{Test: test, Op: op, Strong: variant&1 != 0, SkipCredit: variant&2 != 0, Posts: 1, Config: oneContext}
+				spec := p2p.Spec{Test: test, Op: op, Strong: variant&1 != 0, SkipCredit: variant&2 != 0, Posts: 1, Config: oneContext,
+					StrictOrder: test == p2p.PingPong && op == p2p.Put && variant&1 != 0}
 				if test == p2p.Bandwidth {
 					spec.Posts, spec.Aggregate, spec.Bidirectional, spec.Config.Contexts = 3, variant > 1, variant%3 == 0, 1+variant%2
 				}
@@ -142,19 +145,32 @@ func TestBadTransfersAreCaughtAndEarlierRowsKept(t *testing.T) {
 	}
 }
 
-func TestPlainPutPingPongDoesNotTrustTheLastWordToLandLast(t *testing.T) {
-	var bodies, ordered int
-	_, err := measure(tamper(0, tampered{onPost: func(ops []fabric.Op) {
-		for _, op := range ops {
-			if op.Kind == fabric.Put && op.Bytes == 992 {
-				bodies++
-			} else if op.Kind == fabric.Put && op.Bytes == 8 && op.Order == fabric.AfterAll {
-				ordered++
+func TestPutPingPongSendsOnePutUnlessItsOrderIsStrict(t *testing.T) {
+	for order, wanted := range map[string]string{"relaxed": "1000 ", "strict": "992 8 ordered "} {
+		var sent strings.Builder
+		rows, err := measure(tamper(0, tampered{onPost: func(ops []fabric.Op) {
+			for _, op := range ops {
+				if op.Kind == fabric.Put && op.Bytes != 32 { // which announces a round
+					sent.WriteString(strconv.Itoa(op.Bytes) + map[fabric.Order]string{fabric.Unordered: " ", fabric.AfterAll: " ordered "}[op.Order])
+				}
 			}
+		}}), planOf(p2p.Spec{Test: p2p.PingPong, Op: p2p.Put, StrictOrder: order == "strict"}, 10, 1000))
+		if err != nil || rows[0].Options.PutOrder != order || strings.Count(sent.String(), wanted) < 10 ||
+			order == "relaxed" && strings.Contains(sent.String(), "ordered") {
+			t.Errorf("%s: sent %s, error %v", order, &sent, err)
+		}
+	}
+}
+
+// The last word alone ends an exchange, so only the check after the round can see the rest.
+func TestPutPingPongChecksTheWholePayload(t *testing.T) {
+	_, err := measure(tamper(0, tampered{onPost: func(ops []fabric.Op) {
+		if op := &ops[0]; op.Bytes == 1000 {
+			op.Offset, op.LocalOffset, op.Bytes = op.Offset+1, op.LocalOffset+1, 999
 		}
 	}}), planOf(p2p.Spec{Test: p2p.PingPong, Op: p2p.Put}, 10, 1000))
-	if err != nil || bodies < 10 || ordered < bodies {
-		t.Errorf("%d bodies, %d ordered tails, error %v", bodies, ordered, err)
+	if !strings.Contains(fmt.Sprint(err), "wrong data at offset 0 ") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -100,7 +100,8 @@ func (c *crew) runRound(w *worker, t task) error {
 		return err
 	}
 	after := w.Context.Traffic()
-	w.traffic = gin.Traffic{Operations: after.Operations - before.Operations, Doorbells: after.Doorbells - before.Doorbells}
+	w.traffic = gin.Traffic{Operations: after.Operations - before.Operations, Doorbells: after.Doorbells - before.Doorbells,
+		RoundTrips: after.RoundTrips - before.RoundTrips}
 	if err := c.meet(w); err != nil {
 		return err
 	}

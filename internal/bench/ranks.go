@@ -21,17 +21,11 @@ func addRanks(row *results.Row, c *kernel.Collective, tallies []tally, calls flo
 			row.RankWaitingUS = append(row.RankWaitingUS, t.WaitedNs/calls/1e3)
 		}
 	}
-	if len(busy) > 1 && !sharesCPUs(tallies) {
+	// A rank that shares a CPU counts its neighbour's turn as waiting, so its busy time says nothing.
+	if len(busy) > 1 && !slices.ContainsFunc(tallies, func(t tally) bool { return t.SharesCPU }) {
 		sorted := slices.Sorted(slices.Values(busy))
 		others, longest := sorted[:len(sorted)-1], sorted[len(sorted)-1]
 		median := (others[(len(others)-1)/2] + others[len(others)/2]) / 2
 		row.Straggler = &results.Straggler{Rank: slices.Index(busy, longest), ExcessUS: longest - median}
 	}
-}
-
-// sharesCPUs reports whether some ranks share a CPU while others have their own. A rank that yields
-// counts its neighbour's turn as waiting, so one that does not would always seem the busiest. Only
-// ranks that keep their CPU tally their wall time.
-func sharesCPUs(tallies []tally) bool {
-	return slices.ContainsFunc(tallies, func(t tally) bool { return (t.Wall == 0) != (tallies[0].Wall == 0) })
 }

@@ -2,7 +2,6 @@ package bench
 
 import (
 	"testing"
-	"time"
 
 	"github.com/ginbench/ginbench/internal/kernel"
 	"github.com/ginbench/ginbench/results"
@@ -15,14 +14,14 @@ func TestRanksThatShareACPUHaveNoStraggler(t *testing.T) {
 		return row
 	}
 	tallies := []tally{
-		{ElapsedNs: 10e3, WaitedNs: 9e3, Wall: time.Second},
-		{ElapsedNs: 10e3, WaitedNs: 4e3, Wall: time.Second},
-		{ElapsedNs: 10e3, WaitedNs: 9e3, Wall: time.Second},
+		{ElapsedNs: 10e3, WaitedNs: 9e3},
+		{ElapsedNs: 10e3, WaitedNs: 4e3},
+		{ElapsedNs: 10e3, WaitedNs: 9e3},
 	}
 	if got := rowOf(tallies).Straggler; got == nil || *got != (results.Straggler{Rank: 1, ExcessUS: 5}) {
 		t.Errorf("with a CPU for each rank, the straggler is %+v", got)
 	}
-	tallies[0].Wall, tallies[2].Wall = 0, 0
+	tallies[0].SharesCPU, tallies[2].SharesCPU = true, true
 	if row := rowOf(tallies); row.Straggler != nil || len(row.RankMeanUS) != 3 || len(row.RankWaitingUS) != 3 {
 		t.Errorf("straggler %+v, means %v, waiting %v", row.Straggler, row.RankMeanUS, row.RankWaitingUS)
 	}

@@ -35,6 +35,7 @@ type tally struct {
 	WaitedNs       float64
 	Traffic        gin.Traffic
 	Wall, OnCPU    time.Duration
+	SharesCPU      bool
 	Samples, Batch int64
 	Times          results.Times
 	Histogram      []results.Bin
@@ -45,6 +46,12 @@ func (r *runner) newSeries(benchmark kernel.Benchmark, size int) *series {
 	s.Clock = cmp.Or(s.Clock, &r.Clock)
 	s.pace = pace{wanted: r.Iterations, wantedWarmup: r.Warmup, clockNs: s.Clock.CostNs, hidesClock: s.HidesClock,
 		unbatched: s.Unbatched, crowded: r.Yield, capacity: cmp.Or(s.MostSamples, r.crew.capacity)}
+	if s.Replays && r.crew.workers[0].Replayer != nil {
+		s.Row.TookEffect["sharing"] = false // the loop takes the lock once
+		if (*fabric.Handle)(r.Domain).Domain().Traits().Unbatched && s.Row.TookEffect["aggregate"] {
+			s.Row.TookEffect["aggregate"] = false
+		}
+	}
 	for _, w := range r.crew.workers {
 		s.kernels = append(s.kernels, benchmark.Kernel(w.Lane, size))
 	}
@@ -75,8 +82,7 @@ func (r *runner) absorb(s *series, round kernel.Round, timed bool) error {
 		if timed && len(tracks) > 0 {
 			s.tally.OuterNs += w.laps.OuterNs
 			s.tally.WaitedNs += float64(w.laps.Waited) * s.Clock.NsPerTick
-			s.tally.Traffic.Operations += w.traffic.Operations
-			s.tally.Traffic.Doorbells += w.traffic.Doorbells
+			addTraffic(&s.tally.Traffic, w.traffic)
 		}
 	}
 	if start <= end {
@@ -87,6 +93,12 @@ func (r *runner) absorb(s *series, round kernel.Round, timed bool) error {
 		s.pace.observe(round.Iterations, ns, stoppedNs, timed)
 	}
 	return nil
+}
+
+func addTraffic(sum *gin.Traffic, more gin.Traffic) {
+	sum.Operations += more.Operations
+	sum.Doorbells += more.Doorbells
+	sum.RoundTrips += more.RoundTrips
 }
 
 func (r *runner) addSamples(s *series, round kernel.Round, ticks []int64) error {
@@ -110,6 +122,7 @@ func (r *runner) report(all []*series) error {
 	own := make([]tally, len(all))
 	for i, s := range all {
 		own[i] = s.finish(r.Histogram)
+		own[i].SharesCPU = r.Yield && len(r.CPUs) > 0
 	}
 	encoded, err := json.Marshal(own)
 	if err != nil {
@@ -183,7 +196,7 @@ func (s *series) row(tallies []tally) results.Row {
 	for _, t := range tallies {
 		if t.ElapsedNs > 0 {
 			rate += legs * float64(s.Messages) / t.ElapsedNs * 1e9
-			traffic.Operations, traffic.Doorbells = traffic.Operations+t.Traffic.Operations, traffic.Doorbells+t.Traffic.Doorbells
+			addTraffic(&traffic, t.Traffic)
 			if t.ElapsedNs >= slowest.ElapsedNs {
 				slowest = t
 			}
@@ -198,6 +211,7 @@ func (s *series) row(tallies []tally) results.Row {
 	}
 	row.MsgsPerS, row.BytesPerS = known(rate), known(rate*float64(row.Bytes))
 	row.DoorbellsPerOp = known(float64(traffic.Doorbells) / float64(traffic.Operations))
+	row.RoundTripsPerOp = known(float64(traffic.RoundTrips) / float64(traffic.Operations))
 	if s.Collective != nil {
 		addRanks(&row, s.Collective, tallies, legs)
 	}

@@ -66,6 +66,7 @@ func newPointToPoint(c command, flags *pflag.FlagSet, test p2p.Test) action {
 	flags.VarP(count[int]{&p.spec.Posts, 1, 4096}, "num_threads", "t", "operations that each context posts in an iteration")
 	flags.BoolVar(&p.spec.Aggregate, "gin_ag", false, "ring the doorbell once an iteration")
 	flags.BoolVar(&p.spec.Bidirectional, "gin_bd", false, "both ranks send, and their rates add up")
+	flags.BoolVar(&p.spec.StrictOrder, "strict_order", false, "with --gin_op put, send the last word as a second put, ordered after the rest")
 	p.addEngineFlags(flags)
 	addChoice(flags, &p.GPU.Memory[0], "local_mem_type", "memory of rank 0 (default: device, where it can be)", gpu.HostMemory, gpu.DeviceMemory)
 	addChoice(flags, &p.GPU.Memory[1], "remote_mem_type", "memory of rank 1", gpu.HostMemory, gpu.DeviceMemory)
@@ -81,6 +82,8 @@ func (p *pointToPoint) owner(flag string) string {
 	switch {
 	case p.spec.Test != p2p.Bandwidth && slices.Contains([]string{"num_ctas", "num_threads", "gin_ag", "gin_bd"}, flag):
 		return "bw"
+	case flag == "strict_order" && (p.spec.Test != p2p.PingPong || p.command.name == ""):
+		return "pingpong"
 	case p.command.name == "" && slices.Contains(slices.Concat(sizeFlags, variantFlags, []string{"gin_op"}), flag):
 		return "pingpong, ping and bw"
 	}
@@ -103,6 +106,8 @@ func (p *pointToPoint) misplaced(name string) string {
 		return "does not apply to --gin_op signal, which has no size; try --gin_op put or put_signal"
 	case name == "gin_strong_signal" && !p.spec.Op.Signals():
 		return "needs an op with a signal: --gin_op signal or put_signal"
+	case name == "strict_order" && (p.spec.Op != p2p.Put || p.Transport.OnlyLibrary):
+		return "applies only to GIN's --gin_op put"
 	case name == "gpu_reference" && (p.spec.Test != p2p.PingPong || p.spec.Op != p2p.Signal):
 		return "applies only to signal ping-pong"
 	case name == "gpu_reference" && p.Format.NCCLTests:

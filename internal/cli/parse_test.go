@@ -64,6 +64,7 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		"bw -b 8 -e 4": "is above", "bw -f 1": "--stepfactor", "bw -f NaN": "--stepfactor", "bw -i 1": "more than 10000 sizes",
 		"bw -f 4 -i 8": "not both", "-n 0": "--iters", "-n 0x10": "--iters", "-w -1": "--warmup_iters", "-T -1": "--timeout",
 		"--gin_tx_depth 0": "--gin_tx_depth", "bw -c 0": "--num_ctas", "--np 3": "exactly 2", "-np 0": "--np",
+		"ping --strict_order": "belongs to pingpong", "pingpong --strict_order": "only to GIN's --gin_op put",
 		"ping -t 2": "belongs to bw", "pingpong --gin_bd": "belongs to bw", "--gin_op put": "belongs to pingpong",
 		"pingpong --gin_op get": "want one of signal, put, put_signal", "pingpong -b 8": "has no size",
 		"bw --gin_strong_signal": "needs an op with a signal", "ping --variants all --gin_skip_credit_check": "picks one variant",

@@ -25,7 +25,7 @@ import (
 )
 
 // patience only keeps a broken test from hanging. Nothing is expected to take nearly so long.
-const patience = 60 * time.Second
+var patience = 60 * time.Second
 
 var binaries, ginbench string
 
@@ -35,7 +35,7 @@ func TestMain(m *testing.M) {
 	if binaries, err = os.MkdirTemp("", "e2e"); err == nil {
 		err = os.Chmod(binaries, 0o755)
 	}
-	if err == nil {
+	if ginbench = os.Getenv("GINBENCH_TEST_BINARY"); err == nil && ginbench == "" {
 		ginbench, err = build("ginbench", "../../cmd/ginbench", "-tags", ownTags())
 	}
 	status := 1

@@ -21,7 +21,7 @@ var mayImport = map[string]string{
 		"internal/check internal/fabric internal/memory internal/reg internal/pairs internal/export internal/store",
 
 	"internal/bench":   "internal/fabric gin results stats transport internal/kernel internal/sys",
-	"internal/p2p":     "gin results internal/kernel internal/sys",
+	"internal/p2p":     "gin results internal/fabric internal/kernel internal/sys",
 	"internal/gpu":     "gin internal/cuda internal/fabric internal/gpu/rig internal/kernel internal/p2p internal/sys",
 	"internal/gpu/rig": "internal/pool internal/cuda internal/dynlib internal/fabric internal/sys",
 	"internal/gpu/collective": "gin internal/coll internal/cuda internal/dynlib internal/fabric internal/gpu internal/gpu/rig " +
@@ -29,7 +29,7 @@ var mayImport = map[string]string{
 	"internal/cuda":        "internal/dynlib internal/sys",
 	"internal/nvml":        "results internal/ranges",
 	"internal/gpu/standin": "internal/needs",
-	"internal/kernel":      "gin results internal/sys",
+	"internal/kernel":      "gin results internal/fabric internal/sys",
 	"internal/output":      "internal/junit results internal/ranges",
 	"internal/placement":   "internal/ranges internal/sys",
 	"collectives":          "gin internal/executor internal/fabric internal/plan internal/reduce",
@@ -65,7 +65,7 @@ var mayImport = map[string]string{
 	"transport/internal/tcp": "internal/fabric internal/handshake internal/netaddr internal/sys",
 	"transport/internal/ofi": "internal/dynlib internal/fabric internal/netaddr internal/sys transport/internal/nic",
 	"transport/internal/ucx": "internal/dynlib internal/fabric internal/sys transport/internal/nic",
-	"transport/internal/nic": "internal/fabric",
+	"transport/internal/nic": "internal/fabric internal/sys",
 	"internal/netaddr":       "internal/fabric internal/sys",
 	"transport/internal/shm": "internal/fabric internal/handshake internal/sys",
 	"internal/fabric":        "internal/sys",
@@ -81,8 +81,8 @@ var mayImport = map[string]string{
 
 // mayUse holds what steps outside Go's safety to the packages that need it.
 var mayUse = map[string]string{
-	"unsafe":   "gin internal/cuda internal/executor internal/gpu internal/gpu/collective internal/gpu/rig internal/memcheck internal/pool internal/reduce internal/sys launch/internal/pmix transport/internal/ofi transport/internal/tcp transport/internal/ucx",
-	"C":        "internal/check internal/memcheck transport/internal/ofi transport/internal/ucx",
+	"unsafe":   "gin internal/cuda internal/executor internal/gpu internal/gpu/collective internal/gpu/rig internal/memcheck internal/pool internal/reduce internal/sys launch/internal/pmix transport/internal/nic transport/internal/ofi transport/internal/tcp transport/internal/ucx",
+	"C":        "internal/check internal/memcheck transport/internal/nic transport/internal/ofi transport/internal/ucx",
 	"assembly": "internal/memcheck internal/reduce internal/sys",
 }
 

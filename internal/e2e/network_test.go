@@ -125,6 +125,23 @@ func TestAggregationBecomesFIMore(t *testing.T) {
 	}
 }
 
+// A provider may hold what carries FI_MORE until a post without it, or one that it refuses.
+func TestNoDoorbellIsStrandedWhenLibfabricIsBusy(t *testing.T) {
+	ofiShm.need(t)
+	folder, watched := t.TempDir(), beforeLibfabric(t, "watch_fabric.c")
+	for _, engine := range []string{"queue", "proxy"} { // whose loops are in C and in Go
+		for every, refusal := range map[int]string{3: "w+E>.", 4: "w+w+w+E."} { // in mid-batch, and at the last free request
+			p := start(t, fmt.Sprintf("env FI_PROVIDER=shm FI_SHM_TX_SIZE=4 BUSY_EVERY=%d %s WATCH_LOG=%s/log ginbench bw --transport ofi --engine %s "+
+				"-b 8 -e 8 -t 10 --gin_ag -n 20 -w 0 --format json", every, watched, folder, engine)).exits(0)
+			record := p.record()
+			log := string(must(os.ReadFile(fmt.Sprintf("%s/log.%d", folder, record.Ranks[0].PID))))
+			if p.checkRow(record.Results[0]); !strings.Contains(log, refusal) || strings.Contains(log+".", "+.") || strings.Contains(log, "w+w+w+w+") {
+				p.fatalf("want %s, and no poll while a batch is open; libfabric was given %s", refusal, log)
+			}
+		}
+	}
+}
+
 func TestLibrariesDoNotTakeOverSignalsOrLeaveFiles(t *testing.T) {
 	for _, n := range []network{ofiShm, ucxShm} {
 		t.Run(n.name, func(t *testing.T) {

@@ -33,9 +33,11 @@ type Traits struct {
 	Library  string // the name and version of the library, if there is one
 	// Mapped: Region.Mapped gives every peer's memory.
 	Mapped bool
-	// Ordered: operations from an endpoint to one peer take effect in order whatever their Order,
-	// so a strong signal costs no more than a weak one.
+	// Ordered: an add takes effect after all earlier puts and adds from its endpoint to that peer, whatever
+	// its Order, so a strong signal costs no more than a weak one.
 	Ordered bool
+	// Unbatched: the library takes operations one at a time, and has no doorbell to hold.
+	Unbatched bool
 	// Passive: operations reach their target even if it never polls.
 	Passive bool
 }
@@ -97,6 +99,8 @@ type Progress struct {
 	// Completed counts operations, oldest first, that have newly completed on this side: the source
 	// of a put may be reused, and the data of a get is there. A target may not have seen them yet.
 	Completed int
+	// RoundTrips counts operations that have newly had to wait, for their Order, on the target's answer.
+	RoundTrips int
 	// Moved says that something happened, though perhaps only part of an operation.
 	Moved bool
 }

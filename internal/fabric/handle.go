@@ -14,6 +14,9 @@ type Handle struct {
 	domain Domain
 	lastID WindowID
 	inUse  [MaxWindows]bool
+
+	// Replayers has one for each context of the communicator that was opened last, if its endpoints are Loopers.
+	Replayers []Replayer
 }
 
 // NewHandle pairs a domain with the job that it connects.

@@ -24,6 +24,7 @@ type benchmark struct {
 // Benchmarks returns the GPU's versions of the host's benchmarks.
 func (s *Session) Benchmarks(specs []p2p.Spec) (benchmarks []kernel.Benchmark) {
 	for _, spec := range specs {
+		spec.StrictOrder = spec.Test == p2p.PingPong && spec.Op == p2p.Put
 		benchmarks = append(benchmarks, benchmark{s, spec, measured})
 	}
 	if s.Reference {

@@ -3,6 +3,7 @@ package kernel
 
 import (
 	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/fabric"
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/results"
 )
@@ -22,6 +23,7 @@ type Lane struct {
 	Rank          int
 	Comm          *gin.Comm
 	Context       *gin.Context
+	Replayer      fabric.Replayer // of the context, or nil
 	Window        *gin.Window
 	Yield         bool // the thread shares its CPU
 	Offset, Bytes int  // a multiple of two pages, and at least Needs.WindowBytes
@@ -50,6 +52,8 @@ type Description struct {
 	StopsClock bool
 	// Unchecked says that Verify checks nothing.
 	Unchecked bool
+	// Replays says that the kernel has a Replayer run its loop, if the lane has one.
+	Replays bool
 	// Collective is set if every rank times the same calls, whose rates then do not add up.
 	Collective *Collective
 }
@@ -108,6 +112,12 @@ func (l *Laps) MarkAt(ticks int64) {
 	l.ticks[l.count] = ticks
 	l.count++
 }
+
+// Room is where another loop can put the next marks, after which Took counts them.
+func (l *Laps) Room() []int64 { return l.ticks[l.count:] }
+
+// Took counts marks that were put in Room.
+func (l *Laps) Took(marks int) { l.count += marks }
 
 // Latest is the last mark.
 func (l *Laps) Latest() int64 { return l.ticks[l.count-1] }

@@ -3,6 +3,7 @@ package output
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -43,6 +44,9 @@ func heading(rows []results.Row) string {
 		}
 		text += "\n"
 	}
+	if slices.ContainsFunc(rows, func(r results.Row) bool { return r.RoundTripsPerOp != nil && *r.RoundTripsPerOp >= 0.25 }) {
+		text += "# includes a round trip for order: this transport must wait for puts to land before it sends what follows them\n"
+	}
 	var inert []string
 	for _, option := range [][2]string{{"signal", "signal strength"}, {"credit", "credit check"}, {"queue_depth", "depth"},
 		{"sharing", "sharing"}, {"aggregate", "aggregation"}} {
@@ -70,6 +74,7 @@ func commonSettings(rows []results.Row) (settings []string) {
 		add(first.Variant.Signal != "", first.Variant.Signal+" signal")
 		add(first.Variant.Credit != "", "credit "+first.Variant.Credit)
 	}
+	add(options.PutOrder != "", options.PutOrder+" order")
 	add(first.InPlace, "in place")
 	add(options.Touch, "buffers touched")
 	add(options.Calls > 1, fmt.Sprintf("%d calls an iteration", options.Calls))

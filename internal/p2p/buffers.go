@@ -3,6 +3,7 @@ package p2p
 import (
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/kernel"
+	"github.com/ginbench/ginbench/internal/sys"
 )
 
 const (
@@ -50,8 +51,14 @@ func (b *buffers) destinationAt(offset int) gin.Address {
 	return b.Window.At(b.Offset + b.Bytes/2 + offset)
 }
 
-func (b *buffers) signalAt(signal int) gin.Address {
-	return b.Window.At(b.Offset + b.Bytes - (signalCount-signal)*signalSpacing)
+func (b *buffers) signalOffset(signal int) int {
+	return b.Offset + b.Bytes - (signalCount-signal)*signalSpacing
+}
+
+func (b *buffers) signalAt(signal int) gin.Address { return b.Window.At(b.signalOffset(signal)) }
+
+func (b *buffers) signalWord(signal int) *uint64 {
+	return sys.Word(b.Window.Bytes(), b.signalOffset(signal))
 }
 
 func (b *buffers) outgoing(round kernel.Round) kernel.Pattern {

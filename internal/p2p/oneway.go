@@ -1,9 +1,8 @@
 package p2p
 
 import (
-	"cmp"
-
 	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/fabric"
 	"github.com/ginbench/ginbench/internal/kernel"
 )
 
@@ -12,7 +11,8 @@ import (
 type oneWay struct {
 	Spec
 	buffers
-	ops []gin.Op
+	ops  []gin.Op
+	loop fabric.Loop
 }
 
 // A target may see nothing of the puts and gets aimed at it. So that an iteration of many large ones
@@ -21,6 +21,10 @@ const (
 	pulseBytes = 256 << 20
 	finished   = 1 << 40
 )
+
+func (s Spec) pulses(l layout) bool { return s.Posts > max(1, pulseBytes/l.stride) }
+
+func (k *oneWay) replays() bool { return k.Replayer != nil && !k.pulses(k.buffers.layout) }
 
 func (k *oneWay) posts() bool     { return k.Rank == 0 || k.Bidirectional }
 func (k *oneWay) peerPosts() bool { return k.Rank == 1 || k.Bidirectional }
@@ -33,6 +37,11 @@ func (k *oneWay) roles() (supplies, receives bool) {
 }
 
 func (k *oneWay) Prepare(round kernel.Round) error {
+	if k.replays() {
+		if err := k.Replayer.Capture(func() error { return postAll(k.Context, k.poster(), k.ops) }); err != nil {
+			return err
+		}
+	}
 	supplies, receives := k.roles()
 	return k.prepare(round, supplies, receives)
 }
@@ -40,11 +49,7 @@ func (k *oneWay) Prepare(round kernel.Round) error {
 func (k *oneWay) Run(round kernel.Round, laps *kernel.Laps) error {
 	context := k.Context
 	if k.posts() {
-		iterate := k.stream
-		if k.Test == Ping {
-			iterate = k.ping
-		}
-		if err := iterate(round, laps); err != nil {
+		if err := k.iterate(round, laps); err != nil {
 			return err
 		}
 		if err := k.tell(doneSignal, finished); err != nil {
@@ -65,6 +70,32 @@ func (k *oneWay) Run(round kernel.Round, laps *kernel.Laps) error {
 	}
 	err := context.WaitSignal(k.signalAt(landedSignal), 1)
 	laps.Extend()
+	return err
+}
+
+func (k *oneWay) iterate(round kernel.Round, laps *kernel.Laps) (err error) {
+	switch {
+	case k.replays():
+		err = k.replay(round, laps)
+	case k.Test == Ping:
+		err = k.ping(round, laps)
+	default:
+		err = k.stream(round, laps)
+	}
+	if err != nil || k.Test == Ping {
+		return err
+	}
+	return k.drain(laps)
+}
+
+// replay is ping and stream, as a loop that the transport runs.
+func (k *oneWay) replay(round kernel.Round, laps *kernel.Laps) error {
+	k.loop = fabric.Loop{Iterations: round.Iterations, FlushEvery: k.FlushEvery(), Batch: round.Batch, Marks: laps.Room()}
+	if k.Test == Ping {
+		k.loop.FlushEvery = 1
+	}
+	marks, err := k.Replayer.Replay(&k.loop, nil)
+	laps.Took(marks)
 	return err
 }
 
@@ -111,7 +142,10 @@ func (k *oneWay) stream(round kernel.Round, laps *kernel.Laps) error {
 		for end := min(done+round.Batch, round.Iterations); done < end; done++ {
 			ops := k.ops
 			for ; len(ops) > betweenPulses; ops = ops[betweenPulses:] {
-				if err := cmp.Or(postAll(context, post, ops[:betweenPulses]), k.pulse()); err != nil {
+				if err := postAll(context, post, ops[:betweenPulses]); err != nil {
+					return err
+				}
+				if err := k.pulse(); err != nil {
 					return err
 				}
 			}
@@ -125,7 +159,7 @@ func (k *oneWay) stream(round kernel.Round, laps *kernel.Laps) error {
 			}
 		}
 	}
-	return k.drain(laps)
+	return nil
 }
 
 // drain stops the clock of a stream whose target will not say when it has landed. A target that is
@@ -137,7 +171,9 @@ func (k *oneWay) drain(laps *kernel.Laps) (err error) {
 	if spare := k.bytes() - 8; k.Op != Get {
 		err = k.Context.Get(&gin.Op{Peer: k.peer, Remote: k.destinationAt(spare), Local: k.sourceAt(spare), Bytes: 8, Flags: gin.Ordered})
 	}
-	err = cmp.Or(err, k.Context.Flush())
+	if err == nil {
+		err = k.Context.Flush()
+	}
 	laps.Extend()
 	return err
 }

@@ -50,7 +50,8 @@ type Spec struct {
 	SkipCredit    bool
 	Aggregate     bool
 	Bidirectional bool
-	Posts         int // by each lane in an iteration
+	StrictOrder   bool // ping-pong of plain puts sends the last word by itself, ordered behind the rest
+	Posts         int  // by each lane in an iteration
 	Config        gin.Config
 }
 
@@ -68,7 +69,7 @@ const (
 
 // Entries is how many entries of the send queue an iteration takes.
 func (s Spec) Entries() int {
-	if s.Op == PutSignal || s.Op == Put && s.Test == PingPong {
+	if s.Op == PutSignal || s.Op == Put && s.StrictOrder {
 		return 2 * s.Posts
 	}
 	return s.Posts
@@ -113,14 +114,16 @@ func (s Spec) Needs(size int) kernel.Needs {
 func (s Spec) Kernel(lane kernel.Lane, size int) kernel.Kernel {
 	buffers := newBuffers(lane, s.layout(size))
 	if s.Test == PingPong {
-		return &pingPong{s, buffers, s.operations(&buffers)[0]}
+		return newPingPong(s, buffers)
 	}
-	return &oneWay{s, buffers, s.operations(&buffers)}
+	return &oneWay{Spec: s, buffers: buffers, ops: s.operations(&buffers)}
 }
 
 // Describe implements kernel.Benchmark.
 func (s Spec) Describe(size int, comm *gin.Comm) kernel.Description {
-	return s.DescribeWith(size, comm.Effects(1-comm.Rank()))
+	description := s.DescribeWith(size, comm.Effects(1-comm.Rank()))
+	description.Replays = !s.pulses(s.layout(size))
+	return description
 }
 
 // DescribeWith is Describe for a path with the given effects.
@@ -143,6 +146,11 @@ func (s Spec) DescribeWith(size int, effects gin.Effects) kernel.Description {
 	}
 	if s.Aggregate {
 		row.TookEffect["aggregate"] = effects.Aggregation && s.Posts > 1
+	}
+	if s.Test == PingPong && s.Op == Put {
+		if row.Options.PutOrder = "relaxed"; s.StrictOrder {
+			row.Options.PutOrder = "strict"
+		}
 	}
 	description := kernel.Description{Row: row, Legs: 1, Messages: s.Posts * s.Config.Contexts}
 	switch s.Test {

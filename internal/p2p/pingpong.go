@@ -2,6 +2,7 @@ package p2p
 
 import (
 	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/fabric"
 	"github.com/ginbench/ginbench/internal/kernel"
 	"github.com/ginbench/ginbench/internal/sys"
 )
@@ -14,31 +15,73 @@ import (
 type pingPong struct {
 	Spec
 	buffers
-	op gin.Op
+	ops   []gin.Op // of one message
+	loop  fabric.Loop
+	await func(wanted uint64) error // for the signal, or for the last word of the payload
 }
 
 const untimedExchanges = 2
 
-func (k *pingPong) Prepare(round kernel.Round) error { return k.prepare(round, true, true) }
-
-func (k *pingPong) Run(round kernel.Round, laps *kernel.Laps) error {
-	exchanges := uint64(round.Iterations + untimedExchanges)
-	if k.Op == Put {
-		return k.tradePuts(round, exchanges, laps)
+func newPingPong(s Spec, b buffers) *pingPong {
+	k := &pingPong{Spec: s, buffers: b, ops: s.operations(&b)}
+	if s.Op != Put {
+		k.await = func(wanted uint64) error { return k.Context.WaitSignal(k.signalAt(payloadSignal), wanted) }
+		return k
 	}
-	return k.tradeSignals(exchanges, laps)
+	tail := k.tail()
+	k.await = func(wanted uint64) error { return k.Context.WaitValue(k.destinationAt(tail.offset), wanted) }
+	k.ops[0].Bytes = tail.offset + tail.bytes
+	if s.StrictOrder && tail.offset > 0 {
+		body, last := k.ops[0], k.ops[0]
+		body.Bytes, body.Flags = tail.offset, body.Flags|gin.Aggregate
+		last.Remote, last.Local, last.Bytes, last.Flags = k.destinationAt(tail.offset), k.sourceAt(tail.offset), tail.bytes, last.Flags|gin.Ordered
+		k.ops = []gin.Op{body, last}
+	}
+	return k
 }
 
-func (k *pingPong) tradeSignals(exchanges uint64, laps *kernel.Laps) error {
-	context, leads := k.Context, k.Rank == 0
-	op, bare := &k.op, k.Op == Signal
-	signal := k.signalAt(payloadSignal)
-	flush := newCadence(k.FlushEvery())
-	if !leads {
-		if err := context.WaitSignal(signal, 1); err != nil {
+func (k *pingPong) Prepare(round kernel.Round) error {
+	if k.Replayer != nil {
+		if err := k.Replayer.Capture(func() error { return postAll(k.Context, k.poster(), k.ops) }); err != nil {
 			return err
 		}
 	}
+	return k.prepare(round, true, true)
+}
+
+func (k *pingPong) Run(round kernel.Round, laps *kernel.Laps) error {
+	loop, first := &k.loop, uint64(1)
+	*loop = fabric.Loop{Iterations: round.Iterations + untimedExchanges, FlushEvery: k.FlushEvery(), FirstMark: 2, Batch: 1,
+		Awaited: k.signalWord(payloadSignal), Lead: k.Rank}
+	if k.Op == Put {
+		tail := k.tail()
+		loop.Outgoing, loop.Sent, loop.StampMask = sys.Word(k.source, tail.offset), k.outgoing(round).Word(tail.offset), tail.mask
+		// Bytes past the payload stay poisoned.
+		loop.Awaited, loop.Expected = sys.Word(k.destination, tail.offset), k.incoming(round).Word(tail.offset)^^tail.mask
+		first = loop.Expected ^ fabric.Stamp(1, tail.mask)
+	}
+	if k.Rank == 0 {
+		loop.Marks = laps.Room()
+	} else if err := k.await(first); err != nil {
+		return err
+	}
+	switch {
+	case k.Replayer != nil:
+		marks, err := k.Replayer.Replay(loop, k.await)
+		laps.Took(marks)
+		return err
+	case k.Op == Put:
+		return k.exchangePuts(laps)
+	}
+	return k.exchangeSignals(laps)
+}
+
+// exchangeSignals and exchangePuts are the loop, in Go.
+func (k *pingPong) exchangeSignals(laps *kernel.Laps) error {
+	context, leads, exchanges := k.Context, k.Rank == 0, uint64(k.loop.Iterations)
+	op, bare := &k.ops[0], k.Op == Signal
+	signal := k.signalAt(payloadSignal)
+	flush := newCadence(k.FlushEvery())
 	for turn := uint64(1); turn <= exchanges; turn++ {
 		var err error
 		if bare {
@@ -68,7 +111,7 @@ func (k *pingPong) tradeSignals(exchanges uint64, laps *kernel.Laps) error {
 func (k *pingPong) awaited(turn, exchanges uint64) uint64 { return min(turn+uint64(k.Rank), exchanges) }
 
 // tail is the last aligned word of a payload, or what there is of it. Without a signal it tells the
-// receiver whose turn it is: every byte of it changes each turn, and it is ordered behind the rest.
+// receiver whose turn it is: every byte of it changes each turn.
 // An empty put has nothing to watch, so it sends one such byte all the same.
 type tail struct {
 	offset, bytes int
@@ -81,34 +124,17 @@ func (k *pingPong) tail() tail {
 	return tail{offset, size - offset, ^uint64(0) >> (64 - 8*(size-offset))}
 }
 
-// stamp is mixed into the tail. It is never all ones, which would make the tail look like poison.
-func (t tail) stamp(turn uint64) uint64 { return turn & 0x7f * 0x0101010101010101 & t.mask }
-
-func (k *pingPong) tradePuts(round kernel.Round, exchanges uint64, laps *kernel.Laps) error {
-	context, leads, tail := k.Context, k.Rank == 0, k.tail()
-	body, last := k.op, k.op
-	last.Remote, last.Local, last.Bytes = k.destinationAt(tail.offset), k.sourceAt(tail.offset), tail.bytes
-	if body.Bytes = tail.offset; body.Bytes > 0 {
-		body.Flags |= gin.Aggregate
-		last.Flags |= gin.Ordered
-	}
-	outgoing, sent := sys.Word(k.source, tail.offset), k.outgoing(round).Word(tail.offset)
-	incoming := k.incoming(round).Word(tail.offset) ^ ^tail.mask // bytes past the payload stay poisoned
+func (k *pingPong) exchangePuts(laps *kernel.Laps) error {
+	context, leads, loop, ops := k.Context, k.Rank == 0, &k.loop, k.ops
+	exchanges, watched := uint64(loop.Iterations), k.destinationAt(k.tail().offset)
 	flush := newCadence(k.FlushEvery())
-	if !leads {
-		if err := context.WaitValue(last.Remote, incoming^tail.stamp(1)); err != nil {
-			return err
-		}
-	}
-	*outgoing = sent ^ tail.stamp(1)
 	for turn := uint64(1); turn <= exchanges; turn++ {
-		if body.Bytes > 0 {
-			if err := context.Put(&body); err != nil {
+		// The answer has proved that the peer has the last tail, so its source is free.
+		*loop.Outgoing = loop.Sent ^ fabric.Stamp(turn, loop.StampMask)
+		for i := range ops {
+			if err := context.Put(&ops[i]); err != nil {
 				return err
 			}
-		}
-		if err := context.Put(&last); err != nil {
-			return err
 		}
 		if leads && turn > 1 {
 			laps.Mark()
@@ -118,11 +144,8 @@ func (k *pingPong) tradePuts(round kernel.Round, exchanges uint64, laps *kernel.
 				return err
 			}
 		}
-		if err := context.WaitValue(last.Remote, incoming^tail.stamp(k.awaited(turn, exchanges))); err != nil {
+		if err := context.WaitValue(watched, loop.Expected^fabric.Stamp(k.awaited(turn, exchanges), loop.StampMask)); err != nil {
 			return err
-		}
-		if turn < exchanges { // the answer proves that the peer has the last tail, so its source is free
-			*outgoing = sent ^ tail.stamp(turn+1)
 		}
 	}
 	return nil
@@ -132,7 +155,7 @@ func (k *pingPong) Verify(round kernel.Round) error {
 	signals := round.Iterations + untimedExchanges
 	if k.Op == Put {
 		tail := k.tail()
-		*sys.Word(k.destination, tail.offset) ^= tail.stamp(uint64(signals))
+		*sys.Word(k.destination, tail.offset) ^= fabric.Stamp(uint64(signals), tail.mask)
 		if k.size == 0 {
 			k.destination[0] ^= 0xff // the byte that stood in for a payload becomes poison again
 		}

@@ -69,16 +69,17 @@ func factsOf(record *results.Record) map[string]string {
 	ofGPUs("gpu", func(g *results.GPU) string { return g.Name })
 	ofGPUs("gpu driver", func(g *results.GPU) string { return g.Driver })
 	ofGPUs("cuda", func(g *results.GPU) string { return g.CUDA })
-	providers := make([]string, len(record.Results))
+	providers, putOrders := make([]string, len(record.Results)), make([]string, len(record.Results))
 	choices := map[string][]string{} // by test
 	for i := range record.Results {
 		row := &record.Results[i]
-		providers[i] = row.Provider
+		providers[i], putOrders[i] = row.Provider, row.Options.PutOrder
 		if row.Options.AutoAlgorithm && (i == 0 || row.Algorithm != record.Results[i-1].Algorithm) {
 			choices[row.Test] = append(choices[row.Test], row.Algorithm+" from "+output.Size(row.Bytes))
 		}
 	}
 	distinct("provider", providers)
+	distinct("put order", putOrders)
 	for test, chosen := range choices {
 		distinct("algorithm of "+test, chosen)
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 	"time"
+	_ "unsafe" // for linkname
 )
 
 // The CPU's counter is used only when the kernel itself keeps time by it, which means that the
@@ -14,8 +15,16 @@ var (
 	epoch       = time.Now()
 )
 
+// TicksAreCounted says that Ticks reads the CPU's counter. Otherwise it is CLOCK_MONOTONIC in nanoseconds.
+func TicksAreCounted() bool { return useCounter }
+
+// nanotime is CLOCK_MONOTONIC itself. Package time hides its origin, and readings made in C must agree with ours.
+//
+//go:linkname nanotime runtime.nanotime
+func nanotime() int64
+
 //nolint:unused // Ticks falls back on it from assembly
-func monotonicTicks() int64 { return int64(time.Since(epoch)) }
+func monotonicTicks() int64 { return nanotime() }
 
 // Clock describes the source behind Ticks.
 type Clock struct {

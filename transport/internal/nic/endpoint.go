@@ -1,173 +1,152 @@
+//go:build cgo
+
 package nic
+
+// #include "queue.h"
+// // cgo would check a pointer to the queue at every call.
+// static bool post_to(uintptr_t queue, const struct nic_op *ops, uint64_t count) { return nic_post((void *)queue, ops, count); }
+// static bool poll_of(uintptr_t queue) { return nic_poll((void *)queue); }
+import "C"
 
 import (
 	"errors"
 	"fmt"
+	"unsafe"
 
 	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/sys"
+)
+
+// These fail to compile if the two sides disagree.
+var (
+	_ [C.sizeof_struct_nic_op]byte = [unsafe.Sizeof(fabric.Op{})]byte{}
+	_ [C.NIC_ADD]byte              = [fabric.Add]byte{}
+	_ [C.NIC_AFTER_ALL]byte        = [fabric.AfterAll]byte{}
+	_ [C.NIC_WINDOWS]byte          = [fabric.MaxWindows]byte{}
+	_ [C.NIC_CONFIRMED]byte        = [Confirmed]byte{}
+	_ [C.NIC_OVERRUN]byte          = [fabric.Overrun]byte{}
 )
 
 type endpoint struct {
-	job    fabric.Job
-	name   string
+	*domain
 	port   Port
-	rules  Rules
+	queue  *C.struct_nic_queue
 	closed bool
 
-	ledger     fabric.Ledger
-	entries    []entry // by the ledger's slot
-	peers      []peerState
-	unreported int
+	stopWatchdog func()
 
-	commands  []Command // from commands[submitted] on, what the port has not taken yet
-	submitted int
-	stamp     uint64 // counts the commands made
-	tags      []uint32
+	completed, roundTrips C.uint64_t // as last reported
 
-	held      int // operations waiting for others to land
-	firstHeld fabric.Ticket
-}
-
-// entry is an operation that has been accepted.
-type entry struct {
-	fabric.Op
-	ticket  fabric.Ticket
-	pending int    // commands
-	stamp   uint64 // of its latest command
-
-	// For the disciplines in which this package keeps the order itself:
-	confirm      bool
-	held, probed bool
-	after        fabric.Ticket // every confirmed operation to the peer before it is below this
+	loop  *fabric.Loop
+	ops   []fabric.Op
+	state C.struct_nic_loop
 }
 
 func (d *domain) Endpoint(depth int) (fabric.Endpoint, error) {
-	e := &endpoint{job: d.job, name: d.Traits().Name, rules: d.Rules(), ledger: fabric.NewLedger(depth),
-		peers: make([]peerState, d.job.Size()), commands: make([]Command, 0, 2*depth+2), tags: make([]uint32, 64)}
-	e.entries = make([]entry, e.ledger.Slots())
+	e := &endpoint{domain: d}
 	var err error
 	if e.port, err = d.NewPort(depth); err != nil {
-		return nil, e.blame(err)
+		return nil, e.explain(err)
 	}
+	rules := d.Rules()
+	e.queue = C.nic_open(*(*C.struct_nic_driver)(e.port.Calls()), C.enum_nic_ordering(rules.Ordering), C.uint64_t(rules.MaxBytes), C.int(d.job.Size()), C.int(depth))
+	if e.queue == nil {
+		return nil, errors.Join(errors.New("no memory for a send queue"), e.port.Close())
+	}
+	e.stopWatchdog = e.watch()
 	d.endpoints = append(d.endpoints, e)
 	return e, nil
 }
 
 func (e *endpoint) Address() []byte                  { return e.port.Address() }
 func (e *endpoint) Locate(peer int) string           { return e.port.Locate(peer) }
-func (e *endpoint) Connect(addresses [][]byte) error { return e.blame(e.port.Connect(addresses)) }
+func (e *endpoint) Connect(addresses [][]byte) error { return e.explain(e.port.Connect(addresses)) }
 
 func (e *endpoint) Close() error {
-	e.closed = true
-	e.port.Close()
-	return nil
+	if e.closed {
+		return nil
+	}
+	e.stopWatchdog()
+	C.nic_close(e.queue)
+	e.closed, e.queue = true, nil
+	return e.explain(e.port.Close())
 }
 
-func (e *endpoint) blame(err error) error {
+// FailureAt reads a struct nic_failure, whose Go type differs from package to package.
+func FailureAt(failure unsafe.Pointer) error {
+	f := (*C.struct_nic_failure)(failure)
+	return &Failure{Peer: int(f.peer), Text: C.GoString(&f.text[0]), OutOfMemory: bool(f.out_of_memory)}
+}
+
+func (e *endpoint) failure() error { return e.explain(FailureAt(unsafe.Pointer(&e.queue.failure))) }
+
+// explain names the library, and the peer or else this rank's own limit.
+func (e *endpoint) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	var ofPeer *PeerError
-	if errors.As(err, &ofPeer) && ofPeer.Peer >= 0 {
-		return fmt.Errorf("%s: %s: %w", e.name, fabric.Peer(e.job, ofPeer.Peer, e.Locate(ofPeer.Peer)), err)
+	if limited := e.lockedMemoryError(err, 0); limited != nil {
+		return fmt.Errorf("%s: %w", e.name, limited)
+	}
+	if failure := (*Failure)(nil); errors.As(err, &failure) && failure.Peer >= 0 {
+		return fmt.Errorf("%s: %s: %w", e.name, fabric.Peer(e.job, failure.Peer, e.Locate(failure.Peer)), err)
 	}
 	return fmt.Errorf("%s: %w", e.name, err)
 }
 
-func (e *endpoint) entry(t fabric.Ticket) *entry { return &e.entries[e.ledger.Slot(t)] }
+func (e *endpoint) handle() C.uintptr_t { return C.uintptr_t(uintptr(unsafe.Pointer(e.queue))) }
+
+func opsAt(ops []fabric.Op) *C.struct_nic_op {
+	return (*C.struct_nic_op)(unsafe.Pointer(unsafe.SliceData(ops)))
+}
 
 func (e *endpoint) Post(ops []fabric.Op) (int, error) {
-	for i := range ops {
-		ticket := e.ledger.Open()
-		en := e.entry(ticket)
-		*en = entry{Op: ops[i], ticket: ticket}
-		if !e.holdBack(en, ops[i+1:]) {
-			e.issue(en, More)
-		}
+	if !C.post_to(e.handle(), opsAt(ops), C.uint64_t(len(ops))) {
+		return len(ops), e.failure()
 	}
-	err := e.submit()
-	if e.held > 0 && err == nil { // a probe may have been answered on the spot
-		err = e.drive()
-	}
-	return len(ops), e.blame(err)
-}
-
-// issue makes the commands of an operation. Only one that is whole may carry More to its end.
-func (e *endpoint) issue(en *entry, more Flags) {
-	if en.Bytes == 0 { // some providers neither send nor complete an empty transfer
-		e.ledger.Close(en.ticket)
-		return
-	}
-	command := Command{Kind: en.Kind, Flags: More, Window: uint16(en.Window.Slot()), LocalWindow: uint16(en.LocalWindow.Slot()),
-		Peer: en.Peer, Offset: uint64(en.Offset), LocalOffset: uint64(en.LocalOffset), Value: en.Value}
-	if en.confirm {
-		command.Flags |= Confirm
-	}
-	if en.Order != fabric.Unordered && e.rules.Discipline == Fenced {
-		command.Flags |= Fence
-	}
-	left := en.Bytes
-	for ; left > e.rules.MaxBytes; left, more = left-e.rules.MaxBytes, 0 {
-		command.Bytes = uint64(e.rules.MaxBytes)
-		e.push(en, command)
-		command.Offset, command.LocalOffset = command.Offset+command.Bytes, command.LocalOffset+command.Bytes
-	}
-	command.Bytes, command.Flags = uint64(left), command.Flags&^More|more
-	e.push(en, command)
-	if !en.confirm && en.Kind != fabric.Get {
-		e.peers[en.Peer].unconfirmed = en.stamp
-	}
-}
-
-func (e *endpoint) push(en *entry, command Command) {
-	if len(e.commands) == cap(e.commands) && e.submitted > 0 {
-		e.commands, e.submitted = e.commands[:copy(e.commands, e.commands[e.submitted:])], 0
-	}
-	// A library may keep a batch for each peer, so one must end before the next peer's begins.
-	if last := len(e.commands) - 1; last >= 0 && e.commands[last].Peer != command.Peer {
-		e.commands[last].Flags &^= More
-	}
-	e.stamp++
-	command.Tag, en.stamp = uint32(e.ledger.Slot(en.ticket)), e.stamp
-	en.pending++
-	e.commands = append(e.commands, command)
-}
-
-// submit rings the doorbell with the last command that it offers.
-func (e *endpoint) submit() error {
-	if len(e.commands) == 0 {
-		return nil
-	}
-	e.commands[len(e.commands)-1].Flags &^= More
-	taken, err := e.port.Submit(e.commands[e.submitted:])
-	if e.submitted += taken; e.submitted == len(e.commands) {
-		e.commands, e.submitted = e.commands[:0], 0
-	}
-	return err
-}
-
-// drive takes in completions and sends what was waiting for them, or for room.
-func (e *endpoint) drive() error {
-	count, err := e.port.Reap(e.tags)
-	if err != nil {
-		return err
-	}
-	for _, tag := range e.tags[:count] {
-		en := &e.entries[tag]
-		if en.pending--; en.held {
-			e.peers[en.Peer].probed = en.stamp
-		} else if en.pending == 0 {
-			e.ledger.Close(en.ticket)
-		}
-	}
-	e.unreported += e.ledger.Retire()
-	e.release() // which may close tickets, for the next call to retire
-	return e.submit()
+	return len(ops), nil
 }
 
 func (e *endpoint) Poll() (fabric.Progress, error) {
-	err := e.drive()
-	progress := fabric.Progress{Completed: e.unreported, Moved: e.unreported > 0}
-	e.unreported = 0
-	return progress, e.blame(err)
+	if !C.poll_of(e.handle()) {
+		return e.progress(), e.failure()
+	}
+	return e.progress(), nil
+}
+
+func (e *endpoint) progress() fabric.Progress {
+	q := e.queue
+	progress := fabric.Progress{Completed: int(q.completed - e.completed), RoundTrips: int(q.round_trips - e.roundTrips), Moved: q.completed != e.completed}
+	e.completed, e.roundTrips = q.completed, q.round_trips
+	return progress
+}
+
+// idlePolls take some tens of microseconds at least, beside which a return to Go is lost.
+const idlePolls = 4096
+
+func (e *endpoint) Start(loop *fabric.Loop, posts *fabric.Posts, yield bool) {
+	e.loop, e.ops = loop, posts.Ops
+	e.state = C.struct_nic_loop{
+		iterations: C.uint64_t(loop.Iterations), first_mark: C.uint64_t(loop.FirstMark), batch: C.uint64_t(loop.Batch),
+		flush_every: C.uint64_t(loop.FlushEvery), idle_polls: idlePolls,
+		lead: C.uint64_t(loop.Lead), sent: C.uint64_t(loop.Sent), expected: C.uint64_t(loop.Expected), stamp_mask: C.uint64_t(loop.StampMask),
+		ops: C.uint64_t(len(posts.Ops)), per_doorbell: C.uint64_t(posts.PerDoorbell), skips_credits: C.bool(posts.SkipsCredits),
+		most_marks: C.uint64_t(len(loop.Marks)), uses_counter: C.bool(sys.TicksAreCounted()),
+	}
+	if yield {
+		e.state.idle_polls = 1
+	}
+}
+
+func (e *endpoint) Resume() (fabric.LoopProgress, error) {
+	state, posted := &e.state, e.queue.posted
+	state.doorbells = 0
+	stop := C.nic_repeat(e.queue, state, opsAt(e.ops), (*C.uint64_t)(e.loop.Outgoing), (*C.uint64_t)(e.loop.Awaited),
+		(*C.int64_t)(unsafe.SliceData(e.loop.Marks)))
+	progress := fabric.LoopProgress{Progress: e.progress(), Stop: fabric.Stop(stop), Wanted: uint64(state.wanted),
+		Posted: int(e.queue.posted - posted), Doorbells: int(state.doorbells), Marks: int(state.marks)}
+	if stop == C.NIC_BROKEN {
+		return progress, e.failure()
+	}
+	return progress, nil
 }

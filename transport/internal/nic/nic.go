@@ -1,6 +1,5 @@
-// Package nic is what the libfabric and UCX transports have in common: splitting operations into
-// commands, batching them, and making the order that gin asks for out of what a library promises.
-// A Driver is then only a thin layer over its library.
+//go:build cgo
+
 package nic
 
 import (
@@ -8,55 +7,17 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"unsafe"
 
 	"github.com/ginbench/ginbench/internal/fabric"
 )
 
-// Command is one call of a library. command.h has the same layout.
-type Command struct {
-	Kind                              fabric.Kind // or Probe
-	Flags                             Flags
-	Window, LocalWindow               uint16 // slots
-	Peer                              int32
-	Tag                               uint32 // comes back on completion
-	Offset, LocalOffset, Bytes, Value uint64
-}
-
-// Probe is a command that moves no data. Whatever is submitted to the peer after it has completed
-// takes effect after the unconfirmed commands that came before it.
-const Probe = fabric.Add + 1
-
-// Flags modify a Command.
-type Flags uint8
-
-// The flags.
-const (
-	More    Flags = 1 << iota // another command to this peer follows at once
-	Fence                     // take effect after all earlier commands to this peer
-	Confirm                   // complete only once it has taken effect
-)
-
-// Discipline is how order is had from a library.
-type Discipline string
-
-// The disciplines, cheapest first.
-const (
-	// InOrder: every command takes effect in order.
-	InOrder Discipline = "in order"
-	// Fenced: the Fence flag works.
-	Fenced Discipline = "fenced"
-	// RMAInOrder: puts, gets and probes are in order, but adds are not. Confirm works.
-	RMAInOrder Discipline = "signals held back"
-	// Probed: nothing is in order, and Probe works.
-	Probed Discipline = "probed"
-	// Confirmed: nothing is in order, and Confirm works.
-	Confirmed Discipline = "confirmed"
-)
-
 // Rules is what a driver's library promises.
 type Rules struct {
-	Discipline Discipline
-	MaxBytes   int // in one command
+	Ordering Ordering
+	MaxBytes int // in one command
+	// LockedBytes is roughly what the library pins for an endpoint's own buffers. It is 0 without an RDMA NIC.
+	LockedBytes int64
 }
 
 // Driver is a library, opened on one rank.
@@ -88,30 +49,30 @@ type Port interface {
 	Attach(slot int, keys [][]byte) error
 	Withdraw(slot int) error
 
-	// Submit takes as many leading commands as the library has room for.
-	Submit(commands []Command) (int, error)
-	// Reap drives the library, and fills tags with those of commands that have completed.
-	Reap(tags []uint32) (int, error)
-	Close()
+	// Calls points at the struct nic_driver through which data moves.
+	Calls() unsafe.Pointer
+	Close() error
 }
 
-// PeerError is a failure that a port can lay at one peer's door.
-type PeerError struct {
-	Peer int // or -1
-	Text string
+// Failure is a library's error.
+type Failure struct {
+	Peer        int // that it concerns, or -1
+	Text        string
+	OutOfMemory bool // as the library would fail at the limit on locked memory
 }
 
-func (e *PeerError) Error() string { return e.Text }
+func (f *Failure) Error() string { return f.Text }
 
 type domain struct {
 	Driver
 	job       fabric.Job
+	name      string
 	endpoints []*endpoint
 }
 
 // NewDomain makes a transport of a driver.
 func NewDomain(job fabric.Job, driver Driver) fabric.Network {
-	d := &domain{Driver: driver, job: job}
+	d := &domain{Driver: driver, job: job, name: driver.Traits().Name}
 	if keyed, ok := driver.(KeyedDriver); ok {
 		return registrar{d, keyed}
 	}
@@ -120,7 +81,7 @@ func NewDomain(job fabric.Job, driver Driver) fabric.Network {
 
 func (d *domain) Traits() fabric.Traits {
 	traits := d.Driver.Traits()
-	traits.Ordered = d.Rules().Discipline == InOrder
+	traits.Ordered = slices.Contains([]Ordering{InOrder, WritesInOrder, AddsInOrder}, d.Rules().Ordering)
 	return traits
 }
 
@@ -134,7 +95,7 @@ type region struct {
 func (d *domain) Allocate(id fabric.WindowID, size int) (fabric.Region, error) {
 	memory, err := d.Driver.Allocate(size)
 	if err != nil {
-		return nil, err
+		return nil, d.refusal(size, err)
 	} else if memory == nil {
 		return fabric.AllocateAndRegister(d, id, size)
 	}
@@ -148,7 +109,7 @@ func (d *domain) Register(id fabric.WindowID, bytes []byte) (fabric.Region, erro
 func (d *domain) RegisterDevice(id fabric.WindowID, bytes []byte, ordinal int) (fabric.Region, error) {
 	memory, err := d.Driver.Register(bytes, ordinal)
 	if err != nil {
-		return nil, err
+		return nil, d.refusal(len(bytes), err)
 	}
 	return d.expose(id, memory)
 }
@@ -160,7 +121,7 @@ func (d *domain) expose(id fabric.WindowID, memory Memory) (fabric.Region, error
 	for _, e := range d.endpoints {
 		key, err := e.port.Expose(r.slot, memory)
 		if err != nil {
-			return nil, errors.Join(e.blame(err), r.Close())
+			return nil, errors.Join(d.refusal(len(memory.Bytes()), err), r.Close())
 		}
 		r.endpoints, r.keys = append(r.endpoints, e), append(r.keys, key)
 	}
@@ -187,7 +148,7 @@ func (r *region) Attach(encoded [][]byte) error {
 	}
 	for i, e := range r.endpoints {
 		if err := e.port.Attach(r.slot, byEndpoint[i]); err != nil {
-			return e.blame(err)
+			return e.explain(err)
 		}
 	}
 	return nil
@@ -197,7 +158,7 @@ func (e *endpoint) withdraw(slot int) error {
 	if e.closed {
 		return nil
 	}
-	return e.blame(e.port.Withdraw(slot))
+	return e.explain(e.port.Withdraw(slot))
 }
 
 func (r *region) Close() (err error) {

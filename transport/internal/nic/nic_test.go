@@ -1,3 +1,5 @@
+//go:build cgo
+
 package nic_test
 
 import (
@@ -7,6 +9,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unsafe"
 
 	"github.com/ginbench/ginbench/internal/check"
 	"github.com/ginbench/ginbench/internal/fabric"
@@ -15,9 +18,9 @@ import (
 	"github.com/ginbench/ginbench/transport/internal/nic"
 )
 
-func runSuite(promises, keeps nic.Discipline) (failures error) {
+func runSuite(promises, keeps nic.Ordering) (failures error) {
 	for i, c := range check.Litmus {
-		n := &network{rules: nic.Rules{Discipline: promises, MaxBytes: 100000}, keeps: keeps, random: rand.New(rand.NewPCG(1, uint64(i)))}
+		n := &network{rules: nic.Rules{Ordering: promises, MaxBytes: 100000}, keeps: keeps, random: rand.New(rand.NewPCG(1, uint64(i)))}
 		failures = errors.Join(failures, transporttest.RunRanks(3, time.Minute, func(job *transporttest.Job) error {
 			result, err := c.Run(check.Setup{Job: job, Domain: nic.NewDomain(job, simulatedDriver{n}), Seed: 1, Patience: 10 * time.Second})
 			if result.Outcome == results.Fail {
@@ -29,13 +32,13 @@ func runSuite(promises, keeps nic.Discipline) (failures error) {
 	return failures
 }
 
-func TestOrderIsMadeFromWhatEachDisciplinePromises(t *testing.T) {
-	for _, discipline := range []nic.Discipline{nic.InOrder, nic.Fenced, nic.RMAInOrder, nic.Probed, nic.Confirmed} {
-		if err := runSuite(discipline, discipline); err != nil {
-			t.Errorf("%s: %v", discipline, err)
+func TestOrderIsMadeFromWhatEachOrderingPromises(t *testing.T) {
+	for ordering := range nic.Confirmed + 1 {
+		if err := runSuite(ordering, ordering); err != nil {
+			t.Errorf("%s: %v", ordering, err)
 		}
-		if discipline != nic.Confirmed && runSuite(discipline, nic.Confirmed) == nil {
-			t.Errorf("%s passes on a card that keeps no order, so the test proves nothing", discipline)
+		if ordering != nic.Confirmed && runSuite(ordering, nic.Confirmed) == nil {
+			t.Errorf("%s passes on a NIC that keeps no order, so the test proves nothing", ordering)
 		}
 	}
 }
@@ -51,29 +54,29 @@ type recorder struct {
 
 func (r *recorder) Locate(int) string { return "there" }
 
-// Submit logs a letter for the kind, the peer, and + for More.
-func (r *recorder) Submit(commands []nic.Command) (int, error) {
-	for i, c := range commands {
-		if r.refuse--; r.refuse == 0 {
-			return i, &nic.PeerError{Peer: int(c.Peer), Text: "refused"}
-		}
-		fmt.Fprintf(&r.log, "%c%d%s ", "pvga?"[c.Kind], c.Peer, map[bool]string{true: "+"}[c.Flags&nic.More != 0])
-		r.pending = append(r.pending, c.Tag)
+func (r *recorder) Calls() unsafe.Pointer { return callsOf(r) }
+
+// post logs a letter for the kind, the peer, and + for NIC_MORE.
+func (r *recorder) post(c command) outcome {
+	if r.refuse--; r.refuse == 0 {
+		return failed
 	}
-	return len(commands), nil
+	fmt.Fprintf(&r.log, "%c%d%s ", "pvga?"[c.Kind], c.Peer, map[bool]string{true: "+"}[c.Flags&more != 0])
+	r.pending = append(r.pending, c.Tag)
+	return started
 }
 
-func (r *recorder) Reap(tags []uint32) (count int, _ error) {
+func (r *recorder) reap(tags []uint32) (count int) {
 	if r.answer {
 		count = copy(tags, r.pending)
 		r.pending = r.pending[count:]
 	}
-	return count, nil
+	return count
 }
 
 type recordingDriver struct {
 	simulatedDriver
-	port *recorder
+	port nic.Port
 }
 
 func (d recordingDriver) NewPort(int) (nic.Port, error) { return d.port, nil }
@@ -81,27 +84,32 @@ func (d recordingDriver) NewPort(int) (nic.Port, error) { return d.port, nil }
 func TestWhichCommandsCarryMore(t *testing.T) {
 	put, get, add := fabric.Op{Kind: fabric.Put, Bytes: 8}, fabric.Op{Kind: fabric.Get, Bytes: 8}, fabric.Op{Kind: fabric.Add, Bytes: 8}
 	long, elsewhere, strong, weak := put, put, add, add
+	orderedPut, orderedGet := put, get
+	orderedPut.Order, orderedGet.Order = fabric.AfterAll, fabric.AfterAll
 	long.Bytes, elsewhere.Peer, strong.Order, weak.Order = 250, 1, fabric.AfterAll, fabric.AfterPrevious
 	for name, c := range map[string]struct {
-		discipline   nic.Discipline
+		ordering     nic.Ordering
 		batch        []fabric.Op
 		refuse       int
 		atOnce, then string // submitted by the post, and by polls once commands complete
 	}{
-		"all but the last":          {nic.InOrder, []fabric.Op{put, get, add, put}, 0, "p0+ g0+ a0+ p0 ", ""},
-		"a lone one":                {nic.InOrder, []fabric.Op{add}, 0, "a0 ", ""},
-		"not a last fragment":       {nic.InOrder, []fabric.Op{long, put, long}, 0, "p0+ p0+ p0 p0+ p0+ p0+ p0 ", ""},
-		"not before another peer's": {nic.InOrder, []fabric.Op{put, put, elsewhere}, 0, "p0+ p0 p1 ", ""},
-		"not a probe":               {nic.Probed, []fabric.Op{put, strong, put, put}, 0, "p0+ ?0 p0+ p0 ", "a0 "},
-		"not a signal sent later":   {nic.Confirmed, []fabric.Op{put, weak, put, weak}, 0, "p0+ p0 ", "a0 a0 "},
-		"those before a failure":    {nic.InOrder, []fabric.Op{put, get, add}, 3, "p0+ g0+ ", ""},
+		"all but the last":           {nic.InOrder, []fabric.Op{put, get, add, put}, 0, "p0+ g0+ a0+ p0 ", ""},
+		"a lone one":                 {nic.InOrder, []fabric.Op{add}, 0, "a0 ", ""},
+		"not a last fragment":        {nic.InOrder, []fabric.Op{long, put, long}, 0, "p0+ p0+ p0 p0+ p0+ p0+ p0 ", ""},
+		"not before another peer's":  {nic.InOrder, []fabric.Op{put, put, elsewhere}, 0, "p0+ p0 p1 ", ""},
+		"not a probe":                {nic.Probed, []fabric.Op{put, strong, put, put}, 0, "p0+ ?0 p0+ p0 ", "a0 "},
+		"not a signal sent later":    {nic.Confirmed, []fabric.Op{put, weak, put, weak}, 0, "p0+ p0 ", "a0 a0 "},
+		"a signal behind its puts":   {nic.AddsInOrder, []fabric.Op{put, weak, put, strong}, 0, "p0+ a0+ p0+ a0 ", ""},
+		"a put held behind a signal": {nic.AddsInOrder, []fabric.Op{add, orderedPut, add}, 0, "a0 ", "p0 a0 "},
+		"only a get held":            {nic.WritesInOrder, []fabric.Op{put, strong, orderedPut, orderedGet}, 0, "p0+ a0+ p0+ ?0 ", "g0 "},
+		"those before a failure":     {nic.InOrder, []fabric.Op{put, get, add}, 3, "p0+ g0+ ", ""},
 	} {
 		port := &recorder{refuse: c.refuse}
 		err := transporttest.RunRanks(2, time.Second, func(job *transporttest.Job) error {
 			if job.Rank() == 1 {
 				return nil
 			}
-			e, _ := nic.NewDomain(job, recordingDriver{simulatedDriver{&network{rules: nic.Rules{Discipline: c.discipline, MaxBytes: 100}}}, port}).Endpoint(8)
+			e, _ := nic.NewDomain(job, recordingDriver{simulatedDriver{&network{rules: nic.Rules{Ordering: c.ordering, MaxBytes: 100}}}, port}).Endpoint(8)
 			if _, err := e.Post(c.batch); port.log.String() != c.atOnce || err != nil {
 				return errors.Join(err, fmt.Errorf("the post submitted %q", &port.log))
 			}
@@ -122,5 +130,32 @@ func TestWhichCommandsCarryMore(t *testing.T) {
 		if err != nil || c.refuse > 0 {
 			t.Errorf("%s: %v", name, err)
 		}
+	}
+}
+
+// stuck is a port whose post returns only once the job has failed.
+type stuck struct {
+	recorder
+	job fabric.Job
+}
+
+func (s *stuck) Calls() unsafe.Pointer { return callsOf(s) }
+
+func (s *stuck) post(command) outcome {
+	for began := time.Now(); s.job.Err() == nil && time.Since(began) < 20*time.Second; {
+		time.Sleep(time.Millisecond)
+	}
+	return busy
+}
+
+func TestACallThatDoesNotReturnEndsTheJob(t *testing.T) {
+	err := transporttest.RunRanks(1, 100*time.Millisecond, func(job *transporttest.Job) error {
+		driver := recordingDriver{simulatedDriver{&network{rules: nic.Rules{MaxBytes: 100}}}, &stuck{job: job}}
+		e, _ := nic.NewDomain(job, driver).Endpoint(8)
+		_, err := e.Post([]fabric.Op{{Kind: fabric.Put, Bytes: 8}})
+		return errors.Join(err, job.Err())
+	})
+	if !strings.Contains(fmt.Sprint(err), "simulated: a call into the library has not returned") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -1,3 +1,5 @@
+//go:build cgo
+
 package nic
 
 import (
@@ -53,7 +55,7 @@ type pinned struct {
 func (r registrar) AllocateMappable(size int) (fabric.Buffer, func() error, error) {
 	memory, err := r.driver.Allocate(size)
 	if err != nil {
-		return fabric.Buffer{}, nil, err
+		return fabric.Buffer{}, nil, r.refusal(size, err)
 	} else if memory == nil {
 		return fabric.Buffer{}, nil, fabric.Unsupported("%s maps no peer's memory", r.Traits().Name)
 	}
@@ -82,14 +84,14 @@ func (r registrar) Pin(id fabric.WindowID, buffer fabric.Buffer, lazily bool) (_
 	if native, ok := buffer.Native.(*pinned); ok {
 		p.memory, p.skip, p.borrowed = native.memory, buffer.Offset, true
 	} else if p.memory, err = r.driver.Pin(buffer, lazily); err != nil {
-		return nil, err
+		return nil, r.refusal(len(buffer.Bytes), err)
 	}
 	exposed := p.memory
 	if p.borrowed {
 		exposed = part{p.memory, p.skip}
 	}
 	if p.key, err = p.endpoint.port.Expose(p.slot, exposed); err != nil {
-		return nil, errors.Join(p.endpoint.blame(err), p.Close())
+		return nil, errors.Join(r.refusal(len(buffer.Bytes), err), p.Close())
 	}
 	return p, nil
 }
@@ -121,7 +123,7 @@ func (r registrar) Import(id fabric.WindowID, key fabric.RemoteKey) (fabric.Impo
 	}
 	i := imported{e, id, key}
 	if err := e.port.(KeyedPort).Import(id.Slot(), key.Peer, key.Key); err != nil {
-		return nil, errors.Join(e.blame(err), i.Close())
+		return nil, errors.Join(e.explain(err), i.Close())
 	}
 	return i, nil
 }

@@ -28,7 +28,7 @@ func Open(job fabric.Job, selection Selection) (fabric.Network, error) {
 	d := &driver{job: job}
 	var offers []offer
 	var err error
-	if d.version, err = load(); err == nil {
+	if d.version, err = load(job.Size()); err == nil {
 		offers, err = d.candidates(selection)
 	}
 	if _, err = fabric.Agree(job.AllGather, nil, err); err == nil {
@@ -41,15 +41,21 @@ func Open(job fabric.Job, selection Selection) (fabric.Network, error) {
 	return nic.NewDomain(job, d), nil
 }
 
+// lockedBytes is what rxm on verbs pins for an endpoint with one peer.
+const lockedBytes = 33 << 20
+
 // choose takes the best provider, on the interface that the tcp transport would use if it has one there.
 func (d *driver) choose(offers []offer, selection Selection) error {
 	address, _ := netaddr.Choose(d.job, "") // a provider that does not use IP needs none
 	best := offers[max(0, slices.IndexFunc(offers, func(o offer) bool {
-		return o.provider() == offers[0].provider() && o.ip() == address.Prefix.Addr()
+		return o.provider() == offers[0].provider() && o.ip().IsValid() && o.ip() == address.Prefix.Addr()
 	}))]
 	var err error
-	d.offer, d.rules, err = d.negotiate(best, selection.DistrustOrder)
+	d.offer, d.rules, err = d.negotiate(best, selection.Cheapest)
 	d.rules.MaxBytes = min(d.rules.MaxBytes, cmp.Or(selection.MaxBytes, d.rules.MaxBytes))
+	if slices.Contains(slices.Concat(NativeRDMA, Verbs), best.core()) {
+		d.rules.LockedBytes = lockedBytes
+	}
 	if best.core() == "shm" && d.job.Host(d.job.Rank()) != d.job.Host(0) {
 		err = fmt.Errorf("provider shm cannot reach from host %s to host %s", d.job.Host(d.job.Rank()), d.job.Host(0))
 	}
@@ -64,7 +70,7 @@ func (d *driver) choose(offers []offer, selection Selection) error {
 
 func (d *driver) Traits() fabric.Traits {
 	return fabric.Traits{Name: "ofi", Library: d.version,
-		Provider: fmt.Sprintf("%s on %s, %s", d.offer.provider(), d.offer.device(), d.rules.Discipline)}
+		Provider: fmt.Sprintf("%s on %s, %s", d.offer.provider(), d.offer.device(), d.rules.Ordering)}
 }
 
 func (d *driver) Rules() nic.Rules { return d.rules }

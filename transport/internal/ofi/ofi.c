@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define SYMBOLS(X) X(fi_version) X(fi_getinfo) X(fi_dupinfo) X(fi_freeinfo) X(fi_fabric) X(fi_strerror)
 #define DECLARE(name) __typeof__(name) *name;
@@ -68,23 +69,35 @@ struct window {
 	struct ofi_key *keys; // by peer
 };
 
+struct peer {
+	fi_addr_t address;
+	struct ofi_key probed;
+	bool connected;
+};
+
 struct ofi_port {
+	struct nic_driver calls;
 	const struct fi_info *info;
 	struct fid_fabric *fabric;
 	struct fid_domain *domain;
 	struct fid_cq *cq;
 	struct fid_av *av;
 	struct fid_ep *ep;
-	int peers;
-	fi_addr_t *addresses;
+	int peer_count, unconnected;
+	struct peer *peers;
+	char *file; // to remove once no peer is unconnected
+	bool probe_by_write;
 	uint64_t next_key;
 	struct request *requests, *spare;
 	struct window values; // the requests, as memory that the provider can use
+	struct window probed;
+	uint64_t probed_word;
 	struct window windows[NIC_WINDOWS];
 };
 
 static int fail(struct nic_failure *failure, int peer, const char *what, long code) {
 	failure->peer = peer;
+	failure->out_of_memory = code == -FI_ENOMEM || code == -FI_EPERM; // the latter at a limit of 0
 	snprintf(failure->text, sizeof failure->text, "%s: %s", what, lib.fi_strerror(-code));
 	return -1;
 }
@@ -125,11 +138,11 @@ static int release_memory(struct window *window) {
 }
 
 static int set_up(struct ofi_port *port, struct fi_info *info, size_t requests, struct nic_failure *failure) {
-	if (!port->addresses || !port->requests) return fail(failure, -1, "calloc", -FI_ENOMEM);
+	if (!port->peers || !port->requests) return fail(failure, -1, "calloc", -FI_ENOMEM);
 	for (size_t i = requests; i-- > 0; port->spare = &port->requests[i]) port->requests[i].next = port->spare;
 
 	struct fi_cq_attr cq = {.size = requests, .format = FI_CQ_FORMAT_CONTEXT, .wait_obj = FI_WAIT_NONE};
-	struct fi_av_attr av = {.type = info->domain_attr->av_type, .count = port->peers};
+	struct fi_av_attr av = {.type = info->domain_attr->av_type, .count = port->peer_count};
 	if (av.type == FI_AV_UNSPEC) av.type = FI_AV_TABLE;
 	TRY(lib.fi_fabric, info->fabric_attr, &port->fabric, NULL);
 	TRY(fi_domain, port->fabric, info, &port->domain, NULL);
@@ -141,53 +154,81 @@ static int set_up(struct ofi_port *port, struct fi_info *info, size_t requests, 
 	TRY(fi_enable, port->ep);
 	size_t elements;
 	TRY(fi_atomicvalid, port->ep, FI_UINT64, FI_SUM, &elements);
+	if (port->probe_by_write && register_memory(port, &port->probed, &port->probed_word, sizeof port->probed_word, -1, FI_REMOTE_WRITE, failure) < 0)
+		return -1;
 	return register_memory(port, &port->values, port->requests, requests * sizeof *port->requests, -1, FI_READ | FI_WRITE, failure);
 }
 
-struct ofi_port *ofi_open(struct fi_info *info, int peers, int depth, uint64_t key_base, struct nic_failure *failure) {
+struct ofi_port *ofi_open(struct fi_info *info, int peers, int depth, uint64_t key_base, bool probe_by_write, struct nic_failure *failure) {
 	struct ofi_port *port = calloc(1, sizeof *port);
 	if (!port) return fail(failure, -1, "calloc", -FI_ENOMEM), NULL;
 	// With no more requests than the provider has room for, a batch ends before its queue is full.
 	size_t requests = depth + 1;
 	if (info->tx_attr->size > 0 && info->tx_attr->size < requests) requests = info->tx_attr->size;
 	port->info = info;
-	port->peers = peers;
+	port->peer_count = peers;
+	port->probe_by_write = probe_by_write;
 	port->next_key = key_base;
-	port->addresses = calloc(peers, sizeof *port->addresses);
+	port->peers = calloc(peers, sizeof *port->peers);
 	port->requests = calloc(requests, sizeof *port->requests);
 	if (set_up(port, info, requests, failure) == 0) return port;
-	ofi_close(port);
+	ofi_close(port, &(struct nic_failure){0});
 	return NULL;
 }
 
-static void release_all_memory(struct ofi_port *port) {
-	for (int slot = 0; slot < NIC_WINDOWS; slot++) release_memory(&port->windows[slot]);
-	release_memory(&port->values);
+static void note_refusal(int *first, int code) {
+	if (*first == 0) *first = code;
 }
 
-void ofi_close(struct ofi_port *port) {
+static void release_all_memory(struct ofi_port *port, int *refusal) {
+	for (int slot = 0; slot < NIC_WINDOWS; slot++) note_refusal(refusal, release_memory(&port->windows[slot]));
+	note_refusal(refusal, release_memory(&port->values));
+	note_refusal(refusal, release_memory(&port->probed));
+}
+
+int ofi_close(struct ofi_port *port, struct nic_failure *failure) {
+	int refusal = 0;
 	// An endpoint stays busy while memory is bound to it. Otherwise it goes first, ending all transfers.
-	if (port->info->domain_attr->mr_mode & FI_MR_ENDPOINT) release_all_memory(port);
-	if (port->ep) fi_close(&port->ep->fid);
-	release_all_memory(port);
-	if (port->av) fi_close(&port->av->fid);
-	if (port->cq) fi_close(&port->cq->fid);
-	if (port->domain) fi_close(&port->domain->fid);
-	if (port->fabric) fi_close(&port->fabric->fid);
+	if (port->info->domain_attr->mr_mode & FI_MR_ENDPOINT) release_all_memory(port, &refusal);
+	if (port->ep) note_refusal(&refusal, fi_close(&port->ep->fid));
+	release_all_memory(port, &refusal);
+	if (port->av) note_refusal(&refusal, fi_close(&port->av->fid));
+	if (port->cq) note_refusal(&refusal, fi_close(&port->cq->fid));
+	if (port->domain) note_refusal(&refusal, fi_close(&port->domain->fid));
+	if (port->fabric) note_refusal(&refusal, fi_close(&port->fabric->fid));
 	free(port->requests);
-	free(port->addresses);
+	free(port->peers);
+	free(port->file);
 	free(port);
+	return refusal ? fail(failure, -1, "fi_close", refusal) : 0;
 }
 
-int ofi_address(struct ofi_port *port, void *address, size_t room, struct nic_failure *failure) {
+static struct ofi_key key_of(const struct ofi_port *port, const struct window *window) {
+	return (struct ofi_key){port->info->domain_attr->mr_mode & FI_MR_VIRT_ADDR ? (uintptr_t)window->memory : 0, fi_mr_key(window->mr)};
+}
+
+int ofi_address(struct ofi_port *port, void *address, size_t room, struct ofi_key *probed, struct nic_failure *failure) {
 	TRY(fi_getname, &port->ep->fid, address, &room);
+	if (port->probe_by_write) *probed = key_of(port, &port->probed);
 	return room;
 }
 
-int ofi_add_peer(struct ofi_port *port, int peer, const void *address, struct nic_failure *failure) {
-	int inserted = fi_av_insert(port->av, address, 1, &port->addresses[peer], 0, NULL);
+int ofi_add_peer(struct ofi_port *port, int peer, const void *address, struct ofi_key probed, struct nic_failure *failure) {
+	port->peers[peer].probed = probed;
+	int inserted = fi_av_insert(port->av, address, 1, &port->peers[peer].address, 0, NULL);
 	if (inserted == 1) return 0;
 	return fail(failure, peer, "fi_av_insert", inserted < 0 ? inserted : -FI_EADDRNOTAVAIL);
+}
+
+static void note_connected(struct ofi_port *port, struct peer *peer) {
+	peer->connected = true;
+	if (port->file && --port->unconnected == 0) unlink(port->file);
+}
+
+void ofi_remove_when_connected(struct ofi_port *port, int self, char *path) {
+	port->file = path;
+	port->unconnected = port->peer_count;
+	note_connected(port, &port->peers[self]);
 }
 
 void ofi_format_address(struct ofi_port *port, const void *address, char *text, size_t room) {
@@ -196,7 +237,7 @@ void ofi_format_address(struct ofi_port *port, const void *address, char *text, 
 
 int ofi_reserve(struct ofi_port *port, int slot, struct nic_failure *failure) {
 	struct window *window = &port->windows[slot];
-	return (window->keys = calloc(port->peers, sizeof *window->keys)) ? 0 : fail(failure, -1, "calloc", -FI_ENOMEM);
+	return (window->keys = calloc(port->peer_count, sizeof *window->keys)) ? 0 : fail(failure, -1, "calloc", -FI_ENOMEM);
 }
 
 int ofi_expose(struct ofi_port *port, int slot, void *memory, size_t bytes, int device, struct ofi_key *key, struct nic_failure *failure) {
@@ -206,8 +247,7 @@ int ofi_expose(struct ofi_port *port, int slot, void *memory, size_t bytes, int 
 		release_memory(window);
 		return -1;
 	}
-	key->base = port->info->domain_attr->mr_mode & FI_MR_VIRT_ADDR ? (uintptr_t)memory : 0;
-	key->key = fi_mr_key(window->mr);
+	*key = key_of(port, window);
 	return 0;
 }
 
@@ -218,55 +258,52 @@ int ofi_withdraw(struct ofi_port *port, int slot, struct nic_failure *failure) {
 	return code < 0 ? fail(failure, -1, "fi_close", code) : 0;
 }
 
-static ssize_t post(struct ofi_port *port, const struct nic_command *command, struct request *request) {
+// Small writes carry no FI_INJECT. Providers send them inline without it, and with it rxm copies them to a bounce buffer.
+static ssize_t start(struct ofi_port *port, const struct nic_op *op, unsigned asked, struct request *request) {
 	uint64_t flags = FI_COMPLETION;
-	if (command->flags & NIC_MORE && request->next) flags |= FI_MORE; // not if this is the last that we can post
-	if (command->flags & NIC_FENCE) flags |= FI_FENCE;
-	uint64_t write_flags = flags | (command->flags & NIC_CONFIRM ? FI_DELIVERY_COMPLETE : FI_INJECT_COMPLETE);
+	if (asked & NIC_MORE && request->next) flags |= FI_MORE; // not if this is the last that we can post
+	if (asked & NIC_FENCE) flags |= FI_FENCE;
+	bool writes_probe = op->kind == NIC_PROBE && port->probe_by_write;
+	uint64_t write_flags = flags | (asked & NIC_CONFIRM || writes_probe ? FI_DELIVERY_COMPLETE : FI_INJECT_COMPLETE);
 
-	struct ofi_key remote = port->windows[command->window].keys[command->peer];
-	fi_addr_t peer = port->addresses[command->peer];
-	struct iovec local = {&request->value, command->kind == NIC_PROBE ? 1 : command->bytes};
+	const struct peer *peer = &port->peers[op->peer];
+	struct ofi_key remote = writes_probe ? peer->probed : port->windows[op->window % NIC_WINDOWS].keys[op->peer];
+	struct iovec local = {&request->value, op->kind == NIC_PROBE ? 1 : op->bytes};
 	void *descriptor = port->values.descriptor;
-	request->value = command->value;
+	request->value = op->value;
 
-	if (command->kind == NIC_ADD) {
+	if (op->kind == NIC_ADD) {
 		struct fi_ioc operand = {&request->value, 1};
-		struct fi_rma_ioc target = {remote.base + command->offset, 1, remote.key};
-		struct fi_msg_atomic message = {.msg_iov = &operand, .desc = &descriptor, .iov_count = 1, .addr = peer,
+		struct fi_rma_ioc target = {remote.base + op->offset, 1, remote.key};
+		struct fi_msg_atomic message = {.msg_iov = &operand, .desc = &descriptor, .iov_count = 1, .addr = peer->address,
 			.rma_iov = &target, .rma_iov_count = 1, .datatype = FI_UINT64, .op = FI_SUM, .context = request};
 		return fi_atomicmsg(port->ep, &message, write_flags);
 	}
-	int on_device = 0;
-	if (command->kind == NIC_PUT || command->kind == NIC_GET) {
-		const struct window *window = &port->windows[command->local_window];
-		local.iov_base = window->memory + command->local_offset;
+	if (op->kind == NIC_PUT || op->kind == NIC_GET) {
+		const struct window *window = &port->windows[op->local_window % NIC_WINDOWS];
+		local.iov_base = window->memory + op->local_offset;
 		descriptor = window->descriptor;
-		on_device = window->on_device;
 	}
-	struct fi_rma_iov target = {remote.base + command->offset, local.iov_len, remote.key};
-	struct fi_msg_rma message = {.msg_iov = &local, .desc = &descriptor, .iov_count = 1, .addr = peer,
+	struct fi_rma_iov target = {remote.base + op->offset, local.iov_len, remote.key};
+	struct fi_msg_rma message = {.msg_iov = &local, .desc = &descriptor, .iov_count = 1, .addr = peer->address,
 		.rma_iov = &target, .rma_iov_count = 1, .context = request};
-	if (command->kind == NIC_GET || command->kind == NIC_PROBE) return fi_readmsg(port->ep, &message, flags);
-	// Some providers offer to inject many kilobytes, and do it by a copy.
-	if (!on_device && local.iov_len <= 64 && local.iov_len <= port->info->tx_attr->inject_size && !(command->flags & NIC_CONFIRM)) write_flags |= FI_INJECT;
+	if (op->kind == NIC_GET || (op->kind == NIC_PROBE && !writes_probe)) return fi_readmsg(port->ep, &message, flags);
 	return fi_writemsg(port->ep, &message, write_flags);
 }
 
-int ofi_submit(struct ofi_port *port, const struct nic_command *commands, int count, struct nic_failure *failure) {
-	static const char *const calls[] = {"fi_writemsg", "fi_writemsg", "fi_readmsg", "fi_atomicmsg", "fi_readmsg"};
-	int taken = 0;
-	for (; taken < count && port->spare; taken++) {
-		const struct nic_command *command = &commands[taken];
-		struct request *request = port->spare;
-		request->tag = command->tag;
-		request->peer = command->peer;
-		ssize_t code = post(port, command, request);
-		if (code == -FI_EAGAIN) break; // offered again after the next progress
-		if (code < 0) return fail(failure, command->peer, calls[command->kind], code), taken;
-		port->spare = request->next;
-	}
-	return taken;
+static enum nic_outcome post(void *opaque, const struct nic_op *op, unsigned flags, uint32_t tag, struct nic_failure *failure) {
+	static const char *const calls[] = {"fi_writemsg", "fi_writemsg", "fi_readmsg", "fi_atomicmsg", "a probe"};
+	struct ofi_port *port = opaque;
+	struct request *request = port->spare;
+	if (!request) return NIC_BUSY;
+	request->tag = tag;
+	request->peer = op->peer;
+	ssize_t code = start(port, op, flags, request);
+	if (code == -FI_EAGAIN) return NIC_BUSY;
+	if (code < 0) return fail(failure, op->peer, calls[op->kind], code), NIC_FAILED;
+	if (!port->peers[op->peer].connected) note_connected(port, &port->peers[op->peer]);
+	port->spare = request->next;
+	return NIC_STARTED;
 }
 
 static int read_error(struct ofi_port *port, struct nic_failure *failure) {
@@ -276,12 +313,14 @@ static int read_error(struct ofi_port *port, struct nic_failure *failure) {
 	const char *said = fi_cq_strerror(port->cq, entry->prov_errno, entry->err_data, detail, sizeof detail);
 	const struct request *request = entry->op_context;
 	failure->peer = request ? request->peer : -1;
+	failure->out_of_memory = entry->err == FI_ENOMEM;
 	snprintf(failure->text, sizeof failure->text, "an operation failed: %s (the provider says: %s)", lib.fi_strerror(entry->err),
 	         said ? said : "nothing");
 	return -1;
 }
 
-int ofi_reap(struct ofi_port *port, uint32_t *tags, int room, struct nic_failure *failure) {
+static int reap(void *opaque, uint32_t *tags, int room, struct nic_failure *failure) {
+	struct ofi_port *port = opaque;
 	struct fi_cq_entry entries[room];
 	ssize_t count = fi_cq_read(port->cq, entries, room); // which is also what drives manual progress
 	if (count == -FI_EAGAIN) return 0;
@@ -294,4 +333,9 @@ int ofi_reap(struct ofi_port *port, uint32_t *tags, int room, struct nic_failure
 		port->spare = request;
 	}
 	return count;
+}
+
+const struct nic_driver *ofi_calls(struct ofi_port *port) {
+	port->calls = (struct nic_driver){port, post, reap};
+	return &port->calls;
 }

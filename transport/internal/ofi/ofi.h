@@ -5,7 +5,7 @@
 
 #include <rdma/fabric.h>
 
-#include "../nic/command.h"
+#include "../nic/driver.h"
 
 struct ofi_port;
 
@@ -23,10 +23,15 @@ struct fi_info *ofi_query(const struct fi_info *like, uint64_t caps, uint64_t or
 void ofi_free_list(struct fi_info *list);
 
 // Functions with a failure return NULL or a negative number after filling it in.
-struct ofi_port *ofi_open(struct fi_info *info, int peers, int depth, uint64_t key_base, struct nic_failure *failure);
-void ofi_close(struct ofi_port *port);
-int ofi_address(struct ofi_port *port, void *address, size_t room, struct nic_failure *failure);
-int ofi_add_peer(struct ofi_port *port, int peer, const void *address, struct nic_failure *failure);
+// With probe_by_write a probe is a confirmed write, and otherwise a read.
+struct ofi_port *ofi_open(struct fi_info *info, int peers, int depth, uint64_t key_base, bool probe_by_write, struct nic_failure *failure);
+// The port is gone afterwards, even on a failure.
+int ofi_close(struct ofi_port *port, struct nic_failure *failure);
+// These two also give and take the key to the word that probes write to.
+int ofi_address(struct ofi_port *port, void *address, size_t room, struct ofi_key *probed, struct nic_failure *failure);
+int ofi_add_peer(struct ofi_port *port, int peer, const void *address, struct ofi_key probed, struct nic_failure *failure);
+// Has a file removed once every peer but self has taken a command. It takes over the path, which is from malloc.
+void ofi_remove_when_connected(struct ofi_port *port, int self, char *path);
 void ofi_format_address(struct ofi_port *port, const void *address, char *text, size_t room);
 
 // Makes room for peers' keys in a slot that has no memory of ours.
@@ -37,8 +42,6 @@ void ofi_attach(struct ofi_port *port, int slot, int peer, struct ofi_key key);
 // The slot is free afterwards even on a failure, but the key may then still work.
 int ofi_withdraw(struct ofi_port *port, int slot, struct nic_failure *failure);
 
-// Returns how many commands it took. It fills in the failure if it stopped for an error.
-int ofi_submit(struct ofi_port *port, const struct nic_command *commands, int count, struct nic_failure *failure);
-int ofi_reap(struct ofi_port *port, uint32_t *tags, int room, struct nic_failure *failure);
+const struct nic_driver *ofi_calls(struct ofi_port *port);
 
 #endif

@@ -13,17 +13,26 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"unsafe"
 
 	"github.com/ginbench/ginbench/internal/dynlib"
 	"github.com/ginbench/ginbench/internal/sys"
-	"github.com/ginbench/ginbench/transport/internal/nic"
 )
 
-// load returns the library's name and version.
-var load = sync.OnceValues(func() (version string, err error) {
+// load returns the library's name and version. ranks is 0 if the job's size is not known.
+func load(ranks int) (version string, err error) {
+	// rxm makes room in its completion queue for so many peers. The default can be more than a device has.
+	// libfabric reads it once, when it is first asked for providers.
+	if ranks > 0 {
+		dynlib.SetDefault("FI_UNIVERSE_SIZE", strconv.Itoa(ranks+1)) // a connection to oneself has two ends
+	}
+	return loadOnce()
+}
+
+var loadOnce = sync.OnceValues(func() (version string, err error) {
 	// A window is registered once, so the cache gains nothing, and it would not see Go unmap memory.
 	dynlib.SetDefault("FI_MR_CACHE_MAX_COUNT", "0")
 	dynlib.SetDefault("IPATH_NO_BACKTRACE", "1")
@@ -120,7 +129,7 @@ func (c *catalog) candidates(selection Selection) ([]offer, error) {
 
 // Probe lists the providers that could serve.
 func Probe(selection Selection) (string, error) {
-	version, err := load()
+	version, err := load(selection.Ranks)
 	if err != nil {
 		return "", err
 	}
@@ -137,54 +146,4 @@ func Probe(selection Selection) (string, error) {
 		}
 	}
 	return version + ": " + strings.Join(names, ", "), nil
-}
-
-// A provider that orders data only in messages shorter than this is treated as ordering none.
-const leastOrderedBytes = 64 << 10
-
-// orderedBytes is the longest message whose data the provider keeps in order, if it keeps any.
-func (o offer) orderedBytes() (int, bool) {
-	limit := min(o.info.ep_attr.max_order_waw_size, o.info.ep_attr.max_order_raw_size, 1<<62)
-	return int(limit) - 1, limit >= leastOrderedBytes
-}
-
-// negotiate asks the provider for ever less, and takes its word only for what it then reports.
-func (c *catalog) negotiate(like offer, distrust bool) (offer, nic.Rules, error) {
-	const (
-		everyOrder = C.FI_ORDER_WAW | C.FI_ORDER_RAW
-		rmaOrder   = C.FI_ORDER_RMA_WAW | C.FI_ORDER_RMA_RAW
-	)
-	ask := func(caps, order, opFlags C.uint64_t) (offer, bool) {
-		offers := c.query(like, caps, order, opFlags)
-		if len(offers) == 0 || offers[0].info.tx_attr.msg_order&order != order || offers[0].info.caps&caps != caps {
-			return offer{}, false
-		}
-		return offers[0], true
-	}
-	rules := func(o offer, discipline nic.Discipline, limit int) (offer, nic.Rules, error) {
-		return o, nic.Rules{Discipline: discipline, MaxBytes: min(limit, int(min(o.info.ep_attr.max_msg_size, 1<<62)))}, nil
-	}
-	if !distrust {
-		if o, ok := ask(C.FI_ATOMIC, everyOrder, 0); ok {
-			if limit, ok := o.orderedBytes(); ok {
-				return rules(o, nic.InOrder, limit)
-			}
-		}
-		if o, ok := ask(C.FI_ATOMIC|C.FI_FENCE, 0, 0); ok {
-			return rules(o, nic.Fenced, 1<<62)
-		}
-		// The ordered sizes cover RMA and atomics together, so rxm, whose atomics are in software,
-		// reports none. What holds among RMA operations shows when atomics are not asked for.
-		if o, ok := ask(C.FI_ATOMIC, rmaOrder, C.FI_DELIVERY_COMPLETE); ok {
-			if rmaOnly, ok := ask(0, rmaOrder, 0); ok {
-				if limit, ok := rmaOnly.orderedBytes(); ok {
-					return rules(o, nic.RMAInOrder, limit)
-				}
-			}
-		}
-	}
-	if o, ok := ask(C.FI_ATOMIC, 0, C.FI_DELIVERY_COMPLETE); ok {
-		return rules(o, nic.Confirmed, 1<<62)
-	}
-	return offer{}, nic.Rules{}, fmt.Errorf("provider %s neither keeps order nor confirms delivery, so a signal could overtake its put", like.provider())
 }

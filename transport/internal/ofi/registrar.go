@@ -27,8 +27,8 @@ func (*driver) Prefetch(nic.Memory, int, int) error {
 }
 
 func (p *port) Import(slot, peer int, key []byte) error {
-	if C.ofi_reserve(p.handle, C.int(slot), p.refusal) < 0 {
-		return failureOf(p.refusal)
+	if C.ofi_reserve(p.handle, C.int(slot), p.failure) < 0 {
+		return p.err()
 	}
 	return p.attach(slot, peer, key)
 }

@@ -46,11 +46,11 @@ type driver struct {
 	version string
 	context C.ucp_context_h
 	ports   []*port
+	// resources are all the transports that UCX may use here.
+	resources []string
 }
 
-func failureOf(failure *C.struct_nic_failure) error {
-	return &nic.PeerError{Peer: int(failure.peer), Text: C.GoString(&failure.text[0])}
-}
+func failureOf(failure *C.struct_nic_failure) error { return nic.FailureAt(unsafe.Pointer(failure)) }
 
 func start(peers int) (d *driver, err error) {
 	d = &driver{}
@@ -61,6 +61,9 @@ func start(peers int) (d *driver, err error) {
 	if sys.Shielded(func() { d.context = C.ucx_start(C.int(peers), &failure) }); d.context == nil {
 		return nil, fmt.Errorf("%w; check UCX_TLS and UCX_NET_DEVICES against ucx_info -d", failureOf(&failure))
 	}
+	text := C.ucx_describe(d.context)
+	defer C.free(unsafe.Pointer(text))
+	d.resources = named(nil, resourceLine, text)
 	return d, nil
 }
 
@@ -81,6 +84,7 @@ var (
 	resourceLine = regexp.MustCompile(`(?m)resource .* (\w+/\S+)\s*$`)
 	laneLine     = regexp.MustCompile(` lane\[\d+\]: +\d+:(\w+/\S+?)(?:\.\d+)? `)
 	overRDMA     = regexp.MustCompile(`^(rc|dc|srd)`)
+	overVerbs    = regexp.MustCompile(`^(rc|dc|srd|ud)`)
 )
 
 // named collects transports, such as "rc_mlx5/mlx5_0:1", from what UCP prints.
@@ -99,34 +103,45 @@ func Probe(needRDMA bool) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	text := C.ucx_describe(d.context)
-	defer C.free(unsafe.Pointer(text))
-	names := named(nil, resourceLine, text)
-	if needRDMA && !slices.ContainsFunc(names, overRDMA.MatchString) {
+	if needRDMA && !slices.ContainsFunc(d.resources, overRDMA.MatchString) {
 		err = errors.New("UCX has no RDMA transport here")
 	}
-	return d.version + ": " + strings.Join(names, ", "), errors.Join(err, d.Close())
+	return d.version + ": " + strings.Join(d.resources, ", "), errors.Join(err, d.Close())
 }
 
-// Traits names the transports of the endpoints made so far.
-func (d *driver) Traits() fabric.Traits {
-	var names []string
+// lanes names the transports of the endpoints made so far, and says whether a fence serves them all.
+func (d *driver) lanes() (names []string, fenced bool) {
+	fenced = true
 	for _, p := range d.ports {
-		for peer := range d.job.Size() {
-			if p.handle != nil && peer != d.job.Rank() {
-				names = named(names, laneLine, C.ucx_describe_peer(p.handle, C.int(peer)))
+		for peer := 0; p.handle != nil && peer < d.job.Size(); peer++ {
+			if description := C.ucx_describe_peer(p.handle, C.int(peer)); description != nil && peer != d.job.Rank() {
+				names, fenced = named(names, laneLine, description), fenced && bool(C.ucx_has_one_lane(p.handle, C.int(peer)))
 			}
 		}
 	}
-	if len(names) == 1 {
-		names = append(names, "fenced when idle")
-	} else if len(names) > 1 {
-		names = append(names, "flushed for order")
-	}
-	return fabric.Traits{Name: "ucx", Library: d.version, Provider: strings.Join(names, ", ")}
+	return names, fenced
 }
 
-func (d *driver) Rules() nic.Rules { return nic.Rules{Discipline: nic.Probed, MaxBytes: math.MaxInt} }
+func (d *driver) Traits() fabric.Traits {
+	names, fenced := d.lanes()
+	if len(names) > 0 && fenced {
+		names = append(names, "fenced")
+	} else if len(names) > 0 {
+		names = append(names, "flushed for order")
+	}
+	return fabric.Traits{Name: "ucx", Library: d.version, Provider: strings.Join(names, ", "), Unbatched: true}
+}
+
+// lockedBytes is what UCX pins for a worker on one NIC.
+const lockedBytes = 57 << 20
+
+func (d *driver) Rules() nic.Rules {
+	rules := nic.Rules{Ordering: nic.Probed, MaxBytes: math.MaxInt}
+	if slices.ContainsFunc(d.resources, overVerbs.MatchString) {
+		rules.LockedBytes = lockedBytes
+	}
+	return rules
+}
 
 func (d *driver) Close() error {
 	C.ucx_stop(d.context)
@@ -164,7 +179,7 @@ func (d *driver) Register(bytes []byte, ordinal int) (nic.Memory, error) {
 func (d *driver) mapMemory(address unsafe.Pointer, size, ordinal int, lazily bool) (*memory, error) {
 	m := &memory{context: d.context}
 	if C.ucx_map(d.context, address, C.size_t(size), C.int(min(ordinal+1, 1)), C.bool(lazily), &m.mapping, &m.failure) < 0 {
-		return nil, errors.Join(fmt.Errorf("ucx: map %d bytes: %w", size, failureOf(&m.failure)), m.Close())
+		return nil, errors.Join(failureOf(&m.failure), m.Close())
 	}
 	return m, nil
 }

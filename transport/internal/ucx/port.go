@@ -2,16 +2,11 @@
 
 package ucx
 
-// #cgo noescape ucx_submit
-// #cgo nocallback ucx_submit
-// #cgo noescape ucx_reap
-// #cgo nocallback ucx_reap
 // #include <stdlib.h>
 // #include "ucx.h"
 import "C"
 
 import (
-	"cmp"
 	"encoding/binary"
 	"strings"
 	"unsafe"
@@ -20,17 +15,13 @@ import (
 	"github.com/ginbench/ginbench/transport/internal/nic"
 )
 
-// This fails to compile if the two sides disagree.
-var _ [C.sizeof_struct_nic_command]byte = [unsafe.Sizeof(nic.Command{})]byte{}
-
 type port struct {
 	handle  *C.struct_ucx_port
-	failure *C.struct_nic_failure // is never cleared: it ends the port
-	refusal *C.struct_nic_failure // of a call on memory, which the port outlives
+	failure *C.struct_nic_failure // of the latest call that failed
 }
 
 func (d *driver) NewPort(depth int) (nic.Port, error) {
-	p := &port{failure: new(C.struct_nic_failure), refusal: new(C.struct_nic_failure)}
+	p := &port{failure: new(C.struct_nic_failure)}
 	if sys.Shielded(func() { p.handle = C.ucx_open(d.context, C.int(d.job.Size()), C.int(depth), p.failure) }); p.handle == nil {
 		return nil, failureOf(p.failure)
 	}
@@ -62,23 +53,29 @@ func (p *port) Locate(peer int) string {
 func (p *port) Expose(slot int, m nic.Memory) ([]byte, error) {
 	whole, skip := nic.Whole(m)
 	mapping := &whole.(*memory).mapping
-	if C.ucx_expose(p.handle, C.int(slot), mapping, C.size_t(skip), p.refusal) < 0 {
-		return nil, failureOf(p.refusal)
+	if C.ucx_expose(p.handle, C.int(slot), mapping, C.size_t(skip), p.failure) < 0 {
+		return nil, failureOf(p.failure)
 	}
 	base := binary.LittleEndian.AppendUint64(nil, uint64(uintptr(mapping.address))+uint64(skip))
 	return append(base, C.GoBytes(mapping.key, C.int(mapping.key_bytes))...), nil
 }
 
-func (p *port) Attach(slot int, keys [][]byte) (err error) {
+func (p *port) Attach(slot int, keys [][]byte) error {
 	for peer, key := range keys {
-		err = cmp.Or(err, p.attach(slot, peer, key))
+		if err := p.attach(slot, peer, key); err != nil {
+			return err
+		}
+		// So that the first timed operation on the window need not.
+		if connected := C.ucx_describe_peer(p.handle, C.int(peer)) != nil; connected && C.ucx_unpack(p.handle, C.int(slot), C.int(peer), p.failure) < 0 {
+			return failureOf(p.failure)
+		}
 	}
-	return err
+	return nil
 }
 
 func (p *port) attach(slot, peer int, key []byte) error {
 	if len(key) <= 8 {
-		return &nic.PeerError{Peer: peer, Text: "a key that is too short"}
+		return &nic.Failure{Peer: peer, Text: "a key that is too short"}
 	}
 	C.ucx_attach(p.handle, C.int(slot), C.int(peer), C.uint64_t(binary.LittleEndian.Uint64(key)), C.CBytes(key[8:]))
 	return nil
@@ -89,23 +86,10 @@ func (p *port) Withdraw(slot int) error {
 	return nil
 }
 
-func (p *port) Submit(commands []nic.Command) (int, error) {
-	taken := C.ucx_submit(p.handle, (*C.struct_nic_command)(unsafe.Pointer(&commands[0])), C.int(len(commands)), p.failure)
-	if p.failure.text[0] != 0 {
-		return int(taken), failureOf(p.failure)
-	}
-	return int(taken), nil
-}
+func (p *port) Calls() unsafe.Pointer { return unsafe.Pointer(C.ucx_calls(p.handle)) }
 
-func (p *port) Reap(tags []uint32) (int, error) {
-	count := C.ucx_reap(p.handle, (*C.uint32_t)(&tags[0]), C.int(len(tags)), p.failure)
-	if count < 0 {
-		return 0, failureOf(p.failure)
-	}
-	return int(count), nil
-}
-
-func (p *port) Close() {
+func (p *port) Close() error {
 	C.ucx_close(p.handle)
 	p.handle = nil
+	return nil
 }

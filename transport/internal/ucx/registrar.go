@@ -2,7 +2,6 @@
 
 package ucx
 
-// #include <stdlib.h>
 // #include "ucx.h"
 import "C"
 
@@ -19,18 +18,31 @@ import (
 // transports go on writing to the address.
 func (d *driver) Abilities() fabric.Abilities {
 	abilities := fabric.Abilities{Foreign: true, HostKeys: true, Pointers: true, Lazy: true, Device: C.ucx_has_cuda(d.context) != 0}
-	text := C.ucx_describe(d.context)
-	defer C.free(unsafe.Pointer(text))
-	names := named(nil, resourceLine, text)
-	index := slices.IndexFunc(names, overRDMA.MatchString)
-	if index < 0 {
-		index = slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(name, "tcp/") })
+	// Until there is a connection, the device is known only if there is no other to choose.
+	names, _ := d.lanes()
+	if len(names) == 0 {
+		names = d.resources
 	}
-	if index >= 0 {
-		_, port, _ := strings.Cut(names[index], "/")
-		abilities.Card, _, _ = strings.Cut(port, ":")
+	for _, overNIC := range []func(string) bool{overRDMA.MatchString, func(name string) bool { return strings.HasPrefix(name, "tcp/") }} {
+		if devices := devicesOf(names, overNIC); len(devices) == 1 {
+			abilities.Card = devices[0]
+			break
+		} else if len(devices) > 1 {
+			break
+		}
 	}
 	return abilities
+}
+
+// devicesOf gives mlx5_0 for rc_mlx5/mlx5_0:1.
+func devicesOf(transports []string, wanted func(string) bool) (devices []string) {
+	for _, name := range transports {
+		_, port, _ := strings.Cut(name, "/")
+		if device, _, _ := strings.Cut(port, ":"); wanted(name) && !slices.Contains(devices, device) {
+			devices = append(devices, device)
+		}
+	}
+	return devices
 }
 
 func (d *driver) Pin(buffer fabric.Buffer, lazily bool) (nic.Memory, error) {
@@ -51,14 +63,14 @@ func (d *driver) Prefetch(m nic.Memory, offset, bytes int) error {
 }
 
 func (p *port) Import(slot, peer int, key []byte) error {
-	if C.ucx_expose(p.handle, C.int(slot), &C.struct_ucx_memory{}, 0, p.refusal) < 0 {
-		return failureOf(p.refusal)
+	if C.ucx_expose(p.handle, C.int(slot), &C.struct_ucx_memory{}, 0, p.failure) < 0 {
+		return failureOf(p.failure)
 	}
 	if err := p.attach(slot, peer, key); err != nil {
 		return err
 	}
-	if C.ucx_unpack(p.handle, C.int(slot), C.int(peer), p.refusal) < 0 {
-		return failureOf(p.refusal)
+	if C.ucx_unpack(p.handle, C.int(slot), C.int(peer), p.failure) < 0 {
+		return failureOf(p.failure)
 	}
 	return nil
 }

@@ -40,6 +40,8 @@ static int has_peer_failure_mode(void) { return loaded_minor() < 16; }
 
 static int fail(struct nic_failure *failure, int peer, const char *what, ucs_status_t status) {
 	failure->peer = peer;
+	// Whatever verbs refuses to set up is an I/O error.
+	failure->out_of_memory = status == UCS_ERR_NO_MEMORY || status == UCS_ERR_IO_ERROR;
 	snprintf(failure->text, sizeof failure->text, "%s: %s", what, lib.ucs_status_string(status));
 	return -1;
 }
@@ -126,7 +128,8 @@ struct peer {
 	void *address;
 	ucp_ep_h ep;
 	char *description;
-	int lanes;
+	ucs_status_ptr_t wireup; // a flush, which completes once every lane is connected
+	bool one_lane, unflushed_add;
 	int outstanding;
 };
 
@@ -138,23 +141,28 @@ struct remote {
 
 struct window {
 	char *memory;
+	ucp_mem_h handle;
 	int on_device;
 	struct remote *remotes; // by peer
 };
 
 // A request is a command that has been submitted and not yet reaped.
 struct request {
+	struct ucx_port *port;
 	struct peer *peer;
 	uint64_t value;
 	uint32_t tag;
-	struct request *next;
+	ucs_status_t status;
+	struct request *next, *next_done;
 };
 
 struct ucx_port {
+	struct nic_driver calls;
 	ucp_worker_h worker;
 	ucp_address_t *address;
 	size_t address_bytes;
 	int peer_count;
+	bool has_device_memory;
 	struct peer *peers;
 	struct request *requests, *spare, *done;
 	struct nic_failure broken; // the first failure that a callback heard of
@@ -163,7 +171,7 @@ struct ucx_port {
 
 static int set_up(struct ucx_port *port, ucp_context_h context, int requests, struct nic_failure *failure) {
 	if (!port->peers || !port->requests) return fail(failure, -1, "calloc", UCS_ERR_NO_MEMORY);
-	for (int i = requests; i-- > 0; port->spare = &port->requests[i]) port->requests[i].next = port->spare;
+	for (int i = requests; i-- > 0; port->spare = &port->requests[i]) port->requests[i] = (struct request){.port = port, .next = port->spare};
 	// gin lets one thread in at a time, but not always the same one.
 	ucp_worker_params_t params = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE, .thread_mode = UCS_THREAD_MODE_SERIALIZED};
 	TRY(-1, ucp_worker_create, context, &params, &port->worker);
@@ -194,6 +202,7 @@ void ucx_close(struct ucx_port *port) {
 	for (int slot = 0; slot < NIC_WINDOWS; slot++) ucx_withdraw(port, slot);
 	for (int i = 0; i < port->peer_count; i++) {
 		struct peer *peer = &port->peers[i];
+		if (peer->wireup) lib.ucp_request_free(peer->wireup);
 		// Only a close by force needs nothing from the peer, which may be gone. Failing that, the
 		// endpoint goes with the worker.
 		if (peer->ep && has_peer_failure_mode()) {
@@ -217,12 +226,16 @@ const void *ucx_address(struct ucx_port *port, size_t *bytes) {
 
 const char *ucx_describe_peer(struct ucx_port *port, int peer) { return port->peers[peer].description; }
 
+bool ucx_has_one_lane(struct ucx_port *port, int peer) { return port->peers[peer].one_lane; }
+
 void ucx_add_peer(struct ucx_port *port, int peer, void *address) {
 	port->peers[peer] = (struct peer){.port = port, .address = address};
 }
 
 int ucx_expose(struct ucx_port *port, int slot, const struct ucx_memory *memory, size_t skip, struct nic_failure *failure) {
-	port->windows[slot] = (struct window){(char *)memory->address + skip, memory->on_device, calloc(port->peer_count, sizeof(struct remote))};
+	port->windows[slot] = (struct window){(char *)memory->address + skip, memory->handle, memory->on_device,
+		calloc(port->peer_count, sizeof(struct remote))};
+	port->has_device_memory |= memory->on_device;
 	return port->windows[slot].remotes ? 0 : fail(failure, -1, "calloc", UCS_ERR_NO_MEMORY);
 }
 
@@ -240,24 +253,29 @@ void ucx_withdraw(struct ucx_port *port, int slot) {
 	*window = (struct window){0};
 }
 
-static void note_failure(struct peer *peer, const char *what, ucs_status_t status) {
-	if (!peer->port->broken.text[0]) fail(&peer->port->broken, peer - peer->port->peers, what, status);
+static void on_peer_failure(void *argument, ucp_ep_h ep, ucs_status_t status) {
+	struct peer *peer = argument;
+	if (!peer->port->broken.text[0]) fail(&peer->port->broken, peer - peer->port->peers, "the connection failed", status);
 }
 
-static void on_peer_failure(void *peer, ucp_ep_h ep, ucs_status_t status) { note_failure(peer, "the connection failed", status); }
-
-static void finish(struct request *request) {
-	struct ucx_port *port = request->peer->port;
-	request->peer->outstanding--;
-	request->next = port->done;
-	port->done = request;
-}
-
+// It may be called before the post has returned, so it only files the request.
 static void on_completion(void *handle, ucs_status_t status, void *argument) {
 	struct request *request = argument;
-	if (status != UCS_OK) note_failure(request->peer, "an operation failed", status);
-	finish(request);
+	request->status = status;
+	request->next_done = request->port->done;
+	request->port->done = request;
 	lib.ucp_request_free(handle);
+}
+
+// A datagram lane that has no active messages serves only to connect and to keep alive.
+static int count_data_lanes(const char *description) {
+	int lanes = 0;
+	for (const char *lane = description; lane && (lane = strstr(lane, " lane[")); lane++) {
+		char line[256];
+		snprintf(line, sizeof line, "%.*s ", (int)strcspn(lane, "\n"), lane);
+		lanes += !strstr(line, ":ud_") || strstr(line, " am ");
+	}
+	return lanes;
 }
 
 static int connect_peer(struct ucx_port *port, int rank, struct nic_failure *failure) {
@@ -268,7 +286,10 @@ static int connect_peer(struct ucx_port *port, int rank, struct nic_failure *fai
 		.err_mode = has_peer_failure_mode() ? UCP_ERR_HANDLING_MODE_PEER : UCP_ERR_HANDLING_MODE_NONE};
 	TRY(rank, ucp_ep_create, port->worker, &params, &peer->ep);
 	peer->description = PRINTED(ucp_ep_print_info, peer->ep);
-	for (const char *rest = peer->description; rest && (rest = strstr(rest, " lane[")); rest++) peer->lanes++;
+	peer->one_lane = count_data_lanes(peer->description) == 1;
+	ucs_status_ptr_t flush = lib.ucp_ep_flush_nbx(peer->ep, &(ucp_request_param_t){0});
+	if (UCS_PTR_IS_ERR(flush)) return fail(failure, rank, "ucp_ep_flush_nbx", UCS_PTR_STATUS(flush));
+	peer->wireup = flush;
 	return 0;
 }
 
@@ -286,73 +307,102 @@ void *ucx_pointer(struct ucx_port *port, int slot, int peer) {
 	return lib.ucp_rkey_ptr(remote->key, remote->base, &address) == UCS_OK ? address : NULL;
 }
 
-// A fence orders only within a lane, and only what has already reached it. Otherwise it takes a
-// flush, which waits for the target.
-static ucs_status_ptr_t probe(struct peer *peer, const ucp_request_param_t *params) {
-	if (peer->lanes == 1 && peer->outstanding == 0) return UCS_STATUS_PTR(lib.ucp_worker_fence(peer->port->worker));
+// A fence costs no round trip, but orders only within a lane. Even there, a put or a get by the NIC overtakes an add
+// that the target's CPU carries out, and UCX may send device memory by rendezvous, which is behind only once complete.
+static ucs_status_ptr_t probe(struct peer *peer, uint8_t follower, const ucp_request_param_t *params) {
+	bool follows_add = follower != NIC_ADD && peer->unflushed_add, rendezvous = peer->port->has_device_memory && peer->outstanding;
+	if (peer->one_lane && !follows_add && !rendezvous) return UCS_STATUS_PTR(lib.ucp_worker_fence(peer->port->worker));
+	peer->unflushed_add = false;
 	return lib.ucp_ep_flush_nbx(peer->ep, params);
 }
 
-// A request completes as soon as its source is free, which is what GIN's flush means.
-static int post(struct ucx_port *port, const struct nic_command *command, struct request *request, struct nic_failure *failure) {
-	struct peer *peer = &port->peers[command->peer];
-	struct remote *remote = &port->windows[command->window].remotes[command->peer];
-	if (!remote->key && ucx_unpack(port, command->window, command->peer, failure) < 0) return -1;
+// Nothing is sent before the connection is whole, so any operation that has completed shows that it is.
+static __attribute__((noinline)) enum nic_outcome get_ready(struct ucx_port *port, const struct nic_op *op, struct nic_failure *failure) {
+	struct peer *peer = &port->peers[op->peer];
+	int slot = op->window % NIC_WINDOWS;
+	if (!port->spare) return NIC_BUSY;
+	if (!port->windows[slot].remotes[op->peer].key && ucx_unpack(port, slot, op->peer, failure) < 0) return NIC_FAILED;
+	if (!peer->wireup) return NIC_COMPLETE;
+	ucs_status_t status = lib.ucp_request_check_status(peer->wireup);
+	if (status == UCS_INPROGRESS) return NIC_BUSY;
+	lib.ucp_request_free(peer->wireup);
+	peer->wireup = NULL;
+	return status == UCS_OK ? NIC_COMPLETE : (fail(failure, op->peer, "the connection failed", status), NIC_FAILED);
+}
 
-	request->peer = peer;
-	request->value = command->value;
-	request->tag = command->tag;
-	struct request *next_spare = request->next; // a callback may relink the request before its call returns
-	ucp_request_param_t params = {.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
-		.cb.send = on_completion, .user_data = request};
-	uint64_t target = remote->base + command->offset;
-	void *local = &request->value;
-	params.memory_type = UCS_MEMORY_TYPE_HOST; // saying so spares UCX finding out at every call
-	if (command->kind == NIC_PUT || command->kind == NIC_GET) {
-		const struct window *window = &port->windows[command->local_window];
-		local = window->memory + command->local_offset;
-		if (window->on_device) params.memory_type = UCS_MEMORY_TYPE_CUDA;
-	}
-	if (command->kind != NIC_PROBE) params.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMORY_TYPE;
-	ucs_status_ptr_t result;
-	switch (command->kind) {
-	case NIC_GET:
-		result = lib.ucp_get_nbx(peer->ep, local, command->bytes, target, remote->key, &params);
-		break;
+static ucs_status_ptr_t start_other(struct peer *peer, const struct nic_op *op, const struct remote *remote, struct request *request,
+                                    ucp_request_param_t *params) {
+	request->value = op->value;
+	params->memory_type = UCS_MEMORY_TYPE_HOST;
+	switch (op->kind) {
+	case NIC_PUT_VALUE:
+		return lib.ucp_put_nbx(peer->ep, &request->value, op->bytes, remote->base + op->offset, remote->key, params);
 	case NIC_ADD:
-		params.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
-		params.datatype = ucp_dt_make_contig(sizeof request->value);
-		result = lib.ucp_atomic_op_nbx(peer->ep, UCP_ATOMIC_OP_ADD, local, 1, target, remote->key, &params);
-		break;
-	case NIC_PROBE:
-		result = probe(peer, &params);
-		break;
+		params->op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
+		params->datatype = ucp_dt_make_contig(sizeof request->value);
+		peer->unflushed_add = true;
+		return lib.ucp_atomic_op_nbx(peer->ep, UCP_ATOMIC_OP_ADD, &request->value, 1, remote->base + op->offset, remote->key, params);
 	default:
-		result = lib.ucp_put_nbx(peer->ep, local, command->bytes, target, remote->key, &params);
+		params->op_attr_mask &= ~UCP_OP_ATTR_FIELD_MEMORY_TYPE;
+		return probe(peer, op->value, params);
 	}
-	if (UCS_PTR_IS_ERR(result)) return fail(failure, command->peer, "an operation was refused", UCS_PTR_STATUS(result));
-	port->spare = next_spare;
+}
+
+// A request completes as soon as its source is free, which is what GIN's flush means.
+static enum nic_outcome post(void *opaque, const struct nic_op *op, unsigned flags, uint32_t tag, struct nic_failure *failure) {
+	struct ucx_port *port = opaque;
+	struct peer *peer = &port->peers[op->peer];
+	const struct remote *remote = &port->windows[op->window % NIC_WINDOWS].remotes[op->peer];
+	struct request *request = port->spare;
+	if (__builtin_expect(!request || !remote->key || peer->wireup, 0)) {
+		enum nic_outcome readiness = get_ready(port, op, failure);
+		if (readiness != NIC_COMPLETE) return readiness;
+	}
+	// UCX reads only the fields in the mask. Naming the memory's type and handle spares it two look-ups.
+	ucp_request_param_t params;
+	params.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA | UCP_OP_ATTR_FIELD_MEMORY_TYPE;
+	params.cb.send = on_completion;
+	params.user_data = request;
+	ucs_status_ptr_t result;
+	if (op->kind == NIC_PUT || op->kind == NIC_GET) {
+		const struct window *window = &port->windows[op->local_window % NIC_WINDOWS];
+		params.memory_type = window->on_device ? UCS_MEMORY_TYPE_CUDA : UCS_MEMORY_TYPE_HOST;
+#if UCP_API_MINOR >= 13
+		params.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMH;
+		params.memh = window->handle;
+#endif
+		void *local = window->memory + op->local_offset;
+		result = op->kind == NIC_PUT ? lib.ucp_put_nbx(peer->ep, local, op->bytes, remote->base + op->offset, remote->key, &params)
+		                             : lib.ucp_get_nbx(peer->ep, local, op->bytes, remote->base + op->offset, remote->key, &params);
+	} else {
+		result = start_other(peer, op, remote, request, &params);
+	}
+	if (!result) return NIC_COMPLETE;
+	if (UCS_PTR_IS_ERR(result)) return fail(failure, op->peer, "an operation was refused", UCS_PTR_STATUS(result)), NIC_FAILED;
+	port->spare = request->next;
+	request->peer = peer, request->tag = tag;
 	peer->outstanding++;
-	if (!result) finish(request);
-	return 0;
+	return NIC_STARTED;
 }
 
-int ucx_submit(struct ucx_port *port, const struct nic_command *commands, int count, struct nic_failure *failure) {
-	int taken = 0;
-	while (taken < count && port->spare && post(port, &commands[taken], port->spare, failure) == 0) taken++;
-	return taken;
-}
-
-int ucx_reap(struct ucx_port *port, uint32_t *tags, int room, struct nic_failure *failure) {
+static int reap(void *opaque, uint32_t *tags, int room, struct nic_failure *failure) {
+	struct ucx_port *port = opaque;
 	lib.ucp_worker_progress(port->worker);
 	if (port->broken.text[0]) return *failure = port->broken, -1;
 	int count = 0;
 	for (; count < room && port->done; count++) {
 		struct request *request = port->done;
+		if (request->status != UCS_OK) return fail(failure, request->peer - port->peers, "an operation failed", request->status);
 		tags[count] = request->tag;
-		port->done = request->next;
+		request->peer->outstanding--;
+		port->done = request->next_done;
 		request->next = port->spare;
 		port->spare = request;
 	}
 	return count;
+}
+
+const struct nic_driver *ucx_calls(struct ucx_port *port) {
+	port->calls = (struct nic_driver){port, post, reap};
+	return &port->calls;
 }

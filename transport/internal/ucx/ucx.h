@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <ucp/api/ucp.h>
 
-#include "../nic/command.h"
+#include "../nic/driver.h"
 
 struct ucx_port;
 
@@ -40,6 +40,8 @@ void ucx_close(struct ucx_port *port);
 const void *ucx_address(struct ucx_port *port, size_t *bytes);
 // What UCP prints of the endpoint to a peer, or NULL if there is none yet. It belongs to the port.
 const char *ucx_describe_peer(struct ucx_port *port, int peer);
+// Whether all data to a peer takes one lane, in which a fence keeps order.
+bool ucx_has_one_lane(struct ucx_port *port, int peer);
 // These two take over memory from malloc, and use it when the peer is first sent to.
 void ucx_add_peer(struct ucx_port *port, int peer, void *address);
 void ucx_attach(struct ucx_port *port, int slot, int peer, uint64_t base, void *key);
@@ -50,8 +52,6 @@ int ucx_unpack(struct ucx_port *port, int slot, int peer, struct nic_failure *fa
 void *ucx_pointer(struct ucx_port *port, int slot, int peer);
 void ucx_withdraw(struct ucx_port *port, int slot);
 
-// Returns how many commands it took. It fills in the failure if it stopped for an error.
-int ucx_submit(struct ucx_port *port, const struct nic_command *commands, int count, struct nic_failure *failure);
-int ucx_reap(struct ucx_port *port, uint32_t *tags, int room, struct nic_failure *failure);
+const struct nic_driver *ucx_calls(struct ucx_port *port);
 
 #endif

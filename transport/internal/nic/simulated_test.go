@@ -1,3 +1,5 @@
+//go:build cgo
+
 package nic_test
 
 import (
@@ -5,16 +7,18 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"unsafe"
 
 	"github.com/ginbench/ginbench/internal/fabric"
 	"github.com/ginbench/ginbench/transport/internal/nic"
 )
 
-// network simulates cards that keep just the order that their discipline promises, and that hold
+// network simulates NICs that keep just the order that their ordering promises, and that hold
 // commands marked More until one without it comes.
 type network struct {
 	rules  nic.Rules
-	keeps  nic.Discipline // what it really does, which a test may make less than it promises
+	keeps  nic.Ordering // what it really does, which a test may make less than it promises
+	roomy  bool         // it is never busy, which would join one batch to the next
 	mu     sync.Mutex
 	random *rand.Rand
 	ports  []*simulatedPort
@@ -22,7 +26,7 @@ type network struct {
 }
 
 type flight struct {
-	nic.Command
+	command
 	from, to *simulatedPort
 	data     []byte
 	rung     bool
@@ -51,6 +55,7 @@ type simulatedPort struct {
 	peers     []*simulatedPort
 	windows   [fabric.MaxWindows][]byte
 	completed []uint32
+	log       []command
 }
 
 func (d simulatedDriver) NewPort(int) (nic.Port, error) {
@@ -66,7 +71,7 @@ func (p *simulatedPort) Address() []byte {
 func (p *simulatedPort) Locate(int) string          { return "" }
 func (p *simulatedPort) Attach(int, [][]byte) error { return nil }
 func (p *simulatedPort) Withdraw(int) error         { return nil }
-func (p *simulatedPort) Close()                     {}
+func (p *simulatedPort) Close() error               { return nil }
 
 func (p *simulatedPort) Connect(addresses [][]byte) error {
 	p.mu.Lock()
@@ -84,31 +89,36 @@ func (p *simulatedPort) Expose(slot int, memory nic.Memory) ([]byte, error) {
 	return nil, nil
 }
 
-func completesOnLanding(c nic.Command) bool {
-	return c.Flags&nic.Confirm != 0 || c.Kind == fabric.Get || c.Kind == nic.Probe
+func completesOnLanding(c command) bool {
+	return c.Flags&confirm != 0 || c.Kind == fabric.Get || c.Kind == probe
 }
 
-func (p *simulatedPort) Submit(commands []nic.Command) (int, error) {
+func (p *simulatedPort) Calls() unsafe.Pointer { return callsOf(p) }
+
+func (p *simulatedPort) post(c command) outcome {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.random.IntN(4) == 0 {
-		commands = commands[:p.random.IntN(len(commands))]
+	if !p.roomy && (p.random.IntN(4) == 0 || len(p.flying) > 64 && c.Flags&more == 0 && p.flying[0].rung) {
+		return busy
 	}
-	for _, command := range commands {
-		f := &flight{Command: command, from: p, to: p.peers[command.Peer]}
-		if command.Kind == fabric.Put {
-			f.data = slices.Clone(p.windows[command.LocalWindow][command.LocalOffset:][:command.Bytes])
-		}
-		if !completesOnLanding(command) {
-			p.completed = append(p.completed, command.Tag)
-		}
-		if p.flying = append(p.flying, f); command.Flags&nic.More == 0 {
-			for _, other := range p.flying {
-				other.rung = other.rung || other.from == p && other.to == f.to
-			}
+	f := &flight{command: c, from: p, to: p.peers[c.Peer]}
+	if c.Kind == fabric.Put {
+		f.data = slices.Clone(p.windows[c.LocalWindow.Slot()][c.LocalOffset:][:c.Bytes])
+	}
+	if p.flying = append(p.flying, f); c.Flags&more == 0 {
+		for _, other := range p.flying {
+			other.rung = other.rung || other.from == p && other.to == f.to
 		}
 	}
-	return len(commands), nil
+	p.log = append(p.log, c)
+	switch {
+	case completesOnLanding(c):
+	case p.random.IntN(2) == 0:
+		return complete
+	default:
+		p.completed = append(p.completed, c.Tag)
+	}
+	return started
 }
 
 func (n *network) mustFollow(later, earlier *flight) bool {
@@ -119,16 +129,20 @@ func (n *network) mustFollow(later, earlier *flight) bool {
 	case nic.InOrder:
 		return true
 	case nic.Fenced:
-		return (later.Flags|earlier.Flags)&nic.Fence != 0
+		return (later.Flags|earlier.Flags)&fence != 0
+	case nic.WritesInOrder:
+		return later.Kind != fabric.Get && earlier.Kind != fabric.Get
+	case nic.AddsInOrder:
+		return later.Kind == fabric.Add || earlier.Kind != fabric.Add
 	case nic.RMAInOrder:
 		return later.Kind != fabric.Add && earlier.Kind != fabric.Add
 	case nic.Probed:
-		return later.Kind == nic.Probe
+		return later.Kind == probe
 	}
 	return false
 }
 
-func (p *simulatedPort) Reap(tags []uint32) (int, error) {
+func (p *simulatedPort) reap(tags []uint32) int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for range min(2, len(p.flying)) {
@@ -141,16 +155,16 @@ func (p *simulatedPort) Reap(tags []uint32) (int, error) {
 	}
 	count := copy(tags, p.completed)
 	p.completed = p.completed[count:]
-	return count, nil
+	return count
 }
 
 func (f *flight) land() {
-	op := fabric.Op{Kind: f.Kind, Offset: int(f.Offset), Bytes: int(f.Bytes), Value: f.Value}
+	op := fabric.Op{Kind: f.Kind, Offset: f.Offset, Bytes: f.Bytes, Value: f.Value}
 	local := f.data
 	if f.Kind == fabric.Get {
-		local = f.from.windows[f.LocalWindow][f.LocalOffset:]
+		local = f.from.windows[f.LocalWindow.Slot()][f.LocalOffset:]
 	}
-	if op.Apply(f.to.windows[f.Window], local); completesOnLanding(f.Command) {
+	if op.Apply(f.to.windows[f.Window.Slot()], local); completesOnLanding(f.command) {
 		f.from.completed = append(f.from.completed, f.Tag)
 	}
 }

@@ -1,0 +1,78 @@
+//go:build cgo
+
+package nic_test
+
+import (
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/ebitengine/purego"
+
+	"github.com/ginbench/ginbench/internal/fabric"
+)
+
+// These mirror driver.h, since a test cannot use cgo. They let a port written in Go serve the real queue.
+
+type command struct {
+	fabric.Op
+	Flags, Tag uint32
+}
+
+const probe = fabric.Add + 1
+
+const (
+	more = 1 << iota
+	fence
+	confirm
+)
+
+type outcome uintptr
+
+const (
+	complete outcome = iota
+	started
+	busy
+	failed
+)
+
+type failure struct {
+	peer        int32
+	outOfMemory bool
+	text        [251]byte
+}
+
+type dataPath interface {
+	post(command) outcome
+	reap(tags []uint32) int
+}
+
+var (
+	dataPaths sync.Map
+	lastPath  atomic.Uintptr
+)
+
+func pathOf(number uintptr) dataPath {
+	path, _ := dataPaths.Load(number)
+	return path.(dataPath)
+}
+
+var (
+	postCallback = purego.NewCallback(func(port uintptr, op *fabric.Op, flags, tag uint32, f *failure) outcome {
+		result := pathOf(port).post(command{*op, flags, tag})
+		if result == failed {
+			f.peer = op.Peer
+			copy(f.text[:], "refused")
+		}
+		return result
+	})
+	reapCallback = purego.NewCallback(func(port uintptr, tags *uint32, room int32, _ *failure) int {
+		return pathOf(port).reap(unsafe.Slice(tags, room))
+	})
+)
+
+func callsOf(path dataPath) unsafe.Pointer {
+	number := lastPath.Add(1)
+	dataPaths.Store(number, path)
+	return unsafe.Pointer(&[3]uintptr{number, postCallback, reapCallback})
+}

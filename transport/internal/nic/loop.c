@@ -1,0 +1,102 @@
+//go:build cgo
+
+// The loop of fabric.Loop. It uses the queue as gin does, and returns whenever a wait lasts, so that
+// timeouts and a failed job are noticed in one place.
+#include "queue.h"
+
+#include <time.h>
+
+// As sys.Ticks.
+static int64_t ticks(bool uses_counter) {
+#if defined(__x86_64__)
+	unsigned cpu;
+	if (uses_counter) return __builtin_ia32_rdtscp(&cpu);
+#elif defined(__aarch64__)
+	if (uses_counter) {
+		int64_t count;
+		__asm__ volatile("isb; mrs %0, cntvct_el0" : "=r"(count) : : "memory");
+		return count;
+	}
+#endif
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+static void mark(struct nic_loop *loop, int64_t *marks) {
+	if (loop->marks < loop->most_marks) marks[loop->marks++] = ticks(loop->uses_counter);
+}
+
+// As fabric.Stamp.
+static uint64_t stamp(const struct nic_loop *loop, uint64_t turn) { return (turn & 0x7f) * UINT64_C(0x0101010101010101) & loop->stamp_mask; }
+
+static enum nic_stop await_completions(struct nic_queue *q, struct nic_loop *loop, uint64_t wanted) {
+	for (uint64_t polls = loop->idle_polls; q->completed < wanted; polls--) {
+		if (polls == 0) return loop->wanted = wanted, NIC_AWAITS_COMPLETIONS;
+		if (!nic_poll(q)) return NIC_BROKEN;
+	}
+	return NIC_FINISHED;
+}
+
+// A write by a NIC, or through shared memory, lands without a poll, and should not have to wait for the end of one.
+enum { LOOKS_PER_POLL = 16 };
+
+static enum nic_stop await_word(struct nic_queue *q, struct nic_loop *loop, const uint64_t *word) {
+	uint64_t turn = loop->turn + loop->lead < loop->iterations ? loop->turn + loop->lead : loop->iterations;
+	bool exact = loop->stamp_mask;
+	uint64_t wanted = exact ? loop->expected ^ stamp(loop, turn) : turn;
+	// It polls before it looks, or a sender whose answers come at once would never reap a completion.
+	for (uint64_t polls = loop->idle_polls; polls > 0; polls--) {
+		if (!nic_poll(q)) return NIC_BROKEN;
+		for (int looks = 0; looks < LOOKS_PER_POLL; looks++) {
+			uint64_t seen = __atomic_load_n(word, __ATOMIC_ACQUIRE);
+			if (exact ? seen == wanted : (int64_t)(seen - wanted) >= 0) return NIC_FINISHED;
+		}
+	}
+	return loop->wanted = wanted, NIC_AWAITS_WORD;
+}
+
+static enum nic_stop post_iteration(struct nic_queue *q, struct nic_loop *loop, const struct nic_op *ops) {
+	while (loop->next_op < loop->ops) {
+		uint64_t count = loop->per_doorbell, credits = q->depth - (q->posted - q->completed);
+		if (count > loop->ops - loop->next_op) count = loop->ops - loop->next_op;
+		if (count > credits) {
+			if (loop->skips_credits) return NIC_OVERRUN;
+			if (count > q->depth) count = q->depth;
+			enum nic_stop stop = await_completions(q, loop, q->posted + count - q->depth);
+			if (stop) return stop;
+		}
+		if (!nic_post(q, ops + loop->next_op, count)) return NIC_BROKEN;
+		loop->next_op += count;
+		loop->doorbells++;
+	}
+	loop->next_op = 0;
+	return NIC_FINISHED;
+}
+
+enum step { STARTING, POSTING, FLUSHING, AWAITING };
+
+enum nic_stop nic_repeat(struct nic_queue *q, struct nic_loop *loop, const struct nic_op *ops, uint64_t *outgoing, const uint64_t *awaited,
+                         int64_t *marks) {
+	enum nic_stop stop;
+	if (loop->step == STARTING) {
+		loop->step = POSTING, loop->turn = 1, loop->until_flush = loop->flush_every;
+		loop->until_mark = loop->first_mark ? loop->first_mark : loop->batch;
+		if (!loop->first_mark) mark(loop, marks);
+	}
+	for (; loop->turn <= loop->iterations; loop->turn++, loop->step = POSTING) {
+		if (loop->step == POSTING) {
+			if (outgoing) *outgoing = loop->sent ^ stamp(loop, loop->turn);
+			if ((stop = post_iteration(q, loop, ops))) return stop;
+			loop->step = FLUSHING;
+		}
+		if (loop->step == FLUSHING) {
+			if (loop->until_flush == 1 && (stop = await_completions(q, loop, q->posted))) return stop;
+			if (--loop->until_flush == 0) loop->until_flush = loop->flush_every;
+			if (--loop->until_mark == 0 || loop->turn == loop->iterations) mark(loop, marks), loop->until_mark = loop->batch;
+			loop->step = AWAITING;
+		}
+		if (awaited && (stop = await_word(q, loop, awaited))) return stop;
+	}
+	return NIC_FINISHED;
+}
