@@ -21,7 +21,7 @@ NCCL_LIBRARY := $(if $(and $(shell command -v $(NVCC)),$(wildcard $(NCCL_HOME)/i
 # A binding for --transport mpi is built for $(MPICC), and for each of Debian's two MPIs that is there.
 # They are built every time, since mpicc may have come to mean another MPI.
 MPICC ?= mpicc
-MPI_SOURCE := internal/mpi/binding/binding.c
+MPI_SOURCE := internal/bench/mpi/binding/binding.c
 MPI_FLAGS = -std=gnu11 -O2 -Wall -shared -fPIC -DSOURCE_SHA256='"$(firstword $(shell sha256sum $(MPI_SOURCE)))"'
 # A wrapper can be installed without its headers.
 has_mpi = $(shell $(1) -E -include mpi.h -x c /dev/null >/dev/null 2>&1 && echo $(2))
@@ -92,7 +92,7 @@ dist: all
 # The peers' servers listen on every interface, so they get a network of their own where that is allowed.
 TURNS ?= 7
 bench: all
-	$(GO) build -o $(BIN)/peers ./internal/peers
+	$(GO) build -o $(BIN)/peers ./internal/testing/peers
 	$(if $(shell unshare -rn ip link set lo up 2>/dev/null && echo yes),unshare -rn sh -c 'ip link set lo up && exec "$$@"' -) \
 		$(BIN)/peers -ginbench $(BIN)/ginbench -turns $(TURNS)
 

@@ -11,10 +11,10 @@ import (
 	"slices"
 
 	"github.com/ginbench/ginbench/gin"
-	"github.com/ginbench/ginbench/internal/executor"
-	"github.com/ginbench/ginbench/internal/fabric"
-	"github.com/ginbench/ginbench/internal/plan"
-	"github.com/ginbench/ginbench/internal/reduce"
+	"github.com/ginbench/ginbench/internal/collectives/executor"
+	"github.com/ginbench/ginbench/internal/collectives/plan"
+	"github.com/ginbench/ginbench/internal/collectives/reduce"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 // Spec describes a collective in the words of the command line. It must be the same on every rank.

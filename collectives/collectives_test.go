@@ -10,7 +10,7 @@ import (
 
 	"github.com/ginbench/ginbench/collectives"
 	"github.com/ginbench/ginbench/gin"
-	"github.com/ginbench/ginbench/internal/transporttest"
+	"github.com/ginbench/ginbench/internal/testing/transporttest"
 )
 
 func onThreeRanks(mapped bool, body func(*gin.Comm) error) error {

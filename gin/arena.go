@@ -9,9 +9,9 @@ import (
 	"math/bits"
 	"os"
 
-	"github.com/ginbench/ginbench/internal/fabric"
-	"github.com/ginbench/ginbench/internal/pool"
+	"github.com/ginbench/ginbench/internal/memory/pool"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 const defaultArenaBytes = 128 << 10

@@ -16,8 +16,8 @@ import (
 	"fmt"
 	"log"
 
-	"github.com/ginbench/ginbench/internal/fabric"
-	"github.com/ginbench/ginbench/internal/pool"
+	"github.com/ginbench/ginbench/internal/memory/pool"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/transport"
 )
 

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/ginbench/ginbench/gin"
-	"github.com/ginbench/ginbench/internal/fabric"
-	"github.com/ginbench/ginbench/internal/transporttest"
+	"github.com/ginbench/ginbench/internal/testing/transporttest"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 // buffering completes an add at once, and sends it only after many more polls, as a library does that is

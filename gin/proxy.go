@@ -5,8 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/ginbench/ginbench/internal/fabric"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 // proxy is the proxy engine: an endpoint that hands its operations, through a ring, to a thread of

@@ -1,7 +1,7 @@
 package gin
 
 import (
-	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 // replayer is the fabric.Replayer of a context. The endpoint runs the loop, and the queue's books are brought

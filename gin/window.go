@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/ginbench/ginbench/internal/fabric"
-	"github.com/ginbench/ginbench/internal/memcheck"
-	"github.com/ginbench/ginbench/internal/pool"
+	"github.com/ginbench/ginbench/internal/memory/memcheck"
+	"github.com/ginbench/ginbench/internal/memory/pool"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 // Window is memory of one size on every rank, which the other ranks can reach.

@@ -11,8 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ginbench/ginbench/internal/handshake"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/sys/handshake"
 	"github.com/ginbench/ginbench/launch/internal/control"
 )
 

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ginbench/ginbench/internal/ingest"
-	"github.com/ginbench/ginbench/internal/series"
+	"github.com/ginbench/ginbench/internal/results/ingest"
+	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/results"
 )
 

@@ -7,12 +7,12 @@ import (
 	"time"
 
 	"github.com/ginbench/ginbench/gin"
-	"github.com/ginbench/ginbench/internal/coll"
-	"github.com/ginbench/ginbench/internal/kernel"
-	"github.com/ginbench/ginbench/internal/p2p"
-	"github.com/ginbench/ginbench/internal/plan"
-	"github.com/ginbench/ginbench/internal/reduce"
-	"github.com/ginbench/ginbench/internal/transporttest"
+	"github.com/ginbench/ginbench/internal/bench/collective"
+	"github.com/ginbench/ginbench/internal/bench/kernel"
+	"github.com/ginbench/ginbench/internal/bench/p2p"
+	"github.com/ginbench/ginbench/internal/collectives/plan"
+	"github.com/ginbench/ginbench/internal/collectives/reduce"
+	"github.com/ginbench/ginbench/internal/testing/transporttest"
 )
 
 // allocatesNothing runs every kernel's timed loop. The count is the whole process's, so it takes the
@@ -39,9 +39,9 @@ func allocatesNothing(t *testing.T, open transporttest.Opener, engine gin.Engine
 			}
 		}
 		spec := plan.Spec{Kind: plan.AllReduce, Ranks: 2, Type: reduce.Half, Op: reduce.Avg}
-		host := coll.Host{Mapped: r.Comm.Effects(r.Next).Engine == gin.Direct}
+		host := collective.Host{Mapped: r.Comm.Effects(r.Next).Engine == gin.Direct}
 		for _, size := range []int{8, 5000} {
-			k := coll.Benchmark{Engine: host, Spec: spec, Checks: 1, Timing: coll.Timing{Calls: 1, Touch: true}}.
+			k := collective.Benchmark{Engine: host, Spec: spec, Checks: 1, Timing: collective.Timing{Calls: 1, Touch: true}}.
 				Kernel(kernel.Lane{Rank: r.Comm.Rank(), Comm: r.Comm, Context: r.Context, Window: window, Yield: true}, size)
 			if least, err := leastAllocations(r, k, iterations/10); err != nil || least != 0 {
 				return fmt.Errorf("all_reduce of %d bytes: %d allocations, error %w", size, least, err)

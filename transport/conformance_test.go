@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/ginbench/ginbench/gin"
-	"github.com/ginbench/ginbench/internal/check"
-	"github.com/ginbench/ginbench/internal/fabric"
-	"github.com/ginbench/ginbench/internal/memory"
-	"github.com/ginbench/ginbench/internal/needs"
-	"github.com/ginbench/ginbench/internal/transporttest"
+	"github.com/ginbench/ginbench/internal/bench/check"
+	"github.com/ginbench/ginbench/internal/bench/memdomain"
+	"github.com/ginbench/ginbench/internal/testing/needs"
+	"github.com/ginbench/ginbench/internal/testing/transporttest"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/results"
 	"github.com/ginbench/ginbench/transport"
 	"github.com/ginbench/ginbench/transport/internal/nic"
@@ -112,7 +112,7 @@ func conform(t *testing.T, p path, ranks int, checks []check.Check) (all []resul
 			return err
 		}
 		setup := check.Setup{Job: job, Domain: domain, Engine: p.engine, Seed: uint64(ranks), Patience: 10 * time.Second,
-			OpenMemory: func(job fabric.Job) (*memory.Domain, error) { return memory.Open(job, domain, nil) }}
+			OpenMemory: func(job fabric.Job) (*memdomain.Domain, error) { return memdomain.Open(job, domain, nil) }}
 		for _, c := range checks {
 			result, err := c.Run(setup)
 			if err != nil {

@@ -1,7 +1,7 @@
 package transport
 
 import (
-	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/transport/internal/shm"
 )
 

@@ -6,9 +6,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/ginbench/ginbench/internal/check"
-	"github.com/ginbench/ginbench/internal/fabric"
-	"github.com/ginbench/ginbench/internal/memory"
+	"github.com/ginbench/ginbench/internal/bench/check"
+	"github.com/ginbench/ginbench/internal/bench/memdomain"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -21,7 +21,7 @@ func TestMemoryConformsOnEveryTransport(t *testing.T) {
 			return
 		}
 		var got []string
-		for _, result := range conform(t, p, p.ranks[0], check.Memory(memory.Host)) {
+		for _, result := range conform(t, p, p.ranks[0], check.Memory(memdomain.Host)) {
 			if result.Outcome != results.Pass {
 				got = append(got, strings.TrimPrefix(result.Name, "memory/host/"))
 				t.Log(result.Name, result.Reason)
@@ -99,7 +99,7 @@ func TestEveryMemoryCheckHasAFlawThatFailsIt(t *testing.T) {
 		"invalidate": {name: "never revokes", open: overTCP}, "arguments": {name: "claims to take advice", open: overShm},
 		"fork": {name: "keeps the child's page", open: overTCP},
 	}
-	for _, c := range check.Memory(memory.Host) {
+	for _, c := range check.Memory(memdomain.Host) {
 		flaw := flaws[strings.TrimPrefix(c.Name, "memory/host/")]
 		p := path{open: func(job fabric.Job) (fabric.Domain, error) {
 			domain, err := flaw.open(job)

@@ -3,7 +3,7 @@ package transport
 import (
 	"errors"
 
-	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 // mixed reaches neighbours through shared memory and all other ranks through a network.

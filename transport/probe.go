@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/ginbench/ginbench/internal/netaddr"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/transport/netaddr"
 )
 
 // Probe says, for people, what a transport has to work with on this host. If it is missing, the

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/launch"
 	"github.com/ginbench/ginbench/transport/internal/ofi"
 	"github.com/ginbench/ginbench/transport/internal/shm"

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/ginbench/ginbench/gin"
-	"github.com/ginbench/ginbench/internal/kernel"
+	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/sys"
 )
 

@@ -3,7 +3,7 @@ package bench
 import (
 	"testing"
 
-	"github.com/ginbench/ginbench/internal/kernel"
+	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/results"
 )
 

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/ginbench/ginbench/gin"
-	"github.com/ginbench/ginbench/internal/fabric"
-	"github.com/ginbench/ginbench/internal/kernel"
+	"github.com/ginbench/ginbench/internal/bench/kernel"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/results"
 	"github.com/ginbench/ginbench/stats"
 )

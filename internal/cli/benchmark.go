@@ -7,7 +7,7 @@ import (
 
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/bench"
-	"github.com/ginbench/ginbench/internal/export"
+	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/run"
 )
 
@@ -28,7 +28,7 @@ func newPlan() bench.Plan {
 func newBenchmark(c command, leastSize int) benchmark {
 	b := benchmark{job: newJob(), Benchmark: run.Benchmark{Plan: newPlan()}, command: c, sweep: newSweep(leastSize)}
 	if c.program != "" {
-		b.Format, b.sweep.lenient = export.NCCL, true
+		b.Format, b.sweep.lenient = format.NCCL, true
 	}
 	return b
 }

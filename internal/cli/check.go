@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/ginbench/ginbench/internal/export"
-	"github.com/ginbench/ginbench/internal/memory"
+	"github.com/ginbench/ginbench/internal/bench/memdomain"
+	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/run"
 )
 
@@ -20,7 +20,7 @@ type checkJob struct {
 	job
 	work run.Check
 	only pattern
-	kind memory.Kind
+	kind memdomain.Kind
 }
 
 func newCheck(_ command, flags *pflag.FlagSet) action {
@@ -31,7 +31,7 @@ func newCheck(_ command, flags *pflag.FlagSet) action {
 	addMemoryKindFlag(flags, &c.kind)
 	addEngineFlag(flags, &c.work.Engine)
 	addGuardFlag(flags, &c.work.Guard)
-	c.addFlags(flags, export.Checks, run.Transport.HasMemory)
+	c.addFlags(flags, format.Checks, run.Transport.HasMemory)
 	return c
 }
 
@@ -39,14 +39,14 @@ func (c *checkJob) validate(flags *pflag.FlagSet) error {
 	if err := c.checkFlags(flags); err != nil {
 		return err
 	}
-	c.work.Only, c.work.Kinds, c.work.Timeout = c.only.Regexp, oneOrAll(c.kind, memory.Kinds), c.stepTimeout(flags)
+	c.work.Only, c.work.Kinds, c.work.Timeout = c.only.Regexp, oneOrAll(c.kind, memdomain.Kinds), c.stepTimeout(flags)
 	if c.Work = c.work; c.work.Empty() {
 		return usagef("--only %q matches no check", c.only.Regexp)
 	}
 	return nil
 }
 
-func addMemoryKindFlag(flags *pflag.FlagSet, kind *memory.Kind) {
+func addMemoryKindFlag(flags *pflag.FlagSet, kind *memdomain.Kind) {
 	*kind = every
-	addChoice(flags, kind, "mem_type", "kind of memory", append(slices.Clone(memory.Kinds), every)...)
+	addChoice(flags, kind, "mem_type", "kind of memory", append(slices.Clone(memdomain.Kinds), every)...)
 }

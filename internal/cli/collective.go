@@ -9,11 +9,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ginbench/ginbench/internal/bench"
-	"github.com/ginbench/ginbench/internal/coll"
-	"github.com/ginbench/ginbench/internal/export"
-	"github.com/ginbench/ginbench/internal/output"
-	"github.com/ginbench/ginbench/internal/plan"
-	"github.com/ginbench/ginbench/internal/reduce"
+	"github.com/ginbench/ginbench/internal/bench/collective"
+	"github.com/ginbench/ginbench/internal/collectives/plan"
+	"github.com/ginbench/ginbench/internal/collectives/reduce"
+	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/run"
 	"github.com/ginbench/ginbench/results"
 )
@@ -30,14 +29,14 @@ func collectiveCommands() (all []command) {
 	return all
 }
 
-type collective struct {
+type collectiveAction struct {
 	benchmark
 	kind                               plan.Kind
 	datatype, op, placement, algorithm string
 	root                               rootChoice
 	calls, checks, cycles, unalign     int
-	blocking                           coll.Blocking
-	average                            output.Average
+	blocking                           collective.Blocking
+	average                            format.Average
 	perIteration, timestamps           int
 	touch                              bool
 }
@@ -60,8 +59,8 @@ func (r *rootChoice) Set(text string) error {
 }
 
 func newCollective(command command, flags *pflag.FlagSet, kind plan.Kind) action {
-	c := &collective{benchmark: newBenchmark(command, 8), kind: kind, datatype: "float", op: "sum", algorithm: "auto",
-		calls: 1, checks: 1, cycles: 1, average: output.MeanOfRanks}
+	c := &collectiveAction{benchmark: newBenchmark(command, 8), kind: kind, datatype: "float", op: "sum", algorithm: "auto",
+		calls: 1, checks: 1, cycles: 1, average: format.MeanOfRanks}
 	if command.program != "" {
 		c.sweep, c.Plan.Iterations, c.Plan.Warmup = sweep{least: 32 << 20, most: 32 << 20, step: 1 << 20, lenient: true}, 20, 1
 	}
@@ -74,15 +73,15 @@ func newCollective(command command, flags *pflag.FlagSet, kind plan.Kind) action
 	for _, algorithm := range kind.Algorithms() {
 		algorithms = append(algorithms, string(algorithm))
 	}
-	addChoice(flags, &c.algorithm, "algo", "the algorithm", append(algorithms, every, coll.Library)...)
+	addChoice(flags, &c.algorithm, "algo", "the algorithm", append(algorithms, every, collective.Library)...)
 	flags.BoolVar(&c.touch, "touch", false, "in every timed call, write a word in each 64 bytes of the input and read one in each of the output")
 	flags.VarP(count[int]{&c.checks, 0, 1 << 30}, "check", "c", "results to check in each round; 0 for none")
 	flags.VarP(count[int]{&c.calls, 1, 1 << 20}, "agg_iters", "m", "calls in an iteration; the times are of one")
 	flags.VarP(count[int]{&c.cycles, 0, 1 << 30}, "run_cycles", "N", "how often to run the sweep; 0 until interrupted")
-	flags.VarP(count[coll.Blocking]{&c.blocking, 0, 3}, "blocking", "z",
+	flags.VarP(count[collective.Blocking]{&c.blocking, 0, 3}, "blocking", "z",
 		"after each call, 1: a barrier, 2: wait for it to complete; 3: an untimed barrier after each iteration")
 	flags.VarP(count[int]{&c.unalign, 0, 1 << 20}, "unalign", "u", "shift the buffers by N elements")
-	flags.VarP(count[output.Average]{&c.average, 0, 3}, "average", "a", "whose time --format nccl prints: 0 rank 0's, 1 the mean, 2 the least, 3 the greatest")
+	flags.VarP(count[format.Average]{&c.average, 0, 3}, "average", "a", "whose time --format nccl prints: 0 rank 0's, 1 the mean, 2 the least, 3 the greatest")
 	flags.VarP(count[int]{&c.perIteration, 0, 1}, "per_iter_timing", "I", "1: sample every iteration, and add columns to --format nccl")
 	flags.VarP(count[int]{&c.timestamps, 0, 1}, "report_timestamps", "S", "1: give the time of day of each row")
 	c.addVariantFlags(flags)
@@ -91,13 +90,13 @@ func newCollective(command command, flags *pflag.FlagSet, kind plan.Kind) action
 		flags.VarP(f, f.name, f.shorthand, "")
 		flags.Lookup(f.name).Hidden = true
 	}
-	c.addFlags(flags, export.Benchmarks, anyTransport)
+	c.addFlags(flags, format.Benchmarks, anyTransport)
 	hideMisplaced(flags, c.foreign)
 	return c
 }
 
 // foreign says why a flag is of no use to this collective, whatever the others are.
-func (c *collective) foreign(name string) string {
+func (c *collectiveAction) foreign(name string) string {
 	switch {
 	// The programs of nccl-tests all take these two, and scripts give them to all.
 	case name == "op" && !c.kind.Reduces() && c.command.program == "":
@@ -110,11 +109,11 @@ func (c *collective) foreign(name string) string {
 	return ""
 }
 
-func (c *collective) noData() string {
+func (c *collectiveAction) noData() string {
 	return fmt.Sprintf("does not apply to %s, which has no data", c.kind)
 }
 
-func (c *collective) misplaced(name string) string {
+func (c *collectiveAction) misplaced(name string) string {
 	switch {
 	case name == "placement" && !c.kind.HasData():
 		return c.noData()
@@ -122,9 +121,9 @@ func (c *collective) misplaced(name string) string {
 		return "must be both for --format nccl"
 	case c.Format.NCCLTests && name == "algo" && c.algorithm == every:
 		return "all gives several rows a size, which --format nccl has no room for"
-	case name == "algo" && c.algorithm == coll.Library && !c.Transport.Library:
+	case name == "algo" && c.algorithm == collective.Library && !c.Transport.Library:
 		return "library needs --transport nccl or --transport mpi"
-	case name == "algo" && c.Transport.OnlyLibrary && c.algorithm != coll.Library && c.algorithm != "auto":
+	case name == "algo" && c.Transport.OnlyLibrary && c.algorithm != collective.Library && c.algorithm != "auto":
 		return fmt.Sprintf("does not apply to --transport %s, where the library chooses", c.Transport)
 	case name == "engine" && c.NeedsGPU(c.Transport):
 		return "does not apply to collectives on a GPU"
@@ -138,11 +137,11 @@ func (c *collective) misplaced(name string) string {
 	return ""
 }
 
-func (c *collective) validate(flags *pflag.FlagSet) (err error) {
+func (c *collectiveAction) validate(flags *pflag.FlagSet) (err error) {
 	if c.sweep.lenient && (c.sweep.factor > 1 || c.sweep.step == 0) {
 		c.sweep.step, c.sweep.factor = 0, max(c.sweep.factor, 1)
 	}
-	callsLibrary := c.Transport.OnlyLibrary || c.algorithm == coll.Library
+	callsLibrary := c.Transport.OnlyLibrary || c.algorithm == collective.Library
 	if err := c.check(flags, c.ginRule(callsLibrary), c.sweep.misplaced, c.foreign, c.misplaced); err != nil {
 		return err
 	}
@@ -155,16 +154,16 @@ func (c *collective) validate(flags *pflag.FlagSet) (err error) {
 		}
 	}
 	c.Plan.Repeats, c.Plan.Cycles = c.Format.NCCLTests, cmp.Or(c.cycles, bench.Endless)
-	c.Work, c.Layout = c.work(flags), export.Layout{Sizes: c.Plan.Sizes, Collective: c.ncclSettings()}
+	c.Work, c.Layout = c.work(flags), format.Layout{Sizes: c.Plan.Sizes, Collective: c.ncclSettings()}
 	return nil
 }
 
-func (c *collective) work(flags *pflag.FlagSet) run.Collective {
+func (c *collectiveAction) work(flags *pflag.FlagSet) run.Collective {
 	w := run.Collective{Benchmark: c.Benchmark, Kind: c.kind, Types: numbersOf[reduce.Type](c.datatype, reduce.TypeNames),
 		Ops: []reduce.Op{reduce.Sum}, Algorithms: []plan.Algorithm{""}, InPlace: []bool{c.placement == "in"},
-		Library: c.algorithm == coll.Library, SkipEmpty: !flags.Changed("minbytes"), Timestamps: c.timestamps == 1,
-		Like: coll.Benchmark{Unalign: c.unalign, Checks: c.checks, Unbatched: c.perIteration == 1,
-			Timing: coll.Timing{Calls: c.calls, Blocking: c.blocking, Touch: c.touch}}}
+		Library: c.algorithm == collective.Library, SkipEmpty: !flags.Changed("minbytes"), Timestamps: c.timestamps == 1,
+		Like: collective.Benchmark{Unalign: c.unalign, Checks: c.checks, Unbatched: c.perIteration == 1,
+			Timing: collective.Timing{Calls: c.calls, Blocking: c.blocking, Touch: c.touch}}}
 	if c.kind.Reduces() {
 		w.Ops = numbersOf[reduce.Op](c.op, reduce.OpNames)
 	}
@@ -188,7 +187,7 @@ func numbersOf[Number reduce.Type | reduce.Op](value string, names []string) (nu
 	return numbers
 }
 
-func (c *collective) ncclSettings() *output.NCCLSettings {
+func (c *collectiveAction) ncclSettings() *format.NCCLSettings {
 	like := results.Row{Algorithm: c.algorithm, Engine: string(c.Plan.Config.Engine),
 		Options: results.Options{AutoAlgorithm: c.algorithm == "auto", Touch: c.touch, Blocking: int(c.blocking)}}
 	if c.Variant.Strong {
@@ -197,7 +196,7 @@ func (c *collective) ncclSettings() *output.NCCLSettings {
 	if c.Variant.SkipCredit {
 		like.Variant.Credit = "skip"
 	}
-	return &output.NCCLSettings{Program: c.command.name + "_perf", Like: like,
+	return &format.NCCLSettings{Program: c.command.name + "_perf", Like: like,
 		Least: c.sweep.least, Most: c.sweep.most, Step: c.sweep.step, Factor: c.sweep.factor,
 		Warmup: c.Plan.Warmup, Iterations: c.Plan.Iterations, Calls: c.calls, Checks: c.checks, Unalign: c.unalign,
 		Average: c.average, PerIteration: c.perIteration == 1, Timestamps: c.timestamps == 1}

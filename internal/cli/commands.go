@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/ginbench/ginbench/internal/p2p"
+	"github.com/ginbench/ginbench/internal/bench/p2p"
 )
 
 // command describes one of ginbench's.

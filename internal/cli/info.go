@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/ginbench/ginbench/internal/dynlib"
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/run"
-	"github.com/ginbench/ginbench/internal/text"
+	"github.com/ginbench/ginbench/internal/sys/dynlib"
 	"github.com/ginbench/ginbench/results"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/ginbench/ginbench/internal/export"
+	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/run"
 )
 
@@ -19,11 +19,11 @@ type job struct {
 }
 
 func newJob() job {
-	return job{run.Options{Transport: run.Auto, Format: export.Table, Labels: map[string]string{}}, 30}
+	return job{run.Options{Transport: run.Auto, Format: format.Table, Labels: map[string]string{}}, 30}
 }
 
 // addFlags offers the transports that pass a test, and the formats that hold the content.
-func (j *job) addFlags(flags *pflag.FlagSet, content export.Content, offered func(run.Transport) bool) {
+func (j *job) addFlags(flags *pflag.FlagSet, content format.Content, offered func(run.Transport) bool) {
 	transports := slices.DeleteFunc(run.Transports(), func(t run.Transport) bool { return !offered(t) })
 	flags.Var(count[int]{&j.Ranks, 1, 4096}, "np", "start N ranks on this host (default: 2, if no launcher has started any)")
 	addChoice(flags, &j.Transport, "transport", "path between the ranks", slices.Insert(transports, 0, run.Auto)...)
@@ -32,7 +32,7 @@ func (j *job) addFlags(flags *pflag.FlagSet, content export.Content, offered fun
 	flags.VarP(decimal{&j.seconds, "SECONDS", "seconds from 0.001 to 1000000, or 0 for no limit",
 		func(x float64) bool { return x == 0 || x >= 1e-3 && x <= 1e6 }}, "timeout", "T", "longest wait without progress; 0 for no limit")
 
-	addChoice(flags, &j.Format, "format", "what to print", export.Formats(content)...)
+	addChoice(flags, &j.Format, "format", "what to print", format.Formats(content)...)
 	flags.StringVarP(&j.File, "output_file", "J", "", "also write the record, as JSON, to `FILE`")
 	flags.StringVar(&j.Store, "store", "", "also add the record to the store in `DIR`")
 	flags.Var(count[int]{&j.Launches, 1, 1 << 20}, "repeat", "make N fresh launches, one after another")

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/ginbench/ginbench/internal/export"
+	"github.com/ginbench/ginbench/internal/bench/p2p"
 	"github.com/ginbench/ginbench/internal/gpu"
-	"github.com/ginbench/ginbench/internal/p2p"
+	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/run"
 )
 
@@ -72,7 +72,7 @@ func newPointToPoint(c command, flags *pflag.FlagSet, test p2p.Test) action {
 	addChoice(flags, &p.GPU.Memory[1], "remote_mem_type", "memory of rank 1", gpu.HostMemory, gpu.DeviceMemory)
 	addChoice(flags, &p.GPU.Path, "gpu_path", "where the two ends run (default: by the GPUs found)", gpu.GPUToGPU, gpu.OneGPU, gpu.GPUToHost)
 	flags.BoolVar(&p.GPU.Reference, "gpu_reference", false, "with signal ping-pong, also time it unsampled, and a bare kernel")
-	p.addFlags(flags, export.Benchmarks, anyTransport)
+	p.addFlags(flags, format.Benchmarks, anyTransport)
 	hideMisplaced(flags, p.owner)
 	return p
 }

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/ginbench/ginbench/internal/export"
-	"github.com/ginbench/ginbench/internal/pairs"
+	"github.com/ginbench/ginbench/internal/bench/pairs"
+	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/run"
 )
 
@@ -28,7 +28,7 @@ func newPairs(_ command, flags *pflag.FlagSet) action {
 	flags.Var(byteSize{&p.survey.Bytes}, "bytes", "size of the puts that measure bandwidth")
 	flags.VarP(count[int]{&p.survey.RoundTrips, 1, 1 << 20}, "iters", "n", "the most round trips for each pair")
 	flags.Var(percentage{&p.survey.Threshold}, "threshold", "how much slower than comparable pairs a suspect is, at least")
-	p.addFlags(flags, export.Pairs, func(t run.Transport) bool { return t.Host })
+	p.addFlags(flags, format.Pairs, func(t run.Transport) bool { return t.Host })
 	return p
 }
 

@@ -4,8 +4,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ginbench/ginbench/internal/bench"
-	"github.com/ginbench/ginbench/internal/export"
-	"github.com/ginbench/ginbench/internal/memory"
+	"github.com/ginbench/ginbench/internal/bench/memdomain"
+	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/run"
 )
 
@@ -16,14 +16,14 @@ type regJob struct {
 	job
 	plan  bench.Plan
 	sweep sweep
-	kind  memory.Kind
+	kind  memdomain.Kind
 }
 
 func newReg(_ command, flags *pflag.FlagSet) action {
 	r := &regJob{job: newJob(), plan: newPlan(), sweep: newSweep(4 << 10)}
 	r.sweep.addFlags(flags, &r.plan)
 	addMemoryKindFlag(flags, &r.kind)
-	r.addFlags(flags, export.Registrations, run.Transport.HasMemory)
+	r.addFlags(flags, format.Registrations, run.Transport.HasMemory)
 	return r
 }
 
@@ -35,6 +35,6 @@ func (r *regJob) validate(flags *pflag.FlagSet) (err error) {
 		return usagef("-b/--minbytes and -e/--maxbytes must be above 0 for reg")
 	}
 	r.plan.Sizes, err = r.sweep.sizes(flags)
-	r.Work, r.Layout.Sizes = run.Registration{Plan: r.plan, Kinds: oneOrAll(r.kind, memory.Kinds)}, r.plan.Sizes
+	r.Work, r.Layout.Sizes = run.Registration{Plan: r.plan, Kinds: oneOrAll(r.kind, memdomain.Kinds)}, r.plan.Sizes
 	return err
 }

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/store"
 	"github.com/ginbench/ginbench/internal/run"
-	"github.com/ginbench/ginbench/internal/series"
-	"github.com/ginbench/ginbench/internal/store"
 )
 
 // tool is what all commands that start no ranks have in common.

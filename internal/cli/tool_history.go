@@ -8,12 +8,12 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/ginbench/ginbench/internal/history"
-	"github.com/ginbench/ginbench/internal/output"
-	"github.com/ginbench/ginbench/internal/page"
+	"github.com/ginbench/ginbench/internal/results/format"
+	"github.com/ginbench/ginbench/internal/results/history"
+	"github.com/ginbench/ginbench/internal/results/report"
+	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/store"
 	"github.com/ginbench/ginbench/internal/run"
-	"github.com/ginbench/ginbench/internal/series"
-	"github.com/ginbench/ginbench/internal/store"
 )
 
 var (
@@ -85,7 +85,7 @@ func (r *reportTool) run(in *invocation) (int, error) {
 	if r.file == "" {
 		return 0, usagef("report needs -o FILE.html")
 	}
-	file, err := output.OpenFile(r.file)
+	file, err := format.OpenFile(r.file)
 	if err != nil {
 		return 0, usage(err)
 	}
@@ -97,7 +97,7 @@ func (r *reportTool) run(in *invocation) (int, error) {
 		return 0, usagef("-o %s holds results, which the page would replace", r.file)
 	}
 	folder, _ := filepath.Abs(in.operands[0])
-	content := page.Content{Title: "ginbench: " + filepath.Base(folder), Launches: launches, History: r.analyze(launches)}
+	content := report.Content{Title: "ginbench: " + filepath.Base(folder), Launches: launches, History: r.analyze(launches)}
 	for _, d := range damaged {
 		content.Notes = append(content.Notes, d.Err.Error())
 	}
@@ -123,7 +123,7 @@ func (r *reportTool) run(in *invocation) (int, error) {
 		}
 	}
 	var text bytes.Buffer
-	if err := page.Write(&text, content); err != nil {
+	if err := report.Write(&text, content); err != nil {
 		return 0, err
 	}
 	return run.ExitOK, file.Replace(text.Bytes())

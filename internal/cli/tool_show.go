@@ -9,12 +9,11 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/ginbench/ginbench/internal/export"
-	"github.com/ginbench/ginbench/internal/ingest"
-	"github.com/ginbench/ginbench/internal/output"
+	"github.com/ginbench/ginbench/internal/results/format"
+	"github.com/ginbench/ginbench/internal/results/ingest"
+	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/store"
 	"github.com/ginbench/ginbench/internal/run"
-	"github.com/ginbench/ginbench/internal/series"
-	"github.com/ginbench/ginbench/internal/store"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -69,7 +68,7 @@ func (in *invocation) recordsOf(path string, take func(*results.Record) error) (
 			record := &records[i]
 			for _, warning := range record.Warnings {
 				if record.Source != nil {
-					in.warn(output.Printable(warning))
+					in.warn(format.Printable(warning))
 				}
 			}
 			if err := take(record); err != nil {
@@ -83,12 +82,12 @@ func (in *invocation) recordsOf(path string, take func(*results.Record) error) (
 
 type showTool struct {
 	tool
-	format export.Format
+	format format.Format
 }
 
 func newShow(_ command, flags *pflag.FlagSet) action {
-	s := &showTool{format: export.Table}
-	addChoice(flags, &s.format, "format", "what to print", export.Formats(export.Anything)...)
+	s := &showTool{format: format.Table}
+	addChoice(flags, &s.format, "format", "what to print", format.Formats(format.Anything)...)
 	return s
 }
 

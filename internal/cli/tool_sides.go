@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/ginbench/ginbench/internal/compare"
-	"github.com/ginbench/ginbench/internal/series"
-	"github.com/ginbench/ginbench/internal/store"
+	"github.com/ginbench/ginbench/internal/results/compare"
+	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/store"
 )
 
 // sides holds the flags that say what is compared with what.

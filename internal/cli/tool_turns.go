@@ -8,11 +8,11 @@ import (
 	"os/exec"
 	"time"
 
-	"github.com/ginbench/ginbench/internal/compare"
-	"github.com/ginbench/ginbench/internal/ingest"
+	"github.com/ginbench/ginbench/internal/results/compare"
+	"github.com/ginbench/ginbench/internal/results/ingest"
+	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/store"
 	"github.com/ginbench/ginbench/internal/run"
-	"github.com/ginbench/ginbench/internal/series"
-	"github.com/ginbench/ginbench/internal/store"
 	"github.com/ginbench/ginbench/results"
 )
 

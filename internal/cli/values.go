@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ginbench/ginbench/gin"
-	"github.com/ginbench/ginbench/internal/output"
+	"github.com/ginbench/ginbench/internal/results/units"
 )
 
 // The flag values here refuse what pflag's own would take: octal and hexadecimal, NaN, and numbers
@@ -140,7 +140,7 @@ func (b byteSize) Type() string   { return "SIZE" }
 func (b byteSize) String() string { return strconv.Itoa(*b.target) }
 
 func (b byteSize) Set(text string) error {
-	size, err := output.ParseSize(text, largestSize)
+	size, err := units.ParseSize(text, largestSize)
 	*b.target = int(size)
 	return err
 }

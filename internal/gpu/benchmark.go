@@ -2,8 +2,8 @@ package gpu
 
 import (
 	"github.com/ginbench/ginbench/gin"
-	"github.com/ginbench/ginbench/internal/kernel"
-	"github.com/ginbench/ginbench/internal/p2p"
+	"github.com/ginbench/ginbench/internal/bench/kernel"
+	"github.com/ginbench/ginbench/internal/bench/p2p"
 )
 
 // role tells a benchmark from the two that it is measured against.

@@ -10,10 +10,10 @@ import (
 	"fmt"
 
 	"github.com/ginbench/ginbench/gin"
-	"github.com/ginbench/ginbench/internal/cuda"
-	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/bench/p2p"
+	"github.com/ginbench/ginbench/internal/gpu/cuda"
 	"github.com/ginbench/ginbench/internal/gpu/rig"
-	"github.com/ginbench/ginbench/internal/p2p"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 // Path says who trades with whom.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"unsafe"
 
+	"github.com/ginbench/ginbench/internal/bench/p2p"
 	"github.com/ginbench/ginbench/internal/gpu/rig"
-	"github.com/ginbench/ginbench/internal/p2p"
 )
 
 func loadNCCL() (*rig.GIN, error) { return rig.LoadGIN(unsafe.Sizeof(plan{})) }

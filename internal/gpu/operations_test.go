@@ -8,13 +8,13 @@ import (
 
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/bench"
-	"github.com/ginbench/ginbench/internal/dynlib"
-	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/bench/kernel"
+	"github.com/ginbench/ginbench/internal/bench/p2p"
 	"github.com/ginbench/ginbench/internal/gpu/standin"
-	"github.com/ginbench/ginbench/internal/kernel"
-	"github.com/ginbench/ginbench/internal/p2p"
 	"github.com/ginbench/ginbench/internal/sys"
-	"github.com/ginbench/ginbench/internal/transporttest"
+	"github.com/ginbench/ginbench/internal/sys/dynlib"
+	"github.com/ginbench/ginbench/internal/testing/transporttest"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/results"
 	"github.com/ginbench/ginbench/transport"
 )

@@ -1,8 +1,8 @@
 package gpu
 
 import (
-	"github.com/ginbench/ginbench/internal/cuda"
-	"github.com/ginbench/ginbench/internal/p2p"
+	"github.com/ginbench/ginbench/internal/bench/p2p"
+	"github.com/ginbench/ginbench/internal/gpu/cuda"
 )
 
 // These mirror device/plan.h, which says what the fields mean.

@@ -9,8 +9,8 @@ import (
 	"unsafe"
 
 	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/gpu/rig"
-	"github.com/ginbench/ginbench/internal/kernel"
 	"github.com/ginbench/ginbench/internal/sys"
 )
 

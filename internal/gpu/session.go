@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/ginbench/ginbench/gin"
-	"github.com/ginbench/ginbench/internal/cuda"
-	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/gpu/cuda"
 	"github.com/ginbench/ginbench/internal/gpu/rig"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 var (

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ginbench/ginbench/internal/bench/p2p"
 	"github.com/ginbench/ginbench/internal/gpu/rig"
 	"github.com/ginbench/ginbench/internal/gpu/standin"
-	"github.com/ginbench/ginbench/internal/needs"
-	"github.com/ginbench/ginbench/internal/p2p"
+	"github.com/ginbench/ginbench/internal/testing/needs"
 )
 
 // The compiler checks each of Go's sizes, offsets and numbers against the header.

@@ -8,12 +8,12 @@ import (
 	"time"
 
 	"github.com/ginbench/ginbench/gin"
-	"github.com/ginbench/ginbench/internal/check"
-	"github.com/ginbench/ginbench/internal/dynlib"
-	"github.com/ginbench/ginbench/internal/fabric"
-	"github.com/ginbench/ginbench/internal/memory"
-	"github.com/ginbench/ginbench/internal/output"
+	"github.com/ginbench/ginbench/internal/bench/check"
+	"github.com/ginbench/ginbench/internal/bench/memdomain"
+	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/sys/dynlib"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 // Check runs the conformance suite.
@@ -45,10 +45,10 @@ func (c Check) run(r *rank) error {
 		r.recorder.addVariable(forkSafety, os.Getenv(forkSafety))
 	}
 	setup := check.Setup{Job: r.job, Domain: fabricOf(domain), Engine: c.Engine, Guard: c.Guard, Seed: uint64(c.Seed), Repeats: c.Repeats, Patience: c.Timeout,
-		OpenMemory: func(job fabric.Job) (*memory.Domain, error) { return memory.Open(job, fabricOf(domain), gpu) }}
+		OpenMemory: func(job fabric.Job) (*memdomain.Domain, error) { return memdomain.Open(job, fabricOf(domain), gpu) }}
 	if t := r.Transport; !t.Host {
 		path.Name, path.Provider, setup.NoGIN = t.Name, "", fabric.Unsupported("the litmus tests run on the host's transports only")
-		setup.OpenMemory = func(job fabric.Job) (*memory.Domain, error) { return t.memory(job, gpu) }
+		setup.OpenMemory = func(job fabric.Job) (*memdomain.Domain, error) { return t.memory(job, gpu) }
 	}
 	if _, err := place(r.job, 0, sys.Clock{}, own, r.recorder); err != nil {
 		return err
@@ -57,7 +57,7 @@ func (c Check) run(r *rank) error {
 		return err
 	}
 	if path.Provider != "" {
-		if err := r.recorder.comment("provider " + output.Printable(path.Provider)); err != nil {
+		if err := r.recorder.comment("provider " + format.Printable(path.Provider)); err != nil {
 			return err
 		}
 	}
@@ -65,7 +65,7 @@ func (c Check) run(r *rank) error {
 	if err != nil {
 		return err
 	}
-	summary, failed := output.CheckSummary(all)
+	summary, failed := format.CheckSummary(all)
 	if err := r.recorder.comment(summary); err != nil {
 		return err
 	}

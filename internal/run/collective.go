@@ -7,10 +7,10 @@ import (
 
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/bench"
-	"github.com/ginbench/ginbench/internal/coll"
-	"github.com/ginbench/ginbench/internal/fabric"
-	"github.com/ginbench/ginbench/internal/plan"
-	"github.com/ginbench/ginbench/internal/reduce"
+	"github.com/ginbench/ginbench/internal/bench/collective"
+	"github.com/ginbench/ginbench/internal/collectives/plan"
+	"github.com/ginbench/ginbench/internal/collectives/reduce"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/transport"
 )
 
@@ -23,8 +23,8 @@ type Collective struct {
 	Root       int              // or EveryRoot
 	Algorithms []plan.Algorithm // an empty one is chosen by size
 	InPlace    []bool
-	Library    bool           // call the back end's own collective
-	Like       coll.Benchmark // without its engine and spec
+	Library    bool                 // call the back end's own collective
+	Like       collective.Benchmark // without its engine and spec
 
 	SkipEmpty  bool // leave out the first sizes, while they are too small for every rank to have a block
 	Timestamps bool
@@ -35,7 +35,7 @@ const EveryRoot = -1
 
 // collectiveBackEnd is what carries collectives out.
 type collectiveBackEnd struct {
-	engine    coll.Engine
+	engine    collective.Engine
 	transport string
 	gpu       ownGPU
 	// reserve, if not nil, takes the memory that the layouts need, or says that they do not fit. It is collective.
@@ -51,7 +51,7 @@ func openGINCollectives(r *rank, c Collective, domain *transport.Domain) (*colle
 			return backEnd, err
 		}
 	}
-	host := coll.Host{Mapped: sharesMemory(domain) && (engine == "" || engine == gin.Direct), Config: c.Plan.Config}
+	host := collective.Host{Mapped: sharesMemory(domain) && (engine == "" || engine == gin.Direct), Config: c.Plan.Config}
 	return &collectiveBackEnd{engine: host, transport: domain.Describe().Name}, nil
 }
 
@@ -100,7 +100,7 @@ func (c Collective) measure(r *rank, domain *transport.Domain) error {
 	return backEnd.close()
 }
 
-func (c Collective) sizes(b coll.Benchmark, recorder *recorder) []int {
+func (c Collective) sizes(b collective.Benchmark, recorder *recorder) []int {
 	sizes := c.Plan.Sizes
 	if len(c.Types) > 1 {
 		b.Spec.Type = reduce.Double // the widest
@@ -116,7 +116,7 @@ func (c Collective) sizes(b coll.Benchmark, recorder *recorder) []int {
 }
 
 // benchmarks are in the order of nccl-tests: by type, then by op, then by root.
-func (c Collective) benchmarks(engine coll.Engine, ranks int, recorder *recorder) (all []coll.Benchmark, refusals error) {
+func (c Collective) benchmarks(engine collective.Engine, ranks int, recorder *recorder) (all []collective.Benchmark, refusals error) {
 	firstRoot, lastRoot := c.Root, c.Root
 	if c.Root == EveryRoot {
 		firstRoot, lastRoot = 0, ranks-1

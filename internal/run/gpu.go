@@ -7,11 +7,11 @@ import (
 
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/bench"
-	"github.com/ginbench/ginbench/internal/cuda"
-	"github.com/ginbench/ginbench/internal/fabric"
 	"github.com/ginbench/ginbench/internal/gpu"
 	gpucoll "github.com/ginbench/ginbench/internal/gpu/collective"
-	"github.com/ginbench/ginbench/internal/nvml"
+	"github.com/ginbench/ginbench/internal/gpu/cuda"
+	"github.com/ginbench/ginbench/internal/gpu/nvml"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/results"
 	"github.com/ginbench/ginbench/transport"
 )

@@ -3,15 +3,15 @@ package run
 import (
 	"strings"
 
-	"github.com/ginbench/ginbench/internal/fabric"
-	"github.com/ginbench/ginbench/internal/memory"
+	"github.com/ginbench/ginbench/internal/bench/memdomain"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/transport"
 )
 
 // openMemoryGPU gives nil on every rank unless all have a GPU, and one is wanted.
-func (r *rank) openMemoryGPU(kinds []memory.Kind) (*memory.GPU, ownGPU, error) {
+func (r *rank) openMemoryGPU(kinds []memdomain.Kind) (*memdomain.GPU, ownGPU, error) {
 	only := len(kinds) == 1
-	needed := r.Transport.OnGPU() || only && (kinds[0] == memory.Device || kinds[0] == memory.Pinned)
+	needed := r.Transport.OnGPU() || only && (kinds[0] == memdomain.Device || kinds[0] == memdomain.Pinned)
 	if only && !needed {
 		return nil, ownGPU{}, nil
 	}
@@ -22,10 +22,10 @@ func (r *rank) openMemoryGPU(kinds []memory.Kind) (*memory.GPU, ownGPU, error) {
 		return nil, ownGPU{}, r.job.Err()
 	}
 	context, err := own.device.Open()
-	return &memory.GPU{Device: *own.device, Context: context}, own, err
+	return &memdomain.GPU{Device: *own.device, Context: context}, own, err
 }
 
-func closeMemoryGPU(gpu *memory.GPU) error {
+func closeMemoryGPU(gpu *memdomain.GPU) error {
 	if gpu == nil {
 		return nil
 	}
@@ -33,7 +33,7 @@ func closeMemoryGPU(gpu *memory.GPU) error {
 }
 
 // openForMemory opens the provider that the benchmarks would use, for device memory too if that one takes it.
-func (r *rank) openForMemory(name string, gpu *memory.GPU) (*transport.Domain, error) {
+func (r *rank) openForMemory(name string, gpu *memdomain.GPU) (*transport.Domain, error) {
 	options := transport.Options{Name: name, Interface: r.Interface}
 	usual, err := transport.Open(r.job, options)
 	if err != nil {

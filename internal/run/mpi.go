@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/ginbench/ginbench/internal/bench"
-	"github.com/ginbench/ginbench/internal/mpi"
+	"github.com/ginbench/ginbench/internal/bench/mpi"
 	"github.com/ginbench/ginbench/transport"
 )
 

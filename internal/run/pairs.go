@@ -3,10 +3,10 @@ package run
 import (
 	"runtime"
 
-	"github.com/ginbench/ginbench/internal/fabric"
-	"github.com/ginbench/ginbench/internal/output"
-	"github.com/ginbench/ginbench/internal/pairs"
+	"github.com/ginbench/ginbench/internal/bench/pairs"
+	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/transport"
 )
 
@@ -18,7 +18,7 @@ func (p Pairs) validate(job fabric.Job) error {
 	case job.Size() == 1:
 		return Usagef("pairs needs at least 2 ranks")
 	case len(p.Members(job)) == 1:
-		return Usagef("--between hosts needs 2 hosts, but all ranks are on %s", output.Printable(job.Host(0)))
+		return Usagef("--between hosts needs 2 hosts, but all ranks are on %s", format.Printable(job.Host(0)))
 	}
 	return nil
 }

@@ -15,9 +15,8 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/ginbench/ginbench/internal/export"
-	"github.com/ginbench/ginbench/internal/output"
-	"github.com/ginbench/ginbench/internal/store"
+	"github.com/ginbench/ginbench/internal/results/format"
+	"github.com/ginbench/ginbench/internal/results/store"
 	"github.com/ginbench/ginbench/launch"
 	"github.com/ginbench/ginbench/results"
 )
@@ -35,8 +34,8 @@ var recordedVariables = []string{
 type recorder struct {
 	Options
 	leader  bool
-	printer export.Printer // nil for formats that come at the end
-	file    *output.File
+	printer format.Printer // nil for formats that come at the end
+	file    *format.File
 	store   *store.Store
 	started atomic.Bool
 	notes   []string
@@ -83,7 +82,7 @@ func IsTerminal(w io.Writer) bool {
 
 func (r *recorder) open() (err error) {
 	if r.leader && r.File != "" {
-		if r.file, err = output.OpenFile(r.File); err != nil {
+		if r.file, err = format.OpenFile(r.File); err != nil {
 			return Usagef("-J/--output_file: %w", err)
 		}
 	}
@@ -149,7 +148,7 @@ func (r *recorder) start(transport string) error {
 	if r.printer != nil {
 		return errors.Join(err, r.printer.Begin(&record, transport))
 	}
-	return errors.Join(err, output.Placement(r.Stderr, &record, transport))
+	return errors.Join(err, format.Placement(r.Stderr, &record, transport))
 }
 
 // checkpoint saves the rows so far, for when this process is killed outright. However slow the
@@ -164,7 +163,7 @@ func (r *recorder) checkpoint() error {
 	return err
 }
 
-func (r *recorder) Begin(row results.Row) { r.SetSubject(output.Subject(row)) }
+func (r *recorder) Begin(row results.Row) { r.SetSubject(format.Subject(row)) }
 
 func (r *recorder) SetSubject(subject string) {
 	r.mu.Lock()
@@ -237,11 +236,11 @@ func (r *recorder) update(change func(*results.Record), print func() error) erro
 }
 
 func (r *recorder) SetMemory(domains []results.MemoryDomain) error {
-	return r.update(func(record *results.Record) { record.Memory = domains }, func() error { return output.MemoryDomains(r.Stdout, domains) })
+	return r.update(func(record *results.Record) { record.Memory = domains }, func() error { return format.MemoryDomains(r.Stdout, domains) })
 }
 
 func (r *recorder) AddCheck(c results.Check) error {
-	return r.update(func(record *results.Record) { record.Checks = append(record.Checks, c) }, func() error { return output.CheckLine(r.Stdout, c) })
+	return r.update(func(record *results.Record) { record.Checks = append(record.Checks, c) }, func() error { return format.CheckLine(r.Stdout, c) })
 }
 
 func (r *recorder) comment(text string) error {
@@ -295,7 +294,7 @@ func (r *recorder) finish(outcome error) (err error) {
 	if !r.leader && outcome != nil && !errors.Is(outcome, launch.ErrReportedByPeer) {
 		o := r.Options
 		if r.started.Load() { // so rank 0 has left its own -J file, and has begun to print
-			o.File, o.Format = "", export.Table
+			o.File, o.Format = "", format.Table
 		}
 		substitute := newRecorder(o, r.record.Launcher, true)
 		_ = substitute.open() // the folder may exist only on rank 0's host

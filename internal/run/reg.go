@@ -6,17 +6,17 @@ import (
 	"slices"
 
 	"github.com/ginbench/ginbench/internal/bench"
-	"github.com/ginbench/ginbench/internal/dynlib"
-	"github.com/ginbench/ginbench/internal/fabric"
-	"github.com/ginbench/ginbench/internal/memory"
-	"github.com/ginbench/ginbench/internal/reg"
+	"github.com/ginbench/ginbench/internal/bench/memdomain"
+	"github.com/ginbench/ginbench/internal/bench/reg"
+	"github.com/ginbench/ginbench/internal/sys/dynlib"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/transport"
 )
 
 // Registration times the registration of memory. With Auto it does so on every transport that all ranks have.
 type Registration struct {
 	Plan  bench.Plan // without its Benchmarks
-	Kinds []memory.Kind
+	Kinds []memdomain.Kind
 }
 
 func (Registration) validate(fabric.Job) error { return nil }
@@ -36,7 +36,7 @@ func (g Registration) run(r *rank) error {
 	}
 	var transports []reg.Transport
 	for _, t := range Transports() {
-		candidate := reg.Transport{Name: t.Name, Open: func() (*memory.Domain, fabric.Domain, error) { return r.openMemory(t, gpu) }}
+		candidate := reg.Transport{Name: t.Name, Open: func() (*memdomain.Domain, fabric.Domain, error) { return r.openMemory(t, gpu) }}
 		if r.Transport.IsAuto() {
 			candidate.Probe = func() error { return probeMemory(t, harness, gpu) }
 		}
@@ -62,7 +62,7 @@ func (g Registration) run(r *rank) error {
 }
 
 // probeMemory says why this job cannot have a transport's memory domain. best is what Auto has opened.
-func probeMemory(t Transport, best *transport.Domain, gpu *memory.GPU) error {
+func probeMemory(t Transport, best *transport.Domain, gpu *memdomain.GPU) error {
 	switch {
 	case t.OnGPU() && gpu == nil:
 		return errors.New("there is no GPU")
@@ -73,7 +73,7 @@ func probeMemory(t Transport, best *transport.Domain, gpu *memory.GPU) error {
 	return absent
 }
 
-func (r *rank) openMemory(t Transport, gpu *memory.GPU) (*memory.Domain, fabric.Domain, error) {
+func (r *rank) openMemory(t Transport, gpu *memdomain.GPU) (*memdomain.Domain, fabric.Domain, error) {
 	if !t.Host {
 		domain, err := t.memory(r.job, gpu)
 		return domain, nil, err
@@ -82,6 +82,6 @@ func (r *rank) openMemory(t Transport, gpu *memory.GPU) (*memory.Domain, fabric.
 	if err != nil {
 		return nil, nil, err
 	}
-	domain, err := memory.Open(r.job, fabricOf(beneath), gpu)
+	domain, err := memdomain.Open(r.job, fabricOf(beneath), gpu)
 	return domain, fabricOf(beneath), err
 }

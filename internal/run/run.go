@@ -12,8 +12,8 @@ import (
 	"runtime/debug"
 	"time"
 
-	"github.com/ginbench/ginbench/internal/export"
-	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/results/format"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/launch"
 	"github.com/ginbench/ginbench/results"
 )
@@ -35,8 +35,8 @@ type Options struct {
 	Labels  map[string]string
 
 	Stdout, Stderr io.Writer
-	Format         export.Format
-	Layout         export.Layout
+	Format         format.Format
+	Layout         format.Layout
 	File, Store    string
 }
 

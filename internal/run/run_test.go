@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ginbench/ginbench/internal/export"
-	"github.com/ginbench/ginbench/internal/pairs"
+	"github.com/ginbench/ginbench/internal/bench/pairs"
+	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/sys"
-	"github.com/ginbench/ginbench/internal/transporttest"
+	"github.com/ginbench/ginbench/internal/testing/transporttest"
 	"github.com/ginbench/ginbench/launch"
 )
 
@@ -105,7 +105,7 @@ func TestNoFailureIsTakenForSomethingMilder(t *testing.T) {
 	} {
 		var said strings.Builder
 		folder := t.TempDir()
-		r := newRecorder(Options{Stdout: io.Discard, Stderr: &said, Format: export.Table, File: folder + "/record.json"}, "local", true)
+		r := newRecorder(Options{Stdout: io.Discard, Stderr: &said, Format: format.Table, File: folder + "/record.json"}, "local", true)
 		if err := r.open(); err != nil || c.unsaved && os.Remove(folder) != nil {
 			t.Fatal(err)
 		}
@@ -121,7 +121,7 @@ func TestNoFailureIsTakenForSomethingMilder(t *testing.T) {
 func TestALaunchThatCannotBeJoinedFailsEvenWithABadFile(t *testing.T) {
 	t.Setenv("PMI_PORT", "1")
 	var said strings.Builder
-	status := Main(Options{Stdout: io.Discard, Stderr: &said, Format: export.Table, File: t.TempDir() + "/absent/record.json"}, nil)
+	status := Main(Options{Stdout: io.Discard, Stderr: &said, Format: format.Table, File: t.TempDir() + "/absent/record.json"}, nil)
 	if status != ExitFailed || !strings.Contains(said.String(), "PMI_PORT") || !strings.Contains(said.String(), "cannot write") {
 		t.Errorf("status %d: %s", status, &said)
 	}

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/bench/memdomain"
+	"github.com/ginbench/ginbench/internal/bench/mpi"
 	"github.com/ginbench/ginbench/internal/gpu"
-	"github.com/ginbench/ginbench/internal/memory"
-	"github.com/ginbench/ginbench/internal/mpi"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/transport"
 )
 
@@ -24,14 +24,14 @@ type Transport struct {
 
 	method gpu.Method // of the kernels, if it runs on GPUs
 	// memory opens the memory domain of a back end that has one.
-	memory       func(fabric.Job, *memory.GPU) (*memory.Domain, error)
+	memory       func(fabric.Job, *memdomain.GPU) (*memdomain.Domain, error)
 	pointToPoint func(*rank, PointToPoint, *transport.Domain) error
 	collectives  func(*rank, Collective, *transport.Domain) (*collectiveBackEnd, error)
 }
 
 var backEnds = []Transport{
 	{Name: mpi.Transport, Probe: mpi.Probe, Library: true, OnlyLibrary: true, pointToPoint: measureMPI, collectives: openMPICollectives},
-	{Name: "cuda", Probe: probeCUDA, Interface: true, method: gpu.Direct, memory: memory.OpenCUDA, pointToPoint: measureGIN, collectives: openGINCollectives},
+	{Name: "cuda", Probe: probeCUDA, Interface: true, method: gpu.Direct, memory: memdomain.OpenCUDA, pointToPoint: measureGIN, collectives: openGINCollectives},
 	{Name: "nccl", Probe: probeNCCL, Interface: true, Library: true, method: gpu.NCCL, pointToPoint: measureGIN, collectives: openGINCollectives},
 }
 

@@ -7,12 +7,12 @@ import (
 	"unsafe"
 
 	"github.com/ginbench/ginbench/gin"
-	"github.com/ginbench/ginbench/internal/coll"
-	"github.com/ginbench/ginbench/internal/cuda"
+	"github.com/ginbench/ginbench/internal/bench/collective"
+	"github.com/ginbench/ginbench/internal/bench/kernel"
+	"github.com/ginbench/ginbench/internal/collectives/plan"
 	"github.com/ginbench/ginbench/internal/gpu"
+	"github.com/ginbench/ginbench/internal/gpu/cuda"
 	"github.com/ginbench/ginbench/internal/gpu/rig"
-	"github.com/ginbench/ginbench/internal/kernel"
-	"github.com/ginbench/ginbench/internal/plan"
 	"github.com/ginbench/ginbench/internal/sys"
 )
 
@@ -91,7 +91,7 @@ func (k *kernels) Lay(spec plan.Spec, skew int) plan.Layout {
 
 func (k *kernels) Describe(d *kernel.Description, l plan.Layout, _ *gin.Comm) {
 	k.describe(d)
-	coll.DescribeVariant(&d.Row, l, k.QueueDepth, gin.Effects{Engine: gin.Direct})
+	collective.DescribeVariant(&d.Row, l, k.QueueDepth, gin.Effects{Engine: gin.Direct})
 	d.Clock, d.MostSamples, d.Collective.KnowsWaiting = &k.clock, mostSamples, true
 	if k.nccl != nil {
 		d.Row.Engine, d.Row.Provider, d.Sleeps = "nccl", k.nccl.Describe(d.Row.TookEffect), true

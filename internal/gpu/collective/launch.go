@@ -6,10 +6,10 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/ginbench/ginbench/internal/coll"
-	"github.com/ginbench/ginbench/internal/cuda"
+	"github.com/ginbench/ginbench/internal/bench/collective"
+	"github.com/ginbench/ginbench/internal/bench/kernel"
+	"github.com/ginbench/ginbench/internal/gpu/cuda"
 	"github.com/ginbench/ginbench/internal/gpu/rig"
-	"github.com/ginbench/ginbench/internal/kernel"
 )
 
 // launcher is the Call of a rank that runs kernels.
@@ -29,7 +29,7 @@ func (bystander) Once() error                           { return nil }
 func (bystander) Time(kernel.Round, *kernel.Laps) error { return nil }
 func (bystander) CheckSignals() error                   { return nil }
 
-func (k *kernels) Bind(lane kernel.Lane, task coll.Task) (coll.Call, error) {
+func (k *kernels) Bind(lane kernel.Lane, task collective.Task) (collective.Call, error) {
 	if len(k.played) == 0 {
 		return bystander{&k.site}, nil
 	}
@@ -97,7 +97,7 @@ func (l *launcher) Reset() error {
 
 func (l *launcher) Once() error {
 	r := l.round(runCalls)
-	r.Iterations, r.Batch, r.Calls, r.Blocking, r.Touch = 1, 1, 1, uint64(coll.BackToBack), 0
+	r.Iterations, r.Batch, r.Calls, r.Blocking, r.Touch = 1, 1, 1, uint64(collective.BackToBack), 0
 	return l.run(r)
 }
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ginbench/ginbench/internal/needs"
+	"github.com/ginbench/ginbench/internal/testing/needs"
 )
 
 // A process has one libnccl.so.2, so each release is loaded by another copy of this test.

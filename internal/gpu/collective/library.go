@@ -7,12 +7,12 @@ import (
 	"time"
 
 	"github.com/ginbench/ginbench/gin"
-	"github.com/ginbench/ginbench/internal/coll"
-	"github.com/ginbench/ginbench/internal/cuda"
+	"github.com/ginbench/ginbench/internal/bench/collective"
+	"github.com/ginbench/ginbench/internal/bench/kernel"
+	"github.com/ginbench/ginbench/internal/collectives/plan"
+	"github.com/ginbench/ginbench/internal/collectives/reduce"
+	"github.com/ginbench/ginbench/internal/gpu/cuda"
 	"github.com/ginbench/ginbench/internal/gpu/rig"
-	"github.com/ginbench/ginbench/internal/kernel"
-	"github.com/ginbench/ginbench/internal/plan"
-	"github.com/ginbench/ginbench/internal/reduce"
 	"github.com/ginbench/ginbench/internal/sys"
 )
 
@@ -80,7 +80,7 @@ func (*library) Refuses(spec plan.Spec) error {
 	return nil
 }
 
-// Slack implements coll.Rounder. NCCL multiplies each term of a floating average by the reciprocal of
+// Slack implements collective.Rounder. NCCL multiplies each term of a floating average by the reciprocal of
 // the number of ranks. That number, the products and each sum are rounded, unless it is a power of two.
 func (*library) Slack(spec plan.Spec) int {
 	if spec.Op == reduce.Avg && spec.Type >= reduce.Half && !powerOfTwo(spec.Ranks) {
@@ -93,7 +93,7 @@ func (*library) Lay(spec plan.Spec, skew int) plan.Layout { return spec.LayBuffe
 
 func (l *library) Describe(d *kernel.Description, layout plan.Layout, _ *gin.Comm) {
 	l.describe(d)
-	coll.DescribeLibrary(d, layout, string(l.Method()))
+	collective.DescribeLibrary(d, layout, string(l.Method()))
 	d.Clock, d.MostSamples, d.Sleeps = &eventClock, mostEventSamples, true // it yields to NCCL's threads
 }
 

@@ -3,9 +3,9 @@ package collective
 import (
 	"cmp"
 
-	"github.com/ginbench/ginbench/internal/cuda"
-	"github.com/ginbench/ginbench/internal/plan"
-	"github.com/ginbench/ginbench/internal/reduce"
+	"github.com/ginbench/ginbench/internal/collectives/plan"
+	"github.com/ginbench/ginbench/internal/collectives/reduce"
+	"github.com/ginbench/ginbench/internal/gpu/cuda"
 )
 
 // stagedBytes is how much is copied aside before a call, because NCCL cannot send from memory that it

@@ -3,7 +3,7 @@ package collective
 import (
 	"testing"
 
-	"github.com/ginbench/ginbench/internal/plan"
+	"github.com/ginbench/ginbench/internal/collectives/plan"
 )
 
 func TestEveryCollectiveHasNCCLCalls(t *testing.T) {

@@ -3,23 +3,23 @@ package collective
 import (
 	"unsafe"
 
-	"github.com/ginbench/ginbench/internal/coll"
-	"github.com/ginbench/ginbench/internal/cuda"
-	"github.com/ginbench/ginbench/internal/kernel"
-	"github.com/ginbench/ginbench/internal/plan"
+	"github.com/ginbench/ginbench/internal/bench/collective"
+	"github.com/ginbench/ginbench/internal/bench/kernel"
+	"github.com/ginbench/ginbench/internal/collectives/plan"
+	"github.com/ginbench/ginbench/internal/gpu/cuda"
 )
 
 // libraryCall is a Call of NCCL's own.
 type libraryCall struct {
 	*library
 	lane          kernel.Lane
-	task          coll.Task
+	task          collective.Task
 	input, output cuda.Address
 	transfers     []transfer
 	track         []int64
 }
 
-func (l *library) Bind(lane kernel.Lane, task coll.Task) (_ coll.Call, err error) {
+func (l *library) Bind(lane kernel.Lane, task collective.Task) (_ collective.Call, err error) {
 	if task.Touch && l.toucher == (cuda.Function{}) {
 		l.toucher, err = l.loadKernel("touch_buffer")
 	}
@@ -54,7 +54,7 @@ func repeat(times int, step func() error) (err error) {
 
 func (c *libraryCall) Time(round kernel.Round, laps *kernel.Laps) (err error) {
 	c.track = append(c.track[:0], 0)
-	if c.task.Blocking == coll.BarrierEachIteration {
+	if c.task.Blocking == collective.BarrierEachIteration {
 		err = c.timeApart(round)
 	} else {
 		err = c.timeStream(round)
@@ -112,9 +112,9 @@ func (c *libraryCall) addLap(ns float64) {
 func (c *libraryCall) iterate() error {
 	t := &c.task
 	switch {
-	case t.Blocking == coll.BarrierEachCall:
+	case t.Blocking == collective.BarrierEachCall:
 		return repeat(t.Calls, func() error { return inTurn(c.call, c.await, c.lane.Context.Barrier) })
-	case t.Blocking == coll.CompleteEachCall:
+	case t.Blocking == collective.CompleteEachCall:
 		return repeat(t.Calls, func() error { return inTurn(c.call, c.await) })
 	case t.Calls == 1 || t.Touch || t.Kind == plan.Hypercube || stagedBytes(t.Layout) > 0:
 		return repeat(t.Calls, c.call) // a group would let steps that depend on each other run at once

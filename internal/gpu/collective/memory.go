@@ -5,9 +5,9 @@ import (
 	"errors"
 	"unsafe"
 
+	"github.com/ginbench/ginbench/internal/collectives/plan"
 	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/gpu/rig"
-	"github.com/ginbench/ginbench/internal/plan"
 )
 
 // programRoom holds some ten thousand steps. A longer program is allocated by itself.

@@ -7,20 +7,20 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ginbench/ginbench/internal/coll"
-	"github.com/ginbench/ginbench/internal/cuda"
-	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/bench/collective"
+	"github.com/ginbench/ginbench/internal/collectives/plan"
 	"github.com/ginbench/ginbench/internal/gpu"
+	"github.com/ginbench/ginbench/internal/gpu/cuda"
 	"github.com/ginbench/ginbench/internal/gpu/rig"
-	"github.com/ginbench/ginbench/internal/plan"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 //go:embed kernels.ptx.gz
 var kernelsPTX []byte
 
-// Engine is a coll.Engine that holds a GPU.
+// Engine is a collective.Engine that holds a GPU.
 type Engine interface {
-	coll.Engine
+	collective.Engine
 	Method() gpu.Method
 	// Libraries gives the versions to record.
 	Libraries() map[string]string

@@ -3,10 +3,10 @@ package collective
 import (
 	"slices"
 
-	"github.com/ginbench/ginbench/internal/coll"
-	"github.com/ginbench/ginbench/internal/cuda"
-	"github.com/ginbench/ginbench/internal/plan"
-	"github.com/ginbench/ginbench/internal/reduce"
+	"github.com/ginbench/ginbench/internal/bench/collective"
+	"github.com/ginbench/ginbench/internal/collectives/plan"
+	"github.com/ginbench/ginbench/internal/collectives/reduce"
+	"github.com/ginbench/ginbench/internal/gpu/cuda"
 )
 
 // geography is where a launch finds memory.
@@ -18,7 +18,7 @@ type geography struct {
 // program is the plans of the ranks that a launch plays, as the kernel reads them.
 type program struct {
 	geography
-	task    coll.Task
+	task    collective.Task
 	image   []byte
 	players []player
 	plans   []*plan.Plan
@@ -30,7 +30,7 @@ func barrierLayout(ranks int) plan.Layout {
 	return plan.Spec{Kind: plan.Barrier, Ranks: ranks, Algorithm: plan.Dissemination}.Lay(0)
 }
 
-func compile(task coll.Task, played []int, g geography) *program {
+func compile(task collective.Task, played []int, g geography) *program {
 	p := &program{geography: g, task: task, players: make([]player, len(played))}
 	add(p, p.players)
 	for i, rank := range played {

@@ -3,11 +3,11 @@ package collective
 import (
 	"fmt"
 
-	"github.com/ginbench/ginbench/internal/cuda"
+	"github.com/ginbench/ginbench/internal/bench/kernel"
+	"github.com/ginbench/ginbench/internal/collectives/plan"
 	"github.com/ginbench/ginbench/internal/gpu"
+	"github.com/ginbench/ginbench/internal/gpu/cuda"
 	"github.com/ginbench/ginbench/internal/gpu/rig"
-	"github.com/ginbench/ginbench/internal/kernel"
-	"github.com/ginbench/ginbench/internal/plan"
 )
 
 // site is what both engines have: a GPU, and the windows on it. It is also the part of a coll.Call

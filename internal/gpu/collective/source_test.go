@@ -11,12 +11,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ginbench/ginbench/internal/coll"
-	"github.com/ginbench/ginbench/internal/cuda"
+	"github.com/ginbench/ginbench/internal/bench/collective"
+	"github.com/ginbench/ginbench/internal/collectives/plan"
+	"github.com/ginbench/ginbench/internal/collectives/reduce"
+	"github.com/ginbench/ginbench/internal/gpu/cuda"
 	"github.com/ginbench/ginbench/internal/gpu/standin"
-	"github.com/ginbench/ginbench/internal/needs"
-	"github.com/ginbench/ginbench/internal/plan"
-	"github.com/ginbench/ginbench/internal/reduce"
+	"github.com/ginbench/ginbench/internal/testing/needs"
 )
 
 func TestLayoutsAgree(t *testing.T) {
@@ -24,7 +24,7 @@ func TestLayoutsAgree(t *testing.T) {
 		"RUN_CALLS": runCalls, "RESET_SIGNALS": resetSignals, "READ_SIGNALS": readSignals, "ARRIVALS_SPACING": arrivalsSpacing,
 		"STRONG": flagStrong, "SKIP_CREDIT": flagSkipCredit, "UNSIGNALLED": plan.NoSignal + 1<<64,
 		"DO_PUT": uint64(plan.Put), "DO_RAISE": uint64(plan.Raise), "DO_WAIT": uint64(plan.Wait), "DO_FLUSH": uint64(plan.Flush),
-		"DO_COMBINE": uint64(plan.Combine), "BARRIER_EACH_CALL": uint64(coll.BarrierEachCall), "BARRIER_EACH_ITERATION": uint64(coll.BarrierEachIteration),
+		"DO_COMBINE": uint64(plan.Combine), "BARRIER_EACH_CALL": uint64(collective.BarrierEachCall), "BARRIER_EACH_ITERATION": uint64(collective.BarrierEachIteration),
 	}
 	for prefix, names := range map[string][]string{"AS_": reduce.TypeNames, "BY_": reduce.OpNames} {
 		for number, name := range names {
@@ -45,8 +45,8 @@ func everyProgram() (input []byte, programs int) {
 		for _, algorithm := range kind.Algorithms() {
 			for i := range 4 {
 				spec := plan.Spec{Kind: kind, Algorithm: algorithm, Ranks: ranks, Type: reduce.Float, Mapped: true, Count: []int{20, 300}[i%2], InPlace: i/2 == 1}
-				timing := coll.Timing{Calls: 1, Touch: true, Blocking: coll.Blocking(programs % 5 % 4)}
-				p := compile(coll.Task{Layout: spec.Lay(4 * (programs % 3)), Timing: timing}, []int{0, 1, 2}, g)
+				timing := collective.Timing{Calls: 1, Touch: true, Blocking: collective.Blocking(programs % 5 % 4)}
+				p := compile(collective.Task{Layout: spec.Lay(4 * (programs % 3)), Timing: timing}, []int{0, 1, 2}, g)
 				r := p.round(round{TimeoutNs: uint64(20 * time.Second), Blocks: 2, Iterations: 5, Batch: 2, StampsPerPlayer: 4})
 				input = append(append(input, cuda.Bytes([]round{r})...), cuda.Bytes([]uint64{ranks, ranks * windowBytes, uint64(len(p.image))})...)
 				input, programs = append(input, p.image...), programs+1

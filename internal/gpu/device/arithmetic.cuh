@@ -1,4 +1,4 @@
-// The reductions of internal/reduce, on the elements of 16 bytes at once.
+// The reductions of internal/collectives/reduce, on the elements of 16 bytes at once.
 #pragma once
 #include <string.h>
 

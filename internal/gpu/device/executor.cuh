@@ -1,4 +1,4 @@
-// Carries out a collective's plan, as internal/executor does on the host.
+// Carries out a collective's plan, as internal/collectives/executor does on the host.
 //
 // Every thread of a team goes through every step. All of them share the work on data, while only the
 // first posts and waits, and they meet wherever the one depends on the other.

@@ -1,5 +1,5 @@
 // pingpong, ping and bw, once for every implementation of GIN. They issue the same operations as
-// the host kernels in internal/p2p, whose comments give the reasons, and a test compares the two.
+// the host kernels in internal/bench/p2p, whose comments give the reasons, and a test compares the two.
 //
 // A Gin has post<flags>, flush, read_signal, read_counter, publish and reset. Every method of Kernel
 // is called by all of a block's threads and returns the same to each.

@@ -1,4 +1,4 @@
-// Filling and checking a lane's buffers, with the patterns of internal/kernel/pattern.go.
+// Filling and checking a lane's buffers, with the patterns of internal/bench/kernel/pattern.go.
 #pragma once
 #include "lane.cuh"
 

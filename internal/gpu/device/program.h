@@ -6,7 +6,7 @@
 #pragma once
 #include "plan.h"
 
-// These have the numbers of internal/plan, internal/reduce and internal/coll.
+// These have the numbers of internal/collectives/plan, internal/collectives/reduce and internal/bench/collective.
 enum Action { DO_PUT, DO_RAISE, DO_WAIT, DO_FLUSH, DO_COMBINE };
 enum Element { AS_INT8, AS_UINT8, AS_INT32, AS_UINT32, AS_INT64, AS_UINT64, AS_HALF, AS_FLOAT, AS_DOUBLE, AS_BFLOAT16 };
 enum Reduction { BY_SUM, BY_PROD, BY_MAX, BY_MIN, BY_AVG };

@@ -6,8 +6,8 @@ import (
 	"log"
 	"os"
 
-	"github.com/ginbench/ginbench/internal/cuda"
-	"github.com/ginbench/ginbench/internal/pool"
+	"github.com/ginbench/ginbench/internal/gpu/cuda"
+	"github.com/ginbench/ginbench/internal/memory/pool"
 )
 
 // Owner is a rank that takes memory for its kernels.

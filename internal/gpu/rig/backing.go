@@ -3,8 +3,8 @@ package rig
 import (
 	"errors"
 
-	"github.com/ginbench/ginbench/internal/cuda"
-	"github.com/ginbench/ginbench/internal/pool"
+	"github.com/ginbench/ginbench/internal/gpu/cuda"
+	"github.com/ginbench/ginbench/internal/memory/pool"
 )
 
 // WholeBlocks rounds up the size of memory that is to be exported. A smaller allocation is part of a

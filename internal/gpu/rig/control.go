@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/ginbench/ginbench/internal/cuda"
-	"github.com/ginbench/ginbench/internal/pool"
+	"github.com/ginbench/ginbench/internal/gpu/cuda"
+	"github.com/ginbench/ginbench/internal/memory/pool"
 	"github.com/ginbench/ginbench/internal/sys"
 )
 

@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 	"unsafe"
 
-	"github.com/ginbench/ginbench/internal/cuda"
-	"github.com/ginbench/ginbench/internal/dynlib"
-	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/gpu/cuda"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/sys/dynlib"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 // GIN calls device/nccl_library.cu, whose functions return the reason for a failure.

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/ginbench/ginbench/internal/cuda"
-	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/gpu/cuda"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 // exported names a window to another process. A handle can only name a whole allocation.

@@ -11,9 +11,9 @@ import (
 	"io"
 	"time"
 
-	"github.com/ginbench/ginbench/internal/cuda"
-	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/gpu/cuda"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 // Share gives every rank each rank's value, or an error on all if any had one.

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/ginbench/ginbench/internal/needs"
+	"github.com/ginbench/ginbench/internal/testing/needs"
 )
 
 // Compile runs g++ on a file of internal/gpu/testdata, or on one given by its absolute path.

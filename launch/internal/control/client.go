@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ginbench/ginbench/internal/handshake"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/sys/handshake"
 )
 
 // Client is one rank's end of the control channel.

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ginbench/ginbench/internal/handshake"
-	"github.com/ginbench/ginbench/internal/netaddr"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/sys/handshake"
+	"github.com/ginbench/ginbench/internal/transport/netaddr"
 )
 
 // Hub is rank 0's end of the control channel. One goroutine owns its state.

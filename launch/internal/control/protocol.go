@@ -14,8 +14,8 @@ import (
 	"net"
 	"time"
 
-	"github.com/ginbench/ginbench/internal/handshake"
-	"github.com/ginbench/ginbench/internal/ranges"
+	"github.com/ginbench/ginbench/internal/sys/handshake"
+	"github.com/ginbench/ginbench/internal/sys/ranges"
 )
 
 const (

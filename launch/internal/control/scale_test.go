@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ginbench/ginbench/internal/needs"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/testing/needs"
 )
 
 const ranksOnAHost = 8

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ginbench/ginbench/internal/dynlib"
+	"github.com/ginbench/ginbench/internal/sys/dynlib"
 )
 
 const dataKey = "ginbench.data"

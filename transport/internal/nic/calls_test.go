@@ -9,7 +9,7 @@ import (
 
 	"github.com/ebitengine/purego"
 
-	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 // These mirror driver.h, since a test cannot use cgo. They let a port written in Go serve the real queue.

@@ -13,8 +13,8 @@ import (
 	"fmt"
 	"unsafe"
 
-	"github.com/ginbench/ginbench/internal/fabric"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 // These fail to compile if the two sides disagree.

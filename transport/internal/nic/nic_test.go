@@ -11,9 +11,9 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/ginbench/ginbench/internal/check"
-	"github.com/ginbench/ginbench/internal/fabric"
-	"github.com/ginbench/ginbench/internal/transporttest"
+	"github.com/ginbench/ginbench/internal/bench/check"
+	"github.com/ginbench/ginbench/internal/testing/transporttest"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/results"
 	"github.com/ginbench/ginbench/transport/internal/nic"
 )

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 // KeyedDriver is a Driver that can be a fabric.Registrar. Its ports are KeyedPorts.

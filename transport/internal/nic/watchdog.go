@@ -11,7 +11,7 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 // Short of locked memory, UCX retries for ever inside one call, and logs each try.

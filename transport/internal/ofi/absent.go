@@ -5,7 +5,7 @@ package ofi
 import (
 	"errors"
 
-	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 var errNotBuilt = errors.New("this binary was built without libfabric; install its headers (libfabric-dev or libfabric-devel) and run make again")

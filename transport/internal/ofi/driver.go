@@ -10,8 +10,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ginbench/ginbench/internal/fabric"
-	"github.com/ginbench/ginbench/internal/netaddr"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
+	"github.com/ginbench/ginbench/internal/transport/netaddr"
 	"github.com/ginbench/ginbench/transport/internal/nic"
 )
 

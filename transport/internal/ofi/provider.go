@@ -18,8 +18,8 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/ginbench/ginbench/internal/dynlib"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/sys/dynlib"
 )
 
 // load returns the library's name and version. ranks is 0 if the job's size is not known.

@@ -6,7 +6,7 @@ package ofi
 import "C"
 
 import (
-	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/transport/internal/nic"
 )
 

@@ -3,7 +3,7 @@ package shm
 import (
 	"fmt"
 
-	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 // endpoint carries out each operation when the doorbell rings, and reports it at the next poll.

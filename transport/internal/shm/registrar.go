@@ -3,8 +3,8 @@ package shm
 import (
 	"encoding/binary"
 
-	"github.com/ginbench/ginbench/internal/fabric"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 // Registering offers the file beneath the memory to peers, and makes its pages present.

@@ -12,9 +12,9 @@ import (
 	"strconv"
 	"syscall"
 
-	"github.com/ginbench/ginbench/internal/fabric"
-	"github.com/ginbench/ginbench/internal/handshake"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/sys/handshake"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 // agreeOnNaming lets every rank work out the others' sockets, which no outsider can foresee.

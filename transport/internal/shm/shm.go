@@ -12,9 +12,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/ginbench/ginbench/internal/fabric"
-	"github.com/ginbench/ginbench/internal/handshake"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/sys/handshake"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 // Domain is a fabric.Domain that reaches this rank's neighbours, and no other ranks.

@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ginbench/ginbench/internal/fabric"
-	"github.com/ginbench/ginbench/internal/handshake"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/sys/handshake"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 // After the handshake the caller gives its rank and the endpoint's number, and hears one of these.

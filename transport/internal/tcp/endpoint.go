@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ginbench/ginbench/internal/fabric"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 const (

@@ -1,6 +1,6 @@
 package tcp
 
-import "github.com/ginbench/ginbench/internal/fabric"
+import "github.com/ginbench/ginbench/internal/transport/fabric"
 
 type Endpoint = endpoint
 

@@ -3,7 +3,7 @@ package tcp
 import (
 	"encoding/binary"
 
-	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 // A frame is a header, and for a put or a reply that many bytes of payload. The header holds the

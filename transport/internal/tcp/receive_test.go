@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 // receiver is an endpoint with a window of 64 bytes, in the middle of memory that must stay zero.

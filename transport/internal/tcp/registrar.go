@@ -1,8 +1,8 @@
 package tcp
 
 import (
-	"github.com/ginbench/ginbench/internal/fabric"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 // No card holds the pages, so registering is an entry in a table, and making them present.

@@ -10,9 +10,9 @@ import (
 	"net/netip"
 	"sync"
 
-	"github.com/ginbench/ginbench/internal/fabric"
-	"github.com/ginbench/ginbench/internal/handshake"
-	"github.com/ginbench/ginbench/internal/netaddr"
+	"github.com/ginbench/ginbench/internal/sys/handshake"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
+	"github.com/ginbench/ginbench/internal/transport/netaddr"
 )
 
 type domain struct {

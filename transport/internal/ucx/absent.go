@@ -5,7 +5,7 @@ package ucx
 import (
 	"errors"
 
-	"github.com/ginbench/ginbench/internal/fabric"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 var errNotBuilt = errors.New("this binary was built without UCX; install its headers (libucx-dev or ucx-devel) and run make again")

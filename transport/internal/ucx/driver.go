@@ -19,9 +19,9 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/ginbench/ginbench/internal/dynlib"
-	"github.com/ginbench/ginbench/internal/fabric"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/sys/dynlib"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/transport/internal/nic"
 )
 

@@ -1,0 +1,140 @@
+// Package check is the conformance suite of a transport and its memory. It runs on any job: in the tests
+// on goroutines, and as ginbench check on real ranks.
+package check
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/bench/memdomain"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
+	"github.com/ginbench/ginbench/results"
+)
+
+// Setup is what is checked, and how hard. It is the same on every rank.
+type Setup struct {
+	Job    fabric.Job
+	Domain fabric.Domain
+	Engine gin.Engine
+	Guard  bool
+	NoGIN  error // why the litmus tests are skipped, if they are
+	// OpenMemory opens a memory domain for one check, in that check's job.
+	OpenMemory func(fabric.Job) (*memdomain.Domain, error)
+
+	Seed    uint64
+	Repeats int // at least once
+	// Patience ends a check that makes no progress. It must be well below the job's timeout, which is how
+	// long the other ranks then wait for this one.
+	Patience time.Duration
+}
+
+// Check is one promise.
+type Check struct {
+	Name, Claim string
+	run         func(*trial) error
+}
+
+// trial is one rank's part in a check, in which every rank sends to the next and hears from the one before.
+type trial struct {
+	Setup
+	job                         *attempt
+	rank, ranks, next, previous int
+	random                      *rand.Rand // the same sequence on every rank
+
+	// afterwards frees what a failed check has left, once no peer can be using it.
+	afterwards func() error
+
+	mu    sync.Mutex
+	wrong error
+	tally tally
+}
+
+// tally is what a rank has to say of a check.
+type tally struct {
+	Failure, Skipped   string
+	Stalled            bool // the failure may only follow from another rank's
+	Abandoned          bool // it stopped because another rank had
+	Overtaken, Chances int
+}
+
+// find notes wrong data. The check goes on, so that the other ranks are not left waiting.
+func (t *trial) find(wrong error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.wrong = cmp.Or(t.wrong, wrong)
+}
+
+// Run is collective, and gives the same result on every rank. Its error is that of the job.
+func (c Check) Run(s Setup) (results.Check, error) {
+	began, rank, ranks := time.Now(), s.Job.Rank(), s.Job.Size()
+	result := results.Check{Name: c.Name, Claim: c.Claim, Outcome: results.Pass}
+	overtaken := 0
+	for repeat := 0; repeat < max(s.Repeats, 1) && result.Outcome == results.Pass; repeat++ {
+		t := &trial{Setup: s, job: &attempt{Job: s.Job, patience: s.Patience}, rank: rank, ranks: ranks, next: (rank + 1) % ranks,
+			previous: (rank + ranks - 1) % ranks, random: rand.New(rand.NewPCG(s.Seed+uint64(repeat), 0))}
+		tallies, err := t.conclude(c.run(t))
+		if err != nil {
+			return result, err
+		} else if t.afterwards != nil {
+			_ = t.afterwards() // the check has failed already
+		}
+		for _, theirs := range tallies {
+			overtaken, result.Chances = overtaken+theirs.Overtaken, result.Chances+theirs.Chances
+		}
+		if result.Outcome, result.Reason = verdict(s.Job, tallies); result.Outcome == results.Fail {
+			result.Reason += fmt.Sprintf(" (seed %d)", s.Seed+uint64(repeat))
+		}
+	}
+	if result.Seconds = time.Since(began).Seconds(); result.Chances > 0 {
+		result.Overtaken = &overtaken
+	}
+	return result, nil
+}
+
+func (t *trial) conclude(outcome error) ([]tally, error) {
+	switch {
+	case t.wrong != nil:
+		t.tally.Failure = t.wrong.Error()
+	case fabric.Only(outcome, func(cause error) bool { return errors.Is(cause, errAbandoned) || fabric.IsUnsupported(cause) }) &&
+		errors.Is(outcome, errAbandoned):
+		t.tally.Abandoned = true
+	case fabric.IsUnsupported(outcome):
+		t.tally.Skipped = outcome.Error()
+	case outcome != nil:
+		t.tally.Failure, t.tally.Stalled = outcome.Error(), errors.Is(outcome, gin.ErrTimeout) || errors.Is(outcome, memdomain.ErrNoAnswer)
+	}
+	own, _ := json.Marshal(t.tally) // text and numbers always marshal
+	if err := t.job.end(); err != nil {
+		return nil, err
+	}
+	parts, err := t.Job.AllGather(own)
+	tallies := make([]tally, len(parts))
+	for rank, part := range parts {
+		err = cmp.Or(err, json.Unmarshal(part, &tallies[rank]))
+	}
+	return tallies, err
+}
+
+func verdict(job fabric.Job, tallies []tally) (results.Outcome, string) {
+	for _, stalled := range []bool{false, true} {
+		if rank := slices.IndexFunc(tallies, func(t tally) bool { return t.Failure != "" && t.Stalled == stalled }); rank >= 0 {
+			return results.Fail, fabric.Peer(job, rank, "") + ": " + tallies[rank].Failure
+		}
+	}
+	if rank := slices.IndexFunc(tallies, func(t tally) bool { return t.Abandoned }); rank >= 0 {
+		return results.Fail, fabric.Peer(job, rank, "") + ": could not finish, since another rank had ended the check"
+	}
+	if rank := slices.IndexFunc(tallies, func(t tally) bool { return t.Skipped != "" }); rank > 0 {
+		return results.Skip, fmt.Sprintf("on rank %d, %s", rank, tallies[rank].Skipped)
+	} else if rank == 0 {
+		return results.Skip, tallies[rank].Skipped
+	}
+	return results.Pass, ""
+}

@@ -1,0 +1,156 @@
+// Package collective makes benchmarks of the collectives. It owns their data, its checking and the figures.
+// An Engine does the communicating.
+package collective
+
+import (
+	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/bench/kernel"
+	"github.com/ginbench/ginbench/internal/collectives/plan"
+	"github.com/ginbench/ginbench/internal/collectives/reduce"
+	"github.com/ginbench/ginbench/results"
+)
+
+// Blocking says what comes between calls. The numbers are those of nccl-tests' -z.
+type Blocking int
+
+// The modes. Where a call returns only when it is complete, the first and the third are the same.
+const (
+	BackToBack           Blocking = iota
+	BarrierEachCall               // which is timed
+	CompleteEachCall              // before the next is started
+	BarrierEachIteration          // which is not timed
+)
+
+// Timing is what the timed loop does besides calling the collective.
+type Timing struct {
+	Calls    int // in an iteration, at least 1
+	Blocking Blocking
+	// Touch rewrites a word in each 64 bytes of the input before each call, with the value that it has,
+	// and reads one in each 64 of the output after it.
+	Touch bool
+}
+
+// Task is one collective at one size.
+type Task struct {
+	plan.Layout
+	Timing
+}
+
+// Engine is a way of carrying out collectives: our plans on the host or on a GPU, or a library.
+type Engine interface {
+	// Refuses says why the engine cannot do a collective, if it cannot. Count may still be 0.
+	Refuses(plan.Spec) error
+	// Lay gives the layout, with buffers that start skew bytes past a page.
+	Lay(spec plan.Spec, skew int) plan.Layout
+	// HostWindowBytes is how much of the harness's window the layout takes.
+	HostWindowBytes(plan.Layout) int
+	// Describe adds what only the engine knows.
+	Describe(*kernel.Description, plan.Layout, *gin.Comm)
+	// Bind is called on every rank. Calls of one engine are used in turn and may share their memory.
+	Bind(kernel.Lane, Task) (Call, error)
+}
+
+// Call is a task that is ready to run. Offsets are those of its layout.
+type Call interface {
+	// Plays lists the ranks whose buffers are in this process: usually its own.
+	Plays() []int
+	Write(rank, offset int, data []byte) error
+	Read(rank, offset int, into []byte) error
+	// Reset comes at the start of a round, between two barriers.
+	Reset() error
+	// Once makes one untimed call on all ranks, and returns when this one's part is complete.
+	Once() error
+	// Time runs a round and marks its laps. It follows a barrier.
+	Time(kernel.Round, *kernel.Laps) error
+	// CheckSignals follows a barrier, and checks what else the calls since Reset must have left.
+	CheckSignals() error
+}
+
+// Rounder is an Engine whose results can be some steps of the type away from the exact ones.
+type Rounder interface{ Slack(plan.Spec) int }
+
+// Benchmark is a kernel.Benchmark.
+type Benchmark struct {
+	Engine Engine
+	Spec   plan.Spec // without its Count
+	Timing
+	Unalign   int // elements by which the buffers are shifted
+	Checks    int // results to check in each round
+	Unbatched bool
+}
+
+// count rounds a size down as nccl-tests does: to whole elements, and blocks to 16 bytes.
+func count(spec plan.Spec, size int) int {
+	if spec.Kind.Blocked() {
+		size = size / spec.Ranks &^ 15
+	}
+	return size / spec.Type.Size()
+}
+
+// SpecAt is the collective at a size.
+func (b Benchmark) SpecAt(size int) plan.Spec {
+	spec := b.Spec
+	spec.Count = count(spec, size)
+	return spec
+}
+
+// Layout is where the collective's memory lies at a size.
+func (b Benchmark) Layout(size int) plan.Layout {
+	return b.Engine.Lay(b.SpecAt(size), b.Unalign*b.Spec.Type.Size())
+}
+
+// Needs implements kernel.Benchmark.
+func (b Benchmark) Needs(size int) kernel.Needs {
+	return kernel.Needs{WindowBytes: b.Engine.HostWindowBytes(b.Layout(size))}
+}
+
+// Kernel implements kernel.Benchmark.
+func (b Benchmark) Kernel(lane kernel.Lane, size int) kernel.Kernel {
+	return &checked{benchmark: b, lane: lane, task: Task{b.Layout(size), b.Timing}}
+}
+
+// Describe implements kernel.Benchmark.
+func (b Benchmark) Describe(size int, comm *gin.Comm) kernel.Description {
+	l := b.Layout(size)
+	row := results.Row{Test: string(l.Kind), Metric: results.SlowestRank, Bytes: int64(l.ArrayBytes()), Algorithm: string(l.Algorithm),
+		InPlace: l.InPlace, Options: results.Options{Touch: b.Touch, Unalign: b.Unalign, Blocking: int(b.Blocking), Calls: b.Calls,
+			LocalMemory: "host", RemoteMemory: "host", AutoAlgorithm: b.Spec.Algorithm == "" && len(l.Kind.Algorithms()) > 1}}
+	if l.Kind.HasData() {
+		elements := int64(l.Count)
+		row.Type, row.Count = reduce.TypeNames[l.Type], &elements
+	}
+	if l.Kind.Reduces() {
+		row.Op = reduce.OpNames[l.Op]
+	}
+	if l.Kind.Rooted() {
+		root := l.Root
+		row.Root = &root
+	}
+	bytes, busBytes := l.BandwidthBytes()
+	d := kernel.Description{Row: row, Legs: b.Calls, Collective: &kernel.Collective{Bytes: bytes, BusBytes: busBytes},
+		Unchecked: b.Checks == 0, Unbatched: b.Unbatched, StopsClock: b.Blocking == BarrierEachIteration}
+	b.Engine.Describe(&d, l, comm)
+	return d
+}
+
+// DescribeVariant is for engines that execute plans.
+func DescribeVariant(row *results.Row, l plan.Layout, depth int, effects gin.Effects) {
+	row.Engine, row.Options.QueueDepth = string(effects.Engine), depth
+	row.Variant = results.Variant{Signal: "weak", Credit: "check"}
+	row.TookEffect = map[string]bool{"signal": effects.Strong, "credit": effects.Credits, "queue_depth": effects.Credits}
+	if l.Strong {
+		row.Variant.Signal = "strong"
+	}
+	if l.FlushEvery > 0 {
+		row.Variant.Credit = "skip"
+	}
+}
+
+// DescribeLibrary is for engines that call a library, of whose barrier nothing can be checked.
+func DescribeLibrary(d *kernel.Description, l plan.Layout, transport string) {
+	d.Row.Transport, d.Row.Algorithm, d.Row.Options.AutoAlgorithm = transport, Library, false
+	d.Unchecked = d.Unchecked || !l.Kind.HasData()
+}
+
+// Library is the name of a library's own algorithm.
+const Library = "library"

@@ -1,0 +1,155 @@
+package collective
+
+import (
+	"encoding/binary"
+
+	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/bench/kernel"
+	"github.com/ginbench/ginbench/internal/collectives/executor"
+	"github.com/ginbench/ginbench/internal/collectives/plan"
+	"github.com/ginbench/ginbench/internal/sys"
+)
+
+// Host is the Engine that executes plans on the CPU, in the harness's window.
+type Host struct {
+	Mapped bool // the direct engine serves every peer
+	Config gin.Config
+}
+
+// Refuses implements Engine.
+func (Host) Refuses(plan.Spec) error { return nil }
+
+// Lay implements Engine.
+func (h Host) Lay(spec plan.Spec, skew int) plan.Layout {
+	spec.Mapped = h.Mapped
+	return spec.Lay(skew)
+}
+
+// HostWindowBytes implements Engine.
+func (Host) HostWindowBytes(l plan.Layout) int { return l.WindowBytes() }
+
+// Describe implements Engine.
+func (h Host) Describe(d *kernel.Description, l plan.Layout, comm *gin.Comm) {
+	effects := comm.Effects(comm.Rank())
+	for peer := 0; peer < comm.Size() && effects.Engine == gin.Direct; peer++ {
+		effects = comm.Effects(peer)
+	}
+	effects.Strong = effects.Credits // on a queue, a strong signal is a post of its own
+	DescribeVariant(&d.Row, l, h.Config.QueueDepth, effects)
+	d.Row.Options.Sharing, d.Row.TookEffect["sharing"] = string(h.Config.Sharing), effects.Sharing
+	d.Collective.KnowsWaiting = true
+}
+
+// Bind implements Engine.
+func (Host) Bind(lane kernel.Lane, task Task) (Call, error) {
+	e, err := executor.Bind(task.Plan(lane.Rank), lane.Comm, lane.Context, lane.Window, lane.Yield)
+	memory := Memory{lane.Rank, lane.Window.Bytes()}
+	if err != nil {
+		return nil, err
+	}
+	return &hostCall{Memory: memory, Executor: e, Timing: task.Timing, context: lane.Context,
+		input: memory.at(task.Input(lane.Rank)), output: memory.at(task.Output(lane.Rank))}, nil
+}
+
+// Memory is the part of a Call that is the same wherever the host can reach the buffers.
+type Memory struct {
+	Rank  int
+	Bytes []byte
+}
+
+func (m Memory) at(span plan.Span) []byte { return m.Bytes[span.Offset:span.End()] }
+
+// Plays implements Call.
+func (m Memory) Plays() []int { return []int{m.Rank} }
+
+// Write implements Call.
+func (m Memory) Write(_, offset int, data []byte) error {
+	copy(m.Bytes[offset:][:len(data)], data)
+	return nil
+}
+
+// Read implements Call.
+func (m Memory) Read(_, offset int, into []byte) error {
+	copy(into, m.Bytes[offset:][:len(into)])
+	return nil
+}
+
+type hostCall struct {
+	Memory
+	*executor.Executor
+	Timing
+	context       *gin.Context
+	input, output []byte
+	atBarriers    int64  // ticks, which count as waiting
+	zero, seen    uint32 // which keep the compiler from leaving out the touches
+}
+
+func (c *hostCall) Reset() error {
+	c.Executor.Reset()
+	return nil
+}
+
+func (c *hostCall) Once() error { return c.Run() }
+
+func (c *hostCall) Time(round kernel.Round, laps *kernel.Laps) error {
+	iterate, waited := c.Run, c.Waited()
+	c.atBarriers = 0
+	if c.Timing != (Timing{Calls: 1}) {
+		iterate = c.iterate
+	}
+	var untimed int64
+	laps.Mark()
+	for left := round.Iterations; left > 0; left -= round.Batch {
+		for range min(left, round.Batch) {
+			if err := iterate(); err != nil {
+				return err
+			}
+			if c.Blocking == BarrierEachIteration {
+				began := sys.Ticks()
+				if err := c.context.Barrier(); err != nil {
+					return err
+				}
+				untimed += sys.Ticks() - began
+			}
+		}
+		laps.MarkAt(sys.Ticks() - untimed)
+	}
+	laps.Waited = c.Waited() - waited + c.atBarriers
+	return nil
+}
+
+func (c *hostCall) iterate() (err error) {
+	for call := 0; call < c.Calls && err == nil; call++ {
+		if c.Touch {
+			rewrite(c.input, c.zero)
+		}
+		if err = c.Run(); c.Touch {
+			c.seen += skim(c.output)
+		}
+		if err == nil && c.Blocking == BarrierEachCall {
+			began := sys.Ticks()
+			err = c.context.Barrier()
+			c.atBarriers += sys.Ticks() - began
+		}
+	}
+	return err
+}
+
+func rewrite(memory []byte, zero uint32) {
+	for ; len(memory) >= 4; memory = memory[min(64, len(memory)):] {
+		binary.LittleEndian.PutUint32(memory, binary.LittleEndian.Uint32(memory)^zero)
+	}
+	if len(memory) > 0 {
+		memory[0] ^= byte(zero)
+	}
+}
+
+func skim(memory []byte) (sum uint32) {
+	for ; len(memory) >= 4; memory = memory[min(64, len(memory)):] {
+		sum += binary.LittleEndian.Uint32(memory)
+	}
+	if len(memory) > 0 {
+		sum += uint32(memory[0])
+	}
+	return sum
+}

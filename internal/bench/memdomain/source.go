@@ -1,0 +1,143 @@
+package memdomain
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ginbench/ginbench/internal/gpu/cuda"
+	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/sys/dynlib"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
+)
+
+// source is where one kind of memory comes from.
+type source interface {
+	probe() error
+	allocate(size int) (buffer fabric.Buffer, free func() error, err error)
+}
+
+var libcUnmap = sync.OnceValue(func() (munmap func(address, bytes uintptr) int32) {
+	if libc, err := dynlib.Open("libc.so.6"); err == nil {
+		_ = dynlib.Bind(libc, "munmap", &munmap)
+	}
+	return munmap
+})
+
+// mapPages returns memory that is unmapped through the C library if there is one. That is where network
+// libraries watch for it, to drop the registrations that they have cached.
+func mapPages(fd, size, flags int) (memory []byte, unmap func() error, err error) {
+	address, _, failure := unix.Syscall6(unix.SYS_MMAP, 0, uintptr(size), unix.PROT_READ|unix.PROT_WRITE, uintptr(flags), uintptr(fd), 0)
+	if failure != 0 {
+		return nil, nil, fmt.Errorf("map %d bytes: %w", size, failure)
+	}
+	return sys.Foreign(address, size), func() error {
+		if munmap := libcUnmap(); munmap != nil && munmap(address, uintptr(size)) == 0 {
+			return nil
+		}
+		if _, _, failure := unix.Syscall(unix.SYS_MUNMAP, address, uintptr(size), 0); failure != 0 {
+			return failure
+		}
+		return nil
+	}, nil
+}
+
+func privatePages(size int) (fabric.Buffer, func() error, error) {
+	if err := sys.CheckMemory(int64(size)); err != nil {
+		return fabric.Buffer{}, nil, err
+	}
+	memory, unmap, err := mapPages(-1, size, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	return fabric.Buffer{Bytes: memory, Device: fabric.OnHost}, unmap, err
+}
+
+// sharedPages have a file, so that the shm transport can hand them to a peer.
+type sharedPages struct{ huge bool }
+
+func (s sharedPages) probe() error {
+	_, free, err := s.allocate(1)
+	if err != nil {
+		return err
+	}
+	return free()
+}
+
+func (s sharedPages) allocate(size int) (fabric.Buffer, func() error, error) {
+	file, fileBytes, err := sys.NewSharedFile(size, s.huge)
+	if s.huge && (errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOMEM)) { // transparent ones could not be told from small pages
+		return fabric.Buffer{}, nil, fabric.Unsupported("too few huge pages are free; see sysctl vm.nr_hugepages")
+	} else if err != nil {
+		return fabric.Buffer{}, nil, err
+	}
+	memory, unmap, err := mapPages(int(file.Fd()), fileBytes, unix.MAP_SHARED|unix.MAP_POPULATE)
+	if err != nil {
+		return fabric.Buffer{}, nil, errors.Join(err, file.Close())
+	}
+	return fabric.Buffer{Bytes: memory[:size], Device: fabric.OnHost, File: file}, func() error { return errors.Join(unmap(), file.Close()) }, nil
+}
+
+func (g *GPU) probe() error {
+	if g == nil {
+		return fabric.Unsupported("there is no GPU")
+	}
+	return nil
+}
+
+func (g *GPU) do(call func(*cuda.Context) error) error {
+	if err := g.probe(); err != nil {
+		return err
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return call(g.Context)
+}
+
+// claim returns what undoes a call.
+func (g *GPU) claim(call func(*cuda.Context) error) (undo func() error, err error) {
+	var release func() error
+	err = g.do(func(c *cuda.Context) (err error) {
+		release, err = c.Claim(func() error { return call(c) })
+		return err
+	})
+	return func() error { return g.do(func(*cuda.Context) error { return release() }) }, err
+}
+
+func (g *GPU) lock(memory []byte) (unlock func() error, err error) {
+	return g.claim(func(c *cuda.Context) error {
+		_, err := c.Pin(memory)
+		return err
+	})
+}
+
+type pinnedPages struct{ *GPU }
+
+func (p pinnedPages) allocate(size int) (fabric.Buffer, func() error, error) {
+	buffer, free, err := sharedPages{}.allocate(size)
+	if err != nil {
+		return buffer, nil, err
+	}
+	unlock, err := p.lock(buffer.Bytes)
+	if err != nil {
+		return buffer, nil, errors.Join(err, free())
+	}
+	return buffer, func() error { return errors.Join(unlock(), free()) }, nil
+}
+
+type devicePages struct{ *GPU }
+
+func (p devicePages) allocate(size int) (fabric.Buffer, func() error, error) {
+	var address cuda.Address
+	free, err := p.claim(func(c *cuda.Context) (err error) {
+		const block = 2 << 20 // a smaller allocation is part of a block, all of which a key would share
+		address, err = c.Allocate((size + block - 1) / block * block)
+		return err
+	})
+	if err != nil {
+		return fabric.Buffer{}, nil, err
+	}
+	return fabric.Buffer{Bytes: sys.Foreign(uintptr(address), size), Device: p.Device.Ordinal}, free, nil
+}
+
+var pageBytes = uintptr(os.Getpagesize())

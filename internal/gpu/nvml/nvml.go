@@ -1,0 +1,120 @@
+//go:build cgo
+
+package nvml
+
+import (
+	"fmt"
+	"math/bits"
+	"slices"
+	"sync"
+
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"github.com/ginbench/ginbench/internal/sys/ranges"
+	"github.com/ginbench/ginbench/results"
+)
+
+// manager is NVML, once it has started. A call before that, or to a function that an older driver
+// lacks, would kill the process.
+type manager struct {
+	library nvml.Interface
+	has     func(symbol string) bool
+}
+
+var started = sync.OnceValue(func() *manager {
+	library := nvml.New()
+	if library.Init() != nvml.SUCCESS {
+		return nil
+	}
+	return &manager{library, func(symbol string) bool { return library.Extensions().LookupSymbol(symbol) == nil }}
+})
+
+// Describe fills in a GPU whose UUID is set, and returns the CPUs that are close to it.
+func Describe(gpu *results.GPU) (nearCPUs []int) { return started().describe(gpu) }
+
+// State reads a GPU's clocks.
+func State(uuid string) *results.GPUState { return started().state(uuid) }
+
+// find goes by UUID, because NVML ignores CUDA_VISIBLE_DEVICES and numbers devices its own way.
+func (m *manager) find(uuid string) (nvml.Device, bool) {
+	if m == nil {
+		return nil, false
+	}
+	device, status := m.library.DeviceGetHandleByUUID(uuid)
+	return device, status == nvml.SUCCESS
+}
+
+func (m *manager) describe(gpu *results.GPU) (nearCPUs []int) {
+	device, found := m.find(gpu.UUID)
+	if !found {
+		return nil
+	}
+	gpu.Driver, _ = m.library.SystemGetDriverVersion()
+	gpu.Before = m.state(gpu.UUID)
+	// Not GetNumaNodeId, which is the node that the GPU's own memory makes on some machines.
+	if m.has("nvmlDeviceGetMemoryAffinity") {
+		if mask, status := device.GetMemoryAffinity(1024, nvml.AFFINITY_SCOPE_NODE); status == nvml.SUCCESS && len(members(mask)) > 0 {
+			gpu.NUMANode = &members(mask)[0]
+		}
+	}
+	if mask, status := device.GetCpuAffinity(1024); status == nvml.SUCCESS {
+		nearCPUs = members(mask)
+		gpu.NearCPUs = ranges.Format(nearCPUs)
+	}
+	for link := range nvml.NVLINK_MAX_LINKS {
+		if peer := m.linkPeer(device, link); peer != "" && !slices.Contains(gpu.NVLinkPeers, peer) {
+			gpu.NVLinkPeers = append(gpu.NVLinkPeers, peer)
+		}
+	}
+	return nearCPUs
+}
+
+func members(mask []uint) (numbers []int) {
+	for number := range len(mask) * bits.UintSize {
+		if mask[number/bits.UintSize]>>(number%bits.UintSize)&1 == 1 {
+			numbers = append(numbers, number)
+		}
+	}
+	return numbers
+}
+
+func (m *manager) linkPeer(device nvml.Device, link int) string {
+	if state, status := device.GetNvLinkState(link); status != nvml.SUCCESS || state != nvml.FEATURE_ENABLED {
+		return ""
+	}
+	if m.has("nvmlDeviceGetNvLinkRemoteDeviceType") {
+		if kind, status := device.GetNvLinkRemoteDeviceType(link); status == nvml.SUCCESS && kind == nvml.NVLINK_DEVICE_TYPE_SWITCH {
+			return "switch"
+		}
+	}
+	if pci, status := device.GetNvLinkRemotePciInfo(link); status == nvml.SUCCESS {
+		return fmt.Sprintf("%04X:%02X:%02X.0", pci.Domain, pci.Bus, pci.Device)
+	}
+	return ""
+}
+
+// throttleReasons is by bit.
+var throttleReasons = []string{"idle", "application_clocks", "power_cap", "hardware_slowdown", "sync_boost",
+	"software_thermal", "hardware_thermal", "power_brake", "display_clock"}
+
+func (m *manager) state(uuid string) *results.GPUState {
+	device, found := m.find(uuid)
+	if !found || !m.has("nvmlDeviceGetCurrentClocksThrottleReasons") {
+		return nil
+	}
+	sm, smStatus := device.GetClockInfo(nvml.CLOCK_SM)
+	memory, memoryStatus := device.GetClockInfo(nvml.CLOCK_MEM)
+	reasons, reasonsStatus := device.GetCurrentClocksThrottleReasons()
+	if smStatus != nvml.SUCCESS || memoryStatus != nvml.SUCCESS || reasonsStatus != nvml.SUCCESS {
+		return nil
+	}
+	state := &results.GPUState{SMClockMHz: sm, MemoryClockMHz: memory, Throttled: []string{}}
+	for ; reasons != 0; reasons &= reasons - 1 {
+		if bit := bits.TrailingZeros64(reasons); bit < len(throttleReasons) {
+			state.Throttled = append(state.Throttled, throttleReasons[bit])
+		} else {
+			state.Throttled = append(state.Throttled, fmt.Sprintf("bit_%d", bit))
+		}
+	}
+	return state
+}

@@ -1,0 +1,92 @@
+package compare
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/ginbench/ginbench/internal/results/format"
+	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/text"
+	"github.com/ginbench/ginbench/internal/results/units"
+)
+
+// mostNamed keeps a long history's failures from burying the verdict.
+const mostNamed = 10
+
+func firstFew(messages []string, what string) []string {
+	if len(messages) <= mostNamed+1 {
+		return messages
+	}
+	return append(messages[:mostNamed:mostNamed], fmt.Sprintf("and %d more %s", len(messages)-mostNamed, what))
+}
+
+func nameOf(l *series.Launch) string { return cmp.Or(l.File, l.ID) }
+
+func baselineName(name string) string { return cmp.Or(name, "the baseline") }
+
+func failure(l *series.Launch) string {
+	text := fmt.Sprintf("%s (%s)", nameOf(l), cmp.Or(string(l.Status), "no status"))
+	if l.Error != "" {
+		text += ": " + l.Error
+	}
+	return text
+}
+
+func figure(value float64) string {
+	if value != 0 && !(value > 1e-6 && value < 1e12) {
+		return strconv.FormatFloat(value, 'g', 4, 64)
+	}
+	return format.Figure(&value, 1)
+}
+
+func (i Interval) String() string {
+	if low, high := text.Percent(i.Low), text.Percent(i.High); low != high {
+		return low + " to " + high
+	}
+	return text.Percent(i.Low)
+}
+
+// String words the launches as advice.
+func (l Launches) String() string {
+	switch {
+	case l.Base == 0:
+		return "about " + text.Count(l.New, "more new launch", "more new launches")
+	case l.New == 0:
+		return "about " + text.Count(l.Base, "more baseline launch", "more baseline launches")
+	case l.Base == l.New:
+		return "about " + text.Count(l.New, "more launch", "more launches") + " a side"
+	}
+	return fmt.Sprintf("about %d more baseline and %d more new launches", l.Base, l.New)
+}
+
+func sizeRange(low, high int64) string {
+	if low == high {
+		return units.Size(low) + " bytes"
+	}
+	return units.Size(low) + " to " + units.Size(high) + " bytes"
+}
+
+// sizeList names ascending sizes, and the ends alone if they are many.
+func sizeList(sizes []int64) string {
+	if len(sizes) > 4 {
+		return fmt.Sprintf("%d sizes from %s", len(sizes), sizeRange(sizes[0], sizes[len(sizes)-1]))
+	}
+	names := make([]string, len(sizes))
+	for i, size := range sizes {
+		names[i] = units.Size(size)
+	}
+	return strings.Join(names, ", ") + " bytes"
+}
+
+// byCurve describes sorted keys, in a line for each curve.
+func byCurve(prefix string, keys []series.Key) (lines []string) {
+	var sizes []int64
+	for i, key := range keys {
+		if sizes = append(sizes, key.Bytes); i+1 == len(keys) || keys[i+1].Curve != key.Curve {
+			lines, sizes = append(lines, prefix+key.Curve.String()+", "+sizeList(sizes)), nil
+		}
+	}
+	return lines
+}

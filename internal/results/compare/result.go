@@ -1,0 +1,164 @@
+package compare
+
+import (
+	"strings"
+
+	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/results"
+)
+
+// The JSON names in this file are a promise to scripts: add to them, and change none.
+
+// Verdict is what a row, or a whole comparison, comes to.
+type Verdict string
+
+// The verdicts. The last three are given only to a whole comparison.
+const (
+	Regression        Verdict = "regression"
+	Improvement       Verdict = "improvement"
+	NoChange          Verdict = "no_change"
+	TooLittleEvidence Verdict = "too_little_evidence"
+	Failed            Verdict = "failed"
+	LimitBroken       Verdict = "limit_broken"
+	WithinLimits      Verdict = "within_limits"
+)
+
+// String gives the verdict in words.
+func (v Verdict) String() string { return strings.ReplaceAll(string(v), "_", " ") }
+
+// Result is a whole comparison. Its strings hold users' text as it came, so whoever shows them escapes them.
+type Result struct {
+	FormatVersion int              `json:"format_version"`
+	Verdict       Verdict          `json:"verdict"`
+	Summary       string           `json:"summary"` // one line, which begins with the verdict
+	Threshold     float64          `json:"threshold"`
+	Statistic     series.Statistic `json:"statistic"`    // as requested; each row has the one it used
+	NewLaunches   int              `json:"new_launches"` // those that count as evidence
+	Baselines     []BaselineUsed   `json:"baselines"`
+	Problems      []string         `json:"problems"` // any one makes the verdict Failed
+	Findings      []Finding        `json:"findings"` // the most severe first
+	Rows          []Row            `json:"rows"`     // by baseline, curve and size
+	Limits        []LimitCheck     `json:"limits"`
+	Differences   []Difference     `json:"differences"`
+	Notes         []string         `json:"notes"`
+}
+
+// BaselineUsed counts a baseline's launches.
+type BaselineUsed struct {
+	Name     string `json:"name"`
+	Launches int    `json:"launches"`
+	LeftOut  int    `json:"left_out"` // failed or flagged
+}
+
+// Curve is series.Curve with its names in JSON.
+type Curve struct {
+	Test      string         `json:"test"`
+	Op        string         `json:"op"`
+	Transport string         `json:"transport"`
+	Type      string         `json:"type"`
+	Ranks     int            `json:"ranks,omitempty"`
+	Metric    results.Metric `json:"metric"`
+	Variant   string         `json:"variant"`
+}
+
+// Row is one key of the new side against one baseline.
+type Row struct {
+	Baseline string `json:"baseline"`
+	Curve
+	Bytes          int64            `json:"bytes"`
+	Statistic      series.Statistic `json:"statistic"`
+	Unit           string           `json:"unit"`
+	HigherIsBetter bool             `json:"higher_is_better"`
+	Base           Side             `json:"base"`
+	New            Side             `json:"new"`
+	// Change is New.Value / Base.Value - 1, so a regression is positive for a time and negative for a rate.
+	Change   *float64  `json:"change"`
+	Interval *Interval `json:"interval_95"`
+	P        *float64  `json:"p_value"` // two-sided, before the correction for the number of rows
+	Verdict  Verdict   `json:"verdict"`
+	// MoreLaunches is set for too little evidence, unless no likely number of launches would settle the row.
+	MoreLaunches *Launches `json:"more_launches"`
+	Notes        []string  `json:"notes,omitempty"`
+}
+
+// Key names the row.
+func (r *Row) Key() series.Key { return series.Key{Curve: series.Curve(r.Curve), Bytes: r.Bytes} }
+
+// Side is one side of a row.
+type Side struct {
+	Launches int      `json:"launches"` // those with a figure that can be used
+	Value    *float64 `json:"value"`    // their trimmed geometric mean, or nil if there are none
+}
+
+// Interval bounds a change.
+type Interval struct {
+	Low  float64 `json:"low"`
+	High float64 `json:"high"`
+}
+
+// Launches is a number of launches for each side.
+type Launches struct {
+	Base int `json:"base"`
+	New  int `json:"new"`
+}
+
+// Finding is a run of adjacent sizes of one curve that share a verdict other than NoChange.
+type Finding struct {
+	Verdict  Verdict `json:"verdict"`
+	Baseline string  `json:"baseline"`
+	Curve
+	MinBytes     int64     `json:"min_bytes"`
+	MaxBytes     int64     `json:"max_bytes"`
+	Rows         int       `json:"rows"`
+	Changes      *Interval `json:"changes"`       // the lowest and the highest Change of its rows
+	MoreLaunches *Launches `json:"more_launches"` // the most that one of its rows asks for
+	Text         string    `json:"text"`          // all of this in a line, but for the verdict
+}
+
+// LimitCheck is one bound of one limit on one row.
+type LimitCheck struct {
+	Limit int `json:"limit"` // its place in the file, from 1
+	Curve
+	Bytes     int64            `json:"bytes"`
+	Statistic series.Statistic `json:"statistic"`
+	Bound     string           `json:"bound"` // its key in the file, such as max_us
+	Allowed   float64          `json:"allowed"`
+	Value     float64          `json:"value"` // the median over the new launches
+	Unit      string           `json:"unit"`
+	Launches  int              `json:"launches"`
+	Broken    bool             `json:"broken"`
+	Text      string           `json:"text"` // all of this in a line
+}
+
+// Difference is a fact of the environment that is not the same on both sides.
+type Difference struct {
+	Baseline string `json:"baseline"`
+	Name     string `json:"name"`
+	Base     Values `json:"base"`
+	New      Values `json:"new"`
+}
+
+// Values sums up what a fact was in the launches of one side.
+type Values struct {
+	Commonest []Value `json:"commonest"`
+	Others    int     `json:"others"` // how many more values there are
+}
+
+// Value is one value of a fact. It is empty for launches that lack the fact.
+type Value struct {
+	Value    string `json:"value"`
+	Launches int    `json:"launches"`
+}
+
+// ExitCode is that of the compare command.
+func (r *Result) ExitCode() int {
+	switch r.Verdict {
+	case Failed:
+		return 1
+	case Regression, LimitBroken:
+		return 3
+	case TooLittleEvidence:
+		return 4
+	}
+	return 0
+}

@@ -1,0 +1,61 @@
+package format
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/results"
+)
+
+// Bench writes Go's benchmark format. A launch gives one line for each row, however often it repeated
+// that, so that benchstat too takes launches as its samples.
+func Bench(w io.Writer, record *results.Record) error {
+	var text strings.Builder
+	launch := series.Digest(record, "")
+	if launch.Status != results.OK { // whose rows benchstat would take for good ones
+		_, err := fmt.Fprintf(w, "--- FAIL: %s\n", Printable(launch.Error))
+		return err
+	}
+	iterations := map[series.Key]int64{}
+	for i := range record.Results {
+		iterations[series.KeyOf(record, &record.Results[i])] = record.Results[i].Iters
+	}
+	text.WriteString("pkg: ginbench\n")
+	for _, p := range launch.Points {
+		fmt.Fprintf(&text, "%s %d", benchName(p.Key()), max(iterations[p.Key()], 1))
+		for _, m := range []struct {
+			value float64
+			unit  string
+		}{{p.Mean * 1e3, "ns/op"}, {p.Median * 1e3, "median-ns/op"}, {p.P99 * 1e3, "p99-ns/op"}, {p.BytesPerS / 1e6, "MB/s"}} {
+			if m.value > 0 {
+				fmt.Fprintf(&text, " %s %s", strconv.FormatFloat(m.value, 'g', 7, 64), m.unit)
+			}
+		}
+		text.WriteString("\n")
+	}
+	_, err := io.WriteString(w, text.String())
+	return err
+}
+
+func benchName(k series.Key) string {
+	word := func(text string) string {
+		return strings.Map(func(r rune) rune {
+			if unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune(",.+", r) {
+				return r
+			}
+			return '_'
+		}, strings.ReplaceAll(text, ", ", ","))
+	}
+	name := "Benchmark_" + word(k.Test)
+	for _, part := range [][2]string{{"op", k.Op}, {"type", k.Type}, {"transport", k.Transport}, {"ranks", strconv.Itoa(k.Ranks)},
+		{"variant", k.Variant}, {"metric", string(k.Metric)}, {"bytes", strconv.FormatInt(k.Bytes, 10)}} {
+		if part[1] != "" {
+			name += "/" + part[0] + "=" + word(part[1])
+		}
+	}
+	return name
+}

@@ -1,0 +1,86 @@
+package format
+
+import (
+	"fmt"
+	"io"
+	"path"
+	"strings"
+
+	"github.com/ginbench/ginbench/internal/results/junit"
+	"github.com/ginbench/ginbench/results"
+)
+
+// MemoryDomains writes what each kind of memory can do.
+func MemoryDomains(w io.Writer, domains []results.MemoryDomain) error {
+	var text strings.Builder
+	for _, d := range domains {
+		facts := strings.Join(d.Supported, ", ")
+		if len(d.Supported) == 0 {
+			facts = "none: " + d.Unsupported["allocate"]
+		} else if d.Device != "" {
+			facts += "; device " + Printable(d.Device)
+		}
+		if d.NUMANode != nil {
+			facts += fmt.Sprintf(" on NUMA node %d", *d.NUMANode)
+		}
+		if d.NUMADistance != nil {
+			facts += fmt.Sprintf(", distance %d", *d.NUMADistance)
+		}
+		fmt.Fprintf(&text, "# %s memory on %s: %s\n", d.Kind, d.Transport, facts)
+	}
+	_, err := io.WriteString(w, text.String())
+	return err
+}
+
+func observation(c results.Check) string {
+	if c.Overtaken == nil {
+		return ""
+	}
+	return fmt.Sprintf("%d of %d weak signals overtook earlier puts, which is allowed", *c.Overtaken, c.Chances)
+}
+
+// CheckLine writes the outcome of a check, with its reason below.
+func CheckLine(w io.Writer, c results.Check) error {
+	outcome := string(c.Outcome)
+	if c.Outcome == results.Fail {
+		outcome = "FAIL"
+	}
+	text := fmt.Sprintf("%s  %-24s  %s\n", outcome, c.Name, c.Claim)
+	for _, detail := range []string{c.Reason, observation(c)} {
+		if detail != "" {
+			text += fmt.Sprintf("%32s%s\n", "", Printable(detail))
+		}
+	}
+	_, err := io.WriteString(w, text)
+	return err
+}
+
+// CheckSummary counts the outcomes.
+func CheckSummary(checks []results.Check) (text string, failed int) {
+	counts := map[results.Outcome]int{}
+	for _, c := range checks {
+		counts[c.Outcome]++
+	}
+	return fmt.Sprintf("%d passed, %d failed, %d skipped", counts[results.Pass], counts[results.Fail], counts[results.Skip]), counts[results.Fail]
+}
+
+// JUnit writes a record's checks. A run that broke off is a failure even if none of them is.
+func JUnit(w io.Writer, record *results.Record) error {
+	var cases []junit.Case
+	for _, c := range record.Checks {
+		group, name := path.Split(c.Name)
+		test := junit.Case{Class: strings.ReplaceAll(c.Transport+"/"+path.Clean(group), "/", "."), Name: name + ": " + c.Claim,
+			Seconds: junit.Seconds(c.Seconds), Output: observation(c)}
+		switch c.Outcome {
+		case results.Fail:
+			test.Failure = &junit.Message{Text: c.Reason}
+		case results.Skip:
+			test.Skipped = &junit.Message{Text: c.Reason}
+		}
+		cases = append(cases, test)
+	}
+	if record.Status != results.OK {
+		cases = append(cases, junit.Case{Class: "ginbench", Name: "the run", Failure: &junit.Message{Text: record.Error}})
+	}
+	return junit.Write(w, "ginbench check", cases)
+}

@@ -1,0 +1,194 @@
+package format
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/google/renameio/v2"
+	"golang.org/x/sys/unix"
+
+	"github.com/ginbench/ginbench/results"
+)
+
+// JSON writes a record. It encodes the rows one at a time, since a sweep may have thousands.
+func JSON(w io.Writer, record *results.Record) error {
+	head := *record
+	head.Results = []results.Row{}
+	encoded, err := json.MarshalIndent(head, "", "  ")
+	if err != nil {
+		return err
+	}
+	end := bytes.LastIndex(encoded, []byte("[]")) + 1 // the rows are the last field
+	buffered := bufio.NewWriter(w)
+	_, _ = buffered.Write(encoded[:end]) // a failed write shows in Flush
+	var row bytes.Buffer
+	encoder := json.NewEncoder(&row)
+	encoder.SetIndent("    ", "  ")
+	for i := range record.Results {
+		if row.Reset(); i > 0 {
+			row.WriteByte(',')
+		}
+		row.WriteString("\n    ")
+		if err := encoder.Encode(&record.Results[i]); err != nil {
+			return err
+		}
+		_, _ = buffered.Write(row.Bytes()[:row.Len()-1])
+	}
+	_, _ = fmt.Fprintf(buffered, "\n  %s\n", encoded[end:])
+	return buffered.Flush()
+}
+
+// File is where a record goes. A regular file is replaced atomically, so it always holds a whole
+// record. A device or a pipe cannot be, and gets only the final one.
+type File struct {
+	path   string
+	stream *os.File
+}
+
+// OpenFile fails now, before anything is measured, if the record could not be written later. It
+// leaves an existing file as it is.
+func OpenFile(path string) (*File, error) {
+	f, err := openFile(path)
+	if err != nil {
+		var ofPath *fs.PathError
+		if errors.As(err, &ofPath) {
+			err = ofPath.Err // the temporary name in it would only confuse
+		}
+		return nil, fmt.Errorf("cannot write %s: %w", Printable(path), err)
+	}
+	return f, nil
+}
+
+func openFile(path string) (*File, error) {
+	target, err := followLinks(path)
+	if err != nil {
+		return nil, err
+	}
+	// A name under /proc, where /dev/stdout leads, is a descriptor: its file must not be swapped.
+	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || strings.HasPrefix(target, "/proc/")) {
+		stream, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|syscall.O_NONBLOCK, 0)
+		return &File{path: path, stream: stream}, err
+	} else if err == nil {
+		const writable = 2
+		if err := syscall.Access(path, writable); err != nil {
+			return nil, err
+		}
+	}
+	f := &File{path: target}
+	trial, err := f.pending()
+	if err != nil {
+		return nil, err
+	}
+	return f, trial.Cleanup()
+}
+
+// followLinks finds the name to replace, so that a link keeps pointing at the record.
+func followLinks(path string) (string, error) {
+	for range 40 {
+		folder, name := filepath.Split(path)
+		folder, err := filepath.EvalSymlinks(folder + ".")
+		if err != nil {
+			return "", err
+		}
+		path = filepath.Join(folder, name)
+		link, notLink := os.Readlink(path)
+		if notLink != nil || strings.HasPrefix(path, "/proc/") {
+			return path, nil
+		}
+		if path = link; !filepath.IsAbs(link) {
+			path = folder + "/" + link
+		}
+	}
+	return "", syscall.ELOOP
+}
+
+func (f *File) pending() (*renameio.PendingFile, error) {
+	return renameio.NewPendingFile(f.path, renameio.WithTempDir(filepath.Dir(f.path)),
+		renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
+}
+
+// Checkpoint stores a record that a later one will replace.
+func (f *File) Checkpoint(record *results.Record) error {
+	if f.stream != nil {
+		return nil
+	}
+	return f.Write(record)
+}
+
+// Write stores the final record.
+func (f *File) Write(record *results.Record) error {
+	return f.write(func(w io.Writer) error { return JSON(w, record) })
+}
+
+// Replace stores something other than a record, with the same care.
+func (f *File) Replace(text []byte) error {
+	return f.write(func(w io.Writer) error {
+		_, err := w.Write(text)
+		return err
+	})
+}
+
+func (f *File) write(contents func(io.Writer) error) error {
+	if err := f.store(contents); err != nil {
+		return fmt.Errorf("write %s: %w", Printable(f.path), err)
+	}
+	return nil
+}
+
+func (f *File) store(contents func(io.Writer) error) error {
+	if f.stream != nil {
+		return errors.Join(contents(f.stream), f.stream.Close())
+	}
+	if f.storeUnnamed(contents) == nil {
+		return nil
+	}
+	pending, err := f.pending()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = pending.Cleanup() }()
+	if err := contents(pending); err != nil {
+		return err
+	}
+	return pending.CloseAtomicallyReplace()
+}
+
+// storeUnnamed gives the new file a name only once it is whole and synced, so that being killed in
+// between leaves nothing in the folder. Network file systems cannot do this.
+func (f *File) storeUnnamed(contents func(io.Writer) error) error {
+	folder, name := filepath.Split(f.path)
+	file, err := os.OpenFile(folder+".", os.O_WRONLY|unix.O_TMPFILE, 0o666)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	if old, absent := os.Stat(f.path); absent == nil {
+		if err := file.Chmod(old.Mode().Perm()); err != nil {
+			return err
+		}
+	}
+	if err := contents(file); err != nil {
+		return err
+	}
+	if err := file.Sync(); err != nil {
+		return err
+	}
+	temporary := folder + "." + name + rand.Text()
+	err = unix.Linkat(unix.AT_FDCWD, fmt.Sprintf("/proc/self/fd/%d", file.Fd()), unix.AT_FDCWD, temporary, unix.AT_SYMLINK_FOLLOW)
+	if err == nil {
+		if err = os.Rename(temporary, f.path); err != nil {
+			_ = os.Remove(temporary)
+		}
+	}
+	return err
+}

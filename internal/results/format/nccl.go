@@ -1,0 +1,218 @@
+package format
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/ginbench/ginbench/results"
+)
+
+// Average says whose time the layout of nccl-tests prints. The numbers are those of its -a.
+type Average int
+
+// The choices.
+const (
+	RankZero Average = iota
+	MeanOfRanks
+	FastestRank
+	SlowestRank
+)
+
+// NCCLSettings is what the layout of nccl-tests shows besides the rows.
+type NCCLSettings struct {
+	Program                  string
+	Least, Most, Step        int
+	Factor                   float64
+	Warmup, Iterations       int64 // below 0 if they are chosen automatically
+	Calls, Checks, Unalign   int
+	Average                  Average
+	PerIteration, Timestamps bool
+	// Like has the algorithm, engine, variant and options that were asked for.
+	Like results.Row
+}
+
+// NCCLTable writes collectives as nccl-tests does, for the programs that read its text. They want one
+// table, 13 fields in a row, no exponent, and the word "bandwidth" nowhere before the footer.
+type NCCLTable struct {
+	NCCLSettings
+	w io.Writer
+
+	mu       sync.Mutex // a failed job ends the table while rows may still be coming
+	begun    bool
+	busSum   float64
+	busCount int
+}
+
+// NewNCCLTable returns a table that takes the rows of a size in pairs: out of place, and in place.
+func NewNCCLTable(w io.Writer, settings NCCLSettings) *NCCLTable {
+	return &NCCLTable{NCCLSettings: settings, w: w}
+}
+
+// harmless keeps a name from outside from looking like the footer.
+func harmless(name string) string {
+	return strings.ReplaceAll(Printable(name), "bandwidth", "band-width")
+}
+
+// Begin writes everything above the rows.
+func (t *NCCLTable) Begin(record *results.Record, transport string) error {
+	var text strings.Builder
+	step := fmt.Sprintf("%d(bytes)", t.Step)
+	if t.Step == 0 {
+		step = strconv.FormatFloat(t.Factor, 'f', -1, 64) + "(factor)"
+	}
+	fmt.Fprintf(&text, "# ginbench %s, launcher %s, transport %s%s\n# Collective test starting: %s\n",
+		harmless(record.Build.Version), record.Launcher, transport, t.variant(transport), t.Program)
+	fmt.Fprintf(&text, "# nThread 1 nGpus 1 minBytes %d maxBytes %d step: %s warmup iters: %s iters: %s agg iters: %d validation: %d graph: 0 unalign: %d\n",
+		t.Least, t.Most, step, orAuto(t.Warmup), orAuto(t.Iterations), t.Calls, t.Checks, t.Unalign)
+	text.WriteString("#\n# Using devices\n")
+	for _, rank := range record.Ranks {
+		var device string
+		if len(rank.CPUs) > 0 {
+			device = fmt.Sprintf("cpu %2d %s", rank.CPUs[0], harmless(rank.CPUModel))
+		}
+		if gpu := rank.GPU; gpu != nil {
+			bus, _, _ := strings.Cut(gpu.PCI, ".")
+			device = fmt.Sprintf("device %2d [%s] %s", gpu.Ordinal, strings.ToLower(bus), harmless(gpu.Name))
+		}
+		fmt.Fprintf(&text, "#  Rank %2d Group  0 Pid %6d on %10s %s\n", rank.Rank, rank.PID, harmless(rank.Host), device)
+	}
+	titles, units := []string{"time", "algbw", "busbw", "#wrong"}, []string{"(us)", "(GB/s)", "(GB/s)", ""}
+	places := fmt.Sprintf("#%74s%31s%10s", "out-of-place", "in-place", "")
+	if t.PerIteration {
+		titles, units = append(titles, "i_min", "i_max", "i_p99", "i_cv%"), append(units, "(us)", "(us)", "(us)", "(%)")
+		places = fmt.Sprintf("#%95s%58s", "out-of-place (+ per-iteration)", "in-place (+ per-iteration)")
+	}
+	fmt.Fprintf(&text, "#\n%s\n#%s\n#%s\n", places,
+		t.line([]string{"size", "count", "type", "redop", "root"}, titles, titles, "timestamp")[1:],
+		t.line([]string{"(B)", "(elements)", "", "", ""}, units, units, "%Y-%m-%d %H:%M:%S")[1:])
+	t.mu.Lock()
+	t.begun = true
+	t.mu.Unlock()
+	_, err := io.WriteString(t.w, text.String())
+	return err
+}
+
+// variant names what is unusual and has no place in the layout, so that a reader does not pool unlike runs.
+func (t *NCCLTable) variant(transport string) string {
+	var words []string
+	row, o := t.Like, t.Like.Options
+	for word, applies := range map[string]bool{
+		row.Algorithm:                          row.Algorithm != "" && !o.AutoAlgorithm,
+		row.Engine + "_engine":                 row.Engine == "proxy" || row.Engine == "queue" && transport == "shm",
+		"strong":                               row.Variant.Signal == "strong",
+		"credits_skipped":                      row.Variant.Credit == "skip",
+		"touched":                              o.Touch,
+		fmt.Sprint("blocking_", o.Blocking):    o.Blocking != 0,
+		fmt.Sprint("average_", int(t.Average)): t.Average != MeanOfRanks,
+	} {
+		if applies {
+			words = append(words, harmless(word))
+		}
+	}
+	if slices.Sort(words); words == nil {
+		return ""
+	}
+	return ", variant " + strings.Join(words, "+")
+}
+
+func orAuto(iterations int64) string {
+	if iterations < 0 {
+		return "auto"
+	}
+	return strconv.FormatInt(iterations, 10)
+}
+
+func (t *NCCLTable) line(subject, outOfPlace, inPlace []string, when string) string {
+	text := fmt.Sprintf("%12s  %12s  %8s  %6s  %6s", subject[0], subject[1], subject[2], subject[3], subject[4])
+	for _, cells := range [][]string{outOfPlace, inPlace} {
+		for i, cell := range cells {
+			text += fmt.Sprintf("  %*s", []int{7, 6, 6, 6, 7, 7, 7, 7}[i], cell)
+		}
+	}
+	if t.Timestamps {
+		text += fmt.Sprintf("  %19s", when)
+	}
+	return text
+}
+
+// Add writes the line of one size.
+func (t *NCCLTable) Add(rows []results.Row) error {
+	first, root := rows[0], -1
+	if first.Root != nil {
+		root = *first.Root
+	}
+	if first.Test == "sendrecv" {
+		first.Op = "sum" // which is what nccl-tests has there
+	}
+	subject := []string{strconv.FormatInt(first.Bytes, 10), cmp.Or(integer(first.Count), "0"), cmp.Or(first.Type, "none"),
+		cmp.Or(first.Op, "none"), strconv.Itoa(root)}
+	_, err := fmt.Fprintln(t.w, t.line(subject, t.cells(first), t.cells(rows[1]), timestamp(rows[1])))
+	return err
+}
+
+func (t *NCCLTable) cells(row results.Row) []string {
+	times := row.TimeUS
+	us := t.Average.of(row)
+	scale := 1e-9
+	if us > 0 {
+		scale *= *times.Mean / us
+	}
+	t.mu.Lock()
+	t.busSum, t.busCount = t.busSum+*row.BusBytesPerS*scale, t.busCount+1
+	t.mu.Unlock()
+	cells := []string{fitted(us, 7), fitted(*row.BytesPerS*scale, 6), fitted(*row.BusBytesPerS*scale, 6), cmp.Or(integer(row.Wrong), "N/A")}
+	if t.PerIteration {
+		// With too few samples for a percentile, the maximum is its bound, and mostly its nearest rank too.
+		deviation := *cmp.Or(times.StdDev, new(float64))
+		cells = append(cells, fitted(*times.Min, 7), fitted(*times.Max, 7), fitted(*cmp.Or(times.P99, times.Max), 7), fitted(100*deviation / *times.Mean, 7))
+	}
+	return cells
+}
+
+func (a Average) of(row results.Row) (us float64) {
+	switch ranks := row.RankMeanUS; {
+	case len(ranks) == 0 || a == SlowestRank:
+		return *row.TimeUS.Mean
+	case a == RankZero:
+		return ranks[0]
+	case a == FastestRank:
+		return slices.Min(ranks)
+	}
+	for _, own := range row.RankMeanUS {
+		us += own / float64(len(row.RankMeanUS))
+	}
+	return us
+}
+
+// fitted has two decimals if they fit, as in nccl-tests, but grows wider rather than take an exponent.
+func fitted(value float64, width int) (text string) {
+	for decimals := 2; decimals >= 0 && (text == "" || len(text) > width); decimals-- {
+		text = strconv.FormatFloat(value, 'f', decimals, 64)
+	}
+	return text
+}
+
+// End writes the footer. A run that has failed gets none, or a script could take it for a good one.
+func (t *NCCLTable) End(record *results.Record) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var text string
+	switch {
+	case !t.begun:
+	case record.Status == results.OK:
+		average := t.busSum / float64(max(t.busCount, 1))
+		text = fmt.Sprintf("# Out of bounds values : 0 OK\n# Avg bus bandwidth    : %s \n#\n# Collective test concluded: %s\n#\n\n", Figure(&average, 1), t.Program)
+	case strings.Contains(record.Error, "wrong data"):
+		text = "# Out of bounds values : 1 FAILED\n"
+		fallthrough
+	default:
+		text += fmt.Sprintf("# Test failure: %s\n", harmless(record.Error))
+	}
+	_, err := io.WriteString(t.w, text)
+	return err
+}

@@ -1,0 +1,116 @@
+// Package history finds where the figures of a long run of launches shifted, and where they drift.
+//
+// A rank test proposes cuts (scan.go), so that false alarms do not depend on the shape of the noise.
+// Flat and sloping pieces are then fitted between the cuts (modes.go, fit.go), which tells a step from
+// a ramp. What is large enough (changes.go) is gathered over sizes (findings.go) and explained (facts.go).
+package history
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"unique"
+
+	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/results"
+)
+
+// Options are the settings of Analyze. A zero field has its default.
+type Options struct {
+	Threshold float64          // the smallest change that is reported: 0.05
+	Statistic series.Statistic // the median
+}
+
+// falseAlarms is the chance that is allowed for an unchanged history to have a cut in any row.
+const falseAlarms = 0.01
+
+// Analyze takes launches in the order of their times.
+func Analyze(launches []*series.Launch, o Options) *Result {
+	r := &Result{FormatVersion: 1, Threshold: cmp.Or(o.Threshold, 0.05), Statistic: cmp.Or(o.Statistic, series.Median),
+		Shifts: []Shift{}, Drifts: []Drift{}, LeftOut: []LeftOut{}}
+	var usable []*series.Launch
+	for _, l := range launches {
+		switch {
+		case l.Status != results.OK:
+			r.LeftOut = append(r.LeftOut, LeftOut{launchOf(l), l.Status, l.Error})
+		case l.Flagged != "":
+			r.LeftOut = append(r.LeftOut, LeftOut{launchOf(l), l.Status, l.Flagged})
+		default:
+			usable = append(usable, l)
+		}
+	}
+	if r.Launches = len(usable); r.Launches > 0 {
+		r.First, r.Last = usable[0].Time, usable[len(usable)-1].Time
+	}
+	r.Rows = rowsOf(usable, r.Statistic)
+
+	// Rows too short for any test cannot raise a false alarm, so they take no share of the allowance.
+	tested, fewest := 0, launchesNeeded(falseAlarms)
+	for i := range r.Rows {
+		if r.Rows[i].Launches >= fewest {
+			tested++
+		}
+	}
+	level := falseAlarms / float64(max(1, cmp.Or(tested, len(r.Rows))))
+	r.LaunchesNeeded = launchesNeeded(level)
+
+	var steps, ramps []rowChange
+	for i := range r.Rows {
+		row := &r.Rows[i]
+		if row.TooFew = row.Launches < r.LaunchesNeeded; row.TooFew {
+			continue
+		}
+		logs := make([]float64, len(row.Samples))
+		for j, sample := range row.Samples {
+			logs[j] = math.Log(sample.Value)
+		}
+		trend := fit(logs, scan(logs, level))
+		for _, p := range trend.pieces {
+			row.Levels = append(row.Levels, Level{p.start, p.end - 1, math.Exp(p.at(float64(p.start))), math.Exp(p.at(float64(p.end - 1)))})
+		}
+		least := math.Log1p(r.Threshold)
+		steps, ramps = append(steps, trend.steps(i, least)...), append(ramps, trend.ramps(i, least)...)
+	}
+	r.addShifts(steps)
+	r.addDrifts(ramps)
+	return r
+}
+
+// rowsOf never mixes two statistics in a row, since going from one to the other would look like a shift.
+func rowsOf(launches []*series.Launch, statistic series.Statistic) []Row {
+	type column struct {
+		asked, means []Sample
+		launches     int
+	}
+	columns := map[unique.Handle[series.Key]]*column{}
+	add := func(samples []Sample, l *series.Launch, value float64) []Sample {
+		if value > 0 && !math.IsInf(value, 0) {
+			return append(samples, Sample{l, value})
+		}
+		return samples
+	}
+	for _, l := range launches {
+		for i := range l.Points {
+			p := &l.Points[i]
+			c := columns[p.Handle()]
+			if c == nil {
+				c = &column{}
+				columns[p.Handle()] = c
+			}
+			c.launches++
+			c.asked, c.means = add(c.asked, l, p.Value(statistic)), add(c.means, l, p.Value(series.Mean))
+		}
+	}
+	rows := make([]Row, 0, len(columns))
+	for handle, c := range columns {
+		key := handle.Value()
+		row := Row{Curve: Curve(key.Curve), Bytes: key.Bytes, Unit: key.Unit(), Statistic: statistic, Samples: c.asked}
+		if 2*len(c.asked) < len(c.means) {
+			row.Statistic, row.Samples = series.Mean, c.means
+		}
+		row.Launches, row.Missing = len(row.Samples), c.launches-len(row.Samples)
+		rows = append(rows, row)
+	}
+	slices.SortFunc(rows, func(a, b Row) int { return a.Key().Compare(b.Key()) })
+	return rows
+}

@@ -1,0 +1,252 @@
+package ingest
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/csv"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/ginbench/ginbench/internal/results/format"
+	"github.com/ginbench/ginbench/results"
+)
+
+func gzipped(text string) string {
+	var packed strings.Builder
+	w := gzip.NewWriter(&packed)
+	_, _ = w.Write([]byte(text))
+	_ = w.Close()
+	return packed.String()
+}
+
+func inUTF16(text string) string {
+	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
+	return wide
+}
+
+func to[T int | int64 | float64](value T) *T { return &value }
+
+// launch has a value for every column of the CSV.
+func launch(rows int) results.Record {
+	started := time.Date(2026, 1, 31, 12, 0, 0, 0, time.UTC)
+	record := results.Record{FormatVersion: 1, Status: results.OK, Started: started, Launcher: "local", Build: results.Build{Version: "v1"},
+		Labels: map[string]string{"Note": "=café; \"b\""}, Ranks: []results.Rank{{Host: "ash"}, {Rank: 1, Host: "birch"}}}
+	for i := range rows {
+		record.Results = append(record.Results, results.Row{Test: "reduce", Op: "sum", Transport: "shm", Provider: "'p", Path: "one_gpu", Engine: "direct", Bytes: 1024 << i,
+			Variant: results.Variant{Signal: "weak", Credit: "skip"}, Type: "float", Count: to[int64](256), Root: to(1), InPlace: i%2 == 1, Algorithm: "ring", Cycle: 1, Finished: started,
+			Options: results.Options{Sharing: "gpu", QueueDepth: 2, Contexts: 3, Posts: 4, Aggregate: true, Bidirectional: true, LocalMemory: "host", RemoteMemory: "huge",
+				Touch: true, Unalign: 5, Blocking: 1, Calls: 6, StreamBytes: 4096, AutoAlgorithm: true},
+			Pair: &[2]int{0, 1}, Suspect: true, Error: "-stalled",
+			TookEffect: map[string]bool{"credit": true}, Iters: 1000000, WarmupIters: to[int64](7), Samples: 8, Batch: 9, Metric: results.SlowestRank,
+			TimeUS: results.Times{Mean: to(1.234), Min: to(0.5), Median: to(1.2), MedianLow: to(1.1), MedianHigh: to(1.3), StdDev: to(0.25), P90: to(2.0), P99: to(3.0),
+				P999: to(4.0), Max: to(5.0)},
+			EventMeanUS: to(1.5), BytesPerS: to(829821717.5), MsgsPerS: to(810372.75), DoorbellsPerOp: to(1.0), Wrong: to[int64](0), BusBytesPerS: to(8e8),
+			RankMeanUS: []float64{1.125, 1.234}, RankWaitingUS: []float64{0.5, 0.25}, Straggler: &results.Straggler{Rank: 1, ExcessUS: 0.125}})
+	}
+	return record
+}
+
+func asJSON(record results.Record) string {
+	var text strings.Builder
+	_ = format.JSON(&text, &record)
+	return text.String()
+}
+
+func asCSV(record results.Record) string {
+	var text strings.Builder
+	_ = format.CSV(&text, &record)
+	return text.String()
+}
+
+func TestOwnJSON(t *testing.T) {
+	want := launch(2)
+	one := asJSON(want)
+	for text, count := range map[string]int{one: 1, one + one: 2, "[" + one + "," + one + "]" + one: 3, gzipped(one): 1, inUTF16(one): 1,
+		"loading modules\n" + prefixed("[1,0]<stdout>:", one) + "done\n": 1} {
+		if got := mustRead(t, text); !reflect.DeepEqual(got, slices.Repeat([]results.Record{want}, count)) {
+			t.Errorf("%.40q: %+v", text, got)
+		}
+	}
+}
+
+func TestNoFormatInALogHidesAnother(t *testing.T) {
+	const osu = "# OSU MPI Latency Test v5.3\n# Size  Latency (us)\n1  1.50\n2  1.60\n"
+	for _, text := range []string{"starting\n" + asJSON(launch(1)) + osu, asJSON(launch(1)) + osu, osu + asJSON(launch(1)), osu + asCSV(launch(1))} {
+		if got := mustRead(t, text); len(got) != 2 || len(got[0].Results) != 2 || len(got[1].Results) != 1 {
+			t.Errorf("%.60q: %s", text, summary(got))
+		}
+	}
+}
+
+func TestUndatedLaunchesStayApartInCSV(t *testing.T) {
+	undated := launch(1)
+	undated.Started = time.Time{}
+	var text strings.Builder
+	if err := format.CSV(&text, &undated, &undated); err != nil || len(mustRead(t, text.String())) != 2 {
+		t.Error(err, text.String())
+	}
+}
+
+func resaved(text string, separator rune, change func(cells []string)) string {
+	lines, _ := csv.NewReader(strings.NewReader(text)).ReadAll()
+	for _, cells := range lines {
+		change(cells)
+	}
+	var saved strings.Builder
+	w := csv.NewWriter(&saved)
+	w.Comma, w.UseCRLF = separator, true
+	_ = w.WriteAll(lines)
+	return saved.String()
+}
+
+func TestOwnCSV(t *testing.T) {
+	want := launch(2)
+	plain := asCSV(want)
+	fraction := regexp.MustCompile(`^(\d+)\.(\d+)$`)
+	german := func(cells []string) {
+		for i, cell := range cells {
+			cells[i] = strings.NewReplacer("true", "WAHR", "false", "FALSCH", "2026-01-31T12:00:00Z", "31.01.2026 12:00", "1000000", "1.000.000").
+				Replace(fraction.ReplaceAllString(cell, "$1,$2"))
+		}
+	}
+	for name, text := range map[string]string{
+		"plain": plain, "German": byteOrderMark + resaved(plain, ';', german), "quoted commas": resaved(plain, ',', german),
+		"reordered": inUTF16(resaved(plain, '\t', slices.Reverse)), "titled": "Nightly,,\n,,\n" + plain + ",,,\n\n", "prefixed": prefixed("0: ", plain),
+		"Windows-1252": strings.ReplaceAll(plain, "é", "\xe9"),
+		"American":     strings.NewReplacer("true", "TRUE", "1000000", "1.00E+06", "2026-01-31T12:00:00Z", "1/31/2026 12:00 PM", "'=", "=").Replace(plain),
+		"serial dates": strings.ReplaceAll(plain, "2026-01-31T12:00:00Z", "46053.5"),
+	} {
+		got := mustRead(t, text)
+		if got[0].Source = nil; !reflect.DeepEqual(got, []results.Record{want}) {
+			t.Errorf("%s: %s", name, asJSON(got[0]))
+		}
+	}
+	later := launch(3)
+	later.Started = later.Started.Add(time.Hour)
+	_, rows, _ := strings.Cut(asCSV(later), "\n")
+	if got := mustRead(t, plain+byteOrderMark+plain+rows); len(got) != 3 || len(got[2].Results) != 3 {
+		t.Error(summary(got))
+	}
+	if got := mustRead(t, plain[:len(plain)-150])[0]; got.Status != results.Failed || len(got.Results) != 1 {
+		t.Error(asJSON(got))
+	}
+	if got := mustRead(t, "Test,Bytes,Mean Us,Status\nbw,8,1,ok\nTotal,8,1,\n"); len(got) != 1 || len(got[0].Results) != 1 || len(got[0].Warnings) != 1 {
+		t.Error(summary(got))
+	}
+	got := mustRead(t, "test,bytes,mean_us,started\nbw,1.07E+09,2,01/02/2026\n")[0]
+	if !got.Started.IsZero() || got.Results[0].Bytes != 1<<30 || len(got.Warnings) != 2 {
+		t.Error(asJSON(got))
+	}
+}
+
+func TestOwnNCCLLayout(t *testing.T) {
+	record := launch(2)
+	record.Ranks[0].CPUs, record.Ranks[1].CPUs = []int{0}, []int{1}
+	var text strings.Builder
+	table := format.NewNCCLTable(&text, format.NCCLSettings{Program: "reduce_perf", Average: format.SlowestRank, PerIteration: true, Timestamps: true})
+	if err := errors.Join(table.Begin(&record, "shm"), table.Add(record.Results), table.End(&record)); err != nil {
+		t.Fatal(err)
+	}
+	const want = "ok 2: reduce sum float on shm, 2 ranks (average_3, in place, root 1), 1K bytes mean_of_ranks mean=1.23 p99=3 B/s=830000000"
+	if got := mustRead(t, text.String()); summary(got) != want || got[0].Source.Tool != "ginbench" {
+		t.Error(summary(got))
+	}
+}
+
+func TestNCCLJSON(t *testing.T) {
+	record := mustRead(t, fixture(t, "nccl.json"))[0]
+	if row := record.Results[0]; strings.Contains(asJSON(record), "hunter2") || row.BusBytesPerS != nil || *row.TimeUS.Median != 10 || *row.Wrong != 0 ||
+		record.Results[1].Wrong != nil || record.Finished.Sub(record.Started) != 2*time.Second {
+		t.Error(asJSON(record))
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	one := asJSON(launch(1))
+	const head = `{"format_version":1,"status":"ok","results":`
+	for _, c := range []struct{ text, want string }{
+		{"", ErrUnrecognized.Error()}, {"1 2\n3 4\n", ErrUnrecognized.Error()}, {`{"a":1}`, ErrUnrecognized.Error()}, {"test,bytes,mean_us\n", ErrUnrecognized.Error()},
+		{`{"format_version":2,"results":"new"}`, "in:1: format_version 2 is newer"},
+		{head + "[]}\n" + head + "[]}\n{\n\n?", "in:5: damaged JSON"},
+		{head + "[]}\n" + head + "[\n{\"bytes\":\n\"8\"}]}", "in:4: damaged JSON"},
+		{one[:100], "breaks off"}, {gzipped(one)[:100], "gzip"},
+		{"test,bytes,mean_us,format_version\nbw,8,1,2\n", "format_version 2 is newer"},
+		{"title\ntest,bytes,mean_us\nbw,8,1\nbw,8,fast\n", `in:4: mean_us is "fast"`},
+		{"test;bytes;mean_us\nbw;8;1,234\n", "may be a decimal point"}, {"test,bytes,mean_us\nbw,8,1,5\n", "4 cells"},
+		{strings.Repeat("x", maxLineBytes+1), errLongLine.Error()},
+		{head + strings.Repeat("[", 1<<20), errTooDeep.Error()}, {head + strings.Repeat("[", maxNesting), "max depth"},
+		{head + "[" + strings.Repeat("0,", maxRows+1), errTooManyRows.Error()},
+		{"test,bytes,mean_us,ranks\nbw,8,1,2000000000\n", errTooManyRanks.Error()},
+	} {
+		if _, err := Read("in", strings.NewReader(c.text)); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%.50q: %v, want %s", c.text, err, c.want)
+		}
+	}
+}
+
+func TestReadFile(t *testing.T) {
+	path, modified := filepath.Join(t.TempDir(), "scatter.log"), time.Unix(1e9, 0)
+	if err := errors.Join(os.WriteFile(path, []byte("8 1 float none 0 4.0 1.00 0.50 0 5.0 1.00 0.50 0\n"), 0o600), os.Chtimes(path, modified, modified)); err != nil {
+		t.Fatal(err)
+	}
+	if records, err := ReadFile(path); err != nil || !records[0].Source.Modified.Equal(modified) || records[0].Results[0].Test != "scatter" {
+		t.Error(records, err)
+	}
+	if err := os.Truncate(path, maxBytes+1); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := ReadFile(path); !errors.Is(err, errTooLarge) {
+		t.Error(err)
+	}
+}
+
+func fuzzRead(f *testing.F, seeds ...string) {
+	for _, seed := range seeds {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		records, err := Read("in", bytes.NewReader(data))
+		if (err == nil) == (len(records) == 0) {
+			t.Fatalf("%d records, and error %v", len(records), err)
+		}
+		for _, record := range records {
+			if _, err := json.Marshal(record); err != nil || record.Labels == nil || record.Results == nil {
+				t.Fatalf("%v: %+v", err, record)
+			}
+		}
+	})
+}
+
+func FuzzLog(f *testing.F) {
+	var seeds []string
+	for _, name := range logs {
+		seeds = append(seeds, fixture(f, name), prefixed("[1,0]<stdout>:", fixture(f, name)), prefixed("Jan 2 a[1]: ", fixture(f, name)))
+	}
+	fuzzRead(f, append(seeds, strings.Replace(seeds[0], "-1", "-17ash:1:2 [0] NCCL INFO x\nNCCL version 2.1\n", 1))...)
+}
+
+func FuzzJSON(f *testing.F) { fuzzRead(f, asJSON(launch(1)), fixture(f, "nccl.json")) }
+
+func FuzzCSV(f *testing.F) {
+	fuzzRead(f, asCSV(launch(1)), "test;bytes;mean_us;started\nbw;1,07E+09;1.234,5;31.01.2026\n")
+}
+
+func BenchmarkRecord(b *testing.B) {
+	text := asJSON(launch(21))
+	b.SetBytes(int64(len(text)))
+	before := cpuSeconds()
+	for b.Loop() {
+		mustRead(b, text)
+	}
+	b.ReportMetric((cpuSeconds()-before)*1e6/float64(b.N), "cpu-us/op")
+}

@@ -1,0 +1,164 @@
+package ingest
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/ginbench/ginbench/internal/results/text"
+	"github.com/ginbench/ginbench/results"
+)
+
+var osuColumns = map[string]column{
+	"Size": {size, 1}, "Iterations": {iterations, 1}, "Validation": {validation, 1},
+	"Latency(us)": {meanTime, 1}, "AvgLatency(us)": {meanTime, 1}, "Overall(us)": {meanTime, 1},
+	"MinLatency(us)": {minTime, 1}, "MaxLatency(us)": {maxTime, 1},
+	"P50TailLat(us)": {medianTime, 1}, "P90TailLat(us)": {p90Time, 1}, "P99TailLat(us)": {p99Time, 1},
+	"Bandwidth(MB/s)": {byteRate, 1e6}, "Bi-Bandwidth(MB/s)": {byteRate, 1e6}, "MB/s": {byteRate, 1e6}, "Messages/s": {messageRate, 1},
+}
+
+var osuCollectives = map[string]string{"allreduce": "all_reduce", "allgather": "all_gather", "allgatherv": "all_gatherv",
+	"all_to_all": "alltoall", "all_to_allv": "alltoallv", "all_to_allw": "alltoallw", "bcast": "broadcast"}
+
+var osuTypes = map[string]string{"MPI_CHAR": "int8", "MPI_INT": "int32", "MPI_FLOAT": "float", "MPI_DOUBLE": "double"}
+
+type osuTable struct {
+	columnTable
+	newType bool // a datatype was named after the last row, so a heading goes on with this table
+}
+
+func (r *logReader) startOSU(l *line) bool {
+	if _, title, found := strings.Cut(l.text, "OSU "); found && strings.Contains(title, " Test") && isOSUTitle(l.text, title) {
+		r.openOSU(l).setTitle(title)
+		return true
+	}
+	offset := osuHeading(l.text)
+	if offset < 0 {
+		return false
+	}
+	t, _ := r.current(l).(*osuTable)
+	if t == nil || t.hasRows() && !t.newType {
+		t = r.openOSU(l)
+	}
+	t.newType, t.decimals = false, 2
+	t.setColumns(l.text[offset:], osuColumns)
+	if t.template.Test == "" {
+		t.nameUntitled()
+	}
+	r.reachHeading(&t.table, l, offset)
+	return true
+}
+
+// isOSUTitle tells a title from a script's remark about one.
+func isOSUTitle(text, title string) bool {
+	return strings.Contains(title, " Test v") || strings.Contains(text, "# OSU ") && strings.HasSuffix(title, " Test")
+}
+
+// osuHeading gives the offset of the first title of a heading, or -1.
+func osuHeading(text string) int {
+	if !strings.Contains(text, "(us)") && !strings.Contains(text, "MB/s") {
+		return -1
+	}
+	for _, first := range []string{"Size ", "Size\t", "Avg Latency(us)", "Overall(us)"} {
+		if offset := strings.Index(text, first); offset >= 0 {
+			if rest := text[offset:]; !strings.ContainsAny(rest, "|:") && (strings.Contains(rest, "Latency") || strings.Contains(rest, "Overall") || strings.Contains(rest, "MB/s")) {
+				return offset
+			}
+		}
+	}
+	return -1
+}
+
+func (r *logReader) openOSU(l *line) *osuTable {
+	t := &osuTable{}
+	r.open(l, "osu", t)
+	t.template.Transport = "mpi"
+	return t
+}
+
+// setTitle reads what follows "OSU ", such as "MPI-CUDA Allreduce Latency Test v7.5".
+func (t *osuTable) setTitle(title string) {
+	title, version, _ := strings.Cut(title, " Test")
+	version, _ = firstWord(version)
+	t.setLibrary("osu", strings.TrimPrefix(version, "v"))
+	row := &t.template
+	title = strings.ToLower(title)
+	for _, accelerator := range []string{"-cuda", "-rocm", "-openacc", "-sycl", "-managed"} {
+		if strings.Contains(title, accelerator) {
+			title = strings.Replace(title, accelerator, "", 1)
+			row.Options.LocalMemory = "device"
+			if accelerator == "-managed" {
+				row.Options.LocalMemory = "managed"
+			}
+			row.Options.RemoteMemory = row.Options.LocalMemory
+		}
+	}
+	library, title := firstWord(title)
+	library, oneSided, _ := strings.Cut(library, "_")
+	row.Transport = library
+	var words []string
+	for word := range strings.FieldsSeq(title) {
+		switch word {
+		case "bi-directional":
+			row.Options.Bidirectional = true
+		case "latency", "bandwidth", "personalized", "exchange", "/", "message", "rate":
+		default:
+			words = append(words, strings.ReplaceAll(word, "-", "_"))
+		}
+	}
+	rest := strings.Join(words, "_")
+	switch {
+	case strings.Contains(title, "bandwidth") || strings.Contains(title, "message rate"):
+		row.Test, row.Metric, row.Op, row.Engine = "bw", results.StreamIteration, cmp.Or(oneSided, "send_recv"), rest
+	case oneSided != "":
+		row.Test, row.Metric, row.Op, row.Engine = "ping", results.LocalCompletion, oneSided, rest
+	case rest == "" || strings.HasPrefix(rest, "multi") || rest == "persistent":
+		row.Test, row.Metric, row.Op, row.Engine = "pingpong", results.HalfRoundTrip, "send_recv", rest
+	default:
+		name, nonBlocking := strings.CutPrefix(rest, "non_blocking_")
+		row.Test, row.Metric, row.Algorithm = cmp.Or(osuCollectives[name], name, rest), results.MeanOfRanks, "library"
+		if nonBlocking {
+			row.Engine = "non_blocking"
+		}
+		if strings.Contains(name, "reduce") {
+			row.Op = "sum"
+		}
+		return
+	}
+	if row.Engine != "multi" && row.Engine != "multiple" { // those run any number of pairs
+		t.setRankCount(2)
+	}
+}
+
+func (t *osuTable) note(l *line) {
+	row := &t.template
+	switch phrase := l.text; {
+	case strings.Contains(phrase, "Datatype: "):
+		name := strings.TrimSuffix(wordAfter(phrase, "Datatype"), ".")
+		row.Type, t.newType = cmp.Or(osuTypes[name], name), true
+		if name == "MPI_CHAR" && row.Op != "sum" {
+			row.Type = "" // plain bytes, as in the versions that do not say
+		}
+	case t.stage >= atHeading:
+	case strings.Contains(phrase, "Send Buffer on "):
+		row.Options.LocalMemory = strings.ToLower(wordAfter(phrase, "Send Buffer on "))
+		row.Options.RemoteMemory = strings.ToLower(wordAfter(phrase, "Receive Buffer on "))
+	case strings.Contains(phrase, "Rank 0 Memory on "):
+		row.Options.LocalMemory = strings.ToLower(wordAfter(phrase, "Rank 0 Memory on "))
+		row.Options.RemoteMemory = strings.ToLower(wordAfter(phrase, "Rank 1 Memory on "))
+	case strings.Contains(phrase, "[ pairs: "):
+		t.setRankCount(2 * min(smallCount(wordAfter(phrase, "pairs")), maxRanks))
+		row.Options.Posts = smallCount(wordAfter(phrase, "window size"))
+	case strings.Contains(phrase, "Window creation: "):
+		row.Engine = text.Words(row.Engine, wordAfter(phrase, "Window creation"))
+	case strings.Contains(phrase, "Synchronization: "):
+		row.Engine = text.Words(row.Engine, wordAfter(phrase, "Synchronization"))
+	}
+}
+
+func (t *osuTable) row(l *line, fields []string) bool {
+	read := t.columnTable.row(l, fields)
+	t.newType = t.newType && !read
+	return read
+}
+
+func (t *osuTable) end() bool { return true }

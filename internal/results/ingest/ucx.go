@@ -1,0 +1,246 @@
+package ingest
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/ginbench/ginbench/internal/results/text"
+	"github.com/ginbench/ginbench/results"
+)
+
+// ucxTable reads ucx_perftest. The server prints a box that names the test and its size, and the client
+// the figures, so a log often has only those.
+type ucxTable struct {
+	table
+	boxed, described, sized bool
+	api                     string
+
+	commas      bool   // -v
+	marksFinal  bool   // a test's last line starts with "Final:"
+	onlyFinal   bool   // -f
+	hasMedian   bool   // rather than another percentile
+	timeTitle   string // latency or overhead, where that tells the kind of test
+	batchName   string
+	provisional bool // the last row is a progress report, which the next line replaces
+	inexactSize bool // of the last row
+	lastLine    int
+}
+
+func (r *logReader) startUCX(l *line) bool {
+	box := strings.Contains(l.text, "| API: ")
+	units := strings.Contains(l.text, "(usec) ") && strings.Contains(l.text, "(MB/s)")
+	titles := strings.Contains(l.text, "# iterations |")
+	commas := strings.Contains(l.text, "iterations,") && strings.Contains(l.text, "_lat,avg_lat,")
+	if !box && !units && !titles && !commas {
+		return false
+	}
+	t, _ := r.current(l).(*ucxTable)
+	if t == nil || t.hasRows() || box && t.boxed || !box && t.stage >= atHeading {
+		t = &ucxTable{}
+		r.open(l, "ucx_perftest", t)
+		t.template.Transport = "ucx"
+		t.setRankCount(2)
+	}
+	switch {
+	case box:
+		t.boxed, t.api = true, wordAfter(l.text, "| API")
+	case units:
+		if t.timeTitle = "latency"; strings.Contains(l.text, "overhead") {
+			t.timeTitle = "overhead"
+		}
+	case titles:
+		t.marksFinal, t.onlyFinal = strings.Contains(l.text, " Stage "), strings.Contains(l.text, " Test ")
+		if !t.marksFinal && !t.onlyFinal {
+			t.timeTitle = "" // old versions call every time a latency
+		}
+		t.hasMedian = strings.Contains(l.text, "typical") || strings.Contains(l.text, "50.0%ile")
+		r.reachHeading(&t.table, l, strings.IndexByte(l.text, '|'))
+	default:
+		t.commas, t.hasMedian = true, strings.Contains(l.text, "typical_lat") || strings.Contains(l.text, "50.0_percentile")
+		r.reachHeading(&t.table, l, strings.LastIndexByte(l.text, ' ')+1)
+	}
+	return true
+}
+
+func (t *ucxTable) note(l *line) {
+	phrase := t.margin.cut(l.text)
+	if strings.HasPrefix(phrase, "+") && !strings.HasPrefix(phrase, "+-") && strings.Contains(phrase, "-+") {
+		t.takeLastRow()
+		t.batchName, _, _ = strings.Cut(phrase[1:], "+")
+		t.batchName = strings.TrimRight(t.batchName, "-")
+		return
+	}
+	_, cell, _ := strings.Cut(l.text, "| ")
+	name, value, _ := strings.Cut(cell, ":")
+	value = strings.Trim(value, " |")
+	switch row := &t.template; name {
+	case "Test":
+		t.described = true
+		describeUCX(row, value)
+	case "Data layout":
+		if t.api == "transport" {
+			row.Engine = text.Words("uct", value)
+		}
+	case "Send memory":
+		row.Options.LocalMemory = ucxMemory(value)
+	case "Recv memory":
+		row.Options.RemoteMemory = ucxMemory(value)
+	case "Message size":
+		row.Bytes, t.sized = parseCount(value)
+	}
+}
+
+func ucxMemory(name string) string {
+	if name == "cuda" || name == "rocm" {
+		return "device"
+	}
+	return name
+}
+
+// describeUCX reads a description such as "tag match latency".
+func describeUCX(row *results.Row, description string) {
+	var op []string
+	for word := range strings.FieldsSeq(strings.ReplaceAll(description, "active message", "am")) {
+		switch word {
+		case "latency", "bandwidth", "message", "rate", "/", "match":
+		default:
+			op = append(op, word)
+		}
+	}
+	row.Op = strings.Join(op, "_")
+	switch {
+	case !strings.Contains(description, "latency"):
+		row.Test, row.Metric = "bw", results.StreamIteration
+	case strings.Contains(description, "/"): // get and the fetching atomics, which nobody answers
+		row.Test, row.Metric = "ping", results.LocalCompletion
+	default:
+		row.Test, row.Metric = "pingpong", results.HalfRoundTrip
+	}
+}
+
+// ucxFigures are those of the whole test so far. The others on a line are of the last second.
+type ucxFigures struct{ iterations, percentile, us, mebibytesPerS, msgsPerS float64 }
+
+func (t *ucxTable) splitRow(fields []string) (name string, figures ucxFigures, ok bool) {
+	if t.commas {
+		text := strings.Join(fields, "")
+		if before, after, found := strings.Cut(text, "[thread"); found {
+			_, after, _ = strings.Cut(after, "]")
+			text = before + after
+		}
+		fields = strings.Split(text, ",")
+	}
+	// The iterations are the whole number before the first time; names may be numbers too.
+	first := 1
+	for first < len(fields) && (decimalsOf(fields[first]) != 3 || !startsWithDigit(fields[first])) {
+		first++
+	}
+	var all [8]float64
+	values := all[:0]
+	for _, field := range fields[first-1:] {
+		value, isFigure := parseFigure(strings.ReplaceAll(field, ",", ""))
+		if !isFigure || len(values) == len(all) {
+			break
+		}
+		values = append(values, value)
+	}
+	switch {
+	case len(values) == 8:
+		figures = ucxFigures{values[0], values[1], values[3], values[5], values[7]}
+	case len(values) == 4 && len(fields) == first+3 && decimalsOf(fields[first+1]) == 2: // the sum of several threads
+		figures = ucxFigures{values[0], math.NaN(), values[1], values[2], values[3]}
+	default:
+		return "", figures, false
+	}
+	return strings.Join(fields[:first-1], "/"), figures, figures.iterations < 1e18
+}
+
+func (t *ucxTable) row(l *line, fields []string) bool {
+	name, figures, ok := t.splitRow(fields)
+	// The rate comes last, and losing a digit leaves it at a tenth of what the time implies.
+	if !l.ended && (ok && figures.msgsPerS*figures.us < 0.3e6 || !ok && (fields[0] == "Final:" || looksLikeRow(l.text))) {
+		t.fail("the log breaks off inside a row")
+		return false
+	}
+	if !ok {
+		return false
+	}
+	final := t.onlyFinal || name == "Final:"
+	if name == "Final:" || strings.Contains(name, "[thread") {
+		name = ""
+	}
+	if name != "" && name != t.batchName {
+		t.takeLastRow()
+		t.batchName = name
+	}
+	if t.provisional {
+		t.dropRows(len(t.record.Results) - 1)
+	}
+	row := t.addRow()
+	t.nameRow(row)
+	row.Iters, row.TimeUS.Mean = int64(figures.iterations), t.figure(figures.us)
+	row.BytesPerS, row.MsgsPerS = t.figure(figures.mebibytesPerS*mebibyte), t.figure(figures.msgsPerS)
+	// In a stream the percentile is of the time to post, which says nothing of the rate.
+	if t.hasMedian && row.Metric != results.StreamIteration && figures.percentile > 0 {
+		row.TimeUS.Median = t.figure(figures.percentile)
+	}
+	t.inexactSize, t.lastLine = false, l.number
+	if !t.sized || t.batchName != "" {
+		row.Bytes, t.inexactSize = sizeFromRates(figures)
+	}
+	if t.provisional = !final; final {
+		t.takeLastRow()
+	}
+	return true
+}
+
+func (t *ucxTable) nameRow(row *results.Row) {
+	name := t.batchName
+	if t.described {
+		row.Engine = text.Words(row.Engine, name)
+		return
+	}
+	row.Op = name
+	switch {
+	case strings.Contains(name, "_lat"), name == "" && t.timeTitle == "latency":
+		row.Test, row.Metric = "pingpong", results.HalfRoundTrip
+	case strings.Contains(name, "_bw"), strings.Contains(name, "_mr"), name == "" && t.timeTitle == "overhead":
+		row.Test, row.Metric = "bw", results.StreamIteration
+	default:
+		row.Test = "ucx_perftest"
+	}
+}
+
+// sizeFromRates divides the bandwidth by the message rate, allowing for how both were rounded.
+func sizeFromRates(f ucxFigures) (bytes int64, inexact bool) {
+	low := math.Ceil(max(f.mebibytesPerS-0.005, 0) * mebibyte / (f.msgsPerS + 0.5))
+	high := math.Floor((f.mebibytesPerS + 0.005) * mebibyte / (f.msgsPerS - 0.5))
+	if !(high >= 0 && high < 1e18 && low < 1e18) {
+		return 0, true
+	}
+	return roundest(low, high), low != high
+}
+
+// takeLastRow takes the last row as its test's result.
+func (t *ucxTable) takeLastRow() {
+	if t.provisional && t.marksFinal {
+		t.fail(cmp.Or(t.batchName, "the test") + " has no final line: its row is the last report of progress")
+	}
+	if t.inexactSize {
+		t.warn(t.lastLine, fmt.Sprintf("the size is not in the log: %d bytes is estimated from the two rates", t.record.Results[len(t.record.Results)-1].Bytes))
+	}
+	t.provisional, t.inexactSize = false, false
+}
+
+func (t *ucxTable) end() bool {
+	t.takeLastRow()
+	if n := len(t.record.Results); n > 0 && t.batchName != "" && !strings.HasSuffix(t.record.Results[n-1].Op+t.record.Results[n-1].Engine, t.batchName) {
+		t.fail(cutOff)
+	}
+	if !t.described && t.batchName == "" && t.hasRows() {
+		t.warnOfTable("the client's output does not name the test or its memory: put the server's output before it")
+	}
+	return t.stage >= atHeading
+}

@@ -1,0 +1,106 @@
+package report
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ginbench/ginbench/results"
+)
+
+func expectInOrder(t *testing.T, page string, texts ...string) {
+	t.Helper()
+	for _, text := range texts {
+		_, rest, found := strings.Cut(page, text)
+		if !found {
+			t.Fatalf("%q is missing, or out of order", text)
+		}
+		page = rest
+	}
+}
+
+func TestVerdictsComeFirst(t *testing.T) {
+	page := render(t, nightly())
+	if file := os.Getenv("GINBENCH_TEST_PAGE"); file != "" { // to look at it
+		if err := os.WriteFile(file, []byte(page), 0o666); err != nil {
+			t.Fatal(err)
+		}
+	}
+	expectInOrder(t, page, "Content-Security-Policy", `id="comparison" class="bad"`, "no answer within 30s", "Shift in latency put on ucx",
+		"library ucx: 1.17.0 -&gt; 1.18.1", "Drift in bandwidth", `id="sizes"`, "<svg", "p99.9", `id="variants"`, "D: weak, credits skipped",
+		`id="distributions"`, "time of an iteration", `id="history"`, "cut worse", "cut better")
+}
+
+func TestSparseLaunches(t *testing.T) {
+	mean := func(bytes int64, us float64) results.Row {
+		return results.Row{Test: "osu", Bytes: bytes, TimeUS: results.Times{Mean: &us}}
+	}
+	rate := func(bytes int64, metric results.Metric) results.Row {
+		return results.Row{Test: "osu", Bytes: bytes, Metric: metric, BytesPerS: ptr(1e7 * float64(bytes))}
+	}
+	for name, test := range map[string]struct {
+		rows []results.Row
+		want string
+	}{
+		"no rows":         {nil, "There are no figures"},
+		"no figures":      {[]results.Row{{Test: "osu"}, mean(8, 0), mean(16, -1)}, "There are no figures"},
+		"size 0 alone":    {[]results.Row{timedRow("latency", 0, 1)}, "p99.9</text>"},
+		"equal means":     {[]results.Row{mean(0, 2), mean(1, 2)}, "No percentiles were recorded"},
+		"odd sizes":       {[]results.Row{mean(1000, 2), mean(1001, 3)}, ">1001</text>"},
+		"absurd figures":  {[]results.Row{mean(1, 1e-300), mean(2, 1e-11), mean(4, 1e14), mean(1<<62, 1e300)}, "<svg"},
+		"rates":           {[]results.Row{rate(0, results.StreamIteration), rate(8, results.StreamIteration), rate(64, results.StreamIteration)}, "GB/s (higher"},
+		"rates for times": {[]results.Row{rate(8, results.SlowestRank), rate(64, results.SlowestRank)}, "GB/s (higher"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var c Content
+			for night := range 2 {
+				c.Launches = append(c.Launches, launchOf(recordOf(night, test.rows...)))
+				expectInOrder(t, render(t, c), "Too few launches", test.want)
+			}
+		})
+	}
+	expectInOrder(t, render(t, Content{}), "No launches")
+	failed := recordOf(0, mean(1, 1), mean(2, 2))
+	failed.Status = results.Interrupted
+	var c Content
+	c.Launches = append(c.Launches, launchOf(failed))
+	expectInOrder(t, render(t, c), "interrupted", "failed or flagged: there is no other")
+}
+
+func TestALargeStoreMakesASmallPage(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	var c Content
+	for night := range 10000 {
+		record := recordOf(night)
+		for curve := 0; curve < 2 || night >= 9997 && curve < 400; curve++ {
+			for _, bytes := range []int64{8, 64} {
+				row := timedRow(fmt.Sprint("test", curve/2), bytes, 1+0.05*random.Float64())
+				row.InPlace = curve%2 == 1
+				record.Results = append(record.Results, row)
+			}
+		}
+		if night%10 == 0 {
+			record.Status, record.Error = results.Failed, strings.Repeat("long ", 2000)
+		}
+		c.Launches = append(c.Launches, launchOf(record))
+	}
+	page := render(t, c)
+	if len(page) > 1<<20 {
+		t.Errorf("the page has %d bytes", len(page))
+	}
+	expectInOrder(t, page, "992 more left out", "376 more figures are left out", "Thinned to 600 dots")
+}
+
+func TestThinningKeepsTheExtremes(t *testing.T) {
+	points := make([]xy, 10000)
+	for i := range points {
+		points[i] = xy{float64(i), 1}
+	}
+	points[1234].y, points[1235].y = 9, 0.1
+	if kept := thin(points); len(kept) > mostPoints+1 || !slices.Contains(kept, points[1234]) || !slices.Contains(kept, points[1235]) {
+		t.Errorf("kept %v", kept)
+	}
+}

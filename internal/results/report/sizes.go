@@ -1,0 +1,81 @@
+package report
+
+import (
+	"fmt"
+	"html/template"
+	"slices"
+
+	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/units"
+)
+
+// tails are the bands, in the order in which they are painted.
+var tails = []struct {
+	statistic series.Statistic
+	strength  float64
+	class     string
+}{{series.P999, 0.12, "p999"}, {series.P99, 0.25, "p99"}, {series.P90, 0.45, "p90"}}
+
+func sizesSection(curves []*curve) section {
+	swept := slices.DeleteFunc(slices.Clone(curves), func(c *curve) bool { return len(c.sizes) < 2 })
+	return section{"sizes", "Latency and bandwidth against size",
+		"Both axes are logarithmic. The bands reach from the median to the slow tail of the iterations within a launch.",
+		"No test was run at more than one size.", firstOf(swept, mostFigures, sizesFigure)}
+}
+
+func pointsOf(sizes []*size, statistic series.Statistic, place func(*size) float64) (points []xy) {
+	for _, s := range sizes {
+		if value := s.value(statistic); drawable(value) {
+			points = append(points, xy{place(s), value})
+		}
+	}
+	return thin(points)
+}
+
+func sizesFigure(c *curve) figure {
+	unit := c.representative().unit()
+	sizes := c.inUnit(unit)
+	ch, centre := newChart("bytes", axisName(unit)), centreOf(sizes)
+	place := sizeAxis(ch, sizes)
+	f := figure{Title: c.String(), Caption: c.representative().source()}
+	for _, tail := range tails {
+		having := slices.DeleteFunc(slices.Clone(sizes), func(s *size) bool { return !drawable(s.value(tail.statistic)) })
+		if len(having) > 1 {
+			back := pointsOf(having, centre, place)
+			slices.Reverse(back)
+			ch.area(append(pointsOf(having, tail.statistic, place), back...), pale(blue, tail.strength))
+			f.Legend = append(f.Legend, legendEntry{tail.class, string(tail.statistic)})
+		}
+	}
+	line := pointsOf(sizes, centre, place)
+	ch.line(line, blue, 1.6)
+	ch.dots(line, blue, 4)
+	if len(f.Legend) == 0 {
+		f.Caption += " No percentiles were recorded."
+	}
+	f.Legend = append(f.Legend, legendEntry{"line c0", string(centre)})
+	slices.Reverse(f.Legend)
+	if others := len(c.sizes) - len(sizes); others > 0 {
+		f.Caption += fmt.Sprintf(" Sizes in another unit (%d) are only in the table.", others)
+	}
+	if len(sizes) > mostPoints {
+		f.Caption += fmt.Sprintf(" The %d sizes are thinned, keeping the extremes.", len(sizes))
+	}
+	f.Plots = []template.HTML{ch.svg()}
+	f.Table = figuresTable("bytes", c.sizes, func(s *size) string { return units.Size(s.key.Bytes) })
+	return f
+}
+
+func figuresTable(head string, sizes []*size, name func(*size) string) *table {
+	heads := []string{head, "unit"}
+	for _, statistic := range series.Statistics {
+		heads = append(heads, string(statistic))
+	}
+	return &table{"Figures", heads, firstOf(sizes, mostItems, func(s *size) []string {
+		cells := []string{name(s), s.unit()}
+		for _, statistic := range series.Statistics {
+			cells = append(cells, number(s.value(statistic)))
+		}
+		return cells
+	})}
+}

@@ -1,0 +1,87 @@
+package series
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unique"
+
+	"github.com/ginbench/ginbench/internal/results/units"
+	"github.com/ginbench/ginbench/results"
+)
+
+// factsOf leaves out what differs in every launch, such as job ids and pids.
+func factsOf(record *results.Record) map[string]string {
+	facts := map[string]string{}
+	set := func(name, value string) {
+		if value != "" {
+			facts[unique.Make(name).Value()] = unique.Make(value).Value() // thousands of launches have the same
+		}
+	}
+	distinct := func(name string, values []string) {
+		values = slices.DeleteFunc(values, func(value string) bool { return value == "" })
+		slices.Sort(values)
+		set(name, strings.Join(slices.Compact(values), ", "))
+	}
+	ofRanks := func(name string, of func(*results.Rank) string) {
+		values := make([]string, len(record.Ranks))
+		for i := range record.Ranks {
+			values[i] = of(&record.Ranks[i])
+		}
+		distinct(name, values)
+	}
+	ofGPUs := func(name string, of func(*results.GPU) string) {
+		ofRanks(name, func(r *results.Rank) string {
+			if r.GPU == nil {
+				return ""
+			}
+			return of(r.GPU)
+		})
+	}
+	if record.Source != nil && record.Source.Tool != "ginbench" {
+		set("tool", record.Source.Tool)
+	}
+	set("version", record.Build.Version)
+	set("go", record.Build.Go)
+	set("launcher", record.Launcher)
+	for name, version := range record.Build.Libraries {
+		set("library "+name, version)
+	}
+	for name, value := range record.Labels {
+		set("label "+name, value)
+	}
+	for name, value := range record.Environment {
+		if !strings.HasSuffix(name, "_ID") && name != "SLURM_JOB_NODELIST" {
+			set(name, value)
+		}
+	}
+	ofRanks("hosts", func(r *results.Rank) string { return r.Host })
+	ofRanks("cpu model", func(r *results.Rank) string { return r.CPUModel })
+	ofRanks("kernel", func(r *results.Rank) string { return r.Kernel })
+	ofRanks("governor", func(r *results.Rank) string { return r.Governor })
+	ofRanks("clock", func(r *results.Rank) string { return r.Clock.Source })
+	ofRanks("affinity: bound by", func(r *results.Rank) string { return r.Binding })
+	ofRanks("affinity: allowed cpus", func(r *results.Rank) string { return r.AllowedCPUs })
+	ofRanks("affinity: cpus", func(r *results.Rank) string { return strings.Trim(fmt.Sprint(r.CPUs), "[]") })
+	if slices.ContainsFunc(record.Ranks, func(r results.Rank) bool { return r.Yields }) {
+		set("affinity: shared cpus", "yes")
+	}
+	ofGPUs("gpu", func(g *results.GPU) string { return g.Name })
+	ofGPUs("gpu driver", func(g *results.GPU) string { return g.Driver })
+	ofGPUs("cuda", func(g *results.GPU) string { return g.CUDA })
+	providers, putOrders := make([]string, len(record.Results)), make([]string, len(record.Results))
+	choices := map[string][]string{} // by test
+	for i := range record.Results {
+		row := &record.Results[i]
+		providers[i], putOrders[i] = row.Provider, row.Options.PutOrder
+		if row.Options.AutoAlgorithm && (i == 0 || row.Algorithm != record.Results[i-1].Algorithm) {
+			choices[row.Test] = append(choices[row.Test], row.Algorithm+" from "+units.Size(row.Bytes))
+		}
+	}
+	distinct("provider", providers)
+	distinct("put order", putOrders)
+	for test, chosen := range choices {
+		distinct("algorithm of "+test, chosen)
+	}
+	return facts
+}

@@ -1,0 +1,104 @@
+// Package series reduces records to what comparison and history need: for each launch, a few figures
+// under each key, and the facts of where it ran.
+package series
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/ginbench/ginbench/internal/results/text"
+	"github.com/ginbench/ginbench/internal/results/units"
+	"github.com/ginbench/ginbench/results"
+)
+
+// Curve is all that must be equal for rows to be compared, but for their size.
+type Curve struct {
+	Test, Op, Transport, Type string
+	Ranks                     int // 0 if a log does not say
+	Metric                    results.Metric
+	// Variant has every other setting that shapes the figure, in words.
+	Variant string
+}
+
+// Key names a row.
+type Key struct {
+	Curve
+	Bytes int64
+}
+
+func (c Curve) String() string {
+	phrase := text.Words(c.Test, c.Op, c.Type)
+	if c.Transport != "" {
+		phrase += " on " + c.Transport
+	}
+	if c.Ranks != 0 {
+		phrase += fmt.Sprintf(", %d ranks", c.Ranks)
+	}
+	if c.Variant != "" {
+		phrase += " (" + c.Variant + ")"
+	}
+	return phrase
+}
+
+func (k Key) String() string { return k.Curve.String() + ", " + units.Size(k.Bytes) + " bytes" }
+
+// Compare orders keys by curve, and then by size.
+func (k Key) Compare(other Key) int {
+	return cmp.Or(cmp.Compare(k.Test, other.Test), cmp.Compare(k.Op, other.Op), cmp.Compare(k.Transport, other.Transport),
+		cmp.Compare(k.Type, other.Type), cmp.Compare(k.Ranks, other.Ranks), cmp.Compare(k.Variant, other.Variant),
+		cmp.Compare(k.Metric, other.Metric), cmp.Compare(k.Bytes, other.Bytes))
+}
+
+// KeyOf gives the key of a record's row.
+func KeyOf(record *results.Record, row *results.Row) Key {
+	return Key{Curve{row.Test, row.Op, row.Transport, row.Type, len(record.Ranks), row.Metric, variantOf(row)}, row.Bytes}
+}
+
+// variantOf leaves out what is usual, so that a tool that has no such setting gives the same words.
+func variantOf(row *results.Row) string {
+	var parts []string
+	o := &row.Options
+	word := func(text string) {
+		if text != "" {
+			parts = append(parts, text)
+		}
+	}
+	number := func(name string, value, usual int) {
+		if value != 0 && value != usual {
+			parts = append(parts, fmt.Sprint(name, " ", value))
+		}
+	}
+	flag := func(name string, set bool) {
+		if set {
+			parts = append(parts, name)
+		}
+	}
+	if !o.AutoAlgorithm { // a worse choice is a regression of the same row
+		word(row.Algorithm)
+	}
+	flag("in place", row.InPlace)
+	if row.Root != nil {
+		parts = append(parts, fmt.Sprint("root ", *row.Root))
+	}
+	word(row.Variant.Signal)
+	flag("credits skipped", row.Variant.Credit == "skip")
+	word(row.Engine)
+	word(row.Path)
+	if memory := [2]string{cmp.Or(o.LocalMemory, "host"), cmp.Or(o.RemoteMemory, o.LocalMemory, "host")}; memory[0] != memory[1] {
+		parts = append(parts, memory[0]+" to "+memory[1]+" memory")
+	} else {
+		flag(memory[0]+" memory", memory[0] != "host")
+	}
+	flag("sharing "+o.Sharing, o.Sharing != "" && o.Sharing != "gpu")
+	number("depth", o.QueueDepth, 1024)
+	number("contexts", o.Contexts, 1)
+	number("posts", o.Posts, 1)
+	flag("aggregated", o.Aggregate)
+	flag("both ways", o.Bidirectional)
+	flag("touched", o.Touch)
+	number("unalign", o.Unalign, 0)
+	number("blocking", o.Blocking, 0)
+	number("calls", o.Calls, 1)
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,95 @@
+// Package store keeps records in a folder, one immutable file a launch. It takes no lock: a file gets
+// its name only when it is whole, and the name follows from the launch, so writers cannot collide.
+package store
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/ginbench/ginbench/internal/results/format"
+	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/results"
+)
+
+// Store is a folder that has been found writable.
+type Store struct{ folder string }
+
+// Open makes the folder if need be, and fails now if a record could not be added later.
+func Open(folder string) (*Store, error) {
+	s := &Store{folder}
+	err := os.MkdirAll(folder, 0o777)
+	if err == nil {
+		var probe *renameio.PendingFile
+		if probe, err = s.pending("probe"); err == nil {
+			err = probe.Cleanup()
+		}
+	}
+	if err != nil {
+		return nil, s.explain(err)
+	}
+	return s, nil
+}
+
+func (s *Store) explain(err error) error {
+	var ofPath *fs.PathError
+	if errors.As(err, &ofPath) {
+		err = ofPath.Err // the temporary name in it would only confuse
+	}
+	return fmt.Errorf("cannot write to the store %s: %w", format.Printable(s.folder), err)
+}
+
+// pending has a name that starts with a dot, which readers pass over.
+func (s *Store) pending(name string) (*renameio.PendingFile, error) {
+	return renameio.NewPendingFile(filepath.Join(s.folder, name), renameio.WithTempDir(s.folder), renameio.WithPermissions(0o444))
+}
+
+const timeInNames = "20060102T150405Z"
+
+func nameOf(record *results.Record) string {
+	when := "undated"
+	if !record.Started.IsZero() {
+		when = record.Started.UTC().Format(timeInNames)
+	}
+	return when + "-" + series.ID(record) + ".json"
+}
+
+// Add reports whether the record is new to the store. It replaces a copy only if that is damaged.
+func (s *Store) Add(record *results.Record) (added bool, err error) {
+	return s.addAs(nameOf(record), record)
+}
+
+func (s *Store) addAs(name string, record *results.Record) (added bool, err error) {
+	if earlier, err := os.ReadFile(filepath.Join(s.folder, name)); err == nil && json.Valid(earlier) {
+		return false, nil
+	}
+	if err := s.write(name, record); err != nil {
+		return false, s.explain(err)
+	}
+	return true, nil
+}
+
+func (s *Store) write(name string, record *results.Record) error {
+	file, err := s.pending(name)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Cleanup() }()
+	if err := json.NewEncoder(file).Encode(record); err != nil { // on one line, which is half the size to read
+		return err
+	}
+	if err := file.CloseAtomicallyReplace(); err != nil {
+		return err
+	}
+	// The name must outlast a crash too. Some network file systems cannot sync a folder, and need not.
+	if folder, err := os.Open(s.folder); err == nil {
+		_ = folder.Sync()
+		return folder.Close()
+	}
+	return nil
+}

@@ -1,0 +1,62 @@
+package e2e_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/ginbench/ginbench/internal/testing/needs"
+	"github.com/ginbench/ginbench/results"
+)
+
+func TestPairsOfEightRanks(t *testing.T) {
+	store := t.TempDir()
+	// The threshold keeps a busy machine from deciding the test.
+	p := start(t, "ginbench pairs --np 8 --threshold 1000 --bytes 64K -n 50 --store "+store).exits(0).prints(`^ +7( +[\d.]+ ){7} +- $`, "no suspect among 28 pairs")
+	rows := start(t, "ginbench show --format json "+store).exits(0).record().Results
+	if last := rows[len(rows)-1]; len(rows) != 28 || *last.Pair != [2]int{6, 7} || *last.TimeUS.Median <= 0 || *last.BytesPerS <= 0 {
+		p.fatalf("want a row with both figures for each pair")
+	}
+	start(t, "ginbench pairs --np 12 --rounds 2 --threshold 1000 --bytes 4K -n 10 --transport tcp").exits(0).prints("the median of 12 pairs")
+	start(t, "ginbench pairs --np 3 --threshold 1000 --bytes 4K -n 50 --interface lo").exits(0).says("--interface is unused")
+	start(t, "ginbench pairs --between hosts").exits(2).says("needs 2 hosts")
+	start(t, "ginbench pairs --bytes 4K").exits(0).says("fewer than 3 pairs within hosts")
+}
+
+func TestPairsFindsWhatIsReallyWrong(t *testing.T) {
+	mpich(t)
+	if program(t, "nftables", "nft"); os.Geteuid() != 0 {
+		needs.Component(t, "root", errors.New("not root"))
+	}
+	const shaper = "tbf rate 100mbit burst 32k latency 50ms"
+	for want, fault := range map[string]string{
+		"link [1 3] [h2 h4] false": "ip link add slow up type veth peer name slow netns h4; ip -n h4 link set slow up; " +
+			"ip route add 10.78.0.4 dev slow; ip -n h4 route add 10.78.0.2 dev slow; tc qdisc add dev slow root " + shaper,
+		"host [] [h2] false":      "tc qdisc add dev eth0 root " + shaper,
+		"link [1 2] [h2 h3] true": "nft add table ip t; nft 'add chain ip t c { type filter hook input priority 0; }'; nft add rule ip t c ip saddr 10.78.0.3 drop",
+	} {
+		t.Run(want, func(t *testing.T) {
+			store := t.TempDir()
+			p := start(t, "unshare --net --mount bash testdata/hosts", fault, ginbench, "pairs", "--threshold=400", "--bytes=256K", "-T3", "--store", store)
+			p.exits(3).prints(`^# suspect \(\*\): .*h2`)
+			record := start(t, "ginbench show --format json "+store).exits(0).record()
+			if s := record.Suspects; len(s) != 1 || fmt.Sprint(s[0].Kind, " ", s[0].Ranks, s[0].Hosts, s[0].Dead) != want || record.Status != results.OK {
+				p.fatalf("found %+v", s)
+			}
+			start(t, "ginbench report "+store+" -o "+store+"/page.html").exits(0)
+			if page := string(must(os.ReadFile(store + "/page.html"))); !strings.Contains(page, `<section id="pairs">`) || !strings.Contains(page, "1 suspect on") {
+				p.fatalf("the report lacks the heat map or the suspect")
+			}
+			if record.Suspects[0].Dead {
+				start(t, "ginbench compare "+store+" "+store).exits(1).prints("dead pair")
+			}
+			for _, row := range record.Results {
+				if len(record.Results) != 10 || row.Error != "" && *row.Pair != [2]int{1, 2} {
+					p.fatalf("one dead pair has hidden others")
+				}
+			}
+		})
+	}
+}
