@@ -54,7 +54,7 @@ $(BIN)/libginbench_nccl.so: $(wildcard $(DEVICE)/*.cu* $(DEVICE)/*.h)
 
 # The PTX is committed, so that building needs no nvcc. Run this after changing the kernels.
 ptx:
-	NVCC=$(NVCC) $(DEVICE)/make-ptx internal/gpu
+	NVCC=$(NVCC) $(DEVICE)/make-ptx internal/bench
 
 gpu-bundle: $(BIN)/ginbench
 	rm -rf $(BIN)/gpu-bundle

@@ -7,8 +7,8 @@ import (
 
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/bench"
-	"github.com/ginbench/ginbench/internal/gpu"
-	gpucoll "github.com/ginbench/ginbench/internal/gpu/collective"
+	"github.com/ginbench/ginbench/internal/bench/gpucoll"
+	"github.com/ginbench/ginbench/internal/bench/gpup2p"
 	"github.com/ginbench/ginbench/internal/gpu/cuda"
 	"github.com/ginbench/ginbench/internal/gpu/nvml"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
@@ -18,13 +18,13 @@ import (
 
 // GPUOptions ask for GPU kernels. Without any, those run if every rank has a GPU.
 type GPUOptions struct {
-	gpu.Setup
+	gpup2p.Setup
 	Required, Reference bool
 }
 
 // NeedsGPU reports whether the host will not do.
 func (b Benchmark) NeedsGPU(t Transport) bool {
-	return t.OnGPU() || b.GPU.Required || b.GPU.Reference || b.GPU.Path != "" || slices.Contains(b.GPU.Memory[:], gpu.DeviceMemory)
+	return t.OnGPU() || b.GPU.Required || b.GPU.Reference || b.GPU.Path != "" || slices.Contains(b.GPU.Memory[:], gpup2p.DeviceMemory)
 }
 
 // allowsGPU reports whether to try one. Naming a host's transport or engine measures the host.
@@ -34,18 +34,18 @@ func (b Benchmark) allowsGPU(r *rank) bool {
 }
 
 // GPUMethod is empty if any will do.
-func (b Benchmark) GPUMethod(t Transport) (gpu.Method, error) {
+func (b Benchmark) GPUMethod(t Transport) (gpup2p.Method, error) {
 	switch engine := b.Plan.Config.Engine; {
-	case engine == gin.Queue || engine != "" && t.method == gpu.NCCL:
+	case engine == gin.Queue || engine != "" && t.method == gpup2p.NCCL:
 		return "", Usagef("--engine %s does not apply to these GPU kernels: --transport cuda has direct and proxy, and nccl has its own", engine)
 	case engine == gin.Proxy:
-		return gpu.Proxy, nil
+		return gpup2p.Proxy, nil
 	case t.OnGPU():
 		return t.method, nil
 	case !t.IsAuto():
 		return "", Usagef("GPU kernels reach --transport %s only through --engine proxy", t)
 	case engine == gin.Direct:
-		return gpu.Direct, nil
+		return gpup2p.Direct, nil
 	}
 	return "", nil
 }
@@ -65,7 +65,7 @@ func pickGPU(job fabric.Job) (own ownGPU) {
 			localRank++
 		}
 	}
-	if own.device, own.absent = gpu.Pick(localRank); own.absent == nil {
+	if own.device, own.absent = gpup2p.Pick(localRank); own.absent == nil {
 		own.description, own.nearCPUs = describeGPU(*own.device)
 	}
 	return own
@@ -97,7 +97,7 @@ func (r *rank) gpuOpened(b Benchmark, own ownGPU, skipped []error, err error) (b
 		return true, nil
 	case b.NeedsGPU(r.Transport):
 		return false, err
-	case !errors.Is(err, gpu.ErrNoGPU):
+	case !errors.Is(err, gpup2p.ErrNoGPU):
 		return false, fmt.Errorf("no GPU path works (--transport shm or tcp measures the host): %w", err)
 	case own.device != nil:
 		r.recorder.Warn(fmt.Sprintf("measuring the host, because there is %v", err))
@@ -107,21 +107,21 @@ func (r *rank) gpuOpened(b Benchmark, own ownGPU, skipped []error, err error) (b
 
 func measureOnGPU(r *rank, p PointToPoint, domain *transport.Domain) (measured bool, err error) {
 	own := pickGPU(r.job)
-	wanted := gpu.Request{Setup: p.GPU.Setup, Spec: p.specOf(p.Variant), LaneBytes: p.Plan.WindowBytes() / p.Plan.Config.Contexts,
+	wanted := gpup2p.Request{Setup: p.GPU.Setup, Spec: p.specOf(p.Variant), LaneBytes: p.Plan.WindowBytes() / p.Plan.Config.Contexts,
 		SkipsCredits: p.Variant.SkipCredit || p.AllVariants, SharedMemory: sharesMemory(domain), Reference: p.GPU.Reference}
 	if wanted.Method, err = p.GPUMethod(r.Transport); err != nil {
 		return false, err
 	}
-	session, skipped, err := gpu.Open(r.job, own.device, own.absent, wanted)
+	session, skipped, err := gpup2p.Open(r.job, own.device, own.absent, wanted)
 	if opened, err := r.gpuOpened(p.Benchmark, own, skipped, err); !opened {
 		return false, err
 	}
 	r.recorder.addLibraries(session.Libraries())
 	name := string(session.Method)
-	if session.Method == gpu.Proxy {
+	if session.Method == gpup2p.Proxy {
 		name = domain.Describe().Name
 	}
-	if session.Path == gpu.GPUToHost && r.job.Rank() == 1 && p.GPU.Path != "" {
+	if session.Path == gpup2p.GPUToHost && r.job.Rank() == 1 && p.GPU.Path != "" {
 		own = ownGPU{}
 	}
 	p.Plan.Benchmarks, p.Plan.Config = session.Benchmarks(p.Specs()), session.HostConfig()

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/ginbench/ginbench/internal/collectives/plan"
-	"github.com/ginbench/ginbench/internal/gpu/standin"
+	"github.com/ginbench/ginbench/internal/testing/standin"
 	"github.com/ginbench/ginbench/results"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ginbench/ginbench/internal/gpu/standin"
 	"github.com/ginbench/ginbench/internal/testing/needs"
+	"github.com/ginbench/ginbench/internal/testing/standin"
 	"github.com/ginbench/ginbench/results"
 )
 

@@ -1,0 +1,153 @@
+package gpucoll
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/ginbench/ginbench/internal/bench/collective"
+	"github.com/ginbench/ginbench/internal/bench/kernel"
+	"github.com/ginbench/ginbench/internal/gpu"
+	"github.com/ginbench/ginbench/internal/gpu/cuda"
+)
+
+// launcher is the Call of a rank that runs kernels.
+type launcher struct {
+	*kernels
+	program         *program
+	lane            kernel.Lane
+	calls, barriers uint64 // since Reset
+	track           []int64
+}
+
+// bystander is the Call of a rank that rank 0 plays.
+type bystander struct{ *site }
+
+func (bystander) Reset() error                          { return nil }
+func (bystander) Once() error                           { return nil }
+func (bystander) Time(kernel.Round, *kernel.Laps) error { return nil }
+func (bystander) CheckSignals() error                   { return nil }
+
+func (k *kernels) Bind(lane kernel.Lane, task collective.Task) (collective.Call, error) {
+	if len(k.played) == 0 {
+		return bystander{&k.site}, nil
+	}
+	return &launcher{kernels: k, lane: lane, program: compile(task, k.played, k.geography)}, nil
+}
+
+func (l *launcher) round(errand uint64) round {
+	r := l.program.round(l.base)
+	r.Errand, r.CallsBefore, r.BarriersBefore = errand, l.calls, l.barriers
+	return r
+}
+
+// run launches the kernel, and waits for it.
+func (l *launcher) run(r round) error {
+	blocks, threads := shape(l.program.widest, l.multiprocessors/len(l.played), l.function.MostThreads)
+	if r.Errand != runCalls {
+		blocks = 1
+	}
+	if r.Blocks = uint64(blocks); blocks > 1 {
+		if err := l.context.Write(r.Arrivals, make([]byte, len(l.played)*arrivalsSpacing)); err != nil {
+			return err
+		}
+	}
+	clear(l.reports)
+	err := l.context.Between(func() error {
+		if l.nccl != nil {
+			return l.nccl.LaunchCollective(unsafe.Pointer(&r), threads)
+		}
+		return l.context.Launch(l.function, blocks*len(l.played), threads, unsafe.Pointer(&r))
+	})
+	if err == nil {
+		err = gpu.AwaitKernel(l.job, l.context, l.nccl != nil, l.lane.Context.Flush)
+	}
+	if err = errors.Join(err, l.failures()); err != nil {
+		l.control.Abort()
+	} else if r.Errand == runCalls {
+		l.calls, l.barriers = l.calls+r.Iterations*r.Calls, l.reports[0].Barriers
+	}
+	return err
+}
+
+// failures has every played rank's, since the one that matters need not be the first.
+func (l *launcher) failures() (err error) {
+	for i, own := range l.program.plans {
+		o := &l.reports[i].Outcome
+		if atomic.LoadUint64(&o.Failure) != gpu.WaitSignal {
+			continue // it is well, or has been aborted for a reason that the host has
+		}
+		origin := fmt.Sprintf("it comes from rank %d", sender(own, int(o.Offset)))
+		if signal := int(o.Offset) - own.Signals(); signal >= 0 {
+			origin = fmt.Sprintf("it comes from rank %d, in a barrier", sender(barrierLayout(own.Ranks).Plan(own.Rank), signal))
+		}
+		err = errors.Join(err, fmt.Errorf("on the GPU, as rank %d: %w; %s", own.Rank, o.Explain(l.timeout()), origin))
+	}
+	return err
+}
+
+func (l *launcher) Reset() error {
+	l.calls, l.barriers = 0, 0
+	if err := l.load(l.program); err != nil {
+		return err
+	}
+	return l.run(l.round(resetSignals))
+}
+
+func (l *launcher) Once() error {
+	r := l.round(runCalls)
+	r.Iterations, r.Batch, r.Calls, r.Blocking, r.Touch = 1, 1, 1, uint64(collective.BackToBack), 0
+	return l.run(r)
+}
+
+func (l *launcher) Time(timed kernel.Round, laps *kernel.Laps) (err error) {
+	r := l.round(runCalls)
+	r.Iterations, r.Batch = uint64(timed.Iterations), uint64(timed.Batch)
+	if err = l.run(r); err == nil {
+		laps.OuterNs, err = l.context.ElapsedNs()
+	}
+	if err != nil {
+		return err
+	}
+	return errors.Join(l.collect(laps), l.checkGuards())
+}
+
+// collect gives the laps of the slowest rank that was played.
+func (l *launcher) collect(laps *kernel.Laps) error {
+	var track []int64
+	longest := int64(-1)
+	for i := range l.reports {
+		o := &l.reports[i].Outcome
+		err := l.context.Read(cuda.Bytes(l.stamps[:o.Stamps]), l.base.Stamps+cuda.Address(8*i*len(l.stamps)))
+		if err == nil {
+			track, err = o.Track(track[:0], l.stamps, o.StartNs)
+		}
+		if err != nil {
+			return err
+		}
+		if took := track[len(track)-1] - track[0]; took > longest {
+			longest, laps.Waited, l.track = took, o.Picoseconds(l.reports[i].WaitedCycles), append(l.track[:0], track...)
+		}
+	}
+	laps.Tracks = append(laps.Tracks, l.track)
+	return nil
+}
+
+func (l *launcher) CheckSignals() error {
+	if err := l.run(l.round(readSignals)); err != nil {
+		return err
+	}
+	for i, own := range l.program.plans {
+		inboxes := make([]inbox, own.Signals())
+		if err := l.context.Read(cuda.Bytes(inboxes), l.base.Program+cuda.Address(l.program.players[i].Inboxes)); err != nil {
+			return err
+		}
+		for signal, expected := range own.Totals(int(l.calls)) {
+			if actual := inboxes[signal].Seen; actual != expected {
+				return fmt.Errorf("on the GPU, as rank %d: wrong count of signal %d: expected %d, actual %d", own.Rank, signal, expected, actual)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,69 @@
+package gpucoll
+
+import (
+	"github.com/ginbench/ginbench/internal/gpu"
+	"github.com/ginbench/ginbench/internal/gpu/cuda"
+)
+
+// These mirror device/program.h, which says what the fields mean.
+
+const (
+	runCalls = iota
+	resetSignals
+	readSignals
+)
+
+const (
+	flagStrong = 1 << iota
+	flagSkipCredit
+)
+
+const arrivalsSpacing = 128
+
+type step struct {
+	Action, Flags, Peer      uint64
+	Signal, Word             uint64
+	Count, Stride            uint64
+	To, From, Bytes          uint64
+	Places, Sources, Targets uint64
+	Head, Body               uint64
+	Divisor                  uint64
+}
+
+type inbox struct {
+	Word   uint64
+	Raises [2]uint64
+	Seen   uint64
+}
+
+type player struct {
+	Calls, Barriers                        [3]uint64
+	Inboxes, Signals                       uint64
+	Input, InputBytes, Output, OutputBytes uint64
+}
+
+type report struct {
+	Outcome                gpu.Outcome
+	WaitedCycles, Barriers uint64
+}
+
+type round struct {
+	Window, Program, Stamps, Arrivals, Reports, Abort cuda.Address
+	TimeoutNs                                         uint64
+	Errand, Blocks, StampsPerPlayer                   uint64
+	Element, ElementBytes, Reduction                  uint64
+	CallsBefore, BarriersBefore                       uint64
+	Iterations, Batch, Calls, Blocking, Touch         uint64
+}
+
+type touch struct {
+	Address                               cuda.Address
+	Bytes, ElementBytes, Rewrites, Blocks uint64
+}
+
+func bit(set bool) uint64 {
+	if set {
+		return 1
+	}
+	return 0
+}

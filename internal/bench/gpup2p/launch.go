@@ -1,0 +1,210 @@
+package gpup2p
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/bench/kernel"
+	"github.com/ginbench/ginbench/internal/gpu"
+	"github.com/ginbench/ginbench/internal/gpu/cuda"
+)
+
+// launcher is a lane of a rank that runs kernels. The first lane launches for them all.
+type launcher struct {
+	benchmark
+	lane   kernel.Lane
+	size   int
+	server *server // with the proxy engine
+	tracks [][]int64
+}
+
+const (
+	// Up to this size a thread copies a payload by itself. Beyond it, its block does.
+	loneCopyBytes = 256
+	copyThreads   = 512
+)
+
+func (l *launcher) leads() bool { return l.lane.Offset == 0 }
+
+func (l *launcher) plan(round kernel.Round) *plan {
+	p := l.base
+	stride, slots := l.spec.Layout(l.size)
+	p.Round, p.Iterations, p.Batch = round.Number, uint64(round.Iterations), uint64(round.Batch)
+	p.Test, p.Op, p.Bidirectional = testNumbers[l.spec.Test], opNumbers[l.spec.Op], bit(l.spec.Bidirectional)
+	p.Size, p.Stride, p.Slots, p.Posts = uint64(l.size), uint64(stride), uint64(slots), uint64(l.spec.Posts)
+	p.FlushEvery, p.Together = uint64(l.spec.FlushEvery()), bit(l.Method == Direct && l.size > loneCopyBytes)
+	if l.nccl != nil && l.spec.SkipCredit {
+		p.FlushEvery = max(1, p.Depth/2/uint64(ncclEntries(l.spec)))
+	}
+	if l.role == unsampled {
+		p.Batch = 0
+	}
+	return &p
+}
+
+// specialisation picks the kernel that is built for a test.
+func (l *launcher) specialisation(test uint64) (implementation string, sharing, flags uint64) {
+	flags = bit(l.spec.Strong)*flagStrong | bit(l.spec.SkipCredit)*flagSkipCredit | bit(l.spec.Aggregate)*flagAggregate
+	sharing = map[gin.Sharing]uint64{gin.ShareThread: shareThread, gin.ShareCTA: shareCTA, gin.ShareGPU: shareGPU}[l.spec.Config.Sharing]
+	switch {
+	case test >= testPrepare:
+		return "Direct", shareGPU, 0
+	case l.Method == Direct:
+		return "Direct", shareGPU, flags & flagStrong
+	case l.Method == Proxy && sharing == shareCTA:
+		sharing = shareGPU
+	}
+	return "Proxy", sharing, flags
+}
+
+// starter resolves a kernel, and returns what launches it.
+func (l *launcher) starter(test uint64, p *plan) (func() error, error) {
+	implementation, sharing, flags := l.specialisation(test)
+	threads, teamwork := int(p.Posts), test >= testPrepare || p.Together == 1
+	if teamwork {
+		threads = copyThreads
+	}
+	if l.nccl != nil {
+		return func() error { return l.nccl.Launch(test, sharing, flags, unsafe.Pointer(p), threads) }, nil
+	}
+	name := fmt.Sprintf("%s_%s_%s_%d", implementation, testNames[test], sharingNames[sharing], flags)
+	if l.role == bare && test < testPrepare {
+		name = "bare"
+	}
+	function, err := l.module.Function(name)
+	if teamwork {
+		threads = min(threads, function.MostThreads)
+	} else if err == nil && threads > function.MostThreads {
+		err = fmt.Errorf("-t %d is more than the %d threads of a block", threads, function.MostThreads)
+	}
+	return func() error { return l.context.Launch(function, len(l.outcomes), threads, unsafe.Pointer(p)) }, err
+}
+
+// complete runs a kernel that waits for no other.
+func (l *launcher) complete(test uint64, round kernel.Round) error {
+	start, err := l.starter(test, l.plan(round))
+	if err == nil {
+		err = start()
+	}
+	if err != nil {
+		return err
+	}
+	return l.await()
+}
+
+func (l *launcher) Prepare(round kernel.Round) error {
+	if l.Method == Proxy {
+		if l.server == nil {
+			l.server = newServer(l.Session, l.lane)
+		}
+		l.server.reset()
+	}
+	if !l.leads() {
+		return nil
+	}
+	clear(l.outcomes)
+	// The timed kernel is loaded now, while nothing spins.
+	if _, err := l.starter(testNumbers[l.spec.Test], l.plan(round)); err != nil {
+		return err
+	}
+	return l.complete(testPrepare, round)
+}
+
+func (l *launcher) Run(round kernel.Round, laps *kernel.Laps) (err error) {
+	defer func() {
+		if err != nil {
+			l.control.Abort()
+		}
+	}()
+	if l.leads() {
+		start, err := l.starter(testNumbers[l.spec.Test], l.plan(round))
+		if err == nil {
+			err = l.context.Between(start)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if l.server != nil {
+		// A library that moves device memory calls the driver from this thread.
+		if err := l.context.Do(func() error { return l.server.serve(l.leads()) }); err != nil {
+			return err
+		}
+	}
+	if !l.leads() {
+		return nil
+	}
+	if err := l.await(); err != nil {
+		return err
+	}
+	return l.collect(laps)
+}
+
+func (l *launcher) Verify(round kernel.Round) error {
+	if !l.leads() {
+		return nil
+	}
+	if err := l.checkGuards(); err != nil { // first, since a stray write would explain wrong data
+		return err
+	}
+	return l.complete(testVerify, round)
+}
+
+// await waits for the stream, keeping the host's transport moving, and gives the kernel's failure.
+func (l *launcher) await() error {
+	err := gpu.AwaitKernel(l.job, l.context, l.nccl != nil, l.lane.Context.Flush)
+	if err != nil && !errors.Is(err, gpu.ErrOverdue) {
+		return err
+	}
+	return errors.Join(err, l.failure())
+}
+
+// failure prefers a block's own failure to one that only followed from it.
+func (s *Session) failure() error {
+	worst := -1
+	for block := range s.outcomes {
+		if code := atomic.LoadUint64(&s.outcomes[block].Failure); code != gpu.NoFailure && (worst < 0 || code >= gpu.Overrun && s.outcomes[worst].Failure < gpu.Overrun) {
+			worst = block
+		}
+	}
+	if worst < 0 {
+		return nil
+	}
+	return fmt.Errorf("on the GPU, as rank %d, in block %d: %w", s.base.Sides[worst/s.lanes].Rank, worst%s.lanes, s.outcomes[worst].Explain(s.timeout()))
+}
+
+// collect turns each block's stamps into picoseconds from one origin.
+func (l *launcher) collect(laps *kernel.Laps) (err error) {
+	if laps.OuterNs, err = l.context.ElapsedNs(); err != nil {
+		return err
+	}
+	origin, perLane, used := uint64(math.MaxUint64), int(l.base.StampsPerLane), 0
+	for block, o := range l.outcomes {
+		if origin = min(origin, o.StartNs); o.Stamps > 0 {
+			used = block*perLane + int(o.Stamps)
+		}
+	}
+	if used == 0 {
+		return nil
+	}
+	if err := l.context.Read(cuda.Bytes(l.stamps[:used]), l.base.Sides[0].Stamps); err != nil {
+		return err
+	}
+	if l.tracks == nil {
+		l.tracks = make([][]int64, len(l.outcomes))
+	}
+	for block, o := range l.outcomes {
+		if o.Stamps == 0 {
+			continue
+		}
+		if l.tracks[block], err = o.Track(l.tracks[block][:0], l.stamps[block*perLane:], origin); err != nil {
+			return err
+		}
+		laps.Tracks = append(laps.Tracks, l.tracks[block])
+	}
+	return nil
+}

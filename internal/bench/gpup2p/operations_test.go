@@ -1,0 +1,120 @@
+package gpup2p
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/bench"
+	"github.com/ginbench/ginbench/internal/bench/kernel"
+	"github.com/ginbench/ginbench/internal/bench/p2p"
+	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/sys/dynlib"
+	"github.com/ginbench/ginbench/internal/testing/standin"
+	"github.com/ginbench/ginbench/internal/testing/transporttest"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
+	"github.com/ginbench/ginbench/results"
+	"github.com/ginbench/ginbench/transport"
+)
+
+// recorder notes the operations on the last window that was allocated, which is the benchmark's.
+type recorder struct {
+	fabric.Domain
+	window fabric.WindowID
+	log    []string
+}
+
+type recordedEndpoint struct {
+	fabric.Endpoint
+	*recorder
+}
+
+func (r *recorder) Allocate(id fabric.WindowID, size int) (fabric.Region, error) {
+	r.window = id
+	return r.Domain.Allocate(id, size)
+}
+
+func (r *recorder) Endpoint(depth int) (fabric.Endpoint, error) {
+	endpoint, err := r.Domain.Endpoint(depth)
+	return recordedEndpoint{endpoint, r}, err
+}
+
+func (e recordedEndpoint) Close() error { return e.Endpoint.Close() }
+
+func (e recordedEndpoint) Post(ops []fabric.Op) (int, error) {
+	accepted, err := e.Endpoint.Post(ops)
+	for _, op := range ops[:accepted] {
+		if op.Window == e.window {
+			e.log = append(e.log, fmt.Sprintf("%+v", op))
+		}
+	}
+	return accepted, err
+}
+
+type silent struct{}
+
+func (silent) Begin(results.Row)        {}
+func (silent) Progress(float64)         {}
+func (silent) Rows([]results.Row) error { return nil }
+func (silent) Warn(string)              {}
+
+// operationsOf returns what rank 0 hands to the transport, as a host thread or as a kernel with a proxy.
+func operationsOf(spec p2p.Spec, onGPU bool, clock sys.Clock) ([]string, error) {
+	fake, recorders := &transporttest.Fake{}, [2]recorder{}
+	err := transporttest.RunRanks(2, 20*time.Second, func(job *transporttest.Job) error {
+		own := &recorders[job.Rank()]
+		own.Domain, _ = fake.Open(job)
+		site := bench.Site{Job: job, Domain: (*transport.Domain)(fabric.NewHandle(job, own)), Clock: clock, Yield: true}
+		plan := bench.Plan{Benchmarks: []kernel.Benchmark{spec}, Sizes: []int{0, 5, 8, 1001}, Repeats: true, Iterations: 1, Config: spec.Config}
+		plan.Config.ArenaBytes = 1 // so that the window is registered by itself, under an id of its own
+		if !onGPU {
+			return bench.Run(site, plan, silent{})
+		}
+		if spec.Op == p2p.Signal {
+			plan.Sizes = make([]int, len(plan.Sizes))
+		}
+		device, absent := Pick(0)
+		session, _, err := Open(job, device, absent, Request{Setup: Setup{Method: Proxy}, Spec: spec, LaneBytes: plan.WindowBytes()})
+		if err != nil {
+			return err
+		}
+		site.Guest, plan.Benchmarks = session, session.Benchmarks([]p2p.Spec{spec})
+		if err := bench.Run(site, plan, silent{}); err != nil {
+			return err
+		}
+		return session.Close()
+	})
+	if spec.Posts > 1 { // a block's threads post in any order
+		slices.Sort(recorders[0].log)
+	}
+	return recorders[0].log, err
+}
+
+func TestHostAndDeviceKernelsIssueTheSameOperations(t *testing.T) {
+	t.Setenv("CUDA_VISIBLE_DEVICES", "0")
+	// Loaded by its path, the stand-in then answers to the driver's name.
+	if _, err := dynlib.Open(standin.Driver(t, t.TempDir())); err != nil {
+		t.Fatal(err)
+	}
+	clock := sys.MeasureClock()
+	for _, test := range []p2p.Test{p2p.PingPong, p2p.Ping, p2p.Bandwidth} {
+		for _, op := range test.Ops() {
+			for _, other := range []bool{false, true} {
+				spec := p2p.Spec{Test: test, Op: op, Strong: other && op.Signals(), SkipCredit: other, Posts: 1, StrictOrder: test == p2p.PingPong && op == p2p.Put,
+					Config: gin.Config{Contexts: 1, QueueDepth: 8, Sharing: gin.ShareGPU}}
+				if test == p2p.Bandwidth {
+					spec.Posts, spec.Aggregate, spec.Bidirectional = 3, other, other
+				}
+				onHost, err := operationsOf(spec, false, clock)
+				if err != nil {
+					t.Fatal(err)
+				}
+				if onDevice, err := operationsOf(spec, true, clock); err != nil || len(onHost) < 4 || !slices.Equal(onHost, onDevice) {
+					t.Errorf("%+v: %v\nhost:   %v\ndevice: %v", spec, err, onHost, onDevice)
+				}
+			}
+		}
+	}
+}

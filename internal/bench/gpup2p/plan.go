@@ -1,0 +1,87 @@
+package gpup2p
+
+import (
+	"github.com/ginbench/ginbench/internal/bench/p2p"
+	"github.com/ginbench/ginbench/internal/gpu/cuda"
+)
+
+// These mirror device/plan.h, which says what the fields mean.
+
+const (
+	testPingPong = iota
+	testPing
+	testBandwidth
+	testPrepare
+	testVerify
+)
+
+var (
+	testNumbers  = map[p2p.Test]uint64{p2p.PingPong: testPingPong, p2p.Ping: testPing, p2p.Bandwidth: testBandwidth}
+	testNames    = []string{"PINGPONG", "PING", "BW", "PREPARE", "VERIFY"}
+	opNumbers    = map[p2p.Op]uint64{p2p.Signal: 0, p2p.Put: 1, p2p.PutSignal: 2, p2p.PutCounter: 3, p2p.Get: 4}
+	sharingNames = []string{"THREAD", "CTA", "GPU"}
+)
+
+const (
+	shareThread = iota
+	shareCTA
+	shareGPU
+)
+
+const (
+	flagStrong = 1 << iota
+	flagSkipCredit
+	flagAggregate
+	flagOrdered
+	flagCounted
+)
+
+const (
+	kindPut = iota
+	kindGet
+	kindSignal
+)
+
+const (
+	signals       = 4
+	signalSpacing = 128
+)
+
+type side struct {
+	Rank                                        uint64
+	Window, PeerWindow, Stamps, Outcomes, Rings cuda.Address
+}
+
+type plan struct {
+	Sides                                        [2]side
+	Abort                                        cuda.Address
+	TimeoutNs                                    uint64
+	Round, Iterations, Batch, StampsPerLane      uint64
+	Test, Op, Bidirectional                      uint64
+	Lanes, LaneBytes, Size, Stride, Slots, Posts uint64
+	Depth, FlushEvery                            uint64
+	Together, Gate                               uint64
+}
+
+type post struct {
+	Kind, Flags, Remote, Local, Bytes, Signal, Amount uint64
+}
+
+type descriptor struct {
+	Number uint64
+	Post   post
+}
+
+type ring struct {
+	Completed, Counted uint64
+	HostLine           [14]uint64
+	Kick               uint64
+	DeviceLine         [15]uint64
+}
+
+func bit(set bool) uint64 {
+	if set {
+		return 1
+	}
+	return 0
+}

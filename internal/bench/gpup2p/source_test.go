@@ -1,0 +1,63 @@
+package gpup2p
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/ginbench/ginbench/internal/bench/p2p"
+	"github.com/ginbench/ginbench/internal/gpu"
+	"github.com/ginbench/ginbench/internal/testing/needs"
+	"github.com/ginbench/ginbench/internal/testing/standin"
+)
+
+// The compiler checks each of Go's sizes, offsets and numbers against the header.
+func TestLayoutsAgree(t *testing.T) {
+	layouts := map[string]reflect.Type{
+		"Side": reflect.TypeFor[side](), "Plan": reflect.TypeFor[plan](), "Outcome": reflect.TypeFor[gpu.Outcome](),
+		"Post": reflect.TypeFor[post](), "Descriptor": reflect.TypeFor[descriptor](), "Ring": reflect.TypeFor[ring](),
+	}
+	numbers := map[string]uint64{
+		"STRONG": flagStrong, "SKIP_CREDIT": flagSkipCredit, "AGGREGATE": flagAggregate, "ORDERED": flagOrdered, "COUNTED": flagCounted,
+		"KIND_PUT": kindPut, "KIND_GET": kindGet, "KIND_SIGNAL": kindSignal, "SIGNALS": signals, "SIGNAL_SPACING": signalSpacing,
+		"NONE": gpu.NoFailure, "WAIT_SIGNAL": gpu.WaitSignal, "WAIT_VALUE": gpu.WaitValue, "WAIT_COUNTER": gpu.WaitCounter, "WAIT_QUEUE": gpu.WaitQueue,
+		"ABORTED": gpu.Aborted, "OVERRUN": gpu.Overrun, "WRONG_DATA": gpu.WrongData, "WRONG_SIGNALS": gpu.WrongSignals, "WRONG_COUNTER": gpu.WrongCounter,
+	}
+	for _, op := range p2p.Ping.Ops() {
+		numbers[strings.ToUpper(string(op))] = opNumbers[op]
+	}
+	for _, names := range [][]string{testNames, sharingNames} {
+		for number, name := range names {
+			numbers[name] = uint64(number)
+		}
+	}
+	standin.CompareLayouts(t, "plan.h", layouts, numbers)
+}
+
+func runBothRanks(t *testing.T, component string, flags ...string) (string, error) {
+	program := filepath.Join(t.TempDir(), "both_ranks")
+	needs.Component(t, component, standin.Compile(t, "both_ranks.cc", program, flags...))
+	command := exec.Command(program)
+	command.Env = append(os.Environ(), "TSAN_OPTIONS=halt_on_error=1")
+	said, err := command.CombinedOutput()
+	return string(said), err
+}
+
+func TestThreadSanitizerPassesTheKernelsAndCatchesAWeakenedRelease(t *testing.T) {
+	if said, err := runBothRanks(t, "tsan", "-fsanitize=thread", "-w"); err != nil || !strings.Contains(said, " runs, 0 failed") {
+		t.Errorf("%v\n%s", err, said)
+	}
+	if said, _ := runBothRanks(t, "tsan", "-fsanitize=thread", "-w", "-DRELEASE=__ATOMIC_RELAXED"); !strings.Contains(said, "data race") {
+		t.Errorf("signals without a release went unnoticed:\n%s", said)
+	}
+}
+
+func TestTheNCCLKernelsOnNCCLsOwnHeaders(t *testing.T) {
+	said, err := runBothRanks(t, "nccl-headers", append(standin.NCCLFlags(t), "-DWITH_NCCL")...)
+	if err != nil || !strings.Contains(said, " runs, 0 failed") {
+		t.Errorf("%v\n%s", err, said)
+	}
+}

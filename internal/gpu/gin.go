@@ -1,0 +1,179 @@
+package gpu
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"unsafe"
+
+	"github.com/ginbench/ginbench/internal/gpu/cuda"
+	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/sys/dynlib"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
+)
+
+// GIN calls device/nccl_library.cu, whose functions return the reason for a failure.
+type GIN struct {
+	check      func(argumentBytes uint64, version *int32) string
+	id         func(id *[128]byte) string
+	join       func(id *[128]byte, rank, ranks, device int32, session *uintptr, backend *int32) string
+	connect    func(session uintptr, bytes uint64, contexts, signals, depth int32, strict int32, window *cuda.Address) string
+	launch     func(session uintptr, test, sharing, flags int32, plan unsafe.Pointer, threads int32, stream uintptr) string
+	collective func(session uintptr, round unsafe.Pointer, threads int32, stream uintptr) string
+	end        func(session uintptr, abort int32)
+
+	Version string // NCCL's
+	job     fabric.Job
+	context *cuda.Context
+	backend int32
+	handle  uintptr
+}
+
+func failure(reason string) error {
+	if reason == "" {
+		return nil
+	}
+	return errors.New(reason)
+}
+
+// LoadGIN loads the library, which must know a kernel whose argument has so many bytes.
+func LoadGIN(argumentBytes uintptr) (*GIN, error) {
+	const name = "libginbench_nccl.so"
+	program, _ := os.Executable()
+	path := cmp.Or(os.Getenv("GINBENCH_NCCL_LIBRARY"), filepath.Join(filepath.Dir(program), name))
+	var library dynlib.Library
+	var err error
+	if sys.Shielded(func() { library, err = dynlib.Open(path) }); err != nil {
+		return nil, fmt.Errorf("%w; make builds %s where it finds nvcc, and NCCL 2.30.7 or newer under NCCL_HOME", err, name)
+	}
+	n := &GIN{}
+	err = cmp.Or(dynlib.Bind(library, "ginbench_nccl_check", &n.check), dynlib.Bind(library, "ginbench_nccl_id", &n.id),
+		dynlib.Bind(library, "ginbench_nccl_join", &n.join), dynlib.Bind(library, "ginbench_nccl_connect", &n.connect),
+		dynlib.Bind(library, "ginbench_nccl_launch", &n.launch), dynlib.Bind(library, "ginbench_nccl_collective", &n.collective),
+		dynlib.Bind(library, "ginbench_nccl_close", &n.end))
+	if err != nil {
+		return nil, fmt.Errorf("%w; run make again", err)
+	}
+	var version int32
+	if err := failure(n.check(uint64(argumentBytes), &version)); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	n.Version = NCCLVersion(version)
+	return n, nil
+}
+
+// NCCLVersion spells a version code of NCCL 2.9 or newer.
+func NCCLVersion(code int32) string {
+	return fmt.Sprintf("%d.%d.%d", code/10000, code/100%100, code%100)
+}
+
+// CheckDepth refuses a queue that NCCL would.
+func CheckDepth(depth int) error {
+	const deepest = 1 << 15
+	if depth > deepest {
+		return fmt.Errorf("--gin_tx_depth %d is more than the %d that NCCL takes", depth, deepest)
+	}
+	return nil
+}
+
+// ShareID gives every rank the ID of a new communicator, which rank 0 makes.
+func ShareID(job fabric.Job, context *cuda.Context, create func(*[128]byte) error) (id [128]byte, err error) {
+	if job.Rank() == 0 {
+		err = context.Do(func() error { return create(&id) })
+	}
+	ids, err := Share(job, id, err)
+	if err != nil {
+		return id, err
+	}
+	return ids[0], nil
+}
+
+// Join makes the communicator. It is collective.
+func (n *GIN) Join(job fabric.Job, context *cuda.Context, ordinal int) error {
+	n.job, n.context = job, context
+	id, err := ShareID(job, context, func(id *[128]byte) error { return failure(n.id(id)) })
+	if err != nil {
+		return err
+	}
+	return Together(job, context, func() error {
+		return failure(n.join(&id, int32(job.Rank()), int32(job.Size()), int32(ordinal), &n.handle, &n.backend))
+	})
+}
+
+// Resources is what kernels need of NCCL.
+type Resources struct {
+	WindowBytes, Contexts, Signals, Depth int
+	Strict                                bool // the window keeps the order of writes
+}
+
+// Connect returns the window. It is collective.
+func (n *GIN) Connect(r Resources) (cuda.Address, error) {
+	var window cuda.Address
+	var strict int32
+	if r.Strict {
+		strict = 1
+	}
+	err := Together(n.job, n.context, func() error {
+		return failure(n.connect(n.handle, uint64(r.WindowBytes), int32(r.Contexts), int32(r.Signals), int32(r.Depth), strict, &window))
+	})
+	if err != nil {
+		return 0, err
+	}
+	return window, nil
+}
+
+// Launch starts a kernel of the two-rank benchmarks.
+func (n *GIN) Launch(test, sharing, flags uint64, plan unsafe.Pointer, threads int) error {
+	return n.context.Do(func() error {
+		return failure(n.launch(n.handle, int32(test), int32(sharing), int32(flags), plan, int32(threads), n.context.Stream()))
+	})
+}
+
+// LaunchCollective starts the kernel of the collectives.
+func (n *GIN) LaunchCollective(round unsafe.Pointer, threads int) error {
+	return n.context.Do(func() error { return failure(n.collective(n.handle, round, int32(threads), n.context.Stream())) })
+}
+
+// Close is collective unless it aborts.
+func (n *GIN) Close(abort bool) error {
+	handle, aborts := n.handle, int32(0)
+	if n.handle = 0; handle == 0 {
+		return nil
+	}
+	if abort {
+		aborts = 1
+	}
+	return Within(n.job.Timeout(), n.context, func() error {
+		n.end(handle, aborts)
+		return nil
+	})
+}
+
+// Describe names the back end, and corrects which options took effect.
+func (n *GIN) Describe(tookEffect map[string]bool) (provider string) {
+	provider, known := n.effects()
+	for option := range tookEffect {
+		if effect, ok := known[option]; ok {
+			tookEffect[option] = effect
+		} else {
+			delete(tookEffect, option)
+		}
+	}
+	return provider
+}
+
+// effects says what each option does in each of NCCL's GIN back ends, from the source of 2.30.7.
+// Of another back end nothing is claimed.
+func (n *GIN) effects() (name string, effects map[string]bool) {
+	switch n.backend {
+	case 2: // a strong signal sets one bit of a descriptor
+		return "proxy", map[string]bool{"signal": true, "credit": false, "queue_depth": false, "sharing": false, "aggregate": false}
+	case 3:
+		return "gdaki", map[string]bool{"signal": false, "credit": true, "queue_depth": true, "sharing": true, "aggregate": true}
+	case 4:
+		return "gpi", nil
+	}
+	return fmt.Sprintf("back end %d", n.backend), nil
+}

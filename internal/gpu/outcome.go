@@ -1,0 +1,88 @@
+package gpu
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/ginbench/ginbench/internal/gpu/cuda"
+	"github.com/ginbench/ginbench/internal/sys"
+)
+
+// Outcome mirrors device/plan.h, which says what the fields mean.
+type Outcome struct {
+	Finished                               uint64
+	Failure, Expected, Seen, Offset        uint64
+	Stamps                                 uint64
+	StartCycles, StartNs, EndCycles, EndNs uint64
+	Counted                                uint64
+}
+
+// The failures.
+const (
+	NoFailure = iota
+	WaitSignal
+	WaitValue
+	WaitCounter
+	WaitQueue
+	Aborted
+	Overrun
+	WrongData
+	WrongSignals
+	WrongCounter
+)
+
+// Explain words a failure as the host kernels do.
+func (o *Outcome) Explain(timeout fmt.Stringer) error {
+	stalled := func(what string) error {
+		return fmt.Errorf("no progress for %v waiting for %s: expected %d, saw %d", timeout, what, o.Expected, o.Seen)
+	}
+	switch o.Failure {
+	case NoFailure:
+		return nil
+	case WaitSignal:
+		return stalled(fmt.Sprintf("signal %d", o.Offset))
+	case WaitValue:
+		return fmt.Errorf("no progress for %v waiting for the word at offset %d: expected %#x, saw %#x", timeout, o.Offset, o.Expected, o.Seen)
+	case WaitCounter:
+		return stalled("a counter")
+	case WaitQueue:
+		return stalled("the send queue's completions")
+	case Overrun:
+		return fmt.Errorf("send queue overrun: %d of %d entries are in use", o.Seen, o.Expected)
+	case WrongData:
+		return fmt.Errorf("wrong data at offset %d of the destination: expected %#02x, actual %#02x (wrong bytes: %d)",
+			o.Offset, o.Expected>>8, o.Expected&0xff, o.Seen)
+	case WrongSignals:
+		return fmt.Errorf("wrong number of signals: expected %d, actual %d", o.Expected, o.Seen)
+	case WrongCounter:
+		return fmt.Errorf("wrong counter: expected %d, actual %d", o.Expected, o.Seen)
+	case Aborted:
+		return fmt.Errorf("the kernel was told to stop while it expected %d and saw %d", o.Expected, o.Seen)
+	}
+	return fmt.Errorf("failure %d", o.Failure)
+}
+
+// Clock describes the ticks of a Track.
+func Clock(device *cuda.Device) (sys.Clock, error) {
+	kilohertz, err := device.ClockKHz()
+	const stampCycles = 40 // a stamp is a reading and a store, which take about this long
+	cycleNs := 1e6 / float64(max(kilohertz, 1))
+	return sys.Clock{Source: "clock64", NsPerTick: 1e-3, CostNs: stampCycles * cycleNs, ResolutionNs: cycleNs}, err
+}
+
+// Picoseconds converts cycles at the rate that they had during the launch.
+func (o *Outcome) Picoseconds(cycles uint64) int64 {
+	return int64(float64(int64(cycles)) * (1e3 * float64(o.EndNs-o.StartNs) / float64(o.EndCycles-o.StartCycles)))
+}
+
+// Track appends a block's stamps as picoseconds from an origin. Blocks have cycle counters of their
+// own, but share the nanosecond timer.
+func (o *Outcome) Track(track []int64, stamps []uint64, originNs uint64) ([]int64, error) {
+	if o.EndCycles <= o.StartCycles || o.EndNs <= o.StartNs {
+		return nil, errors.New("the GPU's clocks did not advance")
+	}
+	for _, stamp := range stamps[:o.Stamps] {
+		track = append(track, int64(o.StartNs-originNs)*1000+o.Picoseconds(stamp-o.StartCycles))
+	}
+	return track, nil
+}

@@ -1,0 +1,108 @@
+// Package gpu is what the two-rank benchmarks and the collectives both need around their kernels.
+package gpu
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/ginbench/ginbench/internal/gpu/cuda"
+	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
+)
+
+// Share gives every rank each rank's value, or an error on all if any had one.
+func Share[Value any](job fabric.Job, own Value, failure error) ([]Value, error) {
+	encoded, err := json.Marshal(own)
+	parts, err := fabric.Agree(job.AllGather, encoded, cmp.Or(failure, err))
+	values := make([]Value, len(parts))
+	for rank, part := range parts {
+		err = cmp.Or(err, json.Unmarshal(part, &values[rank]))
+	}
+	return values, err
+}
+
+// Agree gives every rank an error if any had one.
+func Agree(job fabric.Job, failure error) error {
+	_, err := fabric.Agree(job.AllGather, nil, failure)
+	return err
+}
+
+// Load compiles an embedded module.
+func Load(context *cuda.Context, compressed []byte) (*cuda.Module, error) {
+	reader, err := gzip.NewReader(bytes.NewReader(compressed))
+	if err != nil {
+		return nil, err
+	}
+	ptx, err := io.ReadAll(reader)
+	if err != nil {
+		return nil, err
+	}
+	return context.Load(ptx)
+}
+
+// ErrOverdue says that the stream is still busy.
+var ErrOverdue = errors.New("the kernel has not ended")
+
+// Await waits for the stream, for as long as watch finds nothing wrong. Our own kernels give up by
+// themselves. NCCL's code does not, so with it there is a limit, unless that is 0.
+func Await(context *cuda.Context, limit time.Duration, watch func() error, rest func()) error {
+	for began := time.Now(); ; rest() {
+		idle, err := context.Idle()
+		if err = errors.Join(err, watch()); err != nil || idle {
+			return err
+		}
+		if limit > 0 && time.Since(began) > limit {
+			return fmt.Errorf("%w after %v", ErrOverdue, limit)
+		}
+	}
+}
+
+// AwaitKernel is Await for one of our kernels, which may be on NCCL's GIN.
+func AwaitKernel(job fabric.Job, context *cuda.Context, onNCCL bool, progress func() error) error {
+	limit, rest := time.Duration(0), sys.Yield
+	if onNCCL {
+		rest = func() { time.Sleep(500 * time.Microsecond) } // NCCL's proxy thread may have only this CPU
+		if job.Timeout() > 0 {
+			limit = job.Timeout() + 5*time.Second
+		}
+	}
+	err := Await(context, limit, func() error { return errors.Join(job.Err(), progress()) }, rest)
+	if errors.Is(err, ErrOverdue) {
+		err = fmt.Errorf("%w; it may be in NCCL's flush", err)
+	}
+	return err
+}
+
+// ErrStuck leaves a thread inside a library, so that nothing more can be tried or freed.
+var ErrStuck = errors.New("NCCL did not return")
+
+// Within puts a deadline, unless that is 0, on a call that waits for other ranks, since NCCL has none.
+func Within(timeout time.Duration, context *cuda.Context, call func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- context.Do(call) }()
+	var deadline <-chan time.Time
+	if timeout > 0 {
+		deadline = time.After(timeout)
+	}
+	select {
+	case err := <-done:
+		return err
+	case <-deadline:
+		return fmt.Errorf("%w within %v; NCCL_DEBUG=INFO shows where it is", ErrStuck, timeout)
+	}
+}
+
+// Together makes such a call on every rank, and has all agree on how it went.
+func Together(job fabric.Job, context *cuda.Context, call func() error) error {
+	err := Within(job.Timeout(), context, call)
+	if errors.Is(err, ErrStuck) {
+		return err
+	}
+	return Agree(job, err)
+}

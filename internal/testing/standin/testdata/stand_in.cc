@@ -1,0 +1,261 @@
+// A libcuda.so.1 for tests, which runs the real kernel source on CPU threads. It enforces the rules
+// that a real driver does and a CPU would forgive. It never ships, and its times mean nothing.
+//
+// STAND_IN_GPUS is the number of GPUs, and STAND_IN_BLOCKS that of their multiprocessors.
+// STAND_IN_FAULT is "no-ipc", "corrupt", "mute" or "stray".
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <condition_variable>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <string>
+
+#define GINBENCH_ON_CPU
+#define WITH_DIRECT
+#define WITH_PROXY
+#include "device/plan.h"
+
+typedef void (*Entry)(Plan);
+static std::map<std::string, Entry> entries;
+#define ENTRY(name, threads) \
+	static void name(Plan); \
+	static const bool listed_##name = (entries[#name] = name); \
+	static void name(const Plan plan)
+#include "device/module.cu"
+#define KERNEL_OF(name, Argument, argument) \
+	static void name(Argument); \
+	static const bool listed_##name = (entries[#name] = (Entry)name); \
+	static void name(const Argument argument)
+#include "device/collective.cu"
+#include "stand_in.h"
+
+enum Result { OK, INVALID_VALUE, OUT_OF_MEMORY, NOT_INITIALIZED, NO_DEVICE = 100, INVALID_DEVICE, INVALID_CONTEXT = 201, NO_PEER_ACCESS = 217,
+	INVALID_PTX, INVALID_HANDLE = 400, NOT_FOUND = 500, NOT_READY = 600, ILLEGAL_ADDRESS = 700, ALREADY_REGISTERED = 712, NOT_REGISTERED };
+
+constexpr u64 DEVICE_BYTES = 1ull << 30, TAG = 1ull << 62;
+constexpr unsigned BLOCK_THREADS = 4;
+
+// A device address has TAG set, so that the host faults on it, and a kernel given a host address is refused.
+struct Range {
+	u64 bytes;
+	int fd;
+	enum { ALLOCATED, PINNED, IMPORTED } kind;
+};
+
+static bool initialized;
+static std::vector<int> visible;
+static std::mutex lock;
+static std::map<u64, Range> ranges; // by CPU address
+static thread_local int current;    // the device, from 1
+static int retained;
+
+// The stream runs its work in order, on a thread of its own.
+static std::atomic<u64> queued, finished;
+static std::atomic<int> stream_error;
+
+void enqueue(std::function<void()> work) {
+	static struct Stream {
+		std::mutex lock;
+		std::condition_variable filled;
+		std::deque<std::function<void()>> works;
+	} &stream = *new Stream; // which outlives the process's destructors, as its thread does
+	std::lock_guard<std::mutex> held(stream.lock);
+	stream.works.push_back(work), stream.filled.notify_one();
+	if (queued++) return;
+	std::thread([] {
+		unpin();
+		for (;; finished++) {
+			std::unique_lock<std::mutex> held(stream.lock);
+			stream.filled.wait(held, [] { return !stream.works.empty(); });
+			const auto next = stream.works.front();
+			stream.works.pop_front(), held.unlock();
+			next();
+		}
+	}).detach();
+}
+
+static unsigned multiprocessors() { return getenv("STAND_IN_BLOCKS") ? atoi(getenv("STAND_IN_BLOCKS")) : 1; }
+
+// reach turns a device address into the CPU's, if it lies in memory that the GPU has.
+bool reach(u64 &address, u64 bytes) {
+	if (!(address & TAG)) return false;
+	address &= ~TAG;
+	auto after = ranges.upper_bound(address);
+	return after != ranges.begin() && address + bytes <= std::prev(after)->first + std::prev(after)->second.bytes;
+}
+
+static Result map(int fd, u64 bytes, u64 *address, decltype(Range::kind) kind) {
+	void *memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (memory == MAP_FAILED) return OUT_OF_MEMORY;
+	ranges[(u64)memory] = {bytes, fd, kind};
+	return *address = (u64)memory | TAG, OK;
+}
+
+static Result release(u64 address, decltype(Range::kind) kind) {
+	auto range = ranges.find(address);
+	if (range == ranges.end() || range->second.kind != kind) return INVALID_VALUE;
+	if (queued != finished) return NOT_READY;
+	if (kind != Range::PINNED) munmap((void *)address, range->second.bytes), close(range->second.fd);
+	return ranges.erase(range), OK;
+}
+
+struct IpcHandle {
+	u64 pid, fd, bytes, rest[5];
+};
+
+struct Event {
+	std::atomic<u64> ns;
+};
+
+#define DRIVER if (!initialized) return NOT_INITIALIZED; std::lock_guard<std::mutex> held(lock)
+#define CONTEXT DRIVER; if (!current) return INVALID_CONTEXT
+#define ON_DEVICE DRIVER; if ((size_t)device >= visible.size()) return INVALID_DEVICE
+
+static Result launch_collective(Round round, unsigned blocks, unsigned threads) {
+	const unsigned players = blocks / round.blocks, device = current - 1;
+	if (round.blocks > 1 && blocks > multiprocessors()) return INVALID_VALUE;
+	const bool valid = reach_all(round, players), runs = round.errand == RUN_CALLS;
+	if (runs && fault("mute") && players == 1 && visible[current - 1] == 1) return enqueue([] { sleep(1000); }), OK;
+	enqueue([=] {
+		if (!valid) return void(stream_error = ILLEGAL_ADDRESS);
+		run_grid(runs && fault("mute") && players > 1 ? blocks - round.blocks : blocks, threads, [&] { collective(round); });
+		const Player &last = ((Player *)round.program)[players - 1];
+		if (runs && fault("corrupt") && last.output_bytes > 100) ((char *)round.window + last.output)[100] ^= 1;
+		if (runs && fault("stray") && visible[device] == 0) ((char *)round.window)[-3] = 0;
+	});
+	return OK;
+}
+
+static Result launch_touch(Touch buffer, unsigned blocks, unsigned threads) {
+	if (blocks != buffer.blocks || !reach(buffer.address, buffer.bytes)) return INVALID_VALUE;
+	return enqueue([=] { run_grid(blocks, threads, [&] { touch_buffer(buffer); }); }), OK;
+}
+
+extern "C" {
+
+Result cuInit(unsigned flags) {
+	const int count = getenv("STAND_IN_GPUS") ? atoi(getenv("STAND_IN_GPUS")) : 1;
+	const char *list = getenv("CUDA_VISIBLE_DEVICES");
+	for (int i = 0; !list && i < count; i++) visible.push_back(i);
+	for (int i, length; list && (sscanf(list, "GPU-%2x%*[^,]%n", &i, &length) == 1 || sscanf(list, "%d%n", &i, &length) == 1) && i < count;)
+		visible.push_back(i), list += length + (list[length] == ',');
+	initialized = !flags && !visible.empty();
+	return initialized ? OK : NO_DEVICE;
+}
+
+Result cuGetErrorString(int code, const char **text) { return *text = code == NO_DEVICE ? "no CUDA-capable device is detected" : "refused by the stand-in", OK; }
+Result cuDriverGetVersion(int *version) { return *version = 12000, OK; }
+Result cuDeviceGetCount(int *count) { DRIVER; return *count = visible.size(), OK; }
+Result cuDeviceGet(int *found, int device) { ON_DEVICE; return *found = device, OK; }
+Result cuDeviceGetName(char *name, int room, int device) { ON_DEVICE; return snprintf(name, room, "CPU stand-in, not a GPU"), OK; }
+Result cuDeviceGetUuid_v2(char *uuid, int device) { ON_DEVICE; return memset(uuid, visible[device], 16), OK; }
+Result cuDeviceGetPCIBusId(char *id, int room, int device) { ON_DEVICE; return snprintf(id, room, "0000:%02X:00.0", visible[device]), OK; }
+Result cuDeviceGetAttribute(int *value, int attribute, int device) { ON_DEVICE; return *value = attribute == 13 ? 1500000 : multiprocessors(), attribute == 13 || attribute == 16 ? OK : INVALID_VALUE; }
+Result cuDevicePrimaryCtxRetain(u64 *context, int device) { ON_DEVICE; return *context = retained = device + 1, OK; }
+Result cuDevicePrimaryCtxRelease_v2(int device) { ON_DEVICE; return retained = 0, ranges.empty() ? OK : INVALID_VALUE; }
+Result cuCtxSetCurrent(u64 context) { DRIVER; return context == (u64)retained ? (current = context, OK) : INVALID_CONTEXT; }
+Result cuMemGetInfo_v2(u64 *free, u64 *total) { CONTEXT; return *free = *total = DEVICE_BYTES, OK; }
+
+Result cuMemAlloc_v2(u64 *address, u64 bytes) {
+	CONTEXT;
+	int fd = memfd_create("stand-in", MFD_CLOEXEC);
+	if (!bytes || bytes > DEVICE_BYTES || ftruncate(fd, bytes)) return bytes ? OUT_OF_MEMORY : INVALID_VALUE;
+	Result result = map(fd, bytes, address, Range::ALLOCATED);
+	if (result == OK) memset((void *)(*address & ~TAG), 0xa5, bytes); // device memory does not come zeroed
+	return result;
+}
+
+Result cuMemFree_v2(u64 address) { CONTEXT; return release(address ^ TAG, Range::ALLOCATED); }
+
+Result cuMemHostRegister_v2(void *memory, u64 bytes, unsigned flags) {
+	CONTEXT;
+	u64 address = (u64)memory | TAG;
+	if (reach(address, 1)) return ALREADY_REGISTERED;
+	if (!bytes || flags != 2 || address % getpagesize()) return INVALID_VALUE;
+	return ranges[address] = {bytes, -1, Range::PINNED}, OK;
+}
+
+// The memory must still be mapped.
+Result cuMemHostUnregister(void *memory) { CONTEXT; return msync(memory, 1, MS_ASYNC) ? NOT_REGISTERED : release((u64)memory, Range::PINNED); }
+Result cuMemHostGetDevicePointer_v2(u64 *address, void *memory, unsigned flags) { CONTEXT; return *address = (u64)memory | TAG, !flags && ranges.count((u64)memory) ? OK : INVALID_VALUE; }
+Result cuMemcpyDtoH_v2(void *to, u64 from, u64 bytes) { CONTEXT; return queued == finished && reach(from, bytes) ? (memcpy(to, (void *)from, bytes), OK) : INVALID_VALUE; }
+Result cuMemcpyHtoD_v2(u64 to, const void *from, u64 bytes) { CONTEXT; return queued == finished && reach(to, bytes) ? (memcpy((void *)to, from, bytes), OK) : INVALID_VALUE; }
+
+Result cuMemcpyDtoDAsync_v2(u64 to, u64 from, u64 bytes, void *stream) {
+	CONTEXT;
+	return stream == &queued && reach(to, bytes) && reach(from, bytes) ? (enqueue([=] { memcpy((void *)to, (void *)from, bytes); }), OK) : INVALID_VALUE;
+}
+
+Result cuIpcGetMemHandle(IpcHandle *handle, u64 address) {
+	CONTEXT;
+	auto range = ranges.find(address ^ TAG);
+	if (range == ranges.end() || range->second.kind != Range::ALLOCATED) return INVALID_VALUE;
+	return *handle = {(u64)getpid(), (u64)range->second.fd, range->second.bytes, {1, 2, 3, 4, 5}}, OK;
+}
+
+Result cuIpcOpenMemHandle_v2(u64 *address, IpcHandle handle, unsigned flags) {
+	CONTEXT;
+	if (flags != 1 || handle.rest[4] != 5 || handle.pid == (u64)getpid()) return INVALID_VALUE;
+	if (fault("no-ipc")) return NO_PEER_ACCESS;
+	int fd = open(("/proc/" + std::to_string(handle.pid) + "/fd/" + std::to_string(handle.fd)).c_str(), O_RDWR | O_CLOEXEC);
+	return fd < 0 ? INVALID_HANDLE : map(fd, handle.bytes, address, Range::IMPORTED);
+}
+
+Result cuIpcCloseMemHandle(u64 address) { CONTEXT; return release(address ^ TAG, Range::IMPORTED); }
+
+// The PTX is not run, but it must be of a version that CUDA 12.0 takes, and have the kernel asked for.
+Result cuModuleLoadDataEx(std::string **module, const char *ptx, unsigned, int *, void **) {
+	CONTEXT;
+	return strstr(ptx, "\n.version 8.0\n") ? (*module = new std::string(ptx), OK) : INVALID_PTX;
+}
+
+Result cuModuleUnload(std::string *module) { CONTEXT; return delete module, OK; }
+
+Result cuModuleGetFunction(Entry *function, std::string *module, const char *name) {
+	CONTEXT;
+	if (queued != finished) return NOT_READY; // a real driver could wait here for a spinning kernel
+	static std::map<std::string, bool> present;
+	bool &found = present[std::to_string(module->size()) + name];
+	found = found || module->find(".entry " + std::string(name) + "(") != std::string::npos;
+	return found && entries.count(name) ? (*function = entries[name], OK) : NOT_FOUND;
+}
+
+Result cuFuncGetAttribute(int *value, int attribute, Entry function) { CONTEXT; return *value = function == (Entry)collective ? 2 : BLOCK_THREADS, attribute == 0 ? OK : INVALID_VALUE; }
+
+Result cuLaunchCooperativeKernel(Entry function, unsigned blocks, unsigned y, unsigned z, unsigned threads, unsigned ty, unsigned tz,
+                                 unsigned shared, void *stream, void **arguments) {
+	CONTEXT;
+	if (!blocks || !threads || threads > BLOCK_THREADS || y * z * ty * tz != 1 || shared || stream != &queued) return INVALID_VALUE;
+	if (function == (Entry)collective) return launch_collective(*(Round *)arguments[0], blocks, threads);
+	if (function == (Entry)touch_buffer) return launch_touch(*(Touch *)arguments[0], blocks, threads);
+	Plan plan = *(Plan *)arguments[0];
+	const u64 window = plan.lanes * plan.lane_bytes;
+	bool valid = reach(plan.abort, 8) && blocks <= 2 * plan.lanes && (plan.iterations + plan.batch - 1) / (plan.batch ? plan.batch : plan.iterations) < plan.stamps_per_lane;
+	for (Side *side = plan.sides; valid && side < plan.sides + blocks / plan.lanes; side++)
+		valid = reach(side->window, window) && (side->peer_window ? reach(side->peer_window, window) : reach(side->rings, plan.lanes * (sizeof(Ring) + plan.depth * sizeof(Descriptor)))) &&
+		        reach(side->stamps, 8 * plan.lanes * plan.stamps_per_lane) && reach(side->outcomes, plan.lanes * sizeof(Outcome));
+	const bool verifies = function == entries["Direct_VERIFY_GPU_0"], timed = !verifies && function != entries["Direct_PREPARE_GPU_0"];
+	if (valid && timed && fault("mute")) plan.sides[0].peer_window = (u64)calloc(1, window);
+	enqueue([=] {
+		if (!valid) return void(stream_error = ILLEGAL_ADDRESS);
+		if (verifies && fault("corrupt") && plan.size > 100) ((char *)plan.sides[blocks / plan.lanes - 1].window)[plan.lane_bytes / 2 + 100] ^= 1;
+		if (timed && fault("stray") && plan.sides[0].rank == 0) ((char *)plan.sides[0].peer_window)[window + 3] = 0;
+		run_grid(blocks, threads, [&] { function(plan); });
+	});
+	return OK;
+}
+
+Result cuStreamCreate(void **stream, unsigned flags) { CONTEXT; return *stream = &queued, flags == 1 ? OK : INVALID_VALUE; }
+Result cuStreamDestroy_v2(void *) { CONTEXT; return OK; }
+Result cuStreamSynchronize(void *stream) { CONTEXT; return stream ? INVALID_VALUE : OK; } // ours could be spinning
+Result cuStreamQuery(void *) { CONTEXT; return stream_error ? ILLEGAL_ADDRESS : queued == finished ? OK : NOT_READY; }
+Result cuEventCreate(Event **event, unsigned) { CONTEXT; return *event = new Event{}, OK; }
+Result cuEventDestroy_v2(Event *event) { CONTEXT; return delete event, OK; }
+Result cuEventRecord(Event *event, void *) { CONTEXT; return event->ns = 0, enqueue([=] { event->ns = exact_nanoseconds(); }), OK; }
+Result cuEventElapsedTime(float *ms, Event *start, Event *end) { CONTEXT; return *ms = (end->ns - start->ns) / 1e6, start->ns && end->ns ? OK : NOT_READY; }
+}

@@ -1,0 +1,25 @@
+// What the stand-in for the driver lends to the stand-ins for NCCL, which are loaded beside it.
+#pragma once
+#include <stdlib.h>
+
+#include "device/portable.cuh"
+#include "device/program.h"
+
+void enqueue(std::function<void()> work);
+bool reach(u64 &address, u64 bytes);
+
+inline bool fault(const char *name) { return getenv("STAND_IN_FAULT") && !strcmp(getenv("STAND_IN_FAULT"), name); }
+
+// The thread that starts another is pinned, and a GPU would not take its CPU.
+inline void unpin() {
+	cpu_set_t everywhere;
+	memset(&everywhere, 0xff, sizeof everywhere);
+	sched_setaffinity(0, sizeof everywhere, &everywhere);
+}
+
+inline bool reach_all(Round &round, u64 players) {
+	return reach(round.window, 1) && reach(round.program, players * sizeof(Player)) && reach(round.abort, 8) &&
+	       reach(round.reports, players * sizeof(Report)) && reach(round.arrivals, players * ARRIVALS_SPACING) &&
+	       reach(round.stamps, 8 * players * round.stamps_per_player) &&
+	       (round.errand != RUN_CALLS || (round.iterations + round.batch - 1) / round.batch < round.stamps_per_player);
+}

@@ -1,0 +1,154 @@
+// A libnccl.so.2 for tests, declared by the real nccl.h. Its messages are files under TMPDIR.
+//
+// STAND_IN_FAULT is "corrupt", "mute", "stuck" or "background". All but the first afflict rank 1.
+#include <nccl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <map>
+#include <string>
+
+#define GINBENCH_ON_CPU
+#include "device/arithmetic.cuh"
+#include "stand_in.h"
+
+struct ncclComm {
+	std::string folder;
+	int rank, ranks;
+	std::map<int, u64> sent, received;
+	std::atomic<bool> aborted;
+
+	std::string path(int from, int to, u64 number) { return folder + "/" + std::to_string(from) + "-" + std::to_string(to) + "-" + std::to_string(number); }
+
+	void send(u64 from, u64 bytes, int peer) {
+		const std::string name = path(rank, peer, sent[peer]++);
+		std::ofstream(name + "~").write((char *)from, bytes);
+		if (!(fault("mute") && rank == 1)) rename((name + "~").c_str(), name.c_str());
+	}
+
+	void receive(u64 to, u64 bytes, int peer) {
+		const std::string name = path(peer, rank, received[peer]++);
+		while (access(name.c_str(), F_OK) && !aborted) relax();
+		std::ifstream file(name);
+		if (!aborted && (!file.read((char *)to, bytes) || file.get() != EOF)) __builtin_trap(); // the two ends disagree on the size
+		if (fault("corrupt") && bytes > 100) ((char *)to)[100] ^= 1;
+		unlink(name.c_str());
+	}
+};
+
+static const u64 sizes[] = {1, 1, 4, 4, 8, 8, 2, 4, 8, 2};
+static_assert(ncclBfloat16 == +AS_BFLOAT16 && ncclHalf == +AS_HALF && ncclUint32 == +AS_UINT32 && ncclMax == +BY_MAX && ncclAvg == +BY_AVG);
+
+// Like NCCL, this scales each term of a floating average, and divides the sum of integers.
+static void receive_reduced(ncclComm_t comm, u64 to, u64 bytes, ncclDataType_t type, ncclRedOp_t op) {
+	std::vector<Chunk> result(bytes / 16 + 1), term(result.size());
+	const bool scales = op == ncclAvg && type >= ncclHalf;
+	const Chunk reciprocal = in_format(type, [&](auto format) {
+		return each_element<decltype(format)>({}, {}, [&](auto zero, auto) { return (decltype(zero))(1.0 / comm->ranks); });
+	});
+	for (int peer = 0; peer < comm->ranks; peer++) {
+		comm->receive((u64)term.data(), bytes, peer);
+		for (size_t i = 0; i < term.size(); i++) {
+			if (scales) term[i] = reduce_chunks(type, BY_PROD, term[i], reciprocal);
+			result[i] = peer ? reduce_chunks(type, op, result[i], term[i]) : term[i];
+		}
+	}
+	for (Chunk &sums : result)
+		if (op == ncclAvg && !scales) sums = divide_chunk(type, sums, comm->ranks);
+	memcpy((void *)to, result.data(), bytes);
+}
+
+struct Transfer {
+	ncclComm_t comm;
+	u64 address, bytes;
+	int peer;
+};
+
+static thread_local int depth;
+static thread_local std::vector<Transfer> sends, receives;
+
+static ncclResult_t list(std::vector<Transfer> &transfers, Transfer transfer) {
+	if (!depth || transfer.peer < 0 || transfer.peer >= transfer.comm->ranks || !reach(transfer.address, transfer.bytes)) return ncclInvalidArgument;
+	return transfers.push_back(transfer), ncclSuccess;
+}
+
+template <class Work> static ncclResult_t post(ncclComm_t comm, const void *input, u64 input_bytes, void *output, u64 output_bytes, Work work) {
+	u64 from = (u64)input, to = (u64)output;
+	if (!reach(from, input_bytes) || !reach(to, output_bytes)) return ncclInvalidArgument;
+	if (fault("stuck") && comm->rank == 1) sleep(1000);
+	return enqueue([=] { work(from, to); }), ncclSuccess;
+}
+
+ncclResult_t ncclGetVersion(int *version) { return *version = NCCL_VERSION_CODE, ncclSuccess; }
+const char *ncclGetErrorString(ncclResult_t) { return "refused by the stand-in"; }
+ncclResult_t ncclCommDestroy(ncclComm_t comm) { return delete comm, ncclSuccess; }
+ncclResult_t ncclCommAbort(ncclComm_t comm) { return fputs("stand-in: aborted\n", stderr), comm->aborted = true, ncclSuccess; }
+ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *found) { return *found = fault("background") && comm->rank == 1 ? ncclRemoteError : ncclSuccess, ncclSuccess; }
+
+ncclResult_t ncclGetUniqueId(ncclUniqueId *id) {
+	memset(id, 0x5a, sizeof *id), snprintf(id->internal, sizeof *id - 1, "%s/XXXXXX", getenv("TMPDIR"));
+	return mkdtemp(id->internal) ? ncclSuccess : ncclSystemError;
+}
+
+ncclResult_t ncclCommInitRank(ncclComm_t *comm, int ranks, ncclUniqueId id, int rank) {
+	return id.internal[sizeof id - 1] == 0x5a && rank < ranks ? (*comm = new ncclComm{id.internal, rank, ranks}, ncclSuccess) : ncclInvalidArgument;
+}
+
+ncclResult_t ncclGroupStart() { return depth++, ncclSuccess; }
+
+ncclResult_t ncclGroupEnd() {
+	if (--depth) return ncclSuccess;
+	const std::vector<Transfer> outgoing = std::move(sends), incoming = std::move(receives);
+	for (auto &a : outgoing)
+		for (auto &b : incoming)
+			if (a.address < b.address + b.bytes && b.address < a.address + a.bytes) return ncclInvalidUsage; // NCCL would race
+	enqueue([=] {
+		for (auto &t : outgoing) t.comm->send(t.address, t.bytes, t.peer);
+		for (auto &t : incoming) t.comm->receive(t.address, t.bytes, t.peer);
+	});
+	return ncclSuccess;
+}
+
+ncclResult_t ncclSend(const void *from, size_t count, ncclDataType_t type, int peer, ncclComm_t comm, cudaStream_t) { return list(sends, {comm, (u64)from, count * sizes[type], peer}); }
+ncclResult_t ncclRecv(void *to, size_t count, ncclDataType_t type, int peer, ncclComm_t comm, cudaStream_t) { return list(receives, {comm, (u64)to, count * sizes[type], peer}); }
+
+ncclResult_t ncclAllReduce(const void *input, void *output, size_t count, ncclDataType_t type, ncclRedOp_t op, ncclComm_t comm, cudaStream_t) {
+	const u64 bytes = count * sizes[type];
+	return post(comm, input, bytes, output, bytes, [=](u64 from, u64 to) {
+		for (int peer = 0; peer < comm->ranks; peer++) comm->send(from, bytes, peer);
+		receive_reduced(comm, to, bytes, type, op);
+	});
+}
+
+ncclResult_t ncclReduceScatter(const void *input, void *output, size_t count, ncclDataType_t type, ncclRedOp_t op, ncclComm_t comm, cudaStream_t) {
+	const u64 bytes = count * sizes[type];
+	return post(comm, input, bytes * comm->ranks, output, bytes, [=](u64 from, u64 to) {
+		for (int peer = 0; peer < comm->ranks; peer++) comm->send(from + peer * bytes, bytes, peer);
+		receive_reduced(comm, to, bytes, type, op);
+	});
+}
+
+ncclResult_t ncclReduce(const void *input, void *output, size_t count, ncclDataType_t type, ncclRedOp_t op, int root, ncclComm_t comm, cudaStream_t) {
+	const u64 bytes = count * sizes[type];
+	return post(comm, input, bytes, output, bytes, [=](u64 from, u64 to) {
+		comm->send(from, bytes, root);
+		if (comm->rank == root) receive_reduced(comm, to, bytes, type, op);
+	});
+}
+
+ncclResult_t ncclAllGather(const void *input, void *output, size_t count, ncclDataType_t type, ncclComm_t comm, cudaStream_t) {
+	const u64 bytes = count * sizes[type];
+	return post(comm, input, bytes, output, bytes * comm->ranks, [=](u64 from, u64 to) {
+		for (int peer = 0; peer < comm->ranks; peer++) comm->send(from, bytes, peer);
+		for (int peer = 0; peer < comm->ranks; peer++) comm->receive(to + peer * bytes, bytes, peer);
+	});
+}
+
+ncclResult_t ncclBroadcast(const void *input, void *output, size_t count, ncclDataType_t type, int root, ncclComm_t comm, cudaStream_t) {
+	const u64 bytes = count * sizes[type];
+	return post(comm, input, bytes, output, bytes, [=](u64 from, u64 to) {
+		for (int peer = 0; comm->rank == root && peer < comm->ranks; peer++) comm->send(from, bytes, peer);
+		comm->receive(to, bytes, root);
+	});
+}
