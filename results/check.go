@@ -32,7 +32,7 @@ type MemoryDomain struct {
 	// reason for each of the others.
 	Supported   []string          `json:"supported"`
 	Unsupported map[string]string `json:"unsupported,omitempty"`
-	// Device is the card or the GPU behind it. NUMADistance is from rank 0's CPU, where 10 is local.
+	// Device is the NIC or the GPU behind it. NUMADistance is from rank 0's CPU, where 10 is local.
 	Device       string `json:"device,omitempty"`
 	NUMANode     *int   `json:"numa_node,omitempty"`
 	NUMADistance *int   `json:"numa_distance,omitempty"`

@@ -111,7 +111,7 @@ func conform(t *testing.T, p path, ranks int, checks []check.Check) (all []resul
 		if err != nil {
 			return err
 		}
-		setup := check.Setup{Job: job, Domain: domain, Engine: p.engine, Seed: uint64(ranks), Patience: 10 * time.Second,
+		setup := check.Setup{Job: job, Domain: domain, Engine: p.engine, Seed: uint64(ranks), Timeout: 10 * time.Second,
 			OpenMemory: func(job fabric.Job) (*memdomain.Domain, error) { return memdomain.Open(job, domain, nil) }}
 		for _, c := range checks {
 			result, err := c.Run(setup)
@@ -146,12 +146,12 @@ func TestAutoTakesTheFirstNetworkThatEveryRankHas(t *testing.T) {
 	err := transporttest.RunRanks(3, 10*time.Second, func(job *transporttest.Job) error {
 		var absentOnOne error
 		if job.Rank() == 2 {
-			absentOnOne = errors.New("no card")
+			absentOnOne = errors.New("no NIC")
 		}
 		overTCP := transport.NewCandidate("tcp", nil, overTCP(""))
 		_, err := transport.OpenFirst(job, []transport.Candidate{transport.NewCandidate("rdma", nil, broken), overTCP})
 		if err == nil || !strings.Contains(err.Error(), "transport rdma, chosen automatically: broken") {
-			t.Errorf("a card that every rank has but that fails gave %v", err)
+			t.Errorf("a NIC that every rank has but that fails gave %v", err)
 		}
 		network, err := transport.OpenFirst(job, []transport.Candidate{transport.NewCandidate("rdma", absentOnOne, broken), overTCP})
 		if err != nil {

@@ -8,8 +8,8 @@ import (
 
 // mixed reaches neighbours through shared memory and all other ranks through a network.
 //
-// A card's atomic add need not be atomic against a CPU's. That matters only for a signal that
-// neighbours and remote ranks add to at once, and only on networks that add in the card.
+// A NIC's atomic add need not be atomic against a CPU's. That matters only for a signal that
+// neighbours and remote ranks add to at once, and only on networks that add in the NIC.
 type mixed struct {
 	rank    int
 	local   neighbourhood
@@ -62,7 +62,7 @@ type mixedEndpoint struct {
 	fabric.Endpoint // the network's
 	domain          *mixed
 	local           fabric.Endpoint
-	ledger          fabric.Ledger
+	completions     fabric.Completions
 	remote          []fabric.Ticket // a ring of those that the network has
 	sent, answered  int
 }
@@ -76,7 +76,7 @@ func (m *mixed) Endpoint(depth int) (fabric.Endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &mixedEndpoint{Endpoint: network, domain: m, local: local, ledger: fabric.NewLedger(depth), remote: make([]fabric.Ticket, depth)}, nil
+	return &mixedEndpoint{Endpoint: network, domain: m, local: local, completions: fabric.NewCompletions(depth), remote: make([]fabric.Ticket, depth)}, nil
 }
 
 func (e *mixedEndpoint) isLocal(op *fabric.Op) bool {
@@ -95,8 +95,8 @@ func (e *mixedEndpoint) Post(ops []fabric.Op) (accepted int, err error) {
 		}
 		taken, err := endpoint.Post(ops[accepted:end])
 		for range taken {
-			if ticket := e.ledger.Open(); local {
-				e.ledger.Close(ticket)
+			if ticket := e.completions.Open(); local {
+				e.completions.Close(ticket)
 			} else {
 				e.remote[e.sent%len(e.remote)], e.sent = ticket, e.sent+1
 			}
@@ -111,10 +111,10 @@ func (e *mixedEndpoint) Post(ops []fabric.Op) (accepted int, err error) {
 func (e *mixedEndpoint) Poll() (fabric.Progress, error) {
 	progress, err := e.Endpoint.Poll()
 	for range progress.Completed {
-		e.ledger.Close(e.remote[e.answered%len(e.remote)])
+		e.completions.Close(e.remote[e.answered%len(e.remote)])
 		e.answered++
 	}
-	progress.Completed = e.ledger.Retire()
+	progress.Completed = e.completions.Retire()
 	progress.Moved = progress.Moved || progress.Completed > 0
 	return progress, err
 }

@@ -38,14 +38,14 @@ func (r *rationed) Allocate(id fabric.WindowID, size int) (fabric.Region, error)
 // vandal writes just past the harness's window.
 type vandal struct{}
 
-func (vandal) Depart() error { return nil }
+func (vandal) Detach() error { return nil }
 
-func (vandal) Arrive(_ *gin.Comm, window *gin.Window) error {
+func (vandal) Attach(_ *gin.Comm, window *gin.Window) error {
 	*(*byte)(unsafe.Add(unsafe.Pointer(&window.Bytes()[0]), len(window.Bytes()))) = 0
 	return nil
 }
 
-func runRationed(size, refusals int, guest Guest) (warnings string, granted int, err error) {
+func runRationed(size, refusals int, backend Backend) (warnings string, granted int, err error) {
 	plan := planOf(p2p.Spec{Test: p2p.PingPong, Op: p2p.PingPong.Ops()[0]}, 1, size)
 	plan.Config.Guard, plan.Warmup = true, 0
 	fake, domains, observer := new(transporttest.Fake), [2]rationed{}, &warned{}
@@ -53,7 +53,7 @@ func runRationed(size, refusals int, guest Guest) (warnings string, granted int,
 		own := &domains[job.Rank()]
 		own.Domain, _ = fake.Open(job)
 		own.refusals = refusals
-		return Run(Site{Job: job, Domain: (*transport.Domain)(fabric.NewHandle(job, own)), Clock: clock, Yield: true, Guest: guest}, plan, observer)
+		return Run(Site{Job: job, Domain: (*transport.Domain)(fabric.NewHandle(job, own)), Clock: clock, Yield: true, Backend: backend}, plan, observer)
 	})
 	return observer.warnings, domains[0].granted, err
 }

@@ -52,18 +52,18 @@ type Job interface {
 
 // Site is where one rank measures.
 type Site struct {
-	Job    Job
-	Domain *transport.Domain
-	Clock  sys.Clock
-	CPUs   []int // one for each of the plan's threads; none to leave threads unpinned
-	Yield  bool
-	Guest  Guest // or nil
+	Job     Job
+	Domain  *transport.Domain
+	Clock   sys.Clock
+	CPUs    []int // one for each of the plan's threads; none to leave threads unpinned
+	Yield   bool
+	Backend Backend // or nil
 }
 
-// Guest is what benchmarks keep beside the harness's communicator, for as long as that is open.
-type Guest interface {
-	Arrive(*gin.Comm, *gin.Window) error
-	Depart() error
+// Backend is what benchmarks keep beside the harness's communicator, for as long as that is open.
+type Backend interface {
+	Attach(*gin.Comm, *gin.Window) error
+	Detach() error
 }
 
 // Observer hears of a run as it goes. Only rank 0's gets rows and warnings.
@@ -104,13 +104,13 @@ func (p Plan) Threads() int {
 type runner struct {
 	Plan
 	Site
-	observer Observer
-	comm     *gin.Comm
-	herald   *herald
-	crew     *crew
-	rounds   uint64
-	scratch  []float64
-	sweeper  sweeper
+	observer         Observer
+	comm             *gin.Comm
+	broadcaster      *broadcaster
+	pool             *workerPool
+	rounds           uint64
+	scratch          []float64
+	garbageCollector garbageCollector
 
 	step, steps int // sizes, over all sweeps
 }
@@ -124,7 +124,7 @@ func Run(site Site, plan Plan, observer Observer) error {
 	if err := r.setUp(); err != nil {
 		return err
 	}
-	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // the sweeper collects between rounds instead
+	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // it is run between rounds instead
 	together, cycles := cmp.Or(plan.Together, len(plan.Benchmarks)), max(plan.Cycles, 1)
 	r.steps = len(plan.Benchmarks) / together * cycles * len(plan.Sizes)
 	for group := range slices.Chunk(plan.Benchmarks, together) {
@@ -134,9 +134,9 @@ func Run(site Site, plan Plan, observer Observer) error {
 			}
 		}
 	}
-	r.crew.dismiss()
-	if site.Guest != nil {
-		if err := site.Guest.Depart(); err != nil {
+	r.pool.stop()
+	if site.Backend != nil {
+		if err := site.Backend.Detach(); err != nil {
 			return err
 		}
 	}
@@ -154,7 +154,7 @@ func (r *runner) setUp() (err error) {
 	config.Counters, config.Yield = needs.Counters, r.Yield
 	config.ProxyCPUs = r.CPUs[min(config.Contexts, len(r.CPUs)):]
 	if config.ArenaBytes == 0 && config.ArenaShare == 0 {
-		config.ArenaBytes = r.WindowBytes() + heraldPages*os.Getpagesize()
+		config.ArenaBytes = r.WindowBytes() + broadcastPages*os.Getpagesize()
 	}
 	asked := r.roomAskedBy(config)
 	if r.comm, err = gin.Open(r.Domain, config); err != nil {
@@ -164,10 +164,10 @@ func (r *runner) setUp() (err error) {
 	window, err := r.comm.Allocate(r.WindowBytes())
 	if err == nil {
 		r.warnOfArena(asked)
-		r.herald, err = newHerald(r.comm)
+		r.broadcaster, err = newBroadcaster(r.comm)
 	}
-	if err == nil && r.Guest != nil {
-		err = r.Guest.Arrive(r.comm, window)
+	if err == nil && r.Backend != nil {
+		err = r.Backend.Attach(r.comm, window)
 	}
 	if err != nil {
 		return err
@@ -180,12 +180,12 @@ func (r *runner) setUp() (err error) {
 			lanes[i].Replayer = replayers[i]
 		}
 	}
-	r.crew, err = newCrew(r.Site, lanes)
+	r.pool, err = newWorkerPool(r.Site, lanes)
 	return err
 }
 
-// heraldPages holds the herald's window and a guard on each side.
-const heraldPages = 3
+// broadcastPages holds the broadcaster's window and a guard on each side.
+const broadcastPages = 3
 
 // roomAskedBy must look at free memory before the arena has taken its share.
 func (r *runner) roomAskedBy(config gin.Config) int {
@@ -240,12 +240,12 @@ func (r *runner) sweep(group []kernel.Benchmark, cycle int) error {
 func (r *runner) measure(all []*series) error {
 	r.observer.Begin(all[0].Row)
 	for turn := 0; ; {
-		var next order
+		var next roundSpec
 		if r.comm.Rank() == 0 {
-			next = nextOrder(all, turn)
+			next = nextRound(all, turn)
 			r.observer.Progress((float64(r.step) + shareDone(all)) / float64(r.steps))
 		}
-		next, err := r.herald.announce(next)
+		next, err := r.broadcaster.announce(next)
 		if err != nil {
 			return err
 		}
@@ -260,14 +260,14 @@ func (r *runner) measure(all []*series) error {
 	}
 }
 
-func (r *runner) runRound(s *series, o order) error {
+func (r *runner) runRound(s *series, o roundSpec) error {
 	if err := r.Job.Err(); err != nil {
 		return err
 	}
 	r.rounds++
 	began := time.Now()
 	round := kernel.Round{Number: r.rounds, Iterations: o.iterations, Batch: o.batch}
-	if err := r.crew.run(s.kernels, round); err != nil {
+	if err := r.pool.run(s.kernels, round); err != nil {
 		return err
 	}
 	if r.Config.Guard {
@@ -275,7 +275,7 @@ func (r *runner) runRound(s *series, o order) error {
 			return r.Job.Abort(fmt.Errorf("after round %d: %w", r.rounds, err))
 		}
 	}
-	r.sweeper.collectIfDue()
+	r.garbageCollector.collectIfDue()
 	s.pace.wall += time.Since(began)
 	if err := r.absorb(s, round, o.timed); err != nil {
 		return fmt.Errorf("the clock of rank %d: %w", r.comm.Rank(), err)

@@ -31,8 +31,8 @@ const (
 	// Ranks that share CPUs also take turns at filling and checking, which can take several times as
 	// long as the timed calls. Their figures show the scheduler, and more iterations would not mend
 	// that, so a row of theirs ends after this long in all, and has this many iterations at least.
-	crowdedTime       = 400 * time.Millisecond
-	crowdedIterations = 3
+	oversubscribedTime       = 400 * time.Millisecond
+	oversubscribedIterations = 3
 
 	// A sample covers as many iterations as keep the clock's share of it this small.
 	clockShare   = 0.05
@@ -45,7 +45,7 @@ type pace struct {
 	clockNs              float64
 	hidesClock           bool
 	unbatched            bool
-	crowded              bool
+	oversubscribed       bool
 	capacity             int // samples in a round
 
 	warmed, done         int64
@@ -73,7 +73,7 @@ func (p *pace) observe(iterations int, ns, stoppedNs float64, timed bool) {
 }
 
 // next returns the next round, or one without iterations when the row is done.
-func (p *pace) next() order {
+func (p *pace) next() roundSpec {
 	n := int64(1)
 	if p.lastIterations > 0 {
 		wanted := float64(manyIterations)
@@ -88,30 +88,30 @@ func (p *pace) next() order {
 			n = min(n, p.wantedWarmup-p.warmed)
 		}
 		if p.hidesClock || p.unbatched {
-			return order{iterations: int(min(n, int64(p.capacity))), batch: 1}
+			return roundSpec{iterations: int(min(n, int64(p.capacity))), batch: 1}
 		}
-		return order{iterations: int(n), batch: int(n)} // the clock is read twice, so the estimate is free of it
+		return roundSpec{iterations: int(n), batch: int(n)} // the clock is read twice, so the estimate is free of it
 	}
 	if p.finished() {
-		return order{}
+		return roundSpec{}
 	}
 	if p.batch == 0 {
 		p.batch = p.chooseBatch()
 	}
-	if p.crowded {
-		n = max(n, crowdedIterations)
+	if p.oversubscribed {
+		n = max(n, oversubscribedIterations)
 	}
 	batch := int64(p.batch)
 	n = min(max(n/batch, 1), int64(p.capacity)) * batch
 	if p.wanted != Automatic {
 		n = min(n, p.wanted-p.done)
 	}
-	return order{iterations: int(n), batch: p.batch, timed: true}
+	return roundSpec{iterations: int(n), batch: p.batch, timed: true}
 }
 
 func (p *pace) warming() bool {
 	if p.wantedWarmup == Automatic {
-		return p.warmupNs < float64(automaticWarmup) || p.warmed < 2 && !p.crowded
+		return p.warmupNs < float64(automaticWarmup) || p.warmed < 2 && !p.oversubscribed
 	}
 	// A few cold iterations say too little to choose a batch by.
 	return p.warmed < p.wantedWarmup || p.wantedWarmup > 0 && !p.hidesClock && p.warmupNs < float64(leastEstimate)
@@ -122,7 +122,7 @@ func (p *pace) finished() bool {
 	switch {
 	case p.wanted != Automatic:
 		return p.done >= p.wanted
-	case elapsed >= mostTime, p.crowded && p.wall >= crowdedTime && p.done >= crowdedIterations:
+	case elapsed >= mostTime, p.oversubscribed && p.wall >= oversubscribedTime && p.done >= oversubscribedIterations:
 		return true
 	case elapsed < leastTime || p.done < leastIterations:
 		return false
@@ -152,8 +152,8 @@ func (p *pace) shareDone() float64 {
 	return min(1, p.spentNs/float64(usualTime))
 }
 
-// nextOrder gives the round to the first series, from turn on, that wants one.
-func nextOrder(all []*series, turn int) order {
+// nextRound gives the round to the first series, from turn on, that wants one.
+func nextRound(all []*series, turn int) roundSpec {
 	for i := range all {
 		index := (turn + i) % len(all)
 		if next := all[index].pace.next(); next.iterations > 0 {
@@ -161,7 +161,7 @@ func nextOrder(all []*series, turn int) order {
 			return next
 		}
 	}
-	return order{}
+	return roundSpec{}
 }
 
 func shareDone(all []*series) (share float64) {
@@ -171,13 +171,13 @@ func shareDone(all []*series) (share float64) {
 	return share
 }
 
-// sweeper runs the garbage collector between rounds, where it cannot disturb one.
-type sweeper struct {
+// garbageCollector runs the garbage collector between rounds, where it cannot disturb one.
+type garbageCollector struct {
 	allocated [1]metrics.Sample
 	collected uint64
 }
 
-func (s *sweeper) collectIfDue() {
+func (s *garbageCollector) collectIfDue() {
 	s.allocated[0].Name = "/gc/heap/allocs:bytes"
 	metrics.Read(s.allocated[:])
 	if total := s.allocated[0].Value.Uint64(); total-s.collected > 8<<20 {

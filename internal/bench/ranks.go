@@ -5,27 +5,27 @@ import (
 
 	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/results"
+	"github.com/ginbench/ginbench/stats"
 )
 
 // addRanks gives the row of a collective its bandwidths and each rank's own time.
-func addRanks(row *results.Row, c *kernel.Collective, tallies []tally, calls float64) {
+func addRanks(row *results.Row, c *kernel.Collective, summaries []rankSummary, calls float64) {
 	rate := 1e6 / *row.TimeUS.Mean
 	row.MsgsPerS, row.BytesPerS, row.BusBytesPerS = known(rate), known(rate*c.Bytes), known(rate*c.BusBytes)
-	if slices.ContainsFunc(tallies, func(t tally) bool { return t.ElapsedNs == 0 }) {
+	if slices.ContainsFunc(summaries, func(t rankSummary) bool { return t.ElapsedNs == 0 }) {
 		return // one process has played several ranks
 	}
-	busy := make([]float64, len(tallies))
-	for rank, t := range tallies {
+	busy := make([]float64, len(summaries))
+	for rank, t := range summaries {
 		row.RankMeanUS = append(row.RankMeanUS, t.ElapsedNs/calls/1e3)
 		if busy[rank] = (t.ElapsedNs - t.WaitedNs) / calls / 1e3; c.KnowsWaiting {
 			row.RankWaitingUS = append(row.RankWaitingUS, t.WaitedNs/calls/1e3)
 		}
 	}
 	// A rank that shares a CPU counts its neighbour's turn as waiting, so its busy time says nothing.
-	if len(busy) > 1 && !slices.ContainsFunc(tallies, func(t tally) bool { return t.SharesCPU }) {
+	if len(busy) > 1 && !slices.ContainsFunc(summaries, func(t rankSummary) bool { return t.SharesCPU }) {
 		sorted := slices.Sorted(slices.Values(busy))
 		others, longest := sorted[:len(sorted)-1], sorted[len(sorted)-1]
-		median := (others[(len(others)-1)/2] + others[len(others)/2]) / 2
-		row.Straggler = &results.Straggler{Rank: slices.Index(busy, longest), ExcessUS: longest - median}
+		row.Straggler = &results.Straggler{Rank: slices.Index(busy, longest), ExcessUS: longest - stats.Median(others)}
 	}
 }

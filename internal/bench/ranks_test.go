@@ -8,21 +8,21 @@ import (
 )
 
 func TestRanksThatShareACPUHaveNoStraggler(t *testing.T) {
-	rowOf := func(tallies []tally) results.Row {
+	rowOf := func(summaries []rankSummary) results.Row {
 		row := results.Row{TimeUS: results.Times{Mean: known(10)}}
-		addRanks(&row, &kernel.Collective{KnowsWaiting: true}, tallies, 1)
+		addRanks(&row, &kernel.Collective{KnowsWaiting: true}, summaries, 1)
 		return row
 	}
-	tallies := []tally{
+	summaries := []rankSummary{
 		{ElapsedNs: 10e3, WaitedNs: 9e3},
 		{ElapsedNs: 10e3, WaitedNs: 4e3},
 		{ElapsedNs: 10e3, WaitedNs: 9e3},
 	}
-	if got := rowOf(tallies).Straggler; got == nil || *got != (results.Straggler{Rank: 1, ExcessUS: 5}) {
+	if got := rowOf(summaries).Straggler; got == nil || *got != (results.Straggler{Rank: 1, ExcessUS: 5}) {
 		t.Errorf("with a CPU for each rank, the straggler is %+v", got)
 	}
-	tallies[0].SharesCPU, tallies[2].SharesCPU = true, true
-	if row := rowOf(tallies); row.Straggler != nil || len(row.RankMeanUS) != 3 || len(row.RankWaitingUS) != 3 {
+	summaries[0].SharesCPU, summaries[2].SharesCPU = true, true
+	if row := rowOf(summaries); row.Straggler != nil || len(row.RankMeanUS) != 3 || len(row.RankWaitingUS) != 3 {
 		t.Errorf("straggler %+v, means %v, waiting %v", row.Straggler, row.RankMeanUS, row.RankWaitingUS)
 	}
 }

@@ -18,18 +18,18 @@ import (
 // series is one row in the making, on one rank.
 type series struct {
 	kernel.Description
-	kernels []kernel.Kernel // by lane
-	pace    pace
-	samples stats.Distribution // microseconds
-	tally   tally
-	batch   int
+	kernels     []kernel.Kernel // by lane
+	pace        pace
+	samples     stats.Distribution // microseconds
+	rankSummary rankSummary
+	batch       int
 	// The batch that took longest:
 	longestUS         float64
 	longestIterations int
 }
 
-// tally is what a rank tells rank 0 of a row: a summary, whatever the number of samples.
-type tally struct {
+// rankSummary is what a rank tells rank 0 of a row: a summary, whatever the number of samples.
+type rankSummary struct {
 	ElapsedNs      float64 // 0 on a rank that does not time
 	OuterNs        float64
 	WaitedNs       float64
@@ -45,14 +45,14 @@ func (r *runner) newSeries(benchmark kernel.Benchmark, size int) *series {
 	s := &series{Description: benchmark.Describe(size, r.comm)}
 	s.Clock = cmp.Or(s.Clock, &r.Clock)
 	s.pace = pace{wanted: r.Iterations, wantedWarmup: r.Warmup, clockNs: s.Clock.CostNs, hidesClock: s.HidesClock,
-		unbatched: s.Unbatched, crowded: r.Yield, capacity: cmp.Or(s.MostSamples, r.crew.capacity)}
-	if s.Replays && r.crew.workers[0].Replayer != nil {
+		unbatched: s.Unbatched, oversubscribed: r.Yield, capacity: cmp.Or(s.MostSamples, r.pool.capacity)}
+	if s.Replays && r.pool.workers[0].Replayer != nil {
 		s.Row.TookEffect["sharing"] = false // the loop takes the lock once
 		if (*fabric.Handle)(r.Domain).Domain().Traits().Unbatched && s.Row.TookEffect["aggregate"] {
 			s.Row.TookEffect["aggregate"] = false
 		}
 	}
-	for _, w := range r.crew.workers {
+	for _, w := range r.pool.workers {
 		s.kernels = append(s.kernels, benchmark.Kernel(w.Lane, size))
 	}
 	return s
@@ -63,7 +63,7 @@ var errBackwards = errors.New("time ran backwards")
 // absorb takes in a round. Its time runs from the first lane's start to the last lane's end.
 func (r *runner) absorb(s *series, round kernel.Round, timed bool) error {
 	start, end := int64(math.MaxInt64), int64(math.MinInt64)
-	for _, w := range r.crew.workers {
+	for _, w := range r.pool.workers {
 		tracks := w.laps.Tracks
 		if own := w.laps.Ticks(); len(own) > 0 {
 			tracks = [][]int64{own}
@@ -77,18 +77,18 @@ func (r *runner) absorb(s *series, round kernel.Round, timed bool) error {
 			}
 		}
 		if timed && !r.Yield && !s.Sleeps {
-			s.tally.Wall, s.tally.OnCPU = s.tally.Wall+w.wall, s.tally.OnCPU+w.onCPU
+			s.rankSummary.Wall, s.rankSummary.OnCPU = s.rankSummary.Wall+w.wall, s.rankSummary.OnCPU+w.onCPU
 		}
 		if timed && len(tracks) > 0 {
-			s.tally.OuterNs += w.laps.OuterNs
-			s.tally.WaitedNs += float64(w.laps.Waited) * s.Clock.NsPerTick
-			addTraffic(&s.tally.Traffic, w.traffic)
+			s.rankSummary.OuterNs += w.laps.OuterNs
+			s.rankSummary.WaitedNs += float64(w.laps.Waited) * s.Clock.NsPerTick
+			addTraffic(&s.rankSummary.Traffic, w.traffic)
 		}
 	}
 	if start <= end {
 		ns, stoppedNs := float64(end-start)*s.Clock.NsPerTick, 0.0
 		if s.StopsClock {
-			stoppedNs = max(0, float64(r.crew.workers[0].wall)-ns)
+			stoppedNs = max(0, float64(r.pool.workers[0].wall)-ns)
 		}
 		s.pace.observe(round.Iterations, ns, stoppedNs, timed)
 	}
@@ -117,9 +117,9 @@ func (r *runner) addSamples(s *series, round kernel.Round, ticks []int64) error 
 	return nil
 }
 
-// report gathers every rank's tallies and has rank 0 make rows of them.
+// report gathers every rank's summaries and has rank 0 make rows of them.
 func (r *runner) report(all []*series) error {
-	own := make([]tally, len(all))
+	own := make([]rankSummary, len(all))
 	for i, s := range all {
 		own[i] = s.finish(r.Histogram)
 		own[i].SharesCPU = r.Yield && len(r.CPUs) > 0
@@ -132,9 +132,9 @@ func (r *runner) report(all []*series) error {
 	if err != nil || r.comm.Rank() != 0 {
 		return err
 	}
-	byRank := make([][]tally, len(all))
+	byRank := make([][]rankSummary, len(all))
 	for _, part := range parts {
-		var theirs []tally
+		var theirs []rankSummary
 		if err := json.Unmarshal(part, &theirs); err != nil {
 			return err
 		}
@@ -149,22 +149,22 @@ func (r *runner) report(all []*series) error {
 		if rows[i].Transport == "" {
 			rows[i].Transport, rows[i].Provider = path.Name, path.Provider
 		}
-		r.warnOfDoubts(s, byRank[i])
+		r.warnOfCaveats(s, byRank[i])
 	}
 	return r.observer.Rows(rows)
 }
 
-// keepMoving lets the last order reach the ranks that still wait for it. A failure stays with its
+// keepMoving lets the last roundSpec reach the ranks that still wait for it. A failure stays with its
 // queue for the next user.
 func (r *runner) keepMoving() (busy bool) {
-	for _, w := range r.crew.workers {
+	for _, w := range r.pool.workers {
 		_ = w.Context.Flush()
 	}
 	return false
 }
 
-func (s *series) finish(histogram bool) tally {
-	t, samples, summary := s.tally, &s.samples, s.samples.Summary()
+func (s *series) finish(histogram bool) rankSummary {
+	t, samples, summary := s.rankSummary, &s.samples, s.samples.Summary()
 	// A batch would spread one stall over all its iterations, so the maximum takes the others as usual.
 	longest := max(summary.Max, s.longestUS-float64(s.longestIterations-1)*summary.Median)
 	// A sender that runs ahead into a queue posts most iterations in no time, and waits in a few. Its
@@ -189,11 +189,11 @@ func (s *series) finish(histogram bool) tally {
 }
 
 // row takes its times from the slowest rank, and adds up the rates of all that sent.
-func (s *series) row(tallies []tally) results.Row {
-	var slowest tally
+func (s *series) row(summaries []rankSummary) results.Row {
+	var slowest rankSummary
 	var traffic gin.Traffic
 	rate, legs := 0.0, float64(s.pace.done)*float64(s.Legs)
-	for _, t := range tallies {
+	for _, t := range summaries {
 		if t.ElapsedNs > 0 {
 			rate += legs * float64(s.Messages) / t.ElapsedNs * 1e9
 			addTraffic(&traffic, t.Traffic)
@@ -213,7 +213,7 @@ func (s *series) row(tallies []tally) results.Row {
 	row.DoorbellsPerOp = known(float64(traffic.Doorbells) / float64(traffic.Operations))
 	row.RoundTripsPerOp = known(float64(traffic.RoundTrips) / float64(traffic.Operations))
 	if s.Collective != nil {
-		addRanks(&row, s.Collective, tallies, legs)
+		addRanks(&row, s.Collective, summaries, legs)
 	}
 	if !s.Unchecked {
 		row.Wrong = new(int64) // a round with wrong data ends the run before there is a row
@@ -221,12 +221,12 @@ func (s *series) row(tallies []tally) results.Row {
 	return row
 }
 
-func (r *runner) warnOfDoubts(s *series, tallies []tally) {
+func (r *runner) warnOfCaveats(s *series, summaries []rankSummary) {
 	sampleNs := s.pace.elapsedNs / float64(s.pace.done) * float64(s.pace.batch)
 	if !s.HidesClock && !s.Unbatched && s.Clock.CostNs > 4*clockShare*sampleNs {
 		r.observer.Warn("reading the clock is a large part of some samples; without -w 0 and with a larger -n, a sample covers a batch")
 	}
-	for rank, t := range tallies {
+	for rank, t := range summaries {
 		if len(r.CPUs) > 0 && t.Wall-t.OnCPU > max(t.Wall/5, 20*time.Millisecond) {
 			r.observer.Warn(fmt.Sprintf("rank %d was off its CPU for over a fifth of a measurement; is something else running there?", rank))
 		}

@@ -44,7 +44,7 @@ func (c Check) run(r *rank) error {
 	if strings.HasPrefix(path.Provider, "efa") {
 		r.recorder.addVariable(forkSafety, os.Getenv(forkSafety))
 	}
-	setup := check.Setup{Job: r.job, Domain: fabricOf(domain), Engine: c.Engine, Guard: c.Guard, Seed: uint64(c.Seed), Repeats: c.Repeats, Patience: c.Timeout,
+	setup := check.Setup{Job: r.job, Domain: fabricOf(domain), Engine: c.Engine, Guard: c.Guard, Seed: uint64(c.Seed), Repeats: c.Repeats, Timeout: c.Timeout,
 		OpenMemory: func(job fabric.Job) (*memdomain.Domain, error) { return memdomain.Open(job, fabricOf(domain), gpu) }}
 	if t := r.Transport; !t.Host {
 		path.Name, path.Provider, setup.NoGIN = t.Name, "", fabric.Unsupported("the litmus tests run on the host's transports only")

@@ -125,7 +125,7 @@ func measureOnGPU(r *rank, p PointToPoint, domain *transport.Domain) (measured b
 		own = ownGPU{}
 	}
 	p.Plan.Benchmarks, p.Plan.Config = session.Benchmarks(p.Specs()), session.HostConfig()
-	if err := r.measure(p.Plan, bench.Site{Domain: domain, Guest: session}, name, own); err != nil {
+	if err := r.measure(p.Plan, bench.Site{Domain: domain, Backend: session}, name, own); err != nil {
 		return true, err
 	}
 	return true, r.closeGPU(own, session.Close)

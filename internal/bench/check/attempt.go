@@ -15,16 +15,16 @@ import (
 // learns of it in that same all-gather, whatever it meant it for, so that all stay in step.
 type attempt struct {
 	fabric.Job
-	patience time.Duration
-	failure  atomic.Pointer[error]
-	over     bool // all ranks know
+	timeout time.Duration
+	failure atomic.Pointer[error]
+	over    bool // all ranks know
 }
 
 var errAbandoned = errors.New("another rank has given up")
 
 const going, ended = 0, 1
 
-func (a *attempt) Timeout() time.Duration { return a.patience }
+func (a *attempt) Timeout() time.Duration { return a.timeout }
 
 func (a *attempt) fail(cause error) { a.failure.CompareAndSwap(nil, &cause) }
 

@@ -30,9 +30,9 @@ type Setup struct {
 
 	Seed    uint64
 	Repeats int // at least once
-	// Patience ends a check that makes no progress. It must be well below the job's timeout, which is how
+	// Timeout ends a check that makes no progress. It must be well below the job's timeout, which is how
 	// long the other ranks then wait for this one.
-	Patience time.Duration
+	Timeout time.Duration
 }
 
 // Check is one promise.
@@ -51,13 +51,13 @@ type trial struct {
 	// afterwards frees what a failed check has left, once no peer can be using it.
 	afterwards func() error
 
-	mu    sync.Mutex
-	wrong error
-	tally tally
+	mu          sync.Mutex
+	wrong       error
+	rankOutcome rankOutcome
 }
 
-// tally is what a rank has to say of a check.
-type tally struct {
+// rankOutcome is what a rank has to say of a check.
+type rankOutcome struct {
 	Failure, Skipped   string
 	Stalled            bool // the failure may only follow from another rank's
 	Abandoned          bool // it stopped because another rank had
@@ -77,18 +77,18 @@ func (c Check) Run(s Setup) (results.Check, error) {
 	result := results.Check{Name: c.Name, Claim: c.Claim, Outcome: results.Pass}
 	overtaken := 0
 	for repeat := 0; repeat < max(s.Repeats, 1) && result.Outcome == results.Pass; repeat++ {
-		t := &trial{Setup: s, job: &attempt{Job: s.Job, patience: s.Patience}, rank: rank, ranks: ranks, next: (rank + 1) % ranks,
+		t := &trial{Setup: s, job: &attempt{Job: s.Job, timeout: s.Timeout}, rank: rank, ranks: ranks, next: (rank + 1) % ranks,
 			previous: (rank + ranks - 1) % ranks, random: rand.New(rand.NewPCG(s.Seed+uint64(repeat), 0))}
-		tallies, err := t.conclude(c.run(t))
+		outcomes, err := t.conclude(c.run(t))
 		if err != nil {
 			return result, err
 		} else if t.afterwards != nil {
 			_ = t.afterwards() // the check has failed already
 		}
-		for _, theirs := range tallies {
+		for _, theirs := range outcomes {
 			overtaken, result.Chances = overtaken+theirs.Overtaken, result.Chances+theirs.Chances
 		}
-		if result.Outcome, result.Reason = verdict(s.Job, tallies); result.Outcome == results.Fail {
+		if result.Outcome, result.Reason = verdict(s.Job, outcomes); result.Outcome == results.Fail {
 			result.Reason += fmt.Sprintf(" (seed %d)", s.Seed+uint64(repeat))
 		}
 	}
@@ -98,43 +98,43 @@ func (c Check) Run(s Setup) (results.Check, error) {
 	return result, nil
 }
 
-func (t *trial) conclude(outcome error) ([]tally, error) {
+func (t *trial) conclude(outcome error) ([]rankOutcome, error) {
 	switch {
 	case t.wrong != nil:
-		t.tally.Failure = t.wrong.Error()
+		t.rankOutcome.Failure = t.wrong.Error()
 	case fabric.Only(outcome, func(cause error) bool { return errors.Is(cause, errAbandoned) || fabric.IsUnsupported(cause) }) &&
 		errors.Is(outcome, errAbandoned):
-		t.tally.Abandoned = true
+		t.rankOutcome.Abandoned = true
 	case fabric.IsUnsupported(outcome):
-		t.tally.Skipped = outcome.Error()
+		t.rankOutcome.Skipped = outcome.Error()
 	case outcome != nil:
-		t.tally.Failure, t.tally.Stalled = outcome.Error(), errors.Is(outcome, gin.ErrTimeout) || errors.Is(outcome, memdomain.ErrNoAnswer)
+		t.rankOutcome.Failure, t.rankOutcome.Stalled = outcome.Error(), errors.Is(outcome, gin.ErrTimeout) || errors.Is(outcome, memdomain.ErrNoAnswer)
 	}
-	own, _ := json.Marshal(t.tally) // text and numbers always marshal
+	own, _ := json.Marshal(t.rankOutcome) // text and numbers always marshal
 	if err := t.job.end(); err != nil {
 		return nil, err
 	}
 	parts, err := t.Job.AllGather(own)
-	tallies := make([]tally, len(parts))
+	outcomes := make([]rankOutcome, len(parts))
 	for rank, part := range parts {
-		err = cmp.Or(err, json.Unmarshal(part, &tallies[rank]))
+		err = cmp.Or(err, json.Unmarshal(part, &outcomes[rank]))
 	}
-	return tallies, err
+	return outcomes, err
 }
 
-func verdict(job fabric.Job, tallies []tally) (results.Outcome, string) {
+func verdict(job fabric.Job, outcomes []rankOutcome) (results.Outcome, string) {
 	for _, stalled := range []bool{false, true} {
-		if rank := slices.IndexFunc(tallies, func(t tally) bool { return t.Failure != "" && t.Stalled == stalled }); rank >= 0 {
-			return results.Fail, fabric.Peer(job, rank, "") + ": " + tallies[rank].Failure
+		if rank := slices.IndexFunc(outcomes, func(t rankOutcome) bool { return t.Failure != "" && t.Stalled == stalled }); rank >= 0 {
+			return results.Fail, fabric.Peer(job, rank, "") + ": " + outcomes[rank].Failure
 		}
 	}
-	if rank := slices.IndexFunc(tallies, func(t tally) bool { return t.Abandoned }); rank >= 0 {
+	if rank := slices.IndexFunc(outcomes, func(t rankOutcome) bool { return t.Abandoned }); rank >= 0 {
 		return results.Fail, fabric.Peer(job, rank, "") + ": could not finish, since another rank had ended the check"
 	}
-	if rank := slices.IndexFunc(tallies, func(t tally) bool { return t.Skipped != "" }); rank > 0 {
-		return results.Skip, fmt.Sprintf("on rank %d, %s", rank, tallies[rank].Skipped)
+	if rank := slices.IndexFunc(outcomes, func(t rankOutcome) bool { return t.Skipped != "" }); rank > 0 {
+		return results.Skip, fmt.Sprintf("on rank %d, %s", rank, outcomes[rank].Skipped)
 	} else if rank == 0 {
-		return results.Skip, tallies[rank].Skipped
+		return results.Skip, outcomes[rank].Skipped
 	}
 	return results.Pass, ""
 }

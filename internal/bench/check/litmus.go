@@ -1,7 +1,6 @@
 package check
 
 import (
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -102,8 +101,8 @@ func weakSignalMayOvertake(r *rank) error {
 			func() error { return r.Signal(&gin.Op{Peer: r.next, Signal: gin.Inc(signal)}) },
 			func() error { return r.WaitSignal(signal, round) },
 			func() error {
-				if r.tally.Chances++; r.compare(incoming, spans) != nil {
-					r.tally.Overtaken++
+				if r.rankOutcome.Chances++; r.compare(incoming, spans) != nil {
+					r.rankOutcome.Overtaken++
 				}
 				return r.Barrier()
 			},
@@ -160,7 +159,7 @@ func orderedPutFollowsPuts(r *rank) error {
 // complete posts and waits for local completion: by a flush in odd rounds, by a counter in even ones.
 func (r *rank) complete(round uint64, spans []span, post func(*gin.Op) error, edit func(*gin.Op)) error {
 	if round%2 == 1 {
-		return cmp.Or(r.postEach(spans, post, edit), r.Flush())
+		return steps(func() error { return r.postEach(spans, post, edit) }, r.Flush)
 	}
 	counter := r.Counter(1)
 	counter.Reset()
@@ -223,10 +222,10 @@ func addsAreExact(r *rank) error {
 	byAddress := r.target.At(24)
 	for range adds {
 		for peer := range r.ranks { // this rank among them
-			err := cmp.Or(r.Signal(&gin.Op{Peer: peer, Signal: gin.Add(byAddress, amount)}),
-				r.Signal(&gin.Op{Peer: peer, Signal: gin.Inc(r.SignalAt(2))}))
-			if err != nil {
-				return err
+			for _, signal := range []gin.Signal{gin.Add(byAddress, amount), gin.Inc(r.SignalAt(2))} {
+				if err := r.Signal(&gin.Op{Peer: peer, Signal: signal}); err != nil {
+					return err
+				}
 			}
 		}
 	}

@@ -68,7 +68,7 @@ func passiveTarget(r *rank) error {
 			return err
 		}
 		if r.rank == 0 {
-			return cmp.Or(r.postEach([]span{{0, 8}}, r.Put, nil), r.Flush())
+			return steps(func() error { return r.postEach([]span{{0, 8}}, r.Put, nil) }, r.Flush)
 		}
 		for start := time.Now(); r.rank == 1 && atomic.LoadUint64(sys.Word(r.target.Bytes(), 0)) != incoming.Word(0); sys.Yield() {
 			if time.Since(start) > r.job.Timeout() {

@@ -16,11 +16,11 @@ import (
 )
 
 // onFake runs checks one after another in one job, as the command does.
-func onFake(t *testing.T, fake *transporttest.Fake, ranks int, patience time.Duration, checks ...check.Check) (all []results.Check) {
+func onFake(t *testing.T, fake *transporttest.Fake, ranks int, timeout time.Duration, checks ...check.Check) (all []results.Check) {
 	err := transporttest.RunRanks(ranks, time.Minute, func(job *transporttest.Job) error {
 		domain, _ := fake.Open(job)
 		for _, c := range checks {
-			result, err := c.Run(check.Setup{Job: job, Domain: domain, Seed: fake.Seed, Patience: patience})
+			result, err := c.Run(check.Setup{Job: job, Domain: domain, Seed: fake.Seed, Timeout: timeout})
 			if err != nil {
 				return err
 			} else if job.Rank() == 0 {
@@ -122,7 +122,7 @@ func TestAFailureWhileClosingIsNeverASkip(t *testing.T) {
 				if c.Name != "gin/claimed_order" && c.Name != "gin/values" { // one that skips, and one that passes
 					continue
 				}
-				result, err := c.Run(check.Setup{Job: job, Domain: failsToClose{domain, failure}, Patience: 20 * time.Second})
+				result, err := c.Run(check.Setup{Job: job, Domain: failsToClose{domain, failure}, Timeout: 20 * time.Second})
 				if err != nil || result.Outcome != results.Fail || !strings.Contains(result.Reason, "stuck") {
 					return errors.Join(err, fmt.Errorf("%+v", result))
 				}

@@ -30,9 +30,9 @@ func Memory(kind memdomain.Kind) []Check {
 	return checks
 }
 
-// owner is one rank's view of a check of memory. Its methods do nothing once one has failed, so that
+// memoryRank is one rank's view of a check of memory. Its methods do nothing once one has failed, so that
 // a check reads as the steps that it takes.
-type owner struct {
+type memoryRank struct {
 	*trial
 	*memdomain.Domain
 	kind   memdomain.Kind
@@ -42,7 +42,7 @@ type owner struct {
 }
 
 // ofMemory gives each test a domain of its own.
-func ofMemory(kind memdomain.Kind, id, claim string, tests ...func(*owner)) Check {
+func ofMemory(kind memdomain.Kind, id, claim string, tests ...func(*memoryRank)) Check {
 	return Check{fmt.Sprintf("memory/%s/%s", kind, id), claim, func(t *trial) (err error) {
 		for i := 0; i < len(tests) && err == nil; i++ {
 			err = t.withMemory(kind, tests[i])
@@ -51,12 +51,12 @@ func ofMemory(kind memdomain.Kind, id, claim string, tests ...func(*owner)) Chec
 	}}
 }
 
-func (t *trial) withMemory(kind memdomain.Kind, test func(*owner)) error {
+func (t *trial) withMemory(kind memdomain.Kind, test func(*memoryRank)) error {
 	domain, err := t.OpenMemory(t.job)
 	if err != nil {
 		return err
 	}
-	o := &owner{trial: t, Domain: domain, kind: kind, able: domain.Capabilities(kind)}
+	o := &memoryRank{trial: t, Domain: domain, kind: kind, able: domain.Capabilities(kind)}
 	if o.need(o.able.Register); o.err == nil {
 		test(o)
 	}
@@ -71,7 +71,7 @@ func (t *trial) withMemory(kind memdomain.Kind, test func(*owner)) error {
 }
 
 // need skips the check, on all ranks, unless every one has an ability.
-func (o *owner) need(absent error) {
+func (o *memoryRank) need(absent error) {
 	var reason []byte
 	if absent != nil {
 		reason = []byte(absent.Error())
@@ -87,7 +87,7 @@ func (o *owner) need(absent error) {
 }
 
 // do takes a step that the domain has claimed to be able to, so being unsupported is a failure too.
-func (o *owner) do(step func() error) {
+func (o *memoryRank) do(step func() error) {
 	if o.err != nil {
 		return
 	}
@@ -99,7 +99,7 @@ func (o *owner) do(step func() error) {
 	}
 }
 
-func result[Value any](o *owner, step func() (Value, error)) (value Value) {
+func result[Value any](o *memoryRank, step func() (Value, error)) (value Value) {
 	o.do(func() (err error) {
 		value, err = step()
 		return err
@@ -107,34 +107,34 @@ func result[Value any](o *owner, step func() (Value, error)) (value Value) {
 	return value
 }
 
-func (o *owner) gather(part []byte) [][]byte {
+func (o *memoryRank) gather(part []byte) [][]byte {
 	return result(o, func() ([][]byte, error) { return o.AllGather(part) })
 }
 
-func (o *owner) meet() { o.gather(nil) }
+func (o *memoryRank) barrier() { o.gather(nil) }
 
-func (o *owner) allocate(size int) []byte {
+func (o *memoryRank) allocate(size int) []byte {
 	return result(o, func() ([]byte, error) { return o.Allocate(o.kind, size) })
 }
 
-func (o *owner) register(buffer []byte) *memdomain.Handle {
+func (o *memoryRank) register(buffer []byte) *memdomain.Handle {
 	return result(o, func() (*memdomain.Handle, error) { return o.Register(buffer) })
 }
 
-func (o *owner) release(handle *memdomain.Handle, buffer []byte) {
+func (o *memoryRank) release(handle *memdomain.Handle, buffer []byte) {
 	o.do(func() error { return handle.Deregister() })
 	o.do(func() error { return o.Free(buffer) })
 }
 
-// keyOfNext trades keys, and gives the next rank's.
-func (o *owner) keyOfNext(handle *memdomain.Handle) []byte {
+// keyOfNext exchanges keys, and gives the next rank's.
+func (o *memoryRank) keyOfNext(handle *memdomain.Handle) []byte {
 	if keys := o.gather(result(o, func() ([]byte, error) { return handle.Key() })); o.err == nil {
 		return keys[o.next]
 	}
 	return nil
 }
 
-func (o *owner) unpack(key []byte) *memdomain.Remote {
+func (o *memoryRank) unpack(key []byte) *memdomain.Remote {
 	return result(o, func() (*memdomain.Remote, error) { return o.Unpack(key) })
 }
 
@@ -145,13 +145,13 @@ func contents(rank int, stamp uint64, size int) []byte {
 	return whole[:size]
 }
 
-func (o *owner) write(buffer []byte) (stamp uint64) {
+func (o *memoryRank) write(buffer []byte) (stamp uint64) {
 	o.stamps++
 	o.do(func() error { return o.Write(o.kind, buffer, contents(o.rank, o.stamps, len(buffer))) })
 	return o.stamps
 }
 
-func (o *owner) expect(what string, kind memdomain.Kind, buffer, expected []byte) {
+func (o *memoryRank) expect(what string, kind memdomain.Kind, buffer, expected []byte) {
 	actual := make([]byte, len(buffer))
 	if o.do(func() error { return o.Read(kind, actual, buffer) }); o.err != nil || bytes.Equal(actual, expected) {
 		return
@@ -164,7 +164,7 @@ func (o *owner) expect(what string, kind memdomain.Kind, buffer, expected []byte
 }
 
 // refused requires an error of a type.
-func (o *owner) refused(what string, wanted, err error) {
+func (o *memoryRank) refused(what string, wanted, err error) {
 	if o.err == nil && !errors.Is(err, wanted) {
 		o.find(fmt.Errorf("%s gave %q, not %q", what, fmt.Sprint(err), wanted.Error()))
 	}
@@ -173,7 +173,7 @@ func (o *owner) refused(what string, wanted, err error) {
 func errorOf[Value any](_ Value, err error) error { return err }
 
 // exercise has the previous rank read and then overwrite a registered buffer by its key, if there are keys.
-func (o *owner) exercise(handle *memdomain.Handle, buffer []byte) {
+func (o *memoryRank) exercise(handle *memdomain.Handle, buffer []byte) {
 	if o.able.Key != nil || o.err != nil {
 		return
 	}
@@ -185,10 +185,10 @@ func (o *owner) exercise(handle *memdomain.Handle, buffer []byte) {
 	o.expect("from a get by key", memdomain.Host, carrier, contents(o.next, stamp, size))
 	copy(carrier, contents(o.rank, ^stamp, size))
 	o.do(func() error { return remote.Put(0, local) })
-	o.meet()
+	o.barrier()
 	o.expect("after a put by key", o.kind, buffer, contents(o.previous, ^stamp, size))
 	o.do(func() error { return remote.Close() })
-	o.meet()
+	o.barrier()
 	o.release(local, carrier)
 }
 

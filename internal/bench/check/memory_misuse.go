@@ -20,9 +20,9 @@ const (
 	putByOldKey
 )
 
-func invalidation(way misuse) func(*owner) { return func(o *owner) { o.invalidate(way) } }
+func invalidation(way misuse) func(*memoryRank) { return func(o *memoryRank) { o.invalidate(way) } }
 
-func (o *owner) invalidate(way misuse) {
+func (o *memoryRank) invalidate(way misuse) {
 	const size, count = 8192, 12
 	o.need(o.able.Invalidate)
 	buffer, carrier := o.allocate(size), result(o, func() ([]byte, error) { return o.Allocate(memdomain.Host, size) })
@@ -33,7 +33,7 @@ func (o *owner) invalidate(way misuse) {
 	o.exercise(handles[0], buffer)
 	key := o.keyOfNext(handles[0])
 	early := o.unpack(key)
-	o.meet()
+	o.barrier()
 
 	completions := 0
 	for turn, i := range o.random.Perm(count) {
@@ -51,7 +51,7 @@ func (o *owner) invalidate(way misuse) {
 	}
 	stamp := o.write(buffer)
 	// One rank tries, since a refusal may break the connections of the rank that refuses.
-	switch o.meet(); {
+	switch o.barrier(); {
 	case o.err != nil || o.rank != 0:
 	case way == getByOldKey:
 		o.refusedKey("a key that was unpacked before its invalidation", early.Get(0, local))
@@ -62,12 +62,12 @@ func (o *owner) invalidate(way misuse) {
 	case way == putByOldKey:
 		_ = early.Put(0, local) // only the owner can tell that it had no effect
 	}
-	o.meet()
+	o.barrier()
 	o.expect("after the use of an invalidated key", o.kind, buffer, contents(o.rank, stamp, size))
 }
 
 // refusedKey does not take silence for a refusal: the data could still come.
-func (o *owner) refusedKey(what string, outcome error) {
+func (o *memoryRank) refusedKey(what string, outcome error) {
 	if outcome == nil {
 		o.find(fmt.Errorf("%s still fetched data", what))
 	} else if errors.Is(outcome, memdomain.ErrNoAnswer) {
@@ -75,7 +75,7 @@ func (o *owner) refusedKey(what string, outcome error) {
 	}
 }
 
-func badArguments(o *owner) {
+func badArguments(o *memoryRank) {
 	const size = 5000
 	buffer := o.allocate(size)
 	handle := o.register(buffer)

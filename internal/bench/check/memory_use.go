@@ -15,7 +15,7 @@ import (
 
 // These checks use memory as it is meant to be used.
 
-func randomSizes(o *owner) {
+func randomSizes(o *memoryRank) {
 	for range 10 {
 		size := 1 + o.random.IntN(1<<20)>>o.random.IntN(20)
 		before, after := o.random.IntN(5000), o.random.IntN(100)
@@ -32,7 +32,7 @@ func randomSizes(o *owner) {
 }
 
 // allocators gives every way that there is to get the kind of memory, and to have it registered.
-func (o *owner) allocators() []func(int) ([]byte, error) {
+func (o *memoryRank) allocators() []func(int) ([]byte, error) {
 	all := []func(int) ([]byte, error){func(size int) ([]byte, error) { return o.Allocate(o.kind, size) }}
 	if o.kind != memdomain.Host {
 		return all
@@ -46,7 +46,7 @@ func (o *owner) allocators() []func(int) ([]byte, error) {
 }
 
 // offers says why memory from an allocator cannot be had or registered, if it cannot.
-func (o *owner) offers(allocate func(int) ([]byte, error)) (absent error) {
+func (o *memoryRank) offers(allocate func(int) ([]byte, error)) (absent error) {
 	trial, err := allocate(os.Getpagesize())
 	if err == nil {
 		var handle *memdomain.Handle
@@ -62,7 +62,7 @@ func (o *owner) offers(allocate func(int) ([]byte, error)) (absent error) {
 	return nil
 }
 
-func contentsSurvive(o *owner) {
+func contentsSurvive(o *memoryRank) {
 	for _, allocate := range o.allocators() {
 		for range 4 {
 			size := 1 + o.random.IntN(300<<10)
@@ -77,7 +77,7 @@ func contentsSurvive(o *owner) {
 	}
 }
 
-func lazyRegistration(o *owner) {
+func lazyRegistration(o *memoryRank) {
 	const size = 256 << 10
 	o.need(o.able.Lazy)
 	for _, allocate := range o.allocators() {
@@ -91,7 +91,7 @@ func lazyRegistration(o *owner) {
 	}
 }
 
-func pointersReach(o *owner) {
+func pointersReach(o *memoryRank) {
 	const before, size = 4200, 70000
 	o.need(o.able.Pointer)
 	allocate := func() ([]byte, error) { return o.Allocate(o.kind, before+size) }
@@ -114,19 +114,19 @@ func pointersReach(o *owner) {
 	at := o.random.IntN(size / 2)
 	pointer := result(o, func() ([]byte, error) { return remote.Pointer(at, size-at) })
 	o.expect("through a pointer", o.kind, pointer, contents(o.next, stamp, size)[at:])
-	o.meet()
+	o.barrier()
 	stamp = o.write(pointer)
-	o.meet()
+	o.barrier()
 	o.expect("after a write through a pointer", o.kind, part(buffer, at, size-at), contents(o.previous, stamp, size-at))
 	for _, bad := range [][2]int{{-1, 1}, {0, size + 1}, {size, 1}, {size + 1, 0}, {1, -1}, {1, int(^uint(0) >> 1)}} {
 		o.refused(fmt.Sprintf("a pointer to %d bytes at offset %d of %d", bad[1], bad[0], size), memdomain.ErrOutOfBounds, errorOf(remote.Pointer(bad[0], bad[1])))
 	}
 	o.do(remote.Close)
-	o.meet()
+	o.barrier()
 	o.release(handle, whole)
 }
 
-func addressesAreKnown(o *owner) {
+func addressesAreKnown(o *memoryRank) {
 	var buffers [][]byte
 	for _, allocate := range o.allocators() {
 		for range 3 {
@@ -150,7 +150,7 @@ func addressesAreKnown(o *owner) {
 }
 
 // registerDuringChurn is for registration caches, which hear of every unmapping, on whatever thread.
-func registerDuringChurn(o *owner) {
+func registerDuringChurn(o *memoryRank) {
 	var stop atomic.Bool
 	var churner sync.WaitGroup
 	var turns atomic.Int64
@@ -185,8 +185,8 @@ func registerDuringChurn(o *owner) {
 	churner.Wait()
 }
 
-// forkWhileRegistered looks for a card that keeps the page that the child got, when the parent's write made a copy.
-func forkWhileRegistered(o *owner) {
+// forkWhileRegistered looks for a NIC that keeps the page that the child got, when the parent's write made a copy.
+func forkWhileRegistered(o *memoryRank) {
 	o.need(cmp.Or(o.able.Key, errNoFork))
 	allocators := o.allocators() // of which the last is private memory, if the transport takes that
 	buffer := result(o, func() ([]byte, error) { return allocators[len(allocators)-1](os.Getpagesize()) })

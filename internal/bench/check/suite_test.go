@@ -47,7 +47,7 @@ func runSuite(fake *transporttest.Fake, suite check.Suite, full error) (string, 
 	recordings := []recording{{full: full}, {}}
 	err := transporttest.RunRanks(2, time.Minute, func(job *transporttest.Job) error {
 		domain, _ := fake.Open(job)
-		setup := check.Setup{Job: job, Domain: domain, Patience: 20 * time.Second,
+		setup := check.Setup{Job: job, Domain: domain, Timeout: 20 * time.Second,
 			OpenMemory: func(job fabric.Job) (*memdomain.Domain, error) {
 				return memdomain.Open(job, hostOnly{Domain: domain}, nil)
 			}}

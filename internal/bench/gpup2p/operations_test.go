@@ -80,7 +80,7 @@ func operationsOf(spec p2p.Spec, onGPU bool, clock sys.Clock) ([]string, error) 
 		if err != nil {
 			return err
 		}
-		site.Guest, plan.Benchmarks = session, session.Benchmarks([]p2p.Spec{spec})
+		site.Backend, plan.Benchmarks = session, session.Benchmarks([]p2p.Spec{spec})
 		if err := bench.Run(site, plan, silent{}); err != nil {
 			return err
 		}

@@ -106,8 +106,8 @@ func (s *Session) start(device *cuda.Device) (err error) {
 // usesHostWindow says whether the harness's window holds payloads.
 func (s *Session) usesHostWindow() bool { return s.Memory != [2]string{DeviceMemory, DeviceMemory} }
 
-// Arrive pins the harness's window, as far as the kernels will touch it, and gives the proxy its own.
-func (s *Session) Arrive(comm *gin.Comm, window *gin.Window) (err error) {
+// Attach pins the harness's window, as far as the kernels will touch it, and gives the proxy its own.
+func (s *Session) Attach(comm *gin.Comm, window *gin.Window) (err error) {
 	if s.played == 0 {
 		return nil
 	}
@@ -134,8 +134,8 @@ func (s *Session) Arrive(comm *gin.Comm, window *gin.Window) (err error) {
 	return nil
 }
 
-// Depart must come before the harness frees its window.
-func (s *Session) Depart() error {
+// Detach must come before the harness frees its window.
+func (s *Session) Detach() error {
 	if s.played == 0 {
 		return nil
 	}

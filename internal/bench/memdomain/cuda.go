@@ -25,7 +25,7 @@ type cudaRegistrar struct {
 }
 
 func (r *cudaRegistrar) Abilities() fabric.Abilities {
-	able := fabric.Abilities{Foreign: true, Device: true, Pointers: true, Card: r.gpu.Device.PCI}
+	able := fabric.Abilities{Foreign: true, Device: true, Pointers: true, NIC: r.gpu.Device.PCI}
 	for rank := range r.job.Size() {
 		able.Apart = able.Apart || r.job.Host(rank) != r.job.Host(0)
 	}

@@ -18,9 +18,9 @@ type Locality struct {
 	Distance *int   // from the node of this rank's first CPU, on the scale where 10 is local
 }
 
-// Locality is of the GPU for its kinds of memory, and otherwise of the transport's card.
+// Locality is of the GPU for its kinds of memory, and otherwise of the transport's NIC.
 func (d *Domain) Locality(kind Kind) Locality {
-	device, cpu := d.abilities.Card, 0
+	device, cpu := d.abilities.NIC, 0
 	if (kind == Device || kind == Pinned) && d.gpu != nil {
 		device = d.gpu.Device.PCI
 	}
@@ -32,9 +32,9 @@ func (d *Domain) Locality(kind Kind) Locality {
 
 func locate(sysfs fs.FS, device string, cpu int) Locality {
 	l := Locality{Device: device}
-	card := strings.TrimSuffix(strings.TrimSuffix(device, "-rdm"), "-dgrm") // as EFA names its domains
-	for _, folder := range []string{"bus/pci/devices/" + strings.ToLower(device), "class/infiniband/" + card + "/device",
-		"class/cxi/" + card + "/device", "class/net/" + card + "/device"} {
+	nic := strings.TrimSuffix(strings.TrimSuffix(device, "-rdm"), "-dgrm") // as EFA names its domains
+	for _, folder := range []string{"bus/pci/devices/" + strings.ToLower(device), "class/infiniband/" + nic + "/device",
+		"class/cxi/" + nic + "/device", "class/net/" + nic + "/device"} {
 		text, _ := fs.ReadFile(sysfs, folder+"/numa_node")
 		if node, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil && node >= 0 && l.Node == nil {
 			l.Node = &node

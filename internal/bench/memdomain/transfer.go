@@ -95,10 +95,14 @@ func (r *Remote) copy(kind fabric.Kind, offset int, local *Handle) error {
 		return err
 	}
 	d, theirs, ours, carried := r.domain, whole[r.key.Offset+offset:], local.region.bytes[local.offset:], make([]byte, local.bytes)
+	fromKind, from, toKind, to := local.region.kind, ours, r.key.Kind, theirs
 	if kind == fabric.Get {
-		return cmp.Or(d.Read(r.key.Kind, carried, theirs), d.Write(local.region.kind, ours, carried))
+		fromKind, from, toKind, to = toKind, to, fromKind, from
 	}
-	return cmp.Or(d.Read(local.region.kind, carried, ours), d.Write(r.key.Kind, theirs, carried))
+	if err := d.Read(fromKind, carried, from); err != nil {
+		return err
+	}
+	return d.Write(toKind, to, carried)
 }
 
 // AllGather is the job's, while peers' transfers are served.

@@ -18,13 +18,13 @@ type oneWay struct {
 // A target may see nothing of the puts and gets aimed at it. So that an iteration of many large ones
 // does not look like a hang, the poster adds 1 to doneSignal every so often, and finished at the end.
 const (
-	pulseBytes = 256 << 20
-	finished   = 1 << 40
+	heartbeatBytes = 256 << 20
+	finished       = 1 << 40
 )
 
-func (s Spec) pulses(l layout) bool { return s.Posts > max(1, pulseBytes/l.stride) }
+func (s Spec) needsHeartbeats(l layout) bool { return s.Posts > max(1, heartbeatBytes/l.stride) }
 
-func (k *oneWay) replays() bool { return k.Replayer != nil && !k.pulses(k.buffers.layout) }
+func (k *oneWay) replays() bool { return k.Replayer != nil && !k.needsHeartbeats(k.buffers.layout) }
 
 func (k *oneWay) posts() bool     { return k.Rank == 0 || k.Bidirectional }
 func (k *oneWay) peerPosts() bool { return k.Rank == 1 || k.Bidirectional }
@@ -103,8 +103,8 @@ func (k *oneWay) tell(signal int, amount uint64) error {
 	return k.Context.Signal(&gin.Op{Peer: k.peer, Signal: gin.Add(k.signalAt(signal), amount), Flags: gin.Strong})
 }
 
-// pulse flushes, so that it leaves no entry in a queue whose credits are not being checked.
-func (k *oneWay) pulse() error {
+// heartbeat flushes, so that it leaves no entry in a queue whose credits are not being checked.
+func (k *oneWay) heartbeat() error {
 	if err := k.tell(doneSignal, 1); err != nil {
 		return err
 	}
@@ -135,17 +135,17 @@ func (k *oneWay) ping(round kernel.Round, laps *kernel.Laps) error {
 }
 
 func (k *oneWay) stream(round kernel.Round, laps *kernel.Laps) error {
-	context, post, flush := k.Context, k.poster(), newCadence(k.FlushEvery())
-	betweenPulses := max(1, pulseBytes/k.stride)
+	context, post, flush := k.Context, k.poster(), newCountdown(k.FlushEvery())
+	betweenHeartbeats := max(1, heartbeatBytes/k.stride)
 	laps.Mark()
 	for done := 0; done < round.Iterations; laps.Mark() {
 		for end := min(done+round.Batch, round.Iterations); done < end; done++ {
 			ops := k.ops
-			for ; len(ops) > betweenPulses; ops = ops[betweenPulses:] {
-				if err := postAll(context, post, ops[:betweenPulses]); err != nil {
+			for ; len(ops) > betweenHeartbeats; ops = ops[betweenHeartbeats:] {
+				if err := postAll(context, post, ops[:betweenHeartbeats]); err != nil {
 					return err
 				}
-				if err := k.pulse(); err != nil {
+				if err := k.heartbeat(); err != nil {
 					return err
 				}
 			}

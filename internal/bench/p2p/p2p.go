@@ -122,7 +122,7 @@ func (s Spec) Kernel(lane kernel.Lane, size int) kernel.Kernel {
 // Describe implements kernel.Benchmark.
 func (s Spec) Describe(size int, comm *gin.Comm) kernel.Description {
 	description := s.DescribeWith(size, comm.Effects(1-comm.Rank()))
-	description.Replays = !s.pulses(s.layout(size))
+	description.Replays = !s.needsHeartbeats(s.layout(size))
 	return description
 }
 

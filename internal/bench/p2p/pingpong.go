@@ -81,7 +81,7 @@ func (k *pingPong) exchangeSignals(laps *kernel.Laps) error {
 	context, leads, exchanges := k.Context, k.Rank == 0, uint64(k.loop.Iterations)
 	op, bare := &k.ops[0], k.Op == Signal
 	signal := k.signalAt(payloadSignal)
-	flush := newCadence(k.FlushEvery())
+	flush := newCountdown(k.FlushEvery())
 	for turn := uint64(1); turn <= exchanges; turn++ {
 		var err error
 		if bare {
@@ -127,7 +127,7 @@ func (k *pingPong) tail() tail {
 func (k *pingPong) exchangePuts(laps *kernel.Laps) error {
 	context, leads, loop, ops := k.Context, k.Rank == 0, &k.loop, k.ops
 	exchanges, watched := uint64(loop.Iterations), k.destinationAt(k.tail().offset)
-	flush := newCadence(k.FlushEvery())
+	flush := newCountdown(k.FlushEvery())
 	for turn := uint64(1); turn <= exchanges; turn++ {
 		// The answer has proved that the peer has the last tail, so its source is free.
 		*loop.Outgoing = loop.Sent ^ fabric.Stamp(turn, loop.StampMask)
@@ -167,12 +167,12 @@ func (k *pingPong) Verify(round kernel.Round) error {
 	return k.verifySignals(signals)
 }
 
-// cadence comes due once in every so many calls, or never if that is 0.
-type cadence struct{ every, left int }
+// countdown comes due once in every so many calls, or never if that is 0.
+type countdown struct{ every, left int }
 
-func newCadence(every int) cadence { return cadence{every, every} }
+func newCountdown(every int) countdown { return countdown{every, every} }
 
-func (c *cadence) due() bool {
+func (c *countdown) due() bool {
 	if c.left--; c.left != 0 {
 		return false
 	}

@@ -57,9 +57,9 @@ func Dial(ctx context.Context, network, address string, key []byte) (net.Conn, e
 	return conn, nil
 }
 
-// DialPatiently is Dial that tries again when the server is crowded: its backlog is full, or it has
+// DialWithRetry is Dial that tries again when the server is crowded: its backlog is full, or it has
 // dropped the connection before the proof came.
-func DialPatiently(ctx context.Context, network, address string, key []byte) (net.Conn, error) {
+func DialWithRetry(ctx context.Context, network, address string, key []byte) (net.Conn, error) {
 	crowded := []error{io.EOF, syscall.ECONNRESET, syscall.EPIPE, syscall.EAGAIN}
 	for {
 		conn, err := Dial(ctx, network, address, key)

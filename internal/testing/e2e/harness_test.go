@@ -24,8 +24,8 @@ import (
 	"github.com/ginbench/ginbench/results"
 )
 
-// patience only keeps a broken test from hanging. Nothing is expected to take nearly so long.
-var patience = 60 * time.Second
+// timeout only keeps a broken test from hanging. Nothing is expected to take nearly so long.
+var timeout = 60 * time.Second
 
 var binaries, ginbench string
 
@@ -111,7 +111,7 @@ func start(t testing.TB, words string, verbatim ...string) *process {
 			args[i] = ginbench
 		}
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	p := &process{t: t, command: exec.CommandContext(ctx, args[0], append(args[1:], verbatim...)...)}
 	if filepath.Base(args[0]) == "run" {
 		p.inside = args[:1]
@@ -158,7 +158,7 @@ func (p *process) says(pattern string) *process {
 func (p *process) eventually(what string, holds func() bool) {
 	p.t.Helper()
 	for start := time.Now(); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Since(start) > patience/2 {
+		if time.Since(start) > timeout/2 {
 			p.fatalf("gave up waiting until %s", what)
 		}
 	}

@@ -35,9 +35,9 @@ func verbsLibraries(t *testing.T) []verbsLibrary {
 	newer := os.Getenv("GINBENCH_TEST_LIBRARIES")
 	_, err := os.Stat(newer + "/libucp.so.0")
 	needs.Component(t, "newer-libraries", err)
-	usual := patience
-	patience = 10 * time.Minute
-	t.Cleanup(func() { patience = usual })
+	usual := timeout
+	timeout = 10 * time.Minute
+	t.Cleanup(func() { timeout = usual })
 	// The newer libraries bring their own libibverbs, so a process has both or neither.
 	both := fmt.Sprintf("GINBENCH_OFI_LIBRARY=%s/libfabric.so.1 GINBENCH_UCX_LIBRARY=%[1]s/libucp.so.0", newer)
 	return []verbsLibrary{

@@ -11,12 +11,12 @@ import (
 	"log"
 	"os"
 	"os/exec"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/ginbench/ginbench/internal/results/ingest"
+	"github.com/ginbench/ginbench/stats"
 )
 
 // meter makes one launch, and gives its mean time in microseconds.
@@ -132,11 +132,6 @@ func matches() []match {
 	return all
 }
 
-func median(values []float64) float64 {
-	slices.Sort(values)
-	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
-}
-
 func (m match) play() (string, error) {
 	var ours, theirs, ratios []float64
 	for range max(*turns, 1) {
@@ -150,7 +145,7 @@ func (m match) play() (string, error) {
 		}
 		ours, theirs, ratios = append(ours, own), append(theirs, peer), append(ratios, own/peer)
 	}
-	return fmt.Sprintf("%10.3f %10.3f %6.2f", median(ours), median(theirs), median(ratios)), nil
+	return fmt.Sprintf("%10.3f %10.3f %6.2f", stats.Median(ours), stats.Median(theirs), stats.Median(ratios)), nil
 }
 
 func main() {

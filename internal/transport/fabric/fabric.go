@@ -18,8 +18,8 @@ type Job interface {
 	Err() error
 }
 
-// Patience returns a context that ends after the job's timeout, if it has one.
-func Patience(job Job) (context.Context, context.CancelFunc) {
+// WithTimeout returns a context that ends after the job's timeout, if it has one.
+func WithTimeout(job Job) (context.Context, context.CancelFunc) {
 	if job.Timeout() == 0 {
 		return context.WithCancel(context.Background())
 	}

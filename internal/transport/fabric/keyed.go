@@ -27,7 +27,7 @@ type Abilities struct {
 	Apart    bool // the job is on several hosts, between which keys are of no use
 	Lazy     bool
 	Revokes  bool   // a key is refused once its memory is no longer registered
-	Card     string // the device behind it, by its name in sysfs, if any
+	NIC      string // the device behind it, by its name in sysfs, if any
 }
 
 // OnHost is the ordinal of no GPU.

@@ -2,7 +2,6 @@ package netaddr
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"net/netip"
 	"os"
@@ -30,7 +29,7 @@ func Choose(job fabric.Job, wanted string) (Address, error) {
 	}
 	var d decision
 	if _, err = fabric.Agree(job.AllGather, nil, err); err == nil {
-		d, err = consult(job, own)
+		d, err = fabric.AllReduce(job, own, decide) // on rank 0, so that no other needs every host's addresses
 	}
 	if err != nil {
 		return Address{}, err
@@ -40,26 +39,6 @@ func Choose(job fabric.Job, wanted string) (Address, error) {
 		return address, fmt.Errorf("rank %d has no address that other hosts could reach", job.Rank())
 	}
 	return address, nil
-}
-
-// consult has rank 0 decide, so that no other rank needs every host's addresses.
-func consult(job fabric.Job, own Host) (d decision, err error) {
-	encoded, _ := json.Marshal(own) // nothing in a host or a decision can fail to marshal
-	parts, err := fabric.Collect(job, encoded)
-	if err != nil {
-		return d, err
-	}
-	if encoded = nil; job.Rank() == 0 {
-		hosts := make([]Host, len(parts))
-		for rank, part := range parts {
-			err = cmp.Or(err, json.Unmarshal(part, &hosts[rank]))
-		}
-		encoded, _ = json.Marshal(decide(hosts))
-	}
-	if parts, err = fabric.Agree(job.AllGather, encoded, err); err == nil {
-		err = json.Unmarshal(parts[0], &d)
-	}
-	return d, err
 }
 
 func matching(all []Address, wanted, host string) (matches []Address, err error) {

@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-// host reads addresses such as "ib0=10.1.0.1/16@100000", where a speed marks a real card.
+// host reads addresses such as "ib0=10.1.0.1/16@100000", where a speed marks a real NIC.
 func host(stack, addresses string) Host {
 	h := Host{Stack: stack}
 	for entry := range strings.FieldsSeq("lo=::1/128 lo=127.0.0.1/8 " + addresses) {

@@ -16,7 +16,7 @@ import (
 type Address struct {
 	Interface string
 	Prefix    netip.Prefix
-	Hardware  bool // a card is behind it, perhaps through a bond or a VLAN
+	Hardware  bool // a NIC is behind it, perhaps through a bond or a VLAN
 	Mbps      int  // 0 if unknown
 }
 

@@ -22,7 +22,7 @@ func runSuite(promises, keeps nic.Ordering) (failures error) {
 	for i, c := range check.Litmus {
 		n := &network{rules: nic.Rules{Ordering: promises, MaxBytes: 100000}, keeps: keeps, random: rand.New(rand.NewPCG(1, uint64(i)))}
 		failures = errors.Join(failures, transporttest.RunRanks(3, time.Minute, func(job *transporttest.Job) error {
-			result, err := c.Run(check.Setup{Job: job, Domain: nic.NewDomain(job, simulatedDriver{n}), Seed: 1, Patience: 10 * time.Second})
+			result, err := c.Run(check.Setup{Job: job, Domain: nic.NewDomain(job, simulatedDriver{n}), Seed: 1, Timeout: 10 * time.Second})
 			if result.Outcome == results.Fail {
 				return fmt.Errorf("%s: %s", c.Name, result.Reason)
 			}

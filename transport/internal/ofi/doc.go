@@ -14,7 +14,7 @@ type Selection struct {
 	MaxBytes int // if not 0, a lower limit on one message than the provider's
 }
 
-// Providers for RDMA cards. On a card that only verbs serves, UCX is the better choice.
+// Providers for RDMA NICs. On a NIC that only verbs serves, UCX is the better choice.
 var (
 	NativeRDMA = []string{"cxi", "efa", "opx", "psm2", "gni"}
 	Verbs      = []string{"verbs"}

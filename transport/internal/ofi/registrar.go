@@ -13,7 +13,7 @@ import (
 func (d *driver) Abilities() fabric.Abilities {
 	// efa hands the traffic within a host to shm.
 	usesShm := d.offer.core() == "shm" || d.offer.core() == "efa" && d.job.Host(0) == d.job.Host(1%d.job.Size())
-	return fabric.Abilities{Foreign: true, HostKeys: true, Device: d.offer.info.caps&C.FI_HMEM != 0, Card: d.offer.device(),
+	return fabric.Abilities{Foreign: true, HostKeys: true, Device: d.offer.info.caps&C.FI_HMEM != 0, NIC: d.offer.device(),
 		// Where it can, the shm provider copies between processes by address, and never looks at the key.
 		Revokes: !usesShm}
 }

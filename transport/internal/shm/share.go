@@ -68,9 +68,9 @@ func (d *Domain) lowestNeighbour(kernels [][]byte) (int, error) {
 }
 
 func (d *Domain) dial(peer int) (*net.UnixConn, error) {
-	ctx, cancel := fabric.Patience(d.job)
+	ctx, cancel := fabric.WithTimeout(d.job)
 	defer cancel()
-	conn, err := handshake.DialPatiently(ctx, "unix", d.socket(peer), d.key)
+	conn, err := handshake.DialWithRetry(ctx, "unix", d.socket(peer), d.key)
 	if err != nil {
 		return nil, err
 	}

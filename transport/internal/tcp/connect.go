@@ -22,8 +22,8 @@ const (
 	crossCall = 2 // the callee, a lower rank, is calling too, and that is the connection to keep
 )
 
-// lobby is where the background leaves connections, and failures to connect, for an endpoint.
-type lobby struct {
+// connector is where the background leaves connections, and failures to connect, for an endpoint.
+type connector struct {
 	occupied atomic.Bool
 
 	mu       sync.Mutex
@@ -38,7 +38,7 @@ type arrival struct {
 }
 
 // claim reports whether the peer was unclaimed.
-func (l *lobby) claim(peer int) bool {
+func (l *connector) claim(peer int) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	free := !l.claimed[peer]
@@ -46,7 +46,7 @@ func (l *lobby) claim(peer int) bool {
 	return free
 }
 
-func (l *lobby) leave(a arrival) {
+func (l *connector) leave(a arrival) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.closed {
@@ -57,7 +57,7 @@ func (l *lobby) leave(a arrival) {
 	}
 }
 
-func (l *lobby) collect(closing bool) []arrival {
+func (l *connector) collect(closing bool) []arrival {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	arrivals := l.arrivals
@@ -73,19 +73,19 @@ func (e *endpoint) call(peer int) {
 		e.abandon(err) // or it would be told as the failure of a wait for some peer
 	}
 	if err != nil {
-		e.lobby.leave(arrival{peer: peer, err: fmt.Errorf("cannot connect: %w", err)})
+		e.connector.leave(arrival{peer: peer, err: fmt.Errorf("cannot connect: %w", err)})
 		return
 	}
 	defer func() { _ = conn.Close() }()
 	if answer == welcome {
-		e.lobby.leave(e.detach(conn, peer))
+		e.connector.leave(e.detach(conn, peer))
 	}
 }
 
 func (e *endpoint) dial(peer int) (net.Conn, byte, error) {
-	ctx, cancel := fabric.Patience(e.job)
+	ctx, cancel := fabric.WithTimeout(e.job)
 	defer cancel()
-	conn, err := handshake.DialPatiently(ctx, "tcp", e.Locate(peer), e.key)
+	conn, err := handshake.DialWithRetry(ctx, "tcp", e.Locate(peer), e.key)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -116,13 +116,13 @@ func (d *domain) admit(conn net.Conn) {
 	if peer >= d.job.Size() || number >= len(endpoints) {
 		return
 	}
-	lobby := &endpoints[number].lobby
-	if !lobby.claim(peer) && peer > d.job.Rank() {
+	connector := &endpoints[number].connector
+	if !connector.claim(peer) && peer > d.job.Rank() {
 		_, _ = conn.Write([]byte{crossCall})
 	} else if _, err := conn.Write([]byte{welcome}); err != nil {
-		lobby.leave(arrival{peer: peer, err: err})
+		connector.leave(arrival{peer: peer, err: err})
 	} else {
-		lobby.leave(d.detach(conn, peer))
+		connector.leave(d.detach(conn, peer))
 	}
 }
 

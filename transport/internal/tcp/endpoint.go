@@ -20,9 +20,9 @@ const (
 
 type endpoint struct {
 	*domain
-	number int
-	lobby  lobby
-	ledger fabric.Ledger
+	number      int
+	connector   connector
+	completions fabric.Completions
 
 	byPeer  map[int]*link
 	latest  *link   // saves the lookup when a peer repeats
@@ -48,8 +48,8 @@ type link struct {
 func (d *domain) Endpoint(depth int) (fabric.Endpoint, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	e := &endpoint{domain: d, number: len(d.endpoints), ledger: fabric.NewLedger(depth), byPeer: map[int]*link{}, epoll: -1}
-	e.lobby.claimed = map[int]bool{}
+	e := &endpoint{domain: d, number: len(d.endpoints), completions: fabric.NewCompletions(depth), byPeer: map[int]*link{}, epoll: -1}
+	e.connector.claimed = map[int]bool{}
 	d.endpoints = append(d.endpoints, e)
 	return e, nil
 }
@@ -58,7 +58,7 @@ func (e *endpoint) Address() []byte        { return nil }
 func (e *endpoint) Connect([][]byte) error { return nil }
 func (e *endpoint) Locate(peer int) string { return string(e.addresses[peer]) }
 
-func (e *endpoint) blame(peer int, err error) error {
+func (e *endpoint) peerError(peer int, err error) error {
 	if sys.OutOfDescriptors(err) { // which is no fault of the peer's
 		return fmt.Errorf("tcp: %w", sys.ExplainDescriptors(err))
 	}
@@ -83,14 +83,14 @@ func (e *endpoint) enqueue(op *fabric.Op) (err error) {
 			return err
 		}
 	}
-	l, local := e.latest, stretch{op.LocalWindow, uint64(op.LocalOffset), uint64(op.Bytes)}
+	l, local := e.latest, span{op.LocalWindow, uint64(op.LocalOffset), uint64(op.Bytes)}
 	f := frame{header: header{framePut, op.Window, uint64(op.Offset), uint64(op.Bytes)}, value: op.Value}
 	if op.UsesLocalWindow() {
 		if f.payload, err = local.in(&e.regions); err != nil {
 			return fmt.Errorf("tcp: %w", err)
 		}
 	}
-	f.ticket, f.ticketed = e.ledger.Open(), true
+	f.ticket, f.ticketed = e.completions.Open(), true
 	switch op.Kind {
 	case fabric.Add:
 		f.kind, f.amount = frameAdd, op.Value
@@ -115,19 +115,19 @@ func (e *endpoint) linkTo(peer int) (*link, error) {
 	l := &link{peer: peer, fd: -1}
 	e.byPeer[peer] = l
 	if peer != e.job.Rank() {
-		if e.lobby.claim(peer) {
+		if e.connector.claim(peer) {
 			go e.call(peer)
 		}
 		return l, nil
 	}
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
-		return nil, e.blame(peer, err)
+		return nil, e.peerError(peer, err)
 	}
-	return l, errors.Join(e.plugIn(l, pair[0]), e.plugIn(&link{peer: peer}, pair[1]))
+	return l, errors.Join(e.attach(l, pair[0]), e.attach(&link{peer: peer}, pair[1]))
 }
 
-func (e *endpoint) plugIn(l *link, fd int) (err error) {
+func (e *endpoint) attach(l *link, fd int) (err error) {
 	l.fd, l.buffer = fd, make([]byte, receiveBuffer)
 	e.open = append(e.open, l)
 	watched := len(e.open) - 1
@@ -139,28 +139,28 @@ func (e *endpoint) plugIn(l *link, fd int) (err error) {
 		err = unix.EpollCtl(e.epoll, unix.EPOLL_CTL_ADD, e.open[i].fd, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(i)})
 	}
 	if err != nil {
-		return e.blame(l.peer, err)
+		return e.peerError(l.peer, err)
 	}
 	return nil
 }
 
-func (e *endpoint) welcomeArrivals() (err error) {
-	for _, a := range e.lobby.collect(false) {
+func (e *endpoint) adoptConnections() (err error) {
+	for _, a := range e.connector.collect(false) {
 		if a.err != nil {
-			err = errors.Join(err, e.blame(a.peer, a.err))
+			err = errors.Join(err, e.peerError(a.peer, a.err))
 			continue
 		}
 		l, _ := e.linkTo(a.peer) // which fails only for this rank itself
-		err, e.moved = errors.Join(err, e.plugIn(l, a.fd)), true
+		err, e.moved = errors.Join(err, e.attach(l, a.fd)), true
 	}
 	return err
 }
 
 func (e *endpoint) Poll() (progress fabric.Progress, err error) {
-	if e.lobby.occupied.Load() {
-		err = e.welcomeArrivals()
+	if e.connector.occupied.Load() {
+		err = e.adoptConnections()
 	}
-	if progress.Completed = e.ledger.Retire(); progress.Completed > 0 && e.skipped < mostSkippedReads {
+	if progress.Completed = e.completions.Retire(); progress.Completed > 0 && e.skipped < mostSkippedReads {
 		e.skipped++
 	} else if e.skipped = 0; err == nil {
 		err = e.receive()
@@ -168,7 +168,7 @@ func (e *endpoint) Poll() (progress fabric.Progress, err error) {
 	if err == nil {
 		err = e.send()
 	}
-	progress.Completed += e.ledger.Retire()
+	progress.Completed += e.completions.Retire()
 	progress.Moved, e.moved = e.moved || progress.Completed > 0, false
 	return progress, err
 }
@@ -177,14 +177,14 @@ func (e *endpoint) receive() error {
 	if e.epoll < 0 {
 		for _, l := range e.open {
 			if err := e.read(l); err != nil {
-				return e.blame(l.peer, err)
+				return e.peerError(l.peer, err)
 			}
 		}
 		return nil
 	}
 	for _, event := range e.events[:readable(e.epoll, e.events)] {
 		if err := e.read(e.open[event.Fd]); err != nil {
-			return e.blame(e.open[event.Fd].peer, err)
+			return e.peerError(e.open[event.Fd].peer, err)
 		}
 	}
 	return nil
@@ -197,7 +197,7 @@ func (e *endpoint) send() (err error) {
 	e.sending = slices.DeleteFunc(e.sending, func(l *link) bool {
 		if l.fd >= 0 {
 			if failure := e.write(l); failure != nil {
-				err = errors.Join(err, e.blame(l.peer, failure))
+				err = errors.Join(err, e.peerError(l.peer, failure))
 			}
 		}
 		l.listed = l.frames.len() > 0
@@ -207,7 +207,7 @@ func (e *endpoint) send() (err error) {
 }
 
 func (e *endpoint) Close() (err error) {
-	for _, a := range e.lobby.collect(true) {
+	for _, a := range e.connector.collect(true) {
 		if a.err == nil {
 			err = errors.Join(err, unix.Close(a.fd))
 		}

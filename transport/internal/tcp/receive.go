@@ -18,15 +18,15 @@ const (
 )
 
 type pendingGet struct {
-	into   stretch
+	into   span
 	ticket fabric.Ticket
 }
 
 // inbox is the state of the stream from one peer.
 type inbox struct {
 	buffer   []byte
-	buffered int     // bytes of a header that has not all come
-	payload  stretch // what is still to come of the current frame
+	buffered int  // bytes of a header that has not all come
+	payload  span // what is still to come of the current frame
 	isReply  bool
 	large    bool // the latest payload was, so the next probably is
 	gets     fifo[pendingGet]
@@ -82,14 +82,14 @@ func (e *endpoint) consume(l *link, bytes []byte) error {
 func (e *endpoint) advance(l *link, landed int) {
 	l.payload.offset += uint64(landed)
 	if l.payload.length -= uint64(landed); l.payload.length == 0 && l.isReply {
-		e.ledger.Close(l.gets.first().ticket)
+		e.completions.Close(l.gets.first().ticket)
 		l.gets.pop()
 	}
 }
 
 // begin checks a frame against the windows before any of it takes effect.
 func (e *endpoint) begin(l *link, h header) error {
-	target := stretch{h.window, h.offset, h.amount}
+	target := span{h.window, h.offset, h.amount}
 	switch h.kind {
 	case framePut, frameGet:
 	case frameAdd:

@@ -12,10 +12,10 @@ import (
 
 // receiver is an endpoint with a window of 64 bytes, in the middle of memory that must stay zero.
 func receiver() (e *endpoint, l *link, memory []byte) {
-	e, l, memory = &endpoint{domain: &domain{}, ledger: fabric.NewLedger(4)}, &link{}, make([]byte, 192)
+	e, l, memory = &endpoint{domain: &domain{}, completions: fabric.NewCompletions(4)}, &link{}, make([]byte, 192)
 	_, _ = e.Register(7, memory[64:128])
 	l.buffer = make([]byte, receiveBuffer)
-	l.gets.push(pendingGet{stretch{7, 8, 4}, e.ledger.Open()})
+	l.gets.push(pendingGet{span{7, 8, 4}, e.completions.Open()})
 	return e, l, memory
 }
 

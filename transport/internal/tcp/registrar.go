@@ -5,10 +5,10 @@ import (
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
-// No card holds the pages, so registering is an entry in a table, and making them present.
+// No NIC holds the pages, so registering is an entry in a table, and making them present.
 
 func (d *domain) Abilities() fabric.Abilities {
-	return fabric.Abilities{Foreign: true, HostKeys: true, Lazy: true, Revokes: true, Card: d.own.Interface}
+	return fabric.Abilities{Foreign: true, HostKeys: true, Lazy: true, Revokes: true, NIC: d.own.Interface}
 }
 
 var errNoMapping = fabric.Unsupported("tcp maps no peer's memory")

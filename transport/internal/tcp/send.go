@@ -87,7 +87,7 @@ func (e *endpoint) write(l *link) error {
 				break
 			}
 			if l.sent -= size; f.ticketed {
-				e.ledger.Close(f.ticket)
+				e.completions.Close(f.ticket)
 			}
 		}
 	}

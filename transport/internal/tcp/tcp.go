@@ -89,14 +89,14 @@ func (r *region) Close() error {
 	return nil
 }
 
-// stretch is a range of a window. It is looked up anew at each use, so that nothing a peer sends
+// span is a range of a window. It is looked up anew at each use, so that nothing a peer sends
 // can reach a window that has been freed.
-type stretch struct {
+type span struct {
 	window         fabric.WindowID
 	offset, length uint64
 }
 
-func (s stretch) in(regions *fabric.Table[region]) ([]byte, error) {
+func (s span) in(regions *fabric.Table[region]) ([]byte, error) {
 	r := regions.Load(s.window)
 	if r == nil {
 		return nil, fmt.Errorf("access to window %d, which does not exist", s.window)

@@ -97,7 +97,7 @@ func named(names []string, pattern *regexp.Regexp, text *C.char) []string {
 	return names
 }
 
-// Probe lists the transports that UCX has here. With needRDMA it fails unless one is on an RDMA card.
+// Probe lists the transports that UCX has here. With needRDMA it fails unless one is on an RDMA NIC.
 func Probe(needRDMA bool) (string, error) {
 	d, err := start(1)
 	if err != nil {

@@ -25,7 +25,7 @@ func (d *driver) Abilities() fabric.Abilities {
 	}
 	for _, overNIC := range []func(string) bool{overRDMA.MatchString, func(name string) bool { return strings.HasPrefix(name, "tcp/") }} {
 		if devices := devicesOf(names, overNIC); len(devices) == 1 {
-			abilities.Card = devices[0]
+			abilities.NIC = devices[0]
 			break
 		} else if len(devices) > 1 {
 			break

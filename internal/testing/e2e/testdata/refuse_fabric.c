@@ -1,4 +1,4 @@
-// Makes the real libfabric refuse as a card would: to register more than MOST_BYTES, as under a low
+// Makes the real libfabric refuse as a NIC would: to register more than MOST_BYTES, as under a low
 // ulimit -l, and to deregister a region of BUSY_BYTES.
 #include "interpose_fabric.h"
 

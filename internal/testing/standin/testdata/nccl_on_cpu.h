@@ -34,8 +34,8 @@ template <class T> T __shfl_sync(unsigned, T, int, int = 32);
 
 static_assert(NCCL_VERSION_CODE == NCCL_VERSION(2, 30, 7));
 
-// Card is one rank's device communicator, and the work of its proxy thread.
-class Card {
+// NIC is one rank's device communicator, and the work of its proxy thread.
+class NIC {
 	static constexpr int QUEUE = 16, MOST_LANES = 2, MOST_RANKS = 4;
 
 	struct Context {
@@ -87,7 +87,7 @@ public:
 	NcclHandles handles = {};
 	std::function<void(unsigned signal, bool strong)> on_signal = [](unsigned, bool) {};
 
-	Card(int rank, int lanes, int signals, std::vector<Memory> all)
+	NIC(int rank, int lanes, int signals, std::vector<Memory> all)
 		: rank(rank), lanes(lanes), signals(signals), shadows(lanes * signals), signal_offsets(lanes * signals), memories(all) {
 		if (lanes > MOST_LANES || all.size() > MOST_RANKS) __builtin_trap();
 		for (int lane = 0; lane < lanes; lane++) {
@@ -115,8 +115,8 @@ class Fixture {
 
 	const Plan &plan;
 	uint64_t signals[2][LANES * SIGNALS] = {};
-	const std::vector<Card::Memory> memories{{(char *)plan.sides[0].window, signals[0]}, {(char *)plan.sides[1].window, signals[1]}};
-	Card cards[2] = {{0, LANES, SIGNALS, memories}, {1, LANES, SIGNALS, memories}};
+	const std::vector<NIC::Memory> memories{{(char *)plan.sides[0].window, signals[0]}, {(char *)plan.sides[1].window, signals[1]}};
+	NIC cards[2] = {{0, LANES, SIGNALS, memories}, {1, LANES, SIGNALS, memories}};
 	std::atomic<u64> strong{0}, weak{0};
 	std::jthread proxy;
 
@@ -124,7 +124,7 @@ public:
 	static constexpr bool direct = false;
 
 	explicit Fixture(const Plan &p) : plan(p) {
-		for (Card &card : cards) card.on_signal = [this](unsigned signal, bool is_strong) { (is_strong ? strong : weak) += signal == PAYLOAD; };
+		for (NIC &card : cards) card.on_signal = [this](unsigned signal, bool is_strong) { (is_strong ? strong : weak) += signal == PAYLOAD; };
 		proxy = std::jthread([this](std::stop_token stop) {
 			for (; !stop.stop_requested(); relax()) cards[0].drain(), cards[1].drain();
 		});

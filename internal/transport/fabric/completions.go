@@ -2,8 +2,8 @@ package fabric
 
 import "math/bits"
 
-// Ledger turns completions that come in any order into the count, oldest first, that Poll reports.
-type Ledger struct {
+// Completions turns completions that come in any order into the count, oldest first, that Poll reports.
+type Completions struct {
 	done            []bool
 	opened, retired Ticket
 }
@@ -11,30 +11,32 @@ type Ledger struct {
 // Ticket numbers an endpoint's operations from 0.
 type Ticket uint64
 
-// NewLedger has room for depth operations at once.
-func NewLedger(depth int) Ledger { return Ledger{done: make([]bool, 1<<bits.Len(uint(depth)))} }
+// NewCompletions has room for depth operations at once.
+func NewCompletions(depth int) Completions {
+	return Completions{done: make([]bool, 1<<bits.Len(uint(depth)))}
+}
 
 // Slots is more than the depth, so that the operation before the oldest keeps its slot.
-func (l *Ledger) Slots() int { return len(l.done) }
+func (l *Completions) Slots() int { return len(l.done) }
 
 // Slot is an index that no other recent operation has.
-func (l *Ledger) Slot(t Ticket) int { return int(t) & (len(l.done) - 1) }
+func (l *Completions) Slot(t Ticket) int { return int(t) & (len(l.done) - 1) }
 
 // Open starts the next operation.
-func (l *Ledger) Open() Ticket {
+func (l *Completions) Open() Ticket {
 	l.done[l.Slot(l.opened)] = false
 	l.opened++
 	return l.opened - 1
 }
 
 // Close marks an operation complete.
-func (l *Ledger) Close(t Ticket) { l.done[l.Slot(t)] = true }
+func (l *Completions) Close(t Ticket) { l.done[l.Slot(t)] = true }
 
 // Closed reports whether a recent operation is complete.
-func (l *Ledger) Closed(t Ticket) bool { return l.done[l.Slot(t)] }
+func (l *Completions) Closed(t Ticket) bool { return l.done[l.Slot(t)] }
 
 // Retire returns how many more operations are now complete along with all before them.
-func (l *Ledger) Retire() int {
+func (l *Completions) Retire() int {
 	before := l.retired
 	for l.retired < l.opened && l.Closed(l.retired) {
 		l.retired++
@@ -43,4 +45,4 @@ func (l *Ledger) Retire() int {
 }
 
 // Retired is the sum of what Retire has returned.
-func (l *Ledger) Retired() Ticket { return l.retired }
+func (l *Completions) Retired() Ticket { return l.retired }

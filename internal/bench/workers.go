@@ -11,8 +11,8 @@ import (
 	"github.com/ginbench/ginbench/internal/sys"
 )
 
-// crew is one rank's measuring threads. The first is the caller's own.
-type crew struct {
+// workerPool is one rank's measuring threads. The first is the caller's own.
+type workerPool struct {
 	site     Site
 	workers  []*worker
 	capacity int // of each worker's laps
@@ -24,7 +24,7 @@ type worker struct {
 	laps     *kernel.Laps
 	tasks    chan task
 	outcomes chan error
-	meetings uint64
+	barriers uint64
 
 	// Of the latest round, between its barriers:
 	traffic     gin.Traffic
@@ -36,8 +36,8 @@ type task struct {
 	round  kernel.Round
 }
 
-func newCrew(site Site, lanes []kernel.Lane) (*crew, error) {
-	c := &crew{site: site, capacity: max(1<<10, 1<<15/len(lanes))}
+func newWorkerPool(site Site, lanes []kernel.Lane) (*workerPool, error) {
+	c := &workerPool{site: site, capacity: max(1<<10, 1<<15/len(lanes))}
 	var err error
 	for i, lane := range lanes {
 		w := &worker{Lane: lane, laps: kernel.NewLaps(c.capacity), tasks: make(chan task), outcomes: make(chan error, 1)}
@@ -49,7 +49,7 @@ func newCrew(site Site, lanes []kernel.Lane) (*crew, error) {
 	return c, err
 }
 
-func (c *crew) serve(w *worker, index int) {
+func (c *workerPool) serve(w *worker, index int) {
 	var err error
 	if len(c.site.CPUs) > 0 {
 		err = sys.Pin(c.site.CPUs[index])
@@ -60,13 +60,13 @@ func (c *crew) serve(w *worker, index int) {
 	}
 }
 
-func (c *crew) dismiss() {
+func (c *workerPool) stop() {
 	for _, w := range c.workers {
 		close(w.tasks)
 	}
 }
 
-func (c *crew) run(kernels []kernel.Kernel, round kernel.Round) error {
+func (c *workerPool) run(kernels []kernel.Kernel, round kernel.Round) error {
 	for i, w := range c.workers[1:] {
 		w.tasks <- task{kernels[i+1], round}
 	}
@@ -78,21 +78,21 @@ func (c *crew) run(kernels []kernel.Kernel, round kernel.Round) error {
 }
 
 // work aborts the job on an error, since that is what releases the other threads from their waits.
-func (c *crew) work(w *worker, t task) error {
+func (c *workerPool) work(w *worker, t task) error {
 	if err := c.runRound(w, t); err != nil {
 		return c.site.Job.Abort(err)
 	}
 	return nil
 }
 
-func (c *crew) runRound(w *worker, t task) error {
+func (c *workerPool) runRound(w *worker, t task) error {
 	w.laps.Reset()
 	if err := t.kernel.Prepare(t.round); err != nil {
 		return err
 	}
 	runtime.Gosched() // a fresh time slice, so that the scheduler leaves the round alone
 	wall, onCPU := time.Now(), sys.ThreadTime()
-	if err := c.meet(w); err != nil {
+	if err := c.barrier(w); err != nil {
 		return err
 	}
 	before := w.Context.Traffic()
@@ -102,20 +102,20 @@ func (c *crew) runRound(w *worker, t task) error {
 	after := w.Context.Traffic()
 	w.traffic = gin.Traffic{Operations: after.Operations - before.Operations, Doorbells: after.Doorbells - before.Doorbells,
 		RoundTrips: after.RoundTrips - before.RoundTrips}
-	if err := c.meet(w); err != nil {
+	if err := c.barrier(w); err != nil {
 		return err
 	}
 	w.wall, w.onCPU = time.Since(wall), sys.ThreadTime()-onCPU
 	return t.kernel.Verify(t.round)
 }
 
-// meet waits for every thread of every rank, so that none prepares or checks while another is timed.
-func (c *crew) meet(w *worker) error {
+// barrier waits for every thread of every rank, so that none prepares or checks while another is timed.
+func (c *workerPool) barrier(w *worker) error {
 	if err := w.Context.Barrier(); err != nil {
 		return err
 	}
-	w.meetings++
-	for c.arrivals.Add(1); c.arrivals.Load() < w.meetings*uint64(len(c.workers)); {
+	w.barriers++
+	for c.arrivals.Add(1); c.arrivals.Load() < w.barriers*uint64(len(c.workers)); {
 		if err := cmp.Or(w.Context.Flush(), c.site.Job.Err()); err != nil { // a flush keeps the transport moving
 			return err
 		}

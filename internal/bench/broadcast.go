@@ -1,0 +1,58 @@
+package bench
+
+import (
+	"encoding/binary"
+
+	"github.com/ginbench/ginbench/gin"
+)
+
+// roundSpec is the next round, as rank 0 has decided it. Without iterations it ends a size.
+type roundSpec struct {
+	series, iterations, batch int
+	timed                     bool
+}
+
+// broadcaster passes each roundSpec down a binary tree. It uses the transport rather than the job's own channel
+// because that would put the ranks to sleep before each round, and a CPU that wakes is slow.
+type broadcaster struct {
+	comm   *gin.Comm
+	window *gin.Window
+	count  uint64
+}
+
+const (
+	specBytes  = 32
+	specSignal = 128
+)
+
+func newBroadcaster(comm *gin.Comm) (*broadcaster, error) {
+	window, err := comm.Allocate(2 * specSignal)
+	return &broadcaster{comm: comm, window: window}, err
+}
+
+// announce returns rank 0's roundSpec on every rank. The barriers of a round, or the gathering of a
+// row, keep the next one from overwriting this one too soon.
+func (h *broadcaster) announce(o roundSpec) (roundSpec, error) {
+	context, memory, words := h.comm.Context(0), h.window.Bytes(), binary.LittleEndian
+	if h.count++; h.comm.Rank() == 0 {
+		words.PutUint64(memory, uint64(o.series))
+		words.PutUint64(memory[8:], uint64(o.iterations))
+		words.PutUint64(memory[16:], uint64(o.batch))
+		if memory[24] = 0; o.timed {
+			memory[24] = 1
+		}
+	} else if err := context.WaitSignal(h.window.At(specSignal), h.count); err != nil {
+		return o, err
+	}
+	o = roundSpec{int(words.Uint64(memory)), int(words.Uint64(memory[8:])), int(words.Uint64(memory[16:])), memory[24] == 1}
+	for child := 2*h.comm.Rank() + 1; child < min(2*h.comm.Rank()+3, h.comm.Size()); child++ {
+		// Two posts, not a put with a signal, which a queue of one entry could not take.
+		if err := context.Put(&gin.Op{Peer: child, Remote: h.window.At(0), Local: h.window.At(0), Bytes: specBytes}); err != nil {
+			return o, err
+		}
+		if err := context.Signal(&gin.Op{Peer: child, Signal: gin.Inc(h.window.At(specSignal)), Flags: gin.Strong}); err != nil {
+			return o, err
+		}
+	}
+	return o, context.Flush()
+}
