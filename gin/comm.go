@@ -172,7 +172,7 @@ func (c *Comm) connect() (err error) {
 		}
 		c.contexts = append(c.contexts, context)
 	}
-	c.handle.Replayers = c.replayers()
+	c.handle.SetReplayers(c.replayers())
 	return c.openArena(c.config.Contexts * c.controlBytes())
 }
 

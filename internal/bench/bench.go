@@ -176,9 +176,7 @@ func (r *runner) setUp() (err error) {
 	for i := range lanes {
 		lanes[i] = kernel.Lane{Rank: r.comm.Rank(), Comm: r.comm, Context: r.comm.Context(i), Window: window, Yield: r.Yield,
 			Offset: i * needs.WindowBytes, Bytes: needs.WindowBytes}
-		if replayers := (*fabric.Handle)(r.Domain).Replayers; replayers != nil {
-			lanes[i].Replayer = replayers[i]
-		}
+		lanes[i].Replayer = (*fabric.Handle)(r.Domain).Replayer(i)
 	}
 	r.pool, err = newWorkerPool(r.Site, lanes)
 	return err

@@ -14,9 +14,8 @@ type Handle struct {
 	domain Domain
 	lastID WindowID
 	inUse  [MaxWindows]bool
-
-	// Replayers has one for each context of the communicator that was opened last, if its endpoints are Loopers.
-	Replayers []Replayer
+	// A pointer, since transport.Domain is this struct and must stay comparable.
+	replayers *[]Replayer
 }
 
 // NewHandle pairs a domain with the job that it connects.
@@ -27,6 +26,17 @@ func (h *Handle) Job() Job { return h.job }
 
 // Domain returns the handle's domain.
 func (h *Handle) Domain() Domain { return h.domain }
+
+// SetReplayers is called by each communicator as it opens, with one for each context or with none.
+func (h *Handle) SetReplayers(byContext []Replayer) { h.replayers = &byContext }
+
+// Replayer returns that of a context of the newest communicator, or nil if its endpoints are not Loopers.
+func (h *Handle) Replayer(context int) Replayer {
+	if h.replayers == nil || len(*h.replayers) == 0 {
+		return nil
+	}
+	return (*h.replayers)[context]
+}
 
 // ReserveID returns an id for a new window. Ranks that reserve and release in the same order agree.
 func (h *Handle) ReserveID() (WindowID, error) {

@@ -48,7 +48,7 @@ func runRound(spec p2p.Spec, ordering nic.Ordering, size int, replay bool) (done
 		}
 		lane := kernel.Lane{Rank: job.Rank(), Comm: comm, Context: comm.Context(0), Window: window, Bytes: laneBytes}
 		if replay {
-			lane.Replayer = handle.Replayers[0]
+			lane.Replayer = handle.Replayer(0)
 		}
 		k, laps, r := spec.Kernel(lane, size), kernel.NewLaps(16), kernel.Round{Number: 1, Iterations: 11, Batch: 4}
 		run := func() error {
