@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -15,7 +14,6 @@ import (
 	"github.com/ginbench/ginbench/internal/collectives/plan"
 	"github.com/ginbench/ginbench/internal/collectives/reduce"
 	"github.com/ginbench/ginbench/internal/gpu/cuda"
-	"github.com/ginbench/ginbench/internal/testing/needs"
 	"github.com/ginbench/ginbench/internal/testing/standin"
 )
 
@@ -57,13 +55,12 @@ func everyProgram() (input []byte, programs int) {
 }
 
 func TestThreadSanitizerPassesTheExecutorAndCatchesAWeakenedRelease(t *testing.T) {
+	standin.NeedThreadSanitizer(t)
 	input, programs := everyProgram()
 	for flag, wanted := range map[string]string{"-w": fmt.Sprintf("%d runs, 0 failed", programs), "-DRELEASE=__ATOMIC_RELAXED": "data race"} {
 		t.Run(flag, func(t *testing.T) {
 			t.Parallel()
-			program := filepath.Join(t.TempDir(), "all_ranks")
-			needs.Component(t, "tsan", standin.Compile(t, "all_ranks.cc", program, "-fsanitize=thread", flag))
-			command := exec.Command(program)
+			command := exec.Command(standin.Build(t, "all_ranks.cc", "all_ranks", "-fsanitize=thread", flag))
 			command.Env, command.Stdin = append(os.Environ(), "TSAN_OPTIONS=halt_on_error=1"), bytes.NewReader(input)
 			if said, err := command.CombinedOutput(); !strings.Contains(string(said), wanted) {
 				t.Errorf("want %q, got %v\n%s", wanted, err, said)

@@ -95,7 +95,7 @@ func operationsOf(spec p2p.Spec, onGPU bool, clock sys.Clock) ([]string, error) 
 func TestHostAndDeviceKernelsIssueTheSameOperations(t *testing.T) {
 	t.Setenv("CUDA_VISIBLE_DEVICES", "0")
 	// Loaded by its path, the stand-in then answers to the driver's name.
-	if _, err := dynlib.Open(standin.Driver(t, t.TempDir())); err != nil {
+	if _, err := dynlib.Open(standin.Driver(t)); err != nil {
 		t.Fatal(err)
 	}
 	clock := sys.MeasureClock()

@@ -3,14 +3,12 @@ package gpup2p
 import (
 	"os"
 	"os/exec"
-	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/ginbench/ginbench/internal/bench/p2p"
 	"github.com/ginbench/ginbench/internal/gpu"
-	"github.com/ginbench/ginbench/internal/testing/needs"
 	"github.com/ginbench/ginbench/internal/testing/standin"
 )
 
@@ -37,26 +35,25 @@ func TestLayoutsAgree(t *testing.T) {
 	standin.CompareLayouts(t, "plan.h", layouts, numbers)
 }
 
-func runBothRanks(t *testing.T, component string, flags ...string) (string, error) {
-	program := filepath.Join(t.TempDir(), "both_ranks")
-	needs.Component(t, component, standin.Compile(t, "both_ranks.cc", program, flags...))
-	command := exec.Command(program)
+func runBothRanks(t *testing.T, flags ...string) (string, error) {
+	command := exec.Command(standin.Build(t, "both_ranks.cc", "both_ranks", flags...))
 	command.Env = append(os.Environ(), "TSAN_OPTIONS=halt_on_error=1")
 	said, err := command.CombinedOutput()
 	return string(said), err
 }
 
 func TestThreadSanitizerPassesTheKernelsAndCatchesAWeakenedRelease(t *testing.T) {
-	if said, err := runBothRanks(t, "tsan", "-fsanitize=thread", "-w"); err != nil || !strings.Contains(said, " runs, 0 failed") {
+	standin.NeedThreadSanitizer(t)
+	if said, err := runBothRanks(t, "-fsanitize=thread", "-w"); err != nil || !strings.Contains(said, " runs, 0 failed") {
 		t.Errorf("%v\n%s", err, said)
 	}
-	if said, _ := runBothRanks(t, "tsan", "-fsanitize=thread", "-w", "-DRELEASE=__ATOMIC_RELAXED"); !strings.Contains(said, "data race") {
+	if said, _ := runBothRanks(t, "-fsanitize=thread", "-w", "-DRELEASE=__ATOMIC_RELAXED"); !strings.Contains(said, "data race") {
 		t.Errorf("signals without a release went unnoticed:\n%s", said)
 	}
 }
 
 func TestTheNCCLKernelsOnNCCLsOwnHeaders(t *testing.T) {
-	said, err := runBothRanks(t, "nccl-headers", append(standin.NCCLFlags(t), "-DWITH_NCCL")...)
+	said, err := runBothRanks(t, append(standin.NCCLFlags(t), "-DWITH_NCCL")...)
 	if err != nil || !strings.Contains(said, " runs, 0 failed") {
 		t.Errorf("%v\n%s", err, said)
 	}

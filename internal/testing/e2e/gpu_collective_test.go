@@ -2,7 +2,6 @@ package e2e_test
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -14,12 +13,8 @@ import (
 
 // withNCCL is withGPUs with a stand-in for one of NCCL's libraries too.
 func withNCCL(t *testing.T, gpus int, source, name string) string {
-	words, folder := withGPUs(t, gpus), filepath.Join(binaries, source)
-	if err := os.MkdirAll(folder, 0o755); err != nil {
-		t.Fatal(err)
-	}
-	library := standin.Library(t, source, folder, name, standin.NCCLFlags(t)...)
-	return fmt.Sprintf("%s LD_LIBRARY_PATH=%s:%s GINBENCH_NCCL_LIBRARY=%s TMPDIR=%s ", words, filepath.Join(binaries, "driver"), folder, library, t.TempDir())
+	library := standin.Library(t, source, name, standin.NCCLFlags(t)...)
+	return fmt.Sprintf("%s LD_LIBRARY_PATH=%s:%s GINBENCH_NCCL_LIBRARY=%s TMPDIR=%s ", withGPUs(t, gpus), filepath.Dir(standin.Driver(t)), filepath.Dir(library), library, t.TempDir())
 }
 
 func withGIN(t *testing.T, gpus int) string {

@@ -14,15 +14,11 @@ import (
 
 // withGPUs gives the words that put a stand-in for the driver, which runs kernels on the CPU, before a command.
 func withGPUs(t *testing.T, count int) string {
-	folder := filepath.Join(binaries, "driver")
-	if err := os.MkdirAll(folder, 0o755); err != nil {
-		t.Fatal(err)
-	}
-	return fmt.Sprintf("env -u CUDA_VISIBLE_DEVICES LD_LIBRARY_PATH=%s STAND_IN_GPUS=%d ", filepath.Dir(standin.Driver(t, folder)), count)
+	return fmt.Sprintf("env -u CUDA_VISIBLE_DEVICES LD_LIBRARY_PATH=%s STAND_IN_GPUS=%d ", filepath.Dir(standin.Driver(t)), count)
 }
 
 // sweepsGPUs asks for every combination, where otherwise each case is met once.
-func sweepsGPUs() bool { return os.Getenv("GINBENCH_TEST_LONG") != "" }
+func sweepsGPUs() bool { return !testing.Short() }
 
 // These have each benchmark and each operation. The first three also have each kind of wait.
 var gpuBenchmarks = []string{

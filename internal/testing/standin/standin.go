@@ -4,53 +4,25 @@ package standin
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"reflect"
 	"regexp"
-	"runtime"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/ginbench/ginbench/internal/testing/needs"
 )
 
-// Compile runs g++ on a file of testdata, or on one given by its absolute path.
-func Compile(t *testing.T, source, output string, flags ...string) error {
+// Library builds a shared library, as Build does a program.
+func Library(t *testing.T, source, name string, flags ...string) string {
 	t.Helper()
-	_, absent := exec.LookPath("g++")
-	needs.Component(t, "g++", absent)
-	_, here, _, _ := runtime.Caller(0)
-	command := exec.Command("g++", append([]string{"-std=c++20", "-O1", "-pthread", "-I.", "-I../../../gpu", source, "-o", output}, flags...)...)
-	command.Dir = filepath.Join(filepath.Dir(here), "testdata")
-	said, err := command.CombinedOutput()
-	if err != nil {
-		t.Logf("%s\n%s", command, said)
-	}
-	return err
-}
-
-var building sync.Mutex
-
-// Library builds a shared library in a folder, unless it is there already.
-func Library(t *testing.T, source, folder, name string, flags ...string) string {
-	t.Helper()
-	building.Lock()
-	defer building.Unlock()
-	library := filepath.Join(folder, name)
-	if _, err := os.Stat(library); err != nil {
-		if err := Compile(t, source, library, append(flags, "-shared", "-fPIC", "-Wl,-soname,"+name)...); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return library
+	return Build(t, source, name, append(flags, "-shared", "-fPIC", "-Wl,-soname,"+name)...)
 }
 
 // Driver builds the stand-in for libcuda.so.1.
-func Driver(t *testing.T, folder string) string {
+func Driver(t *testing.T) string {
 	t.Helper()
-	return Library(t, "stand_in.cc", folder, "libcuda.so.1")
+	return Library(t, "stand_in.cc", "libcuda.so.1")
 }
 
 // NCCLFlags compile against NCCL's own headers. Without those the test is skipped.
@@ -81,7 +53,8 @@ func CompareLayouts(t *testing.T, header string, layouts map[string]reflect.Type
 	if err := os.WriteFile(file, []byte(source), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if err := Compile(t, file, file+".o", "-c"); err != nil {
+	needCompiler(t)
+	if err := compile(append([]string{"-fsyntax-only", file}, commonFlags...)...); err != nil {
 		t.Error(err)
 	}
 }

@@ -1,0 +1,2 @@
+// Shows whether a sanitizer works here, whatever the state of the kernels.
+int main() {}
