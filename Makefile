@@ -33,7 +33,7 @@ PROGRAMS := $(addsuffix _perf,all_reduce all_gather reduce_scatter broadcast red
 	sendrecv hypercube ginSignalLatency_pingPong ginPutLatency_pingPong ginSignalLatency_ping ginPutLatency_ping \
 	ginGetLatency_ping ginSignalBW ginPutBW ginGetBW)
 
-.PHONY: all $(BIN)/ginbench always install dist bench run test ptx gpu-bundle clean
+.PHONY: all $(BIN)/ginbench always install dist bench run test test-all ptx gpu-bundle clean
 
 all: $(BIN)/ginbench $(NCCL_LIBRARY) $(MPI_LIBRARIES)
 
@@ -99,12 +99,17 @@ bench: all
 run: all
 	$(BIN)/ginbench
 
-# One package at a time: their ranks spin, and would take each other's CPUs. The run is verbose so
-# that skips show; what it says of passing tests is dropped.
-test: SHELL := bash
-test:
-	set -o pipefail; $(GO) test -tags '$(TAGS)' -v -p 1 -count 1 -timeout 30m $(TESTFLAGS) ./... | \
-		grep --line-buffered -vE '^ *(=== |--- PASS|PASS$$)|no test files'
+# The ranks of these packages' tests spin, and would take each other's CPUs, so they run one package at a time.
+SPINNING := ./transport ./internal/testing/e2e
+GO_TEST = $(GO) test -tags '$(TAGS)' -vet=off -count 1 -timeout 40m $(SHORT) $(TESTFLAGS)
+
+test: SHORT := -short
+test test-all: SHELL := bash
+test test-all:
+	@set -o pipefail; export GINBENCH_TEST_SKIPS=$$(mktemp); status=0; \
+	$(GO_TEST) $$($(GO) list ./... | grep -vxF "$$($(GO) list $(SPINNING))") | grep --line-buffered -v 'no test files' || status=1; \
+	$(GO_TEST) -p 1 $(SPINNING) || status=1; \
+	sort -u "$$GINBENCH_TEST_SKIPS"; rm "$$GINBENCH_TEST_SKIPS"; exit $$status
 
 clean:
 	rm -rf $(BIN)

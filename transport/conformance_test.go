@@ -2,6 +2,7 @@ package transport_test
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -94,9 +95,15 @@ var paths = []path{
 	overUCX("shm and ucx", "tcp", inPairs, 3),
 }
 
+// quickPaths has each transport once.
+var quickPaths = []string{"shm direct", "shm queue", "tcp", "shm and tcp", "ofi shm", "ucx sm"}
+
 func onEveryPath(t *testing.T, test func(*testing.T, path)) {
 	for _, p := range paths {
 		t.Run(p.name, func(t *testing.T) {
+			if !slices.Contains(quickPaths, p.name) {
+				needs.Time(t)
+			}
 			if p.prepare != nil {
 				p.prepare(t)
 			}

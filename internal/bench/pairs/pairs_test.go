@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"testing"
 
@@ -106,7 +105,7 @@ func withRanks(first, end int) func(Pair) bool {
 
 func TestOneSlowHostAmong64IsNamedAloneAndHealthIsLeftAlone(t *testing.T) {
 	trials := 100
-	if os.Getenv("GINBENCH_TEST_LONG") != "" {
+	if !testing.Short() {
 		trials = 3000
 	}
 	for _, limit := range []int{0, 16} {

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/ginbench/ginbench/internal/collectives/plan"
+	"github.com/ginbench/ginbench/internal/testing/needs"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -46,6 +47,7 @@ func TestEveryCollectiveOnThreeRanks(t *testing.T) {
 }
 
 func TestCollectivesOnTheLibraries(t *testing.T) {
+	needs.Time(t)
 	for _, n := range []network{ofiTCP, ofiShm, ucxTCP, ucxShm} {
 		t.Run(n.name, func(t *testing.T) {
 			n.need(t)

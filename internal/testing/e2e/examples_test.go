@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ginbench/ginbench/internal/testing/needs"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -69,6 +70,7 @@ func TestTheNightlyJobFailsOnARegression(t *testing.T) {
 }
 
 func TestTheGoExampleRunsFromAModuleOfItsOwn(t *testing.T) {
+	needs.Time(t)
 	folder, root := t.TempDir(), must(filepath.Abs("../../.."))
 	write(t, folder+"/main.go", string(must(os.ReadFile(root+"/examples/ring/main.go"))))
 	write(t, folder+"/go.sum", string(must(os.ReadFile(root+"/go.sum"))))

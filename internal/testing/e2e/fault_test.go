@@ -53,6 +53,7 @@ func TestALostLocalRankIsNamed(t *testing.T) {
 }
 
 func TestALostRankEndsTheJobUnderEachLauncher(t *testing.T) {
+	needs.Time(t)
 	underEachLauncher(t, func(t *testing.T, l launcher, words string) {
 		p, pids, file := underWay(t, words+" 2", "-T 1")
 		p.signal("STOP", pids[1])
@@ -71,6 +72,7 @@ func TestALostRankEndsTheJobUnderEachLauncher(t *testing.T) {
 }
 
 func TestOneMessageNamesTheStoppedRankOfFour(t *testing.T) {
+	needs.Time(t)
 	barriers := must(build("barriers", "./testdata/barriers"))
 	for _, rank := range []int{2, 0} {
 		p := start(t, barriers)
@@ -93,6 +95,7 @@ func TestAnInterruptedRunKeepsItsRows(t *testing.T) {
 }
 
 func TestNothingOutlivesAKilledLauncher(t *testing.T) {
+	needs.Time(t)
 	kill := func(t *testing.T, words string) (*process, string) {
 		before := must(filepath.Glob("/dev/shm/*"))
 		p, pids, file := underWay(t, words, "")
@@ -113,6 +116,7 @@ func TestNothingOutlivesAKilledLauncher(t *testing.T) {
 }
 
 func TestASuspendedJobCarriesOn(t *testing.T) {
+	needs.Time(t)
 	p, _, file := underWay(t, "", "-T 1")
 	p.signal("STOP", -p.command.Process.Pid)
 	time.Sleep(2 * time.Second)

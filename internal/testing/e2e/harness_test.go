@@ -244,6 +244,7 @@ func program(t *testing.T, component string, names ...string) string {
 // cluster returns the folder of the two-host cluster that .ci/cluster starts.
 func cluster(t *testing.T) string {
 	t.Helper()
+	needs.Time(t)
 	folder := os.Getenv("GINBENCH_TEST_CLUSTER")
 	_, err := os.Stat(filepath.Join(folder, "ready"))
 	if folder == "" {

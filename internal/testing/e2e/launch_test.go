@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/ginbench/ginbench/internal/testing/needs"
 )
 
 func TestTheMainJobUnderEachLauncher(t *testing.T) {
@@ -19,6 +21,7 @@ func TestTheMainJobUnderEachLauncher(t *testing.T) {
 }
 
 func TestMistakesAreReportedOnce(t *testing.T) {
+	needs.Time(t)
 	underEachLauncher(t, func(t *testing.T, _ launcher, words string) {
 		start(t, words+" 2 ginbench --gin_ag").exits(2).says("^ginbench: ").says("belongs to bw")
 		start(t, words+" 2 "+script(t, "exec $ginbench -n 10$rank")).exits(2).says(`different arguments: .*"100".*"101"`)
@@ -34,12 +37,14 @@ func TestTheLauncherMustStartTwoRanks(t *testing.T) {
 }
 
 func TestRanksOfDifferentVersionsRefuseEachOther(t *testing.T) {
+	needs.Time(t)
 	words := mpich(t)
 	other := must(build("other", "../../../cmd/ginbench", "-tags", ownTags(), "-ldflags=-X main.version=v0.0.1"))
 	start(t, words+" -np 1 ginbench : -np 1 "+other).exits(2).says("different versions: .* v0.0.1 on rank 1")
 }
 
 func TestARankThatNeverStartsIsNamed(t *testing.T) {
+	needs.Time(t)
 	underEachLauncher(t, func(t *testing.T, _ launcher, words string) {
 		file := filepath.Join(t.TempDir(), "record.json")
 		absent := script(t, `[ $rank = 1 ] && exec sleep 100; exec $ginbench -T 2 -J `+file)
@@ -51,6 +56,7 @@ func TestARankThatNeverStartsIsNamed(t *testing.T) {
 }
 
 func TestAnEarlierRecordDoesNotOutliveARankZeroThatNeverStarts(t *testing.T) {
+	needs.Time(t)
 	words, file := mpich(t), filepath.Join(t.TempDir(), "record.json")
 	start(t, "ginbench -n 10 -J", file).exits(0)
 	p := start(t, words+" -np 1 sleep 100 : -np 1 ginbench -T 1 -J", file).exits(anyFailure).says("missing: rank 0$")
@@ -120,6 +126,7 @@ func TestANodeOfAnUnsupportedLaunchDoesNotRunAlone(t *testing.T) {
 }
 
 func TestWorkersInsideATaskAreRefused(t *testing.T) {
+	needs.Time(t)
 	underEachLauncher(t, func(t *testing.T, l launcher, words string) {
 		// The tasks end well, so that no launcher kills a worker before it has spoken.
 		workers := script(t, `for i in 0 1; do (RANK=$((2*rank+i)) WORLD_SIZE=4 $ginbench -T 2; echo "status $?") & done; wait`)

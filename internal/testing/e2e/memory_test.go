@@ -100,6 +100,7 @@ func TestHugePages(t *testing.T) {
 }
 
 func TestRegistrationIsTimedOnEveryTransport(t *testing.T) {
+	needs.Time(t)
 	p := start(t, "env UCX_TLS=sm,self FI_PROVIDER=shm ginbench reg --mem_type host -f 32 -n 40 --format json").exits(0)
 	record, rows := p.record(), map[string]int{}
 	for _, row := range record.Results {

@@ -74,12 +74,14 @@ func underEachMPI5(t *testing.T, test func(*testing.T, prefixMPI)) {
 const briefMPI = " --transport mpi -n 2 -w 0 --format json"
 
 func TestMPI5LaunchesTheMainJob(t *testing.T) {
+	needs.Time(t)
 	underEachMPI5(t, func(t *testing.T, m prefixMPI) {
 		start(t, m.mpirun(t)+"ginbench -n 100 --format json").exits(0).hasTheFourVariants(m.recorded)
 	})
 }
 
 func TestMPI5IsTimed(t *testing.T) {
+	needs.Time(t)
 	underEachMPI5(t, func(t *testing.T, m prefixMPI) {
 		m.useBinding(t)
 		m.measured(start(t, m.mpirun(t)+"ginbench pingpong -b 1 -e 1M -f 1024"+briefMPI), 3)
@@ -88,6 +90,7 @@ func TestMPI5IsTimed(t *testing.T) {
 }
 
 func TestMPI5HangsEndTheJob(t *testing.T) {
+	needs.Time(t)
 	underEachMPI5(t, func(t *testing.T, m prefixMPI) {
 		m.useBinding(t)
 		faulty := filepath.Join(t.TempDir(), "faulty.so")

@@ -81,6 +81,7 @@ func underEachMPI(t *testing.T, test func(*testing.T, debianMPI)) {
 }
 
 func TestMPIRunsEveryCollective(t *testing.T) {
+	needs.Time(t)
 	underEachMPI(t, func(t *testing.T, m debianMPI) {
 		for _, kind := range plan.Kinds {
 			flags, rows := " --placement both -b 128 -e 128K -f 1024", 4
@@ -104,6 +105,7 @@ func TestMPIRunsEveryCollective(t *testing.T) {
 }
 
 func TestMPIReducesEachTypeAndOp(t *testing.T) {
+	needs.Time(t)
 	underEachMPI(t, func(t *testing.T, m debianMPI) {
 		const allReduce = "all_reduce -b 1K -e 1K "
 		if m.component == "openmpi" {
@@ -127,6 +129,7 @@ func TestMPIPingPong(t *testing.T) {
 }
 
 func TestMPIRefusesWhatItCannotDo(t *testing.T) {
+	needs.Time(t)
 	m := debianMPIs[1]
 	m.binding(t)
 	for words, reason := range map[string]string{
@@ -145,6 +148,7 @@ func TestMPIRefusesWhatItCannotDo(t *testing.T) {
 }
 
 func TestMPINeverTimesSingletons(t *testing.T) {
+	needs.Time(t)
 	start(t, "ginbench all_reduce --np 2 --transport mpi").exits(1).says("^ginbench: .*only ranks that its own launcher started")
 	for i, m := range debianMPIs {
 		other := debianMPIs[1-i]
@@ -154,6 +158,7 @@ func TestMPINeverTimesSingletons(t *testing.T) {
 }
 
 func TestMPINeedsItsOwnBinding(t *testing.T) {
+	needs.Time(t)
 	m, folder := debianMPIs[1], t.TempDir()
 	m.binding(t)
 	if text := start(t, "ginbench info").exits(0).stdout.String(); !strings.Contains(text, "MPICH ") {
@@ -167,6 +172,7 @@ func TestMPINeedsItsOwnBinding(t *testing.T) {
 }
 
 func TestMPIFaultsEndTheJob(t *testing.T) {
+	needs.Time(t)
 	underEachMPI(t, func(t *testing.T, m debianMPI) {
 		const allReduce = "ginbench all_reduce -b 64 -e 64 -n 1 -w 0 "
 		for _, c := range []struct{ fault, words, says string }{
@@ -186,6 +192,7 @@ func TestMPIFaultsEndTheJob(t *testing.T) {
 }
 
 func TestMPILeavesNoRankBehind(t *testing.T) {
+	needs.Time(t)
 	underEachMPI(t, func(t *testing.T, m debianMPI) {
 		for _, signal := range []string{"STOP", "KILL"} {
 			file := filepath.Join(t.TempDir(), "record.json")
@@ -211,6 +218,7 @@ func TestMPIAcrossTwoHostsUnderSlurm(t *testing.T) {
 }
 
 func TestInstallKeepsTheBindingsWithinReach(t *testing.T) {
+	needs.Time(t)
 	m, root := debianMPIs[1], t.TempDir()
 	m.binding(t)
 	bin := filepath.Join(root, "opt/bin")

@@ -65,6 +65,7 @@ func (n network) runsEveryBenchmark(t *testing.T, environment string) results.Re
 }
 
 func TestEveryBenchmarkOnEveryNetwork(t *testing.T) {
+	needs.Time(t)
 	for _, n := range []network{ownTCP, ofiTCP, ofiShm, ofiSock, ucxTCP, ucxShm} {
 		t.Run(n.name, func(t *testing.T) { n.runsEveryBenchmark(t, "") })
 	}
@@ -72,6 +73,7 @@ func TestEveryBenchmarkOnEveryNetwork(t *testing.T) {
 
 // The binary is built against one version's headers and may meet another's library.
 func TestEveryBenchmarkOnNewerLibraries(t *testing.T) {
+	needs.Time(t)
 	folder := os.Getenv("GINBENCH_TEST_LIBRARIES")
 	_, err := os.Stat(folder + "/libucp.so.0")
 	needs.Component(t, "newer-libraries", err)
@@ -143,6 +145,7 @@ func TestNoDoorbellIsStrandedWhenLibfabricIsBusy(t *testing.T) {
 }
 
 func TestLibrariesDoNotTakeOverSignalsOrLeaveFiles(t *testing.T) {
+	needs.Time(t)
 	for _, n := range []network{ofiShm, ucxShm} {
 		t.Run(n.name, func(t *testing.T) {
 			n.need(t)

@@ -26,6 +26,7 @@ func TestPairsOfEightRanks(t *testing.T) {
 }
 
 func TestPairsFindsWhatIsReallyWrong(t *testing.T) {
+	needs.Time(t)
 	mpich(t)
 	if program(t, "nftables", "nft"); os.Geteuid() != 0 {
 		needs.Component(t, "root", errors.New("not root"))

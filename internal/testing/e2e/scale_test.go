@@ -7,15 +7,12 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/ginbench/ginbench/internal/testing/needs"
 )
 
-func onlyIfLong(t *testing.T) {
-	if os.Getenv("GINBENCH_TEST_LONG") == "" {
-		t.Skip("set GINBENCH_TEST_LONG=1")
-	}
-}
-
 func TestManyRanksFinish(t *testing.T) {
+	needs.Time(t)
 	for _, transport := range []string{"shm", "tcp"} {
 		if p := start(t, "ginbench all_reduce --np 16 -b 4K -e 4K -n 3 --format json --transport "+transport).exits(0); len(p.record().Results[0].RankMeanUS) != 16 {
 			p.fatalf("the row lacks some ranks")
@@ -70,7 +67,7 @@ func footprints(t *testing.T, transport string, ranks int) (first, last footprin
 }
 
 func TestARankOfEightyCostsLittleMoreThanOneOfEight(t *testing.T) {
-	onlyIfLong(t)
+	needs.Time(t)
 	for _, transport := range []string{"shm", "tcp"} {
 		smallHub, small := footprints(t, transport, 8)
 		largeHub, large := footprints(t, transport, 80)
@@ -84,12 +81,14 @@ func TestARankOfEightyCostsLittleMoreThanOneOfEight(t *testing.T) {
 const namesTheLimit = `.*the limit is %d\b.*raise it with ulimit -n`
 
 func TestTheSupervisorNamesTheDescriptorLimit(t *testing.T) {
+	needs.Time(t)
 	start(t, program(t, "prlimit", "prlimit")+" --nofile=40 ginbench barrier --np 32").exits(1).
 		says("^ginbench: ").says("^ginbench: cannot start 32 ranks" + fmt.Sprintf(namesTheLimit, 40))
 }
 
 // Each limit runs out somewhere else: in the hub, or in listening, accepting, mapping or connecting.
 func TestARankNamesItsDescriptorLimit(t *testing.T) {
+	needs.Time(t)
 	words, prlimit := mpich(t), program(t, "prlimit", "prlimit")
 	for _, c := range []struct {
 		transport string

@@ -27,6 +27,7 @@ type verbsLibrary struct {
 }
 
 func verbsLibraries(t *testing.T) []verbsLibrary {
+	needs.Time(t)
 	absent := errors.New("run the tests named TestVerbs in .ci/guest; see docs/development.md")
 	if _, err := os.Stat("/sys/class/infiniband/rxe1"); err == nil && string(must(os.ReadFile("/proc/sys/kernel/hostname"))) == "guest\n" {
 		absent = nil

@@ -2,6 +2,7 @@
 package needs
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -18,5 +19,19 @@ func Component(t testing.TB, name string, absent error) {
 	if slices.Contains(strings.Fields(os.Getenv("GINBENCH_TEST_REQUIRE")), name) {
 		t.Fatalf("%s is required, but absent: %v", name, absent)
 	}
+	// go test shows no skips unless it is verbose, so make test collects them in a file.
+	if list, err := os.OpenFile(os.Getenv("GINBENCH_TEST_SKIPS"), os.O_WRONLY|os.O_APPEND, 0); err == nil {
+		reason, _, _ := strings.Cut(absent.Error(), "\n")
+		_, _ = fmt.Fprintf(list, "skipped what needs %s: %s\n", name, reason)
+		_ = list.Close()
+	}
 	t.Skipf("needs %s: %v", name, absent)
+}
+
+// Time skips a test that is slow by nature, unless all tests are being run.
+func Time(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("slow; make test-all runs it")
+	}
 }

@@ -108,7 +108,7 @@ func bytesWritten(t *testing.T) (written int) {
 }
 
 func simulatedSizes() []int {
-	if os.Getenv("GINBENCH_TEST_LONG") != "" {
+	if !testing.Short() {
 		return []int{8, 80, 512, 4096}
 	}
 	return []int{8, 80, 512}
