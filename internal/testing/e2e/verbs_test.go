@@ -115,7 +115,9 @@ func TestVerbsEveryOpAndVariant(t *testing.T) {
 
 func TestVerbsCheck(t *testing.T) {
 	onVerbs(t, func(t *testing.T, l verbsLibrary) {
-		p := start(t, l.env()+" ginbench check --mem_type host --format json"+l.flags())
+		// Every check opens new workers, whose usual buffers take the emulator seconds to pin.
+		const fewBuffers = " UCX_IB_RX_QUEUE_LEN=256 UCX_IB_RX_BUFS_GROW=256 UCX_IB_TX_BUFS_GROW=128"
+		p := start(t, l.env()+fewBuffers+" ginbench check --mem_type host --format json"+l.flags())
 		unclaimed := map[string]string{"ofi": "gin/passive memory/host/lazy memory/host/pointer",
 			"ucx": "gin/claimed_order gin/passive memory/host/pointer memory/host/invalidate"}[l.transport]
 		var skipped []string
@@ -227,7 +229,6 @@ func TestVerbsALowLimitOnLockedMemoryIsNamed(t *testing.T) {
 			if found == nil || found[1] != strconv.Itoa(c.limit) || must(strconv.Atoi(found[2])) <= c.limit || strings.Contains(p.stderr.String(), l.transport+": rank ") {
 				p.fatalf("want the limit and the bytes needed, and no peer blamed")
 			}
-			t.Log(p.record().Error)
 		}
 	})
 }

@@ -45,7 +45,7 @@ type endpoint struct {
 func (d *domain) Endpoint(depth int) (fabric.Endpoint, error) {
 	e := &endpoint{domain: d}
 	var err error
-	if e.port, err = d.NewPort(depth); err != nil {
+	if e.port, err = e.newPort(depth); err != nil {
 		return nil, e.explain(err)
 	}
 	rules := d.Rules()

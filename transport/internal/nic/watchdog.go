@@ -17,12 +17,22 @@ import (
 // Short of locked memory, UCX retries for ever inside one call, and logs each try.
 const retryingFor = 2 * time.Second
 
+func (d *domain) shortOfLockedMemory() bool {
+	return d.lockedMemoryError(&Failure{OutOfMemory: true}, 0) != nil
+}
+
+func (e *endpoint) newPort(depth int) (Port, error) {
+	if e.shortOfLockedMemory() {
+		defer time.AfterFunc(retryingFor, func() { e.abandon("the library has not opened an endpoint") }).Stop()
+	}
+	return e.NewPort(depth)
+}
+
 // watch ends the job if a call into the library does not return, which gin's own timeouts cannot notice. Where
 // locked memory is short it also ends one that cannot connect, before a timeout blames the peer.
 func (e *endpoint) watch() (stop func()) {
-	short := e.lockedMemoryError(&Failure{OutOfMemory: true}, 0) != nil
 	inCall, unsent := e.job.Timeout(), time.Duration(0)
-	if short {
+	if e.shortOfLockedMemory() {
 		inCall, unsent = retryingFor, e.job.Timeout()*3/4
 	}
 	if inCall == 0 {
