@@ -7,7 +7,7 @@ import (
 	"github.com/ginbench/ginbench/results"
 )
 
-// Result is what Analyze found. Its JSON names are a promise: see docs/history.md.
+// Result is what Analyze found. Its JSON names are a promise: see docs/formats.md.
 type Result struct {
 	FormatVersion int              `json:"format_version"`
 	Threshold     float64          `json:"threshold"`

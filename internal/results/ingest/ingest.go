@@ -16,7 +16,7 @@ import (
 // ErrUnrecognized says that the input holds nothing of any format that is known.
 var ErrUnrecognized = errors.New("no results in any known format")
 
-// The limits on one input, which docs/import.md states.
+// The limits on one input, which docs/formats.md states.
 const (
 	maxBytes     = 256 << 20 // before and after gunzip
 	maxLineBytes = 1 << 20

@@ -30,7 +30,7 @@ func TestACrayShastaStepRuns(t *testing.T) {
 	}
 }
 
-// srun answers SIGTERM by killing its tasks outright, as docs/slurm.md says.
+// srun answers SIGTERM by killing its tasks outright, as docs/regressions.md says.
 func TestATerminatedSrunLeavesItsRowsInTheFileAlone(t *testing.T) {
 	folder, store := t.TempDir(), t.TempDir()
 	file, pidFile := filepath.Join(folder, "record.json"), filepath.Join(folder, "pid")
