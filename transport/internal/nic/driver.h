@@ -19,7 +19,7 @@ enum { NIC_WINDOWS = 1024 };
 
 enum nic_order { NIC_UNORDERED, NIC_AFTER_PREVIOUS, NIC_AFTER_ALL };
 
-// As fabric.Op. A window's slot is its number modulo NIC_WINDOWS. The order is the queue's business.
+// As fabric.Op. A window's slot is its number modulo NIC_WINDOWS. The queue keeps the order, by flags and probes.
 struct nic_op {
 	uint8_t kind, order;
 	int32_t peer;

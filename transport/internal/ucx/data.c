@@ -12,11 +12,15 @@ static void on_completion(void *handle, ucs_status_t status, void *argument) {
 	ucp.ucp_request_free(handle);
 }
 
+// On mlx5 a fence is a flag on the next operation to leave. A request that UCX has queued would take it.
+static bool would_lose_fence(const struct peer *peer) { return peer->mlx5 && peer->outstanding; }
+
 // A fence costs no round trip, but orders only within a lane. Even there, a put or a get by the NIC overtakes an add
 // that the target's CPU carries out, and UCX may send device memory by rendezvous, which is behind only once complete.
 static ucs_status_ptr_t probe(struct peer *peer, uint8_t follower, const ucp_request_param_t *params) {
 	bool follows_add = follower != NIC_ADD && peer->unflushed_add, rendezvous = peer->port->has_device_memory && peer->outstanding;
-	if (peer->one_lane && !follows_add && !rendezvous) return UCS_STATUS_PTR(ucp.ucp_worker_fence(peer->port->worker));
+	peer->needs_fence = peer->one_lane && !follows_add && !rendezvous && !would_lose_fence(peer);
+	if (peer->needs_fence) return NULL; // post makes it, since other commands may come before the follower
 	peer->unflushed_add = false;
 	return ucp.ucp_ep_flush_nbx(peer->ep, params);
 }
@@ -35,6 +39,20 @@ static __attribute__((noinline)) enum nic_outcome get_ready(struct ucx_port *por
 	return status == UCS_OK ? NIC_COMPLETE : (fail(failure, op->peer, "the connection failed", status), NIC_FAILED);
 }
 
+// UCX calls an add complete even if it has only queued it, and its queue has no limit. So one in this many is tracked
+// until it has left, and with it those before it.
+enum { ADDS_PER_REQUEST = 64 };
+
+static ucs_status_ptr_t start_add(struct peer *peer, uint64_t address, ucp_rkey_h key, struct request *request, ucp_request_param_t *params) {
+	params->op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE | (++peer->adds % ADDS_PER_REQUEST ? 0 : UCP_OP_ATTR_FLAG_NO_IMM_CMPL);
+	params->datatype = ucp_dt_make_contig(sizeof request->value);
+	peer->unflushed_add = true;
+	ucs_status_ptr_t result = ucp.ucp_atomic_op_nbx(peer->ep, UCP_ATOMIC_OP_ADD, &request->value, 1, address, key, params);
+	if (!result || peer->port->done != request) return result;
+	peer->port->done = request->next_done; // it left at once
+	return UCS_STATUS_PTR(request->status);
+}
+
 static ucs_status_ptr_t start_other(struct peer *peer, const struct nic_op *op, const struct remote *remote, struct request *request,
                                     ucp_request_param_t *params) {
 	request->value = op->value;
@@ -43,10 +61,7 @@ static ucs_status_ptr_t start_other(struct peer *peer, const struct nic_op *op, 
 	case NIC_PUT_VALUE:
 		return ucp.ucp_put_nbx(peer->ep, &request->value, op->bytes, remote->base + op->offset, remote->key, params);
 	case NIC_ADD:
-		params->op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
-		params->datatype = ucp_dt_make_contig(sizeof request->value);
-		peer->unflushed_add = true;
-		return ucp.ucp_atomic_op_nbx(peer->ep, UCP_ATOMIC_OP_ADD, &request->value, 1, remote->base + op->offset, remote->key, params);
+		return start_add(peer, remote->base + op->offset, remote->key, request, params);
 	default:
 		params->op_attr_mask &= ~UCP_OP_ATTR_FIELD_MEMORY_TYPE;
 		return probe(peer, op->value, params);
@@ -62,6 +77,11 @@ static enum nic_outcome post(void *opaque, const struct nic_op *op, unsigned fla
 	if (__builtin_expect(!request || !remote->key || peer->wireup, 0)) {
 		enum nic_outcome readiness = get_ready(port, op, failure);
 		if (readiness != NIC_COMPLETE) return readiness;
+	}
+	if (op->order != NIC_UNORDERED && peer->needs_fence) {
+		if (would_lose_fence(peer)) return NIC_BUSY;
+		ucs_status_t status = ucp.ucp_worker_fence(port->worker);
+		if (status != UCS_OK) return fail(failure, op->peer, "ucp_worker_fence", status), NIC_FAILED;
 	}
 	// UCX reads only the fields in the mask. Naming the memory's type and handle spares it two look-ups.
 	ucp_request_param_t params;

@@ -144,7 +144,9 @@ func (d *driver) Rules() nic.Rules {
 }
 
 func (d *driver) Close() error {
-	C.ucx_stop(d.context)
+	if !slices.ContainsFunc(d.ports, func(p *port) bool { return p.abandoned }) {
+		C.ucx_stop(d.context)
+	}
 	return nil
 }
 

@@ -27,7 +27,7 @@ struct ucx_port *ucx_open(ucp_context_h context, int peers, int depth, struct ni
 	if ((port->peers = calloc(peers, sizeof *port->peers))) port->peer_count = peers;
 	port->requests = calloc(depth + 1, sizeof *port->requests);
 	if (set_up(port, context, depth + 1, failure) == 0) return port;
-	ucx_close(port);
+	ucx_close(port, false);
 	return NULL;
 }
 
@@ -38,9 +38,13 @@ static void briefly_await(struct ucx_port *port, ucs_status_ptr_t request) {
 	ucp.ucp_request_free(request);
 }
 
-void ucx_close(struct ucx_port *port) {
+bool ucx_close(struct ucx_port *port, bool failed) {
+	for (int i = 0; i < port->peer_count; i++) failed |= port->peers[i].outstanding > 0;
+	ucs_status_ptr_t flush = port->worker ? ucp.ucp_worker_flush_nbx(port->worker, &(ucp_request_param_t){0}) : NULL;
+	// UCX crashes if it has to cancel an add that it has queued: before 1.16 by a stray pointer, and later on purpose.
+	if (failed && UCS_PTR_IS_PTR(flush)) return false;
 	// Everything has landed by now, but UCX complains unless it has read the last acknowledgements.
-	if (port->worker) briefly_await(port, ucp.ucp_worker_flush_nbx(port->worker, &(ucp_request_param_t){0}));
+	briefly_await(port, flush);
 	for (int slot = 0; slot < NIC_WINDOWS; slot++) ucx_withdraw(port, slot);
 	for (int i = 0; i < port->peer_count; i++) {
 		struct peer *peer = &port->peers[i];
@@ -59,6 +63,7 @@ void ucx_close(struct ucx_port *port) {
 	free(port->requests);
 	free(port->peers);
 	free(port);
+	return true;
 }
 
 const void *ucx_address(struct ucx_port *port, size_t *bytes) {
@@ -120,6 +125,7 @@ static int connect_peer(struct ucx_port *port, int rank, struct nic_failure *fai
 	TRY(rank, ucp_ep_create, port->worker, &params, &peer->ep);
 	peer->description = PRINTED(ucp_ep_print_info, peer->ep);
 	peer->one_lane = count_data_lanes(peer->description) == 1;
+	peer->mlx5 = peer->one_lane && strstr(peer->description, "mlx5");
 	ucs_status_ptr_t flush = ucp.ucp_ep_flush_nbx(peer->ep, &(ucp_request_param_t){0});
 	if (UCS_PTR_IS_ERR(flush)) return fail(failure, rank, "ucp_ep_flush_nbx", UCS_PTR_STATUS(flush));
 	peer->wireup = flush;

@@ -12,16 +12,19 @@ import (
 	"unsafe"
 
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/transport/internal/nic"
 )
 
 type port struct {
-	handle  *C.struct_ucx_port
-	failure *C.struct_nic_failure // of the latest call that failed
+	job       fabric.Job
+	abandoned bool // closed, but its worker lives on
+	handle    *C.struct_ucx_port
+	failure   *C.struct_nic_failure // of the latest call that failed
 }
 
 func (d *driver) NewPort(depth int) (nic.Port, error) {
-	p := &port{failure: new(C.struct_nic_failure)}
+	p := &port{job: d.job, failure: new(C.struct_nic_failure)}
 	if sys.Shielded(func() { p.handle = C.ucx_open(d.context, C.int(d.job.Size()), C.int(depth), p.failure) }); p.handle == nil {
 		return nil, failureOf(p.failure)
 	}
@@ -89,7 +92,7 @@ func (p *port) Withdraw(slot int) error {
 func (p *port) Calls() unsafe.Pointer { return unsafe.Pointer(C.ucx_calls(p.handle)) }
 
 func (p *port) Close() error {
-	C.ucx_close(p.handle)
+	p.abandoned = !bool(C.ucx_close(p.handle, p.job.Err() != nil))
 	p.handle = nil
 	return nil
 }

@@ -10,7 +10,9 @@ struct peer {
 	ucp_ep_h ep;
 	char *description;
 	ucs_status_ptr_t wireup; // a flush, which completes once every lane is connected
-	bool one_lane, unflushed_add;
+	bool one_lane, mlx5, unflushed_add;
+	bool needs_fence; // since a probe was answered without a flush
+	unsigned adds;
 	int outstanding;
 };
 

@@ -36,7 +36,8 @@ int ucx_has_cuda(ucp_context_h context);
 int ucx_unmap(ucp_context_h context, struct ucx_memory *memory, struct nic_failure *failure);
 
 struct ucx_port *ucx_open(ucp_context_h context, int peers, int depth, struct nic_failure *failure);
-void ucx_close(struct ucx_port *port);
+// After a failure, a worker that still has work is left as it is, and must keep its context. Then this returns false.
+bool ucx_close(struct ucx_port *port, bool failed);
 const void *ucx_address(struct ucx_port *port, size_t *bytes);
 // What UCP prints of the endpoint to a peer, or NULL if there is none yet. It belongs to the port.
 const char *ucx_describe_peer(struct ucx_port *port, int peer);
