@@ -170,3 +170,39 @@ func TestAutoTakesTheFirstNetworkThatEveryRankHas(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestAutoDoesNotTakeTCPWhereLockedMemoryMayHideANIC(t *testing.T) {
+	err := transporttest.RunRanks(2, 10*time.Second, func(job *transporttest.Job) error {
+		hidden := transport.NewCandidate("ofi", []error{nil, nic.ErrHidden}[job.Rank()], nil)
+		_, err := transport.OpenFirst(job, []transport.Candidate{hidden, transport.NewCandidate("tcp", nil, overTCP(""))})
+		if err == nil || !strings.Contains(err.Error(), "ulimit -l") {
+			t.Errorf("rank %d got %v", job.Rank(), err)
+		}
+		network, err := transport.OpenFirst(job, []transport.Candidate{hidden, transport.NewCandidate("ucx", nil, overTCP(""))})
+		if err != nil {
+			return err
+		}
+		return network.Close()
+	})
+	if err != nil {
+		t.Error(err)
+	}
+}
+
+func TestOnlyAMissingProviderForDeviceMemoryIsUnsupported(t *testing.T) {
+	_, absent := ofi.Probe(ofi.Selection{})
+	needs.Component(t, "ofi-tcp", absent)
+	selection := ofi.Selection{Only: []string{"nonesuch"}, DeviceMemory: true}
+	_ = transporttest.RunRanks(2, 10*time.Second, func(job *transporttest.Job) error {
+		if _, err := ofi.Open(job, selection); !fabric.IsUnsupported(err) || !strings.Contains(err.Error(), "FI_HMEM") {
+			t.Errorf("rank %d, without a provider: %v", job.Rank(), err)
+		}
+		if _, err := job.AllGather(nil); job.Rank() == 1 {
+			return errors.Join(err, errors.New("rank 1 has gone"))
+		}
+		if _, err := ofi.Open(job, selection); err == nil || fabric.IsUnsupported(err) {
+			t.Errorf("without a peer: %v", err)
+		}
+		return nil
+	})
+}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/launch"
+	"github.com/ginbench/ginbench/transport/internal/nic"
 	"github.com/ginbench/ginbench/transport/internal/ofi"
 	"github.com/ginbench/ginbench/transport/internal/shm"
 	"github.com/ginbench/ginbench/transport/internal/tcp"
@@ -154,8 +155,14 @@ func ifRDMANIC(probe func() (string, error)) func() (string, error) {
 // openFirst opens the first candidate that every rank has. If that then fails, so does the job: a
 // quiet fall back to TCP would give figures that look like a slow fabric's.
 func openFirst(job fabric.Job, candidates []candidate) (network fabric.Network, err error) {
+	var hidden error
 	for _, c := range candidates {
 		_, absent := c.probe()
+		if errors.Is(absent, nic.ErrHidden) {
+			hidden = absent
+		} else if c.name == "tcp" {
+			absent = hidden
+		}
 		if _, err = fabric.Agree(job.AllGather, nil, absent); err != nil {
 			continue
 		}

@@ -1,6 +1,8 @@
 package run
 
 import (
+	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/ginbench/ginbench/internal/bench/memdomain"
@@ -44,9 +46,11 @@ func (r *rank) openForMemory(name string, gpu *memdomain.GPU) (*transport.Domain
 		return usual, nil
 	}
 	options.DeviceMemory = true
-	wider, absent := transport.Open(r.job, options)
-	if absent != nil {
-		return usual, r.job.Err()
+	wider, err := transport.Open(r.job, options)
+	if fabric.IsUnsupported(err) {
+		return usual, nil
+	} else if err != nil {
+		return nil, errors.Join(fmt.Errorf("for device memory: %w", err), usual.Close())
 	}
 	provider := func(d *transport.Domain) string { // without the device, so that it is the same on every rank
 		name, _, _ := strings.Cut(d.Describe().Provider, " ")

@@ -23,22 +23,26 @@ type driver struct {
 	rules   nic.Rules
 }
 
-// Open is collective.
+// Open is collective. If no provider serves every rank for device memory, the error is fabric.Unsupported on all.
 func Open(job fabric.Job, selection Selection) (fabric.Network, error) {
 	d := &driver{job: job}
-	var offers []offer
 	var err error
-	if d.version, err = load(job.Size()); err == nil {
-		offers, err = d.candidates(selection)
+	d.version, err = load(job.Size())
+	if _, err = fabric.Agree(job.AllGather, nil, err); err != nil {
+		return nil, err
 	}
+	offers, err := d.candidates(selection)
 	if _, err = fabric.Agree(job.AllGather, nil, err); err == nil {
 		err = d.choose(offers, selection)
 	}
-	if err != nil {
-		d.close()
-		return nil, err
+	if err == nil {
+		return nic.NewDomain(job, d), nil
 	}
-	return nic.NewDomain(job, d), nil
+	// Nothing has been opened yet, so unless the job has failed this only says what the providers lack.
+	if d.close(); selection.DeviceMemory && job.Err() == nil {
+		err = fabric.Unsupported("%v", err)
+	}
+	return nil, err
 }
 
 // lockedBytes is what rxm on verbs pins for an endpoint with one peer.

@@ -20,6 +20,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/sys/dynlib"
+	"github.com/ginbench/ginbench/transport/internal/nic"
 )
 
 // load returns the library's name and version. ranks is 0 if the job's size is not known.
@@ -35,6 +36,10 @@ func load(ranks int) (version string, err error) {
 var loadOnce = sync.OnceValues(func() (version string, err error) {
 	// A window is registered once, so the cache gains nothing, and it would not see Go unmap memory.
 	dynlib.SetDefault("FI_MR_CACHE_MAX_COUNT", "0")
+	// Before 2.1 cxi marks the last packet of a write, and so a signal, for PCIe relaxed ordering, whatever order it reports.
+	if _, err := os.Stat("/sys/class/cxi"); err == nil {
+		dynlib.SetDefault("FI_CXI_ENABLE_UNRESTRICTED_END_RO", "0")
+	}
 	dynlib.SetDefault("IPATH_NO_BACKTRACE", "1")
 	var library dynlib.Library
 	sys.Shielded(func() { library, err = dynlib.Open(cmp.Or(os.Getenv("GINBENCH_OFI_LIBRARY"), "libfabric.so.1")) })
@@ -118,7 +123,7 @@ func (c *catalog) candidates(selection Selection) ([]offer, error) {
 		if chosen := os.Getenv("FI_PROVIDER"); chosen != "" {
 			problem += " for FI_PROVIDER=" + chosen
 		}
-		return nil, errors.New(problem + "; fi_info -c 'FI_RMA|FI_ATOMIC' lists those that it has")
+		return nil, nic.ExplainAbsence(errors.New(problem + "; fi_info -c 'FI_RMA|FI_ATOMIC' lists those that it has"))
 	}
 	// As unsigned, a provider that is not in the order comes last.
 	slices.SortStableFunc(offers, func(a, b offer) int {

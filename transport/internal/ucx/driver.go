@@ -104,7 +104,7 @@ func Probe(needRDMA bool) (string, error) {
 		return "", err
 	}
 	if needRDMA && !slices.ContainsFunc(d.resources, overRDMA.MatchString) {
-		err = errors.New("UCX has no RDMA transport here")
+		err = nic.ExplainAbsence(errors.New("UCX has no RDMA transport here"))
 	}
 	return d.version + ": " + strings.Join(d.resources, ", "), errors.Join(err, d.Close())
 }
@@ -132,15 +132,12 @@ func (d *driver) Traits() fabric.Traits {
 	return fabric.Traits{Name: "ucx", Library: d.version, Provider: strings.Join(names, ", "), Unbatched: true}
 }
 
-// lockedBytes is what UCX pins for a worker on one NIC.
+// lockedBytes is what UCX pins for a worker on each NIC that it may use.
 const lockedBytes = 57 << 20
 
 func (d *driver) Rules() nic.Rules {
-	rules := nic.Rules{Ordering: nic.Probed, MaxBytes: math.MaxInt}
-	if slices.ContainsFunc(d.resources, overVerbs.MatchString) {
-		rules.LockedBytes = lockedBytes
-	}
-	return rules
+	nics := devicesOf(d.resources, overVerbs.MatchString)
+	return nic.Rules{Ordering: nic.Probed, MaxBytes: math.MaxInt, LockedBytes: int64(len(nics)) * lockedBytes}
 }
 
 func (d *driver) Close() error {
