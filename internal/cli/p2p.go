@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/ginbench/ginbench/internal/bench/gpup2p"
 	"github.com/ginbench/ginbench/internal/bench/p2p"
+	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/run"
 )
@@ -68,9 +68,9 @@ func newPointToPoint(c command, flags *pflag.FlagSet, test p2p.Test) action {
 	flags.BoolVar(&p.spec.Bidirectional, "gin_bd", false, "both ranks send, and their rates add up")
 	flags.BoolVar(&p.spec.StrictOrder, "strict_order", false, "with --gin_op put, send the last word as a second put, ordered after the rest")
 	p.addEngineFlags(flags)
-	addChoice(flags, &p.GPU.Memory[0], "local_mem_type", "memory of rank 0 (default: device, where it can be)", gpup2p.HostMemory, gpup2p.DeviceMemory)
-	addChoice(flags, &p.GPU.Memory[1], "remote_mem_type", "memory of rank 1", gpup2p.HostMemory, gpup2p.DeviceMemory)
-	addChoice(flags, &p.GPU.Path, "gpu_path", "where the two ends run (default: by the GPUs found)", gpup2p.GPUToGPU, gpup2p.OneGPU, gpup2p.GPUToHost)
+	addChoice(flags, &p.GPU.Memory[0], "local_mem_type", "memory of rank 0 (default: device, where it can be)", gpu.HostMemory, gpu.DeviceMemory)
+	addChoice(flags, &p.GPU.Memory[1], "remote_mem_type", "memory of rank 1", gpu.HostMemory, gpu.DeviceMemory)
+	addChoice(flags, &p.GPU.Path, "gpu_path", "where the two ends run (default: by the GPUs found)", gpu.GPUToGPU, gpu.OneGPU, gpu.GPUToHost)
 	flags.BoolVar(&p.GPU.Reference, "gpu_reference", false, "with signal ping-pong, also time it unsampled, and a bare kernel")
 	p.addFlags(flags, format.Benchmarks, anyTransport)
 	hideMisplaced(flags, p.owner)

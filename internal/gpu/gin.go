@@ -38,8 +38,24 @@ func failure(reason string) error {
 	return errors.New(reason)
 }
 
-// LoadGIN loads the library, which must know a kernel whose argument has so many bytes.
-func LoadGIN(argumentBytes uintptr) (*GIN, error) {
+// LoadGIN loads the library, which must know a kernel whose argument has so many bytes. It is collective.
+func (s *Session) LoadGIN(argumentBytes uintptr) (err error) {
+	if s.GIN, err = loadGIN(argumentBytes); err == nil {
+		s.GIN.job, s.GIN.context = s.Job, s.Context
+	}
+	return Agree(s.Job, err)
+}
+
+// ProbeGIN returns NCCL's version if the library loads and matches.
+func ProbeGIN(argumentBytes uintptr) (string, error) {
+	n, err := loadGIN(argumentBytes)
+	if err != nil {
+		return "", err
+	}
+	return n.Version, nil
+}
+
+func loadGIN(argumentBytes uintptr) (*GIN, error) {
 	const name = "libginbench_nccl.so"
 	program, _ := os.Executable()
 	path := cmp.Or(os.Getenv("GINBENCH_NCCL_LIBRARY"), filepath.Join(filepath.Dir(program), name))
@@ -91,8 +107,8 @@ func ShareID(job fabric.Job, context *cuda.Context, create func(*[128]byte) erro
 }
 
 // Join makes the communicator. It is collective.
-func (n *GIN) Join(job fabric.Job, context *cuda.Context, ordinal int) error {
-	n.job, n.context = job, context
+func (n *GIN) Join(ordinal int) error {
+	job, context := n.job, n.context
 	id, err := ShareID(job, context, func(id *[128]byte) error { return failure(n.id(id)) })
 	if err != nil {
 		return err

@@ -62,8 +62,8 @@ func (o *Outcome) Explain(timeout fmt.Stringer) error {
 	return fmt.Errorf("failure %d", o.Failure)
 }
 
-// Clock describes the ticks of a Track.
-func Clock(device *cuda.Device) (sys.Clock, error) {
+// clockOf describes the ticks of a Track.
+func clockOf(device *cuda.Device) (sys.Clock, error) {
 	kilohertz, err := device.ClockKHz()
 	const stampCycles = 40 // a stamp is a reading and a store, which take about this long
 	cycleNs := 1e6 / float64(max(kilohertz, 1))

@@ -9,6 +9,7 @@ import (
 	"github.com/ginbench/ginbench/internal/bench"
 	"github.com/ginbench/ginbench/internal/bench/gpucoll"
 	"github.com/ginbench/ginbench/internal/bench/gpup2p"
+	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/gpu/cuda"
 	"github.com/ginbench/ginbench/internal/gpu/nvml"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
@@ -18,13 +19,14 @@ import (
 
 // GPUOptions ask for GPU kernels. Without any, those run if every rank has a GPU.
 type GPUOptions struct {
-	gpup2p.Setup
+	Path                gpu.Path
+	Memory              [2]string // by rank
 	Required, Reference bool
 }
 
 // NeedsGPU reports whether the host will not do.
 func (b Benchmark) NeedsGPU(t Transport) bool {
-	return t.OnGPU() || b.GPU.Required || b.GPU.Reference || b.GPU.Path != "" || slices.Contains(b.GPU.Memory[:], gpup2p.DeviceMemory)
+	return t.OnGPU() || b.GPU.Required || b.GPU.Reference || b.GPU.Path != "" || slices.Contains(b.GPU.Memory[:], gpu.DeviceMemory)
 }
 
 // allowsGPU reports whether to try one. Naming a host's transport or engine measures the host.
@@ -34,18 +36,18 @@ func (b Benchmark) allowsGPU(r *rank) bool {
 }
 
 // GPUMethod is empty if any will do.
-func (b Benchmark) GPUMethod(t Transport) (gpup2p.Method, error) {
+func (b Benchmark) GPUMethod(t Transport) (gpu.Method, error) {
 	switch engine := b.Plan.Config.Engine; {
-	case engine == gin.Queue || engine != "" && t.method == gpup2p.NCCL:
+	case engine == gin.Queue || engine != "" && t.method == gpu.NCCL:
 		return "", Usagef("--engine %s does not apply to these GPU kernels: --transport cuda has direct and proxy, and nccl has its own", engine)
 	case engine == gin.Proxy:
-		return gpup2p.Proxy, nil
+		return gpu.Proxy, nil
 	case t.OnGPU():
 		return t.method, nil
 	case !t.IsAuto():
 		return "", Usagef("GPU kernels reach --transport %s only through --engine proxy", t)
 	case engine == gin.Direct:
-		return gpup2p.Direct, nil
+		return gpu.Direct, nil
 	}
 	return "", nil
 }
@@ -65,7 +67,7 @@ func pickGPU(job fabric.Job) (own ownGPU) {
 			localRank++
 		}
 	}
-	if own.device, own.absent = gpup2p.Pick(localRank); own.absent == nil {
+	if own.device, own.absent = gpu.Pick(localRank); own.absent == nil {
 		own.description, own.nearCPUs = describeGPU(*own.device)
 	}
 	return own
@@ -87,6 +89,12 @@ func GPUs() []*results.GPU {
 	return all
 }
 
+func (r *rank) gpuRequest(b Benchmark, own ownGPU, domain *transport.Domain) (gpu.Request, error) {
+	method, err := b.GPUMethod(r.Transport)
+	return gpu.Request{Device: own.device, Absent: own.absent, Method: method, Path: b.GPU.Path, OneHost: sharesMemory(domain),
+		Guard: b.Plan.Config.Guard, Progress: r.recorder.Note}, err
+}
+
 // gpuOpened takes the outcome of opening a GPU session. With false and no error, all ranks measure the host.
 func (r *rank) gpuOpened(b Benchmark, own ownGPU, skipped []error, err error) (bool, error) {
 	switch {
@@ -97,7 +105,7 @@ func (r *rank) gpuOpened(b Benchmark, own ownGPU, skipped []error, err error) (b
 		return true, nil
 	case b.NeedsGPU(r.Transport):
 		return false, err
-	case !errors.Is(err, gpup2p.ErrNoGPU):
+	case !errors.Is(err, gpu.ErrNoGPU):
 		return false, fmt.Errorf("no GPU path works (--transport shm or tcp measures the host): %w", err)
 	case own.device != nil:
 		r.recorder.Warn(fmt.Sprintf("measuring the host, because there is %v", err))
@@ -107,24 +115,24 @@ func (r *rank) gpuOpened(b Benchmark, own ownGPU, skipped []error, err error) (b
 
 func measureOnGPU(r *rank, p PointToPoint, domain *transport.Domain) (measured bool, err error) {
 	own := pickGPU(r.job)
-	wanted := gpup2p.Request{Setup: p.GPU.Setup, Spec: p.specOf(p.Variant), LaneBytes: p.Plan.WindowBytes() / p.Plan.Config.Contexts,
-		SkipsCredits: p.Variant.SkipCredit || p.AllVariants, SharedMemory: sharesMemory(domain), Reference: p.GPU.Reference}
-	if wanted.Method, err = p.GPUMethod(r.Transport); err != nil {
+	where, err := r.gpuRequest(p.Benchmark, own, domain)
+	if err != nil {
 		return false, err
 	}
-	session, skipped, err := gpup2p.Open(r.job, own.device, own.absent, wanted)
+	session, skipped, err := gpup2p.Open(r.job, where, gpup2p.Request{Memory: p.GPU.Memory, Specs: p.Specs(),
+		LaneBytes: p.Plan.WindowBytes() / p.Plan.Config.Contexts, Reference: p.GPU.Reference})
 	if opened, err := r.gpuOpened(p.Benchmark, own, skipped, err); !opened {
 		return false, err
 	}
 	r.recorder.addLibraries(session.Libraries())
 	name := string(session.Method)
-	if session.Method == gpup2p.Proxy {
+	if session.Method == gpu.Proxy {
 		name = domain.Describe().Name
 	}
-	if session.Path == gpup2p.GPUToHost && r.job.Rank() == 1 && p.GPU.Path != "" {
+	if session.Path == gpu.GPUToHost && r.job.Rank() == 1 && p.GPU.Path != "" {
 		own = ownGPU{}
 	}
-	p.Plan.Benchmarks, p.Plan.Config = session.Benchmarks(p.Specs()), session.HostConfig()
+	p.Plan.Benchmarks, p.Plan.Config = session.Benchmarks(), session.HostConfig()
 	if err := r.measure(p.Plan, bench.Site{Domain: domain, Backend: session}, name, own); err != nil {
 		return true, err
 	}
@@ -134,16 +142,16 @@ func measureOnGPU(r *rank, p PointToPoint, domain *transport.Domain) (measured b
 // openGPUCollectives returns nil, on every rank, if the host is to be measured.
 func openGPUCollectives(r *rank, c Collective, domain *transport.Domain) (_ *collectiveBackEnd, err error) {
 	own := pickGPU(r.job)
-	wanted := gpucoll.Request{Library: c.Library, OneHost: sharesMemory(domain), QueueDepth: c.Plan.Config.QueueDepth, Guard: c.Plan.Config.Guard}
-	if wanted.Method, err = c.GPUMethod(r.Transport); err != nil {
+	where, err := r.gpuRequest(c.Benchmark, own, domain)
+	if err != nil {
 		return nil, err
 	}
-	engine, skipped, err := gpucoll.Open(r.job, own.device, own.absent, wanted)
+	engine, skipped, err := gpucoll.Open(r.job, where, gpucoll.Request{Library: c.Library, QueueDepth: c.Plan.Config.QueueDepth})
 	if opened, err := r.gpuOpened(c.Benchmark, own, skipped, err); !opened {
 		return nil, err
 	}
 	r.recorder.addLibraries(engine.Libraries())
-	return &collectiveBackEnd{engine: engine, transport: string(engine.Method()), gpu: own, reserve: engine.Reserve,
+	return &collectiveBackEnd{engine: engine, transport: engine.Transport(), gpu: own, reserve: engine.Reserve,
 		close: func() error { return r.closeGPU(own, engine.Close) }}, nil
 }
 

@@ -5,8 +5,8 @@ import (
 
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/bench"
-	"github.com/ginbench/ginbench/internal/bench/gpup2p"
 	"github.com/ginbench/ginbench/internal/bench/p2p"
+	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/transport"
 )
@@ -65,7 +65,7 @@ func (PointToPoint) validate(job fabric.Job) error {
 }
 
 func (p PointToPoint) run(r *rank) error {
-	deviceMemory := p.GPU.Memory[0] == gpup2p.DeviceMemory && p.Plan.Config.Engine == gin.Proxy
+	deviceMemory := p.GPU.Memory[0] == gpu.DeviceMemory && p.Plan.Config.Engine == gin.Proxy
 	return r.onHostTransport(deviceMemory, func(domain *transport.Domain) error { return r.Transport.pointToPoint(r, p, domain) })
 }
 

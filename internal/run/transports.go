@@ -7,6 +7,7 @@ import (
 	"github.com/ginbench/ginbench/internal/bench/gpup2p"
 	"github.com/ginbench/ginbench/internal/bench/memdomain"
 	"github.com/ginbench/ginbench/internal/bench/mpi"
+	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/transport"
 )
@@ -22,7 +23,7 @@ type Transport struct {
 	Library     bool // it has collectives of its own
 	OnlyLibrary bool // and no GIN
 
-	method gpup2p.Method // of the kernels, if it runs on GPUs
+	method gpu.Method // of the kernels, if it runs on GPUs
 	// memory opens the memory domain of a back end that has one.
 	memory       func(fabric.Job, *memdomain.GPU) (*memdomain.Domain, error)
 	pointToPoint func(*rank, PointToPoint, *transport.Domain) error
@@ -31,8 +32,8 @@ type Transport struct {
 
 var backEnds = []Transport{
 	{Name: mpi.Transport, Probe: mpi.Probe, Library: true, OnlyLibrary: true, pointToPoint: measureMPI, collectives: openMPICollectives},
-	{Name: "cuda", Probe: probeCUDA, Interface: true, method: gpup2p.Direct, memory: memdomain.OpenCUDA, pointToPoint: measureGIN, collectives: openGINCollectives},
-	{Name: "nccl", Probe: probeNCCL, Interface: true, Library: true, method: gpup2p.NCCL, pointToPoint: measureGIN, collectives: openGINCollectives},
+	{Name: "cuda", Probe: probeCUDA, Interface: true, method: gpu.Direct, memory: memdomain.OpenCUDA, pointToPoint: measureGIN, collectives: openGINCollectives},
+	{Name: "nccl", Probe: probeNCCL, Interface: true, Library: true, method: gpu.NCCL, pointToPoint: measureGIN, collectives: openGINCollectives},
 }
 
 const auto = "auto"
@@ -77,7 +78,7 @@ func fabricOf(domain *transport.Domain) fabric.Domain { return (*fabric.Handle)(
 func sharesMemory(domain *transport.Domain) bool { return fabricOf(domain).Traits().Mapped }
 
 func probeCUDA() (string, error) {
-	if _, err := gpup2p.Pick(0); err != nil {
+	if _, err := gpu.Pick(0); err != nil {
 		return "", fmt.Errorf("%w; it needs an NVIDIA GPU and its driver", err)
 	}
 	return "built in", nil

@@ -52,8 +52,8 @@ type Engine interface {
 
 // Call is a task that is ready to run. Offsets are those of its layout.
 type Call interface {
-	// Plays lists the ranks whose buffers are in this process: usually its own.
-	Plays() []int
+	// HeldRanks lists the ranks whose buffers are in this process: usually its own.
+	HeldRanks() []int
 	Write(rank, offset int, data []byte) error
 	Read(rank, offset int, into []byte) error
 	// Reset comes at the start of a round, between two barriers.

@@ -160,7 +160,7 @@ func (c *checked) fill(seed uint64) (err error) {
 		problem.Slack = rounder.Slack(c.task.Spec)
 	}
 	c.buffers = c.buffers[:0]
-	for _, rank := range c.call.Plays() {
+	for _, rank := range c.call.HeldRanks() {
 		b, input, output := buffers{rank, problem.Input(rank), problem.Output(rank)}, c.task.Input(rank), c.task.Output(rank)
 		c.buffers = append(c.buffers, b)
 		for _, offset := range c.guards(rank) {

@@ -59,8 +59,8 @@ type Memory struct {
 
 func (m Memory) at(span plan.Span) []byte { return m.Bytes[span.Offset:span.End()] }
 
-// Plays implements Call.
-func (m Memory) Plays() []int { return []int{m.Rank} }
+// HeldRanks implements Call.
+func (m Memory) HeldRanks() []int { return []int{m.Rank} }
 
 // Write implements Call.
 func (m Memory) Write(_, offset int, data []byte) error {

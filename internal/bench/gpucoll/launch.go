@@ -21,19 +21,19 @@ type launcher struct {
 	track           []int64
 }
 
-// bystander is the Call of a rank that rank 0 plays.
-type bystander struct{ *site }
+// idleRank is the Call of a rank whose kernel rank 0 launches.
+type idleRank struct{ *site }
 
-func (bystander) Reset() error                          { return nil }
-func (bystander) Once() error                           { return nil }
-func (bystander) Time(kernel.Round, *kernel.Laps) error { return nil }
-func (bystander) CheckSignals() error                   { return nil }
+func (idleRank) Reset() error                          { return nil }
+func (idleRank) Once() error                           { return nil }
+func (idleRank) Time(kernel.Round, *kernel.Laps) error { return nil }
+func (idleRank) CheckSignals() error                   { return nil }
 
 func (k *kernels) Bind(lane kernel.Lane, task collective.Task) (collective.Call, error) {
-	if len(k.played) == 0 {
-		return bystander{&k.site}, nil
+	if !k.Launches() {
+		return idleRank{&k.site}, nil
 	}
-	return &launcher{kernels: k, lane: lane, program: compile(task, k.played, k.geography)}, nil
+	return &launcher{kernels: k, lane: lane, program: compile(task, k.LocalRanks, k.geography)}, nil
 }
 
 func (l *launcher) round(errand uint64) round {
@@ -44,34 +44,34 @@ func (l *launcher) round(errand uint64) round {
 
 // run launches the kernel, and waits for it.
 func (l *launcher) run(r round) error {
-	blocks, threads := shape(l.program.widest, l.multiprocessors/len(l.played), l.function.MostThreads)
+	blocks, threads := shape(l.program.widest, l.multiprocessors/len(l.LocalRanks), l.function.MostThreads)
 	if r.Errand != runCalls {
 		blocks = 1
 	}
 	if r.Blocks = uint64(blocks); blocks > 1 {
-		if err := l.context.Write(r.Arrivals, make([]byte, len(l.played)*arrivalsSpacing)); err != nil {
+		if err := l.Context.Write(r.Arrivals, make([]byte, len(l.LocalRanks)*arrivalsSpacing)); err != nil {
 			return err
 		}
 	}
 	clear(l.reports)
-	err := l.context.Between(func() error {
-		if l.nccl != nil {
-			return l.nccl.LaunchCollective(unsafe.Pointer(&r), threads)
+	err := l.Context.Between(func() error {
+		if l.GIN != nil {
+			return l.GIN.LaunchCollective(unsafe.Pointer(&r), threads)
 		}
-		return l.context.Launch(l.function, blocks*len(l.played), threads, unsafe.Pointer(&r))
+		return l.Context.Launch(l.function, blocks*len(l.LocalRanks), threads, unsafe.Pointer(&r))
 	})
 	if err == nil {
-		err = gpu.AwaitKernel(l.job, l.context, l.nccl != nil, l.lane.Context.Flush)
+		err = l.AwaitKernel(l.lane.Context.Flush)
 	}
 	if err = errors.Join(err, l.failures()); err != nil {
-		l.control.Abort()
+		l.Control.Abort()
 	} else if r.Errand == runCalls {
 		l.calls, l.barriers = l.calls+r.Iterations*r.Calls, l.reports[0].Barriers
 	}
 	return err
 }
 
-// failures has every played rank's, since the one that matters need not be the first.
+// failures has every local rank's, since the one that matters need not be the first.
 func (l *launcher) failures() (err error) {
 	for i, own := range l.program.plans {
 		o := &l.reports[i].Outcome
@@ -82,7 +82,7 @@ func (l *launcher) failures() (err error) {
 		if signal := int(o.Offset) - own.Signals(); signal >= 0 {
 			origin = fmt.Sprintf("it comes from rank %d, in a barrier", sender(barrierLayout(own.Ranks).Plan(own.Rank), signal))
 		}
-		err = errors.Join(err, fmt.Errorf("on the GPU, as rank %d: %w; %s", own.Rank, o.Explain(l.timeout()), origin))
+		err = errors.Join(err, fmt.Errorf("on the GPU, as rank %d: %w; %s", own.Rank, o.Explain(l.KernelTimeout()), origin))
 	}
 	return err
 }
@@ -105,21 +105,21 @@ func (l *launcher) Time(timed kernel.Round, laps *kernel.Laps) (err error) {
 	r := l.round(runCalls)
 	r.Iterations, r.Batch = uint64(timed.Iterations), uint64(timed.Batch)
 	if err = l.run(r); err == nil {
-		laps.OuterNs, err = l.context.ElapsedNs()
+		laps.OuterNs, err = l.Context.ElapsedNs()
 	}
 	if err != nil {
 		return err
 	}
-	return errors.Join(l.collect(laps), l.checkGuards())
+	return errors.Join(l.collect(laps), l.CheckGuards())
 }
 
-// collect gives the laps of the slowest rank that was played.
+// collect gives the laps of the slowest local rank.
 func (l *launcher) collect(laps *kernel.Laps) error {
 	var track []int64
 	longest := int64(-1)
 	for i := range l.reports {
 		o := &l.reports[i].Outcome
-		err := l.context.Read(cuda.Bytes(l.stamps[:o.Stamps]), l.base.Stamps+cuda.Address(8*i*len(l.stamps)))
+		err := l.Context.Read(cuda.Bytes(l.stamps[:o.Stamps]), l.base.Stamps+cuda.Address(8*i*len(l.stamps)))
 		if err == nil {
 			track, err = o.Track(track[:0], l.stamps, o.StartNs)
 		}
@@ -140,7 +140,7 @@ func (l *launcher) CheckSignals() error {
 	}
 	for i, own := range l.program.plans {
 		inboxes := make([]inbox, own.Signals())
-		if err := l.context.Read(cuda.Bytes(inboxes), l.base.Program+cuda.Address(l.program.players[i].Inboxes)); err != nil {
+		if err := l.Context.Read(cuda.Bytes(inboxes), l.base.Program+cuda.Address(l.program.players[i].Inboxes)); err != nil {
 			return err
 		}
 		for signal, expected := range own.Totals(int(l.calls)) {

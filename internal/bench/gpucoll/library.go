@@ -38,19 +38,17 @@ var eventClock = sys.Clock{Source: "cuda_event", NsPerTick: 1, CostNs: 1000, Res
 func openLibrary(s site) (Engine, error) {
 	l := &library{site: s}
 	var err error
-	if l.nccl, err = loadLibnccl(); err == nil {
-		err = l.open()
-	}
+	l.nccl, err = loadLibnccl()
 	if err = gpu.Agree(l.job, err); err != nil {
 		return nil, err
 	}
-	bytes, err := gpu.ShareID(l.job, l.context, func(id *[128]byte) error { return l.nccl.check("ncclGetUniqueId", l.nccl.getUniqueID(id)) })
+	bytes, err := gpu.ShareID(l.job, l.Context, func(id *[128]byte) error { return l.nccl.check("ncclGetUniqueId", l.nccl.getUniqueID(id)) })
 	if err != nil {
 		return nil, err
 	}
 	var id [1]uniqueID
 	copy(cuda.Bytes(id[:]), bytes[:])
-	return l, gpu.Together(l.job, l.context, func() error {
+	return l, gpu.Together(l.job, l.Context, func() error {
 		return l.nccl.check("ncclCommInitRank", l.nccl.initRank(&l.comm, int32(l.job.Size()), id[0], int32(l.job.Rank())))
 	})
 }
@@ -60,13 +58,13 @@ func (l *library) Reserve(layouts []plan.Layout) error {
 	parts := []gpu.Part{l.windowPart(l.job.Rank(), max(1, most(layouts, plan.Layout.WindowBytes))),
 		{Name: "the barrier's element", Bytes: spareBytes, Address: &l.spare},
 		{Name: "the copy of the input", Bytes: max(1, most(layouts, stagedBytes)), Address: &l.stage}}
-	err := l.allocateArena(parts, 0, 0)
+	err := l.AllocateArena(parts, 0, 0)
 	if err != nil {
 		return err
 	}
 	l.events = make([]cuda.Event, mostEventSamples+1)
 	for i := 0; i < len(l.events) && err == nil; i++ {
-		l.events[i], err = l.context.NewEvent()
+		l.events[i], err = l.Context.NewEvent()
 	}
 	return gpu.Agree(l.job, err)
 }
@@ -93,7 +91,7 @@ func (*library) Lay(spec plan.Spec, skew int) plan.Layout { return spec.LayBuffe
 
 func (l *library) Describe(d *kernel.Description, layout plan.Layout, _ *gin.Comm) {
 	l.describe(d)
-	collective.DescribeLibrary(d, layout, string(l.Method()))
+	collective.DescribeLibrary(d, layout, string(l.Method))
 	d.Clock, d.MostSamples, d.Sleeps = &eventClock, mostEventSamples, true // it yields to NCCL's threads
 }
 
@@ -103,7 +101,7 @@ func (l *library) Libraries() map[string]string { return map[string]string{"nccl
 func (l *library) abandon(cause error) error {
 	l.abandonment.Do(func() {
 		const grace = 2 * time.Second // ncclCommAbort can hang too
-		l.cause = errors.Join(cause, gpu.Within(grace, l.context, func() error { return l.nccl.check("ncclCommAbort", l.nccl.abort(l.comm)) }))
+		l.cause = errors.Join(cause, gpu.Within(grace, l.Context, func() error { return l.nccl.check("ncclCommAbort", l.nccl.abort(l.comm)) }))
 	})
 	return l.cause
 }
@@ -116,14 +114,14 @@ func (l *library) enqueue(calls func() error) error {
 			_ = l.job.Abort(l.abandon(fmt.Errorf("%w within %v; NCCL_DEBUG=INFO shows where it is", gpu.ErrStuck, timeout)))
 		}).Stop()
 	}
-	if err := l.context.Do(calls); err != nil {
+	if err := l.Context.Do(calls); err != nil {
 		return l.abandon(err)
 	}
 	return nil
 }
 
 func (l *library) await() error {
-	err := gpu.Await(l.context, l.job.Timeout(), func() error {
+	err := gpu.Await(l.Context, l.job.Timeout(), func() error {
 		var found status
 		err := l.nccl.check("ncclCommGetAsyncError", l.nccl.asyncError(l.comm, &found))
 		return errors.Join(err, l.nccl.check("NCCL failed in the background", found), l.job.Err())
@@ -138,8 +136,8 @@ func (l *library) await() error {
 }
 
 func (l *library) Close() error {
-	if err := gpu.Together(l.job, l.context, func() error { return l.nccl.check("ncclCommDestroy", l.nccl.destroy(l.comm)) }); err != nil {
+	if err := gpu.Together(l.job, l.Context, func() error { return l.nccl.check("ncclCommDestroy", l.nccl.destroy(l.comm)) }); err != nil {
 		return err
 	}
-	return errors.Join(l.arena.Close(), l.context.Close())
+	return l.Session.Close()
 }

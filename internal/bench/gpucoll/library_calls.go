@@ -41,7 +41,7 @@ func (c *libraryCall) post() error {
 	if post := ncclCalls[c.task.Kind].post; post != nil {
 		return post(c)
 	}
-	if err := c.context.Copy(c.stage, c.input, stagedBytes(c.task.Layout)); err != nil {
+	if err := c.Context.Copy(c.stage, c.input, stagedBytes(c.task.Layout)); err != nil {
 		return err
 	}
 	return c.exchange(c.transfers)
@@ -49,31 +49,31 @@ func (c *libraryCall) post() error {
 
 func (c *libraryCall) postAllReduce() error {
 	n, t := c.nccl, &c.task
-	return n.check("ncclAllReduce", n.allReduce(c.input, c.output, t.Count, int32(t.Type), int32(t.Op), c.comm, c.context.Stream()))
+	return n.check("ncclAllReduce", n.allReduce(c.input, c.output, t.Count, int32(t.Type), int32(t.Op), c.comm, c.Context.Stream()))
 }
 
 func (c *libraryCall) postAllGather() error {
 	n, t := c.nccl, &c.task
-	return n.check("ncclAllGather", n.allGather(c.input, c.output, t.Count, int32(t.Type), c.comm, c.context.Stream()))
+	return n.check("ncclAllGather", n.allGather(c.input, c.output, t.Count, int32(t.Type), c.comm, c.Context.Stream()))
 }
 
 func (c *libraryCall) postReduceScatter() error {
 	n, t := c.nccl, &c.task
-	return n.check("ncclReduceScatter", n.reduceScatter(c.input, c.output, t.Count, int32(t.Type), int32(t.Op), c.comm, c.context.Stream()))
+	return n.check("ncclReduceScatter", n.reduceScatter(c.input, c.output, t.Count, int32(t.Type), int32(t.Op), c.comm, c.Context.Stream()))
 }
 
 func (c *libraryCall) postBroadcast() error {
 	n, t := c.nccl, &c.task
-	return n.check("ncclBroadcast", n.broadcast(c.input, c.output, t.Count, int32(t.Type), int32(t.Root), c.comm, c.context.Stream()))
+	return n.check("ncclBroadcast", n.broadcast(c.input, c.output, t.Count, int32(t.Type), int32(t.Root), c.comm, c.Context.Stream()))
 }
 
 func (c *libraryCall) postReduce() error {
 	n, t := c.nccl, &c.task
-	return n.check("ncclReduce", n.reduce(c.input, c.output, t.Count, int32(t.Type), int32(t.Op), int32(t.Root), c.comm, c.context.Stream()))
+	return n.check("ncclReduce", n.reduce(c.input, c.output, t.Count, int32(t.Type), int32(t.Op), int32(t.Root), c.comm, c.Context.Stream()))
 }
 
 func (l *library) postBarrier() error {
-	return l.nccl.check("ncclAllReduce", l.nccl.allReduce(l.spare, l.spare, 1, int32(reduce.Int32), int32(reduce.Sum), l.comm, l.context.Stream()))
+	return l.nccl.check("ncclAllReduce", l.nccl.allReduce(l.spare, l.spare, 1, int32(reduce.Int32), int32(reduce.Sum), l.comm, l.Context.Stream()))
 }
 
 // transfer is a send or a receive.
@@ -90,7 +90,7 @@ func (c *libraryCall) exchange(transfers []transfer) error {
 			if t.sends {
 				name, function = "ncclSend", c.nccl.send
 			}
-			err = cmp.Or(err, c.nccl.check(name, function(t.address, t.bytes/c.task.Type.Size(), int32(c.task.Type), int32(t.peer), c.comm, c.context.Stream())))
+			err = cmp.Or(err, c.nccl.check(name, function(t.address, t.bytes/c.task.Type.Size(), int32(c.task.Type), int32(t.peer), c.comm, c.Context.Stream())))
 		}
 		return err
 	})
@@ -99,7 +99,7 @@ func (c *libraryCall) exchange(transfers []transfer) error {
 func (c *libraryCall) postHypercube() (err error) {
 	rank, block := c.job.Rank(), c.task.BlockBytes()
 	if !c.task.InPlace {
-		err = c.context.Copy(c.output+cuda.Address(rank*block), c.input, block)
+		err = c.Context.Copy(c.output+cuda.Address(rank*block), c.input, block)
 	}
 	for span := 1; span < c.task.Ranks && err == nil; span *= 2 {
 		first := rank &^ (span - 1)

@@ -77,7 +77,7 @@ func (c *libraryCall) timeStream(round kernel.Round) error {
 	}
 	for mark := 1; mark < marks && err == nil; mark++ {
 		var ns float64
-		ns, err = c.context.NsBetween(c.events[mark-1], c.events[mark])
+		ns, err = c.Context.NsBetween(c.events[mark-1], c.events[mark])
 		c.addLap(ns)
 	}
 	return err
@@ -91,7 +91,7 @@ func (c *libraryCall) timeApart(round kernel.Round) (err error) {
 			if err := inTurn(c.recorder(0), c.iterate, c.recorder(1), c.await, c.lane.Context.Barrier); err != nil {
 				return err
 			}
-			ns, err := c.context.NsBetween(c.events[0], c.events[1])
+			ns, err := c.Context.NsBetween(c.events[0], c.events[1])
 			lap += ns
 			return err
 		})
@@ -101,7 +101,7 @@ func (c *libraryCall) timeApart(round kernel.Round) (err error) {
 }
 
 func (c *libraryCall) recorder(event int) func() error {
-	return func() error { return c.context.Record(c.events[event]) }
+	return func() error { return c.Context.Record(c.events[event]) }
 }
 
 // addLap counts a tick even for a call that left the stream nothing to do.
@@ -138,5 +138,5 @@ func (c *libraryCall) touch(address cuda.Address, bytes int, rewrites bool) erro
 	}
 	blocks, threads := shape(touchedBytes(bytes), c.multiprocessors, c.toucher.MostThreads)
 	argument := touch{address, uint64(bytes), uint64(c.task.Type.Size()), bit(rewrites), uint64(blocks)}
-	return c.context.Launch(c.toucher, blocks, threads, unsafe.Pointer(&argument))
+	return c.Context.Launch(c.toucher, blocks, threads, unsafe.Pointer(&argument))
 }

@@ -2,10 +2,8 @@ package gpucoll
 
 import (
 	"cmp"
-	"errors"
 	"unsafe"
 
-	"github.com/ginbench/ginbench/internal/bench/gpup2p"
 	"github.com/ginbench/ginbench/internal/collectives/plan"
 	"github.com/ginbench/ginbench/internal/gpu"
 )
@@ -13,20 +11,21 @@ import (
 // programRoom holds some ten thousand steps. A longer program is allocated by itself.
 const programRoom = 3 << 19
 
-func (k *kernels) allocateControl() (err error) {
-	players := len(k.played)
-	if k.control, err = k.owner().NewControl(players*int(unsafe.Sizeof(report{})), 0); err != nil {
+// allocateControl is collective.
+func (k *kernels) allocateControl() error {
+	players := len(k.LocalRanks)
+	if err := k.AllocateControl(players*int(unsafe.Sizeof(report{})), 0); err != nil || !k.Launches() {
 		return err
 	}
-	k.reports, k.stamps = unsafe.Slice((*report)(unsafe.Pointer(&k.control.Outcomes.Bytes[0])), players), make([]uint64, mostSamples+1)
-	k.base = round{Abort: k.control.AbortWord.Address, Reports: k.control.Outcomes.Address,
-		TimeoutNs: uint64(k.timeout()), StampsPerPlayer: uint64(len(k.stamps))}
+	k.reports, k.stamps = unsafe.Slice((*report)(unsafe.Pointer(&k.Control.Outcomes.Bytes[0])), players), make([]uint64, mostSamples+1)
+	k.base = round{Abort: k.Control.AbortWord.Address, Reports: k.Control.Outcomes.Address,
+		TimeoutNs: uint64(k.KernelTimeout()), StampsPerPlayer: uint64(len(k.stamps))}
 	return nil
 }
 
 // tryMapping finds out whether the GPUs reach each other, while another method can still be chosen.
 func (k *kernels) tryMapping() error {
-	trial, err := k.owner().NewArena([]gpu.Part{k.windowPart(k.job.Rank(), 1)}, 0)
+	trial, err := k.Owner().NewArena([]gpu.Part{k.windowPart(k.job.Rank(), 1)}, 0)
 	if err = gpu.Agree(k.job, err); err == nil {
 		_, err = trial.MapPeers(k.job, k.windows[k.job.Rank()])
 	}
@@ -41,23 +40,23 @@ func (k *kernels) Reserve(layouts []plan.Layout) (err error) {
 	own, barrier := k.job.Rank(), barrierLayout(k.job.Size())
 	k.barrierAt = (most(layouts, plan.Layout.WindowBytes) + page - 1) / page * page
 	windowBytes, ncclBytes := max(1, k.barrierAt+barrier.WindowBytes()), 0
-	parts := []gpu.Part{{Name: "the stamps", Bytes: 8 * len(k.played) * len(k.stamps), Address: &k.base.Stamps},
-		{Name: "the counts of arrivals", Bytes: len(k.played) * arrivalsSpacing, Address: &k.base.Arrivals}}
-	if k.nccl != nil {
+	parts := []gpu.Part{{Name: "the stamps", Bytes: 8 * len(k.LocalRanks) * len(k.stamps), Address: &k.base.Stamps},
+		{Name: "the counts of arrivals", Bytes: len(k.LocalRanks) * arrivalsSpacing, Address: &k.base.Arrivals}}
+	if k.GIN != nil {
 		ncclBytes = gpu.WholeBlocks(windowBytes)
 	} else {
-		for _, rank := range k.played {
+		for _, rank := range k.LocalRanks {
 			parts = append(parts, k.windowPart(rank, windowBytes))
 		}
 	}
-	if err := k.allocateArena(parts, programRoom, ncclBytes); err != nil || len(k.played) == 0 {
+	if err := k.AllocateArena(parts, programRoom, ncclBytes); err != nil || !k.Launches() {
 		return err
 	}
-	if k.nccl != nil {
-		k.windows[own], err = k.nccl.Connect(gpu.Resources{WindowBytes: ncclBytes, Contexts: 1, Depth: k.QueueDepth,
+	if k.GIN != nil {
+		k.windows[own], err = k.GIN.Connect(gpu.Resources{WindowBytes: ncclBytes, Contexts: 1, Depth: k.request.QueueDepth,
 			Signals: max(1, most(layouts, plan.Layout.Signals)+barrier.Signals())})
-	} else if k.path == gpup2p.GPUToGPU {
-		k.windows, err = k.arena.MapPeers(k.job, k.windows[own])
+	} else if k.Path == gpu.GPUToGPU {
+		k.windows, err = k.Arena.MapPeers(k.job, k.windows[own])
 	}
 	if err != nil {
 		return err
@@ -75,18 +74,14 @@ func (k *kernels) load(p *program) (err error) {
 		return nil
 	}
 	if k.loaded != nil {
-		k.loaded, err = nil, k.arena.Free(k.base.Program)
+		k.loaded, err = nil, k.Arena.Free(k.base.Program)
 	}
 	if err == nil {
-		k.base.Program, err = k.arena.Allocate("the program", len(p.image))
+		k.base.Program, err = k.Arena.Allocate("the program", len(p.image))
 	}
 	if err != nil {
 		return err
 	}
 	k.loaded = p
-	return k.context.Write(k.base.Program, p.image)
-}
-
-func (k *kernels) checkGuards() error {
-	return errors.Join(k.arena.CheckGuards(), k.control.CheckGuards())
+	return k.Context.Write(k.base.Program, p.image)
 }

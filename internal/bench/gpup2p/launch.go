@@ -36,8 +36,8 @@ func (l *launcher) plan(round kernel.Round) *plan {
 	p.Round, p.Iterations, p.Batch = round.Number, uint64(round.Iterations), uint64(round.Batch)
 	p.Test, p.Op, p.Bidirectional = testNumbers[l.spec.Test], opNumbers[l.spec.Op], bit(l.spec.Bidirectional)
 	p.Size, p.Stride, p.Slots, p.Posts = uint64(l.size), uint64(stride), uint64(slots), uint64(l.spec.Posts)
-	p.FlushEvery, p.Together = uint64(l.spec.FlushEvery()), bit(l.Method == Direct && l.size > loneCopyBytes)
-	if l.nccl != nil && l.spec.SkipCredit {
+	p.FlushEvery, p.Together = uint64(l.spec.FlushEvery()), bit(l.Method == gpu.Direct && l.size > loneCopyBytes)
+	if l.GIN != nil && l.spec.SkipCredit {
 		p.FlushEvery = max(1, p.Depth/2/uint64(ncclEntries(l.spec)))
 	}
 	if l.role == unsampled {
@@ -53,9 +53,9 @@ func (l *launcher) specialisation(test uint64) (implementation string, sharing, 
 	switch {
 	case test >= testPrepare:
 		return "Direct", shareGPU, 0
-	case l.Method == Direct:
+	case l.Method == gpu.Direct:
 		return "Direct", shareGPU, flags & flagStrong
-	case l.Method == Proxy && sharing == shareCTA:
+	case l.Method == gpu.Proxy && sharing == shareCTA:
 		sharing = shareGPU
 	}
 	return "Proxy", sharing, flags
@@ -68,8 +68,8 @@ func (l *launcher) starter(test uint64, p *plan) (func() error, error) {
 	if teamwork {
 		threads = copyThreads
 	}
-	if l.nccl != nil {
-		return func() error { return l.nccl.Launch(test, sharing, flags, unsafe.Pointer(p), threads) }, nil
+	if l.GIN != nil {
+		return func() error { return l.GIN.Launch(test, sharing, flags, unsafe.Pointer(p), threads) }, nil
 	}
 	name := fmt.Sprintf("%s_%s_%s_%d", implementation, testNames[test], sharingNames[sharing], flags)
 	if l.role == bare && test < testPrepare {
@@ -81,7 +81,7 @@ func (l *launcher) starter(test uint64, p *plan) (func() error, error) {
 	} else if err == nil && threads > function.MostThreads {
 		err = fmt.Errorf("-t %d is more than the %d threads of a block", threads, function.MostThreads)
 	}
-	return func() error { return l.context.Launch(function, len(l.outcomes), threads, unsafe.Pointer(p)) }, err
+	return func() error { return l.Context.Launch(function, len(l.outcomes), threads, unsafe.Pointer(p)) }, err
 }
 
 // complete runs a kernel that waits for no other.
@@ -97,9 +97,9 @@ func (l *launcher) complete(test uint64, round kernel.Round) error {
 }
 
 func (l *launcher) Prepare(round kernel.Round) error {
-	if l.Method == Proxy {
+	if l.Method == gpu.Proxy {
 		if l.server == nil {
-			l.server = newServer(l.Session, l.lane)
+			l.server = newServer(l.Backend, l.lane)
 		}
 		l.server.reset()
 	}
@@ -117,13 +117,13 @@ func (l *launcher) Prepare(round kernel.Round) error {
 func (l *launcher) Run(round kernel.Round, laps *kernel.Laps) (err error) {
 	defer func() {
 		if err != nil {
-			l.control.Abort()
+			l.Control.Abort()
 		}
 	}()
 	if l.leads() {
 		start, err := l.starter(testNumbers[l.spec.Test], l.plan(round))
 		if err == nil {
-			err = l.context.Between(start)
+			err = l.Context.Between(start)
 		}
 		if err != nil {
 			return err
@@ -131,7 +131,7 @@ func (l *launcher) Run(round kernel.Round, laps *kernel.Laps) (err error) {
 	}
 	if l.server != nil {
 		// A library that moves device memory calls the driver from this thread.
-		if err := l.context.Do(func() error { return l.server.serve(l.leads()) }); err != nil {
+		if err := l.Context.Do(func() error { return l.server.serve(l.leads()) }); err != nil {
 			return err
 		}
 	}
@@ -148,7 +148,7 @@ func (l *launcher) Verify(round kernel.Round) error {
 	if !l.leads() {
 		return nil
 	}
-	if err := l.checkGuards(); err != nil { // first, since a stray write would explain wrong data
+	if err := l.CheckGuards(); err != nil { // first, since a stray write would explain wrong data
 		return err
 	}
 	return l.complete(testVerify, round)
@@ -156,7 +156,7 @@ func (l *launcher) Verify(round kernel.Round) error {
 
 // await waits for the stream, keeping the host's transport moving, and gives the kernel's failure.
 func (l *launcher) await() error {
-	err := gpu.AwaitKernel(l.job, l.context, l.nccl != nil, l.lane.Context.Flush)
+	err := l.AwaitKernel(l.lane.Context.Flush)
 	if err != nil && !errors.Is(err, gpu.ErrOverdue) {
 		return err
 	}
@@ -164,7 +164,7 @@ func (l *launcher) await() error {
 }
 
 // failure prefers a block's own failure to one that only followed from it.
-func (s *Session) failure() error {
+func (s *Backend) failure() error {
 	worst := -1
 	for block := range s.outcomes {
 		if code := atomic.LoadUint64(&s.outcomes[block].Failure); code != gpu.NoFailure && (worst < 0 || code >= gpu.Overrun && s.outcomes[worst].Failure < gpu.Overrun) {
@@ -174,12 +174,12 @@ func (s *Session) failure() error {
 	if worst < 0 {
 		return nil
 	}
-	return fmt.Errorf("on the GPU, as rank %d, in block %d: %w", s.base.Sides[worst/s.lanes].Rank, worst%s.lanes, s.outcomes[worst].Explain(s.timeout()))
+	return fmt.Errorf("on the GPU, as rank %d, in block %d: %w", s.base.Sides[worst/s.config.Contexts].Rank, worst%s.config.Contexts, s.outcomes[worst].Explain(s.KernelTimeout()))
 }
 
 // collect turns each block's stamps into picoseconds from one origin.
 func (l *launcher) collect(laps *kernel.Laps) (err error) {
-	if laps.OuterNs, err = l.context.ElapsedNs(); err != nil {
+	if laps.OuterNs, err = l.Context.ElapsedNs(); err != nil {
 		return err
 	}
 	origin, perLane, used := uint64(math.MaxUint64), int(l.base.StampsPerLane), 0
@@ -191,7 +191,7 @@ func (l *launcher) collect(laps *kernel.Laps) (err error) {
 	if used == 0 {
 		return nil
 	}
-	if err := l.context.Read(cuda.Bytes(l.stamps[:used]), l.base.Sides[0].Stamps); err != nil {
+	if err := l.Context.Read(cuda.Bytes(l.stamps[:used]), l.base.Sides[0].Stamps); err != nil {
 		return err
 	}
 	if l.tracks == nil {

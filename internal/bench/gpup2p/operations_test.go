@@ -10,6 +10,7 @@ import (
 	"github.com/ginbench/ginbench/internal/bench"
 	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/bench/p2p"
+	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/sys/dynlib"
 	"github.com/ginbench/ginbench/internal/testing/standin"
@@ -75,12 +76,12 @@ func operationsOf(spec p2p.Spec, onGPU bool, clock sys.Clock) ([]string, error) 
 		if spec.Op == p2p.Signal {
 			plan.Sizes = make([]int, len(plan.Sizes))
 		}
-		device, absent := Pick(0)
-		session, _, err := Open(job, device, absent, Request{Setup: Setup{Method: Proxy}, Spec: spec, LaneBytes: plan.WindowBytes()})
+		device, absent := gpu.Pick(0)
+		session, _, err := Open(job, gpu.Request{Device: device, Absent: absent, Method: gpu.Proxy}, Request{Specs: []p2p.Spec{spec}, LaneBytes: plan.WindowBytes()})
 		if err != nil {
 			return err
 		}
-		site.Backend, plan.Benchmarks = session, session.Benchmarks([]p2p.Spec{spec})
+		site.Backend, plan.Benchmarks = session, session.Benchmarks()
 		if err := bench.Run(site, plan, silent{}); err != nil {
 			return err
 		}

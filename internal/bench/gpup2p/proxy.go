@@ -16,7 +16,7 @@ import (
 
 // server carries out, on a lane's context, the descriptors that one block posts to its ring.
 type server struct {
-	session     *Session
+	session     *Backend
 	lane        kernel.Lane
 	index       int
 	outcome     *gpu.Outcome
@@ -26,11 +26,11 @@ type server struct {
 	seen, rung, taken, completed, counted uint64
 }
 
-func newServer(s *Session, lane kernel.Lane) *server {
+func newServer(s *Backend, lane kernel.Lane) *server {
 	index := lane.Offset / lane.Bytes
-	r := (*ring)(unsafe.Pointer(&s.control.Rings.Bytes[index*s.ringBytes()]))
+	r := (*ring)(unsafe.Pointer(&s.Control.Rings.Bytes[index*s.ringBytes()]))
 	return &server{session: s, lane: lane, index: index, outcome: &s.outcomes[index], ring: r,
-		descriptors: unsafe.Slice((*descriptor)(unsafe.Add(unsafe.Pointer(r), unsafe.Sizeof(*r))), s.Spec.Config.QueueDepth)}
+		descriptors: unsafe.Slice((*descriptor)(unsafe.Add(unsafe.Pointer(r), unsafe.Sizeof(*r))), s.config.QueueDepth)}
 }
 
 func (s *server) reset() {
@@ -62,13 +62,13 @@ func (s *server) serve(asksDriver bool) error {
 		if quiet%256 != 255 {
 			continue
 		}
-		if err := s.session.job.Err(); err != nil {
+		if err := s.session.Job.Err(); err != nil {
 			return err
 		}
 		if quiet == 255 {
 			quietSince = time.Now()
 		} else if sys.Yield(); asksDriver && time.Since(quietSince) > 20*time.Millisecond {
-			if idle, err := s.session.context.Idle(); err != nil || idle && atomic.LoadUint64(&s.outcome.Finished) == 0 {
+			if idle, err := s.session.Context.Idle(); err != nil || idle && atomic.LoadUint64(&s.outcome.Finished) == 0 {
 				return cmp.Or(err, errors.New("the kernel ended without saying so"))
 			}
 		}
@@ -102,7 +102,7 @@ func (s *server) step() (busy bool, err error) {
 
 // carryOut leaves it to gin to check the offsets that the kernel gave.
 func (s *server) carryOut(p *post) error {
-	window, context, laneBytes := s.session.proxied, s.lane.Context, s.session.LaneBytes
+	window, context, laneBytes := s.session.proxied, s.lane.Context, s.session.request.LaneBytes
 	op := gin.Op{Peer: 1 - s.lane.Rank, Remote: window.At(int(p.Remote)), Local: window.At(int(p.Local)), Bytes: int(p.Bytes), Counter: context.Counter(0)}
 	op.Flags = gin.Flags(bit(p.Flags&flagStrong != 0))*gin.Strong | gin.Flags(bit(p.Flags&flagOrdered != 0))*gin.Ordered |
 		gin.Flags(bit(p.Flags&flagAggregate != 0))*gin.Aggregate

@@ -105,7 +105,8 @@ func TestWhichPathIsTakenAndSaid(t *testing.T) {
 		before, flags        string
 		transport, path, say string
 	}{
-		{2, "", "", "cuda", "gpu_to_gpu", "note: passed over nccl: .*libginbench_nccl.so"},
+		{2, "", "", "cuda", "gpu_to_gpu", "rank 0 .* transport cuda"},
+		{2, "STAND_IN_FAULT=no-ipc", "", "shm", "gpu_to_gpu", "note: passed over nccl: .*libginbench_nccl.so"},
 		{1, "", "", "cuda", "one_gpu", "warning: ranks 0 and 1 share the GPU GPU-0000"},
 		{2, "STAND_IN_FAULT=no-ipc", "", "shm", "gpu_to_gpu", "note: passed over cuda: .*peer access"},
 		{4, "CUDA_VISIBLE_DEVICES=3,1", "", "cuda", "gpu_to_gpu", "gpu .* 0000:03:00.0"},

@@ -219,9 +219,7 @@ Result cuModuleUnload(std::string *module) { CONTEXT; return delete module, OK; 
 Result cuModuleGetFunction(Entry *function, std::string *module, const char *name) {
 	CONTEXT;
 	if (queued != finished) return NOT_READY; // a real driver could wait here for a spinning kernel
-	static std::map<std::string, bool> present;
-	bool &found = present[std::to_string(module->size()) + name];
-	found = found || module->find(".entry " + std::string(name) + "(") != std::string::npos;
+	const bool found = module->find(".entry " + std::string(name) + "(") != std::string::npos;
 	return found && entries.count(name) ? (*function = entries[name], OK) : NOT_FOUND;
 }
 

@@ -1,50 +1,14 @@
-// Package gpu is what the two-rank benchmarks and the collectives both need around their kernels.
 package gpu
 
 import (
-	"bytes"
-	"cmp"
-	"compress/gzip"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/ginbench/ginbench/internal/gpu/cuda"
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
-
-// Share gives every rank each rank's value, or an error on all if any had one.
-func Share[Value any](job fabric.Job, own Value, failure error) ([]Value, error) {
-	encoded, err := json.Marshal(own)
-	parts, err := fabric.Agree(job.AllGather, encoded, cmp.Or(failure, err))
-	values := make([]Value, len(parts))
-	for rank, part := range parts {
-		err = cmp.Or(err, json.Unmarshal(part, &values[rank]))
-	}
-	return values, err
-}
-
-// Agree gives every rank an error if any had one.
-func Agree(job fabric.Job, failure error) error {
-	_, err := fabric.Agree(job.AllGather, nil, failure)
-	return err
-}
-
-// Load compiles an embedded module.
-func Load(context *cuda.Context, compressed []byte) (*cuda.Module, error) {
-	reader, err := gzip.NewReader(bytes.NewReader(compressed))
-	if err != nil {
-		return nil, err
-	}
-	ptx, err := io.ReadAll(reader)
-	if err != nil {
-		return nil, err
-	}
-	return context.Load(ptx)
-}
 
 // ErrOverdue says that the stream is still busy.
 var ErrOverdue = errors.New("the kernel has not ended")
@@ -64,15 +28,15 @@ func Await(context *cuda.Context, limit time.Duration, watch func() error, rest 
 }
 
 // AwaitKernel is Await for one of our kernels, which may be on NCCL's GIN.
-func AwaitKernel(job fabric.Job, context *cuda.Context, onNCCL bool, progress func() error) error {
-	limit, rest := time.Duration(0), sys.Yield
-	if onNCCL {
+func (s *Session) AwaitKernel(progress func() error) error {
+	job, limit, rest := s.Job, time.Duration(0), sys.Yield
+	if s.GIN != nil {
 		rest = func() { time.Sleep(500 * time.Microsecond) } // NCCL's proxy thread may have only this CPU
 		if job.Timeout() > 0 {
 			limit = job.Timeout() + 5*time.Second
 		}
 	}
-	err := Await(context, limit, func() error { return errors.Join(job.Err(), progress()) }, rest)
+	err := Await(s.Context, limit, func() error { return errors.Join(job.Err(), progress()) }, rest)
 	if errors.Is(err, ErrOverdue) {
 		err = fmt.Errorf("%w; it may be in NCCL's flush", err)
 	}

@@ -1,0 +1,73 @@
+package gpu
+
+import (
+	"bytes"
+	"compress/gzip"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/ginbench/ginbench/internal/gpu/cuda"
+)
+
+// Load has the driver compile the named kernels of an embedded module, and no others.
+func Load(context *cuda.Context, compressed []byte, names ...string) (*cuda.Module, error) {
+	reader, err := gzip.NewReader(bytes.NewReader(compressed))
+	if err != nil {
+		return nil, err
+	}
+	ptx, err := io.ReadAll(reader)
+	if err != nil {
+		return nil, err
+	}
+	return context.Load(keepKernels(ptx, names))
+}
+
+// keepKernels removes the other kernels from nvcc's PTX, in which only a function ends with a brace at
+// the start of a line.
+func keepKernels(ptx []byte, names []string) (kept []byte) {
+	for _, function := range bytes.SplitAfter(ptx, []byte("\n}\n")) {
+		declarations, kernel, found := bytes.Cut(function, []byte(".visible .entry "))
+		if name, _, _ := bytes.Cut(kernel, []byte("(")); found && !slices.Contains(names, string(name)) {
+			function = declarations
+		}
+		kept = append(kept, function...)
+	}
+	return kept
+}
+
+// Compile runs load where kernels are launched. That can take the driver longer than the job's timeout,
+// so the ranks keep exchanging their state until all are done. It is collective.
+func (s *Session) Compile(load func() error) error {
+	done, period := make(chan error, 1), 250*time.Millisecond
+	if timeout := s.Job.Timeout(); timeout > 0 {
+		period = min(period, timeout/4)
+	}
+	go func() {
+		defer close(done)
+		if s.Launches() {
+			done <- load()
+		}
+	}()
+	var failure error
+	for exchanges, finished := 0, false; ; exchanges++ {
+		if !finished {
+			select {
+			case failure = <-done:
+				finished = true
+			case <-time.After(period):
+			}
+		}
+		all, err := Share(s.Job, finished, nil)
+		if err != nil {
+			<-done // or the context would be freed under it
+			return err
+		}
+		if !slices.Contains(all, false) {
+			return Agree(s.Job, failure)
+		}
+		if exchanges == 1 && s.Progress != nil {
+			s.Progress("the driver is compiling the GPU kernels, which does not count against -T")
+		}
+	}
+}
