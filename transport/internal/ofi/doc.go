@@ -1,5 +1,9 @@
 // Package ofi is the transport on libfabric. It is built with the tag ofi, against the headers
 // alone: the library is loaded when the transport is first asked for.
+//
+// Each context has its own domain and endpoint, and registers each window as mr_mode demands. All but the last
+// command of a batch carry FI_MORE. It is left off the last fragment of a split message, off commands that the queue
+// sends by itself, before a command to another peer, and when the provider's queue is about to fill.
 package ofi
 
 import "github.com/ginbench/ginbench/transport/internal/nic"
