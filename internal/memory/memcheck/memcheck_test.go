@@ -30,17 +30,21 @@ func build(t *testing.T, cgo string, flags ...string) string {
 	return program
 }
 
-// expectReports runs the program with each mistake. A report must have the words, and blame the store.
+// expectReports runs the program with each mistake. A report must have the words, and blame the function that made it.
 func expectReports(t *testing.T, reports map[string]string, command ...string) {
-	for _, mistake := range []string{"none", "none-with-guards", "overrun", "use-after-free"} {
+	for _, mistake := range []string{"none", "none-with-guards", "overrun", "use-after-free", "undefined"} {
 		t.Run(mistake, func(t *testing.T) {
 			t.Parallel()
 			run := exec.Command(command[0], append(slices.Clone(command[1:]), mistake)...)
 			run.Env = append(os.Environ(), "GODEBUG=asyncpreemptoff=1")
 			bytes, err := run.CombinedOutput()
 			output, report := string(bytes), reports[mistake]
+			culprit := "main.store"
+			if mistake == "undefined" {
+				culprit = "main.decide"
+			}
 			if report == "" && (err != nil || !strings.Contains(output, "finished")) ||
-				report != "" && (err == nil || !strings.Contains(output, report) || !strings.Contains(output, "main.store")) {
+				report != "" && (err == nil || !strings.Contains(output, report) || !strings.Contains(output, culprit)) {
 				t.Errorf("want the report %q; got %v\n%.3000s", report, err, output)
 			}
 		})
@@ -59,6 +63,7 @@ func TestValgrindReportsMisuseOfAWindow(t *testing.T) {
 	valgrind, err := exec.LookPath("valgrind")
 	needs.Component(t, "valgrind", err)
 	program := build(t, "0", "-tags=valgrind", "-ldflags=-w") // older Valgrinds cannot read Go's DWARF 5
-	expectReports(t, map[string]string{"overrun": "0 bytes after a block of size", "use-after-free": "0 bytes inside a block of size"},
+	expectReports(t, map[string]string{"overrun": "0 bytes after a block of size", "use-after-free": "0 bytes inside a block of size",
+		"undefined": "depends on uninitialised value"},
 		program, valgrind, "-q", "--error-exitcode=9", program)
 }

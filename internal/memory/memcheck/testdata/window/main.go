@@ -13,6 +13,7 @@ import (
 	"unsafe"
 
 	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/memory/pool"
 	"github.com/ginbench/ginbench/launch"
 	"github.com/ginbench/ginbench/transport"
 )
@@ -40,6 +41,36 @@ func main() {
 //go:noinline
 func store(memory []byte, offset int) {
 	*(*byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(memory)), offset)) = 1
+}
+
+//go:noinline
+func decide(memory []byte) {
+	if memory[0] == 7 {
+		fmt.Println("seven")
+	}
+}
+
+// reuse reads a block of a pool, which unlike a window is not zeroed. Its last owner did write to it.
+func reuse(writes bool) error {
+	arena, err := pool.NewArena(pool.Host, pool.Config{Layout: pool.Layout{Align: 8}, Shape: pool.ShapeFor(4096, 8)})
+	if err != nil {
+		return err
+	}
+	for _, writes := range []bool{true, writes} {
+		block, err := arena.Allocate(100)
+		if err != nil {
+			return err
+		}
+		if writes {
+			store(block.Bytes(), 0)
+		}
+		decide(block.Bytes())
+		if err := arena.Free(block); err != nil {
+			return err
+		}
+	}
+	_, err = arena.Close()
+	return err
 }
 
 func use(comm *gin.Comm, mistake string) error {
@@ -86,5 +117,5 @@ func run(job *launch.Job, mistake string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(use(comm, mistake), domain.Close())
+	return errors.Join(use(comm, mistake), reuse(mistake != "undefined"), domain.Close())
 }
