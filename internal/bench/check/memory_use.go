@@ -136,7 +136,7 @@ func addressesAreKnown(o *memoryRank) {
 			for _, offset := range []int{0, o.random.IntN(size), size - 1} {
 				found := result(o, func() (memdomain.Attributes, error) { return o.Query(base + uintptr(offset)) })
 				onGPU := o.kind == memdomain.Device || o.kind == memdomain.Pinned
-				if o.err == nil && (found.Kind != o.kind || found.Base != base || found.Bytes != size || (found.Device != fabric.OnHost) != onGPU) {
+				if o.err == nil && (found.Foreign || found.Kind != o.kind || found.Base != base || found.Bytes != size || (found.Device != fabric.OnHost) != onGPU) {
 					o.find(fmt.Errorf("offset %d of %d bytes of %s memory at %#x is said to be in %+v", offset, size, o.kind, base, found))
 				}
 			}
@@ -145,8 +145,32 @@ func addressesAreKnown(o *memoryRank) {
 	}
 	for _, buffer := range buffers {
 		o.do(func() error { return o.Free(buffer) })
-		o.refused("a query of freed memory", memdomain.ErrUnknown, errorOf(o.Query(sys.Address(buffer))))
+		if found, err := o.Query(sys.Address(buffer)); !found.Foreign { // as it is if the address has been mapped anew
+			o.refused("a query of freed memory", memdomain.ErrUnknown, err)
+		}
 	}
+	foreignAddressesAreKnown(o)
+}
+
+func foreignAddressesAreKnown(o *memoryRank) {
+	const size = 100 << 10
+	var buffer []byte
+	var free func() error
+	o.do(func() (err error) {
+		buffer, free, err = o.AllocateForeign(o.kind, size)
+		return err
+	})
+	if o.err != nil {
+		return
+	}
+	own, address := o.allocate(size), sys.Address(buffer)+size/2
+	like := result(o, func() (memdomain.Attributes, error) { return o.Query(sys.Address(own)) })
+	found := result(o, func() (memdomain.Attributes, error) { return o.Query(address) })
+	if o.err == nil && (!found.Foreign || found.Kind != o.kind || found.Device != like.Device || address-found.Base >= uintptr(found.Bytes)) {
+		o.find(fmt.Errorf("%#x, in %s memory that the domain did not allocate, is said to be in %+v", address, o.kind, found))
+	}
+	o.do(func() error { return o.Free(own) })
+	o.do(free)
 }
 
 // registerDuringChurn is for registration caches, which hear of every unmapping, on whatever thread.

@@ -94,6 +94,16 @@ func (d *Domain) Allocate(kind Kind, size int) ([]byte, error) {
 	return d.adopt(kind, size, source.allocate)
 }
 
+// AllocateForeign returns memory as another library would, which the domain keeps no record of, and what frees it.
+func (d *Domain) AllocateForeign(kind Kind, size int) ([]byte, func() error, error) {
+	source, known := d.sources[kind]
+	if !known || size <= 0 || size > largestAllocation {
+		return nil, nil, fmt.Errorf("%w: %d bytes of %q memory", ErrInvalid, size, kind)
+	}
+	buffer, free, err := source.allocate(size)
+	return buffer.Bytes, free, err
+}
+
 // AllocateMappable returns host memory that the transport itself provides, so that keys to it give pointers.
 func (d *Domain) AllocateMappable(size int) ([]byte, error) {
 	return d.adopt(Host, size, func(size int) (fabric.Buffer, func() error, error) {
@@ -156,29 +166,6 @@ func (d *Domain) Free(memory []byte) error {
 		}
 		return a.free()
 	}
-}
-
-// Attributes describes the allocation around an address.
-type Attributes struct {
-	Kind   Kind
-	Base   uintptr
-	Bytes  int
-	Device int // a CUDA ordinal, or fabric.OnHost
-}
-
-// Query takes any address within memory that the domain has allocated.
-func (d *Domain) Query(address uintptr) (Attributes, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	a := d.holding(address)
-	if a == nil {
-		return Attributes{}, fmt.Errorf("query %#x: %w", address, ErrUnknown)
-	}
-	attributes := Attributes{a.kind, a.base(), len(a.Bytes), a.Device}
-	if a.kind == Pinned {
-		attributes.Device = d.gpu.Device.Ordinal
-	}
-	return attributes, nil
 }
 
 // Read copies from memory of a kind, which may be a peer's that a key has mapped.

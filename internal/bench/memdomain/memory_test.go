@@ -1,9 +1,12 @@
 package memdomain
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 	"testing/fstest"
+
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 // The rest of this package is tested by internal/bench/check, on every real transport.
@@ -25,6 +28,23 @@ func TestLocality(t *testing.T) {
 	for device, want := range map[string]string{"mlx5_0": "10 33", "efa_0-rdm": "0 21", "0000:1B:00.0": "2 10", "eth0": "? ?", "lo": "? ?", "": "? ?"} {
 		if l := locate(sysfs, device, 5); number(l.Node)+" "+number(l.Distance) != want {
 			t.Errorf("%q is on node %s at distance %s, want %s", device, number(l.Node), number(l.Distance), want)
+		}
+	}
+}
+
+func TestForeignHostMemoryIsFoundInTheMappings(t *testing.T) {
+	const mappings = `1000-3000 rw-p 00000000 00:00 0
+Size:                  8 kB
+VmFlags: rd wr mr mw me ac
+3000-4000 ---p 00000000 00:00 0
+VmFlags: mr mw me
+200000-400000 rw-s 00000000 00:10 7 /memfd:pages (deleted)
+VmFlags: rd wr sh mr mw me ms de ht
+`
+	host, huge := Attributes{Host, 0x1000, 0x2000, fabric.OnHost, true}, Attributes{Huge, 0x200000, 0x200000, fabric.OnHost, true}
+	for address, want := range map[uintptr]Attributes{0: {}, 0x1000: host, 0x2fff: host, 0x3000: {}, 0x3fffff: huge, 0x400000: {}} {
+		if found, err := findMapping(mappings, address); found != want || errors.Is(err, ErrUnknown) != (want == Attributes{}) {
+			t.Errorf("%#x: got %+v and %v, want %+v", address, found, err, want)
 		}
 	}
 }

@@ -77,13 +77,20 @@ func (c *Context) Close() error {
 	return errors.Join(c.Rewind(0), check("cuDevicePrimaryCtxRelease", api.releaseContext(c.device.handle)))
 }
 
+// FreeMemory is the bytes that no process has taken on the GPU.
+func (c *Context) FreeMemory() (int, error) {
+	var free, total uint64
+	err := c.call("cuMemGetInfo", func() result { return api.memoryInfo(&free, &total) })
+	return int(free), err
+}
+
 // CheckMemory fails if the GPU has fewer bytes free.
 func (c *Context) CheckMemory(bytes int) error {
-	var free, total uint64
-	if err := c.call("cuMemGetInfo", func() result { return api.memoryInfo(&free, &total) }); err != nil {
+	free, err := c.FreeMemory()
+	if err != nil {
 		return err
 	}
-	if uint64(bytes) > free {
+	if uint64(bytes) > uint64(free) {
 		return fmt.Errorf("not enough GPU memory: %d bytes needed, %d bytes free", bytes, free)
 	}
 	return nil

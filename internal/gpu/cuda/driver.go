@@ -41,6 +41,7 @@ var api struct {
 	register         func(memory unsafe.Pointer, bytes uint64, flags uint32) result
 	unregister       func(memory unsafe.Pointer) result
 	mappedAddress    func(address *Address, memory unsafe.Pointer, flags uint32) result
+	queryPointer     func(count uint32, names *int32, values *unsafe.Pointer, address Address) result
 	copyToHost       func(to unsafe.Pointer, from Address, bytes uint64) result
 	copyToDevice     func(to Address, from unsafe.Pointer, bytes uint64) result
 	copyOnDevice     func(to, from Address, bytes uint64, stream handle) result
@@ -86,6 +87,7 @@ var start = sync.OnceValue(func() (err error) {
 		dynlib.Bind(library, "cuMemHostRegister_v2", &api.register),
 		dynlib.Bind(library, "cuMemHostUnregister", &api.unregister),
 		dynlib.Bind(library, "cuMemHostGetDevicePointer_v2", &api.mappedAddress),
+		dynlib.Bind(library, "cuPointerGetAttributes", &api.queryPointer),
 		dynlib.Bind(library, "cuMemcpyDtoH_v2", &api.copyToHost),
 		dynlib.Bind(library, "cuMemcpyHtoD_v2", &api.copyToDevice),
 		dynlib.Bind(library, "cuMemcpyDtoDAsync_v2", &api.copyOnDevice),

@@ -81,7 +81,7 @@ func TestADeregistrationThatLibfabricRefusesIsReported(t *testing.T) {
 func TestMemoryOnTheGPU(t *testing.T) {
 	start(t, withGPUs(t, 2)+"ginbench check --transport cuda --format json").
 		passes("memory/device/sizes", "memory/device/pointer", "memory/device/query", "memory/host/contents")
-	start(t, withGPUs(t, 1)+"ginbench check --mem_type pinned --only memory --format json").passes("memory/pinned/sizes", "memory/pinned/invalidate")
+	start(t, withGPUs(t, 1)+"ginbench check --mem_type pinned --only memory --format json").passes("memory/pinned/sizes", "memory/pinned/query", "memory/pinned/invalidate")
 	p := start(t, withGPUs(t, 1)+"ginbench reg --transport cuda -e 4K -n 5 --format json").exits(0)
 	if rows := p.record().Results; rows[0].Options.LocalMemory != "host" || rows[len(rows)-1].Options.LocalMemory != "device" {
 		p.fatalf("want host and device memory")

@@ -2,7 +2,7 @@
 // that a real driver does and a CPU would forgive. It never ships, and its times mean nothing.
 //
 // STAND_IN_GPUS is the number of GPUs, and STAND_IN_BLOCKS that of their multiprocessors.
-// STAND_IN_FAULT is "no-ipc", "corrupt", "mute" or "stray".
+// STAND_IN_FAULT is "no-ipc", "fragmented", "corrupt", "mute" or "stray".
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -163,11 +163,29 @@ Result cuMemGetInfo_v2(u64 *free, u64 *total) { CONTEXT; return *free = *total =
 
 Result cuMemAlloc_v2(u64 *address, u64 bytes) {
 	CONTEXT;
+	if (fault("fragmented") && bytes > 16 << 20) return OUT_OF_MEMORY;
 	int fd = memfd_create("stand-in", MFD_CLOEXEC);
 	if (!bytes || bytes > DEVICE_BYTES || ftruncate(fd, bytes)) return bytes ? OUT_OF_MEMORY : INVALID_VALUE;
 	Result result = map(fd, bytes, address, Range::ALLOCATED);
 	if (result == OK) memset((void *)(*address & ~TAG), 0xa5, bytes); // device memory does not come zeroed
 	return result;
+}
+
+// An address that the driver does not know is no error, and gives zeros.
+Result cuPointerGetAttributes(unsigned count, const int *names, void **values, u64 address) {
+	CONTEXT;
+	u64 inside = address | TAG;
+	const auto range = reach(inside, 1) ? std::prev(ranges.upper_bound(inside)) : ranges.end();
+	const bool known = range != ranges.end() && (address & TAG || range->second.kind == Range::PINNED);
+	for (unsigned i = 0; i < count; i++) switch (names[i]) {
+		case 2: *(unsigned *)values[i] = !known ? 0 : range->second.kind == Range::PINNED ? 1 : 2; break;
+		case 8: *(bool *)values[i] = false; break;
+		case 9: *(int *)values[i] = known ? current - 1 : -2; break;
+		case 11: *(u64 *)values[i] = known ? range->first | (address & TAG) : 0; break;
+		case 12: *(u64 *)values[i] = known ? range->second.bytes : 0; break;
+		default: return INVALID_VALUE;
+	}
+	return OK;
 }
 
 Result cuMemFree_v2(u64 address) { CONTEXT; return release(address ^ TAG, Range::ALLOCATED); }
