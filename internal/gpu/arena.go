@@ -70,14 +70,40 @@ func (o Owner) deviceConfig(parts []Part, room int) pool.Config {
 	return o.config("GPU", gpuPageBytes, sizes)
 }
 
-// ArenaBytes is the device memory that NewArena would take.
+// ArenaBytes is the least device memory that NewArena would take.
 func (o Owner) ArenaBytes(parts []Part, room int) int {
 	return WholeBlocks(o.deviceConfig(parts, room).Shape.Bytes())
 }
 
 // NewArena allocates the parts, and keeps room for a later block of so many bytes.
 func (o Owner) NewArena(parts []Part, room int) (*Arena, error) {
-	blocks, err := pool.NewArena(o.reserveOnDevice, o.deviceConfig(parts, room))
+	return o.newArena(parts, o.deviceConfig(parts, room))
+}
+
+// newArenaOfShare is NewArena with a share of the memory that is free beyond spared bytes, if that is more. It halves
+// a reservation that fails, down to what NewArena takes.
+func (o Owner) newArenaOfShare(parts []Part, room int, share float64, spared int) (*Arena, error) {
+	free, err := o.Context.FreeMemory()
+	if err != nil {
+		return nil, err
+	}
+	config := o.deviceConfig(parts, room)
+	if usable := free - spared; share*float64(usable) > float64(config.Shape.Bytes()) {
+		config.Share, config.FreeMemory, config.Least = share, func() int64 { return int64(usable) }, config.Shape.Bytes()
+	}
+	return o.newArena(parts, config)
+}
+
+// shortfall is empty unless the arena has backed off.
+func (a *Arena) shortfall() string {
+	if a == nil || a.pool.Shape().Bytes() == a.pool.Wanted() {
+		return ""
+	}
+	return fmt.Sprintf("the GPU arena of rank %d got %d of the %d bytes asked for", a.owner.Rank, a.pool.Shape().Bytes(), a.pool.Wanted())
+}
+
+func (o Owner) newArena(parts []Part, config pool.Config) (*Arena, error) {
+	blocks, err := pool.NewArena(o.reserveOnDevice, config)
 	if err != nil {
 		return nil, err
 	}

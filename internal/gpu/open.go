@@ -50,6 +50,9 @@ type Request struct {
 	OneHost  bool   // the host transport maps each rank's windows into the others
 	Guard    bool   // canaries around every block of memory
 	Progress func(line string)
+
+	ArenaShare float64              // of the GPU's free memory; with 0, what the run needs
+	Warn       func(warning string) // needed with ArenaShare
 }
 
 // ErrNoGPU is Open's error when a rank lacks one.

@@ -73,9 +73,13 @@ func (s *Session) AllocateArena(parts []Part, room, ncclBytes int) (err error) {
 		return fmt.Errorf("%w; %w", err, errTooLarge)
 	}
 	if s.Launches() {
-		s.Arena, err = s.Owner().NewArena(parts, room)
+		s.Arena, err = s.Owner().newArenaOfShare(parts, room, s.ArenaShare, ncclBytes)
 	}
-	return Agree(s.Job, err)
+	shortfalls, err := Share(s.Job, s.Arena.shortfall(), err)
+	if first := cmp.Or(shortfalls...); first != "" {
+		s.Warn(first)
+	}
+	return err
 }
 
 // CheckGuards finds nothing without Request.Guard. The stream must be idle.

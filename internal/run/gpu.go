@@ -92,7 +92,7 @@ func GPUs() []*results.GPU {
 func (r *rank) gpuRequest(b Benchmark, own ownGPU, domain *transport.Domain) (gpu.Request, error) {
 	method, err := b.GPUMethod(r.Transport)
 	return gpu.Request{Device: own.device, Absent: own.absent, Method: method, Path: b.GPU.Path, OneHost: sharesMemory(domain),
-		Guard: b.Plan.Config.Guard, Progress: r.recorder.Note}, err
+		Guard: b.Plan.Config.Guard, Progress: r.recorder.Note, ArenaShare: b.Plan.Config.ArenaShare, Warn: r.recorder.Warn}, err
 }
 
 // gpuOpened takes the outcome of opening a GPU session. With false and no error, all ranks measure the host.

@@ -88,6 +88,17 @@ func TestMemoryOnTheGPU(t *testing.T) {
 	}
 }
 
+func TestTheGPUArenaTakesAShareAndBacksOff(t *testing.T) {
+	const free = 1 << 30 // on the stand-in
+	gpus, run := withGPUs(t, 2)+"GINBENCH_POOL_LOG=1 ", "ginbench --transport cuda -n 5 -w 0 --format json --guard --arena 3.125%"
+	p := start(t, gpus+run).exits(0).says(fmt.Sprintf("rank 1, GPU: reserve %d bytes: done", free/32))
+	if strings.Contains(p.stderr.String(), "GPU arena") {
+		p.fatalf("want no warning")
+	}
+	start(t, gpus+"STAND_IN_FAULT=fragmented "+run).exits(0).says(fmt.Sprintf("warning: the GPU arena of rank 0 got %d of the %d bytes", free/64, free/32))
+	start(t, gpus+"STAND_IN_FAULT=fragmented "+run+" pingpong --gin_op put -b 10M -e 10M").exits(1).says("^ginbench: .*cuMemAlloc")
+}
+
 func TestHugePages(t *testing.T) {
 	var free int
 	_, rest, _ := strings.Cut(string(must(os.ReadFile("/proc/meminfo"))), "HugePages_Free:")
