@@ -30,17 +30,14 @@ type Spec struct {
 	Root  int
 	// InPlace makes the smaller buffer this rank's block of the larger, or both the same.
 	InPlace bool
-	// Algorithm is one that --algo takes for the kind. If empty, it is chosen by the size and the ranks.
+	// Algorithm is one that --algo takes for the kind. If empty, it is chosen by the size and by which ranks share a host.
 	Algorithm string
 }
 
 func (s Spec) resolve(comm *gin.Comm) (plan.Spec, error) {
 	datatype, op := slices.Index(reduce.TypeNames, cmp.Or(s.Type, "float")), slices.Index(reduce.OpNames, cmp.Or(s.Op, "sum"))
 	spec := plan.Spec{Kind: plan.Kind(s.Kind), Ranks: comm.Size(), Type: reduce.Type(datatype), Op: reduce.Op(op), Count: s.Count,
-		Root: s.Root, InPlace: s.InPlace, Algorithm: plan.Algorithm(s.Algorithm), Mapped: true}
-	for peer := range comm.Size() {
-		spec.Mapped = spec.Mapped && comm.Effects(peer).Engine == gin.Direct
-	}
+		Root: s.Root, InPlace: s.InPlace, Algorithm: plan.Algorithm(s.Algorithm)}
 	switch {
 	case datatype < 0:
 		return spec, fmt.Errorf("unknown type %q", s.Type)
@@ -72,13 +69,19 @@ func Open(comm *gin.Comm, spec Spec) (*Collective, error) {
 			return nil, fmt.Errorf("the collectives differ: %s on rank 0 and %s on rank %d", specs[0], theirs, rank)
 		}
 	}
-	layout := resolved.Lay(0)
+	hosts, err := executor.FindHosts(comm)
+	if err != nil {
+		return nil, err
+	}
+	layout := resolved.On(hosts).Lay(0)
 	c := &Collective{}
-	if c.window, err = comm.Allocate(layout.WindowBytes()); err != nil { // which is zeroed, as the signals must be
+	if c.window, err = comm.Allocate(layout.WindowBytes()); err != nil {
 		return nil, err
 	}
 	const mayShareCPU = true // leaving it to gin to wait as its Config says
-	if c.executor, err = executor.Bind(layout.Plan(comm.Rank()), comm, comm.Context(0), c.window, mayShareCPU); err != nil {
+	c.executor, err = executor.Bind(layout.Plan(comm.Rank()), comm, comm.Context(0), c.window, mayShareCPU)
+	// Bind clears the signals, so no rank may run before all have returned from it.
+	if _, err = fabric.Agree(comm.AllGather, nil, err); err != nil {
 		return nil, errors.Join(err, c.window.Free())
 	}
 	buffer := func(s plan.Span) []byte { return c.window.Bytes()[s.Offset:s.End():s.End()] }

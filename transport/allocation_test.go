@@ -10,6 +10,7 @@ import (
 	"github.com/ginbench/ginbench/internal/bench/collective"
 	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/bench/p2p"
+	"github.com/ginbench/ginbench/internal/collectives/executor"
 	"github.com/ginbench/ginbench/internal/collectives/plan"
 	"github.com/ginbench/ginbench/internal/collectives/reduce"
 	"github.com/ginbench/ginbench/internal/testing/transporttest"
@@ -39,7 +40,10 @@ func allocatesNothing(t *testing.T, open transporttest.Opener, engine gin.Engine
 			}
 		}
 		spec := plan.Spec{Kind: plan.AllReduce, Ranks: 2, Type: reduce.Half, Op: reduce.Avg}
-		host := collective.Host{Mapped: r.Comm.Effects(r.Next).Engine == gin.Direct}
+		var host collective.Host
+		if host.Hosts, err = executor.FindHosts(r.Comm); err != nil {
+			return err
+		}
 		for _, size := range []int{8, 5000} {
 			k := collective.Benchmark{Engine: host, Spec: spec, Checks: 1, Timing: collective.Timing{Calls: 1, Touch: true}}.
 				Kernel(kernel.Lane{Rank: r.Comm.Rank(), Comm: r.Comm, Context: r.Context, Window: window, Yield: true}, size)

@@ -28,6 +28,9 @@ func (m *mixed) Traits() fabric.Traits {
 	return traits
 }
 
+// Shares implements fabric.PartlyMapped.
+func (m *mixed) Shares(a, b int) bool { return m.local.Shares(a, b) }
+
 // Network is the part that reaches every rank.
 func (m *mixed) Network() fabric.Network { return m.network }
 

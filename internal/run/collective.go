@@ -51,7 +51,10 @@ func openGINCollectives(r *rank, c Collective, domain *transport.Domain) (*colle
 			return backEnd, err
 		}
 	}
-	host := collective.Host{Mapped: sharesMemory(domain) && (engine == "" || engine == gin.Direct), Config: c.Plan.Config}
+	host := collective.Host{Config: c.Plan.Config}
+	if engine == "" || engine == gin.Direct {
+		host.Hosts = plan.NewHosts(fabric.MemoryGroups(fabricOf(domain), r.job.Size()))
+	}
 	return &collectiveBackEnd{engine: host, transport: domain.Describe().Name}, nil
 }
 

@@ -12,7 +12,7 @@ import (
 
 // Host is the Engine that executes plans on the CPU, in the harness's window.
 type Host struct {
-	Mapped bool // the direct engine serves every peer
+	Hosts  *plan.Hosts // the ranks between which the direct engine serves, or nil
 	Config gin.Config
 }
 
@@ -21,8 +21,7 @@ func (Host) Refuses(plan.Spec) error { return nil }
 
 // Lay implements Engine.
 func (h Host) Lay(spec plan.Spec, skew int) plan.Layout {
-	spec.Mapped = h.Mapped
-	return spec.Lay(skew)
+	return spec.On(h.Hosts).Lay(skew)
 }
 
 // HostWindowBytes implements Engine.

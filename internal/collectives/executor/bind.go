@@ -11,7 +11,8 @@ import (
 	"github.com/ginbench/ginbench/internal/sys"
 )
 
-// Bind prepares a plan for a window. yield says that the thread shares its CPU.
+// Bind prepares a plan for a window. yield says that the thread shares its CPU. It clears the signals, so all
+// ranks must pass a barrier before the first call.
 func Bind(p *plan.Plan, comm *gin.Comm, context *gin.Context, window *gin.Window, yield bool) (*Executor, error) {
 	if len(window.Bytes()) < p.WindowBytes() {
 		return nil, fmt.Errorf("the collective needs a window of %d bytes, not %d", p.WindowBytes(), len(window.Bytes()))
@@ -20,10 +21,11 @@ func Bind(p *plan.Plan, comm *gin.Comm, context *gin.Context, window *gin.Window
 		partial: new([blockBytes]byte)}, direct: make([]bool, p.Ranks)}
 	for peer := range b.direct {
 		b.direct[peer] = comm.Effects(peer).Engine == gin.Direct
-		b.queued = b.queued || !b.direct[peer] && peer != p.Rank
-	}
-	if p.Mapped && b.queued {
-		return nil, fmt.Errorf("algorithm %s was planned for ranks that all share memory", p.Algorithm)
+		queued := !b.direct[peer] && peer != p.Rank
+		if queued && p.Maps(p.Rank, peer) {
+			return nil, fmt.Errorf("algorithm %s was planned for ranks %d and %d to share memory", p.Algorithm, p.Rank, peer)
+		}
+		b.queued = b.queued || queued
 	}
 	b.spins = !b.queued && !yield
 	for parity, steps := range p.Calls {

@@ -2,11 +2,21 @@ package plan
 
 import "slices"
 
-// builder collects the steps of one rank.
+// builder turns an algorithm into the steps of one rank.
 type builder struct {
 	*Plan
-	in, out      int // this rank's buffers
+	*draft
+	in, out int // this rank's buffers
+
+	// On a rail, the ranks that the algorithm sees are these hosts' carriers.
+	topology   *Hosts
+	railNumber int
+}
+
+// draft is the steps so far, which name real ranks and ports.
+type draft struct {
 	steps        []Step
+	places       []Place
 	sent, staged []int  // by port, the messages that have gone to the peer's slots and come to ours
 	unflushed    []Span // sources that the transport may still be reading
 }
@@ -14,14 +24,41 @@ type builder struct {
 func newBuilder(l Layout, rank int) *builder {
 	c := newScratch(l.Spec)
 	return &builder{Plan: &Plan{Layout: l, Rank: rank, scratch: c}, in: l.inputOf(rank), out: l.outputOf(rank),
-		sent: make([]int, c.ports), staged: make([]int, c.ports)}
+		draft: &draft{sent: make([]int, c.ports), staged: make([]int, c.ports)}}
 }
 
 // link is one end of a port.
 type link struct{ port, peer int }
 
-func (l link) step(action Action, role int) Step {
-	return Step{Action: action, Peer: int32(l.peer), Signal: int32(l.port*signalsPerPort + role)}
+func (b *builder) realRank(rank int) int {
+	if b.topology == nil {
+		return rank
+	}
+	return b.topology.carrier(rank, b.railNumber)
+}
+
+// realPort keeps apart the peers that a rank meets on several rails.
+func (b *builder) realPort(l link) int {
+	if b.topology == nil {
+		return l.port
+	}
+	return l.port*b.topology.pairings() + b.topology.pairing(b.realRank(b.Rank), b.realRank(l.peer))
+}
+
+func (b *builder) signal(l link, role int) int { return b.realPort(l)*signalsPerPort + role }
+
+func (b *builder) step(action Action, l link, role int) Step {
+	return Step{Action: action, Peer: int32(b.realRank(l.peer)), Signal: int32(b.signal(l, role))}
+}
+
+// together adds the steps of messages that do not depend on each other. A GPU takes all their waits, then
+// all their data and then all their signals, since it pays for each change from one of these to the next.
+func (b *builder) together(add func()) {
+	first := len(b.steps)
+	if add(); b.OnGPU {
+		order := [...]int{Wait: 0, Flush: 1, Combine: 1, Put: 1, Raise: 2}
+		slices.SortStableFunc(b.steps[first:], func(x, y Step) int { return order[x.Action] - order[y.Action] })
+	}
 }
 
 // after is the rank a distance after this one, which may be negative.
@@ -31,10 +68,10 @@ func wrap(rank, ranks int) int { return (rank%ranks + ranks) % ranks }
 
 func (b *builder) own(offset int) Place { return Place{b.Rank, offset} }
 
-func (b *builder) wait(l link, role int) { b.steps = append(b.steps, l.step(Wait, role)) }
+func (b *builder) wait(l link, role int) { b.steps = append(b.steps, b.step(Wait, l, role)) }
 
 func (b *builder) raise(l link, role int) {
-	step := l.step(Raise, role)
+	step := b.step(Raise, l, role)
 	step.Strong = b.Strong
 	b.steps = append(b.steps, step)
 }
@@ -42,7 +79,7 @@ func (b *builder) raise(l link, role int) {
 // put sends data and then raises a signal that says it has arrived.
 func (b *builder) put(l link, role, to int, from Span) {
 	if from.Bytes > 0 {
-		step := l.step(Put, role)
+		step := b.step(Put, l, role)
 		if step.To, step.From, step.Bytes = to, from.Offset, from.Bytes; b.Strong {
 			step.Signal = NoSignal
 		}
@@ -79,8 +116,10 @@ func (b *builder) combine(targets, sources []Place, bytes int, final bool) {
 		}
 	}
 	b.steps = append(b.steps, Step{Action: Combine, Signal: NoSignal, Final: final && len(sources) > 1, Bytes: bytes,
-		First: int32(len(b.Places)), Sources: uint16(len(sources)), Targets: uint16(len(targets))})
-	b.Places = append(append(b.Places, sources...), targets...)
+		First: int32(len(b.places)), Sources: uint16(len(sources)), Targets: uint16(len(targets))})
+	for _, place := range slices.Concat(sources, targets) {
+		b.places = append(b.places, Place{b.realRank(place.Rank), place.Offset})
+	}
 }
 
 func (b *builder) copy(to, from, bytes int) {

@@ -16,7 +16,7 @@ type descriptor struct {
 	countsRemoteOnly bool                    // the algorithm bandwidth leaves out the rank's own block
 
 	implementations []implementation
-	choose          func(Spec) Algorithm
+	betweenHosts    []Algorithm // those that TwoLevel may run on its rails
 }
 
 // shape is how a rank's output relates to the inputs.

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/ginbench/ginbench/internal/collectives/reduce"
@@ -8,8 +9,11 @@ import (
 
 func TestEveryDescriptorIsComplete(t *testing.T) {
 	for _, d := range collectives() {
-		if d.summary == "" || len(d.examples) == 0 || d.shape == 0 || d.busFactor == nil || len(d.implementations) == 0 || d.choose == nil {
-			t.Errorf("%s lacks a summary, examples, a shape, a bus factor, algorithms or a choice among them", d.kind)
+		if d.summary == "" || len(d.examples) == 0 || d.shape == 0 || d.busFactor == nil || len(d.implementations) == 0 {
+			t.Errorf("%s lacks a summary, examples, a shape, a bus factor or algorithms", d.kind)
+		}
+		if slices.Contains(d.kind.Algorithms(), TwoLevel) != (d.betweenHosts != nil) {
+			t.Errorf("%s needs both a two-level algorithm and flat ones for it, or neither", d.kind)
 		}
 	}
 	if len(descriptors) != len(Kinds) {

@@ -14,32 +14,21 @@ type message struct {
 	remote int // the offset at the other end
 }
 
-// Up to these sizes a second copy costs less than a rendezvous.
-const (
-	stagedIfMapped  = 1 << 10
-	stagedOtherwise = 64 << 10
-)
-
-func (b *builder) short(bytes int) bool {
-	if b.Mapped {
-		return bytes <= min(stagedIfMapped, b.scratch.slotBytes)
-	}
-	return bytes <= min(stagedOtherwise, b.scratch.slotBytes)
-}
+func (b *builder) short(bytes int) bool { return bytes <= min(b.eagerBytes(), b.scratch.slotBytes) }
 
 func (b *builder) stage(l link, from Span) {
 	b.wait(l, freed)
-	role := firstSlot + b.sent[l.port]%2
-	b.sent[l.port]++
-	b.put(l, role, b.scratch.slotOffset(l.port*signalsPerPort+role, from.Bytes), from)
+	role := firstSlot + b.sent[b.realPort(l)]%2
+	b.sent[b.realPort(l)]++
+	b.put(l, role, b.scratch.slotOffset(b.signal(l, role), from.Bytes), from)
 }
 
 // awaitStaged returns where the message is. Raising freed gives that slot back.
 func (b *builder) awaitStaged(l link, bytes int) int {
-	role := firstSlot + b.staged[l.port]%2
-	b.staged[l.port]++
+	role := firstSlot + b.staged[b.realPort(l)]%2
+	b.staged[b.realPort(l)]++
 	b.wait(l, role)
-	return b.scratch.slotOffset(l.port*signalsPerPort+role, bytes)
+	return b.scratch.slotOffset(b.signal(l, role), bytes)
 }
 
 func (b *builder) unstage(l link, to Span) {
@@ -56,24 +45,28 @@ func (b *builder) move(sends, receives []message, meanwhile func()) {
 			b.raise(m.link, ready)
 		}
 	}
-	for _, m := range sends {
-		if b.short(m.Bytes) {
-			b.stage(m.link, m.Span)
-		} else {
-			b.wait(m.link, ready)
-			b.put(m.link, delivered, m.remote, m.Span)
+	b.together(func() {
+		for _, m := range sends {
+			if b.short(m.Bytes) {
+				b.stage(m.link, m.Span)
+			} else {
+				b.wait(m.link, ready)
+				b.put(m.link, delivered, m.remote, m.Span)
+			}
 		}
-	}
+	})
 	if meanwhile != nil {
 		meanwhile()
 	}
-	for _, m := range receives {
-		if b.short(m.Bytes) {
-			b.unstage(m.link, m.Span)
-		} else {
-			b.wait(m.link, delivered)
+	b.together(func() {
+		for _, m := range receives {
+			if b.short(m.Bytes) {
+				b.unstage(m.link, m.Span)
+			} else {
+				b.wait(m.link, delivered)
+			}
 		}
-	}
+	})
 }
 
 // offer opens our buffers to the ranks that we would send to, runs work once those that we would
@@ -130,11 +123,13 @@ func (b *builder) stream(sends, receives []message, take func(at int)) {
 		}
 	}
 	for at, slot := 0, b.scratch.slotBytes; at < longest+slot; at += slot {
-		for _, m := range sends {
-			if piece, exists := b.piece(m, at); exists {
-				b.stage(m.link, piece)
+		b.together(func() {
+			for _, m := range sends {
+				if piece, exists := b.piece(m, at); exists {
+					b.stage(m.link, piece)
+				}
 			}
-		}
+		})
 		if len(receives) > 0 {
 			take(at - slot)
 		}
@@ -144,11 +139,13 @@ func (b *builder) stream(sends, receives []message, take func(at int)) {
 // swap is move for destinations that are also sources.
 func (b *builder) swap(sends, receives []message) {
 	b.stream(sends, receives, func(at int) {
-		for _, m := range receives {
-			if piece, exists := b.piece(m, at); exists {
-				b.unstage(m.link, piece)
+		b.together(func() {
+			for _, m := range receives {
+				if piece, exists := b.piece(m, at); exists {
+					b.unstage(m.link, piece)
+				}
 			}
-		}
+		})
 	})
 }
 

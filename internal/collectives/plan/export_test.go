@@ -5,3 +5,14 @@ const (
 	Freed          = freed
 	Ready          = ready
 )
+
+// BetweenHosts lists the flat algorithms that TwoLevel may run.
+func BetweenHosts(k Kind) []Algorithm { return k.descriptor().betweenHosts }
+
+// Miniature scales the tuning down, so that a few KiB take the paths of a long array.
+func Miniature(s Spec) Spec {
+	t := *s.tuning()
+	t.eagerIfMapped, t.eagerOtherwise, t.largestSlot, t.largestWork, t.pipeline, t.railShare = 64, 128, 256, 1024, 512, 8
+	s.testTuning = &t
+	return s
+}

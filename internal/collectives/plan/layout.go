@@ -24,9 +24,7 @@ func roundUp(bytes, unit int) int { return (bytes + unit - 1) / unit * unit }
 // Lay puts the scratch at the start of the window, and after it the buffers, each skew bytes past
 // the start of a page. It chooses the algorithm if the spec leaves that open.
 func (s Spec) Lay(skew int) Layout {
-	if s.Algorithm == "" {
-		s.Algorithm = s.Kind.descriptor().choose(s)
-	}
+	s = s.choose()
 	return s.layAfter(newScratch(s).bytes(), skew)
 }
 

@@ -196,7 +196,7 @@ func (m *model) advance(r *modelRank) (moved bool, err error) {
 
 func (m *model) combine(r *modelRank, s *plan.Step) error {
 	sources, targets := r.Operands(s)
-	if !m.Mapped && slices.ContainsFunc(slices.Concat(sources, targets), func(p plan.Place) bool { return p.Rank != r.Rank }) {
+	if slices.ContainsFunc(slices.Concat(sources, targets), func(p plan.Place) bool { return p.Rank != r.Rank && !m.Maps(p.Rank, r.Rank) }) {
 		return fmt.Errorf("rank %d touches memory that is not mapped", r.Rank)
 	}
 	for at := 0; at < s.Bytes; at += 8 {

@@ -20,8 +20,8 @@ const (
 	// Flush returns once all that has been posted is locally complete.
 	Flush
 	// Combine reduces its sources, in order, into every one of its targets. With one source it is a
-	// copy. A target is either one of the sources or overlaps none. Only a plan for mapped ranks names
-	// memory of a peer.
+	// copy. A target is either one of the sources or overlaps none. It names memory of a peer only
+	// if Spec.Maps says so.
 	Combine
 )
 
@@ -62,6 +62,12 @@ type Plan struct {
 // Signals is one more than the highest signal that a step could name.
 func (l Layout) Signals() int { return newScratch(l.Spec).ports * signalsPerPort }
 
+// AnnouncesData reports whether a signal says that data has come, rather than that some may be sent.
+func AnnouncesData(signal int32) bool {
+	role := signal % signalsPerPort
+	return role != freed && role != ready
+}
+
 // SignalOffset is where in the window a signal is kept.
 func (p *Plan) SignalOffset(signal int32) int { return p.scratch.signalOffset(int(signal)) }
 
@@ -79,6 +85,7 @@ func (l Layout) Plan(rank int) *Plan {
 		l.implementation().build(b)
 		b.Calls[call] = b.steps
 	}
+	b.Places = b.places
 	b.dropImpliedCredits()
 	b.count()
 	for call, steps := range b.Calls {

@@ -47,7 +47,7 @@ func TestPlansHoldUnderUnfairSchedules(t *testing.T) {
 		for spec := range everyAlgorithm(ranks) {
 			for _, variant := range random.Perm(8)[:quickly(2, 8)] {
 				spec.InPlace, spec.Mapped, spec.Strong = variant&1 != 0, variant&2 != 0, variant&4 != 0
-				spec.Root, spec.FlushEvery = random.IntN(ranks), 2*random.IntN(3)
+				spec.Root, spec.FlushEvery, spec.OnGPU = random.IntN(ranks), 2*random.IntN(3), random.IntN(3) == 0
 				spec = sized(spec, random.IntN(24<<10)>>random.IntN(12))
 				if err := newModel(spec.Lay(8*random.IntN(3)), 5).run(1 + random.Uint64N(1000)); err != nil {
 					t.Fatalf("%+v: %v", spec, err)

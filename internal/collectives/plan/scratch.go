@@ -17,39 +17,43 @@ const (
 	inlineOffset = 16
 	inlineBytes  = signalSpacing - inlineOffset
 
-	slotBudget    = 4 << 20 // for all ports, unless that would make slots smaller than the smallest
 	smallestSlot  = 1 << 10
-	largestSlot   = 256 << 10
-	largestWork   = 2 << 20
 	sliceMultiple = 16
 )
 
 // scratch is the start of the window: the ports, and then a work area for ranks that pass data on.
-type scratch struct{ ports, slotBytes, workBytes int }
+// The ports after the slotted ones carry only signals.
+type scratch struct{ ports, slottedPorts, slotBytes, workBytes int }
 
-func newScratch(s Spec) scratch {
-	r, whole := s.implementation(), roundUp(s.ArrayBytes(), signalSpacing)
-	c := scratch{ports: r.ports(s.Ranks)}
-	share := slotBudget / 2 / max(c.ports, 1) / signalSpacing * signalSpacing
-	largest := largestSlot
+func newScratch(s Spec) (c scratch) {
+	r, t, whole := s.implementation(), s.tuning(), roundUp(s.ArrayBytes(), signalSpacing)
+	if s.Algorithm == TwoLevel {
+		h := s.Hosts
+		c.slottedPorts = s.onOneRail(h).implementation().ports(len(h.members)) * h.pairings()
+		c.ports = c.slottedPorts + h.most - 1
+	} else {
+		c.ports = r.ports(s.Ranks)
+		c.slottedPorts = c.ports
+	}
+	share := t.slotBudget / 2 / max(c.slottedPorts, 1) / signalSpacing * signalSpacing
+	largest := t.largestSlot
 	if r.needs&largeSlots != 0 {
 		largest *= 4
 	}
 	c.slotBytes = max(min(whole, max(share, smallestSlot), largest), signalSpacing)
 	if r.needs&workArea != 0 {
-		c.workBytes = max(min(roundUp(s.BlockBytes(), signalSpacing)*s.blocks(), largestWork), signalSpacing*s.Ranks)
+		c.workBytes = max(min(roundUp(s.BlockBytes(), signalSpacing)*s.blocks(), t.largestWork), signalSpacing*s.Ranks)
 	}
 	return c
 }
 
-func (c scratch) portBytes() int { return signalsPerPort*signalSpacing + 2*c.slotBytes }
-func (c scratch) work() int      { return c.ports * c.portBytes() }
-func (c scratch) bytes() int     { return c.work() + c.workBytes }
+func (c scratch) work() int  { return c.signalOffset(c.ports * signalsPerPort) }
+func (c scratch) bytes() int { return c.work() + c.workBytes }
 
 // signalOffset puts each slot behind its signal, and the other signals after both.
 func (c scratch) signalOffset(signal int) int {
-	port, role := signal/signalsPerPort, signal%signalsPerPort
-	return port*c.portBytes() + role*signalSpacing + min(role, freed)*c.slotBytes
+	slotsBefore := 2*(signal/signalsPerPort) + min(signal%signalsPerPort, freed)
+	return signal*signalSpacing + min(slotsBefore, 2*c.slottedPorts)*c.slotBytes
 }
 
 func (c scratch) slotOffset(signal, bytes int) int {

@@ -1,5 +1,7 @@
 package plan
 
+import "slices"
+
 // In the one-shot algorithms a rank deals with all its peers at once, and a two-shot is two of those.
 
 // toEach returns the messages that make gives for the peers, on a port for each distance from the
@@ -158,6 +160,41 @@ func (b *builder) distribute(part func(rank int) Span) {
 
 func (b *builder) scatterOneShot()   { b.distribute(b.block) }
 func (b *builder) broadcastOneShot() { b.distribute(func(int) Span { return b.array() }) }
+
+// broadcastTwoShot has each other rank take a part from the root and hand it out, so that the array leaves
+// the root only once.
+func (b *builder) broadcastTwoShot() {
+	part := func(rank int) Span {
+		if rank == b.Root {
+			return Span{}
+		}
+		number := wrap(rank-b.Root, b.Ranks)
+		return chunks(b.array(), number-1, number, b.Ranks-1)
+	}
+	own, isRoot := part(b.Rank), b.Rank == b.Root
+	keep := func() {
+		if isRoot {
+			b.copy(b.out, b.in, b.ArrayBytes())
+		}
+	}
+	if b.Mapped {
+		sends := b.toEach(1, 0, func(peer int) (Span, int, bool) { return Span{}, 0, peer != b.Root })
+		receives := b.toEach(-1, 0, func(int) (Span, int, bool) { return Span{}, 0, !isRoot })
+		b.offer(sends, receives, func() {
+			targets := slices.DeleteFunc(b.ownFirst(b.out+own.Offset), func(p Place) bool { return p.Rank == b.Root })
+			b.combine(targets, []Place{{b.Root, b.in + own.Offset}}, own.Bytes, false)
+			keep()
+		})
+		return
+	}
+	mine := own.from(b.out)
+	b.move(b.toEach(1, 0, func(peer int) (Span, int, bool) { return part(peer).from(b.in), b.out + part(peer).Offset, isRoot }),
+		b.toEach(-1, 0, func(peer int) (Span, int, bool) { return mine, 0, peer == b.Root }), keep)
+	if !isRoot {
+		b.move(b.toEach(1, b.Ranks-1, func(peer int) (Span, int, bool) { return mine, mine.Offset, peer != b.Root }),
+			b.toEach(-1, b.Ranks-1, func(peer int) (Span, int, bool) { return part(peer).from(b.out), 0, peer != b.Root }), nil)
+	}
+}
 
 func (b *builder) barrierOneShot() {
 	for distance := 1; distance < b.Ranks; distance++ {

@@ -19,13 +19,20 @@ type Spec struct {
 	Root    int
 	InPlace bool
 
-	Algorithm Algorithm // empty for the one that suits the size and the ranks
+	Algorithm    Algorithm // empty for the cheapest in the cost model
+	BetweenHosts Algorithm // likewise, the one that TwoLevel runs on each rail
 	// Mapped says that every rank can load and store in every other's window.
 	Mapped bool
+	// Hosts, if not nil, says which can. On sets both.
+	Hosts *Hosts
+	OnGPU bool // a kernel executes the plan
 	// Strong has a strong signal follow each put, where otherwise a weak one rides on it.
 	Strong bool
 	// FlushEvery, if not 0, is how many queue entries may be posted without checking credits.
 	FlushEvery int
+
+	railsAtOnce int // of the two-level collective that this is a rail of
+	testTuning  *tuning
 }
 
 // LargestArray keeps sums of offsets from overflowing.

@@ -49,15 +49,12 @@ func messages(edges []edge, describe func(edge) (memory Span, remote int)) (all 
 	return all
 }
 
-// pipelineBytes is how much a rank receives before it passes that on.
-const pipelineBytes = 1 << 20
-
 // sendDown copies what the root has at source into every output.
 func (b *builder) sendDown(f treeNode, source int) {
 	if f.parent != nil {
 		source = b.out
 	}
-	pieces(b.ArrayBytes(), pipelineBytes, func(at, bytes int) {
+	pieces(b.ArrayBytes(), b.tuning().pipeline, func(at, bytes int) {
 		b.move(nil, messages(f.parent, func(edge) (Span, int) { return Span{b.out + at, bytes}, 0 }), nil)
 		b.move(messages(f.children, func(edge) (Span, int) { return Span{source + at, bytes}, b.out + at }), nil, nil)
 		b.copy(b.out+at, source+at, bytes)

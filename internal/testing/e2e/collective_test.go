@@ -58,8 +58,24 @@ func TestCollectivesOnTheLibraries(t *testing.T) {
 
 func TestACollectiveOverSharedMemoryAndTCP(t *testing.T) {
 	p := start(t, cluster(t)+"/run srun -N2 -n4 --overcommit --mpi=pmix ginbench all_reduce -e 1M -f 300 --algo all -n 3 -w 0 --format json")
-	if rows := p.hasCheckedRows(18); rows[0].Transport != "shm+tcp" {
+	if rows := p.hasCheckedRows(21); rows[0].Transport != "shm+tcp" {
 		p.fatalf("want shm+tcp")
+	}
+}
+
+// Five ranks dealt round-robin make hosts of three and two.
+func TestCollectivesTakeTwoLevelsOnTwoHosts(t *testing.T) {
+	const sweep = " -b 200 -e 2M -f 10000 --placement both"
+	for command, rows := range map[string]int{
+		"all_reduce -o avg" + sweep: 4, "all_gather" + sweep: 4, "reduce_scatter" + sweep: 4,
+		"broadcast -r 3" + sweep: 4, "reduce -r 4" + sweep: 4, "barrier": 1,
+	} {
+		p := start(t, cluster(t)+"/run srun -N2 -n5 -m cyclic --overcommit --mpi=pmix ginbench "+command+" -n 2 -w 0 --format json")
+		for _, row := range p.hasCheckedRows(rows) {
+			if ranks := p.record().Ranks; row.Algorithm != "two_level" || !row.Options.AutoAlgorithm || ranks[0].Host == ranks[1].Host {
+				p.fatalf("want two_level to be chosen, on ranks that alternate between the hosts")
+			}
+		}
 	}
 }
 
