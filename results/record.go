@@ -41,7 +41,18 @@ type Record struct {
 	Memory []MemoryDomain `json:"memory,omitempty"`
 	// Suspects come from ginbench pairs.
 	Suspects []Suspect `json:"suspects,omitempty"`
-	Results  []Row     `json:"results"`
+	// SlowestGroup is set for a collective that ran in several groups.
+	SlowestGroup *SlowestGroup `json:"slowest_group,omitempty"`
+	Results      []Row         `json:"results"`
+}
+
+// SlowestGroup is the group whose calls took longest.
+type SlowestGroup struct {
+	Group int      `json:"group"`
+	Ranks []int    `json:"ranks"`
+	Hosts []string `json:"hosts"`
+	// Ratio is its mean time over the median of the other groups', as a geometric mean over the rows.
+	Ratio float64 `json:"ratio"`
 }
 
 // Source says where a record was read from.
@@ -76,6 +87,7 @@ type Rank struct {
 	Kernel      string `json:"kernel,omitempty"`
 	Clock       Clock  `json:"clock,omitzero"`
 	GPU         *GPU   `json:"gpu,omitempty"`
+	Group       *int   `json:"group,omitempty"` // its colour, in a job that is split
 }
 
 // GPU describes a device. All but its name, ordinal, UUID, address and CUDA version come from NVML, if that answers.
@@ -148,6 +160,10 @@ type Row struct {
 	InPlace   bool   `json:"in_place,omitempty"`
 	Algorithm string `json:"algorithm,omitempty"`
 
+	// Group is the colour of the ranks that the row is of, in a job that Options.Split has divided. Root and the
+	// lists by rank then count within the group, and Straggler.Rank within the job.
+	Group *int `json:"group,omitempty"`
+
 	// These describe a row of pairs. Its times are of a signal, and BytesPerS is of puts of
 	// Options.StreamBytes. A pair that failed has an Error, and no figures.
 	Pair    *[2]int `json:"pair,omitempty"`
@@ -219,6 +235,9 @@ type Options struct {
 	Unalign  int  `json:"unalign,omitempty"`  // elements by which the buffers are shifted
 	Blocking int  `json:"blocking,omitempty"` // as -z has it
 	Calls    int  `json:"calls,omitempty"`    // of a collective in an iteration; the times are of one
+
+	// Split is the expression that gave each process its colour, such as "MOD 8".
+	Split string `json:"split,omitempty"`
 
 	// AutoAlgorithm says that the row's algorithm was chosen by size and rank count, and not asked for.
 	AutoAlgorithm bool `json:"auto_algorithm,omitempty"`

@@ -36,7 +36,12 @@ func Open(job *launch.Job, options Options) (*Domain, error) {
 	if err != nil {
 		return nil, err
 	}
-	return (*Domain)(fabric.NewHandle(job, domain)), nil
+	handle := fabric.NewHandle(job, domain)
+	handle.SetOpener(func(group fabric.Job, name string) (fabric.Domain, error) {
+		options.Name = name
+		return open(group, options)
+	})
+	return (*Domain)(handle), nil
 }
 
 // kind is a transport that can be asked for by name.

@@ -58,6 +58,9 @@ type Site struct {
 	CPUs    []int // one for each of the plan's threads; none to leave threads unpinned
 	Yield   bool
 	Backend Backend // or nil
+	// World, if not nil, connects all ranks of a split job, and Domain only those of a fabric.Group. The groups
+	// have the same rounds, at the same time, and each has its own rows. The plan must have one context.
+	World *transport.Domain
 }
 
 // Backend is what benchmarks keep beside the harness's communicator, for as long as that is open.
@@ -106,6 +109,7 @@ type runner struct {
 	Site
 	observer         Observer
 	comm             *gin.Comm
+	world            *world // nil unless the job is split
 	broadcaster      *broadcaster
 	pool             *workerPool
 	rounds           uint64
@@ -140,7 +144,10 @@ func Run(site Site, plan Plan, observer Observer) error {
 			return err
 		}
 	}
-	return r.comm.Close()
+	if err := r.comm.Close(); err != nil {
+		return err
+	}
+	return r.world.close()
 }
 
 func (r *runner) setUp() (err error) {
@@ -164,7 +171,7 @@ func (r *runner) setUp() (err error) {
 	window, err := r.comm.Allocate(r.WindowBytes())
 	if err == nil {
 		r.warnOfArena(asked)
-		r.broadcaster, err = newBroadcaster(r.comm)
+		err = r.connectAllRanks()
 	}
 	if err == nil && r.Backend != nil {
 		err = r.Backend.Attach(r.comm, window)
@@ -178,9 +185,24 @@ func (r *runner) setUp() (err error) {
 			Offset: i * needs.WindowBytes, Bytes: needs.WindowBytes}
 		lanes[i].Replayer = (*fabric.Handle)(r.Domain).Replayer(i)
 	}
-	r.pool, err = newWorkerPool(r.Site, lanes)
+	r.pool, err = newWorkerPool(r.Site, r.world, lanes)
 	return err
 }
+
+func (r *runner) connectAllRanks() (err error) {
+	all := r.comm
+	if group, split := (*fabric.Handle)(r.Domain).Job().(*fabric.Group); split && r.World != nil {
+		if r.world, err = openWorld(r.World, group, r.Yield); err != nil {
+			return err
+		}
+		all = r.world.comm
+	}
+	r.broadcaster, err = newBroadcaster(all)
+	return err
+}
+
+// allRanks is the job, or the whole one if that is split.
+func (r *runner) allRanks() fabric.Job { return (*fabric.Handle)(cmp.Or(r.World, r.Domain)).Job() }
 
 // broadcastPages holds the broadcaster's window and a guard on each side.
 const broadcastPages = 3
@@ -190,7 +212,7 @@ func (r *runner) roomAskedBy(config gin.Config) int {
 	if config.ArenaShare == 0 {
 		return config.ArenaBytes
 	}
-	job, neighbours := (*fabric.Handle)(r.Domain).Job(), 0
+	job, neighbours := r.allRanks(), 0
 	for rank := range job.Size() {
 		if job.Host(rank) == job.Host(job.Rank()) {
 			neighbours++
@@ -239,7 +261,7 @@ func (r *runner) measure(all []*series) error {
 	r.observer.Begin(all[0].Row)
 	for turn := 0; ; {
 		var next roundSpec
-		if r.comm.Rank() == 0 {
+		if r.allRanks().Rank() == 0 {
 			next = nextRound(all, turn)
 			r.observer.Progress((float64(r.step) + shareDone(all)) / float64(r.steps))
 		}

@@ -39,11 +39,13 @@ type rankSummary struct {
 	Samples, Batch int64
 	Times          results.Times
 	Histogram      []results.Bin
+	Subject        *groupSubject `json:",omitempty"`
 }
 
 func (r *runner) newSeries(benchmark kernel.Benchmark, size int) *series {
 	s := &series{Description: benchmark.Describe(size, r.comm)}
 	s.Clock = cmp.Or(s.Clock, &r.Clock)
+	s.StopsClock = s.StopsClock || r.world != nil // the slowest group paces the rounds
 	s.pace = pace{wanted: r.Iterations, wantedWarmup: r.Warmup, clockNs: s.Clock.CostNs, hidesClock: s.HidesClock,
 		unbatched: s.Unbatched, oversubscribed: r.Yield, capacity: cmp.Or(s.MostSamples, r.pool.capacity)}
 	if s.Replays && r.pool.workers[0].Replayer != nil {
@@ -123,13 +125,19 @@ func (r *runner) report(all []*series) error {
 	for i, s := range all {
 		own[i] = s.finish(r.Histogram)
 		own[i].SharesCPU = r.Yield && len(r.CPUs) > 0
+		if path := r.Domain.Describe(); s.Row.Transport == "" {
+			s.Row.Transport, s.Row.Provider = path.Name, path.Provider
+		}
+		if r.world != nil && r.comm.Rank() == 0 {
+			own[i].Subject = &groupSubject{s.Row, s.Collective}
+		}
 	}
 	encoded, err := json.Marshal(own)
 	if err != nil {
 		return err
 	}
-	parts, err := fabric.CollectWhile((*fabric.Handle)(r.Domain).Job(), encoded, r.keepMoving)
-	if err != nil || r.comm.Rank() != 0 {
+	parts, err := fabric.CollectWhile(r.allRanks(), encoded, r.keepMoving)
+	if err != nil || r.allRanks().Rank() != 0 {
 		return err
 	}
 	byRank := make([][]rankSummary, len(all))
@@ -142,12 +150,12 @@ func (r *runner) report(all []*series) error {
 			byRank[i] = append(byRank[i], theirs[i])
 		}
 	}
-	rows := make([]results.Row, len(all))
-	path := r.Domain.Describe()
+	var rows []results.Row
 	for i, s := range all {
-		rows[i] = s.row(byRank[i])
-		if rows[i].Transport == "" {
-			rows[i].Transport, rows[i].Provider = path.Name, path.Provider
+		if r.world != nil {
+			rows = append(rows, r.world.rows(s, byRank[i])...)
+		} else {
+			rows = append(rows, s.row(byRank[i]))
 		}
 		r.warnOfCaveats(s, byRank[i])
 	}
@@ -159,6 +167,9 @@ func (r *runner) report(all []*series) error {
 func (r *runner) keepMoving() (busy bool) {
 	for _, w := range r.pool.workers {
 		_ = w.Context.Flush()
+	}
+	if r.world != nil {
+		_ = r.world.comm.Context(0).Flush()
 	}
 	return false
 }

@@ -14,6 +14,7 @@ import (
 // workerPool is one rank's measuring threads. The first is the caller's own.
 type workerPool struct {
 	site     Site
+	world    *world
 	workers  []*worker
 	capacity int // of each worker's laps
 	arrivals atomic.Uint64
@@ -36,8 +37,8 @@ type task struct {
 	round  kernel.Round
 }
 
-func newWorkerPool(site Site, lanes []kernel.Lane) (*workerPool, error) {
-	c := &workerPool{site: site, capacity: max(1<<10, 1<<15/len(lanes))}
+func newWorkerPool(site Site, world *world, lanes []kernel.Lane) (*workerPool, error) {
+	c := &workerPool{site: site, world: world, capacity: max(1<<10, 1<<15/len(lanes))}
 	var err error
 	for i, lane := range lanes {
 		w := &worker{Lane: lane, laps: kernel.NewLaps(c.capacity), tasks: make(chan task), outcomes: make(chan error, 1)}
@@ -106,12 +107,18 @@ func (c *workerPool) runRound(w *worker, t task) error {
 		return err
 	}
 	w.wall, w.onCPU = time.Since(wall), sys.ThreadTime()-onCPU
-	return t.kernel.Verify(t.round)
+	if err := t.kernel.Verify(t.round); err != nil {
+		return err
+	}
+	return c.world.barrier(w.Context) // nothing keeps a group's transport moving while the next round is announced
 }
 
 // barrier waits for every thread of every rank, so that none prepares or checks while another is timed.
 func (c *workerPool) barrier(w *worker) error {
 	if err := w.Context.Barrier(); err != nil {
+		return err
+	}
+	if err := c.world.barrier(w.Context); err != nil {
 		return err
 	}
 	w.barriers++

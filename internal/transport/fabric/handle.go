@@ -14,8 +14,9 @@ type Handle struct {
 	domain Domain
 	lastID WindowID
 	inUse  [MaxWindows]bool
-	// A pointer, since transport.Domain is this struct and must stay comparable.
+	// Pointers, since transport.Domain is this struct and must stay comparable.
 	replayers *[]Replayer
+	open      *func(Job, string) (Domain, error)
 }
 
 // NewHandle pairs a domain with the job that it connects.

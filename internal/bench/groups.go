@@ -1,0 +1,119 @@
+package bench
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/bench/kernel"
+	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
+	"github.com/ginbench/ginbench/results"
+	"github.com/ginbench/ginbench/transport"
+)
+
+// world keeps the groups of a split job in step, so that they are timed at the same time. It has a
+// communicator of all ranks, over which rank 0 also announces the rounds.
+type world struct {
+	group    *fabric.Group
+	comm     *gin.Comm
+	signals  *gin.Window
+	barriers uint64
+	yield    bool
+}
+
+const (
+	barrierSignalSpacing = 128
+	mostBarrierSteps     = 32
+)
+
+func openWorld(domain *transport.Domain, group *fabric.Group, yield bool) (w *world, err error) {
+	w = &world{group: group, yield: yield}
+	if err := group.Rejoin(); err != nil {
+		return nil, err
+	}
+	if w.comm, err = gin.Open(domain, gin.Config{Contexts: 1, QueueDepth: 64, Yield: yield}); err != nil {
+		return nil, err
+	}
+	w.signals, err = w.comm.Allocate(mostBarrierSteps * barrierSignalSpacing)
+	return w, err
+}
+
+// barrier waits for all ranks, if the job is split. Unlike gin's, it keeps the group's transport moving as well: a
+// peer may need that to finish a flush.
+func (w *world) barrier(group *gin.Context) error {
+	if w == nil {
+		return nil
+	}
+	context, size := w.comm.Context(0), w.comm.Size()
+	w.barriers++
+	for step := 0; 1<<step < size; step++ {
+		signal := w.signals.At(step * barrierSignalSpacing)
+		if err := context.Signal(&gin.Op{Peer: (w.comm.Rank() + 1<<step) % size, Signal: gin.Inc(signal)}); err != nil {
+			return err
+		}
+		if err := w.await(signal, group); err != nil {
+			return err
+		}
+	}
+	return context.Flush()
+}
+
+func (w *world) await(signal gin.Address, group *gin.Context) error {
+	// Longer than the timeout, so that a group that is stuck can say where.
+	limit, began := 2*w.group.Timeout(), time.Now()
+	for {
+		if count, err := w.comm.Context(0).ReadSignal(signal); err != nil || count >= w.barriers {
+			return err
+		}
+		if err := group.Flush(); err != nil {
+			return err
+		}
+		if err := w.group.Err(); err != nil {
+			return err
+		}
+		if limit > 0 && time.Since(began) > limit {
+			return fmt.Errorf("group %d has waited %v for the other groups", w.group.Colour(), limit)
+		}
+		if w.yield {
+			sys.Yield()
+		} else {
+			sys.Pause()
+		}
+	}
+}
+
+func (w *world) close() error {
+	if w == nil {
+		return nil
+	}
+	if err := w.group.Rejoin(); err != nil {
+		return err
+	}
+	return w.comm.Close()
+}
+
+// groupSubject is what a group's first rank tells rank 0 of a row. It depends on the group's size and hosts.
+type groupSubject struct {
+	Row        results.Row
+	Collective *kernel.Collective
+}
+
+// rows gives a row for each group, from the summaries of all ranks.
+func (w *world) rows(s *series, summaries []rankSummary) (rows []results.Row) {
+	for _, colour := range w.group.Colours() {
+		members := w.group.Members(colour)
+		var theirs []rankSummary
+		for _, rank := range members {
+			theirs = append(theirs, summaries[rank])
+		}
+		ofGroup := *s
+		ofGroup.Row, ofGroup.Collective = theirs[0].Subject.Row, theirs[0].Subject.Collective
+		row := ofGroup.row(theirs)
+		if row.Group = &colour; row.Straggler != nil {
+			row.Straggler.Rank = members[row.Straggler.Rank]
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}

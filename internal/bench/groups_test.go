@@ -1,0 +1,82 @@
+package bench
+
+import (
+	"fmt"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/bench/collective"
+	"github.com/ginbench/ginbench/internal/bench/kernel"
+	"github.com/ginbench/ginbench/internal/collectives/plan"
+	"github.com/ginbench/ginbench/internal/testing/transporttest"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
+	"github.com/ginbench/ginbench/transport"
+)
+
+// lockstep counts the ranks that have prepared and run a round, and fails on one that is out of step.
+type lockstep struct {
+	collective.Benchmark
+	ranks         uint64
+	prepared, ran *atomic.Uint64
+}
+
+type lockstepKernel struct {
+	kernel.Kernel
+	lockstep
+}
+
+func (l lockstep) Kernel(lane kernel.Lane, size int) kernel.Kernel {
+	return lockstepKernel{l.Benchmark.Kernel(lane, size), l}
+}
+
+func (k lockstepKernel) Prepare(round kernel.Round) error {
+	defer k.prepared.Add(1)
+	return k.Kernel.Prepare(round)
+}
+
+func (k lockstepKernel) Run(round kernel.Round, laps *kernel.Laps) error {
+	defer k.ran.Add(1)
+	if prepared := k.prepared.Load(); prepared != round.Number*k.ranks {
+		return fmt.Errorf("round %d is timed after %d preparations", round.Number, prepared)
+	}
+	return k.Kernel.Run(round, laps)
+}
+
+func (k lockstepKernel) Verify(round kernel.Round) error {
+	if ran := k.ran.Load(); ran != round.Number*k.ranks {
+		return fmt.Errorf("round %d is checked after %d runs", round.Number, ran)
+	}
+	return k.Kernel.Verify(round)
+}
+
+func TestGroupsAreTimedTogetherAndHaveTheirOwnRows(t *testing.T) {
+	var observer collector
+	var prepared, ran atomic.Uint64
+	whole, parts := &transporttest.Fake{Seed: 1}, [3]*transporttest.Fake{{Seed: 2}, {Seed: 3}, {Seed: 4}}
+	err := transporttest.RunRanks(6, time.Minute, func(job *transporttest.Job) error {
+		all, err := whole.Open(job)
+		if err != nil {
+			return err
+		}
+		group := fabric.Split(job, func(rank int) int { return []int{2, 0, 2, 1, 0, 2}[rank] })
+		own, err := parts[group.Colour()].Open(group)
+		if err != nil {
+			return err
+		}
+		config := gin.Config{Contexts: 1, QueueDepth: 64}
+		b := collective.Benchmark{Engine: collective.Host{Config: config}, Spec: plan.Spec{Kind: plan.AllGather, Ranks: group.Size()},
+			Timing: collective.Timing{Calls: 1}, Checks: 1}
+		site := Site{Job: job, Clock: clock, Yield: true, World: (*transport.Domain)(fabric.NewHandle(job, all)),
+			Domain: (*transport.Domain)(fabric.NewHandle(group, own))}
+		return Run(site, Plan{Benchmarks: []kernel.Benchmark{lockstep{b, 6, &prepared, &ran}}, Sizes: []int{112}, Iterations: 5, Config: config}, &observer)
+	})
+	var got string
+	for _, row := range observer.rows {
+		got += fmt.Sprintf("group %d: %d ranks, %d bytes, %d calls; ", *row.Group, len(row.RankMeanUS), row.Bytes, row.Iters)
+	}
+	if want := "group 0: 2 ranks, 96 bytes, 5 calls; group 1: 1 ranks, 112 bytes, 5 calls; group 2: 3 ranks, 96 bytes, 5 calls; "; err != nil || got != want {
+		t.Errorf("got %s error %v", got, err)
+	}
+}
