@@ -29,8 +29,9 @@ MPI_LIBRARIES := $(call has_mpi,$(MPICC),$(BIN)/libginbench_mpi.so) \
 	$(foreach m,openmpi mpich,$(call has_mpi,mpicc.$(m),$(BIN)/libginbench_mpi.$(m).so))
 
 PREFIX ?= /usr/local
-PROGRAMS := $(addsuffix _perf,all_reduce all_gather reduce_scatter broadcast reduce alltoall alltoallv gather scatter \
-	sendrecv hypercube ginSignalLatency_pingPong ginPutLatency_pingPong ginSignalLatency_ping ginPutLatency_ping \
+COLLECTIVES := all_reduce all_gather reduce_scatter broadcast reduce alltoall alltoallv gather scatter sendrecv hypercube
+PROGRAMS := $(addsuffix _perf_mpi,$(COLLECTIVES)) $(addsuffix _perf,$(COLLECTIVES) \
+	ginSignalLatency_pingPong ginPutLatency_pingPong ginSignalLatency_ping ginPutLatency_ping \
 	ginGetLatency_ping ginSignalBW ginPutBW ginGetBW)
 
 .PHONY: all $(BIN)/ginbench always install dist bench run test test-all ptx gpu-bundle clean

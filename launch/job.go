@@ -37,6 +37,8 @@ type Job struct {
 	bootstrap bootstrap
 	hub       *control.Hub
 	client    *control.Client
+	perTask   int         // ranks for each process of the launcher's
+	rest      *supervisor // of this task's other ranks
 
 	joinFailure atomic.Pointer[control.Failure]
 	stopWatch   func() bool
@@ -142,6 +144,7 @@ func (j *Job) Close() error {
 	if j.hub != nil {
 		j.hub.Close()
 	}
+	j.awaitRestOfTask()
 	if j.bootstrap != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), control.GracePeriod)
 		defer cancel()

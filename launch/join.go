@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/launch/internal/control"
 )
 
@@ -20,7 +21,9 @@ var errTimeout = errors.New("no answer in time")
 //
 // Call Close afterwards even if Join fails.
 func (j *Job) Join(ctx context.Context, timeout time.Duration) error {
-	j.timeout = timeout
+	if j.timeout, j.perTask = timeout, 1; j.launcher != launcherLocal {
+		j.perTask = fabric.RanksPerTask(ctx)
+	}
 	life, interrupt := context.WithCancelCause(context.Background())
 	stopForwarding := context.AfterFunc(ctx, func() { interrupt(fmt.Errorf("%w: %w", ErrInterrupted, context.Cause(ctx))) })
 	joining, abandon := context.WithCancelCause(life)
@@ -59,7 +62,7 @@ func (j *Job) connect(ctx context.Context, interrupt, abandon context.CancelCaus
 	endpoint := control.Endpoint{Secret: []byte(rand.Text())}
 	var err error
 	if j.launcher == launcherLocal {
-		endpoint.Secret, err = listenToSupervisor(interrupt, abandon)
+		endpoint, err = listenToSupervisor(interrupt, abandon)
 	} else {
 		go watchProcess(j.launcherPID, interrupt)
 		err = j.openBootstrap(limited)
@@ -69,7 +72,7 @@ func (j *Job) connect(ctx context.Context, interrupt, abandon context.CancelCaus
 			j.variable, os.Getenv(j.variable), j.rank, err)
 	}
 	if j.rank == 0 {
-		if j.hub, err = control.Listen(endpoint.Secret, j.size, j.remote, j.timeout, abandon); err != nil {
+		if j.hub, err = control.Listen(endpoint.Secret, j.size*j.perTask, j.remote, j.timeout, abandon); err != nil {
 			return err
 		}
 		endpoint = j.hub.Endpoint
@@ -79,7 +82,11 @@ func (j *Job) connect(ctx context.Context, interrupt, abandon context.CancelCaus
 			return err
 		}
 	}
-	j.secret = endpoint.Secret
+	if j.secret = endpoint.Secret; j.perTask > 1 {
+		if err := j.startRestOfTask(endpoint); err != nil {
+			return err
+		}
+	}
 
 	host, _ := os.Hostname()
 	limited, cancel = j.withTimeout(ctx)

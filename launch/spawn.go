@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -20,7 +21,7 @@ import (
 )
 
 // A spawned rank gets its number and a socket through the environment. On the socket come the
-// job's secret, news of a rank's death, and end of file when the supervisor dies.
+// hub's endpoint, news of a rank's death, and end of file when the supervisor dies.
 const (
 	spawnRank   = "GINBENCH_RANK"
 	spawnSize   = "GINBENCH_SIZE"
@@ -47,9 +48,9 @@ func Spawn(ranks int) (status int, err error) {
 	defer signal.Stop(signals)
 
 	s := supervisor{running: map[int]*child{}, exits: make(chan *child, ranks)}
-	secret := rand.Text()
+	endpoint := control.Endpoint{Secret: []byte(rand.Text())}
 	for rank := range ranks {
-		if err := s.start(rank, ranks, secret); err != nil {
+		if err := s.start(rank, ranks, endpoint); err != nil {
 			s.fail(1, fmt.Errorf("start rank %d: %w", rank, sys.ExplainDescriptors(err)))
 			break
 		}
@@ -78,7 +79,7 @@ type supervisor struct {
 	inspect, giveUp <-chan time.Time
 }
 
-func (s *supervisor) start(rank, ranks int, secret string) error {
+func (s *supervisor) start(rank, ranks int, endpoint control.Endpoint) error {
 	program, err := os.Executable()
 	if err != nil {
 		return err
@@ -100,7 +101,7 @@ func (s *supervisor) start(rank, ranks int, secret string) error {
 		// A rank notices our death by itself, and saves its results, provided that it is not stopped.
 		SysProcAttr: &syscall.SysProcAttr{Pdeathsig: syscall.SIGCONT},
 	}
-	if _, err = fmt.Fprintln(ours, secret); err == nil {
+	if err = json.NewEncoder(ours).Encode(endpoint); err == nil {
 		err = command.Start()
 	}
 	if err != nil {
@@ -192,28 +193,30 @@ func (s *supervisor) kill(c *child, why string) {
 	_ = c.command.Process.Kill()
 }
 
-// listenToSupervisor returns the job's secret. News of a dead rank abandons a join that is still
+// listenToSupervisor returns the hub's endpoint. News of a dead rank abandons a join that is still
 // under way; once the job is joined, the hub knows of it sooner.
-func listenToSupervisor(interrupt, abandon context.CancelCauseFunc) ([]byte, error) {
+func listenToSupervisor(interrupt, abandon context.CancelCauseFunc) (endpoint control.Endpoint, err error) {
 	conn, err := inheritedSocket(os.Getenv(spawnSocket))
 	if err != nil {
-		return nil, err
+		return endpoint, err
 	}
 	// A program that this rank starts is not itself a rank.
 	reporter := os.Getenv(spawnRank) == "0"
 	if err := errors.Join(os.Unsetenv(spawnRank), os.Unsetenv(spawnSize), os.Unsetenv(spawnSocket)); err != nil {
-		return nil, err
+		return endpoint, err
 	}
 	lines := bufio.NewScanner(conn)
 	if !lines.Scan() {
-		return nil, errors.New("the supervisor sent nothing")
+		return endpoint, errors.New("the supervisor sent nothing")
 	}
-	secret := []byte(lines.Text())
+	if err := json.Unmarshal(lines.Bytes(), &endpoint); err != nil {
+		return endpoint, err
+	}
 	go func() {
 		for lines.Scan() {
 			abandon(&control.Failure{Reason: lines.Text(), Quiet: !reporter})
 		}
 		interrupt(errLauncherDied)
 	}()
-	return secret, nil
+	return endpoint, nil
 }

@@ -32,7 +32,7 @@ type Record struct {
 	Labels        map[string]string `json:"labels"`
 	Source        *Source           `json:"source,omitempty"` // nil for a record that ginbench made as it measured
 	Build         Build             `json:"build,omitzero"`
-	// Environment holds rank 0's values of a fixed list of variables, and no others.
+	// Environment holds rank 0's values of a few variables, and of those that configure NCCL, UCX and libfabric.
 	Environment map[string]string `json:"environment,omitempty"`
 	Ranks       []Rank            `json:"ranks"`
 	Warnings    []string          `json:"warnings,omitempty"`

@@ -110,6 +110,9 @@ func (p *pace) next() roundSpec {
 }
 
 func (p *pace) warming() bool {
+	if p.wanted == 0 && p.warmed == 0 {
+		return true // there is nothing to time, but the results are still checked
+	}
 	if p.wantedWarmup == Automatic {
 		return p.warmupNs < float64(automaticWarmup) || p.warmed < 2 && !p.oversubscribed
 	}
@@ -147,7 +150,7 @@ func (p *pace) chooseBatch() int {
 
 func (p *pace) shareDone() float64 {
 	if p.wanted != Automatic {
-		return float64(p.done) / float64(p.wanted)
+		return float64(p.done) / float64(max(p.wanted, 1))
 	}
 	return min(1, p.spentNs/float64(usualTime))
 }

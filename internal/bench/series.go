@@ -215,6 +215,12 @@ func (s *series) row(summaries []rankSummary) results.Row {
 	}
 	row, warmed := s.Row, s.pace.warmed // a pointer into the series would keep all its samples alive
 	row.Iters, row.WarmupIters, row.Samples, row.Batch = s.pace.done, &warmed, slowest.Samples, slowest.Batch
+	if !s.Unchecked {
+		row.Wrong = new(int64) // a round with wrong data ends the run before there is a row
+	}
+	if s.pace.done == 0 {
+		return row
+	}
 	row.TimeUS, row.Histogram = slowest.Times, slowest.Histogram
 	row.TimeUS.Mean = known(slowest.ElapsedNs / legs / 1e3)
 	if slowest.OuterNs > 0 {
@@ -225,9 +231,6 @@ func (s *series) row(summaries []rankSummary) results.Row {
 	row.RoundTripsPerOp = known(float64(traffic.RoundTrips) / float64(traffic.Operations))
 	if s.Collective != nil {
 		addRanks(&row, s.Collective, summaries, legs)
-	}
-	if !s.Unchecked {
-		row.Wrong = new(int64) // a round with wrong data ends the run before there is a row
 	}
 	return row
 }

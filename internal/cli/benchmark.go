@@ -28,7 +28,7 @@ func newPlan() bench.Plan {
 func newBenchmark(c command, leastSize int) benchmark {
 	b := benchmark{job: newJob(), Benchmark: run.Benchmark{Plan: newPlan()}, command: c, sweep: newSweep(leastSize)}
 	if c.program != "" {
-		b.Format, b.sweep.lenient = format.NCCL, true
+		b.Format, b.sweep.lenient, b.NCCLTests = format.NCCL, true, true
 	}
 	return b
 }

@@ -75,6 +75,9 @@ func (in *invocation) parse() (a action, reply string, err error) {
 			var names []string
 			c.eachFlag(func(flag *pflag.Flag, _ string) { names = append(names, flag.Name) })
 			hint = suggestion(unknown.GetSpecifiedName(), "--", names)
+			if names := completions(flags, unknown.GetSpecifiedName()); len(names) > 1 && (c.abbreviates || c.program != "") {
+				hint = "; it could be --" + strings.Join(names, " or --")
+			}
 		}
 		return a, "", usagef("%w%s (see %s --help)", err, hint, c.title())
 	}
@@ -94,11 +97,16 @@ func (in *invocation) parse() (a action, reply string, err error) {
 // splitCommand finds the command: by the program's name, or as an argument, which may come after flags, as in
 // "ginbench --np 2 bw".
 func splitCommand(program string, args []string) (command, []string, error) {
+	var programs []string
+	program = strings.TrimSuffix(program, "_mpi") // as nccl-tests is often built
 	for _, c := range commands() {
-		if slices.Contains(c.programs, program) {
+		if programs = append(programs, c.programs...); slices.Contains(c.programs, program) {
 			c.program = program
 			return c, args, nil
 		}
+	}
+	if slices.Sort(programs); strings.HasSuffix(program, "_perf") {
+		return defaultCommand, args, usagef("%s is not among the programs of nccl-tests that ginbench stands in for: %s", program, strings.Join(programs, ", "))
 	}
 	_, flags := defaultCommand.start()
 	flags.SetInterspersed(false)

@@ -19,7 +19,7 @@ import (
 
 func collectiveCommands() (all []command) {
 	for _, kind := range plan.Kinds {
-		c := command{name: string(kind), summary: kind.Summary(), examples: examplesOf(string(kind), kind.Examples()),
+		c := command{name: string(kind), summary: kind.Summary(), examples: examplesOf(string(kind), kind.Examples()), abbreviates: true,
 			new: func(c command, flags *pflag.FlagSet) action { return newCollective(c, flags, kind) }}
 		if kind.HasData() {
 			c.programs = []string{c.name + "_perf"}
@@ -39,7 +39,12 @@ type collectiveAction struct {
 	average                            format.Average
 	perIteration, timestamps           int
 	touch                              bool
+	split                              run.Split
+	gpus, threads, firstDevice         int
+	leastBusGBs                        float64
 }
+
+const mostRanksPerTask = 256
 
 // rootChoice is a rank, or run.EveryRoot.
 type rootChoice int
@@ -60,10 +65,11 @@ func (r *rootChoice) Set(text string) error {
 
 func newCollective(command command, flags *pflag.FlagSet, kind plan.Kind) action {
 	c := &collectiveAction{benchmark: newBenchmark(command, 8), kind: kind, datatype: "float", op: "sum", algorithm: "auto",
-		calls: 1, checks: 1, cycles: 1, average: format.MeanOfRanks}
+		calls: 1, checks: 1, cycles: 1, gpus: 1, threads: 1, firstDevice: -1, average: format.MeanOfRanks}
 	if command.program != "" {
 		c.sweep, c.Plan.Iterations, c.Plan.Warmup = sweep{least: 32 << 20, most: 32 << 20, step: 1 << 20, lenient: true}, 20, 1
 	}
+	c.sweep.collective = true
 	c.sweep.addFlags(flags, &c.Plan)
 	addShortChoice(flags, &c.datatype, "datatype", "d", "type of the elements", append(slices.Clone(reduce.TypeNames), every)...)
 	addShortChoice(flags, &c.op, "op", "o", "the reduction", append(slices.Clone(reduce.OpNames), every)...)
@@ -84,6 +90,9 @@ func newCollective(command command, flags *pflag.FlagSet, kind plan.Kind) action
 	flags.VarP(count[format.Average]{&c.average, 0, 3}, "average", "a", "whose time --format nccl prints: 0 rank 0's, 1 the mean, 2 the least, 3 the greatest")
 	flags.VarP(count[int]{&c.perIteration, 0, 1}, "per_iter_timing", "I", "1: sample every iteration, and add columns to --format nccl")
 	flags.VarP(count[int]{&c.timestamps, 0, 1}, "report_timestamps", "S", "1: give the time of day of each row")
+	flags.Var(split{&c.split}, "split", "run in groups at once, by the value of RANK EXPR: AND, OR, MOD or DIV and a number, such as 'MOD 8'")
+	flags.VarP(count[int]{&c.gpus, 1, mostRanksPerTask}, "ngpus", "g", "ranks for each process that is launched, each with a GPU if there are any")
+	flags.VarP(count[int]{&c.threads, 1, mostRanksPerTask}, "nthreads", "t", "multiplies -g")
 	c.addVariantFlags(flags)
 	c.addEngineFlags(flags)
 	for _, f := range foreignFlags {
@@ -121,10 +130,14 @@ func (c *collectiveAction) misplaced(name string) string {
 		return "must be both for --format nccl"
 	case c.Format.NCCLTests && name == "algo" && c.algorithm == every:
 		return "all gives several rows a size, which --format nccl has no room for"
-	case name == "algo" && c.algorithm == collective.Library && !c.Transport.Library:
+	case name == "algo" && c.algorithm == collective.Library && !c.Transport.Library && (!c.NCCLTests || !c.Transport.IsAuto()):
 		return "library needs --transport nccl or --transport mpi"
 	case name == "algo" && c.Transport.OnlyLibrary && c.algorithm != collective.Library && c.algorithm != "auto":
 		return fmt.Sprintf("does not apply to --transport %s, where the library chooses", c.Transport)
+	case (name == "ngpus" || name == "nthreads") && c.gpus*c.threads > mostRanksPerTask:
+		return fmt.Sprintf("makes more than %d ranks for each process", mostRanksPerTask)
+	case (name == "ngpus" || name == "nthreads") && c.gpus*c.threads > 1 && c.Transport.OnlyLibrary:
+		return "must be 1 for --transport mpi, which connects only the processes that its launcher started"
 	case name == "engine" && c.NeedsGPU(c.Transport):
 		return "does not apply to collectives on a GPU"
 	case name == "gin_rsm" && c.NeedsGPU(c.Transport):
@@ -141,11 +154,15 @@ func (c *collectiveAction) validate(flags *pflag.FlagSet) (err error) {
 	if c.sweep.lenient && (c.sweep.factor > 1 || c.sweep.step == 0) {
 		c.sweep.step, c.sweep.factor = 0, max(c.sweep.factor, 1)
 	}
+	// Under the names of nccl-tests, NCCL is timed unless a flag asks for something that only ours have.
+	c.OwnAlgorithm = c.algorithm != collective.Library &&
+		(!c.Transport.IsAuto() || slices.ContainsFunc(append([]string{"algo", "interface"}, ginFlags...), flags.Changed))
+	c.GPU.Required = c.GPU.Required || c.algorithm == collective.Library && c.Transport.IsAuto()
 	callsLibrary := c.Transport.OnlyLibrary || c.algorithm == collective.Library
 	if err := c.check(flags, c.ginRule(callsLibrary), c.sweep.misplaced, c.foreign, c.misplaced); err != nil {
 		return err
 	}
-	if err := checkForeignVariables(); err != nil {
+	if err := c.readVariables(); err != nil {
 		return err
 	}
 	if c.kind.HasData() {
@@ -161,11 +178,15 @@ func (c *collectiveAction) validate(flags *pflag.FlagSet) (err error) {
 func (c *collectiveAction) work(flags *pflag.FlagSet) run.Collective {
 	w := run.Collective{Benchmark: c.Benchmark, Kind: c.kind, Types: numbersOf[reduce.Type](c.datatype, reduce.TypeNames),
 		Ops: []reduce.Op{reduce.Sum}, Algorithms: []plan.Algorithm{""}, InPlace: []bool{c.placement == "in"},
-		Library: c.algorithm == collective.Library, SkipEmpty: !flags.Changed("minbytes"), Timestamps: c.timestamps == 1,
+		Library: c.algorithm == collective.Library || c.NCCLTests && !c.OwnAlgorithm,
+		Split:   c.split, RanksPerTask: c.gpus * c.threads, SkipEmpty: !flags.Changed("minbytes"), Timestamps: c.timestamps == 1,
 		Like: collective.Benchmark{Unalign: c.unalign, Checks: c.checks, Unbatched: c.perIteration == 1,
 			Timing: collective.Timing{Calls: c.calls, Blocking: c.blocking, Touch: c.touch}}}
 	if c.kind.Reduces() {
 		w.Ops = numbersOf[reduce.Op](c.op, reduce.OpNames)
+	}
+	if c.firstDevice >= 0 {
+		w.FirstDevice = &c.firstDevice
 	}
 	if c.kind.Rooted() {
 		w.Root = int(c.root)
@@ -189,7 +210,7 @@ func numbersOf[Number reduce.Type | reduce.Op](value string, names []string) (nu
 
 func (c *collectiveAction) ncclSettings() *format.NCCLSettings {
 	like := results.Row{Algorithm: c.algorithm, Engine: string(c.Plan.Config.Engine),
-		Options: results.Options{AutoAlgorithm: c.algorithm == "auto", Touch: c.touch, Blocking: int(c.blocking)}}
+		Options: results.Options{AutoAlgorithm: c.algorithm == "auto", Touch: c.touch, Blocking: int(c.blocking), Split: c.split.String()}}
 	if c.Variant.Strong {
 		like.Variant.Signal = "strong"
 	}
@@ -199,5 +220,6 @@ func (c *collectiveAction) ncclSettings() *format.NCCLSettings {
 	return &format.NCCLSettings{Program: c.command.name + "_perf", Like: like,
 		Least: c.sweep.least, Most: c.sweep.most, Step: c.sweep.step, Factor: c.sweep.factor,
 		Warmup: c.Plan.Warmup, Iterations: c.Plan.Iterations, Calls: c.calls, Checks: c.checks, Unalign: c.unalign,
+		Threads: c.threads, GPUs: c.gpus, LeastBusGBs: c.leastBusGBs,
 		Average: c.average, PerIteration: c.perIteration == 1, Timestamps: c.timestamps == 1}
 }

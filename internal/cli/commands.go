@@ -17,6 +17,7 @@ type command struct {
 	name, summary string
 	operands      string // for the usage line; without any, none are accepted
 	examples      []string
+	abbreviates   bool     // takes the start of a flag's name for the whole, as nccl-tests does
 	programs      []string // of nccl-tests, for which it stands in when ginbench is called by such a name
 	// new defines the command's flags, and returns the action that holds their values.
 	new func(command, *pflag.FlagSet) action
@@ -86,6 +87,9 @@ func (c command) start() (action, *pflag.FlagSet) {
 	flags.SortFlags = false
 	a := c.new(c, flags)
 	flags.BoolP("help", "h", false, "print this help")
+	if c.abbreviates || c.program != "" {
+		acceptAbbreviations(flags)
+	}
 	return a, flags
 }
 

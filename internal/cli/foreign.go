@@ -2,18 +2,16 @@ package cli
 
 import (
 	"fmt"
-	"os"
-	"strconv"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
 )
 
 // foreignFlag is one of nccl-tests' that ginbench takes only with the value that asks for nothing.
 type foreignFlag struct{ name, shorthand, harmless, instead string }
 
-const oneRankEach = "start a rank for each GPU instead, as with mpirun -np 8, srun -n8 or --np 8"
-
 var foreignFlags = []foreignFlag{
-	{"ngpus", "g", "1", oneRankEach},
-	{"nthreads", "t", "1", oneRankEach},
 	{"parallel_init", "p", "0", "leave it out: each rank is a process, so they all start in parallel"},
 	{"stream_null", "y", "0", "leave it out: kernels always have a stream of their own"},
 	{"cudagraph", "G", "0", "leave it out: --transport cuda and nccl run a whole round of iterations in one launch"},
@@ -22,8 +20,10 @@ var foreignFlags = []foreignFlag{
 	{"cta_policy", "x", "0", "set NCCL_CTA_POLICY, and use --transport nccl --algo library"},
 	{"device_implementation", "D", "0", "choose with --algo, and with --transport cuda or nccl"},
 	{"device_cta_count", "V", "", "leave it out: the number of blocks follows from the size"},
+	{"host_rma_implementation", "H", "0", "leave it out: one-sided collectives are timed from the GPU, with --transport nccl"},
 	{"memory", "M", "0", "leave it out: a rank takes the two buffers and a few MiB of scratch"},
 	{"per_iter_skip", "K", "0", "use -w/--warmup_iters to leave out the first iterations"},
+	{"tuning", "U", "0", "set NCCL_DEBUG=INFO and NCCL_DEBUG_SUBSYS=TUNING to see NCCL's choices"},
 }
 
 func (f foreignFlag) Type() string   { return "N" }
@@ -36,23 +36,32 @@ func (f foreignFlag) Set(text string) error {
 	return nil
 }
 
-// foreignVariables change what nccl-tests measures, so a run that ignored one would mislead.
-var foreignVariables = [][2]string{
-	{"NCCL_TESTS_SPLIT", "launch a job for each group instead"},
-	{"NCCL_TESTS_SPLIT_MASK", "launch a job for each group instead"},
-	{"NCCL_TESTS_DEVICE", "choose the GPU with CUDA_VISIBLE_DEVICES instead"},
-	{"NCCL_TESTS_MIN_BW", "check the footer's bus bandwidth, or the record, instead"},
-	{"NCCL_TESTS_ALLTOALLV_MATRIX_FILE", "alltoallv has only the pattern that grows with distance"},
-	{"NCCL_TESTS_ALLTOALLV_SPREAD", "alltoallv has only the spread 1; alltoall has the spread 0"},
-}
-
-func checkForeignVariables() error {
-	for _, variable := range foreignVariables {
-		name, value := variable[0], os.Getenv(variable[0])
-		// Many scripts set a mask of 0, which puts all ranks in one group.
-		if mask, err := strconv.ParseUint(value, 0, 64); value != "" && (name != "NCCL_TESTS_SPLIT_MASK" || err != nil || mask != 0) {
-			return usagef("%s is set, which ginbench does not support; %s", name, variable[1])
+// completions gives the flags that a long name may be short for, as with getopt_long. Those that have a
+// letter are nccl-tests' own, and go first, so that ours spoil no abbreviation of theirs.
+func completions(flags *pflag.FlagSet, typed string) (names []string) {
+	for _, onlyTheirs := range []bool{true, false} {
+		flags.VisitAll(func(flag *pflag.Flag) {
+			if strings.HasPrefix(flag.Name, typed) && onlyTheirs == (flag.Shorthand != "") {
+				names = append(names, flag.Name)
+			}
+		})
+		if names != nil {
+			break
 		}
 	}
-	return nil
+	return names
+}
+
+// acceptAbbreviations must follow the definition of every flag.
+func acceptAbbreviations(flags *pflag.FlagSet) {
+	var exact []string
+	flags.VisitAll(func(flag *pflag.Flag) { exact = append(exact, flag.Name) })
+	flags.SetNormalizeFunc(func(flags *pflag.FlagSet, typed string) pflag.NormalizedName {
+		if !slices.Contains(exact, typed) {
+			if names := completions(flags, typed); len(names) == 1 {
+				typed = names[0]
+			}
+		}
+		return pflag.NormalizedName(typed)
+	})
 }

@@ -72,7 +72,7 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		"ping --gin_op put_signal --gin_tx_depth 1":             "fewer than 2 entries",
 		"--label x": "KEY=VALUE", "--label a=1 --label a=2": "twice", "--format xml": "--format", "--transport pigeon": "--transport",
 		"--histogram --format csv": "--histogram", "--output_file=": "needs a file name",
-		"all_reduce -g 8": "a rank for each GPU", "all_reduce --nthreads 2": "--nthreads", "all_reduce -G 4": "--cudagraph", "all_reduce -R 2": "registered",
+		"all_reduce -g 0": "--ngpus", "all_reduce --nthreads 0": "--nthreads", "all_reduce -G 4": "--cudagraph", "all_reduce -R 2": "registered",
 		"all_reduce -V 16": "--device_cta_count", "all_reduce -o mulsum": "want one of sum", "all_reduce -d f8e4m3": "--datatype",
 		"all_gather -o sum": "belongs to all_reduce", "all_reduce -r 1": "belongs to broadcast", "broadcast -r -2": "or all",
 		"barrier -b 8": "has no data", "all_gather --algo tree": "want one of auto, one_shot, ring", "all_reduce --algo library": "needs --transport",
@@ -124,15 +124,6 @@ func TestTheProgramsOfNCCLTestsKeepTheirDefaults(t *testing.T) {
 		name, format, r := benchmarkOf(t, line)
 		if got := fmt.Sprint(name, " ", r.Plan.Sizes, r.Plan.Iterations, r.Plan.Warmup); got != want || format != "nccl" {
 			t.Errorf("%s gave %s in format %s; want %s", line, got, format, want)
-		}
-	}
-}
-
-func TestVariablesThatChangeNCCLTestsAreNotIgnored(t *testing.T) {
-	for value, refused := range map[string]bool{"0x0": false, "0x7": true} {
-		t.Setenv("NCCL_TESTS_SPLIT_MASK", value)
-		if _, _, err := parse("all_reduce_perf", nil); (err != nil) != refused {
-			t.Errorf("a mask of %s gave %v", value, err)
 		}
 	}
 }

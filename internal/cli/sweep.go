@@ -13,6 +13,7 @@ type sweep struct {
 	least, most, step int
 	factor            float64
 	lenient           bool // takes both a step and a factor, as the programs of nccl-tests do
+	collective        bool // which rounds sizes down in any case, and can be checked without being timed
 }
 
 func newSweep(least int) sweep { return sweep{least: least, most: 4 << 20, factor: 2} }
@@ -31,11 +32,21 @@ func (s *sweep) addFlags(flags *pflag.FlagSet, plan *bench.Plan) {
 		}
 		return " (default: " + usual + ")"
 	}
-	flags.VarP(byteSize{&s.least}, "minbytes", "b", "smallest size")
-	flags.VarP(byteSize{&s.most}, "maxbytes", "e", "largest size")
+	size := func(target *int) pflag.Value {
+		if s.collective || s.lenient {
+			return roughSize{byteSize{target}}
+		}
+		return byteSize{target}
+	}
+	fewest := int64(1)
+	if s.collective {
+		fewest = 0
+	}
+	flags.VarP(size(&s.least), "minbytes", "b", "smallest size")
+	flags.VarP(size(&s.most), "maxbytes", "e", "largest size")
 	flags.VarP(factor, "stepfactor", "f", "multiply the size by this at each step")
-	flags.VarP(byteSize{&s.step}, "stepbytes", "i", "add this at each step instead")
-	flags.VarP(count[int64]{&plan.Iterations, 1, mostIterations}, "iters", "n", "timed iterations"+ifAutomatic(plan.Iterations, "until the mean is steady"))
+	flags.VarP(size(&s.step), "stepbytes", "i", "add this at each step instead")
+	flags.VarP(count[int64]{&plan.Iterations, fewest, mostIterations}, "iters", "n", "timed iterations"+ifAutomatic(plan.Iterations, "until the mean is steady"))
 	flags.VarP(count[int64]{&plan.Warmup, 0, mostIterations}, "warmup_iters", "w", "untimed iterations first, at least"+ifAutomatic(plan.Warmup, "10 ms of them"))
 	flags.BoolVar(&plan.Histogram, "histogram", false, "give each row's histogram")
 }

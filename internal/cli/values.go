@@ -145,6 +145,15 @@ func (b byteSize) Set(text string) error {
 	return err
 }
 
+// roughSize drops a fraction of a byte, as nccl-tests does.
+type roughSize struct{ byteSize }
+
+func (r roughSize) Set(text string) error {
+	size, _, err := units.ParseRoughSize(text, largestSize)
+	*r.target = int(size)
+	return err
+}
+
 // arenaSize is a number of bytes, or a percentage.
 type arenaSize struct{ config *gin.Config }
 

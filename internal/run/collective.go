@@ -28,6 +28,10 @@ type Collective struct {
 
 	SkipEmpty  bool // leave out the first sizes, while they are too small for every rank to have a block
 	Timestamps bool
+
+	Split        Split
+	RanksPerTask int  // for each process that a launcher or --np starts
+	FirstDevice  *int // the GPU of a task's first rank, or nil to choose by the rank's place on its host
 }
 
 // EveryRoot has each rank be the root in turn.
@@ -50,6 +54,12 @@ func openGINCollectives(r *rank, c Collective, domain *transport.Domain) (*colle
 		if backEnd, err := openGPUCollectives(r, c, domain); backEnd != nil || err != nil {
 			return backEnd, err
 		}
+		if err := c.refuseHost(); err != nil {
+			return nil, err
+		}
+	}
+	if c.FirstDevice != nil {
+		r.recorder.Note("NCCL_TESTS_DEVICE has no effect on the host")
 	}
 	host := collective.Host{Config: c.Plan.Config}
 	if engine == "" || engine == gin.Direct {
@@ -59,30 +69,46 @@ func openGINCollectives(r *rank, c Collective, domain *transport.Domain) (*colle
 }
 
 func (c Collective) validate(job fabric.Job) error {
-	if c.Root >= job.Size() {
+	switch smallest, _ := c.groupOf(job).SizeRange(); {
+	case c.Root >= job.Size():
 		return Usagef("-r/--root %d: the ranks are 0 to %d", c.Root, job.Size()-1)
+	case c.Root >= smallest:
+		return Usagef("-r/--root %d: the root counts within each group, and the smallest has the ranks 0 to %d", c.Root, smallest-1)
 	}
 	return nil
 }
 
 func (c Collective) run(r *rank) error {
 	r.recorder.timestamps, r.recorder.endless = c.Timestamps, c.Plan.Cycles == bench.Endless
-	return r.onHostTransport(false, func(domain *transport.Domain) error { return c.measure(r, domain) })
+	if err := c.openAndMeasure(r); err != nil {
+		return err
+	}
+	return r.recorder.checkBandwidth()
 }
 
-func (c Collective) measure(r *rank, domain *transport.Domain) error {
+func (c Collective) openAndMeasure(r *rank) error {
+	if c.Split == (Split{}) {
+		return r.onHostTransport(false, func(domain *transport.Domain) error { return c.measure(r, nil, domain) })
+	}
+	r.group, c.Like.Split = c.groupOf(r.job), c.Split.String()
+	return r.onGroupTransport(func(world, own *transport.Domain) error { return c.measure(r, world, own) })
+}
+
+func (c Collective) measure(r *rank, world, domain *transport.Domain) error {
 	backEnd, err := r.Transport.collectives(r, c, domain)
 	if err != nil {
 		return err
 	}
-	if r.job.Size() == 1 {
+	smallest, largest := c.groupOf(r.job).SizeRange()
+	if smallest == 1 {
 		r.recorder.Warn("a collective of one rank measures no communication")
 	}
-	benchmarks, err := c.benchmarks(backEnd.engine, r.job.Size(), r.recorder)
+	benchmarks, err := c.benchmarks(backEnd.engine, r.peers().Size(), smallest, r.recorder)
 	if err != nil {
 		return err
 	}
-	c.Plan.Sizes, c.Plan.Together = c.sizes(benchmarks[0], r.recorder), len(c.variantsOf(plan.Spec{}))
+	c.Plan.Sizes, c.Plan.Together = c.sizes(benchmarks[0], largest, r.recorder), len(c.variantsOf(plan.Spec{}))
+	c.Plan.Repeats = c.Plan.Repeats || smallest != largest // or the groups would leave out different sizes
 	var layouts []plan.Layout
 	for _, b := range benchmarks {
 		c.Plan.Benchmarks = append(c.Plan.Benchmarks, b)
@@ -97,15 +123,22 @@ func (c Collective) measure(r *rank, domain *transport.Domain) error {
 			return err
 		}
 	}
-	if err := r.measure(c.Plan, bench.Site{Domain: domain}, backEnd.transport, backEnd.gpu); err != nil || backEnd.close == nil {
+	onGPU := backEnd.gpu.device != nil
+	if err := r.rejoin(onGPU); err != nil {
+		return err
+	}
+	if c.Library && onGPU {
+		r.recorder.timesLibrary()
+	}
+	if err := r.measure(c.Plan, bench.Site{Domain: domain, World: world}, backEnd.transport, backEnd.gpu); err != nil || backEnd.close == nil {
 		return err
 	}
 	return backEnd.close()
 }
 
-func (c Collective) sizes(b collective.Benchmark, recorder *recorder) []int {
+func (c Collective) sizes(b collective.Benchmark, ranks int, recorder *recorder) []int {
 	sizes := c.Plan.Sizes
-	if len(c.Types) > 1 {
+	if b.Spec.Ranks = ranks; len(c.Types) > 1 {
 		b.Spec.Type = reduce.Double // the widest
 	}
 	empty := func(size int) bool { return size > 0 && b.SpecAt(size).ArrayBytes() == 0 }
@@ -119,10 +152,10 @@ func (c Collective) sizes(b collective.Benchmark, recorder *recorder) []int {
 }
 
 // benchmarks are in the order of nccl-tests: by type, then by op, then by root.
-func (c Collective) benchmarks(engine collective.Engine, ranks int, recorder *recorder) (all []collective.Benchmark, refusals error) {
+func (c Collective) benchmarks(engine collective.Engine, ranks, roots int, recorder *recorder) (all []collective.Benchmark, refusals error) {
 	firstRoot, lastRoot := c.Root, c.Root
 	if c.Root == EveryRoot {
-		firstRoot, lastRoot = 0, ranks-1
+		firstRoot, lastRoot = 0, roots-1
 	}
 	b := c.Like
 	b.Engine = engine

@@ -141,12 +141,18 @@ func measureOnGPU(r *rank, p PointToPoint, domain *transport.Domain) (measured b
 
 // openGPUCollectives returns nil, on every rank, if the host is to be measured.
 func openGPUCollectives(r *rank, c Collective, domain *transport.Domain) (_ *collectiveBackEnd, err error) {
-	own := pickGPU(r.job)
+	own, err := c.pickGPU(r)
+	if err != nil {
+		return nil, err
+	}
 	where, err := r.gpuRequest(c.Benchmark, own, domain)
 	if err != nil {
 		return nil, err
 	}
-	engine, skipped, err := gpucoll.Open(r.job, where, gpucoll.Request{Library: c.Library, QueueDepth: c.Plan.Config.QueueDepth})
+	if c.Library {
+		where.Method = gpu.NCCL
+	}
+	engine, skipped, err := gpucoll.Open(r.peers(), where, gpucoll.Request{Library: c.Library, QueueDepth: c.Plan.Config.QueueDepth})
 	if opened, err := r.gpuOpened(c.Benchmark, own, skipped, err); !opened {
 		return nil, err
 	}

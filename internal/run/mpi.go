@@ -21,6 +21,11 @@ func openMPICollectives(r *rank, _ Collective, _ *transport.Domain) (*collective
 	if err != nil {
 		return nil, err
 	}
+	if r.group != nil {
+		if err := session.Split(r.group.Colour()); err != nil {
+			return nil, err
+		}
+	}
 	engine := mpi.Engine{Session: session}
 	return &collectiveBackEnd{engine: engine, transport: mpi.Transport, reserve: engine.Reserve, close: session.Close}, nil
 }

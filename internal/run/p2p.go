@@ -17,6 +17,8 @@ type Benchmark struct {
 	Variant     Variant
 	AllVariants bool // instead of that one
 	GPU         GPUOptions
+	// NCCLTests says that the program was called by a name of nccl-tests, and OwnAlgorithm that ours was asked for.
+	NCCLTests, OwnAlgorithm bool
 }
 
 // Variant is a way to use GIN.
@@ -76,6 +78,9 @@ func measureGIN(r *rank, p PointToPoint, domain *transport.Domain) error {
 	}
 	if p.allowsGPU(r) {
 		if measured, err := measureOnGPU(r, p, domain); measured || err != nil {
+			return err
+		}
+		if err := p.refuseHost(); err != nil {
 			return err
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/bench"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/launch"
 	"github.com/ginbench/ginbench/transport"
 )
@@ -22,6 +23,7 @@ import (
 type rank struct {
 	Options
 	job      *launch.Job
+	group    *fabric.Group // nil unless the job is split
 	recorder *recorder
 }
 
@@ -51,7 +53,7 @@ func (r *rank) main(usage error) int {
 		timeout = 5 * time.Second
 	}
 
-	err := r.job.Join(untilSignalled(), timeout)
+	err := r.job.Join(fabric.WithRanksPerTask(untilSignalled(), ranksPerTask(r.Work)), timeout)
 	if err == nil {
 		err = r.untilFailure(usage)
 	} else if usage != nil {
@@ -89,7 +91,7 @@ func (r *rank) untilFailure(usage error) error {
 			err = r.Work.run(r)
 		}
 		if err != nil && !orderly(err) {
-			err = r.job.Abort(err)
+			err = r.peers().Abort(err)
 		}
 		done <- err
 	}()
@@ -108,6 +110,10 @@ func (r *rank) onHostTransport(deviceMemory bool, use func(*transport.Domain) er
 	if err != nil {
 		return err
 	}
+	return r.using(domain, use)
+}
+
+func (r *rank) using(domain *transport.Domain, use func(*transport.Domain) error) error {
 	path := domain.Describe()
 	if r.Interface != "" && sharesMemory(domain) {
 		r.recorder.Warn("--interface is unused, because the ranks share memory; add --transport tcp to use it")
@@ -131,11 +137,12 @@ func (r *rank) begin(transport string) error {
 func (r *rank) measure(plan bench.Plan, site bench.Site, transport string, own ownGPU) error {
 	// One more than the measuring threads, so that the job's own channel never waits for them.
 	runtime.GOMAXPROCS(plan.Threads() + 1)
-	site.Job, site.Clock = r.job, sys.MeasureClock()
+	site.Job, site.Clock = r.peers(), sys.MeasureClock()
 	here, err := place(r.job, plan.Threads(), site.Clock, own, r.recorder)
 	if err != nil {
 		return err
 	}
+	r.recorder.setGroups(r.group)
 	site.CPUs, site.Yield = here.CPUs, here.SharesCPU
 	if err := sys.CheckMemory(int64(plan.WindowBytes()) * int64(here.MachineMates)); err != nil {
 		return err

@@ -15,19 +15,13 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/ginbench/ginbench/internal/bench/collective"
 	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/store"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/launch"
 	"github.com/ginbench/ginbench/results"
 )
-
-// recordedVariables are the only ones that reach a record. An environment is full of secrets.
-var recordedVariables = []string{
-	"SLURM_CLUSTER_NAME", "SLURM_JOB_ID", "SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID", "SLURM_STEP_ID", "SLURM_JOB_NODELIST", "SLURM_JOB_PARTITION",
-	"OMPI_VERSION", "PMIX_VERSION", "CUDA_VISIBLE_DEVICES",
-	"FI_PROVIDER", "FI_TCP_IFACE", "FI_VERBS_IFACE", "FI_EFA_USE_DEVICE_RDMA", "UCX_TLS", "UCX_NET_DEVICES",
-	"NCCL_GIN_TYPE", "NCCL_IB_HCA",
-}
 
 // recorder builds the record and prints it. It is the bench.Observer of every rank, but only rank
 // 0's writes anything.
@@ -59,14 +53,9 @@ func newRecorder(o Options, launcher string, leader bool) *recorder {
 	r := &recorder{Options: o, leader: leader, terminal: leader && IsTerminal(o.Stderr) && os.Getenv("TERM") != "dumb"}
 	r.record = results.Record{
 		FormatVersion: results.FormatVersion, Started: time.Now().UTC(), Command: o.Command, Launcher: launcher, Labels: o.Labels,
-		Build: o.Build, Environment: map[string]string{}, Ranks: []results.Rank{}, Results: []results.Row{},
+		Build: o.Build, Environment: recordedEnvironment(), Ranks: []results.Rank{}, Results: []results.Row{},
 		// What a checkpoint says, unless the final record replaces it.
 		Status: results.Failed, Error: "the run has not finished: it is still going, or it was killed",
-	}
-	for _, name := range recordedVariables {
-		if value := os.Getenv(name); value != "" {
-			r.record.Environment[name] = value
-		}
 	}
 	if leader && o.Format.Live != nil {
 		r.printer = o.Format.Live(o.Stdout, o.Stderr, o.Layout)
@@ -133,7 +122,46 @@ func (r *recorder) setGPUStates(states []*results.GPUState) {
 func (r *recorder) Note(note string) {
 	if r.leader && !slices.Contains(r.notes, note) {
 		r.notes = append(r.notes, note)
-		_, _ = fmt.Fprintln(r.Stderr, "ginbench: note:", note)
+		r.remark("note", note)
+	}
+}
+
+// remark is a comment in the layouts of nccl-tests, whose readers often merge the two streams.
+func (r *recorder) remark(kind, text string) {
+	text = "ginbench: " + kind + ": " + text
+	if r.Format.NCCLTests {
+		text = format.NCCLComment(text)
+	}
+	_, _ = fmt.Fprintln(r.Stderr, text)
+}
+
+// timesLibrary comes before start, once it is known that NCCL's own collectives can run.
+func (r *recorder) timesLibrary() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if settings := r.Layout.Collective; settings != nil {
+		settings.Like.Algorithm, settings.Like.Options.AutoAlgorithm = collective.Library, false
+	}
+}
+
+// checkBandwidth applies NCCL_TESTS_MIN_BW.
+func (r *recorder) checkBandwidth() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if settings := r.Layout.Collective; r.leader && settings != nil {
+		if err := settings.CheckBandwidth(r.record.Results); err != nil {
+			return resultError{err}
+		}
+	}
+	return nil
+}
+
+func (r *recorder) setGroups(group *fabric.Group) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for rank := 0; group != nil && rank < len(r.record.Ranks); rank++ {
+		colour := group.ColourOf(rank)
+		r.record.Ranks[rank].Group = &colour
 	}
 }
 
@@ -219,7 +247,7 @@ func (r *recorder) warn(warning string) {
 	if r.leader && !slices.Contains(r.record.Warnings, warning) {
 		r.record.Warnings = append(r.record.Warnings, warning)
 		r.clearProgress()
-		_, _ = fmt.Fprintln(r.Stderr, "ginbench: warning:", warning)
+		r.remark("warning", warning)
 	}
 }
 
@@ -311,6 +339,7 @@ func (r *recorder) finish(outcome error) (err error) {
 	if outcome != nil {
 		record.Status, record.Error = results.Failed, outcome.Error()
 	}
+	record.SlowestGroup = format.SlowestGroup(record)
 	if errors.Is(outcome, launch.ErrInterrupted) {
 		record.Status = results.Interrupted
 	}

@@ -93,19 +93,27 @@ func Main(o Options, usage error) int {
 		Complain(o.Stderr, errors.Join(err, recorder.open(), recorder.finish(err)))
 		return ExitFailed // even if the record's file was a usage error as well
 	}
-	r := &rank{o, job, newRecorder(o, job.Launcher(), job.Rank() == 0)}
+	r := &rank{Options: o, job: job, recorder: newRecorder(o, job.Launcher(), job.Rank() == 0)}
 	return r.main(usage)
 }
 
 // launchLocally stops at the first launch that does not end well.
 func launchLocally(o Options) int {
+	if o.Ranks == 0 {
+		o.Ranks = defaultTasks(o.Work)
+	}
 	for range max(o.Launches, 1) {
-		status, err := launch.Spawn(cmp.Or(o.Ranks, 2))
+		status, err := launch.Spawn(o.Ranks * ranksPerTask(o.Work))
 		if Complain(o.Stderr, err); status != ExitOK {
 			return status
 		}
 	}
 	return ExitOK
+}
+
+func ranksPerTask(work Work) int {
+	c, _ := work.(Collective)
+	return max(c.RanksPerTask, 1)
 }
 
 // ThisBuild describes the running program. Without a version, it takes the module's.

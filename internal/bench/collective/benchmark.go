@@ -77,6 +77,7 @@ type Benchmark struct {
 	Unalign   int // elements by which the buffers are shifted
 	Checks    int // results to check in each round
 	Unbatched bool
+	Split     string // for the record
 }
 
 // count rounds a size down as nccl-tests does: to whole elements, and blocks to 16 bytes.
@@ -113,7 +114,7 @@ func (b Benchmark) Kernel(lane kernel.Lane, size int) kernel.Kernel {
 func (b Benchmark) Describe(size int, comm *gin.Comm) kernel.Description {
 	l := b.Layout(size)
 	row := results.Row{Test: string(l.Kind), Metric: results.SlowestRank, Bytes: int64(l.ArrayBytes()), Algorithm: string(l.Algorithm),
-		InPlace: l.InPlace, Options: results.Options{Touch: b.Touch, Unalign: b.Unalign, Blocking: int(b.Blocking), Calls: b.Calls,
+		InPlace: l.InPlace, Options: results.Options{Touch: b.Touch, Unalign: b.Unalign, Blocking: int(b.Blocking), Calls: b.Calls, Split: b.Split,
 			LocalMemory: "host", RemoteMemory: "host", AutoAlgorithm: b.Spec.Algorithm == "" && len(l.Kind.Algorithms()) > 1}}
 	if l.Kind.HasData() {
 		elements := int64(l.Count)

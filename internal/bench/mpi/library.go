@@ -49,6 +49,7 @@ type Library struct {
 	progress func() uint64
 	explain  func(status int32) string
 	init     func(rank, size *int32) int32
+	split    func(colour int32) int32
 	finalize func() int32
 	once     func(t *task, memory []byte, vectors []int32) int32
 	time     func(t *task, memory []byte, vectors []int32, r *round, marks []int64) int32
@@ -106,7 +107,8 @@ func load(path string, scope int) (*Library, error) {
 	err = errors.Join(dynlib.Bind(loaded, "ginbench_mpi_version", &version), dynlib.Bind(loaded, "ginbench_mpi_progress", &l.progress),
 		dynlib.Bind(loaded, "ginbench_mpi_explain", &l.explain), dynlib.Bind(loaded, "ginbench_mpi_init", &l.init),
 		dynlib.Bind(loaded, "ginbench_mpi_finalize", &l.finalize), dynlib.Bind(loaded, "ginbench_mpi_once", &l.once),
-		dynlib.Bind(loaded, "ginbench_mpi_time", &l.time), dynlib.Bind(loaded, "ginbench_mpi_pingpong", &l.pingPong))
+		dynlib.Bind(loaded, "ginbench_mpi_time", &l.time), dynlib.Bind(loaded, "ginbench_mpi_pingpong", &l.pingPong),
+		dynlib.Bind(loaded, "ginbench_mpi_split", &l.split))
 	if err != nil {
 		return nil, err
 	}

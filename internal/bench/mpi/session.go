@@ -58,6 +58,11 @@ func Open(job *launch.Job) (*Session, error) {
 	return s, nil
 }
 
+// Split confines all later calls to the ranks of one colour. It is collective.
+func (s *Session) Split(colour int) error {
+	return s.call("MPI_Comm_split", func() int32 { return s.split(int32(colour)) })
+}
+
 // Close ends MPI. It is collective, so after an error the process should exit without it.
 func (s *Session) Close() (err error) {
 	defer s.watchdog.stop()

@@ -18,7 +18,8 @@ type field struct{ name, value string }
 // CSV writes a header and a line for each row. An unknown figure is an empty cell.
 func CSV(w io.Writer, records ...*results.Record) error {
 	var header, labels []string
-	for _, f := range csvFields(records[0], 0, results.Row{}) {
+	fieldsOf := withOptionalFields(records)
+	for _, f := range fieldsOf(records[0], 0, results.Row{}) {
 		header = append(header, f.name)
 	}
 	for _, record := range records {
@@ -33,7 +34,7 @@ func CSV(w io.Writer, records ...*results.Record) error {
 	for number, record := range records {
 		for _, row := range record.Results {
 			var line []string
-			for _, f := range csvFields(record, number+1, row) {
+			for _, f := range fieldsOf(record, number+1, row) {
 				line = append(line, f.value)
 			}
 			for _, key := range labels {
@@ -43,6 +44,24 @@ func CSV(w io.Writer, records ...*results.Record) error {
 		}
 	}
 	return csv.NewWriter(w).WriteAll(lines)
+}
+
+// withOptionalFields adds columns to csvFields, but only if some row has a use for them.
+func withOptionalFields(records []*results.Record) func(*results.Record, int, results.Row) []field {
+	optional := func(row results.Row) []field {
+		return []field{{"group", integer(row.Group)}, {"split", inert(row.Options.Split)}}
+	}
+	used := map[string]bool{}
+	for _, record := range records {
+		for _, row := range record.Results {
+			for _, f := range optional(row) {
+				used[f.name] = used[f.name] || f.value != ""
+			}
+		}
+	}
+	return func(record *results.Record, launch int, row results.Row) []field {
+		return append(csvFields(record, launch, row), slices.DeleteFunc(optional(row), func(f field) bool { return !used[f.name] })...)
+	}
 }
 
 // csvFields takes the number of the launch in the file, which is all that tells undated ones apart.

@@ -87,5 +87,5 @@ func liveNCCL(stdout, stderr io.Writer, layout Layout) Printer {
 	if layout.Collective == nil {
 		return NewGINTable(stdout, stderr)
 	}
-	return NewNCCLTable(stdout, *layout.Collective)
+	return NewNCCLTable(stdout, layout.Collective)
 }

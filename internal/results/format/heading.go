@@ -75,6 +75,8 @@ func commonSettings(rows []results.Row) (settings []string) {
 		add(first.Variant.Credit != "", "credit "+first.Variant.Credit)
 	}
 	add(options.PutOrder != "", options.PutOrder+" order")
+	add(options.Split != "", "groups by "+options.Split)
+	add(first.Group != nil && !varies(rows, func(r results.Row) string { return r.Transport }), "on "+first.Transport)
 	add(first.InPlace, "in place")
 	add(options.Touch, "buffers touched")
 	add(options.Calls > 1, fmt.Sprintf("%d calls an iteration", options.Calls))

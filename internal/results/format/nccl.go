@@ -30,6 +30,8 @@ type NCCLSettings struct {
 	Factor                   float64
 	Warmup, Iterations       int64 // below 0 if they are chosen automatically
 	Calls, Checks, Unalign   int
+	Threads, GPUs            int     // of a process; 0 means 1
+	LeastBusGBs              float64 // NCCL_TESTS_MIN_BW, or 0
 	Average                  Average
 	PerIteration, Timestamps bool
 	// Like has the algorithm, engine, variant and options that were asked for.
@@ -39,7 +41,7 @@ type NCCLSettings struct {
 // NCCLTable writes collectives as nccl-tests does, for the programs that read its text. They want one
 // table, 13 fields in a row, no exponent, and the word "bandwidth" nowhere before the footer.
 type NCCLTable struct {
-	NCCLSettings
+	*NCCLSettings
 	w io.Writer
 
 	mu       sync.Mutex // a failed job ends the table while rows may still be coming
@@ -49,13 +51,22 @@ type NCCLTable struct {
 }
 
 // NewNCCLTable returns a table that takes the rows of a size in pairs: out of place, and in place.
-func NewNCCLTable(w io.Writer, settings NCCLSettings) *NCCLTable {
+func NewNCCLTable(w io.Writer, settings *NCCLSettings) *NCCLTable {
 	return &NCCLTable{NCCLSettings: settings, w: w}
 }
 
 // harmless keeps a name from outside from looking like the footer.
 func harmless(name string) string {
 	return strings.ReplaceAll(Printable(name), "bandwidth", "band-width")
+}
+
+// NCCLComment makes text harmless to the programs that read the layout.
+func NCCLComment(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = "# " + harmless(line)
+	}
+	return strings.Join(lines, "\n")
 }
 
 // Begin writes everything above the rows.
@@ -65,10 +76,13 @@ func (t *NCCLTable) Begin(record *results.Record, transport string) error {
 	if t.Step == 0 {
 		step = strconv.FormatFloat(t.Factor, 'f', -1, 64) + "(factor)"
 	}
-	fmt.Fprintf(&text, "# ginbench %s, launcher %s, transport %s%s\n# Collective test starting: %s\n",
-		harmless(record.Build.Version), record.Launcher, transport, t.variant(transport), t.Program)
-	fmt.Fprintf(&text, "# nThread 1 nGpus 1 minBytes %d maxBytes %d step: %s warmup iters: %s iters: %s agg iters: %d validation: %d graph: 0 unalign: %d\n",
-		t.Least, t.Most, step, orAuto(t.Warmup), orAuto(t.Iterations), t.Calls, t.Checks, t.Unalign)
+	fmt.Fprintf(&text, "# ginbench %s, launcher %s, transport %s%s, timing %s\n# Collective test starting: %s\n",
+		harmless(record.Build.Version), record.Launcher, transport, t.variant(transport), t.subject(record, transport), t.Program)
+	fmt.Fprintf(&text, "# nThread %d nGpus %d minBytes %d maxBytes %d step: %s warmup iters: %d iters: %d agg iters: %d validation: %d graph: 0 unalign: %d\n",
+		max(t.Threads, 1), max(t.GPUs, 1), t.Least, t.Most, step, max(t.Warmup, 0), max(t.Iterations, 0), t.Calls, t.Checks, t.Unalign)
+	if t.Warmup < 0 || t.Iterations < 0 { // readers want numbers there
+		text.WriteString("# A count of 0 above was left open, and is chosen at each size\n")
+	}
 	text.WriteString("#\n# Using devices\n")
 	for _, rank := range record.Ranks {
 		var device string
@@ -79,7 +93,7 @@ func (t *NCCLTable) Begin(record *results.Record, transport string) error {
 			bus, _, _ := strings.Cut(gpu.PCI, ".")
 			device = fmt.Sprintf("device %2d [%s] %s", gpu.Ordinal, strings.ToLower(bus), harmless(gpu.Name))
 		}
-		fmt.Fprintf(&text, "#  Rank %2d Group  0 Pid %6d on %10s %s\n", rank.Rank, rank.PID, harmless(rank.Host), device)
+		fmt.Fprintf(&text, "#  Rank %2d Group %2s Pid %6d on %10s %s\n", rank.Rank, cmp.Or(integer(rank.Group), "0"), rank.PID, harmless(rank.Host), device)
 	}
 	titles, units := []string{"time", "algbw", "busbw", "#wrong"}, []string{"(us)", "(GB/s)", "(GB/s)", ""}
 	places := fmt.Sprintf("#%74s%31s%10s", "out-of-place", "in-place", "")
@@ -102,10 +116,11 @@ func (t *NCCLTable) variant(transport string) string {
 	var words []string
 	row, o := t.Like, t.Like.Options
 	for word, applies := range map[string]bool{
-		row.Algorithm:                          row.Algorithm != "" && !o.AutoAlgorithm,
-		row.Engine + "_engine":                 row.Engine == "proxy" || row.Engine == "queue" && transport == "shm",
-		"strong":                               row.Variant.Signal == "strong",
-		"credits_skipped":                      row.Variant.Credit == "skip",
+		row.Algorithm:          row.Algorithm != "" && !o.AutoAlgorithm,
+		row.Engine + "_engine": row.Engine == "proxy" || row.Engine == "queue" && transport == "shm",
+		"strong":               row.Variant.Signal == "strong",
+		"credits_skipped":      row.Variant.Credit == "skip",
+		"split_" + strings.ReplaceAll(o.Split, " ", "_"): o.Split != "",
 		"touched":                              o.Touch,
 		fmt.Sprint("blocking_", o.Blocking):    o.Blocking != 0,
 		fmt.Sprint("average_", int(t.Average)): t.Average != MeanOfRanks,
@@ -120,11 +135,17 @@ func (t *NCCLTable) variant(transport string) string {
 	return ", variant " + strings.Join(words, "+")
 }
 
-func orAuto(iterations int64) string {
-	if iterations < 0 {
-		return "auto"
+// subject says whose collectives are timed, and where.
+func (t *NCCLTable) subject(record *results.Record, transport string) string {
+	switch {
+	case transport == "mpi":
+		return "MPI's collectives in host memory, not NCCL"
+	case t.Like.Algorithm == "library":
+		return strings.TrimSpace("the collectives of NCCL " + harmless(record.Build.Libraries["nccl"]))
+	case transport == "nccl" || transport == "cuda":
+		return "ginbench's collectives on GPUs, not NCCL's"
 	}
-	return strconv.FormatInt(iterations, 10)
+	return "ginbench's collectives in host memory, not NCCL"
 }
 
 func (t *NCCLTable) line(subject, outOfPlace, inPlace []string, when string) string {
@@ -142,6 +163,7 @@ func (t *NCCLTable) line(subject, outOfPlace, inPlace []string, when string) str
 
 // Add writes the line of one size.
 func (t *NCCLTable) Add(rows []results.Row) error {
+	rows = mergeGroups(rows)
 	first, root := rows[0], -1
 	if first.Root != nil {
 		root = *first.Root
@@ -157,21 +179,47 @@ func (t *NCCLTable) Add(rows []results.Row) error {
 
 func (t *NCCLTable) cells(row results.Row) []string {
 	times := row.TimeUS
-	us := t.Average.of(row)
-	scale := 1e-9
-	if us > 0 {
-		scale *= *times.Mean / us
-	}
+	us, algorithm, bus := t.Average.figures(row)
 	t.mu.Lock()
-	t.busSum, t.busCount = t.busSum+*row.BusBytesPerS*scale, t.busCount+1
+	t.busSum, t.busCount = t.busSum+bus, t.busCount+1
 	t.mu.Unlock()
-	cells := []string{fitted(us, 7), fitted(*row.BytesPerS*scale, 6), fitted(*row.BusBytesPerS*scale, 6), cmp.Or(integer(row.Wrong), "N/A")}
-	if t.PerIteration {
+	cells := []string{fitted(us, 7), fitted(algorithm, 6), fitted(bus, 6), cmp.Or(integer(row.Wrong), "N/A")}
+	if t.PerIteration && !isTimed(row) {
+		return append(cells, "0.00", "0.00", "0.00", "0.00")
+	} else if t.PerIteration {
 		// With too few samples for a percentile, the maximum is its bound, and mostly its nearest rank too.
 		deviation := *cmp.Or(times.StdDev, new(float64))
 		cells = append(cells, fitted(*times.Min, 7), fitted(*times.Max, 7), fitted(*cmp.Or(times.P99, times.Max), 7), fitted(100*deviation / *times.Mean, 7))
 	}
 	return cells
+}
+
+// figures has the bandwidths in GB/s. All are 0 for a row that was only checked.
+func (a Average) figures(row results.Row) (us, algorithm, bus float64) {
+	if !isTimed(row) {
+		return 0, 0, 0
+	}
+	scale := 1e-9
+	if us = a.of(row); us > 0 {
+		scale *= *row.TimeUS.Mean / us
+	}
+	return us, *row.BytesPerS * scale, *row.BusBytesPerS * scale
+}
+
+const tooSlow = "of NCCL_TESTS_MIN_BW"
+
+// CheckBandwidth fails if the footer's figure for these rows is too low, with the margin that nccl-tests allows.
+func (s *NCCLSettings) CheckBandwidth(rows []results.Row) error {
+	rows = mergeGroups(rows)
+	var average float64
+	for _, row := range rows {
+		_, _, bus := s.Average.figures(row)
+		average += bus / float64(len(rows))
+	}
+	if average < 0.9*s.LeastBusGBs {
+		return fmt.Errorf("the mean busbw, %s GB/s, is below 90%% %s=%g", Figure(&average, 1), tooSlow, s.LeastBusGBs)
+	}
+	return nil
 }
 
 func (a Average) of(row results.Row) (us float64) {
@@ -204,9 +252,15 @@ func (t *NCCLTable) End(record *results.Record) error {
 	var text string
 	switch {
 	case !t.begun:
-	case record.Status == results.OK:
+	case record.Status == results.OK || strings.Contains(record.Error, tooSlow):
+		var verdict string
+		if record.Status != results.OK {
+			verdict = "FAILED"
+		} else if t.LeastBusGBs > 0 {
+			verdict = "OK"
+		}
 		average := t.busSum / float64(max(t.busCount, 1))
-		text = fmt.Sprintf("# Out of bounds values : 0 OK\n# Avg bus bandwidth    : %s \n#\n# Collective test concluded: %s\n#\n\n", Figure(&average, 1), t.Program)
+		text = fmt.Sprintf("# Out of bounds values : 0 OK\n# Avg bus bandwidth    : %s %s\n#\n# Collective test concluded: %s\n#\n\n", Figure(&average, 1), verdict, t.Program)
 	case strings.Contains(record.Error, "wrong data"):
 		text = "# Out of bounds values : 1 FAILED\n"
 		fallthrough

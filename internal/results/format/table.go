@@ -32,7 +32,11 @@ func Placement(w io.Writer, record *results.Record, transport string) error {
 		if cpus != "" {
 			cpus = fmt.Sprintf("  cpu %s (bound by %s)", cpus, Printable(rank.Binding))
 		}
-		fmt.Fprintf(&text, "# rank %d  host %s  pid %d%s  transport %s\n", rank.Rank, Printable(rank.Host), rank.PID, cpus, Printable(transport))
+		where := "transport " + Printable(transport)
+		if rank.Group != nil {
+			where = "group " + integer(rank.Group) // each has a transport of its own
+		}
+		fmt.Fprintf(&text, "# rank %d  host %s  pid %d%s  %s\n", rank.Rank, Printable(rank.Host), rank.PID, cpus, where)
 		if rank.GPU != nil {
 			fmt.Fprintf(&text, "#   gpu %s  %s  %s\n", Printable(rank.GPU.Name), Printable(rank.GPU.PCI), Printable(rank.GPU.UUID))
 		}
@@ -76,7 +80,12 @@ func (t *TableWriter) Begin(record *results.Record, transport string) error {
 }
 
 // End writes the rows that make sense only together. Standard error tells of a failure.
-func (t *TableWriter) End(record *results.Record) error { return writePairs(t.w, record) }
+func (t *TableWriter) End(record *results.Record) error {
+	if err := writePairs(t.w, record); err != nil {
+		return err
+	}
+	return writeSlowestGroup(t.w, record.SlowestGroup)
+}
 
 // Add writes the rows of one size, under a new heading if they start a sweep of something else.
 func (t *TableWriter) Add(rows []results.Row) error {
@@ -122,6 +131,8 @@ func (t *TableWriter) allColumns(rows []results.Row) (columns []column) {
 	}
 	name("test", 9, false, func(r results.Row) string { return r.Test })
 	name("bytes", t.sizeWidth, sized, func(r results.Row) string { return units.Size(r.Bytes) })
+	name("group", 5, first.Group != nil, func(r results.Row) string { return integer(r.Group) })
+	name("transport", 9, false, func(r results.Row) string { return r.Transport })
 	name("op", 10, false, func(r results.Row) string { return r.Op })
 	name("algorithm", max(9, len(first.Algorithm), len(rows[len(rows)-1].Algorithm)), collective, func(r results.Row) string { return r.Algorithm })
 	name("place", 5, false, placeOf)

@@ -28,6 +28,9 @@ func bySize(rows []results.Row) (groups [][]results.Row) {
 }
 
 func takeTurns(a, b results.Row) bool {
+	if a.Group != nil && b.Group != nil && *a.Group != *b.Group {
+		return true // the next size starts with a group that has had its turn
+	}
 	sameSweep := a.Type == b.Type && a.Transport == b.Transport && a.Cycle == b.Cycle && reflect.DeepEqual(a.Root, b.Root) &&
 		a.Options == b.Options && a.Metric == b.Metric && (a.Op == b.Op || a.Metric == results.CallTime)
 	sameSize := a.Bytes == b.Bytes || a.Count != nil && reflect.DeepEqual(a.Count, b.Count)
@@ -81,9 +84,9 @@ func isCollective(row results.Row) bool {
 
 // FitsNCCL says why a record cannot be written in the layouts of nccl-tests, if it cannot.
 func FitsNCCL(record *results.Record) error {
-	for _, rows := range bySize(record.Results) {
+	for _, rows := range bySize(mergeGroups(record.Results)) {
 		first := rows[0]
-		complete := !slices.ContainsFunc(rows, func(r results.Row) bool { return r.TimeUS.Mean == nil || r.BytesPerS == nil || r.BusBytesPerS == nil })
+		complete := !slices.ContainsFunc(rows, func(r results.Row) bool { return !isTimed(r) })
 		switch {
 		case first.Test != record.Results[0].Test:
 		case isCollective(first) && complete && len(rows) == 2 && !first.InPlace && rows[1].InPlace:
@@ -102,7 +105,7 @@ func FitsNCCL(record *results.Record) error {
 // WholeNCCL takes a record that FitsNCCL has passed.
 func WholeNCCL(w io.Writer, record *results.Record) error {
 	buffer := bufio.NewWriter(w) // which keeps the first failure for Flush
-	groups := bySize(record.Results)
+	groups := bySize(mergeGroups(record.Results))
 	if len(groups) > 0 && !isCollective(groups[0][0]) {
 		table := NewGINTable(buffer, io.Discard)
 		for _, rows := range groups {
@@ -119,7 +122,7 @@ func WholeNCCL(w io.Writer, record *results.Record) error {
 			settings.Checks = 1
 		}
 	}
-	table := NewNCCLTable(buffer, settings)
+	table := NewNCCLTable(buffer, &settings)
 	_ = table.Begin(record, Printable(transportOf(record)))
 	for _, rows := range groups {
 		_ = table.Add(rows)

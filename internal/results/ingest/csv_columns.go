@@ -74,6 +74,8 @@ func textIn(row *results.Row, name string) *string {
 		return &row.Type
 	case "algorithm":
 		return &row.Algorithm
+	case "split":
+		return &row.Options.Split
 	case "row_error":
 		return &row.Error
 	}
@@ -127,6 +129,8 @@ func (c csvCell) setIn(row *results.Row, name string) (err error) {
 		o.Calls, err = c.smallInteger()
 	case "cycle":
 		row.Cycle, err = c.smallInteger()
+	case "group":
+		*made(&row.Group), err = c.smallInteger()
 	case "root":
 		*made(&row.Root), err = c.smallInteger()
 	case "straggler":

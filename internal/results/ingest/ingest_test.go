@@ -153,7 +153,7 @@ func TestOwnNCCLLayout(t *testing.T) {
 	record := launch(2)
 	record.Ranks[0].CPUs, record.Ranks[1].CPUs = []int{0}, []int{1}
 	var text strings.Builder
-	table := format.NewNCCLTable(&text, format.NCCLSettings{Program: "reduce_perf", Average: format.SlowestRank, PerIteration: true, Timestamps: true})
+	table := format.NewNCCLTable(&text, &format.NCCLSettings{Program: "reduce_perf", Average: format.SlowestRank, PerIteration: true, Timestamps: true})
 	if err := errors.Join(table.Begin(&record, "shm"), table.Add(record.Results), table.End(&record)); err != nil {
 		t.Fatal(err)
 	}

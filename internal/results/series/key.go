@@ -81,6 +81,9 @@ func variantOf(row *results.Row) string {
 	if row.Root != nil {
 		parts = append(parts, fmt.Sprint("root ", *row.Root))
 	}
+	if row.Group != nil {
+		parts = append(parts, text.Words(fmt.Sprint("group ", *row.Group), "of", o.Split))
+	}
 	word(row.Variant.Signal)
 	flag("credits skipped", row.Variant.Credit == "skip")
 	word(row.Engine)

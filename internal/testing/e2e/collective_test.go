@@ -104,6 +104,7 @@ func TestCollectivesThatCannotBeDoneOrSayLittle(t *testing.T) {
 }
 
 func asProgram(t *testing.T, name string) string {
+	t.Setenv("GINBENCH_SYSFS", t.TempDir()) // these names refuse to time the host of a GPU
 	link := filepath.Join(t.TempDir(), name)
 	if err := os.Symlink(ginbench, link); err != nil {
 		t.Fatal(err)

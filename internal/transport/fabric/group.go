@@ -79,7 +79,7 @@ func (g *Group) Key(purpose string) []byte {
 // Abort ends the whole job, if that can be ended, and returns its error.
 func (g *Group) Abort(cause error) error {
 	if job, able := g.Job.(interface{ Abort(error) error }); able {
-		return job.Abort(cause)
+		return job.Abort(fmt.Errorf("as rank %d of group %d: %w", g.Rank(), g.Colour(), cause))
 	}
 	return cause
 }

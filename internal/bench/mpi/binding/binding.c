@@ -10,7 +10,6 @@
 #error "build this with make, which passes the file's checksum for ginbench to compare"
 #endif
 
-#define WORLD MPI_COMM_WORLD
 #define TRY(call)                             \
   do {                                        \
     int status = (call);                      \
@@ -44,6 +43,7 @@ struct call {
   const int *vectors; // of alltoallv: send counts, send displacements, receive counts, receive displacements
 };
 
+static MPI_Comm comm; // the world, or this rank's group
 static int rank, ranks;
 
 // The watchdog reads this. It has its cache line to itself, and costs a call one store.
@@ -104,12 +104,19 @@ int ginbench_mpi_init(int *own_rank, int *size) {
   TRY(init_pmix_for_open_mpi());
 #endif
   TRY(MPI_Init(NULL, NULL));
-  TRY(MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN));
+  comm = MPI_COMM_WORLD;
+  TRY(MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN));
   TRY(MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN));
-  TRY(MPI_Comm_rank(WORLD, &rank));
-  TRY(MPI_Comm_size(WORLD, &ranks));
+  TRY(MPI_Comm_rank(comm, &rank));
+  TRY(MPI_Comm_size(comm, &ranks));
   *own_rank = rank, *size = ranks;
   return MPI_SUCCESS;
+}
+
+int ginbench_mpi_split(int colour) {
+  TRY(MPI_Comm_split(MPI_COMM_WORLD, colour, rank, &comm));
+  TRY(MPI_Comm_rank(comm, &rank));
+  return MPI_Comm_size(comm, &ranks);
 }
 
 int ginbench_mpi_finalize(void) { return MPI_Finalize(); }
@@ -146,15 +153,15 @@ static int hypercube(const struct call *c) {
   for (int held = 1; held < ranks; held *= 2) {
     int peer = rank ^ held, ours = rank & -held, theirs = peer & -held;
     TRY(MPI_Sendrecv(c->output + ours * c->block_bytes, held * c->count, c->type, peer, 0,
-                     c->output + theirs * c->block_bytes, held * c->count, c->type, peer, 0, WORLD, MPI_STATUS_IGNORE));
+                     c->output + theirs * c->block_bytes, held * c->count, c->type, peer, 0, comm, MPI_STATUS_IGNORE));
   }
   return MPI_SUCCESS;
 }
 
 static int sendrecv(const struct call *c) {
   int next = rank + 1 == ranks ? 0 : rank + 1, previous = (rank ? rank : ranks) - 1;
-  if (c->in_place) return MPI_Sendrecv_replace(c->output, c->count, c->type, next, 0, previous, 0, WORLD, MPI_STATUS_IGNORE);
-  return MPI_Sendrecv(c->input, c->count, c->type, next, 0, c->output, c->count, c->type, previous, 0, WORLD, MPI_STATUS_IGNORE);
+  if (c->in_place) return MPI_Sendrecv_replace(c->output, c->count, c->type, next, 0, previous, 0, comm, MPI_STATUS_IGNORE);
+  return MPI_Sendrecv(c->input, c->count, c->type, next, 0, c->output, c->count, c->type, previous, 0, comm, MPI_STATUS_IGNORE);
 }
 
 static inline int collective(const struct call *c) {
@@ -163,30 +170,30 @@ static inline int collective(const struct call *c) {
   advance();
   switch (c->kind) {
   case ALL_REDUCE:
-    return MPI_Allreduce(source, c->output, c->count, c->type, c->op, WORLD);
+    return MPI_Allreduce(source, c->output, c->count, c->type, c->op, comm);
   case ALL_GATHER:
-    return MPI_Allgather(source, c->count, c->type, c->output, c->count, c->type, WORLD);
+    return MPI_Allgather(source, c->count, c->type, c->output, c->count, c->type, comm);
   case REDUCE_SCATTER:
-    return MPI_Reduce_scatter_block(source, c->output, c->count, c->type, c->op, WORLD);
+    return MPI_Reduce_scatter_block(source, c->output, c->count, c->type, c->op, comm);
   case BROADCAST:
     if (is_root && !c->in_place) memcpy(c->output, c->input, c->block_bytes);
-    return MPI_Bcast(c->output, c->count, c->type, c->root, WORLD);
+    return MPI_Bcast(c->output, c->count, c->type, c->root, comm);
   case REDUCE:
-    return MPI_Reduce(is_root ? source : c->input, is_root ? c->output : NULL, c->count, c->type, c->op, c->root, WORLD);
+    return MPI_Reduce(is_root ? source : c->input, is_root ? c->output : NULL, c->count, c->type, c->op, c->root, comm);
   case ALLTOALL:
-    return MPI_Alltoall(source, c->count, c->type, c->output, c->count, c->type, WORLD);
+    return MPI_Alltoall(source, c->count, c->type, c->output, c->count, c->type, comm);
   case ALLTOALLV:
-    return MPI_Alltoallv(source, v, v + ranks, c->type, c->output, v + 2 * ranks, v + 3 * ranks, c->type, WORLD);
+    return MPI_Alltoallv(source, v, v + ranks, c->type, c->output, v + 2 * ranks, v + 3 * ranks, c->type, comm);
   case GATHER:
-    return MPI_Gather(is_root ? source : c->input, c->count, c->type, c->output, c->count, c->type, c->root, WORLD);
+    return MPI_Gather(is_root ? source : c->input, c->count, c->type, c->output, c->count, c->type, c->root, comm);
   case SCATTER:
-    return MPI_Scatter(c->input, c->count, c->type, is_root && c->in_place ? MPI_IN_PLACE : c->output, c->count, c->type, c->root, WORLD);
+    return MPI_Scatter(c->input, c->count, c->type, is_root && c->in_place ? MPI_IN_PLACE : c->output, c->count, c->type, c->root, comm);
   case SENDRECV:
     return sendrecv(c);
   case HYPERCUBE:
     return hypercube(c);
   default:
-    return MPI_Barrier(WORLD);
+    return MPI_Barrier(comm);
   }
 }
 
@@ -209,14 +216,14 @@ static inline int iterate(const struct task *task, const struct call *c) {
     if (task->touch) rewrite(c->input, task->input.bytes);
     TRY(collective(c));
     if (task->touch) skim(c->output, task->output.bytes);
-    if (task->blocking == BARRIER_EACH_CALL) TRY(MPI_Barrier(WORLD));
+    if (task->blocking == BARRIER_EACH_CALL) TRY(MPI_Barrier(comm));
   }
   return MPI_SUCCESS;
 }
 
 // A rank whose call has returned may still hold data that a peer waits for, and MPI moves it only
 // inside a call. So all stay in MPI until all are done, before they wait in the harness's barrier.
-static int drain(void) { return MPI_Barrier(WORLD); }
+static int drain(void) { return MPI_Barrier(comm); }
 
 int ginbench_mpi_once(const struct task *task, char *memory, const int *vectors) {
   const struct call c = translate(task, memory, vectors);
@@ -228,14 +235,14 @@ int ginbench_mpi_once(const struct task *task, char *memory, const int *vectors)
 int ginbench_mpi_time(const struct task *task, char *memory, const int *vectors, const struct round *round, int64_t *marks) {
   const struct call c = translate(task, memory, vectors);
   int64_t untimed = 0;
-  TRY(MPI_Barrier(WORLD)); // the harness's may run over a slower network, and release the ranks further apart
+  TRY(MPI_Barrier(comm)); // the harness's may run over a slower network, and release the ranks further apart
   *marks++ = ticks(round);
   for (int64_t left = round->iterations; left > 0; left -= round->batch) {
     for (int64_t batch = left < round->batch ? left : round->batch; batch > 0; batch--) {
       TRY(iterate(task, &c));
       if (task->blocking == BARRIER_EACH_ITERATION) {
         int64_t began = ticks(round);
-        TRY(MPI_Barrier(WORLD));
+        TRY(MPI_Barrier(comm));
         untimed += ticks(round) - began;
       }
     }
@@ -249,13 +256,13 @@ int ginbench_mpi_time(const struct task *task, char *memory, const int *vectors,
 int ginbench_mpi_pingpong(const char *source, char *destination, int bytes, const struct round *round, int64_t *marks) {
   for (int64_t turn = 0; turn < round->iterations + 2; turn++) {
     if (rank == 0) {
-      TRY(MPI_Send(source, bytes, MPI_BYTE, 1, 0, WORLD));
+      TRY(MPI_Send(source, bytes, MPI_BYTE, 1, 0, comm));
       if (turn > 0) *marks++ = ticks(round);
       advance();
     }
-    TRY(MPI_Recv(destination, bytes, MPI_BYTE, 1 - rank, 0, WORLD, MPI_STATUS_IGNORE));
+    TRY(MPI_Recv(destination, bytes, MPI_BYTE, 1 - rank, 0, comm, MPI_STATUS_IGNORE));
     if (rank == 1) {
-      TRY(MPI_Send(source, bytes, MPI_BYTE, 0, 0, WORLD));
+      TRY(MPI_Send(source, bytes, MPI_BYTE, 0, 0, comm));
       advance();
     }
   }

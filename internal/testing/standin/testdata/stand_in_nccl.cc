@@ -1,6 +1,6 @@
 // A libnccl.so.2 for tests, declared by the real nccl.h. Its messages are files under TMPDIR.
 //
-// STAND_IN_FAULT is "corrupt", "mute", "stuck" or "background". All but the first afflict rank 1.
+// STAND_IN_FAULT is "corrupt", "mute", "old", "stuck" or "background". All but "corrupt" and "old" afflict rank 1.
 #include <nccl.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -80,7 +80,7 @@ template <class Work> static ncclResult_t post(ncclComm_t comm, const void *inpu
 	return enqueue([=] { work(from, to); }), ncclSuccess;
 }
 
-ncclResult_t ncclGetVersion(int *version) { return *version = NCCL_VERSION_CODE, ncclSuccess; }
+ncclResult_t ncclGetVersion(int *version) { return *version = fault("old") ? 2708 : NCCL_VERSION_CODE, ncclSuccess; }
 const char *ncclGetErrorString(ncclResult_t) { return "refused by the stand-in"; }
 ncclResult_t ncclCommDestroy(ncclComm_t comm) { return delete comm, ncclSuccess; }
 ncclResult_t ncclCommAbort(ncclComm_t comm) { return fputs("stand-in: aborted\n", stderr), comm->aborted = true, ncclSuccess; }

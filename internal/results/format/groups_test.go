@@ -1,0 +1,68 @@
+package format
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/results"
+)
+
+// splitRecord has three groups of two ranks, of which group 1 is slow.
+func splitRecord() *results.Record {
+	record := &results.Record{FormatVersion: 1, Status: results.OK}
+	for rank := range 6 {
+		colour := rank % 3
+		record.Ranks = append(record.Ranks, results.Rank{Rank: rank, Host: fmt.Sprint("n", rank/2), Group: &colour})
+	}
+	for _, bytes := range []int64{12000, 24000} {
+		for _, inPlace := range []bool{false, true} {
+			for colour, us := range []float64{2, 8, 2} {
+				rate := float64(bytes) / us * 1e6
+				record.Results = append(record.Results, results.Row{Test: "all_reduce", Transport: "shm", Bytes: bytes, InPlace: inPlace, Group: &colour,
+					Options: results.Options{Split: "MOD 3"}, Metric: results.SlowestRank, TimeUS: results.Times{Mean: &us},
+					RankMeanUS: []float64{us / 2, us}, BytesPerS: &rate, BusBytesPerS: &rate})
+			}
+		}
+	}
+	record.SlowestGroup = SlowestGroup(record)
+	return record
+}
+
+func TestTheNCCLLayoutReducesOverAllGroups(t *testing.T) {
+	record := splitRecord()
+	for average, want := range map[Average]string{RankZero: "1.00 12.00", MeanOfRanks: "3.00 4.00", FastestRank: "1.00 12.00", SlowestRank: "8.00 1.50"} {
+		var text strings.Builder
+		err := NewNCCLTable(&text, &NCCLSettings{Average: average}).Add(record.Results[:6])
+		if fields := strings.Fields(text.String()); err != nil || len(fields) != 13 || fields[5]+" "+fields[7] != want {
+			t.Errorf("-a %d gave %q, %v; want %s", average, &text, err, want)
+		}
+	}
+	for least, passes := range map[float64]bool{6.6: true, 6.7: false} { // the mean is 6 GB/s
+		if err := (&NCCLSettings{Average: MeanOfRanks, LeastBusGBs: least}).CheckBandwidth(record.Results); (err == nil) != passes {
+			t.Errorf("a least bandwidth of %g gave %v", least, err)
+		}
+	}
+}
+
+func TestEveryLayoutKeepsGroupsApart(t *testing.T) {
+	record := splitRecord()
+	if points := series.Digest(record, "").Points; len(points) != len(record.Results) || FitsNCCL(record) != nil {
+		t.Errorf("%d rows have %d keys; %v", len(record.Results), len(points), FitsNCCL(record))
+	}
+	for name, want := range map[string]string{
+		"table": `(?s)24000 +1 +in .*# slowest: group 1, at 4.00 times the median time of the others; ranks 1,4 on n0, n2\n`,
+		"csv":   `(?s),hosts,group,split\n.*,2,MOD 3\n$`,
+		"nccl":  `(?s)Rank  4 Group  1 .*\n +12000 [^\n]*\n +24000 [^\n]*\n# Out of bounds`,
+		"bench": `variant=in_place,group_2_of_MOD_3/`,
+	} {
+		for _, f := range formats {
+			var text strings.Builder
+			if f.Name == name && (f.Print(&text, record) != nil || !regexp.MustCompile(want).MatchString(text.String())) {
+				t.Errorf("%s does not match %s:\n%s", name, want, &text)
+			}
+		}
+	}
+}

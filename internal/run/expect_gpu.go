@@ -1,0 +1,105 @@
+package run
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/ginbench/ginbench/internal/gpu/cuda"
+)
+
+// Whoever runs a program of nccl-tests is testing GPUs. These keep a run on the host from passing for that.
+
+// steeringVariables choose NCCL's algorithm, protocol or path.
+var steeringVariables = strings.Fields(`NCCL_ALGO NCCL_PROTO NCCL_TUNER_PLUGIN NCCL_TOPO_FILE NCCL_GRAPH_FILE
+	NCCL_P2P_DISABLE NCCL_P2P_LEVEL NCCL_SHM_DISABLE NCCL_NVLS_ENABLE NCCL_MNNVL_ENABLE NCCL_NVB_DISABLE NCCL_PXN_DISABLE
+	NCCL_COLLNET_ENABLE NCCL_NET NCCL_NET_PLUGIN NCCL_NET_GDR_LEVEL NCCL_NET_GDR_READ NCCL_CROSS_NIC
+	NCCL_IB_DISABLE NCCL_IB_HCA NCCL_SOCKET_IFNAME NCCL_GIN_TYPE`)
+
+// allocationVariables are set by schedulers and container runtimes for a job that has GPUs.
+var allocationVariables = []string{"SLURM_STEP_GPUS", "SLURM_JOB_GPUS", "SLURM_GPUS_ON_NODE", "CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES"}
+
+// signOfGPU says why this host should have a working GPU, or else nothing.
+func signOfGPU() string {
+	for _, name := range allocationVariables {
+		// CUDA's container images say "all", wherever they run.
+		none := []string{"", "-1", "none", "void", "NoDevFiles", "all"}
+		if value := os.Getenv(name); !slices.Contains(none, value) && (name != "SLURM_GPUS_ON_NODE" || value != "0") {
+			return fmt.Sprintf("%s=%s gives the job a GPU", name, value)
+		}
+	}
+	folder := filepath.Join(cmp.Or(os.Getenv("GINBENCH_SYSFS"), "/sys"), "bus/pci/devices")
+	devices, _ := os.ReadDir(folder)
+	for _, device := range devices {
+		vendor, _ := os.ReadFile(filepath.Join(folder, device.Name(), "vendor"))
+		class, _ := os.ReadFile(filepath.Join(folder, device.Name(), "class"))
+		if isGPU(strings.TrimSpace(string(vendor)), string(class)) {
+			return "there is a GPU on the PCI bus, at " + device.Name()
+		}
+	}
+	return ""
+}
+
+// isGPU takes NVIDIA's display controllers, and AMD's but for VGA ones, since rccl-tests has the same names.
+func isGPU(vendor, class string) bool {
+	const nvidia, amd, display, vga, accelerator = "0x10de", "0x1002", "0x03", "0x0300", "0x12"
+	is := func(kind string) bool { return strings.HasPrefix(class, kind) }
+	return vendor == nvidia && is(display) || vendor == amd && (is(display) && !is(vga) || is(accelerator))
+}
+
+// refuseHost is called when the ranks are about to fall back on the host, and says why they must not.
+func (b Benchmark) refuseHost() error {
+	if !b.NCCLTests {
+		return nil
+	}
+	sign := signOfGPU()
+	for _, name := range steeringVariables {
+		if value := os.Getenv(name); value != "" && !b.OwnAlgorithm {
+			sign = cmp.Or(sign, fmt.Sprintf("%s=%s is meant for NCCL", name, value))
+		}
+	}
+	_, absent := cuda.Devices()
+	if absent == nil {
+		return fmt.Errorf("NCCL cannot run, because other ranks have no GPU; %s", howToTimeHost)
+	} else if sign != "" {
+		return fmt.Errorf("%s, but NCCL cannot run: %w; %s", sign, absent, howToTimeHost)
+	}
+	return nil
+}
+
+const howToTimeHost = "to time the host instead, name a transport, such as --transport shm"
+
+// pickGPU honours NCCL_TESTS_DEVICE.
+func (c Collective) pickGPU(r *rank) (ownGPU, error) {
+	own := pickGPU(r.job)
+	if c.FirstDevice == nil || own.device == nil {
+		return own, nil
+	}
+	devices, err := cuda.Devices()
+	ordinal := *c.FirstDevice + r.job.Rank()%max(c.RanksPerTask, 1)
+	if err != nil {
+		return own, err
+	} else if ordinal >= len(devices) {
+		return own, fmt.Errorf("NCCL_TESTS_DEVICE=%d asks for GPU %d, but this process sees only %d", *c.FirstDevice, ordinal, len(devices))
+	}
+	own.device = &devices[ordinal]
+	own.description, own.nearCPUs = describeGPU(*own.device)
+	return own, nil
+}
+
+// defaultTasks is how many processes to stand in for without a launcher or --np. nccl-tests is one.
+func defaultTasks(work Work) int {
+	c, _ := work.(Collective)
+	if c.RanksPerTask > 1 {
+		return 1
+	}
+	if c.Library && c.NCCLTests {
+		if _, err := cuda.Devices(); err == nil {
+			return 1
+		}
+	}
+	return 2
+}

@@ -1,0 +1,145 @@
+package e2e_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/ginbench/ginbench/results"
+)
+
+// withPCIDevice gives the words that show a command a bus with one device.
+func withPCIDevice(t *testing.T, vendor, class string) string {
+	root := t.TempDir()
+	folder := filepath.Join(root, "bus/pci/devices/0001:00:00.0")
+	must(0, os.MkdirAll(folder, 0o755))
+	must(0, os.WriteFile(folder+"/vendor", []byte(vendor+"\n"), 0o644))
+	must(0, os.WriteFile(folder+"/class", []byte(class+"\n"), 0o644))
+	return "env GINBENCH_SYSFS=" + root + " "
+}
+
+func TestTheHostDoesNotPassForNCCL(t *testing.T) {
+	program := " " + asProgram(t, "all_reduce_perf") + " -b 64 -e 64 -n 2 "
+	gpu := withPCIDevice(t, "0x10de", "0x030200")
+	for words, reason := range map[string]string{
+		"env NCCL_SHM_DISABLE=1 NCCL_P2P_DISABLE=1" + program: "NCCL_P2P_DISABLE=1 is meant for NCCL",
+		"env NCCL_ALGO=Tree" + program + "--transport auto":   "NCCL_ALGO=Tree is meant for NCCL",
+		"env SLURM_JOB_GPUS=0" + program:                      "SLURM_JOB_GPUS=0 gives the job a GPU",
+		gpu + program:                                         "GPU on the PCI bus, at 0001:00:00.0",
+		gpu + program + "--algo auto":                         "GPU on the PCI bus",
+		gpu + asProgram(t, "ginPutBW_perf"):                   "GPU on the PCI bus",
+	} {
+		if p := start(t, words).exits(1).says("^ginbench: .*" + reason + ".*, but NCCL cannot run"); strings.Contains(p.stdout.String(), "Avg bus") {
+			p.fatalf("a failed run has a footer")
+		}
+	}
+	for _, words := range []string{
+		withPCIDevice(t, "0x10de", "0x060400") + "NCCL_DEBUG=INFO NVIDIA_VISIBLE_DEVICES=all" + program, // a bridge
+		gpu + "NCCL_ALGO=Tree" + program + "--transport shm",
+	} {
+		start(t, words).exits(0).prints(`\A# ginbench .*timing ginbench's collectives in host memory, not NCCL$`).ncclRows(13)
+	}
+}
+
+func TestMergedStreamsHaveOnlyCommentsAndRows(t *testing.T) {
+	merged := script(t, "exec "+asProgram(t, "all_gather_perf")+" --np 1 -b 8 -e 32 -f 2 -n 2 2>&1")
+	if rows := start(t, merged).exits(0).prints("^# ginbench: warning: ", "^# ginbench: note: ").ncclRows(13); len(rows) != 3 {
+		t.Errorf("the rows are %q", rows)
+	}
+	start(t, "ginbench all_reduce -e 8 --format nccl").exits(0).prints(`warmup iters: \d+ iters: \d+ agg`)
+}
+
+func TestNoIterationsStillChecks(t *testing.T) {
+	words := asProgram(t, "all_reduce_perf") + " -b 1K -e 1K -w 0 -n 0 -c 1 -I 1 -J "
+	file := filepath.Join(t.TempDir(), "record.json")
+	p := start(t, words+file).exits(0)
+	if row := p.recordIn(file).Results[0]; p.ncclRows(21)[0][8] != "0" || row.TimeUS != (results.Times{}) || row.BytesPerS != nil || row.Wrong == nil {
+		p.fatalf("want a checked row without figures, got %+v", row)
+	}
+	start(t, withLibnccl(t, 2)+"STAND_IN_FAULT=corrupt "+words+file+" -g 2").exits(1).prints("Out of bounds values : 1 FAILED")
+}
+
+func TestTheLeastBandwidth(t *testing.T) {
+	program := " " + asProgram(t, "all_reduce_perf") + " -b 1K -e 1K -n 2"
+	start(t, "env NCCL_TESTS_MIN_BW=1e-9"+program).exits(0).prints(`^# Avg bus bandwidth    : [\d.]+ OK$`)
+	start(t, "env NCCL_TESTS_MIN_BW=1e9"+program).exits(1).prints(`^# Avg bus bandwidth    : [\d.]+ FAILED$`).says("below 90% of NCCL_TESTS_MIN_BW")
+}
+
+func TestLibrariesVariablesAreRecordedButNoSecrets(t *testing.T) {
+	p := start(t, "env NCCL_ALGO=Tree UCX_RNDV_THRESH=8k FI_EFA_FORK_SAFE=1 NCCL_API_TOKEN=hush FI_AUTH_KEY=hush OTHER=hush ginbench barrier -n 2 --format json").exits(0)
+	if e := p.record().Environment; e["NCCL_ALGO"]+e["UCX_RNDV_THRESH"]+e["FI_EFA_FORK_SAFE"] != "Tree8k1" || strings.Contains(p.stdout.String(), "hush") {
+		p.fatalf("the environment is %v", e)
+	}
+}
+
+func TestSeveralRanksForEachTask(t *testing.T) {
+	program := asProgram(t, "all_gather_perf_mpi") + " -b 1K -e 1K -n 2 "
+	start(t, program+"-g 3").exits(0).prints("nThread 1 nGpus 3", `Rank  2 .*\n#\n`).ncclRows(13)
+	underEachLauncher(t, func(t *testing.T, _ launcher, words string) {
+		// A process's ranks have its colour.
+		start(t, words+" 2 env NCCL_TESTS_SPLIT_MASK=1 "+program+"-t 2").exits(0).prints("Rank  1 Group  0", "Rank  2 Group  1", `Rank  3 .*\n#\n`).ncclRows(13)
+	})
+}
+
+func TestTheDeathOfATasksLaterRankEndsTheJob(t *testing.T) {
+	p := start(t, mpich(t)+" -np 2 ginbench all_reduce -g 2 -N 0 -e 8 -n 2")
+	pids := p.pids(4)
+	p.signal("KILL", pids[3])
+	p.exits(anyFailure).says("^ginbench: .*rank 3 .*died").leavesNoneOf(pids)
+}
+
+const inGroups = " --split MOD2 -b 1K -e 1K --placement both "
+
+// requireGroups takes the rows of inGroups on 5 ranks.
+func requireGroups(t *testing.T, rows []results.Row, transport string) {
+	t.Helper()
+	var got string
+	for _, row := range rows {
+		got += fmt.Sprint(*row.Group, len(row.RankMeanUS), row.Bytes, *row.Wrong, " ", row.Transport, "; ")
+	}
+	if want := strings.Repeat(fmt.Sprintf("0 3 1008 0 %[1]s; 1 2 1024 0 %[1]s; ", transport), 2); got != want {
+		t.Errorf("got %s\nwant %s", got, want)
+	}
+}
+
+func TestGroupsOnEveryTransport(t *testing.T) {
+	const command = " ginbench all_gather --np 5 -n 3 -w 0 --format json" + inGroups + "--transport "
+	for _, name := range []string{"shm", "tcp"} {
+		p := start(t, command+name).exits(0)
+		record := p.record()
+		if requireGroups(t, record.Results, name); *record.Ranks[3].Group != 1 || len(record.SlowestGroup.Ranks) != 3-record.SlowestGroup.Group {
+			p.fatalf("want the ranks' groups, and the slowest")
+		}
+	}
+	for _, n := range []network{ofiTCP, ucxTCP} {
+		t.Run(n.name, func(t *testing.T) {
+			n.need(t)
+			requireGroups(t, start(t, "env "+n.environment+command+n.transport).exits(0).record().Results, n.transport)
+		})
+	}
+	for _, m := range debianMPIs {
+		t.Run(m.component, func(t *testing.T) {
+			m.binding(t)
+			requireGroups(t, m.rows(t, 5, "all_gather"+inGroups, 4), "mpi")
+		})
+	}
+	t.Run("gpu", func(t *testing.T) {
+		requireGroups(t, start(t, withGPUs(t, 5)+command+"cuda").exits(0).record().Results, "cuda")
+		requireGroups(t, start(t, withGIN(t, 5)+command+"nccl").exits(0).record().Results, "nccl")
+		requireGroups(t, start(t, withLibnccl(t, 5)+command+"nccl --algo library").exits(0).record().Results, "nccl")
+	})
+	start(t, "ginbench broadcast --np 3 --split MOD2 -r 1").exits(2).says("the smallest has the ranks 0 to 0")
+}
+
+func TestTheNamesOfNCCLTestsTimeNCCL(t *testing.T) {
+	program := " " + asProgram(t, "all_reduce_perf") + " -b 1K -e 1K -n 2 "
+	three := withLibnccl(t, 3)
+	start(t, three+program+"-g 3").exits(0).prints("timing the collectives of NCCL 2.30.7$", "Rank  2 .* device  2 ").ncclRows(13)
+	start(t, three+program).exits(0).prints(`Rank  0 .*\n#\n`) // one process with one GPU
+	start(t, three+"NCCL_TESTS_DEVICE=1"+program+"-g 2").exits(0).prints("Rank  0 .* device  1 ", "Rank  1 .* device  2 ")
+	start(t, three+"NCCL_TESTS_DEVICE=2"+program+"-g 2").exits(1).says("NCCL_TESTS_DEVICE=2 asks for GPU 3")
+	start(t, three+program+"--algo auto").exits(0).prints("timing ginbench's collectives on GPUs, not NCCL's$")
+	start(t, three+"STAND_IN_FAULT=old"+program+"-g 2").exits(1).says("or newer is needed")
+}

@@ -1,0 +1,31 @@
+package launch
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/launch/internal/control"
+)
+
+// startRestOfTask renumbers this process as the first of its task's ranks, and starts the others. The
+// launcher knows nothing of them: they get the hub's endpoint from us.
+func (j *Job) startRestOfTask(endpoint control.Endpoint) error {
+	j.rank, j.size = j.rank*j.perTask, j.size*j.perTask
+	j.rest = &supervisor{running: map[int]*child{}, exits: make(chan *child, j.perTask)}
+	for rank := j.rank + 1; rank < j.rank+j.perTask; rank++ {
+		if err := j.rest.start(rank, j.size, endpoint); err != nil {
+			return fmt.Errorf("start rank %d: %w", rank, sys.ExplainDescriptors(err))
+		}
+	}
+	return nil
+}
+
+// awaitRestOfTask gives them time to report a failure, since the launcher ends the task with this process.
+func (j *Job) awaitRestOfTask() {
+	if j.rest != nil {
+		j.rest.giveUp = time.After(control.GracePeriod)
+		j.rest.wait(nil)
+		j.rest = nil
+	}
+}
