@@ -46,7 +46,7 @@ func (m prefixMPI) useBinding(t *testing.T) {
 	t.Setenv("MPICH_CC", "gcc -Wl,-rpath,"+prefix+"/lib")
 	path := filepath.Join(folder, "libginbench_mpi.so")
 	if _, err := os.Stat(path); err != nil {
-		start(t, "make -C ../.. MPICC="+prefix+"/bin/mpicc BIN="+folder+" "+path).exits(0)
+		start(t, "make -C ../../.. MPICC="+prefix+"/bin/mpicc BIN="+folder+" "+path).exits(0)
 	}
 	t.Setenv("GINBENCH_MPI_LIBRARY", path)
 }
@@ -94,7 +94,7 @@ func TestMPI5HangsEndTheJob(t *testing.T) {
 	underEachMPI5(t, func(t *testing.T, m prefixMPI) {
 		m.useBinding(t)
 		faulty := filepath.Join(t.TempDir(), "faulty.so")
-		start(t, m.prefix(t)+"/bin/mpicc -shared -fPIC ../mpi/testdata/faulty.c -o "+faulty).exits(0)
+		start(t, m.prefix(t)+"/bin/mpicc -shared -fPIC ../../bench/mpi/testdata/faulty.c -o "+faulty).exits(0)
 		for fault, call := range map[string]string{"hang_init": "MPI_Init", "hang_call": "all_reduce", "hang_finalize": "MPI_Finalize"} {
 			start(t, m.mpirun(t)+"env LD_PRELOAD="+faulty+" FAULT="+fault+" ginbench all_reduce -b 64 -e 64 -T 2"+briefMPI).
 				exits(anyFailure).says("^ginbench: .*" + call + " made no progress")

@@ -27,7 +27,7 @@ func (m debianMPI) binding(t *testing.T) string {
 	path := filepath.Join(binaries, "libginbench_mpi."+m.component+".so")
 	if _, err := os.Stat(path); err != nil {
 		needs.Component(t, m.component, exec.Command("mpicc."+m.component, "-E", "-include", "mpi.h", "-x", "c", os.DevNull).Run())
-		start(t, "make -C ../.. BIN="+binaries+" "+path).exits(0)
+		start(t, "make -C ../../.. BIN="+binaries+" "+path).exits(0)
 	}
 	return path
 }
@@ -37,7 +37,7 @@ func (m debianMPI) fault(t *testing.T, name string) string {
 	t.Helper()
 	path := filepath.Join(binaries, "faulty_"+m.component+".so")
 	if _, err := os.Stat(path); err != nil {
-		start(t, "mpicc."+m.component+" -shared -fPIC ../mpi/testdata/faulty.c -o "+path).exits(0)
+		start(t, "mpicc."+m.component+" -shared -fPIC ../../bench/mpi/testdata/faulty.c -o "+path).exits(0)
 	}
 	return "env LD_PRELOAD=" + path + " FAULT=" + name + " "
 }
@@ -167,7 +167,7 @@ func TestMPINeedsItsOwnBinding(t *testing.T) {
 	alone, foreign := filepath.Join(folder, "ginbench"), filepath.Join(folder, "libginbench_mpi.so")
 	start(t, "cp ginbench "+alone).exits(0)
 	m.start(t, 2, alone).exits(anyFailure).says("^ginbench: .*there is no libginbench_mpi.mpich.so or libginbench_mpi.so .*run make")
-	start(t, `mpicc.mpich -shared -fPIC -DSOURCE_SHA256="other" ../mpi/binding/binding.c -o `+foreign).exits(0)
+	start(t, `mpicc.mpich -shared -fPIC -DSOURCE_SHA256="other" ../../bench/mpi/binding/binding.c -o `+foreign).exits(0)
 	m.start(t, 2, alone).exits(anyFailure).says("^ginbench: .*is not the MPI binding of this version")
 }
 
@@ -225,7 +225,7 @@ func TestInstallKeepsTheBindingsWithinReach(t *testing.T) {
 	theirs := filepath.Join(bin, "gather_perf")
 	start(t, "install -D /bin/true "+theirs).exits(0)
 	for range 2 {
-		start(t, "make -C ../.. install LINKS=yes PREFIX=/opt BIN="+binaries+" DESTDIR="+root).exits(0).says("gather_perf is another program")
+		start(t, "make -C ../../.. install LINKS=yes PREFIX=/opt BIN="+binaries+" DESTDIR="+root).exits(0).says("gather_perf is another program")
 	}
 	programs := must(filepath.Glob(bin + "/*_perf"))
 	if len(programs) != 19 || !must(os.Lstat(theirs)).Mode().IsRegular() {
