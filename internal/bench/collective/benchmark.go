@@ -1,5 +1,3 @@
-// Package collective makes benchmarks of the collectives. It owns their data, its checking and the figures.
-// An Engine does the communicating.
 package collective
 
 import (

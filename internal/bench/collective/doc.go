@@ -1,4 +1,7 @@
-// Package collective checks every element of the output in every round, and every signal's count.
+// Package collective makes benchmarks of the collectives. It owns their data, its checking and the figures.
+// An Engine does the communicating.
+//
+// It checks every element of the output in every round, and every signal's count.
 //
 //   - The expected values come from code that shares nothing with the algorithms. Terms are whole numbers so small
 //     that every partial result is exact in any order; in a narrow type on many ranks, a changing subset contributes

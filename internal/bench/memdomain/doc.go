@@ -1,4 +1,7 @@
-// Package memdomain keeps these rules on every transport:
+// Package memdomain is what a transport can do with each kind of memory: allocate it, register it, hand
+// out keys to it, and take them back.
+//
+// It keeps these rules on every transport:
 //
 //   - Registering a range that is registered already gives one more handle on the same region.
 //   - Invalidating a handle ends the region. When its last handle is gone, the registration is released, the

@@ -1,5 +1,3 @@
-// Package memdomain is what a transport can do with each kind of memory: allocate it, register it, hand
-// out keys to it, and take them back.
 package memdomain
 
 import (

@@ -1,4 +1,7 @@
-// Package mpi starts MPI after ginbench has used the launcher's connection. With PMI it relays MPI's requests, of
+// Package mpi times an installed MPI. MPIs differ in their ABI, so it reaches one through a binding,
+// binding/binding.c, which is compiled with that MPI's mpicc and loaded at run time.
+//
+// It starts MPI after ginbench has used the launcher's connection. With PMI it relays MPI's requests, of
 // version 1 only. With PMIx the two share libpmix. Open MPI 5 does not ask for its rank once PMIx is initialized, so
 // the binding fills in one of its internal structures, after checking the layout. A binding holds the checksum of its
 // source, and a ginbench with another source refuses it.

@@ -1,5 +1,3 @@
-// Package mpi times an installed MPI. MPIs differ in their ABI, so it reaches one through a binding,
-// binding/binding.c, which is compiled with that MPI's mpicc and loaded at run time.
 package mpi
 
 import (

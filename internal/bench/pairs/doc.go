@@ -1,4 +1,6 @@
-// Package pairs measures and judges in four steps:
+// Package pairs measures the links between ranks, and finds the slow one.
+//
+// It measures and judges in four steps:
 //
 //  1. N ranks meet in N-1 rounds of disjoint pairs (N if N is odd). A pair runs a signal ping-pong, and then streams
 //     puts each way, for about 8 ms each, or for one put if that takes over 250 ms. Its figures are the median half

@@ -1,4 +1,3 @@
-// Package pairs measures the links between ranks, and finds the slow one.
 package pairs
 
 import "math/rand/v2"

@@ -1,4 +1,10 @@
-// Package plan writes algorithms as messages over ports. A port joins each rank to at most one receiver and one
+// Package plan holds the collective algorithms. Each turns a call into a list of steps for one rank,
+// which the host and the GPU both execute, so that they cannot drift apart.
+//
+// A plan needs no barrier between calls. No peer touches a rank's input or output except while that
+// rank is in the call, so between calls it may rewrite the one and read the other.
+//
+// It writes algorithms as messages over ports. A port joins each rank to at most one receiver and one
 // sender, so every signal has one writer. A message travels in one of three ways:
 //
 //   - Staged (eager), if it is short, to be reduced, or swapped in place: it is put into one of the port's two slots,

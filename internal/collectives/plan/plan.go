@@ -1,8 +1,3 @@
-// Package plan holds the collective algorithms. Each turns a call into a list of steps for one rank,
-// which the host and the GPU both execute, so that they cannot drift apart.
-//
-// A plan needs no barrier between calls. No peer touches a rank's input or output except while that
-// rank is in the call, so between calls it may rewrite the one and read the other.
 package plan
 
 // Action is what a step does.

@@ -1,4 +1,10 @@
-// Package memcheck makes an overrun of a window, or a use after free, show where it happens. It has these limits:
+// Package memcheck tells a memory checker what a pool is doing, since to the checker an arena is one
+// large mapping in which every access is good. The build chooses the checker: AddressSanitizer with
+// -asan, Valgrind's Memcheck with -tags valgrind, and otherwise none, when the calls compile to nothing.
+//
+// A range that starts between two granules is taken from the start of the first. Empty ranges are ignored.
+//
+// It makes an overrun of a window, or a use after free, show where it happens. It has these limits:
 //
 //   - Redzones are multiples of 8 bytes, and at least 64. They move the windows, so gin.Open refuses ranks whose
 //     builds would place them differently.

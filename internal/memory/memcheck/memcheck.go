@@ -1,8 +1,3 @@
-// Package memcheck tells a memory checker what a pool is doing, since to the checker an arena is one
-// large mapping in which every access is good. The build chooses the checker: AddressSanitizer with
-// -asan, Valgrind's Memcheck with -tags valgrind, and otherwise none, when the calls compile to nothing.
-//
-// A range that starts between two granules is taken from the start of the first. Empty ranges are ignored.
 package memcheck
 
 import "unsafe"

@@ -1,4 +1,8 @@
-// Package pool has three allocators:
+// Package pool hands out parts of memory that is allocated and registered once. Its allocators work
+// in offsets and keep their books on the Go heap, so they serve host and GPU memory alike, and the
+// same calls give the same offsets on every rank. All of them are safe for concurrent use.
+//
+// It has three allocators:
 //
 //   - A [Buddy] hands out offsets, in a [Shape]: top blocks, a depth, a branching that is a power of two from 2 to 64,
 //     and the smallest block. A request above the size of a top block takes a run of them, found by scanning a bitmap.

@@ -1,6 +1,3 @@
-// Package pool hands out parts of memory that is allocated and registered once. Its allocators work
-// in offsets and keep their books on the Go heap, so they serve host and GPU memory alike, and the
-// same calls give the same offsets on every rank. All of them are safe for concurrent use.
 package pool
 
 import (

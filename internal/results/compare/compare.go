@@ -1,4 +1,3 @@
-// Package compare judges new launches against baselines and against absolute limits.
 package compare
 
 import (

@@ -1,4 +1,6 @@
-// Package compare takes each launch as one observation of each row, and tests the row as follows.
+// Package compare judges new launches against baselines and against absolute limits.
+//
+// It takes each launch as one observation of each row, and tests the row as follows.
 //
 //  1. Each side's figure is the trimmed mean of its launches' logarithms: 20% off each end, but nothing off five
 //     launches or fewer.

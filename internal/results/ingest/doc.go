@@ -1,4 +1,6 @@
-// Package ingest takes untidy input. In logs it reads gzip, UTF-16, a BOM, CRLF and colours; the prefixes of mpirun
+// Package ingest reads records, and other tools' logs as records. It finds the format by content.
+//
+// It takes untidy input. In logs it reads gzip, UTF-16, a BOM, CRLF and colours; the prefixes of mpirun
 // --tag-output, srun -l, pdsh, kubectl, Docker and syslog, and any other with as many words on each row as on the
 // heading; hosts interleaved by pdsh; and debug lines between rows, or NCCL's inside them.
 //

@@ -1,4 +1,3 @@
-// Package ingest reads records, and other tools' logs as records. It finds the format by content.
 package ingest
 
 import (

@@ -1,7 +1,3 @@
-// Package report writes a report as one HTML file that needs no network and no script.
-//
-// Users' text reaches the page only through html/template. The plots hold numbers, dates and this
-// package's own words; their titles and legends are HTML, which also lets long names wrap.
 package report
 
 import (

@@ -1,8 +1,3 @@
-// Package shm is the transport between ranks that can map each other's memory.
-//
-// Ranks hand each other anonymous segments over a Unix socket, to peers that prove the job's key.
-// Nothing appears in /dev/shm, so nothing can be left there or opened by another user, and two ranks
-// count as neighbours only if that socket really connects them.
 package shm
 
 import (

@@ -1,3 +1,8 @@
-// Package tcp moves payloads straight between socket and window, except that up to 256 bytes are copied beside their
+// Package tcp is the transport that needs nothing but sockets.
+//
+// Two endpoints share one connection, made when either first sends. Only connecting and proving the
+// job's key happen in the background; data moves on the thread that posts and polls.
+//
+// It moves payloads straight between socket and window, except that up to 256 bytes are copied beside their
 // header on sending, and up to 8 KiB are read along with the headers on receiving.
 package tcp

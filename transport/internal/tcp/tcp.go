@@ -1,7 +1,3 @@
-// Package tcp is the transport that needs nothing but sockets.
-//
-// Two endpoints share one connection, made when either first sends. Only connecting and proving the
-// job's key happen in the background; data moves on the thread that posts and polls.
 package tcp
 
 import (
