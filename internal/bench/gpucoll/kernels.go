@@ -62,7 +62,7 @@ func (k *kernels) joinNCCL() error {
 func (*kernels) Refuses(plan.Spec) error { return nil }
 
 func (k *kernels) Lay(spec plan.Spec, skew int) plan.Layout {
-	spec.Mapped = k.Method == gpu.Direct
+	spec.Mapped, spec.OnGPU = k.Method == gpu.Direct, true
 	return spec.Lay(skew)
 }
 

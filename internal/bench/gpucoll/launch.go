@@ -78,9 +78,11 @@ func (l *launcher) failures() (err error) {
 		if atomic.LoadUint64(&o.Failure) != gpu.WaitSignal {
 			continue // it is well, or has been aborted for a reason that the host has
 		}
-		origin := fmt.Sprintf("it comes from rank %d", sender(own, int(o.Offset)))
-		if signal := int(o.Offset) - own.Signals(); signal >= 0 {
-			origin = fmt.Sprintf("it comes from rank %d, in a barrier", sender(barrierLayout(own.Ranks).Plan(own.Rank), signal))
+		var origin string
+		if signal := int(o.Offset) - own.Signals(); signal < 0 {
+			origin = fmt.Sprintf("it comes from rank %d", senders(own)[o.Offset])
+		} else {
+			origin = fmt.Sprintf("it comes from rank %d, in a barrier", senders(barrierLayout(own.Ranks).Plan(own.Rank))[signal])
 		}
 		err = errors.Join(err, fmt.Errorf("on the GPU, as rank %d: %w; %s", own.Rank, o.Explain(l.KernelTimeout()), origin))
 	}
@@ -139,13 +141,14 @@ func (l *launcher) CheckSignals() error {
 		return err
 	}
 	for i, own := range l.program.plans {
-		inboxes := make([]inbox, own.Signals())
+		inboxes := make([]inbox, l.program.ownInboxes[i])
 		if err := l.Context.Read(cuda.Bytes(inboxes), l.base.Program+cuda.Address(l.program.players[i].Inboxes)); err != nil {
 			return err
 		}
-		for signal, expected := range own.Totals(int(l.calls)) {
-			if actual := inboxes[signal].Seen; actual != expected {
-				return fmt.Errorf("on the GPU, as rank %d: wrong count of signal %d: expected %d, actual %d", own.Rank, signal, expected, actual)
+		totals := own.Totals(int(l.calls))
+		for _, got := range inboxes {
+			if got.Seen != totals[got.Signal] {
+				return fmt.Errorf("on the GPU, as rank %d: wrong count of signal %d: expected %d, actual %d", own.Rank, got.Signal, totals[got.Signal], got.Seen)
 			}
 		}
 	}

@@ -18,22 +18,35 @@ const (
 	flagSkipCredit
 )
 
-const arrivalsSpacing = 128
+const (
+	doPut = uint64(iota)
+	doRaise
+	doWait
+	doFlush
+	doCombine
+	doMeet
+	doFence
+)
+
+const (
+	inWindow        = 1<<64 - 1
+	arrivalsSpacing = 128
+)
 
 type step struct {
-	Action, Flags, Peer      uint64
-	Signal, Word             uint64
-	Count, Stride            uint64
-	To, From, Bytes          uint64
-	Places, Sources, Targets uint64
-	Head, Body               uint64
-	Divisor                  uint64
+	Action, Group, Flags, Peer uint64
+	Signal, Context, Word      uint64
+	Count, Stride              uint64
+	To, From, Bytes            uint64
+	Places, Sources, Targets   uint64
+	Head, Body                 uint64
+	Divisor                    uint64
 }
 
 type inbox struct {
-	Word   uint64
-	Raises [2]uint64
-	Seen   uint64
+	Signal, Context, Word uint64
+	Raises                [2]uint64
+	Seen                  uint64
 }
 
 type player struct {

@@ -53,7 +53,7 @@ func (k *kernels) Reserve(layouts []plan.Layout) (err error) {
 		return err
 	}
 	if k.GIN != nil {
-		k.windows[own], err = k.GIN.Connect(gpu.Resources{WindowBytes: ncclBytes, Contexts: 1, Depth: k.request.QueueDepth,
+		k.windows[own], err = k.GIN.Connect(gpu.Resources{WindowBytes: ncclBytes, Contexts: max(1, most(layouts, contexts)), Depth: k.request.QueueDepth,
 			Signals: max(1, most(layouts, plan.Layout.Signals)+barrier.Signals())})
 	} else if k.Path == gpu.GPUToGPU {
 		k.windows, err = k.Arena.MapPeers(k.job, k.windows[own])

@@ -22,6 +22,7 @@ func TestLayoutsAgree(t *testing.T) {
 		"RUN_CALLS": runCalls, "RESET_SIGNALS": resetSignals, "READ_SIGNALS": readSignals, "ARRIVALS_SPACING": arrivalsSpacing,
 		"STRONG": flagStrong, "SKIP_CREDIT": flagSkipCredit, "UNSIGNALLED": plan.NoSignal + 1<<64,
 		"DO_PUT": uint64(plan.Put), "DO_RAISE": uint64(plan.Raise), "DO_WAIT": uint64(plan.Wait), "DO_FLUSH": uint64(plan.Flush),
+		"DO_MEET": doMeet, "DO_FENCE": doFence, "IN_WINDOW": inWindow,
 		"DO_COMBINE": uint64(plan.Combine), "BARRIER_EACH_CALL": uint64(collective.BarrierEachCall), "BARRIER_EACH_ITERATION": uint64(collective.BarrierEachIteration),
 	}
 	for prefix, names := range map[string][]string{"AS_": reduce.TypeNames, "BY_": reduce.OpNames} {
@@ -42,7 +43,7 @@ func everyProgram() (input []byte, programs int) {
 	for _, kind := range plan.Kinds {
 		for _, algorithm := range kind.Algorithms() {
 			for i := range 4 {
-				spec := plan.Spec{Kind: kind, Algorithm: algorithm, Ranks: ranks, Type: reduce.Float, Mapped: true, Count: []int{20, 300}[i%2], InPlace: i/2 == 1}
+				spec := plan.Spec{Kind: kind, Algorithm: algorithm, Ranks: ranks, Type: reduce.Float, Mapped: true, OnGPU: programs%3 == 0, Count: []int{20, 300}[i%2], InPlace: i/2 == 1}
 				timing := collective.Timing{Calls: 1, Touch: true, Blocking: collective.Blocking(programs % 5 % 4)}
 				p := compile(collective.Task{Layout: spec.Lay(4 * (programs % 3)), Timing: timing}, []int{0, 1, 2}, g)
 				r := p.round(round{TimeoutNs: uint64(20 * time.Second), Blocks: 2, Iterations: 5, Batch: 2, StampsPerPlayer: 4})

@@ -171,7 +171,7 @@ func (m model) broadcastOneShot() float64 {
 
 func (m model) broadcastTwoShot() float64 {
 	if m.Mapped {
-		return m.rendezvous(m.n-1, m.array) + m.array*m.tuning().combineNs
+		return m.rendezvous(m.n-1, m.array)
 	}
 	return 2 * m.move(m.n-1, m.array/max(1, m.n-1))
 }

@@ -6,7 +6,7 @@
 	extern "C" __global__ void __launch_bounds__(512, 1) name(const __grid_constant__ Argument argument)
 #endif
 
-KERNEL_OF(collective, Round, round) { execute(round, MappedLink{round.window}); }
+KERNEL_OF(collective, Round, round) { execute(round, MappedLink{}); }
 
 KERNEL_OF(touch_buffer, Touch, buffer) {
 	const Share share{(u64)block_index() * thread_count() + thread_index(), buffer.blocks * thread_count()};

@@ -20,7 +20,7 @@ template <int sharing> struct Nccl {
 	const int context, peer;
 
 	DEVICE Nccl(const Lane &lane, const NcclHandles &h) : handles(h), context(lane.index), peer(1 - lane.side.rank) {}
-	DEVICE Nccl(const NcclHandles &h, int to) : handles(h), context(0), peer(to) {}
+	DEVICE Nccl(const NcclHandles &h, int on, int to) : handles(h), context(on), peer(to) {}
 
 	DEVICE ncclGin gin() const { return ncclGin(handles.comm, context, mode); }
 	DEVICE ncclTeam team() const { return ncclTeamWorld(handles.comm); }

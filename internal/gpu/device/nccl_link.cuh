@@ -1,4 +1,4 @@
-// The executor's posts on NCCL's GIN. One thread posts, on one context, and signals go by index.
+// The executor's posts on NCCL's GIN. One thread posts, and each context has its own signals, by index.
 #pragma once
 #include "executor.cuh"
 #include "nccl.cuh"
@@ -8,8 +8,8 @@ struct NcclLink {
 	using Gin = Nccl<THREAD>;
 	const NcclHandles &handles;
 
-	template <uint32_t options> DEVICE void post(const Step &step) const {
-		const Gin gin(handles, step.peer);
+	template <uint32_t options> DEVICE void post_with(const Step &step) const {
+		const Gin gin(handles, step.context, step.peer);
 		const ncclGinSignal_t signal = step.signal;
 		if (step.action == DO_RAISE && step.flags & STRONG) Gin::send<options>(gin, ncclGin_StrongSignalInc{signal});
 		else if (step.action == DO_RAISE) Gin::send<options>(gin, ncclGin_WeakSignalInc{signal});
@@ -18,11 +18,10 @@ struct NcclLink {
 	}
 
 	// The executor has fenced at system scope, which is the most that NCCL would do for a source.
-	DEVICE void put(const Step &step) const { step.flags & SKIP_CREDIT ? post<ncclGinOptFlagsMaySkipCreditCheck>(step) : post<0>(step); }
-	DEVICE void raise(const Step &step, u64) const { put(step); }
-	DEVICE void flush() const { Gin(handles, 0).flush(); }
-	DEVICE u64 read(u64 signal, u64) const { return Gin(handles, 0).read_signal(signal); }
+	DEVICE void post(const Step &step) const { step.flags & SKIP_CREDIT ? post_with<ncclGinOptFlagsMaySkipCreditCheck>(step) : post_with<0>(step); }
+	DEVICE void flush(u64 context) const { Gin(handles, context, 0).flush(); }
+	DEVICE u64 read(u64 context, u64 signal) const { return Gin(handles, context, 0).read_signal(signal); }
 
 	// Many threads reset at once, and on the GPI back end a reset is a post.
-	DEVICE void reset(u64 signal, u64) const { Nccl<GPU>(handles, 0).gin().resetSignal((ncclGinSignal_t)signal); }
+	DEVICE void reset(u64 context, u64 signal) const { Nccl<GPU>(handles, context, 0).gin().resetSignal((ncclGinSignal_t)signal); }
 };

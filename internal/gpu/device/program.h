@@ -1,4 +1,4 @@
-// A collective's plan as the host hands it to a kernel. collective/layout.go has the same layouts, and a
+// A collective's plan as the host hands it to a kernel. gpucoll/layout.go has the same layouts, and a
 // test compares the two.
 //
 // Memory is named by its distance from Round.window, which for a mapped peer may wrap around. Tables are
@@ -7,7 +7,7 @@
 #include "plan.h"
 
 // These have the numbers of internal/collectives/plan, internal/collectives/reduce and internal/bench/collective.
-enum Action { DO_PUT, DO_RAISE, DO_WAIT, DO_FLUSH, DO_COMBINE };
+enum Action { DO_PUT, DO_RAISE, DO_WAIT, DO_FLUSH, DO_COMBINE, /* only in a kernel: */ DO_MEET, DO_FENCE };
 enum Element { AS_INT8, AS_UINT8, AS_INT32, AS_UINT32, AS_INT64, AS_UINT64, AS_HALF, AS_FLOAT, AS_DOUBLE, AS_BFLOAT16 };
 enum Reduction { BY_SUM, BY_PROD, BY_MAX, BY_MIN, BY_AVG };
 enum Blocking { BARRIER_EACH_CALL = 1, BARRIER_EACH_ITERATION = 3 };
@@ -15,13 +15,15 @@ enum Blocking { BARRIER_EACH_CALL = 1, BARRIER_EACH_ITERATION = 3 };
 enum Errand { RUN_CALLS, RESET_SIGNALS, READ_SIGNALS };
 
 constexpr u64 UNSIGNALLED = ~0ull;
+constexpr u64 IN_WINDOW = ~0ull; // the context of a signal between mapped ranks
 constexpr u64 ARRIVALS_SPACING = 128;
 
 struct Step {
 	u64 action;
+	u64 group; // how many steps from this one on are taken together: waits, or the first thread's posts
 	u64 flags; // STRONG and SKIP_CREDIT
 	u64 peer;
-	u64 signal, word; // its number, and where it is if the ranks are mapped
+	u64 signal, context, word; // its number on a GIN context, or else where it is
 	u64 count, stride;
 	u64 to, from, bytes;
 	u64 places, sources, targets; // a table of distances, the sources first
@@ -31,7 +33,7 @@ struct Step {
 
 // Inbox is a signal that a rank receives.
 struct Inbox {
-	u64 word;
+	u64 signal, context, word;
 	u64 raises[2]; // in an even call, and in an odd one
 	u64 seen;      // by READ_SIGNALS
 };

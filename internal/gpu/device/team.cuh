@@ -3,13 +3,27 @@
 #include "combine.cuh"
 #include "waiter.cuh"
 
+// A team is on one GPU, so its barrier needs only that scope. A system fence that follows it still covers
+// the stores of every block, since the memory model chains the two.
+#ifdef GINBENCH_ON_CPU
+inline void arrive(u64 *arrivals, u64 amount) { add_release(arrivals, amount); }
+inline u64 arrived(const u64 *arrivals) { return load_acquire(arrivals); }
+#else
+DEVICE void arrive(u64 *arrivals, u64 amount) { asm volatile("red.release.gpu.add.u64 [%0], %1;" : : "l"(arrivals), "l"(amount) : "memory"); }
+DEVICE u64 arrived(const u64 *arrivals) {
+	u64 count;
+	asm volatile("ld.acquire.gpu.u64 %0, [%1];" : "=l"(count) : "l"(arrivals) : "memory");
+	return count;
+}
+#endif
+
 struct Team : Waiter<Team> {
-	static constexpr u64 STOPPED = 1ull << 62; // added to the arrivals, in place of an arrival
+	static constexpr u64 STOPPED = 1ull << 62; // added to the arrivals when the first thread gives up
 
 	const Round &plan;
 	const unsigned index; // of the player
 	const Share share;
-	const bool first; // thread of the team, which signals, waits and keeps time
+	const bool first; // thread of the team, which signals, keeps time and reports a failure
 	u64 arrivals_due = 0;
 
 	DEVICE explicit Team(const Round &round)
@@ -20,25 +34,26 @@ struct Team : Waiter<Team> {
 	DEVICE const Player &player() const { return table<Player>(0)[index]; }
 	DEVICE Report &report() const { return ((Report *)plan.reports)[index]; }
 	DEVICE Outcome &outcome() const { return report().outcome; }
+	DEVICE u64 *arrivals() const { return (u64 *)(plan.arrivals + index * ARRIVALS_SPACING); }
 
-	// meet is a barrier among all the team's threads, which tells each whether all are well. Once it
-	// has said no, they must not meet again.
-	DEVICE bool meet(bool well) {
-		well = block_and(well);
-		if (plan.blocks == 1) return well;
-		return block_and(thread_index() != 0 || meet_other_blocks(well));
+	// Only the first thread has a deadline. The others wait until it gives up, or the host does.
+	DEVICE void give_up() const { arrive(arrivals(), STOPPED); }
+	DEVICE bool given_up() const { return arrived(arrivals()) >= STOPPED || load_relaxed((const u64 *)plan.abort); }
+
+	// meet is the grid barrier. Once it has failed, the threads must not meet again.
+	DEVICE bool meet() {
+		block_and(true);
+		return plan.blocks == 1 || block_and(thread_index() != 0 || meet_other_blocks());
 	}
 
-	// This spin needs no deadline of its own: it ends when the first thread gives up, or the host does.
-	DEVICE bool meet_other_blocks(bool well) {
-		u64 *arrivals = (u64 *)(plan.arrivals + index * ARRIVALS_SPACING);
-		add_release(arrivals, well ? 1 : STOPPED);
+	DEVICE bool meet_other_blocks() {
+		arrive(arrivals(), 1);
 		arrivals_due += plan.blocks;
 		for (unsigned polls = 1;; polls++) {
-			const u64 seen = load_acquire(arrivals);
+			const u64 seen = arrived(arrivals());
 			if (seen >= arrivals_due) return seen < STOPPED;
 			relax();
-			if (polls % POLLS_PER_LOOK == 0 && load_relaxed((const u64 *)plan.abort)) return false;
+			if (polls % POLLS_PER_LOOK == 0 && given_up()) return false;
 		}
 	}
 };

@@ -83,6 +83,12 @@ func TestEveryCollectiveOnNCCLsGIN(t *testing.T) {
 	p.says("stand-in: 0 strong signals")
 }
 
+func TestLongTransfersTakeSeveralGINContexts(t *testing.T) {
+	for _, command := range []string{"all_reduce --variants all", "broadcast --algo two_shot --placement both"} {
+		gpuRows(t, withGIN(t, 2)+"STAND_IN_BLOCKS=2 ginbench "+command+" --transport nccl -b 2200K -e 2200K", "nccl", "gpu_to_gpu")
+	}
+}
+
 func TestEveryCollectiveOfNCCLsLibrary(t *testing.T) {
 	const flags = " --transport nccl --algo library --np "
 	for _, kind := range plan.Kinds {

@@ -22,7 +22,7 @@ int main() {
 		round.window = (u64)memory.data(), round.program = (u64)image.data(), round.stamps = (u64)stamps.data();
 		round.arrivals = (u64)arrivals.data(), round.reports = (u64)reports.data(), round.abort = (u64)&abort;
 		run_grid(header.ranks * round.blocks, 2, [&] {
-			execute(round, MappedLink{round.window});
+			execute(round, MappedLink{});
 			// Without a pause, as the next round might: a signal that is still on its way is then a race.
 			const Team team(round);
 			for (u64 i = 0; team.first && i < team.player().signals; i++) *(u64 *)(round.window + team.table<Inbox>(team.player().inboxes)[i].word) = 0;

@@ -36,7 +36,7 @@ static_assert(NCCL_VERSION_CODE == NCCL_VERSION(2, 30, 7));
 
 // NIC is one rank's device communicator, and the work of its proxy thread.
 class NIC {
-	static constexpr int QUEUE = 16, MOST_LANES = 2, MOST_RANKS = 4;
+	static constexpr int QUEUE = 16, MOST_LANES = 4, MOST_RANKS = 4;
 
 	struct Context {
 		ncclGinProxyGfd_t queues[MOST_RANKS * QUEUE];
