@@ -19,7 +19,7 @@ struct Session {
 	int rank, ranks;
 	void *window;
 	u64 strong;
-	std::unique_ptr<Card> card;
+	std::unique_ptr<NIC> card;
 	std::jthread proxy;
 };
 
@@ -34,7 +34,7 @@ const char *ginbench_nccl_join(const char *id, int rank, int ranks, int, Session
 }
 
 const char *ginbench_nccl_connect(Session *s, u64 bytes, int contexts, int signals, int, int, u64 *window) {
-	std::vector<Card::Memory> memories;
+	std::vector<NIC::Memory> memories;
 	for (int rank = 0; rank < s->ranks; rank++) {
 		const u64 size = bytes + 8 * contexts * signals;
 		const int fd = open((s->folder + "/" + std::to_string(rank)).c_str(), O_RDWR | O_CREAT, 0600);
@@ -42,7 +42,7 @@ const char *ginbench_nccl_connect(Session *s, u64 bytes, int contexts, int signa
 		char *memory = (char *)mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 		memories.push_back({memory, (uint64_t *)(memory + bytes)}), close(fd);
 	}
-	s->window = memories[s->rank].window, s->card = std::make_unique<Card>(s->rank, contexts, signals, memories);
+	s->window = memories[s->rank].window, s->card = std::make_unique<NIC>(s->rank, contexts, signals, memories);
 	s->card->on_signal = [s](unsigned, bool strong) { s->strong += strong; };
 	s->proxy = std::jthread([s](std::stop_token stop) {
 		for (unpin(); !stop.stop_requested(); relax()) s->card->drain();
