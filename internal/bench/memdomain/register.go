@@ -56,7 +56,7 @@ func (d *Domain) register(memory []byte, lazily bool) (*Handle, error) {
 	if r.id, err = d.ids.ReserveID(); err != nil {
 		return nil, err
 	}
-	if r.Pinned, err = d.registrar.Pin(r.id, buffer, lazily); err != nil {
+	if r.Pinned, err = d.pin(r.id, buffer, lazily); err != nil {
 		d.ids.ReleaseID(r.id)
 		return nil, fmt.Errorf("register %d bytes of %s memory with %s: %w", len(memory), r.kind, d.Name, err)
 	}
@@ -64,6 +64,18 @@ func (d *Domain) register(memory []byte, lazily bool) (*Handle, error) {
 		r.allocation.registrations++
 	}
 	return &Handle{d, r, 0, len(memory)}, nil
+}
+
+// pin makes the GPU's context current for its memory, or the library could not export that as a dma-buf.
+func (d *Domain) pin(id fabric.WindowID, buffer fabric.Buffer, lazily bool) (pinned fabric.Pinned, err error) {
+	if buffer.Device == fabric.OnHost {
+		return d.registrar.Pin(id, buffer, lazily)
+	}
+	err = d.gpu.Context.Do(func() (err error) {
+		pinned, err = d.registrar.Pin(id, buffer, lazily)
+		return err
+	})
+	return pinned, err
 }
 
 func within(part, whole []byte) (offset int, inside bool) {

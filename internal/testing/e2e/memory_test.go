@@ -99,6 +99,22 @@ func TestTheGPUArenaTakesAShareAndBacksOff(t *testing.T) {
 	start(t, gpus+"STAND_IN_FAULT=fragmented "+run+" pingpong --gin_op put -b 10M -e 10M").exits(1).says("^ginbench: .*cuMemAlloc")
 }
 
+func TestDeviceMemoryRegistersByDmaBufWhereLibfabricOffersThat(t *testing.T) {
+	ofiShm.need(t)
+	folder, library := os.Getenv("GINBENCH_TEST_LIBRARIES"), filepath.Join(t.TempDir(), "interposed.so")
+	_, absent := os.Stat(folder + "/libfabric.so.1") // Debian's has no provider with both device memory and atomics
+	needs.Component(t, "newer-libraries", absent)
+	start(t, fmt.Sprintf("cc -shared -fPIC -o %s testdata/dmabuf_fabric.c -Wl,--no-as-needed,-rpath,%s %[2]s/libfabric.so.1 -ldl", library, folder)).exits(0)
+	// With so few files, one left open for each registration would end the run.
+	command := "prlimit --nofile=200 " + withGPUs(t, 2) + "FI_PROVIDER=shm GINBENCH_OFI_LIBRARY=" + library +
+		" MINOR=%d ginbench reg --transport ofi --mem_type device -b 5000 -e 5000 -n 300 --format json"
+	p := start(t, fmt.Sprintf(command, 20)).exits(0)
+	if row := p.record().Results[0]; row.Options.LocalMemory != "device" || row.Transport != "ofi" {
+		p.fatalf("want device memory on ofi")
+	}
+	start(t, fmt.Sprintf(command, 19)).exits(1).says("fi_mr_regattr: Bad address")
+}
+
 func TestHugePages(t *testing.T) {
 	var free int
 	_, rest, _ := strings.Cut(string(must(os.ReadFile("/proc/meminfo"))), "HugePages_Free:")

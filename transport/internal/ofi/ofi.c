@@ -14,6 +14,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "dmabuf.h"
+
 #define SYMBOLS(X) X(fi_version) X(fi_getinfo) X(fi_dupinfo) X(fi_freeinfo) X(fi_fabric) X(fi_strerror)
 #define DECLARE(name) __typeof__(name) *name;
 static struct { SYMBOLS(DECLARE) } lib;
@@ -42,6 +44,7 @@ struct fi_info *ofi_query(const struct fi_info *like, uint64_t caps, uint64_t or
 	if (like) hints->fabric_attr->prov_name = strdup(like->fabric_attr->prov_name);
 
 	uint32_t version = FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION);
+	if (caps & FI_HMEM && version < OFI_DMABUF_VERSION) version = OFI_DMABUF_VERSION;
 	if (lib.fi_version() < version) version = lib.fi_version();
 	if (lib.fi_getinfo(version, NULL, NULL, 0, hints, &list)) list = NULL;
 	lib.fi_freeinfo(hints);
@@ -65,7 +68,8 @@ struct window {
 	struct fid_mr *mr;
 	void *descriptor;
 	char *memory;
-	int on_device;
+	bool has_dmabuf;
+	int dmabuf;
 	struct ofi_key *keys; // by peer
 };
 
@@ -113,12 +117,15 @@ static int register_memory(struct ofi_port *port, struct window *window, void *m
 	uint64_t key = port->next_key++; // a provider that makes its own keys ignores it
 	if (domain->mr_key_size < sizeof key) key &= (UINT64_C(1) << 8 * domain->mr_key_size) - 1;
 	window->memory = memory;
-	window->on_device = device >= 0;
-	if (window->on_device) {
+	if (device >= 0) {
 		// A newer library's attributes are longer, so zeros follow ours.
 		struct fi_mr_attr attributes[2] = {{.mr_iov = &(struct iovec){memory, bytes}, .iov_count = 1, .access = access,
 			.requested_key = key, .iface = FI_HMEM_CUDA, .device.cuda = device}};
-		TRY(fi_mr_regattr, port->domain, attributes, 0, &window->mr);
+		// Most providers try a dma-buf of their own. efa before 2.5 does not, but takes ours.
+		int code = fi_mr_regattr(port->domain, attributes, 0, &window->mr);
+		if (code < 0 && lib.fi_version() >= OFI_DMABUF_VERSION)
+			window->has_dmabuf = (window->dmabuf = ofi_register_dmabuf(port->domain, attributes, &window->mr)) >= 0;
+		if (code < 0 && !window->has_dmabuf) return window->mr = NULL, fail(failure, -1, "fi_mr_regattr", code);
 	} else {
 		TRY(fi_mr_reg, port->domain, memory, bytes, access, 0, key, 0, &window->mr, NULL);
 	}
@@ -132,6 +139,7 @@ static int register_memory(struct ofi_port *port, struct window *window, void *m
 
 static int release_memory(struct window *window) {
 	int code = window->mr ? fi_close(&window->mr->fid) : 0;
+	if (window->has_dmabuf) close(window->dmabuf);
 	free(window->keys);
 	*window = (struct window){0};
 	return code;

@@ -216,6 +216,14 @@ Result cuIpcGetMemHandle(IpcHandle *handle, u64 address) {
 	return *handle = {(u64)getpid(), (u64)range->second.fd, range->second.bytes, {1, 2, 3, 4, 5}}, OK;
 }
 
+// The file cannot start in the middle of an allocation, as a real dma-buf can.
+Result cuMemGetHandleForAddressRange(int *fd, u64 address, u64 bytes, int type, u64 flags) {
+	CONTEXT;
+	auto range = ranges.find(address ^ TAG);
+	if (range == ranges.end() || range->second.kind != Range::ALLOCATED || bytes > range->second.bytes || bytes % getpagesize() || type != 1 || flags) return INVALID_VALUE;
+	return *fd = dup(range->second.fd), OK;
+}
+
 Result cuIpcOpenMemHandle_v2(u64 *address, IpcHandle handle, unsigned flags) {
 	CONTEXT;
 	if (flags != 1 || handle.rest[4] != 5 || handle.pid == (u64)getpid()) return INVALID_VALUE;
