@@ -63,7 +63,7 @@ func openGINCollectives(r *rank, c Collective, domain *transport.Domain) (*colle
 	}
 	host := collective.Host{Config: c.Plan.Config}
 	if engine == "" || engine == gin.Direct {
-		host.Hosts = plan.NewHosts(fabric.MemoryGroups(fabricOf(domain), r.job.Size()))
+		host.Hosts = plan.NewHosts(fabric.MemoryGroups(fabricOf(domain), r.peers().Size()))
 	}
 	return &collectiveBackEnd{engine: host, transport: domain.Describe().Name}, nil
 }
