@@ -68,7 +68,8 @@ func TestAnArenaThatLibfabricRefusesBacksOffAndWorks(t *testing.T) {
 	ofiShm.need(t)
 	limited := "env FI_PROVIDER=shm MOST_BYTES=4000000 " + beforeLibfabric(t, "refuse_fabric.c") + " ginbench "
 	start(t, limited+"--transport ofi -n 100 --arena 64M --format json").exits(0).says(`the arena got \d+ of the 67108864 bytes`).hasTheFourVariants("local")
-	start(t, limited+"pingpong --transport ofi -n 100 --gin_op put -b 8M -e 8M").exits(anyFailure).says("ulimit -l")
+	// shm pins nothing, so ulimit -l is not named here. The tests on verbs see that it is where it is the cause.
+	start(t, limited+"pingpong --transport ofi -n 100 --gin_op put -b 8M -e 8M").exits(anyFailure).says(`ofi: register \d+ bytes: fi_mr_reg: Cannot allocate memory$`)
 }
 
 func TestADeregistrationThatLibfabricRefusesIsReported(t *testing.T) {

@@ -37,9 +37,9 @@ const (
 )
 
 type failure struct {
-	peer        int32
-	outOfMemory bool
-	text        [251]byte
+	peer int32
+	_    bool // out_of_memory
+	text [251]byte
 }
 
 type dataPath interface {

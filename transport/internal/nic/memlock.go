@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 // lockedMemoryError returns nil unless the limit on locked memory explains a failure. registering is the size
@@ -29,9 +30,9 @@ func (d *domain) lockedMemoryError(err error, registering int) error {
 		"raise it, best to unlimited (%s)", limit, d.job.Host(d.job.Rank()), locked+more, locked, what, failure.Text)
 }
 
-// refusal is the error of registering so many bytes.
-func (d *domain) refusal(bytes int, err error) error {
-	if limited := d.lockedMemoryError(err, bytes); limited != nil {
+// refusal is the error of registering so many bytes. Those of a GPU do not count against the limit.
+func (d *domain) refusal(bytes, ordinal int, err error) error {
+	if limited := d.lockedMemoryError(err, bytes); limited != nil && ordinal == fabric.OnHost {
 		return fmt.Errorf("%s: %w", d.name, limited)
 	}
 	return fmt.Errorf("%s: register %d bytes: %w", d.name, bytes, err)

@@ -95,11 +95,11 @@ type region struct {
 func (d *domain) Allocate(id fabric.WindowID, size int) (fabric.Region, error) {
 	memory, err := d.Driver.Allocate(size)
 	if err != nil {
-		return nil, d.refusal(size, err)
+		return nil, d.refusal(size, fabric.OnHost, err)
 	} else if memory == nil {
 		return fabric.AllocateAndRegister(d, id, size)
 	}
-	return d.expose(id, memory)
+	return d.expose(id, memory, fabric.OnHost)
 }
 
 func (d *domain) Register(id fabric.WindowID, bytes []byte) (fabric.Region, error) {
@@ -109,19 +109,19 @@ func (d *domain) Register(id fabric.WindowID, bytes []byte) (fabric.Region, erro
 func (d *domain) RegisterDevice(id fabric.WindowID, bytes []byte, ordinal int) (fabric.Region, error) {
 	memory, err := d.Driver.Register(bytes, ordinal)
 	if err != nil {
-		return nil, d.refusal(len(bytes), err)
+		return nil, d.refusal(len(bytes), ordinal, err)
 	}
-	return d.expose(id, memory)
+	return d.expose(id, memory, ordinal)
 }
 
 // expose gives a window a key on each endpoint, since some networks tie a registration to one.
-func (d *domain) expose(id fabric.WindowID, memory Memory) (fabric.Region, error) {
+func (d *domain) expose(id fabric.WindowID, memory Memory, ordinal int) (fabric.Region, error) {
 	d.endpoints = slices.DeleteFunc(d.endpoints, func(e *endpoint) bool { return e.closed })
 	r := &region{Memory: memory, slot: id.Slot()}
 	for _, e := range d.endpoints {
 		key, err := e.port.Expose(r.slot, memory)
 		if err != nil {
-			return nil, errors.Join(d.refusal(len(memory.Bytes()), err), r.Close())
+			return nil, errors.Join(d.refusal(len(memory.Bytes()), ordinal, err), r.Close())
 		}
 		r.endpoints, r.keys = append(r.endpoints, e), append(r.keys, key)
 	}

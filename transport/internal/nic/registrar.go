@@ -55,7 +55,7 @@ type pinned struct {
 func (r registrar) AllocateMappable(size int) (fabric.Buffer, func() error, error) {
 	memory, err := r.driver.Allocate(size)
 	if err != nil {
-		return fabric.Buffer{}, nil, r.refusal(size, err)
+		return fabric.Buffer{}, nil, r.refusal(size, fabric.OnHost, err)
 	} else if memory == nil {
 		return fabric.Buffer{}, nil, fabric.Unsupported("%s maps no peer's memory", r.Traits().Name)
 	}
@@ -84,14 +84,14 @@ func (r registrar) Pin(id fabric.WindowID, buffer fabric.Buffer, lazily bool) (_
 	if native, ok := buffer.Native.(*pinned); ok {
 		p.memory, p.skip, p.borrowed = native.memory, buffer.Offset, true
 	} else if p.memory, err = r.driver.Pin(buffer, lazily); err != nil {
-		return nil, r.refusal(len(buffer.Bytes), err)
+		return nil, r.refusal(len(buffer.Bytes), buffer.Device, err)
 	}
 	exposed := p.memory
 	if p.borrowed {
 		exposed = part{p.memory, p.skip}
 	}
 	if p.key, err = p.endpoint.port.Expose(p.slot, exposed); err != nil {
-		return nil, errors.Join(r.refusal(len(buffer.Bytes), err), p.Close())
+		return nil, errors.Join(r.refusal(len(buffer.Bytes), buffer.Device, err), p.Close())
 	}
 	return p, nil
 }
