@@ -97,6 +97,18 @@ func TestAGibibyteTakesFewGridBarriersAndFences(t *testing.T) {
 	}
 }
 
+func TestTheCountsInTheManual(t *testing.T) {
+	for _, c := range []struct {
+		kind                    plan.Kind
+		bytes, fences, barriers int
+	}{{plan.AllReduce, 1 << 10, 1, 2}, {plan.AllReduce, 1 << 30, 2, 1}, {plan.Broadcast, 1 << 30, 2, 1}, {plan.SendRecv, 1 << 30, 128, 128}} {
+		l := onGPUs(1, c.kind, c.bytes, c.kind == plan.SendRecv)
+		if fences, barriers := mostOf(l, doFence), mostOf(l, doMeet); fences != c.fences || barriers != c.barriers {
+			t.Errorf("%d fences and %d barriers, want %+v", fences, barriers, c)
+		}
+	}
+}
+
 func TestALongAllReduceBetweenHostsTakesEveryContextOfEveryGPU(t *testing.T) {
 	l := onGPUs(2, plan.AllReduce, 1<<30, false)
 	for rank := range l.Ranks {

@@ -64,7 +64,7 @@ func (t translator) inboxes() (all []inbox) {
 // senders gives the rank that raises each of a plan's signals, and 0 for those that nobody does.
 func senders(of *plan.Plan) []int32 {
 	ranks := make([]int32, of.Signals())
-	for _, s := range slices.Concat(of.Calls[:]...) {
+	for _, s := range slices.Concat(of.Calls...) {
 		if s.Action == plan.Wait {
 			ranks[s.Signal] = s.Peer
 		}

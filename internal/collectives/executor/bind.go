@@ -28,13 +28,17 @@ func Bind(p *plan.Plan, comm *gin.Comm, context *gin.Context, window *gin.Window
 		b.queued = b.queued || queued
 	}
 	b.spins = !b.queued && !yield
-	for parity, steps := range p.Calls {
+	b.steps = make([][]step, len(p.Calls))
+	for call, steps := range p.Calls {
 		for i := range steps {
 			if steps[i].Action != plan.Flush || b.queued {
-				b.steps[parity] = append(b.steps[parity], b.bind(&steps[i]))
+				b.steps[call] = append(b.steps[call], b.bind(&steps[i]))
 			}
-			if next, worth := b.prefetchNextSlot(&steps[i], &p.Calls[1-parity][i]); worth {
-				b.steps[parity] = append(b.steps[parity], next)
+			if len(p.Calls) > 2 { // their steps do not line up
+				continue
+			}
+			if next, worth := b.prefetchNextSlot(&steps[i], &p.Calls[1-call][i]); worth {
+				b.steps[call] = append(b.steps[call], next)
 			}
 		}
 	}
@@ -45,7 +49,7 @@ func Bind(p *plan.Plan, comm *gin.Comm, context *gin.Context, window *gin.Window
 // use, which would otherwise be timed. The word lands on a signal, which no peer raises between rounds.
 func (b binder) connect() error {
 	reached := slices.Clone(b.direct)
-	for _, s := range slices.Concat(b.plan.Calls[:]...) {
+	for _, s := range slices.Concat(b.plan.Calls...) {
 		if sends := s.Action == plan.Put || s.Action == plan.Raise; sends && !reached[s.Peer] {
 			reached[s.Peer] = true
 			word := b.window.At(b.plan.SignalOffset(0))

@@ -3,6 +3,7 @@ package executor
 
 import (
 	"fmt"
+	"math/bits"
 	"sync/atomic"
 	"unsafe"
 
@@ -17,7 +18,7 @@ type Executor struct {
 	plan    *plan.Plan
 	context *gin.Context
 	window  *gin.Window
-	steps   [2][]step
+	steps   [][]step // for each call of the plan's cycle
 	reducer reduce.Func
 	partial *[blockBytes]byte
 	spins   bool // no transport needs driving and the CPU is ours
@@ -54,7 +55,8 @@ type step struct {
 
 // Run makes one call. It allocates nothing.
 func (e *Executor) Run() error {
-	steps, pair := e.steps[e.calls%2], e.calls/2
+	calls := uint64(len(e.steps))
+	steps, cycle := e.steps[e.calls&(calls-1)], e.calls>>bits.TrailingZeros64(calls)
 	e.calls++
 	for i := range steps {
 		var err error
@@ -62,7 +64,7 @@ func (e *Executor) Run() error {
 		case storeAndSignal:
 			// Having one writer, the signal needs no atomic add, so it follows its data without a stall.
 			move(s.to, s.from, s.bytes)
-			sys.StoreRelease(s.word, s.count+pair*s.stride)
+			sys.StoreRelease(s.word, s.count+cycle*s.stride)
 		case claim:
 			sys.ClaimLines(s.word, s.bytes)
 		case copyOne:
@@ -72,7 +74,7 @@ func (e *Executor) Run() error {
 		case combineMany:
 			e.combine(s.combination, s.bytes)
 		case wait:
-			if least := s.count + pair*s.stride; !reached(s.word, least) {
+			if least := s.count + cycle*s.stride; !reached(s.word, least) {
 				err = e.await(s, least)
 			}
 		case put:

@@ -77,7 +77,8 @@ func randomCalls(r *transporttest.Rank, window *gin.Window, mapped bool, oneIn i
 			}
 			layout, slow := spec.Lay(random.IntN(4)*spec.Type.Size()), random.IntN(ranks)
 			if random.IntN(oneIn) == 0 {
-				if err := backToBack(r, window, layout.Plan(r.Comm.Rank()), 3, slow); err != nil {
+				p := layout.Plan(r.Comm.Rank())
+				if err := backToBack(r, window, p, len(p.Calls)+1, slow); err != nil {
 					return err
 				}
 			}
@@ -89,7 +90,7 @@ func randomCalls(r *transporttest.Rank, window *gin.Window, mapped bool, oneIn i
 func TestRandomCollectivesFrom1To17Ranks(t *testing.T) {
 	for ranks := 1; ranks <= 17; ranks++ {
 		for _, mapped := range []bool{false, true} {
-			err := onFake(ranks, mapped, 1<<20, func(r *transporttest.Rank, window *gin.Window) error {
+			err := onFake(ranks, mapped, 4<<20, func(r *transporttest.Rank, window *gin.Window) error {
 				return randomCalls(r, window, mapped, 1+ranks/6, func() int { return r.Random.IntN(12000) >> (r.Random.IntN(5) * 4) })
 			})
 			if err != nil {

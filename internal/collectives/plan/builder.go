@@ -39,10 +39,13 @@ func (b *builder) realRank(rank int) int {
 
 // realPort keeps apart the peers that a rank meets on several rails.
 func (b *builder) realPort(l link) int {
-	if b.topology == nil {
-		return l.port
+	port := l.port
+	if b.topology != nil {
+		port = port*b.topology.pairings() + b.topology.pairing(b.realRank(b.Rank), b.realRank(l.peer))
+	} else if b.Algorithm == TwoLevel { // within the host
+		return b.scratch.slottedPorts + port
 	}
-	return l.port*b.topology.pairings() + b.topology.pairing(b.realRank(b.Rank), b.realRank(l.peer))
+	return port * b.scratch.creditBatch
 }
 
 func (b *builder) signal(l link, role int) int { return b.realPort(l)*signalsPerPort + role }
@@ -146,6 +149,10 @@ func (b *builder) dropImpliedCredits() {
 
 // count numbers the uses of each signal.
 func (b *builder) count() {
+	freeAtFirst := int32(2) // both slots
+	if b.scratch.creditBatch > 1 {
+		freeAtFirst = 1 // the first batch is sent without a wait
+	}
 	waits, raises := make([]int32, b.Signals()), make([]int32, b.Signals())
 	each := func(visit func(step *Step, uses *int32)) {
 		for _, steps := range b.Calls {
@@ -161,7 +168,7 @@ func (b *builder) count() {
 	each(func(step *Step, uses *int32) {
 		*uses++
 		if step.Count = *uses; step.Action == Wait && step.Signal%signalsPerPort == freed {
-			step.Count -= 2 // both slots start out free
+			step.Count -= freeAtFirst
 		}
 	})
 	each(func(step *Step, uses *int32) { step.Stride = *uses })

@@ -72,6 +72,22 @@ func TestALongBroadcastToOnePeerTakesOneRendezvous(t *testing.T) {
 	}
 }
 
+func TestShortRootedCollectivesOnANetworkTakeOneCreditForFourMessages(t *testing.T) {
+	for _, kind := range []plan.Kind{plan.Broadcast, plan.Reduce, plan.Gather, plan.Scatter} {
+		l, posts := sized(plan.Spec{Kind: kind, Ranks: 2, Type: reduce.Uint64}, 4<<10).Lay(0), map[plan.Action]int{}
+		for rank := range 2 {
+			for call, p := 0, l.Plan(rank); call < 8; call++ {
+				for _, step := range p.Calls[call%len(p.Calls)] {
+					posts[step.Action]++
+				}
+			}
+		}
+		if posts[plan.Put] != 8 || posts[plan.Raise] != 2 {
+			t.Errorf("8 calls of %s take %d puts and %d signals", kind, posts[plan.Put], posts[plan.Raise])
+		}
+	}
+}
+
 func TestManyRanksTakeFewRoundsIfShortAndARingIfLong(t *testing.T) {
 	for kind, want := range map[plan.Kind][2]plan.Algorithm{
 		plan.AllReduce: {plan.Doubling, plan.Ring}, plan.AllGather: {plan.Doubling, plan.Ring}, plan.ReduceScatter: {plan.Halving, plan.Ring},

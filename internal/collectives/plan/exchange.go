@@ -16,24 +16,42 @@ type message struct {
 
 func (b *builder) short(bytes int) bool { return bytes <= min(b.eagerBytes(), b.scratch.slotBytes) }
 
-func (b *builder) stage(l link, from Span) {
-	b.wait(l, freed)
-	role := firstSlot + b.sent[b.realPort(l)]%2
-	b.sent[b.realPort(l)]++
-	b.put(l, role, b.scratch.slotOffset(b.signal(l, role), from.Bytes), from)
+// slot gives the role of the signal that announces a link's message, by the message's number.
+func (c scratch) slot(message int) int {
+	return message%c.creditBatch*signalsPerPort + firstSlot + message/c.creditBatch%2
 }
 
-// awaitStaged returns where the message is. Raising freed gives that slot back.
+// stage waits for a batch's credit at the end of the batch before. Each call then has as many waits for
+// credits as it has credits.
+func (b *builder) stage(l link, from Span) {
+	sent, batch := &b.sent[b.realPort(l)], b.scratch.creditBatch
+	if batch == 1 {
+		b.wait(l, freed)
+	}
+	role := b.scratch.slot(*sent)
+	b.put(l, role, b.scratch.slotOffset(b.signal(l, role), from.Bytes), from)
+	if *sent++; batch > 1 && *sent%batch == 0 {
+		b.wait(l, freed)
+	}
+}
+
+// awaitStaged returns where the message is, until free gives that slot back.
 func (b *builder) awaitStaged(l link, bytes int) int {
-	role := firstSlot + b.staged[b.realPort(l)]%2
+	role := b.scratch.slot(b.staged[b.realPort(l)])
 	b.staged[b.realPort(l)]++
 	b.wait(l, role)
 	return b.scratch.slotOffset(b.signal(l, role), bytes)
 }
 
+func (b *builder) free(l link) {
+	if b.staged[b.realPort(l)]%b.scratch.creditBatch == 0 {
+		b.raise(l, freed)
+	}
+}
+
 func (b *builder) unstage(l link, to Span) {
 	b.copy(to.Offset, b.awaitStaged(l, to.Bytes), to.Bytes)
-	b.raise(l, freed)
+	b.free(l)
 }
 
 // move sends and receives at once. No destination may overlap a source. meanwhile, if not nil, adds
@@ -163,7 +181,7 @@ func (b *builder) accumulate(sends, receives []message, term int, final bool) {
 		}
 		b.combine([]Place{b.own(to.Offset)}, b.inRankOrder(terms), to.Bytes, final)
 		for _, m := range receives {
-			b.raise(m.link, freed)
+			b.free(m.link)
 		}
 	})
 }

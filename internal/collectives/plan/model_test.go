@@ -42,6 +42,9 @@ func newModel(l plan.Layout, calls int) *model {
 	for rank := range l.Ranks {
 		m.ranks = append(m.ranks, &modelRank{Plan: l.Plan(rank)})
 	}
+	if calls > 2 { // the caller wants slots to be used again
+		m.calls += len(m.ranks[0].Calls) - 2
+	}
 	return m
 }
 
@@ -164,13 +167,13 @@ func (m *model) advance(r *modelRank) (moved bool, err error) {
 		}
 		return true, m.begin(r)
 	}
-	steps, pair := r.Calls[(r.begun-1)%2], (r.begun-1)/2
+	steps, cycle := r.Calls[(r.begun-1)%len(r.Calls)], (r.begun-1)/len(r.Calls)
 	if r.step == len(steps) {
 		return true, m.end(r)
 	}
 	switch s := &steps[r.step]; s.Action {
 	case plan.Wait:
-		if int64(r.read(r.SignalOffset(s.Signal))) < int64(s.Count)+int64(pair)*int64(s.Stride) {
+		if int64(r.read(r.SignalOffset(s.Signal))) < int64(s.Count)+int64(cycle)*int64(s.Stride) {
 			return false, nil
 		}
 	case plan.Flush:

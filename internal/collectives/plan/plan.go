@@ -30,7 +30,7 @@ type Step struct {
 	Final  bool // a Combine that takes in the last term, after which an average is divided
 	Peer   int32
 
-	// In the pair of calls numbered p from 0, a Wait is for Count + p*Stride, which may be below 0.
+	// In the cycle of Plan.Calls numbered p from 0, a Wait is for Count + p*Stride, which may be below 0.
 	// That is also the count to which a Put or a Raise brings its signal: there is no other writer.
 	Signal, Count, Stride int32
 
@@ -48,8 +48,9 @@ type Place struct{ Rank, Offset int }
 type Plan struct {
 	Layout
 	Rank int
-	// Calls has the steps of the even calls and of the odd ones, which differ only in their slots.
-	Calls   [2][]Step
+	// Calls is a cycle of calls, which differ only in their slots and credits. Its length is a power of two,
+	// and 2 on a GPU.
+	Calls   [][]Step
 	Places  []Place
 	scratch scratch
 }
@@ -75,6 +76,7 @@ func (p *Plan) Operands(step *Step) (sources, targets []Place) {
 // Plan returns a rank's steps. The spec must have passed Check.
 func (l Layout) Plan(rank int) *Plan {
 	b := newBuilder(l, rank)
+	b.Calls = make([][]Step, 2*b.scratch.creditBatch)
 	for call := range b.Calls {
 		b.steps, b.unflushed = nil, b.unflushed[:0]
 		l.implementation().build(b)
@@ -92,10 +94,10 @@ func (l Layout) Plan(rank int) *Plan {
 // Totals gives the count of each of this rank's signals once a number of calls are over everywhere.
 func (p *Plan) Totals(calls int) []uint64 {
 	totals := make([]uint64, p.Signals())
-	for parity, steps := range p.Calls {
+	for call, steps := range p.Calls {
 		for _, step := range steps {
 			if step.Action == Wait { // even a wait that lags behind is answered by one raise
-				totals[step.Signal] += uint64((calls + 1 - parity) / 2)
+				totals[step.Signal] += uint64((calls + len(p.Calls) - 1 - call) / len(p.Calls))
 			}
 		}
 	}

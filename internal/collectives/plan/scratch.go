@@ -23,18 +23,26 @@ const (
 
 // scratch is the start of the window: the ports, and then a work area for ranks that pass data on.
 // The ports after the slotted ones carry only signals.
-type scratch struct{ ports, slottedPorts, slotBytes, workBytes int }
+type scratch struct {
+	ports, slottedPorts, slotBytes, workBytes int
+	// creditBatch ports in a row serve as one with more slots, which has the other signals of the first.
+	creditBatch int
+}
 
 func newScratch(s Spec) (c scratch) {
 	r, t, whole := s.implementation(), s.tuning(), roundUp(s.ArrayBytes(), signalSpacing)
 	if s.Algorithm == TwoLevel {
 		h := s.Hosts
 		c.slottedPorts = s.onOneRail(h).implementation().ports(len(h.members)) * h.pairings()
-		c.ports = c.slottedPorts + h.most - 1
+		c.ports = h.most - 1
 	} else {
-		c.ports = r.ports(s.Ranks)
-		c.slottedPorts = c.ports
+		c.slottedPorts = r.ports(s.Ranks)
 	}
+	if c.creditBatch = 1; s.Kind.Rooted() && !s.Mapped && whole <= s.eagerBytes() && 2*t.creditBatch*c.slottedPorts*max(whole, smallestSlot) <= t.slotBudget {
+		c.creditBatch = t.creditBatch
+	}
+	c.slottedPorts *= c.creditBatch
+	c.ports += c.slottedPorts
 	share := t.slotBudget / 2 / max(c.slottedPorts, 1) / signalSpacing * signalSpacing
 	largest := t.largestSlot
 	if r.needs&largeSlots != 0 {

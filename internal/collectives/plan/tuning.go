@@ -11,6 +11,10 @@ type tuning struct {
 	pipeline    int // how much a rank receives before it passes that on
 	railShare   int // the least that is worth a rail of its own
 
+	// creditBatch is how many short messages of a rooted collective share one credit, on a network. It is a
+	// power of two. There no reply implies the credit, which would otherwise double the messages.
+	creditBatch int
+
 	memory, network path
 	combineNs       float64 // to copy or reduce a byte of a rank's own memory
 	// sharedCache says that ranks which read the same memory do not slow each other down.
@@ -31,7 +35,7 @@ type path struct {
 // cpuTuning is fitted to two ranks in shared memory, and over TCP on loopback.
 var cpuTuning = tuning{
 	eagerIfMapped: 1 << 10, eagerOtherwise: 64 << 10,
-	slotBudget: 4 << 20, largestSlot: 256 << 10, largestWork: 2 << 20, pipeline: 1 << 20, railShare: 4 << 10,
+	slotBudget: 4 << 20, largestSlot: 256 << 10, largestWork: 2 << 20, pipeline: 1 << 20, railShare: 4 << 10, creditBatch: 4,
 	memory:    path{latency: 110, overhead: 20, perByte: 0.1, staging: 0.1, contention: 1},
 	network:   path{latency: 4000, overhead: 5000, perByte: 0.3, contention: 1.25},
 	combineNs: 0.016, sharedCache: true, sharedNIC: true,
@@ -42,9 +46,10 @@ var cpuTuning = tuning{
 var gpuTuning = tuning{
 	eagerIfMapped: 128 << 10, eagerOtherwise: 1 << 20,
 	slotBudget: 128 << 20, largestSlot: 16 << 20, largestWork: 64 << 20, pipeline: 8 << 20, railShare: 32 << 10,
-	memory:    path{latency: 2000, overhead: 100, perByte: 0.003, staging: 0.001, contention: 1},
-	network:   path{latency: 5000, overhead: 1000, perByte: 0.025, contention: 1.25},
-	combineNs: 0.001,
+	creditBatch: 1, // the kernel has steps for only two calls
+	memory:      path{latency: 2000, overhead: 100, perByte: 0.003, staging: 0.001, contention: 1},
+	network:     path{latency: 5000, overhead: 1000, perByte: 0.025, contention: 1.25},
+	combineNs:   0.001,
 }
 
 func (s Spec) tuning() *tuning {

@@ -41,7 +41,7 @@ func (b *builder) onRails(carry func(r rail, local []int)) {
 	local, index, rails := h.members[h.host[b.Rank]], h.index[b.Rank], b.rails(h)
 	var sends, receives []message
 	for distance := 1; distance < len(local); distance++ {
-		port := b.scratch.slottedPorts + distance - 1
+		port := distance - 1
 		if to := wrap(index+distance, len(local)); to < rails {
 			sends = append(sends, message{link: link{port, local[to]}})
 		}
