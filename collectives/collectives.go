@@ -21,7 +21,7 @@ import (
 type Spec struct {
 	// Kind is all_reduce, all_gather, reduce_scatter, broadcast, reduce, alltoall, gather, scatter or sendrecv.
 	Kind string
-	// Type is int8, uint8, int32, uint32, int64, uint64, half, bfloat16, float (if empty) or double.
+	// Type is int8, uint8, int32, uint32, int64, uint64, f8e4m3, f8e5m2, half, bfloat16, float (if empty) or double.
 	Type string
 	// Op is sum (if empty), prod, min, max or avg.
 	Op string

@@ -238,6 +238,12 @@ type Options struct {
 
 	// Split is the expression that gave each process its colour, such as "MOD 8".
 	Split string `json:"split,omitempty"`
+	// Traffic is the pattern of an alltoallv, if not the usual one: "spread 0.5", or "matrix" and a digest of its numbers.
+	Traffic string `json:"traffic,omitempty"`
+
+	// These are for NCCL's own collectives.
+	Registration  string `json:"registration,omitempty"`   // of the buffers: local or symmetric
+	GraphLaunches int    `json:"graph_launches,omitempty"` // of a CUDA graph of the iterations; the times are of one call
 
 	// AutoAlgorithm says that the row's algorithm was chosen by size and rank count, and not asked for.
 	AutoAlgorithm bool `json:"auto_algorithm,omitempty"`

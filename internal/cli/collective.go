@@ -10,6 +10,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/bench"
 	"github.com/ginbench/ginbench/internal/bench/collective"
+	"github.com/ginbench/ginbench/internal/bench/gpucoll"
 	"github.com/ginbench/ginbench/internal/collectives/plan"
 	"github.com/ginbench/ginbench/internal/collectives/reduce"
 	"github.com/ginbench/ginbench/internal/results/format"
@@ -40,6 +41,9 @@ type collectiveAction struct {
 	perIteration, timestamps           int
 	touch                              bool
 	split                              run.Split
+	traffic                            run.Traffic
+	registration                       gpucoll.Registration
+	graphLaunches                      int
 	gpus, threads, firstDevice         int
 	leastBusGBs                        float64
 }
@@ -72,7 +76,7 @@ func newCollective(command command, flags *pflag.FlagSet, kind plan.Kind) action
 	c.sweep.collective = true
 	c.sweep.addFlags(flags, &c.Plan)
 	addShortChoice(flags, &c.datatype, "datatype", "d", "type of the elements", append(slices.Clone(reduce.TypeNames), every)...)
-	addShortChoice(flags, &c.op, "op", "o", "the reduction", append(slices.Clone(reduce.OpNames), every)...)
+	addShortChoice(flags, &c.op, "op", "o", "the reduction", append(slices.Clone(reduce.OpNames), collective.MulSum, every)...)
 	flags.VarP(&c.root, "root", "r", "the root's rank, or all")
 	addChoice(flags, &c.placement, "placement", "out of place or in place (default: out, and both for --format nccl)", "out", "in", "both")
 	algorithms := []string{"auto"}
@@ -93,6 +97,8 @@ func newCollective(command command, flags *pflag.FlagSet, kind plan.Kind) action
 	flags.Var(split{&c.split}, "split", "run in groups at once, by the value of RANK EXPR: AND, OR, MOD or DIV and a number, such as 'MOD 8'")
 	flags.VarP(count[int]{&c.gpus, 1, mostRanksPerTask}, "ngpus", "g", "ranks for each process that is launched, each with a GPU if there are any")
 	flags.VarP(count[int]{&c.threads, 1, mostRanksPerTask}, "nthreads", "t", "multiplies -g")
+	flags.VarP(count[int]{&c.graphLaunches, 0, 1 << 20}, "cudagraph", "G", "with NCCL's collectives, capture the iterations as a CUDA graph, and launch it N times")
+	flags.VarP(count[gpucoll.Registration]{&c.registration, 0, 2}, "local_register", "R", "with NCCL's collectives, register the buffers: 1 locally, 2 as a symmetric window")
 	c.addVariantFlags(flags)
 	c.addEngineFlags(flags)
 	for _, f := range foreignFlags {
@@ -138,6 +144,10 @@ func (c *collectiveAction) misplaced(name string) string {
 		return fmt.Sprintf("makes more than %d ranks for each process", mostRanksPerTask)
 	case (name == "ngpus" || name == "nthreads") && c.gpus*c.threads > 1 && c.Transport.OnlyLibrary:
 		return "must be 1 for --transport mpi, which connects only the processes that its launcher started"
+	case (name == "cudagraph" && c.graphLaunches > 0 || name == "local_register" && c.registration > 0) && (!c.triesLibrary() || c.Transport.OnlyLibrary):
+		return "is for NCCL's own collectives, as with --transport nccl --algo library"
+	case name == "cudagraph" && c.graphLaunches > 0 && (c.blocking != 0 || c.perIteration != 0 || c.Plan.Histogram):
+		return "times a graph as a whole, so it excludes -z/--blocking, -I/--per_iter_timing and --histogram"
 	case name == "engine" && c.NeedsGPU(c.Transport):
 		return "does not apply to collectives on a GPU"
 	case name == "gin_rsm" && c.NeedsGPU(c.Transport):
@@ -148,6 +158,11 @@ func (c *collectiveAction) misplaced(name string) string {
 		return "runs collectives only on --transport cuda or nccl"
 	}
 	return ""
+}
+
+// triesLibrary reports whether a library's collectives are timed, if it can run.
+func (c *collectiveAction) triesLibrary() bool {
+	return c.algorithm == collective.Library || c.NCCLTests && !c.OwnAlgorithm
 }
 
 func (c *collectiveAction) validate(flags *pflag.FlagSet) (err error) {
@@ -162,13 +177,13 @@ func (c *collectiveAction) validate(flags *pflag.FlagSet) (err error) {
 	if err := c.check(flags, c.ginRule(callsLibrary), c.sweep.misplaced, c.foreign, c.misplaced); err != nil {
 		return err
 	}
-	if err := c.readVariables(); err != nil {
-		return err
-	}
 	if c.kind.HasData() {
 		if c.Plan.Sizes, err = c.sweep.sizes(flags); err != nil {
 			return err
 		}
+	}
+	if err := c.readEnvironment(flags); err != nil {
+		return err
 	}
 	c.Plan.Repeats, c.Plan.Cycles = c.Format.NCCLTests, cmp.Or(c.cycles, bench.Endless)
 	c.Work, c.Layout = c.work(flags), format.Layout{Sizes: c.Plan.Sizes, Collective: c.ncclSettings()}
@@ -178,12 +193,18 @@ func (c *collectiveAction) validate(flags *pflag.FlagSet) (err error) {
 func (c *collectiveAction) work(flags *pflag.FlagSet) run.Collective {
 	w := run.Collective{Benchmark: c.Benchmark, Kind: c.kind, Types: numbersOf[reduce.Type](c.datatype, reduce.TypeNames),
 		Ops: []reduce.Op{reduce.Sum}, Algorithms: []plan.Algorithm{""}, InPlace: []bool{c.placement == "in"},
-		Library: c.algorithm == collective.Library || c.NCCLTests && !c.OwnAlgorithm,
-		Split:   c.split, RanksPerTask: c.gpus * c.threads, SkipEmpty: !flags.Changed("minbytes"), Timestamps: c.timestamps == 1,
+		Library: c.triesLibrary(), Traffic: c.traffic, Registration: c.registration, GraphLaunches: c.graphLaunches,
+		Split: c.split, RanksPerTask: c.gpus * c.threads, SkipEmpty: !flags.Changed("minbytes"), Timestamps: c.timestamps == 1,
 		Like: collective.Benchmark{Unalign: c.unalign, Checks: c.checks, Unbatched: c.perIteration == 1,
 			Timing: collective.Timing{Calls: c.calls, Blocking: c.blocking, Touch: c.touch}}}
-	if c.kind.Reduces() {
-		w.Ops = numbersOf[reduce.Op](c.op, reduce.OpNames)
+	// Only under the names of nccl-tests does "all" take in the 8-bit floats and mulsum, which not every back end has.
+	if c.datatype == every && !c.NCCLTests {
+		w.Types = slices.DeleteFunc(w.Types, reduce.Type.IsFloat8)
+	}
+	if c.kind.Reduces() && c.op == collective.MulSum {
+		w.Ops, w.MulSum = nil, true
+	} else if c.kind.Reduces() {
+		w.Ops, w.MulSum = numbersOf[reduce.Op](c.op, reduce.OpNames), c.op == every && c.NCCLTests
 	}
 	if c.firstDevice >= 0 {
 		w.FirstDevice = &c.firstDevice
@@ -210,7 +231,8 @@ func numbersOf[Number reduce.Type | reduce.Op](value string, names []string) (nu
 
 func (c *collectiveAction) ncclSettings() *format.NCCLSettings {
 	like := results.Row{Algorithm: c.algorithm, Engine: string(c.Plan.Config.Engine),
-		Options: results.Options{AutoAlgorithm: c.algorithm == "auto", Touch: c.touch, Blocking: int(c.blocking), Split: c.split.String()}}
+		Options: results.Options{AutoAlgorithm: c.algorithm == "auto", Touch: c.touch, Blocking: int(c.blocking), Split: c.split.String(),
+			Traffic: c.traffic.Name, Registration: c.registration.Name(), GraphLaunches: c.graphLaunches}}
 	if c.Variant.Strong {
 		like.Variant.Signal = "strong"
 	}

@@ -14,9 +14,7 @@ type foreignFlag struct{ name, shorthand, harmless, instead string }
 var foreignFlags = []foreignFlag{
 	{"parallel_init", "p", "0", "leave it out: each rank is a process, so they all start in parallel"},
 	{"stream_null", "y", "0", "leave it out: kernels always have a stream of their own"},
-	{"cudagraph", "G", "0", "leave it out: --transport cuda and nccl run a whole round of iterations in one launch"},
 	{"report_cputime", "C", "0", "leave it out: the time is always that of the completed collective"},
-	{"local_register", "R", "0", "leave it out: buffers are always registered windows, except with a library's own algorithm"},
 	{"cta_policy", "x", "0", "set NCCL_CTA_POLICY, and use --transport nccl --algo library"},
 	{"device_implementation", "D", "0", "choose with --algo, and with --transport cuda or nccl"},
 	{"device_cta_count", "V", "", "leave it out: the number of blocks follows from the size"},

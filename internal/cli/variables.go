@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"strconv"
 	"strings"
+
+	"github.com/spf13/pflag"
 
 	"github.com/ginbench/ginbench/internal/run"
 )
@@ -31,32 +34,36 @@ func (s split) setMask(text string) error {
 	return s.Set("AND " + strconv.FormatUint(mask&(1<<31-1), 10))
 }
 
-func unsupported(instead string) func(string) error {
-	return func(string) error { return errors.New("ginbench does not support this; " + instead) }
+// variable is one of the environment's that changes what nccl-tests does.
+type variable struct {
+	name string
+	set  func(string) error
 }
 
-// readVariables takes those that change what nccl-tests does.
-func (c *collectiveAction) readVariables() error {
+func readVariables(variables []variable) error {
+	for _, v := range variables {
+		if value := strings.TrimSpace(os.Getenv(v.name)); value != "" {
+			if err := v.set(value); err != nil {
+				return usagef("%s=%q: %w", v.name, value, err)
+			}
+		}
+	}
+	return nil
+}
+
+// readEnvironment follows the choice of the sizes.
+func (c *collectiveAction) readEnvironment(flags *pflag.FlagSet) error {
 	var fromEnvironment run.Split
-	for _, variable := range []struct {
-		name string
-		set  func(string) error
-	}{
+	err := readVariables([]variable{
 		{"NCCL_TESTS_SPLIT", split{&fromEnvironment}.Set},
 		{"NCCL_TESTS_SPLIT_MASK", split{&fromEnvironment}.setMask}, // which wins
 		{"NCCL_TESTS_DEVICE", count[int]{&c.firstDevice, -1, 1 << 20}.Set},
 		{"NCCL_TESTS_MIN_BW", decimal{&c.leastBusGBs, "", "a bandwidth in GB/s, such as 150", func(x float64) bool { return x >= 0 }}.Set},
-		{"NCCL_TESTS_ALLTOALLV_MATRIX_FILE", unsupported("alltoallv has only the pattern that grows with distance")},
-		{"NCCL_TESTS_ALLTOALLV_SPREAD", unsupported("alltoallv has only the spread 1; alltoall has the spread 0")},
-	} {
-		if value := strings.TrimSpace(os.Getenv(variable.name)); value != "" {
-			if err := variable.set(value); err != nil {
-				return usagef("%s=%q: %w", variable.name, value, err)
-			}
-		}
+	})
+	if err == nil && c.kind.Uneven() {
+		c.traffic, err = c.readTraffic(flags)
 	}
-	if c.split == (run.Split{}) {
-		c.split = fromEnvironment
-	}
-	return nil
+	c.split = cmp.Or(c.split, fromEnvironment)
+	c.Variables = strings.TrimSpace(c.split.String() + " " + c.traffic.Name)
+	return err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/bench"
 	"github.com/ginbench/ginbench/internal/bench/collective"
+	"github.com/ginbench/ginbench/internal/bench/gpucoll"
 	"github.com/ginbench/ginbench/internal/collectives/plan"
 	"github.com/ginbench/ginbench/internal/collectives/reduce"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
@@ -20,6 +21,7 @@ type Collective struct {
 	Kind       plan.Kind
 	Types      []reduce.Type
 	Ops        []reduce.Op
+	MulSum     bool             // after the ops
 	Root       int              // or EveryRoot
 	Algorithms []plan.Algorithm // an empty one is chosen by size
 	InPlace    []bool
@@ -29,9 +31,12 @@ type Collective struct {
 	SkipEmpty  bool // leave out the first sizes, while they are too small for every rank to have a block
 	Timestamps bool
 
-	Split        Split
-	RanksPerTask int  // for each process that a launcher or --np starts
-	FirstDevice  *int // the GPU of a task's first rank, or nil to choose by the rank's place on its host
+	Traffic       Traffic
+	Registration  gpucoll.Registration
+	GraphLaunches int
+	Split         Split
+	RanksPerTask  int  // for each process that a launcher or --np starts
+	FirstDevice   *int // the GPU of a task's first rank, or nil to choose by the rank's place on its host
 }
 
 // EveryRoot has each rank be the root in turn.
@@ -57,6 +62,9 @@ func openGINCollectives(r *rank, c Collective, domain *transport.Domain) (*colle
 		if err := c.refuseHost(); err != nil {
 			return nil, err
 		}
+		if c.Registration != gpucoll.Unregistered || c.GraphLaunches > 0 {
+			return nil, errors.New("-G/--cudagraph and -R/--local_register are for NCCL's collectives, but there is no GPU")
+		}
 	}
 	if c.FirstDevice != nil {
 		r.recorder.Note("NCCL_TESTS_DEVICE has no effect on the host")
@@ -69,13 +77,14 @@ func openGINCollectives(r *rank, c Collective, domain *transport.Domain) (*colle
 }
 
 func (c Collective) validate(job fabric.Job) error {
-	switch smallest, _ := c.groupOf(job).SizeRange(); {
+	smallest, largest := c.groupOf(job).SizeRange()
+	switch {
 	case c.Root >= job.Size():
 		return Usagef("-r/--root %d: the ranks are 0 to %d", c.Root, job.Size()-1)
 	case c.Root >= smallest:
 		return Usagef("-r/--root %d: the root counts within each group, and the smallest has the ranks 0 to %d", c.Root, smallest-1)
 	}
-	return nil
+	return c.Traffic.validate(largest)
 }
 
 func (c Collective) run(r *rank) error {
@@ -100,6 +109,9 @@ func (c Collective) measure(r *rank, world, domain *transport.Domain) error {
 		return err
 	}
 	smallest, largest := c.groupOf(r.job).SizeRange()
+	if c.Traffic.Warning != "" {
+		r.recorder.Warn(c.Traffic.Warning)
+	}
 	if smallest == 1 {
 		r.recorder.Warn("a collective of one rank measures no communication")
 	}
@@ -124,7 +136,7 @@ func (c Collective) measure(r *rank, world, domain *transport.Domain) error {
 		}
 	}
 	onGPU := backEnd.gpu.device != nil
-	if err := r.rejoin(onGPU); err != nil {
+	if err := r.rejoin(fmt.Sprintf("%d benchmarks on %s", len(benchmarks), map[bool]string{false: "the host", true: "GPUs"}[onGPU])); err != nil {
 		return err
 	}
 	if c.Library && onGPU {
@@ -158,11 +170,16 @@ func (c Collective) benchmarks(engine collective.Engine, ranks, roots int, recor
 		firstRoot, lastRoot = 0, roots-1
 	}
 	b := c.Like
-	b.Engine = engine
+	b.Engine, b.Traffic = engine, c.Traffic.Name
+	ops := c.Ops
+	if c.MulSum {
+		ops = append(slices.Clone(ops), reduce.Sum)
+	}
 	for _, datatype := range c.Types {
-		for _, op := range c.Ops {
-			spec := plan.Spec{Kind: c.Kind, Ranks: ranks, Type: datatype, Op: op}
-			if reason := engine.Refuses(spec); reason != nil {
+		for i, op := range ops {
+			spec := plan.Spec{Kind: c.Kind, Ranks: ranks, Type: datatype, Op: op, Traffic: c.Traffic.Pattern}
+			b.Premultiply = i == len(c.Ops)
+			if reason := refuses(engine, spec, b.Premultiply); reason != nil {
 				refusals = errors.Join(refusals, reason)
 				recorder.Warn(fmt.Sprint("left out, because ", reason))
 				continue
@@ -184,6 +201,13 @@ func (c Collective) benchmarks(engine collective.Engine, ranks, roots int, recor
 		}
 	}
 	return all, nil
+}
+
+func refuses(engine collective.Engine, spec plan.Spec, premultiply bool) error {
+	if p, able := engine.(collective.Premultiplier); premultiply && (!able || !p.CanPremultiply()) {
+		return errors.New("mulsum runs only on the host's own collectives, and on those of NCCL 2.11 or newer")
+	}
+	return engine.Refuses(spec)
 }
 
 // variantsOf gives the rows of one size, which take turns.

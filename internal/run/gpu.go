@@ -152,7 +152,8 @@ func openGPUCollectives(r *rank, c Collective, domain *transport.Domain) (_ *col
 	if c.Library {
 		where.Method = gpu.NCCL
 	}
-	engine, skipped, err := gpucoll.Open(r.peers(), where, gpucoll.Request{Library: c.Library, QueueDepth: c.Plan.Config.QueueDepth})
+	engine, skipped, err := gpucoll.Open(r.peers(), where, gpucoll.Request{Library: c.Library, QueueDepth: c.Plan.Config.QueueDepth,
+		Registration: c.Registration, GraphLaunches: c.GraphLaunches})
 	if opened, err := r.gpuOpened(c.Benchmark, own, skipped, err); !opened {
 		return nil, err
 	}

@@ -29,10 +29,11 @@ type Options struct {
 	Launches int
 	Hosts    int // that the ranks must be on, if not 0
 
-	Build   results.Build
-	Command []string // for the record
-	Args    []string // which must be the same on every rank
-	Labels  map[string]string
+	Build     results.Build
+	Command   []string // for the record
+	Args      []string // which must be the same on every rank
+	Variables string   // what the environment has added to those, which must be the same too
+	Labels    map[string]string
 
 	Stdout, Stderr io.Writer
 	Format         format.Format

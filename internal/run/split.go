@@ -104,17 +104,17 @@ func (r *rank) onGroupTransport(use func(world, own *transport.Domain) error) er
 	return world.Close()
 }
 
-// rejoin follows the opening of each group's back end, which must be of one kind in all.
-func (r *rank) rejoin(onGPU bool) error {
+// rejoin follows the opening of each group's back end, and sees that all have the same work.
+func (r *rank) rejoin(work string) error {
 	if r.group == nil {
 		return nil
 	}
 	if err := r.group.Rejoin(); err != nil {
 		return err
 	}
-	all, err := fabric.Gather(r.job, onGPU)
-	if other := slices.Index(all, !onGPU); other >= 0 {
-		return fmt.Errorf("only one of the groups %d and %d has GPUs", r.group.Colour(), r.group.ColourOf(other))
+	all, err := fabric.Gather(r.job, work)
+	if other := slices.IndexFunc(all, func(theirs string) bool { return theirs != work }); other >= 0 {
+		return fmt.Errorf("group %d would run %s, but group %d %s", r.group.Colour(), work, r.group.ColourOf(other), all[other])
 	}
 	return err
 }

@@ -10,13 +10,13 @@ import (
 
 // startedWith is what the ranks compare before they do anything.
 type startedWith struct {
-	Version, Host, Mistake string
-	Args                   []string
+	Version, Host, Mistake, Variables string
+	Args                              []string
 }
 
 // validateJob checks that the ranks make one job, which can do the work. A usage error comes back on every rank.
 func validateJob(job fabric.Job, o Options, usage error) error {
-	own := startedWith{Version: o.Build.Version, Host: job.Host(job.Rank()), Args: o.Args}
+	own := startedWith{Version: o.Build.Version, Host: job.Host(job.Rank()), Args: o.Args, Variables: o.Variables}
 	if usage == nil {
 		usage = o.Work.validate(job)
 	}
@@ -47,6 +47,10 @@ func findMistake(all []startedWith) string {
 	// With the same arguments, a rank can still have a mistake of its own in its environment.
 	if rank := slices.IndexFunc(all, func(s startedWith) bool { return s.Mistake != "" }); rank > 0 {
 		return fmt.Sprintf("on rank %d (host %s): %s", rank, all[rank].Host, all[rank].Mistake)
+	}
+	if rank := slices.IndexFunc(all, func(s startedWith) bool { return s.Variables != first.Variables }); rank > 0 && first.Mistake == "" {
+		return fmt.Sprintf("the NCCL_TESTS variables ask for %q on rank 0 and %q on rank %d (host %s); have the launcher pass them on, as with mpirun -x",
+			first.Variables, all[rank].Variables, rank, all[rank].Host)
 	}
 	return first.Mistake
 }

@@ -26,6 +26,8 @@ type Timing struct {
 	// Touch rewrites a word in each 64 bytes of the input before each call, with the value that it has,
 	// and reads one in each 64 of the output after it.
 	Touch bool
+	// Premultiply makes a sum a MulSum.
+	Premultiply bool
 }
 
 // Task is one collective at one size.
@@ -72,10 +74,10 @@ type Benchmark struct {
 	Engine Engine
 	Spec   plan.Spec // without its Count
 	Timing
-	Unalign   int // elements by which the buffers are shifted
-	Checks    int // results to check in each round
-	Unbatched bool
-	Split     string // for the record
+	Unalign        int // elements by which the buffers are shifted
+	Checks         int // results to check in each round
+	Unbatched      bool
+	Split, Traffic string // for the record
 }
 
 // count rounds a size down as nccl-tests does: to whole elements, and blocks to 16 bytes.
@@ -89,7 +91,11 @@ func count(spec plan.Spec, size int) int {
 // SpecAt is the collective at a size.
 func (b Benchmark) SpecAt(size int) plan.Spec {
 	spec := b.Spec
-	spec.Count = count(spec, size)
+	if spec.Count = count(spec, size); spec.HasMatrix() { // a block of the usual size, by which scratch and algorithm are chosen
+		apart := spec
+		apart.InPlace = false
+		spec.Count = (apart.ArrayBytes()/spec.Type.Size() + spec.Ranks - 1) / spec.Ranks
+	}
 	return spec
 }
 
@@ -112,7 +118,7 @@ func (b Benchmark) Kernel(lane kernel.Lane, size int) kernel.Kernel {
 func (b Benchmark) Describe(size int, comm *gin.Comm) kernel.Description {
 	l := b.Layout(size)
 	row := results.Row{Test: string(l.Kind), Metric: results.SlowestRank, Bytes: int64(l.ArrayBytes()), Algorithm: string(l.Algorithm),
-		InPlace: l.InPlace, Options: results.Options{Touch: b.Touch, Unalign: b.Unalign, Blocking: int(b.Blocking), Calls: b.Calls, Split: b.Split,
+		InPlace: l.InPlace, Options: results.Options{Touch: b.Touch, Unalign: b.Unalign, Blocking: int(b.Blocking), Calls: b.Calls, Split: b.Split, Traffic: b.Traffic,
 			LocalMemory: "host", RemoteMemory: "host", AutoAlgorithm: b.Spec.Algorithm == "" && len(l.Kind.Algorithms()) > 1}}
 	if l.Kind.HasData() {
 		elements := int64(l.Count)
@@ -120,6 +126,9 @@ func (b Benchmark) Describe(size int, comm *gin.Comm) kernel.Description {
 	}
 	if l.Kind.Reduces() {
 		row.Op = reduce.OpNames[l.Op]
+	}
+	if b.Premultiply {
+		row.Op = MulSum
 	}
 	if l.Kind.Rooted() {
 		root := l.Root

@@ -42,7 +42,7 @@ func Problem(l plan.Layout, seed uint64) oracle.Problem {
 	p := oracle.Problem{Kind: string(l.Kind), Type: reduce.TypeNames[l.Type], Op: reduce.OpNames[l.Op], Ranks: l.Ranks, Root: l.Root,
 		BlockBytes: l.BlockBytes(), Seed: seed}
 	if l.Kind.Uneven() {
-		p.Shares = l.Shares()
+		p.Share = l.Share()
 	}
 	return p
 }
@@ -156,6 +156,9 @@ func (c *checked) inParts(span plan.Span, contents oracle.Contents, visit func(a
 // fill gives the output the complement of its result, so that no byte that fails to come can look right.
 func (c *checked) fill(seed uint64) (err error) {
 	problem := Problem(c.task.Layout, seed)
+	if c.task.Premultiply {
+		problem.Op = MulSum
+	}
 	if rounder, rounds := c.benchmark.Engine.(Rounder); rounds {
 		problem.Slack = rounder.Slack(c.task.Spec)
 	}

@@ -46,8 +46,12 @@ func (Host) Bind(lane kernel.Lane, task Task) (Call, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &hostCall{Memory: memory, Executor: e, Timing: task.Timing, context: lane.Context,
-		input: memory.at(task.Input(lane.Rank)), output: memory.at(task.Output(lane.Rank))}, nil
+	c := &hostCall{Memory: memory, Executor: e, Timing: task.Timing, context: lane.Context,
+		input: memory.at(task.Input(lane.Rank)), output: memory.at(task.Output(lane.Rank))}
+	if task.Premultiply {
+		return newPremultiplied(c, task), nil
+	}
+	return c, nil
 }
 
 // Memory is the part of a Call that is the same wherever the host can reach the buffers.
@@ -79,6 +83,7 @@ type hostCall struct {
 	Timing
 	context       *gin.Context
 	input, output []byte
+	premultiply   func() // or nil
 	atBarriers    int64  // ticks, which count as waiting
 	zero, seen    uint32 // which keep the compiler from leaving out the touches
 }
@@ -121,6 +126,9 @@ func (c *hostCall) iterate() (err error) {
 	for call := 0; call < c.Calls && err == nil; call++ {
 		if c.Touch {
 			rewrite(c.input, c.zero)
+		}
+		if c.Premultiply {
+			c.premultiply()
 		}
 		if err = c.Run(); c.Touch {
 			c.seen += skim(c.output)

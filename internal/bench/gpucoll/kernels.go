@@ -1,12 +1,14 @@
 package gpucoll
 
 import (
+	"fmt"
 	"unsafe"
 
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/bench/collective"
 	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/collectives/plan"
+	"github.com/ginbench/ginbench/internal/collectives/reduce"
 	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/gpu/cuda"
 )
@@ -59,7 +61,12 @@ func (k *kernels) joinNCCL() error {
 	return k.GIN.Join(k.Device.Ordinal)
 }
 
-func (*kernels) Refuses(plan.Spec) error { return nil }
+func (*kernels) Refuses(spec plan.Spec) error {
+	if spec.Kind.Reduces() && spec.Type.IsFloat8() {
+		return fmt.Errorf("ginbench's GPU kernels cannot reduce %s; NCCL's can, with --transport nccl --algo library", reduce.TypeNames[spec.Type])
+	}
+	return nil
+}
 
 func (k *kernels) Lay(spec plan.Spec, skew int) plan.Layout {
 	spec.Mapped, spec.OnGPU = k.Method == gpu.Direct, true

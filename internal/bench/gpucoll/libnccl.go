@@ -19,6 +19,7 @@ type (
 // libnccl is NCCL's host API. reduce.Type and reduce.Op have its numbers.
 type libnccl struct {
 	version string
+	code    int32
 
 	getVersion           func(code *int32) status
 	errorString          func(status) string
@@ -33,6 +34,45 @@ type libnccl struct {
 	broadcast                func(from, to cuda.Address, count int, element, root int32, comm, stream uintptr) status
 	reduce                   func(from, to cuda.Address, count int, element, op, root int32, comm, stream uintptr) status
 	send, receive            func(buffer cuda.Address, count int, element, peer int32, comm, stream uintptr) status
+
+	// These are nil in a version that is too old.
+	createPreMulSum              func(op *int32, scalar *[8]byte, element, residence int32, comm uintptr) status
+	destroyOp                    func(op int32, comm uintptr) status
+	memAlloc                     func(address *cuda.Address, bytes int) status
+	memFree                      func(cuda.Address) status
+	register                     func(comm uintptr, buffer cuda.Address, bytes int, handle *uintptr) status
+	registerWindow               func(comm uintptr, buffer cuda.Address, bytes int, handle *uintptr, flags int32) status
+	deregister, deregisterWindow func(comm, handle uintptr) status
+	allToAll                     func(from, to cuda.Address, count int, element int32, comm, stream uintptr) status
+	gather, scatter              func(from, to cuda.Address, count int, element, root int32, comm, stream uintptr) status
+}
+
+// The first versions with each feature.
+const (
+	withPreMulSum = 21100
+	withMemAlloc  = 21900
+	withFloat8    = 22400
+	withWindows   = 22700
+	withAllToAll  = 22800
+)
+
+func (n *libnccl) bindNewer(library dynlib.Library) (err error) {
+	if n.code >= withPreMulSum {
+		err = errors.Join(dynlib.Bind(library, "ncclRedOpCreatePreMulSum", &n.createPreMulSum), dynlib.Bind(library, "ncclRedOpDestroy", &n.destroyOp))
+	}
+	if n.code >= withMemAlloc {
+		err = errors.Join(err, dynlib.Bind(library, "ncclMemAlloc", &n.memAlloc), dynlib.Bind(library, "ncclMemFree", &n.memFree),
+			dynlib.Bind(library, "ncclCommRegister", &n.register), dynlib.Bind(library, "ncclCommDeregister", &n.deregister))
+	}
+	if n.code >= withWindows {
+		err = errors.Join(err, dynlib.Bind(library, "ncclCommWindowRegister", &n.registerWindow),
+			dynlib.Bind(library, "ncclCommWindowDeregister", &n.deregisterWindow))
+	}
+	if n.code >= withAllToAll {
+		err = errors.Join(err, dynlib.Bind(library, "ncclAlltoAll", &n.allToAll), dynlib.Bind(library, "ncclGather", &n.gather),
+			dynlib.Bind(library, "ncclScatter", &n.scatter))
+	}
+	return err
 }
 
 func loadLibnccl() (*libnccl, error) {
@@ -67,7 +107,9 @@ func loadLibnccl() (*libnccl, error) {
 	if err == nil && code < oldest {
 		err = fmt.Errorf("NCCL has the version code %d, and %s or newer is needed", code, gpu.NCCLVersion(oldest))
 	}
-	n.version = gpu.NCCLVersion(code)
+	if n.version, n.code = gpu.NCCLVersion(code), code; err == nil {
+		err = n.bindNewer(library)
+	}
 	return n, err
 }
 

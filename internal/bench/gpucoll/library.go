@@ -14,13 +14,16 @@ import (
 	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/gpu/cuda"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 // library is the Engine that calls NCCL's own collectives.
 type library struct {
 	site
-	nccl *libnccl
-	comm uintptr
+	nccl         *libnccl
+	comm         uintptr
+	registration uintptr // NCCL's handle, or 0
+	noFloat8     error
 
 	spare, stage cuda.Address // for a barrier's element, and for what NCCL cannot do in place
 	events       []cuda.Event
@@ -38,8 +41,13 @@ var eventClock = sys.Clock{Source: "cuda_event", NsPerTick: 1, CostNs: 1000, Res
 func openLibrary(s site) (Engine, error) {
 	l := &library{site: s}
 	var err error
-	l.nccl, err = loadLibnccl()
+	if l.nccl, err = loadLibnccl(); err == nil {
+		err = l.nccl.canRegister(l.request.Registration)
+	}
 	if err = gpu.Agree(l.job, err); err != nil {
+		return nil, err
+	}
+	if l.noFloat8, err = fabric.AbsentAnywhere(l.job, l.lacksFloat8()); err != nil {
 		return nil, err
 	}
 	bytes, err := gpu.ShareID(l.job, l.Context, func(id *[128]byte) error { return l.nccl.check("ncclGetUniqueId", l.nccl.getUniqueID(id)) })
@@ -55,10 +63,18 @@ func openLibrary(s site) (Engine, error) {
 
 func (l *library) Reserve(layouts []plan.Layout) error {
 	const spareBytes = 4
-	parts := []gpu.Part{l.windowPart(l.job.Rank(), max(1, most(layouts, plan.Layout.WindowBytes))),
-		{Name: "the barrier's element", Bytes: spareBytes, Address: &l.spare},
+	parts := []gpu.Part{{Name: "the barrier's element", Bytes: spareBytes, Address: &l.spare},
 		{Name: "the copy of the input", Bytes: max(1, most(layouts, stagedBytes)), Address: &l.stage}}
-	err := l.AllocateArena(parts, 0, 0)
+	windowBytes, ncclBytes := max(1, most(layouts, plan.Layout.WindowBytes)), 0
+	if l.nccl.memAlloc != nil {
+		ncclBytes = gpu.WholeBlocks(windowBytes)
+	} else {
+		parts = append(parts, l.windowPart(l.job.Rank(), windowBytes))
+	}
+	err := l.AllocateArena(parts, 0, ncclBytes)
+	if err == nil && ncclBytes > 0 {
+		err = l.allocateWindow(ncclBytes)
+	}
 	if err != nil {
 		return err
 	}
@@ -71,7 +87,24 @@ func (l *library) Reserve(layouts []plan.Layout) error {
 
 func powerOfTwo(number int) bool { return number&(number-1) == 0 }
 
-func (*library) Refuses(spec plan.Spec) error {
+// lacksFloat8 says why this rank's NCCL cannot reduce the 8-bit floats, if it cannot.
+func (l *library) lacksFloat8() error {
+	const hopper = 9
+	if major, err := l.Device.ComputeMajor(); err != nil {
+		return err
+	} else if major < hopper || l.nccl.code < withFloat8 {
+		return fmt.Errorf("that needs NCCL %s and compute capability %d, not %s and %d", gpu.NCCLVersion(withFloat8), hopper, l.nccl.version, major)
+	}
+	return nil
+}
+
+// CanPremultiply implements collective.Premultiplier.
+func (l *library) CanPremultiply() bool { return l.nccl.createPreMulSum != nil }
+
+func (l *library) Refuses(spec plan.Spec) error {
+	if spec.Type.IsFloat8() && l.noFloat8 != nil {
+		return fmt.Errorf("NCCL cannot take %s here: %w", reduce.TypeNames[spec.Type], l.noFloat8)
+	}
 	if spec.Kind == plan.Hypercube && !powerOfTwo(spec.Ranks) {
 		return fmt.Errorf("hypercube on NCCL's own calls needs a power of two of ranks, not %d", spec.Ranks)
 	}
@@ -93,6 +126,11 @@ func (l *library) Describe(d *kernel.Description, layout plan.Layout, _ *gin.Com
 	l.describe(d)
 	collective.DescribeLibrary(d, layout, string(l.Method))
 	d.Clock, d.MostSamples, d.Sleeps = &eventClock, mostEventSamples, true // it yields to NCCL's threads
+	d.Row.Options.Registration = l.request.Registration.Name()
+	if launches := l.request.GraphLaunches; launches > 0 {
+		d.Row.Engine, d.Row.Options.GraphLaunches = "graph", launches
+		d.Legs, d.Unsampled = d.Legs*launches, true
+	}
 }
 
 func (l *library) Libraries() map[string]string { return map[string]string{"nccl": l.nccl.version} }
@@ -136,7 +174,8 @@ func (l *library) await() error {
 }
 
 func (l *library) Close() error {
-	if err := gpu.Together(l.job, l.Context, func() error { return l.nccl.check("ncclCommDestroy", l.nccl.destroy(l.comm)) }); err != nil {
+	destroy := func() error { return l.nccl.check("ncclCommDestroy", l.nccl.destroy(l.comm)) }
+	if err := gpu.Together(l.job, l.Context, func() error { return inTurn(l.deregister, destroy, l.freeWindow) }); err != nil {
 		return err
 	}
 	return l.Session.Close()

@@ -2,7 +2,10 @@ package gpucoll
 
 import (
 	"cmp"
+	"encoding/binary"
+	"errors"
 
+	"github.com/ginbench/ginbench/internal/bench/collective"
 	"github.com/ginbench/ginbench/internal/collectives/plan"
 	"github.com/ginbench/ginbench/internal/collectives/reduce"
 	"github.com/ginbench/ginbench/internal/gpu/cuda"
@@ -19,18 +22,19 @@ func stagedBytes(l plan.Layout) int {
 
 // ncclCalls says how each collective is done with NCCL: by calls of its own, or as one group of sends and receives.
 var ncclCalls = map[plan.Kind]struct {
-	post      func(*libraryCall) error
-	transfers func(t *plan.Spec, rank int, send, receive addTransfer)
+	post          func(*libraryCall) error
+	transfers     func(t *plan.Spec, rank int, send, receive addTransfer)
+	sinceAllToAll func(*libraryCall) error // in place of the transfers, where NCCL has the call
 }{
 	plan.AllReduce:     {post: (*libraryCall).postAllReduce},
 	plan.AllGather:     {post: (*libraryCall).postAllGather},
 	plan.ReduceScatter: {post: (*libraryCall).postReduceScatter},
 	plan.Broadcast:     {post: (*libraryCall).postBroadcast},
 	plan.Reduce:        {post: (*libraryCall).postReduce},
-	plan.AllToAll:      {transfers: allToAllTransfers},
+	plan.AllToAll:      {transfers: allToAllTransfers, sinceAllToAll: (*libraryCall).postAllToAll},
 	plan.AllToAllV:     {transfers: allToAllVTransfers},
-	plan.Gather:        {transfers: rootedTransfers},
-	plan.Scatter:       {transfers: func(t *plan.Spec, rank int, send, receive addTransfer) { rootedTransfers(t, rank, receive, send) }},
+	plan.Gather:        {transfers: rootedTransfers, sinceAllToAll: (*libraryCall).postGather},
+	plan.Scatter:       {transfers: scatterTransfers, sinceAllToAll: (*libraryCall).postScatter},
 	plan.SendRecv:      {transfers: sendRecvTransfers},
 	plan.Hypercube:     {post: (*libraryCall).postHypercube},
 	plan.Barrier:       {post: (*libraryCall).postBarrier},
@@ -44,12 +48,58 @@ func (c *libraryCall) post() error {
 	if err := c.Context.Copy(c.stage, c.input, stagedBytes(c.task.Layout)); err != nil {
 		return err
 	}
+	if whole := ncclCalls[c.task.Kind].sinceAllToAll; whole != nil && c.nccl.code >= withAllToAll {
+		return whole(c)
+	}
 	return c.exchange(c.transfers)
+}
+
+// withOp makes a MulSum's op for each call, as nccl-tests does.
+func (c *libraryCall) withOp(post func(op int32) error) error {
+	const hostImmediate = 1
+	n, op := c.nccl, int32(c.task.Op)
+	if !c.task.Premultiply {
+		return post(op)
+	}
+	if err := n.check("ncclRedOpCreatePreMulSum", n.createPreMulSum(&op, &c.scalar, int32(c.task.Type), hostImmediate, c.comm)); err != nil {
+		return err
+	}
+	return errors.Join(post(op), n.check("ncclRedOpDestroy", n.destroyOp(op, c.comm)))
+}
+
+// scalarOf gives a rank's collective.Scalar as an element.
+func scalarOf(t reduce.Type, rank int) (element [8]byte) {
+	one := map[reduce.Type]uint64{reduce.Half: 0x3c00, reduce.Float: 0x3f800000, reduce.Double: 0x3ff << 52, reduce.BFloat16: 0x3f80,
+		reduce.F8E4M3: 0x38, reduce.F8E5M2: 0x3c}[t]
+	if binary.LittleEndian.PutUint64(element[:], cmp.Or(one, 1)); collective.Scalar(rank) == 2 {
+		reduce.Doubler(t)(element[:t.Size()], element[:t.Size()])
+	}
+	return element
+}
+
+func (c *libraryCall) postAllToAll() error {
+	n, t, source := c.nccl, &c.task, c.input
+	if t.InPlace {
+		source = c.stage
+	}
+	return n.check("ncclAlltoAll", n.allToAll(source, c.output, t.Count, int32(t.Type), c.comm, c.Context.Stream()))
+}
+
+func (c *libraryCall) postGather() error {
+	n, t := c.nccl, &c.task
+	return n.check("ncclGather", n.gather(c.input, c.output, t.Count, int32(t.Type), int32(t.Root), c.comm, c.Context.Stream()))
+}
+
+func (c *libraryCall) postScatter() error {
+	n, t := c.nccl, &c.task
+	return n.check("ncclScatter", n.scatter(c.input, c.output, t.Count, int32(t.Type), int32(t.Root), c.comm, c.Context.Stream()))
 }
 
 func (c *libraryCall) postAllReduce() error {
 	n, t := c.nccl, &c.task
-	return n.check("ncclAllReduce", n.allReduce(c.input, c.output, t.Count, int32(t.Type), int32(t.Op), c.comm, c.Context.Stream()))
+	return c.withOp(func(op int32) error {
+		return n.check("ncclAllReduce", n.allReduce(c.input, c.output, t.Count, int32(t.Type), op, c.comm, c.Context.Stream()))
+	})
 }
 
 func (c *libraryCall) postAllGather() error {
@@ -59,7 +109,9 @@ func (c *libraryCall) postAllGather() error {
 
 func (c *libraryCall) postReduceScatter() error {
 	n, t := c.nccl, &c.task
-	return n.check("ncclReduceScatter", n.reduceScatter(c.input, c.output, t.Count, int32(t.Type), int32(t.Op), c.comm, c.Context.Stream()))
+	return c.withOp(func(op int32) error {
+		return n.check("ncclReduceScatter", n.reduceScatter(c.input, c.output, t.Count, int32(t.Type), op, c.comm, c.Context.Stream()))
+	})
 }
 
 func (c *libraryCall) postBroadcast() error {
@@ -69,7 +121,9 @@ func (c *libraryCall) postBroadcast() error {
 
 func (c *libraryCall) postReduce() error {
 	n, t := c.nccl, &c.task
-	return n.check("ncclReduce", n.reduce(c.input, c.output, t.Count, int32(t.Type), int32(t.Op), int32(t.Root), c.comm, c.Context.Stream()))
+	return c.withOp(func(op int32) error {
+		return n.check("ncclReduce", n.reduce(c.input, c.output, t.Count, int32(t.Type), op, int32(t.Root), c.comm, c.Context.Stream()))
+	})
 }
 
 func (l *library) postBarrier() error {
@@ -146,13 +200,18 @@ func allToAllTransfers(t *plan.Spec, _ int, send, receive addTransfer) {
 }
 
 func allToAllVTransfers(t *plan.Spec, rank int, send, receive addTransfer) {
-	shares, sent, received := t.Shares(), 0, 0
-	for distance, outgoing := range shares {
-		incoming := shares[(t.Ranks-distance)%t.Ranks]
-		send(rank+distance, sent, outgoing)
-		receive(rank+distance, received, incoming)
+	share, sent, received := t.Share(), 0, 0
+	for distance := range t.Ranks {
+		peer := (rank + distance) % t.Ranks
+		outgoing, incoming := share(rank, peer), share(peer, rank)
+		send(peer, sent, outgoing)
+		receive(peer, received, incoming)
 		sent, received = sent+outgoing, received+incoming
 	}
+}
+
+func scatterTransfers(t *plan.Spec, rank int, send, receive addTransfer) {
+	rootedTransfers(t, rank, receive, send)
 }
 
 func rootedTransfers(t *plan.Spec, rank int, withRoot, withEach addTransfer) {

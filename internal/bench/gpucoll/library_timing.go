@@ -16,6 +16,7 @@ type libraryCall struct {
 	task          collective.Task
 	input, output cuda.Address
 	transfers     []transfer
+	scalar        [8]byte // of a MulSum, in the task's type
 	track         []int64
 }
 
@@ -26,14 +27,21 @@ func (l *library) Bind(lane kernel.Lane, task collective.Task) (_ collective.Cal
 	window := l.windows[lane.Rank]
 	c := &libraryCall{library: l, lane: lane, task: task,
 		input: window + cuda.Address(task.Input(lane.Rank).Offset), output: window + cuda.Address(task.Output(lane.Rank).Offset)}
-	c.transfers = c.listTransfers()
+	c.transfers, c.scalar = c.listTransfers(), scalarOf(task.Type, lane.Rank)
 	return c, err
 }
 
 func (*libraryCall) Reset() error        { return nil }
 func (*libraryCall) CheckSignals() error { return nil }
 
-func (c *libraryCall) Once() error { return inTurn(func() error { return c.enqueue(c.post) }, c.await) }
+func (c *libraryCall) Once() error {
+	post := func() error { return c.enqueue(c.post) }
+	if c.request.GraphLaunches > 0 {
+		_, err := c.launchGraph(post, 1)
+		return err
+	}
+	return inTurn(post, c.await)
+}
 
 // inTurn stops at the first error.
 func inTurn(steps ...func() error) error {
@@ -54,7 +62,9 @@ func repeat(times int, step func() error) (err error) {
 
 func (c *libraryCall) Time(round kernel.Round, laps *kernel.Laps) (err error) {
 	c.track = append(c.track[:0], 0)
-	if c.task.Blocking == collective.BarrierEachIteration {
+	if c.request.GraphLaunches > 0 {
+		err = c.timeGraph(round)
+	} else if c.task.Blocking == collective.BarrierEachIteration {
 		err = c.timeApart(round)
 	} else {
 		err = c.timeStream(round)

@@ -36,6 +36,9 @@ type Job interface {
 type Request struct {
 	Library    bool // NCCL's own algorithms
 	QueueDepth int
+	// For NCCL's own:
+	Registration  Registration
+	GraphLaunches int // 0 for no graph
 }
 
 // Open sets an engine up on the first method that works, as gpu.Open describes.

@@ -25,7 +25,7 @@ func TestLayoutsAgree(t *testing.T) {
 		"DO_MEET": doMeet, "DO_FENCE": doFence, "IN_WINDOW": inWindow,
 		"DO_COMBINE": uint64(plan.Combine), "BARRIER_EACH_CALL": uint64(collective.BarrierEachCall), "BARRIER_EACH_ITERATION": uint64(collective.BarrierEachIteration),
 	}
-	for prefix, names := range map[string][]string{"AS_": reduce.TypeNames, "BY_": reduce.OpNames} {
+	for prefix, names := range map[string][]string{"AS_": reduce.TypeNames[:reduce.F8E4M3], "BY_": reduce.OpNames} {
 		for number, name := range names {
 			numbers[prefix+strings.ToUpper(name)] = uint64(number)
 		}

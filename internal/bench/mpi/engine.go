@@ -26,7 +26,7 @@ func (e Engine) Refuses(s plan.Spec) error {
 	switch largest := largestCount(s); {
 	case !slices.Contains(kinds, s.Kind):
 		return fmt.Errorf("the MPI binding has no %s", s.Kind)
-	case s.Kind.Reduces() && (s.Type == reduce.Half || s.Type == reduce.BFloat16):
+	case s.Kind.Reduces() && (s.Type == reduce.Half || s.Type >= reduce.BFloat16):
 		return fmt.Errorf("standard MPI cannot reduce %s", reduce.TypeNames[s.Type])
 	case s.Kind.Reduces() && s.Op == reduce.Avg:
 		return errors.New("MPI has no op avg")
@@ -54,6 +54,9 @@ func (e Engine) crashesOn(s plan.Spec) bool {
 func largestCount(s plan.Spec) int {
 	switch s.Kind {
 	case plan.AllToAllV:
+		if s.HasMatrix() {
+			return s.ArrayBytes() / s.Type.Size()
+		}
 		return slices.Max(vectors(s, 0))
 	case plan.Hypercube:
 		return s.Count * max(1, s.Ranks/2)
@@ -66,11 +69,11 @@ func largestCount(s plan.Spec) int {
 // vectors gives MPI_Alltoallv's four arrays, one after another: the counts and the displacements for
 // sending, and then those for receiving.
 func vectors(s plan.Spec, rank int) []int {
-	shares, ranks, all := s.Shares(), s.Ranks, make([]int, 4*s.Ranks)
+	share, ranks, all := s.Share(), s.Ranks, make([]int, 4*s.Ranks)
 	sent, received := 0, 0
 	for distance := range ranks {
 		peer := (rank + distance) % ranks
-		gives, gets := shares[distance]/s.Type.Size(), shares[(ranks-distance)%ranks]/s.Type.Size()
+		gives, gets := share(rank, peer)/s.Type.Size(), share(peer, rank)/s.Type.Size()
 		all[peer], all[ranks+peer], all[2*ranks+peer], all[3*ranks+peer] = gives, sent, gets, received
 		sent, received = sent+gives, received+gets
 	}

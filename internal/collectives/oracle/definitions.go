@@ -49,8 +49,8 @@ func randomArray(p Problem, rank int) []segment {
 
 func randomShares(p Problem, rank int) []segment {
 	bytes := 0
-	for _, share := range p.Shares {
-		bytes += share
+	for peer := range p.Ranks {
+		bytes += p.Share(rank, peer)
 	}
 	return []segment{p.randomBytes(rank, 0, bytes)}
 }
@@ -80,10 +80,13 @@ func ownBlockOfEveryInput(p Problem, rank int) (all []segment) {
 
 // ownShareOfEveryInput has the blocks from the rank itself, the next, and so on. Each sender's input starts with its own.
 func ownShareOfEveryInput(p Problem, rank int) []segment {
-	all, offset := make([]segment, p.Ranks), 0
-	for distance, share := range p.Shares {
-		ahead := (p.Ranks - distance) % p.Ranks
-		all[ahead], offset = p.randomBytes((rank+ahead)%p.Ranks, offset, share), offset+share
+	all := make([]segment, p.Ranks)
+	for ahead := range all {
+		sender, offset := (rank+ahead)%p.Ranks, 0
+		for peer := sender; peer != rank; peer = (peer + 1) % p.Ranks {
+			offset += p.Share(sender, peer)
+		}
+		all[ahead] = p.randomBytes(sender, offset, p.Share(sender, rank))
 	}
 	return all
 }

@@ -16,6 +16,7 @@ type format struct {
 var formats = map[string]format{
 	"int8": {1, true, 0}, "uint8": {1, false, 0}, "int32": {4, true, 0}, "uint32": {4, false, 0}, "int64": {8, true, 0}, "uint64": {8, false, 0},
 	"half": {2, true, 11}, "bfloat16": {2, true, 8}, "float": {4, true, 24}, "double": {8, true, 53},
+	"f8e4m3": {1, true, 4}, "f8e5m2": {1, true, 3},
 }
 
 func (f format) width() int { return 8 * f.bytes }
@@ -38,6 +39,9 @@ func (f format) quotient(number, divisor int64) uint64 {
 		return uint64(number / divisor)
 	}
 	fraction, exponent := math.Frexp(math.Abs(float64(number) / float64(divisor)))
+	if least := 2 - f.bias(); exponent < least { // subnormal
+		fraction, exponent = math.Ldexp(fraction, exponent-least), least
+	}
 	// The hidden bit is left in, and adds 1 to the exponent. So does a carry from rounding.
 	bits := uint64(exponent-2+f.bias())<<(f.precision-1) + uint64(math.RoundToEven(math.Ldexp(fraction, f.precision)))
 	if number < 0 {
@@ -67,7 +71,8 @@ func (f format) text(bits uint64) string {
 	hidden := uint64(1) << (f.precision - 1)
 	exponent, significand := int(bits<<(unused+1)>>(unused+f.precision)), bits%hidden
 	value := math.Ldexp(float64(significand+hidden*uint64(min(exponent, 1))), max(exponent, 1)-f.bias()-f.precision+1)
-	if exponent == 2*f.bias()+1 {
+	finite := f == formats["f8e4m3"] && significand != hidden-1 // it has no infinity, and one NaN
+	if exponent == 2*f.bias()+1 && !finite {
 		if value = math.Inf(1); significand != 0 {
 			value = math.NaN()
 		}

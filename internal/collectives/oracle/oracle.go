@@ -8,8 +8,8 @@ import "encoding/binary"
 type Problem struct {
 	Kind, Type, Op string
 	Ranks, Root    int
-	BlockBytes     int   // of one rank's block, or of the array if that has no blocks
-	Shares         []int // for alltoallv, the bytes for the rank at each distance
+	BlockBytes     int                    // of one rank's block, or of the array if that has no blocks
+	Share          func(from, to int) int // for alltoallv, in bytes
 	Seed           uint64
 	// Slack is how many steps of the type a result may be off, for a library that rounds on the way.
 	Slack int

@@ -50,6 +50,9 @@ func (p Problem) draw(f format, element int, terms []int64) {
 	case p.Op == "avg" && 4*ranks <= limit:
 		some(ranks, 1, limit/ranks-1, 0)
 		terms[element%p.Ranks] += ranks - p.reduce(f, terms)%ranks // so that the division is exact too
+	case p.Op == "mulsum":
+		count := min(ranks, max(2, limit/8))
+		some(count, 1, limit/2/count, 0)
 	case p.Op == "sum" || p.Op == "avg":
 		count := min(ranks, limit/4)
 		some(count, 1, limit/count, 0)
@@ -77,9 +80,11 @@ func (p Problem) reduce(f format, terms []int64) int64 {
 		return slices.MaxFunc(terms, compare)
 	}
 	result, multiplies := terms[0], p.Op == "prod"
-	for _, term := range terms[1:] {
+	for i, term := range terms[1:] {
 		if multiplies {
 			result *= term
+		} else if odd := i%2 == 0; odd && p.Op == "mulsum" { // odd ranks multiply by 2, and even ones by 1
+			result += 2 * term
 		} else {
 			result += term
 		}

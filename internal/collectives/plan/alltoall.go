@@ -6,6 +6,9 @@ func (b *builder) blockLocator() func(from, to int) (source Span, destination in
 	if !b.Kind.Uneven() {
 		return func(from, to int) (Span, int) { return b.block(to).from(b.input), b.output + b.block(from).Offset }
 	}
+	if b.HasMatrix() {
+		return b.matrixLocator()
+	}
 	shares, ranks := b.Shares(), b.Ranks
 	sent, received := make([]int, ranks+1), make([]int, ranks+1) // before the peer at each distance
 	for distance, share := range shares {

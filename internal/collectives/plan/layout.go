@@ -82,6 +82,10 @@ func (l Layout) outputOf(rank int) int {
 
 // Input is a rank's input, which is empty where only the root has one.
 func (l Layout) Input(rank int) Span {
+	if l.HasMatrix() {
+		sent, _ := l.totals(rank)
+		return Span{l.input, sent}
+	}
 	if l.Kind.descriptor().root == rootSends && rank != l.Root {
 		return Span{l.inputOf(rank), 0}
 	}
@@ -90,6 +94,10 @@ func (l Layout) Input(rank int) Span {
 
 // Output is a rank's output, which is empty where only the root has one.
 func (l Layout) Output(rank int) Span {
+	if l.HasMatrix() {
+		_, received := l.totals(rank)
+		return Span{l.output, received}
+	}
 	if l.Kind.descriptor().root == rootReceives && rank != l.Root {
 		return Span{l.outputOf(rank), 0}
 	}

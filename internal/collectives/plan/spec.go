@@ -18,6 +18,7 @@ type Spec struct {
 	Count   int
 	Root    int
 	InPlace bool
+	Traffic *Traffic // of an alltoallv, or nil
 
 	Algorithm    Algorithm // empty for the cheapest in the cost model
 	BetweenHosts Algorithm // likewise, the one that TwoLevel runs on each rail
@@ -66,14 +67,11 @@ func (s Spec) blocks() int {
 func (s Spec) BlockBytes() int { return s.Count * s.Type.Size() }
 
 // ArrayBytes is the size of the larger buffer.
-func (s Spec) ArrayBytes() (bytes int) {
+func (s Spec) ArrayBytes() int {
 	if !s.Kind.Uneven() {
 		return s.BlockBytes() * s.blocks()
 	}
-	for _, share := range s.Shares() {
-		bytes += share
-	}
-	return bytes
+	return s.mostTraffic()
 }
 
 // Shares gives the bytes that a rank of an alltoallv sends to the rank that is d after it, by d. As in
@@ -92,7 +90,11 @@ func (s Spec) Shares() []int {
 		weights[0], sum = 1, 1
 	}
 	for d := range weights {
-		weights[d] = s.BlockBytes() * s.Ranks * weights[d] / sum &^ 15
+		bytes := s.BlockBytes() * s.Ranks * weights[d] / sum
+		if s.Traffic != nil {
+			bytes = int(s.Traffic.Uniform*float64(s.BlockBytes()) + (1-s.Traffic.Uniform)*float64(bytes))
+		}
+		weights[d] = bytes &^ 15
 	}
 	return weights
 }

@@ -60,12 +60,15 @@ func lesser[T number](a, b T) T {
 	return b
 }
 
-func (f shortFloat) combiners() [Avg]Func {
+func (f shortFloat) combiners() [Avg]Func { return combinersIn(f.combiner) }
+
+// combinersIn is for a format whose arithmetic is done in float32.
+func combinersIn(combiner func(op func(a, b float32) float32) Func) [Avg]Func {
 	return [Avg]Func{
-		Sum:  f.combiner(func(a, b float32) float32 { return a + b }),
-		Prod: f.combiner(func(a, b float32) float32 { return a * b }),
-		Max:  f.combiner(greater[float32]),
-		Min:  f.combiner(lesser[float32]),
+		Sum:  combiner(func(a, b float32) float32 { return a + b }),
+		Prod: combiner(func(a, b float32) float32 { return a * b }),
+		Max:  combiner(greater[float32]),
+		Min:  combiner(lesser[float32]),
 	}
 }
 

@@ -14,6 +14,9 @@ func Combiner(t Type, op Op) Func {
 	if op == Avg {
 		op = Sum
 	}
+	if t.IsFloat8() {
+		return float8Combiners()[t][op]
+	}
 	if vector := vectorCombiners[t][op]; vector != nil {
 		return vector
 	}
@@ -24,6 +27,10 @@ func Combiner(t Type, op Op) Func {
 // Integers are truncated toward zero, and Float and Double are correctly rounded.
 // Half and BFloat16 are computed in float32 and rounded to nearest even.
 func Divide(t Type, values unsafe.Pointer, bytes, by int) {
+	if t.IsFloat8() {
+		float8s[t].divide(values, bytes, by)
+		return
+	}
 	if vector := vectorDividers[t]; vector != nil && by <= largestExactFloat {
 		vector(values, bytes, by)
 		return
@@ -31,7 +38,16 @@ func Divide(t Type, values unsafe.Pointer, bytes, by int) {
 	portableDividers[t](values, bytes, by)
 }
 
-const typeCount = BFloat16 + 1
+// Doubler returns a function that multiplies an array by 2, into another or into itself.
+func Doubler(t Type) func(to, from []byte) {
+	sum := Combiner(t, Sum)
+	return func(to, from []byte) {
+		source := unsafe.Pointer(unsafe.SliceData(from))
+		sum(unsafe.Pointer(unsafe.SliceData(to)), source, source, min(len(to), len(from)))
+	}
+}
+
+const typeCount = BFloat16 + 1 // in the tables, which leave out the 8-bit floats
 
 type (
 	combinerTable [typeCount][Avg]Func

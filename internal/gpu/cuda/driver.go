@@ -177,6 +177,12 @@ func (d Device) Multiprocessors() (int, error) {
 	return d.attribute(multiprocessorCount)
 }
 
+// ComputeMajor is the first number of the compute capability.
+func (d Device) ComputeMajor() (int, error) {
+	const computeCapabilityMajor = 75
+	return d.attribute(computeCapabilityMajor)
+}
+
 func (d Device) attribute(number int32) (int, error) {
 	var value int32
 	err := check("cuDeviceGetAttribute", api.deviceAttribute(&value, number, d.handle))

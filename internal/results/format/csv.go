@@ -49,7 +49,8 @@ func CSV(w io.Writer, records ...*results.Record) error {
 // withOptionalFields adds columns to csvFields, but only if some row has a use for them.
 func withOptionalFields(records []*results.Record) func(*results.Record, int, results.Row) []field {
 	optional := func(row results.Row) []field {
-		return []field{{"group", integer(row.Group)}, {"split", inert(row.Options.Split)}}
+		return []field{{"group", integer(row.Group)}, {"split", inert(row.Options.Split)}, {"traffic", inert(row.Options.Traffic)},
+			{"registration", inert(row.Options.Registration)}, {"graph_launches", strings.TrimPrefix(strconv.Itoa(row.Options.GraphLaunches), "0")}}
 	}
 	used := map[string]bool{}
 	for _, record := range records {

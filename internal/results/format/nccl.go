@@ -78,8 +78,9 @@ func (t *NCCLTable) Begin(record *results.Record, transport string) error {
 	}
 	fmt.Fprintf(&text, "# ginbench %s, launcher %s, transport %s%s, timing %s\n# Collective test starting: %s\n",
 		harmless(record.Build.Version), record.Launcher, transport, t.variant(transport), t.subject(record, transport), t.Program)
-	fmt.Fprintf(&text, "# nThread %d nGpus %d minBytes %d maxBytes %d step: %s warmup iters: %d iters: %d agg iters: %d validation: %d graph: 0 unalign: %d\n",
-		max(t.Threads, 1), max(t.GPUs, 1), t.Least, t.Most, step, max(t.Warmup, 0), max(t.Iterations, 0), t.Calls, t.Checks, t.Unalign)
+	fmt.Fprintf(&text, "# nThread %d nGpus %d minBytes %d maxBytes %d step: %s warmup iters: %d iters: %d agg iters: %d validation: %d graph: %d unalign: %d\n",
+		max(t.Threads, 1), max(t.GPUs, 1), t.Least, t.Most, step, max(t.Warmup, 0), max(t.Iterations, 0), t.Calls, t.Checks,
+		t.Like.Options.GraphLaunches, t.Unalign)
 	if t.Warmup < 0 || t.Iterations < 0 { // readers want numbers there
 		text.WriteString("# A count of 0 above was left open, and is chosen at each size\n")
 	}
@@ -121,9 +122,11 @@ func (t *NCCLTable) variant(transport string) string {
 		"strong":               row.Variant.Signal == "strong",
 		"credits_skipped":      row.Variant.Credit == "skip",
 		"split_" + strings.ReplaceAll(o.Split, " ", "_"): o.Split != "",
-		"touched":                              o.Touch,
-		fmt.Sprint("blocking_", o.Blocking):    o.Blocking != 0,
-		fmt.Sprint("average_", int(t.Average)): t.Average != MeanOfRanks,
+		strings.ReplaceAll(o.Traffic, " ", "_"):          o.Traffic != "",
+		o.Registration + "_registration":                 o.Registration != "",
+		"touched":                                        o.Touch,
+		fmt.Sprint("blocking_", o.Blocking):              o.Blocking != 0,
+		fmt.Sprint("average_", int(t.Average)):           t.Average != MeanOfRanks,
 	} {
 		if applies {
 			words = append(words, harmless(word))

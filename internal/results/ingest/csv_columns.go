@@ -76,6 +76,10 @@ func textIn(row *results.Row, name string) *string {
 		return &row.Algorithm
 	case "split":
 		return &row.Options.Split
+	case "traffic":
+		return &row.Options.Traffic
+	case "registration":
+		return &row.Options.Registration
 	case "row_error":
 		return &row.Error
 	}
@@ -131,6 +135,8 @@ func (c csvCell) setIn(row *results.Row, name string) (err error) {
 		row.Cycle, err = c.smallInteger()
 	case "group":
 		*made(&row.Group), err = c.smallInteger()
+	case "graph_launches":
+		o.GraphLaunches, err = c.smallInteger()
 	case "root":
 		*made(&row.Root), err = c.smallInteger()
 	case "straggler":

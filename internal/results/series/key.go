@@ -88,6 +88,9 @@ func variantOf(row *results.Row) string {
 	flag("credits skipped", row.Variant.Credit == "skip")
 	word(row.Engine)
 	word(row.Path)
+	word(o.Traffic)
+	flag(o.Registration+" registration", o.Registration != "")
+	number("graph launches", o.GraphLaunches, 0)
 	if memory := [2]string{cmp.Or(o.LocalMemory, "host"), cmp.Or(o.RemoteMemory, o.LocalMemory, "host")}; memory[0] != memory[1] {
 		parts = append(parts, memory[0]+" to "+memory[1]+" memory")
 	} else {

@@ -141,5 +141,73 @@ func TestTheNamesOfNCCLTestsTimeNCCL(t *testing.T) {
 	start(t, three+"NCCL_TESTS_DEVICE=1"+program+"-g 2").exits(0).prints("Rank  0 .* device  1 ", "Rank  1 .* device  2 ")
 	start(t, three+"NCCL_TESTS_DEVICE=2"+program+"-g 2").exits(1).says("NCCL_TESTS_DEVICE=2 asks for GPU 3")
 	start(t, three+program+"--algo auto").exits(0).prints("timing ginbench's collectives on GPUs, not NCCL's$")
-	start(t, three+"STAND_IN_FAULT=old"+program+"-g 2").exits(1).says("or newer is needed")
+	start(t, three+"STAND_IN_NCCL=2708"+program+"-g 2").exits(1).says("or newer is needed")
+}
+
+func TestRanksMustAgreeOnTheirGroups(t *testing.T) {
+	onRankZero := script(t, `[ $rank = 0 ] && export NCCL_TESTS_SPLIT_MASK=1; exec $ginbench barrier`)
+	start(t, mpich(t)+" -np 2 "+onRankZero).exits(2).says(`ask for "AND 1" on rank 0 and "" on rank 1`)
+}
+
+func TestEveryTypeAndOpOfNCCLTests(t *testing.T) {
+	const flags = " -g 3 -b 1000 -e 1000 -n 1 -w 0 -d all -o all"
+	requireAll := func(p *process) {
+		if rows := p.exits(0).ncclRows(13); len(rows) != 12*6 || fmt.Sprint(rows[71][2:4], rows[71][8]) != "[f8e5m2 mulsum]0" {
+			p.fatalf("want twelve types and six ops")
+		}
+	}
+	requireAll(start(t, asProgram(t, "reduce_scatter_perf")+flags))
+	start(t, "ginbench reduce --np 3 -r 1 -o mulsum --algo all --placement both --touch -b 100K -e 100K -n 2 -w 0").exits(0).prints("^# reduce mulsum float")
+	start(t, withGPUs(t, 2)+"ginbench all_reduce -e 8 -d f8e4m3").exits(1).says("^ginbench: rank .*GPU kernels cannot reduce f8e4m3")
+	start(t, withGPUs(t, 2)+"ginbench all_reduce -e 8 -o mulsum").exits(1).says("^ginbench: rank .*mulsum runs only")
+	program := " " + asProgram(t, "all_reduce_perf")
+	requireAll(start(t, withLibnccl(t, 3)+program+flags))
+	start(t, withLibnccl(t, 2)+"STAND_IN_NCCL=22304"+program+" -d f8e4m3").exits(1).says("^ginbench: .*needs NCCL 2.24")
+}
+
+func TestGraphsAndRegistration(t *testing.T) {
+	program := " " + asProgram(t, "all_reduce_perf") + " -g 2 -b 1K -e 1K -n 3 "
+	start(t, program+"-G 1").exits(1).says("for NCCL's collectives, but there is no GPU")
+	two := withLibnccl(t, 2)
+	for flag, kind := range map[string]string{"-R 1": "local", "-R 2": "symmetric"} {
+		p := start(t, two+program+"-G 4 -m 2 --format json "+flag).exits(0).says("rank 1 has a " + kind + " registration")
+		if row := p.record().Results[0]; row.Options.Registration != kind || row.Options.GraphLaunches != 4 || row.Iters != 3 || *row.TimeUS.Mean <= 0 || row.Wrong == nil {
+			p.fatalf("want a checked row of a graph")
+		}
+	}
+	start(t, two+"STAND_IN_FAULT=corrupt"+program+"-G 1").exits(1).prints("graph: 1 ", "1 FAILED")
+	start(t, two+"STAND_IN_NCCL=22600"+program+"-R 2").exits(1).says("-R/--local_register 2 needs NCCL 2.27")
+	for _, kind := range []string{"alltoall", "gather", "scatter"} { // for which this version has no calls
+		gpuRows(t, two+"STAND_IN_NCCL=21800 ginbench "+kind+" --transport nccl --algo library --placement both -b 1K -e 1K", "nccl", "gpu_to_gpu")
+	}
+}
+
+func TestTheTrafficOfAllToAllV(t *testing.T) {
+	file := write(t, filepath.Join(t.TempDir(), "matrix.csv"), "0,100,4000,9\r\n\r\n50,64,0,9\r\n70000,0,900,9\r\n9,9,9,9\r\n")
+	matrix := "env NCCL_TESTS_ALLTOALLV_MATRIX_FILE=" + file + " NCCL_TESTS_ALLTOALLV_MATRIX_SCALE=2 "
+	const command = "alltoallv --placement both "
+	check := func(rows []results.Row) {
+		t.Helper()
+		if rows[0].Bytes != 141792 || !strings.HasPrefix(rows[0].Options.Traffic, "matrix ") { // rank 2 sends 140000 and 1792
+			t.Errorf("the row is %+v", rows[0])
+		}
+	}
+	check(start(t, matrix+"ginbench "+command+"--np 3 --algo all -n 2 --format json").exits(0).record().Results)
+	start(t, matrix+"ginbench "+command+"--np 5").exits(2).says("ends at line 5 with 4 rows, and is too small for 5 ranks")
+	start(t, matrix+"ginbench "+command+"--np 3 -e 64K").exits(2).says("141792 bytes, which is above -e")
+	// With 1024 bytes for each of 3 ranks, the blocks are 512, 1024 and 1536.
+	p := start(t, "env NCCL_TESTS_ALLTOALLV_SPREAD=0.5 ginbench alltoallv --np 3 -b 3K -e 3K -n 2 --format json").exits(0)
+	if row := p.record().Results[0]; row.Bytes != 3072 || row.Options.Traffic != "spread 0.5" {
+		p.fatalf("want the spread")
+	}
+	t.Run("mpi", func(t *testing.T) {
+		debianMPIs[0].binding(t)
+		check(debianMPIs[0].start(t, 3, matrix+"ginbench "+command+"-n 2 --format json").exits(0).record().Results)
+	})
+	t.Run("gpu", func(t *testing.T) {
+		_, rows := gpuRows(t, matrix+withGPUs(t, 3)+"ginbench "+command+"--np 3 --algo all", "cuda", "gpu_to_gpu")
+		check(rows)
+		_, rows = gpuRows(t, matrix+withLibnccl(t, 3)+"ginbench "+command+"--np 3 --transport nccl --algo library", "nccl", "gpu_to_gpu")
+		check(rows)
+	})
 }

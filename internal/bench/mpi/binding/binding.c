@@ -139,9 +139,10 @@ static inline int64_t ticks(const struct round *round) {
 }
 
 static struct call translate(const struct task *task, char *memory, const int *vectors) {
-  // In the order of reduce.Type and reduce.Op. The 16-bit floats are only ever moved.
+  // In the order of reduce.Type and reduce.Op. The 8-bit and 16-bit floats are only ever moved.
   const MPI_Datatype types[] = {MPI_INT8_T,   MPI_UINT8_T,  MPI_INT32_T, MPI_UINT32_T, MPI_INT64_T,
-                                MPI_UINT64_T, MPI_UINT16_T, MPI_FLOAT,   MPI_DOUBLE,   MPI_UINT16_T};
+                                MPI_UINT64_T, MPI_UINT16_T, MPI_FLOAT,   MPI_DOUBLE,   MPI_UINT16_T,
+                                MPI_UINT8_T,  MPI_UINT8_T};
   const MPI_Op ops[] = {MPI_SUM, MPI_PROD, MPI_MAX, MPI_MIN};
   return (struct call){.kind = task->kind, .count = task->count, .root = task->root, .in_place = task->in_place,
                        .block_bytes = task->block_bytes, .input = memory + task->input.offset,

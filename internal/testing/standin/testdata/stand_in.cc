@@ -58,7 +58,11 @@ static int retained;
 static std::atomic<u64> queued, finished;
 static std::atomic<int> stream_error;
 
+typedef std::vector<std::function<void()>> Graph;
+static Graph *capturing;
+
 void enqueue(std::function<void()> work) {
+	if (capturing) return capturing->push_back(work);
 	static struct Stream {
 		std::mutex lock;
 		std::condition_variable filled;
@@ -155,7 +159,7 @@ Result cuDeviceGet(int *found, int device) { ON_DEVICE; return *found = device, 
 Result cuDeviceGetName(char *name, int room, int device) { ON_DEVICE; return snprintf(name, room, "CPU stand-in, not a GPU"), OK; }
 Result cuDeviceGetUuid_v2(char *uuid, int device) { ON_DEVICE; return memset(uuid, visible[device], 16), OK; }
 Result cuDeviceGetPCIBusId(char *id, int room, int device) { ON_DEVICE; return snprintf(id, room, "0000:%02X:00.0", visible[device]), OK; }
-Result cuDeviceGetAttribute(int *value, int attribute, int device) { ON_DEVICE; return *value = attribute == 13 ? 1500000 : multiprocessors(), attribute == 13 || attribute == 16 ? OK : INVALID_VALUE; }
+Result cuDeviceGetAttribute(int *value, int attribute, int device) { ON_DEVICE; return *value = attribute == 13 ? 1500000 : attribute == 75 ? 9 : multiprocessors(), attribute == 75 || attribute == 13 || attribute == 16 ? OK : INVALID_VALUE; }
 Result cuDevicePrimaryCtxRetain(u64 *context, int device) { ON_DEVICE; return *context = retained = device + 1, OK; }
 Result cuDevicePrimaryCtxRelease_v2(int device) { ON_DEVICE; return retained = 0, ranges.empty() ? OK : INVALID_VALUE; }
 Result cuCtxSetCurrent(u64 context) { DRIVER; return context == (u64)retained ? (current = context, OK) : INVALID_CONTEXT; }
@@ -277,7 +281,19 @@ Result cuLaunchCooperativeKernel(Entry function, unsigned blocks, unsigned y, un
 Result cuStreamCreate(void **stream, unsigned flags) { CONTEXT; return *stream = &queued, flags == 1 ? OK : INVALID_VALUE; }
 Result cuStreamDestroy_v2(void *) { CONTEXT; return OK; }
 Result cuStreamSynchronize(void *stream) { CONTEXT; return stream ? INVALID_VALUE : OK; } // ours could be spinning
-Result cuStreamQuery(void *) { CONTEXT; return stream_error ? ILLEGAL_ADDRESS : queued == finished ? OK : NOT_READY; }
+Result cuStreamBeginCapture_v2(void *stream, int mode) { CONTEXT; return stream == &queued && mode == 1 && !capturing ? (capturing = new Graph, OK) : INVALID_VALUE; }
+Result cuStreamEndCapture(void *, Graph **graph) { CONTEXT; return *graph = capturing, capturing = nullptr, *graph ? OK : INVALID_VALUE; }
+Result cuGraphInstantiateWithFlags(Graph **executable, Graph *graph, u64 flags) { CONTEXT; return *executable = new Graph(*graph), flags ? INVALID_VALUE : OK; }
+Result cuGraphDestroy(Graph *graph) { CONTEXT; return delete graph, OK; }
+Result cuGraphExecDestroy(Graph *executable) { CONTEXT; return delete executable, queued == finished ? OK : NOT_READY; }
+
+Result cuGraphLaunch(Graph *executable, void *stream) {
+	CONTEXT;
+	for (auto &work : *executable) enqueue(work);
+	return stream == &queued && !capturing ? OK : INVALID_VALUE;
+}
+
+Result cuStreamQuery(void *) { CONTEXT; return capturing ? INVALID_VALUE : stream_error ? ILLEGAL_ADDRESS : queued == finished ? OK : NOT_READY; }
 Result cuEventCreate(Event **event, unsigned) { CONTEXT; return *event = new Event{}, OK; }
 Result cuEventDestroy_v2(Event *event) { CONTEXT; return delete event, OK; }
 Result cuEventRecord(Event *event, void *) { CONTEXT; return event->ns = 0, enqueue([=] { event->ns = exact_nanoseconds(); }), OK; }

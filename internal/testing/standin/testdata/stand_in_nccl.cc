@@ -1,6 +1,8 @@
 // A libnccl.so.2 for tests, declared by the real nccl.h. Its messages are files under TMPDIR.
 //
-// STAND_IN_FAULT is "corrupt", "mute", "old", "stuck" or "background". All but "corrupt" and "old" afflict rank 1.
+// STAND_IN_FAULT is "corrupt", "mute", "stuck" or "background". All but the first afflict rank 1.
+// STAND_IN_NCCL is the version code to give.
+#include <math.h>
 #include <nccl.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -18,6 +20,7 @@ struct ncclComm {
 	int rank, ranks;
 	std::map<int, u64> sent, received;
 	std::atomic<bool> aborted;
+	int registrations;
 
 	std::string path(int from, int to, u64 number) { return folder + "/" + std::to_string(from) + "-" + std::to_string(to) + "-" + std::to_string(number); }
 
@@ -37,21 +40,60 @@ struct ncclComm {
 	}
 };
 
-static const u64 sizes[] = {1, 1, 4, 4, 8, 8, 2, 4, 8, 2};
+static const u64 sizes[] = {1, 1, 4, 4, 8, 8, 2, 4, 8, 2, 1, 1};
 static_assert(ncclBfloat16 == +AS_BFLOAT16 && ncclHalf == +AS_HALF && ncclUint32 == +AS_UINT32 && ncclMax == +BY_MAX && ncclAvg == +BY_AVG);
+
+// An 8-bit float, by a search for the nearest.
+template <int fraction_bits, int bias, int largest> struct Float8 : Plain<uint8_t, float> {
+	static float read(uint8_t bits) {
+		const int exponent = (bits & 0x7f) >> fraction_bits, fraction = bits % (1 << fraction_bits);
+		return (bits & 0x80 ? -1 : 1) * ldexpf(fraction + (exponent ? 1 << fraction_bits : 0), std::max(exponent, 1) - bias - fraction_bits);
+	}
+	static uint8_t write(float number) {
+		int bits = 0;
+		while (bits < largest && (bits % 2 ? 2 * fabsf(number) >= read(bits) + read(bits + 1) : 2 * fabsf(number) > read(bits) + read(bits + 1))) bits++;
+		return bits | (number < 0) << 7;
+	}
+};
+
+template <class Visit> static Chunk in_any_format(ncclDataType_t type, Visit visit) {
+	return type == ncclFloat8e4m3 ? visit(Float8<3, 7, 0x7e>{}) : type == ncclFloat8e5m2 ? visit(Float8<2, 15, 0x7b>{}) : in_format(type, visit);
+}
+
+static Chunk combine(ncclDataType_t type, unsigned op, Chunk a, Chunk b) {
+	if (type < ncclFloat8e4m3) return reduce_chunks(type, op, a, b);
+	return in_any_format(type, [&](auto format) {
+		return each_element<decltype(format)>(a, b, [&](auto x, auto y) { return op == BY_PROD ? x * y : op == BY_MAX ? std::max(x, y) : op == BY_MIN ? std::min(x, y) : x + y; });
+	});
+}
+
+// The scalar of each PreMulSum that exists, in every element.
+static std::map<int, Chunk> scalars;
+
+// sender gives what sends a rank's terms. The op may be destroyed before the stream comes to that.
+static auto sender(ncclComm_t comm, ncclDataType_t type, ncclRedOp_t op) {
+	const Chunk scalar = op >= ncclNumOps ? scalars.at(op) : Chunk{};
+	return [=](u64 from, u64 bytes, int peer) {
+		std::vector<Chunk> terms(bytes / 16 + 1);
+		memcpy(terms.data(), (void *)from, bytes);
+		for (Chunk &term : terms)
+			if (op >= ncclNumOps) term = combine(type, BY_PROD, term, scalar);
+		comm->send((u64)terms.data(), bytes, peer);
+	};
+}
 
 // Like NCCL, this scales each term of a floating average, and divides the sum of integers.
 static void receive_reduced(ncclComm_t comm, u64 to, u64 bytes, ncclDataType_t type, ncclRedOp_t op) {
 	std::vector<Chunk> result(bytes / 16 + 1), term(result.size());
 	const bool scales = op == ncclAvg && type >= ncclHalf;
-	const Chunk reciprocal = in_format(type, [&](auto format) {
+	const Chunk reciprocal = in_any_format(type, [&](auto format) {
 		return each_element<decltype(format)>({}, {}, [&](auto zero, auto) { return (decltype(zero))(1.0 / comm->ranks); });
 	});
 	for (int peer = 0; peer < comm->ranks; peer++) {
 		comm->receive((u64)term.data(), bytes, peer);
 		for (size_t i = 0; i < term.size(); i++) {
-			if (scales) term[i] = reduce_chunks(type, BY_PROD, term[i], reciprocal);
-			result[i] = peer ? reduce_chunks(type, op, result[i], term[i]) : term[i];
+			if (scales) term[i] = combine(type, BY_PROD, term[i], reciprocal);
+			result[i] = peer ? combine(type, op, result[i], term[i]) : term[i];
 		}
 	}
 	for (Chunk &sums : result)
@@ -80,9 +122,9 @@ template <class Work> static ncclResult_t post(ncclComm_t comm, const void *inpu
 	return enqueue([=] { work(from, to); }), ncclSuccess;
 }
 
-ncclResult_t ncclGetVersion(int *version) { return *version = fault("old") ? 2708 : NCCL_VERSION_CODE, ncclSuccess; }
+ncclResult_t ncclGetVersion(int *version) { return *version = getenv("STAND_IN_NCCL") ? atoi(getenv("STAND_IN_NCCL")) : NCCL_VERSION_CODE, ncclSuccess; }
 const char *ncclGetErrorString(ncclResult_t) { return "refused by the stand-in"; }
-ncclResult_t ncclCommDestroy(ncclComm_t comm) { return delete comm, ncclSuccess; }
+ncclResult_t ncclCommDestroy(ncclComm_t comm) { return comm->registrations || !scalars.empty() ? ncclInvalidUsage : (delete comm, ncclSuccess); }
 ncclResult_t ncclCommAbort(ncclComm_t comm) { return fputs("stand-in: aborted\n", stderr), comm->aborted = true, ncclSuccess; }
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *found) { return *found = fault("background") && comm->rank == 1 ? ncclRemoteError : ncclSuccess, ncclSuccess; }
 
@@ -115,24 +157,24 @@ ncclResult_t ncclRecv(void *to, size_t count, ncclDataType_t type, int peer, ncc
 
 ncclResult_t ncclAllReduce(const void *input, void *output, size_t count, ncclDataType_t type, ncclRedOp_t op, ncclComm_t comm, cudaStream_t) {
 	const u64 bytes = count * sizes[type];
-	return post(comm, input, bytes, output, bytes, [=](u64 from, u64 to) {
-		for (int peer = 0; peer < comm->ranks; peer++) comm->send(from, bytes, peer);
+	return post(comm, input, bytes, output, bytes, [=, send = sender(comm, type, op)](u64 from, u64 to) {
+		for (int peer = 0; peer < comm->ranks; peer++) send(from, bytes, peer);
 		receive_reduced(comm, to, bytes, type, op);
 	});
 }
 
 ncclResult_t ncclReduceScatter(const void *input, void *output, size_t count, ncclDataType_t type, ncclRedOp_t op, ncclComm_t comm, cudaStream_t) {
 	const u64 bytes = count * sizes[type];
-	return post(comm, input, bytes * comm->ranks, output, bytes, [=](u64 from, u64 to) {
-		for (int peer = 0; peer < comm->ranks; peer++) comm->send(from + peer * bytes, bytes, peer);
+	return post(comm, input, bytes * comm->ranks, output, bytes, [=, send = sender(comm, type, op)](u64 from, u64 to) {
+		for (int peer = 0; peer < comm->ranks; peer++) send(from + peer * bytes, bytes, peer);
 		receive_reduced(comm, to, bytes, type, op);
 	});
 }
 
 ncclResult_t ncclReduce(const void *input, void *output, size_t count, ncclDataType_t type, ncclRedOp_t op, int root, ncclComm_t comm, cudaStream_t) {
 	const u64 bytes = count * sizes[type];
-	return post(comm, input, bytes, output, bytes, [=](u64 from, u64 to) {
-		comm->send(from, bytes, root);
+	return post(comm, input, bytes, output, bytes, [=, send = sender(comm, type, op)](u64 from, u64 to) {
+		send(from, bytes, root);
 		if (comm->rank == root) receive_reduced(comm, to, bytes, type, op);
 	});
 }
@@ -149,6 +191,59 @@ ncclResult_t ncclBroadcast(const void *input, void *output, size_t count, ncclDa
 	const u64 bytes = count * sizes[type];
 	return post(comm, input, bytes, output, bytes, [=](u64 from, u64 to) {
 		for (int peer = 0; comm->rank == root && peer < comm->ranks; peer++) comm->send(from, bytes, peer);
+		comm->receive(to, bytes, root);
+	});
+}
+
+ncclResult_t ncclRedOpCreatePreMulSum(ncclRedOp_t *op, void *scalar, ncclDataType_t type, ncclScalarResidence_t residence, ncclComm_t) {
+	*op = (ncclRedOp_t)(ncclNumOps + scalars.size());
+	for (u64 at = 0; at < sizeof(Chunk); at += sizes[type]) memcpy((char *)&scalars[*op] + at, scalar, sizes[type]);
+	return residence == ncclScalarHostImmediate ? ncclSuccess : ncclInvalidArgument;
+}
+
+ncclResult_t ncclRedOpDestroy(ncclRedOp_t op, ncclComm_t) { return scalars.erase(op) ? ncclSuccess : ncclInvalidArgument; }
+
+extern "C" int cuMemAlloc_v2(u64 *address, u64 bytes), cuMemFree_v2(u64 address);
+static void *allocated;
+
+ncclResult_t ncclMemAlloc(void **memory, size_t bytes) { return cuMemAlloc_v2((u64 *)memory, bytes) ? ncclUnhandledCudaError : (allocated = *memory, ncclSuccess); }
+ncclResult_t ncclMemFree(void *memory) { return memory != allocated || cuMemFree_v2((u64)memory) ? ncclUnhandledCudaError : ncclSuccess; }
+
+static ncclResult_t enrol(ncclComm_t comm, void *memory, size_t bytes, void **handle, const char *kind) {
+	u64 address = (u64)memory;
+	fprintf(stderr, "stand-in: rank %d has a %s registration\n", comm->rank, kind);
+	return *handle = comm, comm->registrations++, memory == allocated && reach(address, bytes) ? ncclSuccess : ncclInvalidArgument;
+}
+
+ncclResult_t ncclCommRegister(const ncclComm_t comm, void *memory, size_t bytes, void **handle) { return enrol(comm, memory, bytes, handle, "local"); }
+ncclResult_t ncclCommDeregister(const ncclComm_t comm, void *handle) { return comm->registrations--, handle == comm ? ncclSuccess : ncclInvalidArgument; }
+ncclResult_t ncclCommWindowDeregister(ncclComm_t comm, ncclWindow_t window) { return ncclCommDeregister(comm, window); }
+
+ncclResult_t ncclCommWindowRegister(ncclComm_t comm, void *memory, size_t bytes, ncclWindow_t *window, int flags) {
+	return flags == NCCL_WIN_COLL_SYMMETRIC ? enrol(comm, memory, bytes, (void **)window, "symmetric") : ncclInvalidArgument;
+}
+
+ncclResult_t ncclAlltoAll(const void *input, void *output, size_t count, ncclDataType_t type, ncclComm_t comm, cudaStream_t) {
+	const u64 bytes = count * sizes[type];
+	if (bytes && input == output) return ncclInvalidUsage; // NCCL would race
+	return post(comm, input, bytes * comm->ranks, output, bytes * comm->ranks, [=](u64 from, u64 to) {
+		for (int peer = 0; peer < comm->ranks; peer++) comm->send(from + peer * bytes, bytes, peer);
+		for (int peer = 0; peer < comm->ranks; peer++) comm->receive(to + peer * bytes, bytes, peer);
+	});
+}
+
+ncclResult_t ncclGather(const void *input, void *output, size_t count, ncclDataType_t type, int root, ncclComm_t comm, cudaStream_t) {
+	const u64 bytes = count * sizes[type];
+	return post(comm, input, bytes, output, bytes * comm->ranks, [=](u64 from, u64 to) {
+		comm->send(from, bytes, root);
+		for (int peer = 0; comm->rank == root && peer < comm->ranks; peer++) comm->receive(to + peer * bytes, bytes, peer);
+	});
+}
+
+ncclResult_t ncclScatter(const void *input, void *output, size_t count, ncclDataType_t type, int root, ncclComm_t comm, cudaStream_t) {
+	const u64 bytes = count * sizes[type];
+	return post(comm, input, bytes * comm->ranks, output, bytes, [=](u64 from, u64 to) {
+		for (int peer = 0; comm->rank == root && peer < comm->ranks; peer++) comm->send(from + peer * bytes, bytes, peer);
 		comm->receive(to, bytes, root);
 	});
 }

@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestAMatrixAsPeopleSaveIt(t *testing.T) {
+	for _, text := range []string{
+		"0 1030\n2048 16\n",
+		"  0\t1030  \r2.048e3\t16.5",
+		"\ufeff0, 1030\r\n\r\n2048, 16\r\n",
+		"\"0\";\"1030\";\n;;\n\"2048\";\"16\";\n",
+		"# from, to\n0 1030 # rank 0\n2048 16\n",
+		"\xff\xfe" + strings.Join(strings.Split("0\t1030\r\n2048\t16", ""), "\x00") + "\x00",
+	} {
+		if matrix, _, err := readMatrix([]byte(text), 1); fmt.Sprint(matrix) != "[[0 1024] [2048 16]]" {
+			t.Errorf("%q gave %v, %v", text, matrix, err)
+		}
+	}
+	if matrix, _, err := readMatrix([]byte("1.250"), 1000); fmt.Sprint(matrix) != "[[1248]]" {
+		t.Errorf("a scaled weight gave %v, %v", matrix, err)
+	}
+}
+
+func TestABadMatrixIsRefusedWithItsLine(t *testing.T) {
+	for text, want := range map[string]string{
+		"1 2\n\n3\n":            "line 3 has 1 numbers, but line 1 has 2",
+		"1 2\r\n3 -4\r\n":       "line 2: -4 is negative",
+		"1 2\n3 4\n5 6\n":       "ends at line 3 with 3 rows of 2 numbers",
+		"1 2\nNaN 4\n":          `line 2: "NaN" is not a number`,
+		"1,,3\n":                `line 1: "" is not a number`,
+		"1,024 2,048\n":         `line 1: "024 2" is not a number`,
+		"0;1,5\n":               `line 1: "1,5" is not a number`,
+		"\"1,024\",\"2,048\"\n": `line 1: "\"1" is not a number`,
+		"0;1.024\n":             "line 1: 1.024 could be thousands",
+		"1e999\n":               "line 1: 1e999 is too large",
+		"\n# nothing\n":         "no numbers",
+	} {
+		if _, _, err := readMatrix([]byte(text), 1); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gave %v, want %q", text, err, want)
+		}
+	}
+}
