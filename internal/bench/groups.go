@@ -73,7 +73,7 @@ func (w *world) await(signal gin.Address, group *gin.Context) error {
 			return err
 		}
 		if limit > 0 && time.Since(began) > limit {
-			return fmt.Errorf("group %d has waited %v for the other groups", w.group.Colour(), limit)
+			return fmt.Errorf("waited %v for the other groups", limit)
 		}
 		if w.yield {
 			sys.Yield()

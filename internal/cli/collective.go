@@ -94,7 +94,7 @@ func newCollective(command command, flags *pflag.FlagSet, kind plan.Kind) action
 	flags.VarP(count[format.Average]{&c.average, 0, 3}, "average", "a", "whose time --format nccl prints: 0 rank 0's, 1 the mean, 2 the least, 3 the greatest")
 	flags.VarP(count[int]{&c.perIteration, 0, 1}, "per_iter_timing", "I", "1: sample every iteration, and add columns to --format nccl")
 	flags.VarP(count[int]{&c.timestamps, 0, 1}, "report_timestamps", "S", "1: give the time of day of each row")
-	flags.Var(split{&c.split}, "split", "run in groups at once, by the value of RANK EXPR: AND, OR, MOD or DIV and a number, such as 'MOD 8'")
+	flags.Var(split{&c.split}, "split", "run in groups at once, coloured by their rank: AND, OR, MOD or DIV and a number, such as 'MOD 8'")
 	flags.VarP(count[int]{&c.gpus, 1, mostRanksPerTask}, "ngpus", "g", "ranks for each process that is launched, each with a GPU if there are any")
 	flags.VarP(count[int]{&c.threads, 1, mostRanksPerTask}, "nthreads", "t", "multiplies -g")
 	flags.VarP(count[int]{&c.graphLaunches, 0, 1 << 20}, "cudagraph", "G", "with NCCL's collectives, capture the iterations as a CUDA graph, and launch it N times")
@@ -231,7 +231,7 @@ func numbersOf[Number reduce.Type | reduce.Op](value string, names []string) (nu
 
 func (c *collectiveAction) ncclSettings() *format.NCCLSettings {
 	like := results.Row{Algorithm: c.algorithm, Engine: string(c.Plan.Config.Engine),
-		Options: results.Options{AutoAlgorithm: c.algorithm == "auto", Touch: c.touch, Blocking: int(c.blocking), Split: c.split.String(),
+		Options: results.Options{AutoAlgorithm: c.algorithm == "auto", Touch: c.touch, Blocking: int(c.blocking),
 			Traffic: c.traffic.Name, Registration: c.registration.Name(), GraphLaunches: c.graphLaunches}}
 	if c.Variant.Strong {
 		like.Variant.Signal = "strong"

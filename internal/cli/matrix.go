@@ -15,7 +15,9 @@ var (
 	plainNumber = regexp.MustCompile(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$`)
 	// Taken as a fraction, 1.024 bytes would silently be none.
 	pointedThousands = regexp.MustCompile(`^[1-9]\d{0,2}\.\d{3}$`)
-	lineEnd, comment = regexp.MustCompile(`\r\n?|\n`), regexp.MustCompile(`#[^\r\n]*`)
+	lineEnd          = regexp.MustCompile(`\r\n?|\n`)
+	// A spreadsheet's #N/A is no comment, but its line that names the separator is.
+	comment = regexp.MustCompile(`(?m)#([ \t#][^\r\n]*|\r?$)|\Asep=.`)
 )
 
 // readMatrix reads the traffic of alltoallv: a line for each sender, with its bytes for each receiver. As in
@@ -71,7 +73,7 @@ func readRow(cells []string, scale float64) (row []int, err error) {
 		bytes, err := strconv.ParseFloat(cell, 64)
 		switch {
 		case !plainNumber.MatchString(cell):
-			return nil, fmt.Errorf("%.40q is not a number of bytes; the file takes plain numbers, one kind of separator, and a heading only after #", cell)
+			return nil, fmt.Errorf("%.40q is not a number of bytes; the file takes plain numbers, one kind of separator, and a heading only after \"# \"", cell)
 		case bytes < 0:
 			return nil, fmt.Errorf("%s is negative", cell)
 		case err != nil || bytes*scale > largestSize:

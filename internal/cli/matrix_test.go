@@ -11,7 +11,7 @@ func TestAMatrixAsPeopleSaveIt(t *testing.T) {
 		"0 1030\n2048 16\n",
 		"  0\t1030  \r2.048e3\t16.5",
 		"\ufeff0, 1030\r\n\r\n2048, 16\r\n",
-		"\"0\";\"1030\";\n;;\n\"2048\";\"16\";\n",
+		"sep=;\n\"0\";\"1030\";\n;;\n\"2048\";\"16\";\n",
 		"# from, to\n0 1030 # rank 0\n2048 16\n",
 		"\xff\xfe" + strings.Join(strings.Split("0\t1030\r\n2048\t16", ""), "\x00") + "\x00",
 	} {
@@ -30,6 +30,7 @@ func TestABadMatrixIsRefusedWithItsLine(t *testing.T) {
 		"1 2\r\n3 -4\r\n":       "line 2: -4 is negative",
 		"1 2\n3 4\n5 6\n":       "ends at line 3 with 3 rows of 2 numbers",
 		"1 2\nNaN 4\n":          `line 2: "NaN" is not a number`,
+		"1,2\n3,#N/A\n":         `line 2: "#N/A" is not a number`,
 		"1,,3\n":                `line 1: "" is not a number`,
 		"1,024 2,048\n":         `line 1: "024 2" is not a number`,
 		"0;1,5\n":               `line 1: "1,5" is not a number`,

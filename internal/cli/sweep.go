@@ -38,15 +38,15 @@ func (s *sweep) addFlags(flags *pflag.FlagSet, plan *bench.Plan) {
 		}
 		return byteSize{target}
 	}
-	fewest := int64(1)
+	fewest, iterations := int64(1), "timed iterations"
 	if s.collective {
-		fewest = 0
+		fewest, iterations = 0, "timed iterations; 0 only checks"
 	}
 	flags.VarP(size(&s.least), "minbytes", "b", "smallest size")
 	flags.VarP(size(&s.most), "maxbytes", "e", "largest size")
 	flags.VarP(factor, "stepfactor", "f", "multiply the size by this at each step")
 	flags.VarP(size(&s.step), "stepbytes", "i", "add this at each step instead")
-	flags.VarP(count[int64]{&plan.Iterations, fewest, mostIterations}, "iters", "n", "timed iterations"+ifAutomatic(plan.Iterations, "until the mean is steady"))
+	flags.VarP(count[int64]{&plan.Iterations, fewest, mostIterations}, "iters", "n", iterations+ifAutomatic(plan.Iterations, "until the mean is steady"))
 	flags.VarP(count[int64]{&plan.Warmup, 0, mostIterations}, "warmup_iters", "w", "untimed iterations first, at least"+ifAutomatic(plan.Warmup, "10 ms of them"))
 	flags.BoolVar(&plan.Histogram, "histogram", false, "give each row's histogram")
 }

@@ -117,16 +117,15 @@ func (t *NCCLTable) variant(transport string) string {
 	var words []string
 	row, o := t.Like, t.Like.Options
 	for word, applies := range map[string]bool{
-		row.Algorithm:          row.Algorithm != "" && !o.AutoAlgorithm,
-		row.Engine + "_engine": row.Engine == "proxy" || row.Engine == "queue" && transport == "shm",
-		"strong":               row.Variant.Signal == "strong",
-		"credits_skipped":      row.Variant.Credit == "skip",
-		"split_" + strings.ReplaceAll(o.Split, " ", "_"): o.Split != "",
-		strings.ReplaceAll(o.Traffic, " ", "_"):          o.Traffic != "",
-		o.Registration + "_registration":                 o.Registration != "",
-		"touched":                                        o.Touch,
-		fmt.Sprint("blocking_", o.Blocking):              o.Blocking != 0,
-		fmt.Sprint("average_", int(t.Average)):           t.Average != MeanOfRanks,
+		row.Algorithm:                           row.Algorithm != "" && !o.AutoAlgorithm,
+		row.Engine + "_engine":                  row.Engine == "proxy" || row.Engine == "queue" && transport == "shm",
+		"strong":                                row.Variant.Signal == "strong",
+		"credits_skipped":                       row.Variant.Credit == "skip",
+		strings.ReplaceAll(o.Traffic, " ", "_"): o.Traffic != "",
+		o.Registration + "_registration":        o.Registration != "",
+		"touched":                               o.Touch,
+		fmt.Sprint("blocking_", o.Blocking):     o.Blocking != 0,
+		fmt.Sprint("average_", int(t.Average)):  t.Average != MeanOfRanks,
 	} {
 		if applies {
 			words = append(words, harmless(word))

@@ -211,3 +211,14 @@ func TestTheTrafficOfAllToAllV(t *testing.T) {
 		check(rows)
 	})
 }
+
+func TestGroupsWithinAndBetweenHosts(t *testing.T) {
+	srun := cluster(t) + "/run srun -N2 -n4 --overcommit --mpi=pmix ginbench all_reduce -b 1K -e 1K -n 3 --format json --split "
+	for split, want := range map[string]string{"MOD2": "tcp tcp 2", "DIV2 --transport shm": "shm shm 1", "DIV3": "shm+tcp shm"} {
+		p := start(t, srun+split).exits(0)
+		r := p.record()
+		if got := fmt.Sprint(r.Results[0].Transport, " ", r.Results[1].Transport, " ", len(r.SlowestGroup.Hosts)); !strings.HasPrefix(got, want) {
+			p.fatalf("the transports and the number of the slowest group's hosts are %s, want %s", got, want)
+		}
+	}
+}
