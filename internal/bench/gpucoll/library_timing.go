@@ -62,11 +62,12 @@ func repeat(times int, step func() error) (err error) {
 
 func (c *libraryCall) Time(round kernel.Round, laps *kernel.Laps) (err error) {
 	c.track = append(c.track[:0], 0)
-	if c.request.GraphLaunches > 0 {
+	switch {
+	case c.request.GraphLaunches > 0:
 		err = c.timeGraph(round)
-	} else if c.task.Blocking == collective.BarrierEachIteration {
+	case c.task.Blocking == collective.BarrierEachIteration:
 		err = c.timeApart(round)
-	} else {
+	default:
 		err = c.timeStream(round)
 	}
 	laps.Tracks = append(laps.Tracks, c.track)
