@@ -176,24 +176,33 @@ func TestVerbsFromOneDeviceToTheOther(t *testing.T) {
 	})
 }
 
-// Soft-RoCE works only in the first network namespace. So these hosts differ in their names and in their kernels' ids.
+// onTwoHosts gives the words that start ginbench with no transport named. Soft-RoCE works only in the first network
+// namespace, so these hosts differ in their names and in their kernels' ids.
+func (l verbsLibrary) onTwoHosts(t *testing.T, prefix string) string {
+	folder := t.TempDir()
+	for _, host := range []string{"0", "1"} {
+		write(t, filepath.Join(folder, host), strings.ReplaceAll("xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxa\n", "x", host))
+	}
+	environment := strings.Replace(l.environment, "UCX_TLS=rc_v,ud_v", "", 1)
+	if l.transport == "ofi" { // which auto takes for verbs only where there is no UCX
+		environment += " GINBENCH_UCX_LIBRARY=/no/lib.so"
+	}
+	onOwnHost := script(t, fmt.Sprintf(`exec unshare --uts --mount --ipc sh -ec "hostname n$rank; mount --bind %s/$rank /proc/sys/kernel/random/boot_id; exec %s env %s $ginbench $*"`,
+		folder, prefix, environment))
+	return mpich(t) + " -np 2 " + onOwnHost + " -n 20 -w 2 -T 120 --require_hosts 2 --format json"
+}
+
 func TestVerbsAutoBetweenTwoHosts(t *testing.T) {
 	onVerbs(t, func(t *testing.T, l verbsLibrary) {
-		folder := t.TempDir()
-		for _, host := range []string{"0", "1"} {
-			if err := os.WriteFile(filepath.Join(folder, host), []byte(strings.ReplaceAll("xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxa\n", "x", host)), 0o644); err != nil {
-				t.Fatal(err)
-			}
-		}
-		environment := strings.Replace(l.environment, "UCX_TLS=rc_v,ud_v", "", 1)
-		if l.transport == "ofi" { // which auto takes for verbs only where there is no UCX
-			environment += " GINBENCH_UCX_LIBRARY=/no/lib.so"
-		}
-		onOwnHost := script(t, fmt.Sprintf(`exec unshare --uts --mount --ipc sh -ec "hostname n$rank; mount --bind %s/$rank /proc/sys/kernel/random/boot_id; exec env %s $ginbench $*"`,
-			folder, environment))
-		p := start(t, mpich(t)+" -np 2 "+onOwnHost+" -n 20 -w 2 -T 120 --require_hosts 2 --format json")
+		p := start(t, l.onTwoHosts(t, ""))
 		p.ranOnVerbs(l)
 		p.hasTheFourVariants("pmi")
+	})
+}
+
+func TestVerbsAutoNeverTakesTCPForWantOfLockedMemory(t *testing.T) {
+	onVerbs(t, func(t *testing.T, l verbsLibrary) {
+		start(t, l.onTwoHosts(t, "prlimit --memlock=0 setpriv --bounding-set -ipc_lock")).exits(anyFailure).says(`^ginbench: .*ulimit -l`)
 	})
 }
 
