@@ -14,7 +14,8 @@ TAGS ?= $(call found,rdma/fabric.h,ofi) $(call found,ucp/api/ucp.h,ucx)
 # The library for --transport nccl is built where nvcc and NCCL's device headers are found.
 NVCC      ?= nvcc
 NCCL_HOME ?= /usr
-GPU_ARCHS ?= 80 90
+# nvcc knows sm_100 from 12.8 on. On a GPU that is not listed, the driver compiles the last one's PTX.
+GPU_ARCHS ?= $(filter 80 90 100,$(shell $(NVCC) --list-gpu-code | sed s/sm_// | sort -n))
 DEVICE    := internal/gpu/device
 NCCL_LIBRARY := $(if $(and $(shell command -v $(NVCC)),$(wildcard $(NCCL_HOME)/include/nccl_device.h)),$(BIN)/libginbench_nccl.so)
 
@@ -46,12 +47,24 @@ $(BIN)/libginbench_mpi.%.so: always
 	mkdir -p $(BIN)
 	mpicc.$* $(MPI_FLAGS) -o $@ $(MPI_SOURCE)
 
-$(BIN)/libginbench_nccl.so: $(wildcard $(DEVICE)/*.cu* $(DEVICE)/*.h)
-	mkdir -p $(BIN)
-	$(NVCC) -std=c++17 -O3 --threads 0 -shared -Xcompiler -fPIC -I$(NCCL_HOME)/include \
+# The kernels come in parts, by GIN back end and sharing mode, which are compiled side by side.
+NCCL_PARTS = $(addprefix $(BIN)/nccl/,3_GPU.o 3_CTA.o 3_THREAD.o 4_ANY_SHARING.o 2_ANY_SHARING.o \
+	$(if $(wildcard $(NCCL_HOME)/include/nccl_device/gin/efa_gda),5_ANY_SHARING.o))
+NCCL_SOURCES := $(wildcard $(DEVICE)/*.cu* $(DEVICE)/*.h)
+NVCC_FLAGS = -std=c++17 -O3 -Xcompiler -fPIC -I$(NCCL_HOME)/include
+
+$(BIN)/libginbench_nccl.so: $(NCCL_SOURCES)
+	mkdir -p $(BIN)/nccl
+	$(MAKE) -B -j$$(nproc) $(NCCL_PARTS)
+	$(NVCC) $(NVCC_FLAGS) -arch=sm_$(firstword $(GPU_ARCHS)) -shared -o $@ $(DEVICE)/nccl_library.cu $(NCCL_PARTS) \
+		-L$(NCCL_HOME)/lib -l:libnccl.so.2 -ldl -Xlinker --enable-new-dtags,-rpath,$(NCCL_HOME)/lib
+
+# ptxas reports each kernel's registers and spills in a file beside the part.
+$(BIN)/nccl/%.o:
+	$(NVCC) $(NVCC_FLAGS) --threads 0 -Xptxas -v -DBACKEND=$(firstword $(subst _, ,$*)) -DSHARING=$(patsubst $(firstword $(subst _, ,$*))_%,%,$*) \
 		$(foreach a,$(GPU_ARCHS),-gencode arch=compute_$(a),code=sm_$(a)) \
 		-gencode arch=compute_$(lastword $(GPU_ARCHS)),code=compute_$(lastword $(GPU_ARCHS)) \
-		-L$(NCCL_HOME)/lib -l:libnccl.so.2 -Xlinker --enable-new-dtags,-rpath,$(NCCL_HOME)/lib -o $@ $(DEVICE)/nccl_library.cu
+		-c -o $@ $(DEVICE)/nccl_kernels.cu 2>$@.log || { cat $@.log; exit 1; }
 
 # The PTX is committed, so that building needs no nvcc. Run this after changing the kernels.
 ptx:

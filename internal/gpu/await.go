@@ -36,7 +36,7 @@ func (s *Session) AwaitKernel(progress func() error) error {
 			limit = job.Timeout() + 5*time.Second
 		}
 	}
-	err := Await(s.Context, limit, func() error { return errors.Join(job.Err(), progress()) }, rest)
+	err := Await(s.Context, limit, func() error { return errors.Join(job.Err(), s.GIN.backgroundError(), progress()) }, rest)
 	if errors.Is(err, ErrOverdue) {
 		err = fmt.Errorf("%w; it may be in NCCL's flush", err)
 	}

@@ -9,7 +9,6 @@ import (
 	"unsafe"
 
 	"github.com/ginbench/ginbench/internal/gpu/cuda"
-	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/sys/dynlib"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
@@ -18,18 +17,37 @@ import (
 type GIN struct {
 	check      func(argumentBytes uint64, version *int32) string
 	id         func(id *[128]byte) string
-	join       func(id *[128]byte, rank, ranks, device int32, session *uintptr, backend *int32) string
-	connect    func(session uintptr, bytes uint64, contexts, signals, depth int32, strict int32, window *cuda.Address) string
-	launch     func(session uintptr, test, sharing, flags int32, plan unsafe.Pointer, threads int32, stream uintptr) string
+	join       func(id *[128]byte, rank, ranks, device int32, session *uintptr) string
+	connect    func(session uintptr, resources *Resources, connection *Connection) string
+	load       func(session uintptr, key *KernelKey, mostThreads *int32) string
+	launch     func(session uintptr, key *KernelKey, plan unsafe.Pointer, threads int32, stream uintptr) string
 	collective func(session uintptr, round unsafe.Pointer, threads int32, stream uintptr) string
+	asyncError func(session uintptr) string
 	end        func(session uintptr, abort int32)
 
 	Version string // NCCL's
 	job     fabric.Job
 	context *cuda.Context
-	backend int32
+	ordinal int
 	handle  uintptr
+	given   Connection
 }
+
+// These mirror device/plan.h, which says what the fields mean.
+type (
+	// KernelKey names a specialisation of the point-to-point kernels.
+	KernelKey struct{ Test, Op, Sharing, Flags uint64 }
+	// Resources is what kernels need of NCCL.
+	Resources struct {
+		WindowBytes, Contexts, Signals, Depth int
+		Strict, OwnOnHost, PeersOnHost        uint64
+	}
+	// Connection is what NCCL gave.
+	Connection struct {
+		Window                            cuda.Address
+		Backend, StrongSignals, CountMask uint64
+	}
+)
 
 func failure(reason string) error {
 	if reason == "" {
@@ -41,7 +59,7 @@ func failure(reason string) error {
 // LoadGIN loads the library, which must know a kernel whose argument has so many bytes. It is collective.
 func (s *Session) LoadGIN(argumentBytes uintptr) (err error) {
 	if s.GIN, err = loadGIN(argumentBytes); err == nil {
-		s.GIN.job, s.GIN.context = s.Job, s.Context
+		s.GIN.job, s.GIN.context, s.GIN.ordinal = s.Job, s.Context, s.Device.Ordinal
 	}
 	return Agree(s.Job, err)
 }
@@ -59,15 +77,15 @@ func loadGIN(argumentBytes uintptr) (*GIN, error) {
 	const name = "libginbench_nccl.so"
 	program, _ := os.Executable()
 	path := cmp.Or(os.Getenv("GINBENCH_NCCL_LIBRARY"), filepath.Join(filepath.Dir(program), name))
-	var library dynlib.Library
-	var err error
-	if sys.Shielded(func() { library, err = dynlib.Open(path) }); err != nil {
+	library, err := OpenWithNCCL(path)
+	if err != nil {
 		return nil, fmt.Errorf("%w; make builds %s where it finds nvcc, and NCCL 2.30.7 or newer under NCCL_HOME", err, name)
 	}
 	n := &GIN{}
 	err = cmp.Or(dynlib.Bind(library, "ginbench_nccl_check", &n.check), dynlib.Bind(library, "ginbench_nccl_id", &n.id),
 		dynlib.Bind(library, "ginbench_nccl_join", &n.join), dynlib.Bind(library, "ginbench_nccl_connect", &n.connect),
 		dynlib.Bind(library, "ginbench_nccl_launch", &n.launch), dynlib.Bind(library, "ginbench_nccl_collective", &n.collective),
+		dynlib.Bind(library, "ginbench_nccl_load", &n.load), dynlib.Bind(library, "ginbench_nccl_error", &n.asyncError),
 		dynlib.Bind(library, "ginbench_nccl_close", &n.end))
 	if err != nil {
 		return nil, fmt.Errorf("%w; run make again", err)
@@ -107,44 +125,62 @@ func ShareID(job fabric.Job, context *cuda.Context, create func(*[128]byte) erro
 }
 
 // Join makes the communicator. It is collective.
-func (n *GIN) Join(ordinal int) error {
+func (n *GIN) Join() error {
 	job, context := n.job, n.context
 	id, err := ShareID(job, context, func(id *[128]byte) error { return failure(n.id(id)) })
 	if err != nil {
 		return err
 	}
 	return Together(job, context, func() error {
-		return failure(n.join(&id, int32(job.Rank()), int32(job.Size()), int32(ordinal), &n.handle, &n.backend))
+		return failure(n.join(&id, int32(job.Rank()), int32(job.Size()), int32(n.ordinal), &n.handle))
 	})
-}
-
-// Resources is what kernels need of NCCL.
-type Resources struct {
-	WindowBytes, Contexts, Signals, Depth int
-	Strict                                bool // the window keeps the order of writes
 }
 
 // Connect returns the window. It is collective.
 func (n *GIN) Connect(r Resources) (cuda.Address, error) {
-	var window cuda.Address
-	var strict int32
-	if r.Strict {
-		strict = 1
-	}
-	err := Together(n.job, n.context, func() error {
-		return failure(n.connect(n.handle, uint64(r.WindowBytes), int32(r.Contexts), int32(r.Signals), int32(r.Depth), strict, &window))
-	})
-	if err != nil {
+	if err := Together(n.job, n.context, func() error { return failure(n.connect(n.handle, &r, &n.given)) }); err != nil {
 		return 0, err
 	}
-	return window, nil
+	return n.given.Window, nil
 }
 
-// Launch starts a kernel of the two-rank benchmarks.
-func (n *GIN) Launch(test, sharing, flags uint64, plan unsafe.Pointer, threads int) error {
-	return n.context.Do(func() error {
-		return failure(n.launch(n.handle, int32(test), int32(sharing), int32(flags), plan, int32(threads), n.context.Stream()))
-	})
+// CheckStrongSignals fails if the back end that Connect got has none.
+func (n *GIN) CheckStrongSignals() error {
+	if name, _ := n.effects(); n.given.StrongSignals == 0 {
+		return fmt.Errorf("NCCL's %s back end has no strong signals here", name)
+	}
+	return nil
+}
+
+// CheckCount fails if the back end's signals and counters cannot count so far.
+func (n *GIN) CheckCount(count int) error {
+	if name, _ := n.effects(); uint64(count) > n.given.CountMask {
+		return fmt.Errorf("a round would count to %d, and NCCL's %s back end counts only to %d; lower -n", count, name, n.given.CountMask)
+	}
+	return nil
+}
+
+// Load loads a kernel for the back end that Connect got. A nil key names that of the collectives.
+func (n *GIN) Load(key *KernelKey) (cuda.Function, error) {
+	var threads int32
+	err := n.context.Do(func() error { return failure(n.load(n.handle, key, &threads)) })
+	return cuda.Function{MostThreads: int(threads)}, err
+}
+
+// Launch starts a point-to-point kernel.
+func (n *GIN) Launch(key KernelKey, plan unsafe.Pointer, threads int) error {
+	return n.context.Do(func() error { return failure(n.launch(n.handle, &key, plan, int32(threads), n.context.Stream())) })
+}
+
+// backgroundError tells of a failure in the network, which a kernel would only see as silence.
+func (n *GIN) backgroundError() error {
+	if n == nil {
+		return nil
+	}
+	if err := n.context.Do(func() error { return failure(n.asyncError(n.handle)) }); err != nil {
+		return fmt.Errorf("NCCL's GIN failed in the background: %w", err)
+	}
+	return nil
 }
 
 // LaunchCollective starts the kernel of the collectives.
@@ -183,13 +219,15 @@ func (n *GIN) Describe(tookEffect map[string]bool) (provider string) {
 // effects says what each option does in each of NCCL's GIN back ends, from the source of 2.30.7.
 // Of another back end nothing is claimed.
 func (n *GIN) effects() (name string, effects map[string]bool) {
-	switch n.backend {
+	switch n.given.Backend {
 	case 2: // a strong signal sets one bit of a descriptor
 		return "proxy", map[string]bool{"signal": true, "credit": false, "queue_depth": false, "sharing": false, "aggregate": false}
 	case 3:
 		return "gdaki", map[string]bool{"signal": false, "credit": true, "queue_depth": true, "sharing": true, "aggregate": true}
 	case 4:
 		return "gpi", nil
+	case 5:
+		return "efa_gda", nil
 	}
-	return fmt.Sprintf("back end %d", n.backend), nil
+	return fmt.Sprintf("type %d", n.given.Backend), nil
 }

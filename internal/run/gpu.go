@@ -124,6 +124,9 @@ func measureOnGPU(r *rank, p PointToPoint, domain *transport.Domain) (measured b
 	if opened, err := r.gpuOpened(p.Benchmark, own, skipped, err); !opened {
 		return false, err
 	}
+	if session.LeftOut != nil {
+		r.recorder.Warn(fmt.Sprint("the strong variants are left out, because ", session.LeftOut))
+	}
 	r.recorder.addLibraries(session.Libraries())
 	name := string(session.Method)
 	if session.Method == gpu.Proxy {

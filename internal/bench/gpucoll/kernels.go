@@ -2,6 +2,7 @@ package gpucoll
 
 import (
 	"fmt"
+	"slices"
 	"unsafe"
 
 	"github.com/ginbench/ginbench/gin"
@@ -26,10 +27,7 @@ type kernels struct {
 	loaded *program // at base.Program
 }
 
-const (
-	mostSamples = 1 << 13
-	ncclThreads = 512 // the bound of the kernel in device/nccl_library.cu
-)
+const mostSamples = 1 << 13
 
 func openKernels(s site) (Engine, error) {
 	k := &kernels{site: s}
@@ -51,14 +49,24 @@ func openKernels(s site) (Engine, error) {
 }
 
 func (k *kernels) joinNCCL() error {
-	k.function.MostThreads = ncclThreads
 	if err := gpu.CheckDepth(k.request.QueueDepth); err != nil {
 		return err
 	}
 	if err := k.LoadGIN(unsafe.Sizeof(round{})); err != nil {
 		return err
 	}
-	return k.GIN.Join(k.Device.Ordinal)
+	return k.GIN.Join()
+}
+
+// loadOnGIN comes after Connect, which shows NCCL's back end. It is collective.
+func (k *kernels) loadOnGIN(layouts []plan.Layout) error {
+	if reason := k.GIN.CheckStrongSignals(); reason != nil && slices.ContainsFunc(layouts, func(l plan.Layout) bool { return l.Strong }) {
+		return fmt.Errorf("%w; leave out --gin_strong_signal and --variants all", reason)
+	}
+	return k.Compile(func() (err error) {
+		k.function, err = k.GIN.Load(nil)
+		return err
+	})
 }
 
 func (*kernels) Refuses(spec plan.Spec) error {

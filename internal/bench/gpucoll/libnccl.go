@@ -6,7 +6,6 @@ import (
 
 	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/gpu/cuda"
-	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/sys/dynlib"
 )
 
@@ -76,9 +75,8 @@ func (n *libnccl) bindNewer(library dynlib.Library) (err error) {
 }
 
 func loadLibnccl() (*libnccl, error) {
-	var library dynlib.Library
-	var err error
-	if sys.Shielded(func() { library, err = dynlib.Open("libnccl.so.2") }); err != nil {
+	library, err := gpu.OpenWithNCCL("libnccl.so.2")
+	if err != nil {
 		return nil, fmt.Errorf("%w; add the folder of NCCL's library to LD_LIBRARY_PATH", err)
 	}
 	n := &libnccl{}

@@ -55,6 +55,9 @@ func (k *kernels) Reserve(layouts []plan.Layout) (err error) {
 	if k.GIN != nil {
 		k.windows[own], err = k.GIN.Connect(gpu.Resources{WindowBytes: ncclBytes, Contexts: max(1, most(layouts, contexts)), Depth: k.request.QueueDepth,
 			Signals: max(1, most(layouts, plan.Layout.Signals)+barrier.Signals())})
+		if err == nil {
+			err = k.loadOnGIN(layouts)
+		}
 	} else if k.Path == gpu.GPUToGPU {
 		k.windows, err = k.Arena.MapPeers(k.job, k.windows[own])
 	}

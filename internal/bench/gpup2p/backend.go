@@ -1,8 +1,6 @@
 package gpup2p
 
 import (
-	_ "embed" // for the PTX
-	"fmt"
 	"unsafe"
 
 	"github.com/ginbench/ginbench/gin"
@@ -10,20 +8,17 @@ import (
 	"github.com/ginbench/ginbench/internal/gpu/cuda"
 )
 
-var (
-	//go:embed direct.ptx.gz
-	directPTX []byte
-	//go:embed proxy.ptx.gz
-	proxyPTX []byte
-)
-
 // Backend is the benchmarks' state in a session.
 type Backend struct {
 	*gpu.Session
+	// LeftOut is why the strong variants are not measured, or nil.
+	LeftOut error
+
 	request Request
 	config  gin.Config // a block for each of its contexts
 	memory  [2]string  // by rank
-	module  *cuda.Module
+	atomics bool       // are promised in the peer's window
+	kernels map[gpu.KernelKey]cuda.Function
 
 	base     plan          // the fields that no round changes, with a side for each local rank
 	outcomes []gpu.Outcome // by block
@@ -36,45 +31,53 @@ type Backend struct {
 
 // setUp is collective.
 func (s *Backend) setUp() error {
-	if err := s.loadKernels(); err != nil {
-		return err
+	if s.Method == gpu.NCCL {
+		if err := s.LoadGIN(unsafe.Sizeof(plan{})); err != nil {
+			return err
+		}
 	}
 	if err := s.allocateControl(); err != nil {
 		return err
 	}
-	switch err := s.allocateArena(); {
-	case err != nil:
+	if err := s.allocateArena(); err != nil {
 		return err
-	case s.Method == gpu.NCCL:
+	}
+	if err := s.connect(); err != nil {
+		return err
+	}
+	return s.Compile(s.loadKernels)
+}
+
+func (s *Backend) connect() error {
+	switch s.Method {
+	case gpu.NCCL:
 		return s.connectNCCL()
-	case s.Method == gpu.Direct && s.Path == gpu.GPUToGPU:
+	case gpu.Direct:
+		if err := gpu.Agree(s.Job, s.findAtomics()); err != nil || s.Path != gpu.GPUToGPU {
+			return err
+		}
 		return s.mapPeer()
 	}
 	return nil
 }
 
-func (s *Backend) loadKernels() error {
-	if s.Method == gpu.NCCL {
-		return s.LoadGIN(unsafe.Sizeof(plan{}))
-	}
-	names := []string{"bare"}
-	for _, spec := range s.request.Specs {
-		for _, test := range []uint64{testPrepare, testVerify, testNumbers[spec.Test]} {
-			implementation, sharing, flags := (&launcher{benchmark: benchmark{s, spec, measured}}).specialisation(test)
-			names = append(names, fmt.Sprintf("%s_%s_%s_%d", implementation, testNames[test], sharingNames[sharing], flags))
+func (s *Backend) findAtomics() error {
+	s.atomics = true
+	for _, rank := range s.LocalRanks {
+		promised, err := s.HasAtomics(1-rank, s.memory[1-rank])
+		if err != nil {
+			return err
 		}
+		s.atomics = s.atomics && promised
 	}
-	return s.Compile(func() (err error) {
-		s.module, err = gpu.Load(s.Context, map[gpu.Method][]byte{gpu.Direct: directPTX, gpu.Proxy: proxyPTX}[s.Method], names...)
-		return err
-	})
+	return nil
 }
 
 func (s *Backend) samplesPerLane() int { return max(1<<10, 1<<15/s.config.Contexts) }
 
 // usesHostWindow says whether the harness's window holds payloads.
 func (s *Backend) usesHostWindow() bool {
-	return s.memory != [2]string{gpu.DeviceMemory, gpu.DeviceMemory}
+	return s.Method != gpu.NCCL && s.memory != [2]string{gpu.DeviceMemory, gpu.DeviceMemory}
 }
 
 // Attach pins the harness's window, as far as the kernels will touch it, and gives the proxy its own.
@@ -94,7 +97,7 @@ func (s *Backend) Attach(comm *gin.Comm, window *gin.Window) (err error) {
 		if rank != s.Job.Rank() {
 			memory = window.Mapped(rank)
 		}
-		if kind == gpu.HostMemory && (rank == s.Job.Rank() || s.Method == gpu.Direct) {
+		if kind == gpu.HostMemory && s.usesHostWindow() && (rank == s.Job.Rank() || s.Method == gpu.Direct) {
 			address, err := s.Context.Pin(memory)
 			if err != nil {
 				return err

@@ -26,7 +26,6 @@ type benchmark struct {
 func (s *Backend) Benchmarks() (benchmarks []kernel.Benchmark) {
 	specs := s.request.Specs
 	for _, spec := range specs {
-		spec.StrictOrder = spec.Test == p2p.PingPong && spec.Op == p2p.Put
 		benchmarks = append(benchmarks, benchmark{s, spec, measured})
 	}
 	if s.request.Reference {

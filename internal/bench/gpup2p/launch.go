@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/bench/kernel"
+	"github.com/ginbench/ginbench/internal/bench/p2p"
 	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/gpu/cuda"
 )
@@ -22,12 +22,6 @@ type launcher struct {
 	tracks [][]int64
 }
 
-const (
-	// Up to this size a thread copies a payload by itself. Beyond it, its block does.
-	loneCopyBytes = 256
-	copyThreads   = 512
-)
-
 func (l *launcher) leads() bool { return l.lane.Offset == 0 }
 
 func (l *launcher) plan(round kernel.Round) *plan {
@@ -36,7 +30,7 @@ func (l *launcher) plan(round kernel.Round) *plan {
 	p.Round, p.Iterations, p.Batch = round.Number, uint64(round.Iterations), uint64(round.Batch)
 	p.Test, p.Op, p.Bidirectional = testNumbers[l.spec.Test], opNumbers[l.spec.Op], bit(l.spec.Bidirectional)
 	p.Size, p.Stride, p.Slots, p.Posts = uint64(l.size), uint64(stride), uint64(slots), uint64(l.spec.Posts)
-	p.FlushEvery, p.Together = uint64(l.spec.FlushEvery()), bit(l.Method == gpu.Direct && l.size > loneCopyBytes)
+	p.FlushEvery = uint64(l.spec.FlushEvery())
 	if l.GIN != nil && l.spec.SkipCredit {
 		p.FlushEvery = max(1, p.Depth/2/uint64(ncclEntries(l.spec)))
 	}
@@ -46,51 +40,26 @@ func (l *launcher) plan(round kernel.Round) *plan {
 	return &p
 }
 
-// specialisation picks the kernel that is built for a test.
-func (l *launcher) specialisation(test uint64) (implementation string, sharing, flags uint64) {
-	flags = bit(l.spec.Strong)*flagStrong | bit(l.spec.SkipCredit)*flagSkipCredit | bit(l.spec.Aggregate)*flagAggregate
-	sharing = map[gin.Sharing]uint64{gin.ShareThread: shareThread, gin.ShareCTA: shareCTA, gin.ShareGPU: shareGPU}[l.spec.Config.Sharing]
-	switch {
-	case test >= testPrepare:
-		return "Direct", shareGPU, 0
-	case l.Method == gpu.Direct:
-		return "Direct", shareGPU, flags & flagStrong
-	case l.Method == gpu.Proxy && sharing == shareCTA:
-		sharing = shareGPU
-	}
-	return "Proxy", sharing, flags
-}
-
-// starter resolves a kernel, and returns what launches it.
-func (l *launcher) starter(test uint64, p *plan) (func() error, error) {
-	implementation, sharing, flags := l.specialisation(test)
-	threads, teamwork := int(p.Posts), test >= testPrepare || p.Together == 1
-	if teamwork {
-		threads = copyThreads
+// start launches a kernel.
+func (l *launcher) start(key gpu.KernelKey, p *plan) error {
+	function, threads := l.kernels[key], l.spec.Posts
+	switch together := key.Flags&flagTogether != 0; {
+	case key == prepareKernel || key == verifyKernel || together && l.size > loneCopyBytes:
+		threads = function.MostThreads
+	case together:
+		threads = 1
+	case threads > function.MostThreads:
+		return fmt.Errorf("-t %d is more than the %d threads of a block", threads, function.MostThreads)
 	}
 	if l.GIN != nil {
-		return func() error { return l.GIN.Launch(test, sharing, flags, unsafe.Pointer(p), threads) }, nil
+		return l.GIN.Launch(key, unsafe.Pointer(p), threads)
 	}
-	name := fmt.Sprintf("%s_%s_%s_%d", implementation, testNames[test], sharingNames[sharing], flags)
-	if l.role == bare && test < testPrepare {
-		name = "bare"
-	}
-	function, err := l.module.Function(name)
-	if teamwork {
-		threads = min(threads, function.MostThreads)
-	} else if err == nil && threads > function.MostThreads {
-		err = fmt.Errorf("-t %d is more than the %d threads of a block", threads, function.MostThreads)
-	}
-	return func() error { return l.Context.Launch(function, len(l.outcomes), threads, unsafe.Pointer(p)) }, err
+	return l.Context.Launch(function, len(l.outcomes), threads, unsafe.Pointer(p))
 }
 
 // complete runs a kernel that waits for no other.
-func (l *launcher) complete(test uint64, round kernel.Round) error {
-	start, err := l.starter(test, l.plan(round))
-	if err == nil {
-		err = start()
-	}
-	if err != nil {
+func (l *launcher) complete(key gpu.KernelKey, round kernel.Round) error {
+	if err := l.start(key, l.plan(round)); err != nil {
 		return err
 	}
 	return l.await()
@@ -107,11 +76,13 @@ func (l *launcher) Prepare(round kernel.Round) error {
 		return nil
 	}
 	clear(l.outcomes)
-	// The timed kernel is loaded now, while nothing spins.
-	if _, err := l.starter(testNumbers[l.spec.Test], l.plan(round)); err != nil {
-		return err
+	if l.GIN != nil && (l.spec.Op.Signals() || l.spec.Op == p2p.PutCounter) {
+		const untimedExchanges = 2
+		if err := l.GIN.CheckCount(round.Iterations*l.spec.Posts + untimedExchanges); err != nil {
+			return err
+		}
 	}
-	return l.complete(testPrepare, round)
+	return l.complete(prepareKernel, round)
 }
 
 func (l *launcher) Run(round kernel.Round, laps *kernel.Laps) (err error) {
@@ -121,11 +92,11 @@ func (l *launcher) Run(round kernel.Round, laps *kernel.Laps) (err error) {
 		}
 	}()
 	if l.leads() {
-		start, err := l.starter(testNumbers[l.spec.Test], l.plan(round))
-		if err == nil {
-			err = l.Context.Between(start)
+		key, p := l.timedKernel(l.spec, l.size), l.plan(round)
+		if l.role == bare {
+			key = bareKernel
 		}
-		if err != nil {
+		if err := l.Context.Between(func() error { return l.start(key, p) }); err != nil {
 			return err
 		}
 	}
@@ -151,7 +122,7 @@ func (l *launcher) Verify(round kernel.Round) error {
 	if err := l.CheckGuards(); err != nil { // first, since a stray write would explain wrong data
 		return err
 	}
-	return l.complete(testVerify, round)
+	return l.complete(verifyKernel, round)
 }
 
 // await waits for the stream, keeping the host's transport moving, and gives the kernel's failure.

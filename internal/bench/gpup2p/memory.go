@@ -2,6 +2,7 @@ package gpup2p
 
 import (
 	"fmt"
+	"slices"
 	"unsafe"
 
 	"github.com/ginbench/ginbench/internal/gpu"
@@ -42,7 +43,7 @@ func (s *Backend) allocateArena() error {
 			parts = append(parts, gpu.Part{Name: fmt.Sprint("the window of rank ", own.Rank), Bytes: s.windowBytes(), Address: &sides[i].Window})
 		}
 	}
-	if err := s.AllocateArena(parts, 0, int(bit(s.Method == gpu.NCCL))*s.windowBytes()); err != nil {
+	if err := s.AllocateArena(parts, 0, int(bit(s.Method == gpu.NCCL && slices.Contains(s.memory[:], gpu.DeviceMemory)))*s.windowBytes()); err != nil {
 		return err
 	}
 	for i := range sides {

@@ -2,6 +2,7 @@ package gpup2p
 
 import (
 	"fmt"
+	"slices"
 	"unsafe"
 
 	"github.com/ginbench/ginbench/internal/bench/p2p"
@@ -32,10 +33,34 @@ func checkNCCLDepth(specs []p2p.Spec) error {
 }
 
 func (s *Backend) connectNCCL() (err error) {
-	if err = s.GIN.Join(s.Device.Ordinal); err != nil {
+	if err = s.GIN.Join(); err != nil {
 		return err
 	}
+	own := s.Job.Rank()
 	s.base.Sides[0].Window, err = s.GIN.Connect(gpu.Resources{WindowBytes: s.windowBytes(), Contexts: s.config.Contexts, Signals: signals,
-		Depth: s.config.QueueDepth, Strict: s.request.Specs[0].Test == p2p.PingPong && s.request.Specs[0].Op == p2p.Put}) // whose last word must land last
-	return err
+		Depth: s.config.QueueDepth, Strict: bit(s.request.Specs[0].StrictOrder),
+		OwnOnHost: bit(s.memory[own] == gpu.HostMemory), PeersOnHost: bit(s.memory[1-own] == gpu.HostMemory)})
+	if err != nil {
+		return err
+	}
+	return s.leaveOutOrdered()
+}
+
+// leaveOutOrdered drops the variants that need an order which NCCL's back end does not have.
+func (s *Backend) leaveOutOrdered() error {
+	reason := s.GIN.CheckStrongSignals()
+	if reason == nil {
+		return nil
+	}
+	if s.request.Specs[0].StrictOrder {
+		return fmt.Errorf("--strict_order needs puts to arrive in order, and %w", reason)
+	}
+	weak := slices.DeleteFunc(slices.Clone(s.request.Specs), func(spec p2p.Spec) bool { return spec.Strong })
+	if len(weak) == 0 {
+		return fmt.Errorf("--gin_strong_signal: %w", reason)
+	}
+	if len(weak) < len(s.request.Specs) {
+		s.request.Specs, s.LeftOut = weak, reason
+	}
+	return nil
 }

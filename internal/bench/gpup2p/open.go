@@ -45,7 +45,7 @@ func (s *Backend) chooseMemory() error {
 		usual = gpu.HostMemory
 	}
 	s.memory = [2]string{cmp.Or(asked[0], usual), cmp.Or(asked[1], usual)}
-	if (s.Method != gpu.Direct || s.Path == gpu.GPUToHost) && s.memory != [2]string{usual, usual} {
+	if (s.Method == gpu.Proxy || s.Path == gpu.GPUToHost) && s.memory != [2]string{usual, usual} {
 		return fmt.Errorf("on path %s it cannot have %s memory on rank 0 and %s memory on rank 1", s.Path, s.memory[0], s.memory[1])
 	}
 	return nil

@@ -103,7 +103,7 @@ func TestHostAndDeviceKernelsIssueTheSameOperations(t *testing.T) {
 	for _, test := range []p2p.Test{p2p.PingPong, p2p.Ping, p2p.Bandwidth} {
 		for _, op := range test.Ops() {
 			for _, other := range []bool{false, true} {
-				spec := p2p.Spec{Test: test, Op: op, Strong: other && op.Signals(), SkipCredit: other, Posts: 1, StrictOrder: test == p2p.PingPong && op == p2p.Put,
+				spec := p2p.Spec{Test: test, Op: op, Strong: other && op.Signals(), SkipCredit: other, Posts: 1, StrictOrder: other && test == p2p.PingPong && op == p2p.Put,
 					Config: gin.Config{Contexts: 1, QueueDepth: 8, Sharing: gin.ShareGPU}}
 				if test == p2p.Bandwidth {
 					spec.Posts, spec.Aggregate, spec.Bidirectional = 3, other, other

@@ -13,11 +13,13 @@ const (
 	testBandwidth
 	testPrepare
 	testVerify
+	testBare
 )
 
 var (
 	testNumbers  = map[p2p.Test]uint64{p2p.PingPong: testPingPong, p2p.Ping: testPing, p2p.Bandwidth: testBandwidth}
-	testNames    = []string{"PINGPONG", "PING", "BW", "PREPARE", "VERIFY"}
+	testNames    = []string{"PINGPONG", "PING", "BW", "PREPARE", "VERIFY", "BARE"}
+	opNames      = []string{"SIGNAL", "PUT", "PUT_SIGNAL", "PUT_COUNTER", "GET"}
 	opNumbers    = map[p2p.Op]uint64{p2p.Signal: 0, p2p.Put: 1, p2p.PutSignal: 2, p2p.PutCounter: 3, p2p.Get: 4}
 	sharingNames = []string{"THREAD", "CTA", "GPU"}
 )
@@ -34,6 +36,7 @@ const (
 	flagAggregate
 	flagOrdered
 	flagCounted
+	flagTogether
 )
 
 const (
@@ -60,7 +63,7 @@ type plan struct {
 	Test, Op, Bidirectional                      uint64
 	Lanes, LaneBytes, Size, Stride, Slots, Posts uint64
 	Depth, FlushEvery                            uint64
-	Together, Gate                               uint64
+	Gate                                         uint64
 }
 
 type post struct {

@@ -17,9 +17,11 @@ func TestLayoutsAgree(t *testing.T) {
 	layouts := map[string]reflect.Type{
 		"Side": reflect.TypeFor[side](), "Plan": reflect.TypeFor[plan](), "Outcome": reflect.TypeFor[gpu.Outcome](),
 		"Post": reflect.TypeFor[post](), "Descriptor": reflect.TypeFor[descriptor](), "Ring": reflect.TypeFor[ring](),
+		"KernelKey": reflect.TypeFor[gpu.KernelKey](), "Resources": reflect.TypeFor[gpu.Resources](), "Connection": reflect.TypeFor[gpu.Connection](),
 	}
 	numbers := map[string]uint64{
 		"STRONG": flagStrong, "SKIP_CREDIT": flagSkipCredit, "AGGREGATE": flagAggregate, "ORDERED": flagOrdered, "COUNTED": flagCounted,
+		"TOGETHER": flagTogether,
 		"KIND_PUT": kindPut, "KIND_GET": kindGet, "KIND_SIGNAL": kindSignal, "SIGNALS": signals, "SIGNAL_SPACING": signalSpacing,
 		"NONE": gpu.NoFailure, "WAIT_SIGNAL": gpu.WaitSignal, "WAIT_VALUE": gpu.WaitValue, "WAIT_COUNTER": gpu.WaitCounter, "WAIT_QUEUE": gpu.WaitQueue,
 		"ABORTED": gpu.Aborted, "OVERRUN": gpu.Overrun, "WRONG_DATA": gpu.WrongData, "WRONG_SIGNALS": gpu.WrongSignals, "WRONG_COUNTER": gpu.WrongCounter,
@@ -27,7 +29,7 @@ func TestLayoutsAgree(t *testing.T) {
 	for _, op := range p2p.Ping.Ops() {
 		numbers[strings.ToUpper(string(op))] = opNumbers[op]
 	}
-	for _, names := range [][]string{testNames, sharingNames} {
+	for _, names := range [][]string{testNames, opNames, sharingNames} {
 		for number, name := range names {
 			numbers[name] = uint64(number)
 		}

@@ -32,6 +32,7 @@ var api struct {
 	deviceUUID       func(uuid *[16]byte, device int32) result
 	devicePCI        func(address *byte, room, device int32) result
 	deviceAttribute  func(value *int32, attribute, device int32) result
+	peerAttribute    func(value *int32, attribute, from, to int32) result
 	retainContext    func(context *handle, device int32) result
 	releaseContext   func(device int32) result
 	setContext       func(context handle) result
@@ -78,6 +79,7 @@ var start = sync.OnceValue(func() (err error) {
 		dynlib.Bind(library, "cuDeviceGetUuid_v2", &api.deviceUUID),
 		dynlib.Bind(library, "cuDeviceGetPCIBusId", &api.devicePCI),
 		dynlib.Bind(library, "cuDeviceGetAttribute", &api.deviceAttribute),
+		dynlib.Bind(library, "cuDeviceGetP2PAttribute", &api.peerAttribute),
 		dynlib.Bind(library, "cuDevicePrimaryCtxRetain", &api.retainContext),
 		dynlib.Bind(library, "cuDevicePrimaryCtxRelease_v2", &api.releaseContext),
 		dynlib.Bind(library, "cuCtxSetCurrent", &api.setContext),
@@ -181,6 +183,21 @@ func (d Device) Multiprocessors() (int, error) {
 func (d Device) ComputeMajor() (int, error) {
 	const computeCapabilityMajor = 75
 	return d.attribute(computeCapabilityMajor)
+}
+
+// HasHostAtomics reports whether the GPU's atomic operations hold in pinned host memory.
+func (d Device) HasHostAtomics() (bool, error) {
+	const hostNativeAtomicSupported = 86
+	supported, err := d.attribute(hostNativeAtomicSupported)
+	return supported != 0, err
+}
+
+// HasPeerAtomics reports whether they hold in another GPU's memory.
+func (d Device) HasPeerAtomics(peer Device) (bool, error) {
+	const nativeAtomicSupported = 3
+	var supported int32
+	err := check("cuDeviceGetP2PAttribute", api.peerAttribute(&supported, nativeAtomicSupported, d.handle, peer.handle))
+	return supported != 0, err
 }
 
 func (d Device) attribute(number int32) (int, error) {

@@ -12,7 +12,7 @@ DEVICE void read_clocks(u64 &at_cycles, u64 &at_ns) {
 
 // timed runs body, which returns the number of stamps that it made, and tells the host.
 template <class Timer, class Body> DEVICE void timed(const Timer &lane, Body body) {
-	u64 start_cycles = 0, start_ns = 0;
+	u64 &start_cycles = block_state().start_cycles, &start_ns = block_state().start_ns; // which leaves body four more registers
 	if (lane.first) read_clocks(start_cycles, start_ns);
 	const u64 stamps = body();
 	if (!lane.first) return;

@@ -2,35 +2,46 @@
 #pragma once
 #include "lane.cuh"
 
-template <int sharing> struct Direct : SignalsInWindow {
-	u64 counted = 0; // by this thread
+struct Direct : SignalsInWindow {
+	u64 counted = 0, sent[SIGNALS] = {};
 
 	DEVICE explicit Direct(const Lane &l) : SignalsInWindow{l} {}
 
-	template <int flags> DEVICE bool post(const Post &op) {
-		const bool together = lane.plan.together, leads = !together || lane.first;
-		char *remote = (char *)lane.side.peer_window + op.remote, *local = (char *)lane.side.window + op.local;
-		if (op.kind != KIND_SIGNAL) {
-			const bool ordered = op.flags & ORDERED, puts = op.kind == KIND_PUT;
-			if (ordered && together) lane.all(true);
-			if (ordered && !puts) fence();
-			if (op.bytes > 8) copy(puts ? remote : local, puts ? local : remote, op.bytes, together);
-			else if (leads) move_word(puts ? remote : local, puts ? local : remote, op.bytes, ordered);
+	template <int op, int flags> DEVICE bool post(const Transfer &transfer) {
+		constexpr bool together = flags & TOGETHER;
+		const bool leads = !together || lane.first;
+		if constexpr (op != SIGNAL) {
+			char *remote = (char *)lane.side.peer_window + transfer.remote, *local = (char *)lane.side.window + transfer.local;
+			char *to = op == GET ? local : remote, *from = op == GET ? remote : local;
+			if (transfer.bytes > 8) copy(to, from, transfer.bytes, together);
+			else if (leads) move_word(to, from, transfer.bytes, flags & ORDERED);
 		}
-		if (op.flags & COUNTED) counted++;
-		if (op.signal == NO_SIGNAL) return true;
-		if (together) lane.all(true);
+		if (op == PUT_COUNTER) counted += flags & EACH_THREAD ? thread_count() : 1;
+		if (op == PUT_SIGNAL && together) block_and(true);
 		// A release covers the stores of every thread that this one has met since. Only a weak signal
 		// with no data vouches for nothing.
-		u64 *signal = (u64 *)(lane.side.peer_window + lane.signal_offset(op.signal));
-		if (leads && (flags & STRONG || op.kind != KIND_SIGNAL)) add_release(signal, op.amount);
-		else if (leads) add_relaxed(signal, op.amount);
+		if ((op == SIGNAL || op == PUT_SIGNAL) && leads) raise<(flags & EACH_THREAD) != 0>(PAYLOAD, 1, flags & STRONG || op == PUT_SIGNAL);
 		return true;
 	}
 
+	// A signal with one writer is stored. The host picks a kernel whose threads share one only where
+	// CUDA promises atomics in the peer's window.
+	template <bool shared> DEVICE void raise(u64 signal, u64 amount, bool release) {
+		u64 *word = (u64 *)(lane.side.peer_window + lane.signal_offset(signal));
+		if (!shared) store(word, sent[signal] += amount, release);
+		else if (release) add_release(word, amount);
+		else add_relaxed(word, amount);
+	}
+
+	DEVICE bool tell(u64 signal, u64 amount) { return raise<false>(signal, amount, true), true; }
+	DEVICE bool get_in_order(const Transfer &transfer) { return fence(), post<GET, 0>(transfer); }
+
 	// A thread has read its source, and stored what it fetched, by the time that it goes on.
 	DEVICE bool flush() const { return true; }
-	DEVICE u64 read_counter() const { return lane.plan.together ? counted : counted * thread_count(); }
+	DEVICE bool drain() const { return true; }
+	DEVICE auto counter() const {
+		return [this] { return counted; };
+	}
 
 	// move_word writes the first byte last, so that a peer who sees all the bytes has seen the release.
 	static DEVICE void move_word(char *to, const char *from, u64 bytes, bool ordered) {

@@ -1,45 +1,67 @@
-// The kernels that ginbench embeds as PTX, named GIN_TEST_SHARING_FLAGS. They make two modules, so
-// that a driver compiles only the one in use. Specialisations that would
-// be the same code are built once: Direct knows only strength, and Proxy shares alike in a block and a GPU.
+// The kernels that ginbench embeds as PTX, named GIN_TEST_OP_SHARING_FLAGS. make-ptx builds a module for
+// each GIN and test. Kernels that would be the same code are built once: Direct has no queue, and Proxy
+// shares alike in a block and a GPU.
 #include "direct.cuh"
 #include "kernels.cuh"
 #include "proxy.cuh"
 
 #ifndef ENTRY
-// Only bw may have 1,024 threads. A bound that high leaves the others too few registers.
-#define ENTRY(name, threads) extern "C" __global__ void __launch_bounds__(threads) name(const __grid_constant__ Plan plan)
+#define ENTRY(name, threads) extern "C" __global__ void __launch_bounds__(threads, 1) name(const __grid_constant__ Plan plan)
 #endif
 
-#define KERNEL(Gin, test, sharing, flags) \
-	ENTRY(Gin##_##test##_##sharing##_##flags, test == BW ? 1024 : 512) { \
+#define KERNEL(name, Gin, test, op, flags) \
+	ENTRY(name, most_threads(test, flags)) { \
 		const Lane lane(plan); \
-		run<test, flags>(lane, Gin<sharing>(lane)); \
+		run<test, op, flags>(lane, Gin(lane)); \
 	}
-#define DIRECT(test) KERNEL(Direct, test, GPU, 0) KERNEL(Direct, test, GPU, 1)
-#define PROXY(test, sharing, flags) KERNEL(Proxy, test, sharing, flags)
+#define DIRECT(test, op, flags) KERNEL(Direct_##test##_##op##_GPU_##flags, Direct, test, op, flags)
+#define PROXY(test, op, sharing, flags) KERNEL(Proxy_##test##_##op##_##sharing##_##flags, Proxy<sharing>, test, op, flags)
+// 32 is TOGETHER. A put's signal is a release whatever its strength.
+#define EACH_SHAPE(test, op) DIRECT(test, op, 0) DIRECT(test, op, 32)
+#define EACH_DIRECT(test) DIRECT(test, SIGNAL, 0) DIRECT(test, SIGNAL, 1) EACH_SHAPE(test, PUT) EACH_SHAPE(test, PUT_SIGNAL)
 
-KERNEL(Direct, PREPARE, GPU, 0) KERNEL(Direct, VERIFY, GPU, 0) // which serve the proxy too
+DIRECT(PREPARE, SIGNAL, 0) DIRECT(VERIFY, SIGNAL, 0) // which serve the proxy too
 
-#ifdef WITH_PROXY
-EACH_KERNEL(PROXY, THREAD) EACH_KERNEL(PROXY, GPU)
-#endif
+#if defined(direct_pingpong) || defined(ALL_MODULES)
+EACH_DIRECT(PINGPONG) DIRECT(PINGPONG, PUT, 8) DIRECT(PINGPONG, PUT, 40)
 
-#ifdef WITH_DIRECT
-DIRECT(PINGPONG) DIRECT(PING) DIRECT(BW)
-
-// bare trades flags with nothing else in the loop. It is what signal ping-pong is measured against.
-ENTRY(bare, 512) {
+// bare passes a flag with nothing else in the loop. It is what signal ping-pong is measured against.
+ENTRY(bare, 32) {
 	const Lane lane(plan);
 	timed(lane, [&]() -> u64 {
 		const u64 *own = lane.word(lane.signal_offset(PAYLOAD)), rank = lane.side.rank, exchanges = plan.iterations + UNTIMED_EXCHANGES;
-		u64 *theirs = (u64 *)(lane.side.peer_window + lane.signal_offset(PAYLOAD)), *stamps = (u64 *)lane.side.stamps;
+		u64 *theirs = (u64 *)(lane.side.peer_window + lane.signal_offset(PAYLOAD));
 		for (u64 turn = 1; turn <= exchanges; turn++) {
-			if (rank == 0) add_relaxed(theirs, 1ull);
-			if (turn == 2 || turn == exchanges) stamps[turn != 2] = cycles();
+			if (rank == 0) store_relaxed(theirs, turn);
+			if (turn == 2 || turn == exchanges) lane.stamps()[turn != 2] = cycles();
 			if (!lane.wait(WAIT_SIGNAL, turn, PAYLOAD, [&] { return load_relaxed(own); })) return 0;
-			if (rank == 1) add_relaxed(theirs, 1ull);
+			if (rank == 1) store_relaxed(theirs, turn);
 		}
 		return rank == 0 ? 2 : 0;
 	});
 }
+#endif
+
+#if defined(direct_ping) || defined(ALL_MODULES)
+EACH_DIRECT(PING) EACH_SHAPE(PING, PUT_COUNTER) EACH_SHAPE(PING, GET)
+#endif
+
+#if defined(direct_bw) || defined(ALL_MODULES)
+EACH_DIRECT(BW) EACH_SHAPE(BW, PUT_COUNTER) EACH_SHAPE(BW, GET) DIRECT(BW, SIGNAL, 32) DIRECT(BW, SIGNAL, 33)
+#endif
+
+#if defined(proxy_pingpong) || defined(ALL_MODULES)
+EACH_PINGPONG(PROXY, THREAD) EACH_PINGPONG(PROXY, GPU)
+#endif
+
+#if defined(proxy_ping) || defined(ALL_MODULES)
+EACH_PING(PROXY, THREAD) EACH_PING(PROXY, GPU)
+#endif
+
+#if defined(proxy_bw) || defined(ALL_MODULES)
+EACH_BW(PROXY, THREAD) EACH_BW(PROXY, GPU)
+#endif
+
+#if defined(proxy_bw_aggregated) || defined(ALL_MODULES)
+EACH_AGGREGATED_BW(PROXY, GPU)
 #endif

@@ -1,34 +1,24 @@
-// libginbench_nccl.so: the kernels on NCCL's GIN, behind a flat C interface. NCCL's device structures
+// libginbench_nccl.so: a flat C interface to NCCL and to nccl_kernels.cu. NCCL's device structures
 // change between releases, so they stay in here, and the library runs only with the NCCL it was built on.
 //
 // Functions that can fail return the reason, which lasts until the thread's next call, or NULL.
 #include <stdio.h>
 #include <string.h>
 
-#include "kernels.cuh"
-#include "nccl_link.cuh"
+#include "host_window.h"
+#include "nccl.cuh"
+#include "nccl_table.h"
+#include "program.h"
 
 static_assert(NCCL_VERSION_CODE >= NCCL_VERSION(2, 30, 7), "strong and weak signals need NCCL 2.30.7");
 
-template <int test, int sharing, int flags>
-__global__ void __launch_bounds__(test == BW || test >= PREPARE ? 1024 : 32) kernel(const __grid_constant__ Plan plan, const __grid_constant__ NcclHandles handles) {
-	const Lane lane(plan);
-	run<test, flags>(lane, Nccl<sharing>(lane, handles));
-}
-
-#define ROW(test, sharing, flags) {test, sharing, flags, (const void *)kernel<test, sharing, flags>},
-static const struct {
-	int test, sharing, flags;
-	const void *function;
-} kernels[] = {EACH_KERNEL(ROW, THREAD) EACH_KERNEL(ROW, CTA) EACH_KERNEL(ROW, GPU) ROW(PREPARE, GPU, 0) ROW(VERIFY, GPU, 0)};
-
-__global__ void __launch_bounds__(512, 1) collective(const __grid_constant__ Round round, const __grid_constant__ NcclHandles handles) {
-	execute(round, NcclLink{handles});
-}
-
 struct Session {
 	ncclComm_t comm;
-	void *memory;
+	int device;
+	u64 backend;
+	void *device_memory;
+	HostWindow host_memory;
+	ncclWindow_t windows[2]; // in device memory, and in host memory
 	NcclHandles handles;
 	bool has_device_comm;
 };
@@ -39,6 +29,58 @@ static thread_local char reason[512];
 	if (ncclResult_t result = function(__VA_ARGS__)) FAIL(#function ": %s (%s)", ncclGetErrorString(result), ncclGetLastError(NULL))
 #define CUDA(function, ...) \
 	if (cudaError_t result = function(__VA_ARGS__)) FAIL(#function ": %s", cudaGetErrorString(result))
+
+constexpr int EFA_GDA = 5; // NCCL_GIN_TYPE_EFA_GDA, which 2.30.7 lacks
+
+// NCCL_WIN_COLL_SYMMETRIC would set up NCCL's own kernels, with a second GIN communicator for its proxy to poll.
+#ifdef NCCL_WIN_GIN_ONLY
+constexpr int WINDOW_FLAGS = NCCL_WIN_GIN_ONLY;
+#else
+constexpr int WINDOW_FLAGS = NCCL_WIN_DEFAULT;
+#endif
+
+// Registration is symmetric, so every rank makes each kind of window that any of them uses.
+static const char *register_windows(Session *session, const Resources &r) {
+	const int flags = WINDOW_FLAGS | (r.strict ? NCCL_WIN_STRICT_ORDERING : 0);
+	if (!r.own_on_host || !r.peers_on_host) {
+		NCCL(ncclMemAlloc, &session->device_memory, r.window_bytes);
+		NCCL(ncclCommWindowRegister, session->comm, session->device_memory, r.window_bytes, &session->windows[0], flags);
+	}
+	if (r.own_on_host || r.peers_on_host) {
+		HostWindow &host = session->host_memory;
+		if (const char *call = host.allocate(r.window_bytes, session->device)) FAIL("a window in host memory: %s: CUDA error %d", call, host.result);
+		NCCL(ncclCommWindowRegister, session->comm, (void *)host.address, r.window_bytes, &session->windows[1], flags);
+	}
+	NcclHandles &handles = session->handles;
+	handles.window = session->windows[r.own_on_host], handles.peer_window = session->windows[r.peers_on_host], handles.in_host_memory = r.own_on_host;
+	if (!handles.window || !handles.peer_window) FAIL("NCCL did not register the window; NCCL_DEBUG=INFO says why");
+	return NULL;
+}
+
+// Strong signals are asked for, and done without where the back end or its plug-in has none.
+static const char *create_device_comm(Session *session, const Resources &r) {
+	ncclCommProperties_t properties = NCCL_COMM_PROPERTIES_INITIALIZER;
+	NCCL(ncclCommQueryProperties, session->comm, &properties);
+	ncclDevCommRequirements_t wanted = NCCL_DEV_COMM_REQUIREMENTS_INITIALIZER;
+	wanted.ginConnectionType = NCCL_GIN_CONNECTION_FULL;
+	wanted.ginContextCount = r.contexts;
+	wanted.ginExclusiveContexts = true; // or the depth, and sharing within less than the GPU, would not be ours to choose
+	wanted.ginSignalCount = r.signals;
+	wanted.ginCounterCount = 1;
+	wanted.ginQueueDepth = r.depth;
+	wanted.ginVaSignalsRequired = false;
+	wanted.ginStrongSignalsRequired = (int)properties.ginType != EFA_GDA;
+	ncclResult_t created = ncclDevCommCreate(session->comm, &wanted, &session->handles.comm);
+	if (created == ncclInvalidUsage && wanted.ginStrongSignalsRequired) {
+		wanted.ginStrongSignalsRequired = false;
+		created = ncclDevCommCreate(session->comm, &wanted, &session->handles.comm);
+	}
+	if (created) FAIL("ncclDevCommCreate: %s (%s)", ncclGetErrorString(created), ncclGetLastError(NULL));
+	session->has_device_comm = true;
+	if (session->handles.comm.ginContextCount < r.contexts)
+		FAIL("NCCL gave %d contexts of the %llu asked for", (int)session->handles.comm.ginContextCount, r.contexts);
+	return NULL;
+}
 
 extern "C" {
 
@@ -57,9 +99,10 @@ const char *ginbench_nccl_id(char id[NCCL_UNIQUE_ID_BYTES]) {
 	return NULL;
 }
 
-// ginbench_nccl_join is collective, and gives the kind of GIN: one of ncclGinType_t.
-const char *ginbench_nccl_join(const char *id, int rank, int ranks, int device, Session **opened, int *backend) {
+// ginbench_nccl_join is collective.
+const char *ginbench_nccl_join(const char *id, int rank, int ranks, int device, Session **opened) {
 	Session *session = *opened = new Session{};
+	session->device = device;
 	ncclUniqueId unique;
 	memcpy(&unique, id, sizeof unique);
 	CUDA(cudaSetDevice, device);
@@ -67,55 +110,56 @@ const char *ginbench_nccl_join(const char *id, int rank, int ranks, int device, 
 	ncclCommProperties_t properties = NCCL_COMM_PROPERTIES_INITIALIZER;
 	NCCL(ncclCommQueryProperties, session->comm, &properties);
 	if (!properties.deviceApiSupport) FAIL("NCCL has no device API on this communicator; NCCL_DEBUG=INFO says why");
-	if ((*backend = properties.ginType) == NCCL_GIN_TYPE_NONE)
-		FAIL("NCCL has no GIN between these GPUs: it needs a network card with GPUDirect RDMA; NCCL_DEBUG=INFO says more");
+	if (properties.ginType == NCCL_GIN_TYPE_NONE)
+		FAIL("NCCL has no GIN between these GPUs: it needs a NIC with GPUDirect RDMA; NCCL_DEBUG=INFO says more");
 	return NULL;
 }
 
-// ginbench_nccl_connect is collective, and gives the window's address. A strict window keeps the order
-// of writes on the bus, at a cost in bandwidth.
-const char *ginbench_nccl_connect(Session *session, u64 bytes, int contexts, int signals, int depth, int strict, u64 *window) {
-	NCCL(ncclMemAlloc, &session->memory, bytes);
-	NCCL(ncclCommWindowRegister, session->comm, session->memory, bytes, &session->handles.window,
-	     NCCL_WIN_COLL_SYMMETRIC | (strict ? NCCL_WIN_STRICT_ORDERING : 0));
-	ncclDevCommRequirements_t wanted = NCCL_DEV_COMM_REQUIREMENTS_INITIALIZER;
-	wanted.ginConnectionType = NCCL_GIN_CONNECTION_FULL;
-	wanted.ginContextCount = contexts;
-	wanted.ginExclusiveContexts = true; // or the depth, and sharing within less than the GPU, would not be ours to choose
-	wanted.ginSignalCount = signals;
-	wanted.ginCounterCount = 1;
-	wanted.ginQueueDepth = depth;
-	wanted.ginVaSignalsRequired = false;
-	NCCL(ncclDevCommCreate, session->comm, &wanted, &session->handles.comm);
-	session->has_device_comm = true;
-	if ((int)session->handles.comm.ginContextCount < contexts)
-		FAIL("NCCL gave %d contexts of the %d asked for", (int)session->handles.comm.ginContextCount, contexts);
-	// A kernel that is loaded on first use could wait for one that is spinning.
+// ginbench_nccl_connect is collective.
+const char *ginbench_nccl_connect(Session *session, const Resources *resources, Connection *connection) {
+	if (const char *failure = register_windows(session, *resources)) return failure;
+	if (const char *failure = create_device_comm(session, *resources)) return failure;
+	NcclHandles &handles = session->handles;
+	const u64 backend = session->backend = handles.comm.ginNetDeviceTypes[0];
+	handles.count_mask = backend == EFA_GDA ? 0x7fffffff : ~0ull; // the NIC's counters wrap at 2^31
+	*connection = {resources->own_on_host ? session->host_memory.address : (u64)session->device_memory, backend,
+	               handles.comm.ginStrongLegacySignals, handles.count_mask};
+	return NULL;
+}
+
+// ginbench_nccl_error tells of a failure in the network, or in NCCL's threads.
+const char *ginbench_nccl_error(Session *session) {
+	ncclResult_t found;
+	NCCL(ncclCommGetAsyncError, session->comm, &found);
+	if (found != ncclSuccess && found != ncclInProgress) FAIL("%s (%s)", ncclGetErrorString(found), ncclGetLastError(NULL));
+	return NULL;
+}
+
+// ginbench_nccl_load loads one kernel, or without a key that of the collectives. Loaded on first use, a
+// kernel could wait for one that is spinning.
+const char *ginbench_nccl_load(Session *session, const KernelKey *key, int *most_threads) {
+	if (!key) key = &COLLECTIVE_KEY;
+	const void *function = find_kernel(session->backend, *key);
+	if (!function)
+		FAIL("no kernel for GIN type %llu, test %lld, op %llu, sharing %llu and flags %llu", session->backend, key->test, key->op, key->sharing, key->flags);
 	cudaFuncAttributes attributes;
-	for (auto &row : kernels) CUDA(cudaFuncGetAttributes, &attributes, row.function);
-	CUDA(cudaFuncGetAttributes, &attributes, (const void *)collective);
-	*window = (u64)session->memory;
+	CUDA(cudaFuncGetAttributes, &attributes, function);
+	*most_threads = attributes.maxThreadsPerBlock;
 	return NULL;
 }
 
-const char *ginbench_nccl_launch(Session *session, int test, int sharing, int flags, Plan *plan, int threads, cudaStream_t stream) {
-	NcclHandles handles = session->handles;
-	handles.comm.abortFlag = (uint32_t *)plan->abort; // which NCCL's flush polls
+const char *ginbench_nccl_launch(Session *session, const KernelKey *key, Plan *plan, int threads, cudaStream_t stream) {
+	NcclHandles handles = session->handles.for_kernel(*key, plan->abort);
 	void *arguments[] = {plan, &handles};
-	for (auto &row : kernels) {
-		if (row.test != test || row.sharing != sharing || row.flags != flags) continue;
-		CUDA(cudaLaunchKernel, row.function, plan->lanes, threads, arguments, 0, stream);
-		return NULL;
-	}
-	FAIL("no kernel for test %d, sharing %d and flags %d", test, sharing, flags);
+	CUDA(cudaLaunchKernel, find_kernel(session->backend, *key), plan->lanes, threads, arguments, 0, stream);
+	return NULL;
 }
 
 // The launch is cooperative, because the blocks wait for each other.
 const char *ginbench_nccl_collective(Session *session, Round *round, int threads, cudaStream_t stream) {
-	NcclHandles handles = session->handles;
-	handles.comm.abortFlag = (uint32_t *)round->abort;
+	NcclHandles handles = session->handles.for_kernel(COLLECTIVE_KEY, round->abort);
 	void *arguments[] = {round, &handles};
-	CUDA(cudaLaunchCooperativeKernel, (const void *)collective, round->blocks, threads, arguments, 0, stream);
+	CUDA(cudaLaunchCooperativeKernel, find_kernel(session->backend, COLLECTIVE_KEY), round->blocks, threads, arguments, 0, stream);
 	return NULL;
 }
 
@@ -125,10 +169,12 @@ void ginbench_nccl_close(Session *session, int abort) {
 		if (session->comm) ncclCommAbort(session->comm);
 	} else {
 		if (session->has_device_comm) ncclDevCommDestroy(session->comm, &session->handles.comm);
-		if (session->handles.window) ncclCommWindowDeregister(session->comm, session->handles.window);
+		for (ncclWindow_t window : session->windows)
+			if (window) ncclCommWindowDeregister(session->comm, window);
 		if (session->comm) ncclCommDestroy(session->comm);
 	}
-	if (session->memory) ncclMemFree(session->memory);
+	if (session->device_memory) ncclMemFree(session->device_memory);
+	session->host_memory.free();
 	delete session;
 }
 }

@@ -49,7 +49,7 @@ template <class Gin> DEVICE void verify(const Lane &lane, Gin &gin) {
 	const u64 operations = plan.test == PINGPONG ? plan.iterations + UNTIMED_EXCHANGES : plan.iterations * plan.posts;
 	BlockState &state = block_state();
 	if (lane.first) state.wrong_bytes = 0, state.first_wrong = ~0ull;
-	lane.all(true);
+	block_and(true);
 	for (u64 at = 8 * thread_index(); at < lane.buffer_bytes(); at += 8 * thread_count()) {
 		const u64 within = at % plan.stride;
 		const bool payload = receives(lane) && at < plan.slots * plan.stride && within < plan.size;
@@ -61,11 +61,11 @@ template <class Gin> DEVICE void verify(const Lane &lane, Gin &gin) {
 			if (wanted != found) block_add(&state.wrong_bytes, 1), block_min(&state.first_wrong, (at + byte) << 16 | wanted << 8 | found);
 		}
 	}
-	lane.all(true);
+	block_and(true);
 	if (!lane.first) return;
 	const u64 signals = (plan.op == SIGNAL || plan.op == PUT_SIGNAL) && lane.peer_posts() ? operations : 0;
 	const u64 counted = plan.op == PUT_COUNTER && lane.posts() ? operations : 0;
 	if (state.wrong_bytes) lane.fail(WRONG_DATA, state.first_wrong & 0xffff, state.wrong_bytes, state.first_wrong >> 16);
-	else if (gin.read_signal(PAYLOAD) != signals) lane.fail(WRONG_SIGNALS, signals, gin.read_signal(PAYLOAD));
+	else if (gin.signal(PAYLOAD)() != signals) lane.fail(WRONG_SIGNALS, signals, gin.signal(PAYLOAD)());
 	else if (lane.outcome().counted != counted) lane.fail(WRONG_COUNTER, counted, lane.outcome().counted);
 }

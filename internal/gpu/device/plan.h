@@ -1,13 +1,18 @@
-// What the host and the kernels share. plan.go has the same layouts, and a test compares the two.
+// What the host and the kernels share. The Go code has the same layouts, and a test compares the two.
 #pragma once
 #include <stdint.h>
 
 typedef unsigned long long u64;
 
-enum Test { PINGPONG, PING, BW, PREPARE, VERIFY };
+enum Test { PINGPONG, PING, BW, PREPARE, VERIFY, BARE };
 enum Op { SIGNAL, PUT, PUT_SIGNAL, PUT_COUNTER, GET };
-enum Sharing { THREAD, CTA, GPU };
-enum Flags { STRONG = 1, SKIP_CREDIT = 2, AGGREGATE = 4, ORDERED = 8, COUNTED = 16 };
+enum Sharing { THREAD, CTA, GPU, ANY_SHARING };
+enum Flags {
+	STRONG = 1, SKIP_CREDIT = 2, AGGREGATE = 4, ORDERED = 8, COUNTED = 16,
+	// A block's shape. With neither, it has one thread.
+	TOGETHER = 32,    // its threads copy each payload together, and the first one signals
+	EACH_THREAD = 64, // each of its threads posts
+};
 enum Signal { PAYLOAD, DONE, LANDED, READY, SIGNALS, NO_SIGNAL = SIGNALS };
 enum Kind { KIND_PUT, KIND_GET, KIND_SIGNAL };
 
@@ -15,9 +20,9 @@ enum Kind { KIND_PUT, KIND_GET, KIND_SIGNAL };
 enum Failure { NONE, WAIT_SIGNAL, WAIT_VALUE, WAIT_COUNTER, WAIT_QUEUE, ABORTED, OVERRUN, WRONG_DATA, WRONG_SIGNALS, WRONG_COUNTER };
 
 constexpr u64 SIGNAL_SPACING = 128; // a lane's signals are at its very end
-constexpr u64 FINISHED = 1ull << 40, PULSE_BYTES = 256 << 20, UNTIMED_EXCHANGES = 2;
+constexpr u64 PULSE_BYTES = 256 << 20, UNTIMED_EXCHANGES = 2;
 
-// Side is one rank. A launch plays one, or both if they share a GPU. All fields but the first are addresses.
+// Side is one rank. A launch runs one, or both if they share a GPU. All fields but the first are addresses.
 struct Side {
 	u64 rank;
 	u64 window, peer_window;
@@ -26,7 +31,7 @@ struct Side {
 	u64 rings;    // in host memory, for the proxy
 };
 
-// Plan is one round. Block b plays lane b % lanes of side b / lanes.
+// Plan is one round. Block b is lane b % lanes of side b / lanes.
 struct Plan {
 	Side sides[2];
 	u64 abort; // the address of a word that the host sets to end every wait
@@ -35,8 +40,7 @@ struct Plan {
 	u64 test, op, bidirectional;
 	u64 lanes, lane_bytes, size, stride, slots, posts;
 	u64 depth, flush_every;
-	u64 together; // the block's threads copy each payload together, instead of posting one each
-	u64 gate;     // the peer is a kernel too, and says when it is running
+	u64 gate; // the peer is a kernel too, and says when it is running
 };
 
 struct Outcome {
@@ -47,7 +51,12 @@ struct Outcome {
 	u64 counted;
 };
 
-// Post is one operation. Offsets are from the start of the window.
+// Transfer is what a put or a get moves. Offsets are from the start of the window.
+struct Transfer {
+	u64 remote, local, bytes;
+};
+
+// Post is one operation, as the proxy gets it.
 struct Post {
 	u64 kind, flags;
 	u64 remote, local, bytes;
@@ -66,3 +75,25 @@ struct Ring {
 	u64 kick; // by the GPU: take all descriptors before this one, rung or not
 	u64 device_line[15];
 };
+
+// KernelKey names a specialisation.
+struct KernelKey {
+	u64 test, op, sharing, flags;
+};
+
+// Resources is what kernels need of NCCL.
+struct Resources {
+	u64 window_bytes, contexts, signals, depth;
+	u64 strict;                      // the window keeps the order of writes, at a cost in bandwidth
+	u64 own_on_host, peers_on_host; // where the windows are
+};
+
+// Connection is what NCCL gave.
+struct Connection {
+	u64 window;
+	u64 backend; // one of ncclGinType_t
+	u64 strong_signals, count_mask;
+};
+
+// A kernel's bound on its threads decides how many registers each may have.
+constexpr unsigned most_threads(int test, int flags) { return flags & TOGETHER || test == PREPARE || test == VERIFY ? 512 : test == BW ? 1024 : 32; }

@@ -6,6 +6,7 @@
 struct BlockState {
 	u64 claimed, completed;       // the proxy's credits
 	u64 wrong_bytes, first_wrong; // verification
+	u64 start_cycles, start_ns;
 };
 
 #ifdef GINBENCH_ON_CPU

@@ -9,10 +9,19 @@ template <int sharing> struct Proxy : SignalsInWindow {
 	DEVICE explicit Proxy(const Lane &l)
 		: SignalsInWindow{l}, ring((Ring *)(l.side.rings + l.index * (sizeof(Ring) + l.plan.depth * sizeof(Descriptor)))) {
 		if (lane.first) state.claimed = state.completed = 0;
-		lane.all(true);
+		block_and(true);
 	}
 
-	template <int flags> DEVICE bool post(const Post &op) {
+	template <int op, int flags> DEVICE bool post(const Transfer &t, bool rings = !(flags & AGGREGATE)) {
+		constexpr u64 kind = op == SIGNAL ? KIND_SIGNAL : op == GET ? KIND_GET : KIND_PUT, signals = op == SIGNAL || op == PUT_SIGNAL;
+		const u64 told = (flags & ~(EACH_THREAD | AGGREGATE)) | (rings ? 0 : AGGREGATE) | (op == PUT_COUNTER ? COUNTED : 0);
+		return push<flags & SKIP_CREDIT>({kind, told, t.remote, t.local, t.bytes, signals ? PAYLOAD : NO_SIGNAL, signals});
+	}
+
+	DEVICE bool tell(u64 signal, u64 amount) { return push<0>({KIND_SIGNAL, STRONG, 0, 0, 0, signal, amount}); }
+	DEVICE bool get_in_order(const Transfer &t) { return push<0>({KIND_GET, ORDERED, t.remote, t.local, t.bytes, NO_SIGNAL, 0}); }
+
+	template <int flags> DEVICE bool push(const Post &op) {
 		const u64 ticket = sharing == THREAD ? state.claimed++ : block_add(&state.claimed, 1), depth = lane.plan.depth;
 		// state.completed is what the last flush saw. Only a checked post asks the host for more.
 		if (ticket - state.completed >= depth) {
@@ -21,7 +30,6 @@ template <int sharing> struct Proxy : SignalsInWindow {
 		}
 		Descriptor *descriptor = (Descriptor *)(ring + 1) + ticket % depth;
 		descriptor->post = op;
-		descriptor->post.flags |= flags;
 		store_release(&descriptor->number, ticket + 1);
 		return true;
 	}
@@ -33,7 +41,10 @@ template <int sharing> struct Proxy : SignalsInWindow {
 		return true;
 	}
 
-	DEVICE u64 read_counter() const { return load_acquire(&ring->counted); }
+	DEVICE bool drain() { return flush(); }
+	DEVICE auto counter() const {
+		return [word = &ring->counted] { return load_acquire(word); };
+	}
 
 	DEVICE bool await_completions(u64 wanted, u64 posted) {
 		if (known >= wanted) return true;

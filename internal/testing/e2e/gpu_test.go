@@ -23,7 +23,7 @@ func sweepsGPUs() bool { return !testing.Short() }
 // These have each benchmark and each operation. The first three also have each kind of wait.
 var gpuBenchmarks = []string{
 	"pingpong --gin_op put", "ping --gin_op put_counter", "bw --gin_op put_signal -t 3 --gin_ag --gin_bd -c 2",
-	"pingpong --gin_op put_signal", "ping --gin_op get", "bw --gin_op get -t 3", "bw --gin_op signal -t 3 --gin_ag",
+	"pingpong --gin_op put --strict_order", "pingpong --gin_op put_signal", "ping --gin_op get", "bw --gin_op get -t 3", "bw --gin_op signal -t 3 --gin_ag",
 }
 
 func TestEveryBenchmarkOnEveryGPUPath(t *testing.T) {
@@ -35,16 +35,27 @@ func TestEveryBenchmarkOnEveryGPUPath(t *testing.T) {
 	}{
 		"gpu to gpu":             {2, "--transport cuda", all},
 		"gpu to gpu, one pinned": {2, "--transport cuda --remote_mem_type host", few},
+		"gpu to gpu, no atomics": {2, "--transport cuda", all[2:3]},
+		"nccl":                   {2, "--transport nccl", few},
 		"one gpu":                {1, "--transport cuda", few},
 		"gpu to host":            {1, "--gpu_path gpu_to_host", few},
 		"proxy on shm":           {1, "--engine proxy --gin_rsm cta", all},
 		"proxy on tcp":           {2, "--engine proxy --gpu --transport tcp", few},
 	} {
 		t.Run(name, func(t *testing.T) {
-			command := withGPUs(t, c.gpus) + "ginbench --guard " + c.flags
-			if sweepsGPUs() {
+			words := withGPUs(t, c.gpus)
+			switch name {
+			case "nccl":
+				words = withGIN(t, c.gpus)
+			case "gpu to gpu, no atomics":
+				words += "STAND_IN_FAULT=pcie "
+			}
+			command := words + "ginbench --guard " + c.flags
+			if sweepsGPUs() && name == "nccl" { // where the options have other effects than the sweep expects
+				c.benchmarks = all
+			} else if sweepsGPUs() && name != "gpu to gpu, no atomics" {
 				everyBenchmark(t, command)
-				return
+				c.benchmarks = all[3:4] // which that sweep lacks
 			}
 			for _, benchmark := range c.benchmarks {
 				if !strings.Contains(benchmark, "--gin_op signal") {
@@ -142,6 +153,13 @@ func TestGPUsOnTwoHostsUseTheProxy(t *testing.T) {
 	}
 }
 
+func TestCompilingGPUKernelsDoesNotCountAgainstTheTimeout(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for a slow driver")
+	}
+	start(t, withGPUs(t, 1)+"STAND_IN_FAULT=slow-compile ginbench -T 2 -n 2 -w 0").exits(0).says("compiling the GPU kernels")
+}
+
 func TestGPUFaults(t *testing.T) {
 	one := withGPUs(t, 1)
 	p := start(t, one+"STAND_IN_FAULT=corrupt ginbench bw -b 50 -e 400 -n 5 -w 0 --format json").exits(1).
@@ -180,13 +198,23 @@ func TestTheScriptOfTheGPUBundle(t *testing.T) {
 		t.Fatal(err)
 	}
 	start(t, check, folder).exits(1)
-	words, only, checks, timed := withGPUs(t, 1)+"ITERS=2 TARGETS=no REG_BYTES=4K TYPES=double", "ONLY=one_gpu guards memory", 3, 1
+	words := withGPUs(t, 1) + "ITERS=2 TARGETS=no REG_BYTES=4K TYPES=double BUDGET=3000"
+	holds := func(p *process, counts map[string]int) {
+		t.Helper()
+		for text, count := range counts {
+			if strings.Count(string(must(os.ReadFile(filepath.Join(folder, "summary.md")))), text) != count {
+				p.fatalf("want %q %d times in the summary", text, count)
+			}
+		}
+	}
+	only, checks, timed := "ONLY=gpu_to_host guards", 3, 1
 	if sweepsGPUs() {
-		words, only, checks, timed = words+" TYPES=all", "ONLY=", 6, 2
+		words, only, checks, timed = words+" TYPES=all", "ONLY=", 11, 2
 	}
-	p := start(t, words, "SIZES=-b 300 -e 300", only, check, folder).exits(0)
-	if summary := p.stdout.String(); strings.Count(summary, "passed  ") != checks || strings.Count(summary, "over the bare kernel") != timed {
-		p.fatalf("want %d checks, %d of them timed", checks, timed)
-	}
-	start(t, words, "SIZES=-b 300 -e 300", "ONLY=guards", "STAND_IN_FAULT=corrupt", check, folder).exits(1)
+	holds(start(t, words, "SIZES=-b 300 -e 300", only, check, folder).exits(0), map[string]int{"| passed |": checks, "over the bare kernel": timed,
+		"1 × CPU stand-in, not a GPU, driver": 1, "| gpu_to_host | main job | passed | weak, check: ": 1})
+	holds(start(t, words, "SIZES=-b 300 -e 300", "ONLY=guards", "STAND_IN_FAULT=corrupt", check, folder).exits(1), map[string]int{"FAILED": 2, "passed": 0})
+	holds(start(t, words, "BUDGET=0", "ONLY=one_gpu", check, folder).exits(0), map[string]int{"not run": 4, "FAILED": 0})
+	// A command that the budget cuts short has not failed either.
+	holds(start(t, words, "BUDGET=2", "ONLY=guards", "STAND_IN_FAULT=slow-compile", check, folder).exits(0), map[string]int{"not run": 1, "FAILED": 0})
 }

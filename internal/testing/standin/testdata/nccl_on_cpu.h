@@ -1,5 +1,5 @@
 // NCCL's real device headers on the CPU, with its proxy back end. The test fills in the device
-// communicators and plays the proxy thread. That depends on the layouts of one release.
+// communicators and does the proxy thread's work. That depends on the layouts of one release.
 #pragma once
 #include <cuda_runtime.h>
 
@@ -30,7 +30,7 @@ unsigned __activemask(), __fns(unsigned, unsigned, int), __ffs(unsigned);
 long long clock64();
 template <class T> T __shfl_sync(unsigned, T, int, int = 32);
 
-#include "device/nccl.cuh"
+#include "device/nccl_lane.cuh"
 
 static_assert(NCCL_VERSION_CODE == NCCL_VERSION(2, 30, 7));
 
@@ -100,7 +100,8 @@ public:
 		comm.rank = rank, comm.nRanks = all.size(), comm.lsaSize = 1, comm.ginConnectionCount = 1, comm.ginContextCount = lanes;
 		comm.ginNetDeviceTypes[0] = NCCL_NET_DEVICE_GIN_PROXY, comm.ginHandles[0] = device_contexts;
 		comm.ginSignalCount = signals, comm.ginCounterCount = 1, comm.ginSignalShadows = shadows.data();
-		handles.window = &window;
+		comm.ginStrongLegacySignals = true;
+		handles.window = handles.peer_window = &window, handles.count_mask = ~0ull;
 	}
 
 	void drain() {
@@ -116,21 +117,22 @@ class Fixture {
 	const Plan &plan;
 	uint64_t signals[2][LANES * SIGNALS] = {};
 	const std::vector<NIC::Memory> memories{{(char *)plan.sides[0].window, signals[0]}, {(char *)plan.sides[1].window, signals[1]}};
-	NIC cards[2] = {{0, LANES, SIGNALS, memories}, {1, LANES, SIGNALS, memories}};
+	NIC nics[2] = {{0, LANES, SIGNALS, memories}, {1, LANES, SIGNALS, memories}};
 	std::atomic<u64> strong{0}, weak{0};
 	std::jthread proxy;
 
 public:
 	static constexpr bool direct = false;
 
-	explicit Fixture(const Plan &p) : plan(p) {
-		for (NIC &card : cards) card.on_signal = [this](unsigned signal, bool is_strong) { (is_strong ? strong : weak) += signal == PAYLOAD; };
+	Fixture(const Plan &p, KernelKey key) : plan(p) {
+		for (Card &nic : nics) nic.handles = nic.handles.for_kernel(key, 0);
+		for (NIC &nic : nics) nic.on_signal = [this](unsigned signal, bool is_strong) { (is_strong ? strong : weak) += signal == PAYLOAD; };
 		proxy = std::jthread([this](std::stop_token stop) {
-			for (; !stop.stop_requested(); relax()) cards[0].drain(), cards[1].drain();
+			for (; !stop.stop_requested(); relax()) nics[0].drain(), nics[1].drain();
 		});
 	}
 
-	template <int sharing> auto gin(const Lane &lane) { return Nccl<sharing>(lane, cards[lane.side.rank].handles); }
+	template <int sharing> auto gin(const Lane &lane) { return NcclLane<sharing>(lane, nics[lane.side.rank].handles); }
 
 	// saw checks that the payload's signals, if there are any, had the strength asked for.
 	bool saw(int flags, const Plan &) {

@@ -2,7 +2,7 @@
 // that a real driver does and a CPU would forgive. It never ships, and its times mean nothing.
 //
 // STAND_IN_GPUS is the number of GPUs, and STAND_IN_BLOCKS that of their multiprocessors.
-// STAND_IN_FAULT is "no-ipc", "fragmented", "corrupt", "mute" or "stray".
+// STAND_IN_FAULT is "no-ipc", "pcie", "slow-compile", "fragmented", "corrupt", "mute" or "stray".
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,8 +16,7 @@
 #include <string>
 
 #define GINBENCH_ON_CPU
-#define WITH_DIRECT
-#define WITH_PROXY
+#define ALL_MODULES
 #include "device/plan.h"
 
 typedef void (*Entry)(Plan);
@@ -159,7 +158,12 @@ Result cuDeviceGet(int *found, int device) { ON_DEVICE; return *found = device, 
 Result cuDeviceGetName(char *name, int room, int device) { ON_DEVICE; return snprintf(name, room, "CPU stand-in, not a GPU"), OK; }
 Result cuDeviceGetUuid_v2(char *uuid, int device) { ON_DEVICE; return memset(uuid, visible[device], 16), OK; }
 Result cuDeviceGetPCIBusId(char *id, int room, int device) { ON_DEVICE; return snprintf(id, room, "0000:%02X:00.0", visible[device]), OK; }
-Result cuDeviceGetAttribute(int *value, int attribute, int device) { ON_DEVICE; return *value = attribute == 13 ? 1500000 : attribute == 75 ? 9 : multiprocessors(), attribute == 75 || attribute == 13 || attribute == 16 ? OK : INVALID_VALUE; }
+Result cuDeviceGetAttribute(int *value, int attribute, int device) {
+	ON_DEVICE;
+	const std::map<int, int> values{{13, 1500000}, {16, multiprocessors()}, {75, 9}, {86, 0}}; // no atomics in host memory
+	return values.count(attribute) ? (*value = values.at(attribute), OK) : INVALID_VALUE;
+}
+Result cuDeviceGetP2PAttribute(int *value, int attribute, int device, int peer) { ON_DEVICE; return *value = !fault("pcie"), attribute == 3 && peer != device ? OK : INVALID_VALUE; }
 Result cuDevicePrimaryCtxRetain(u64 *context, int device) { ON_DEVICE; return *context = retained = device + 1, OK; }
 Result cuDevicePrimaryCtxRelease_v2(int device) { ON_DEVICE; return retained = 0, ranges.empty() ? OK : INVALID_VALUE; }
 Result cuCtxSetCurrent(u64 context) { DRIVER; return context == (u64)retained ? (current = context, OK) : INVALID_CONTEXT; }
@@ -241,6 +245,7 @@ Result cuIpcCloseMemHandle(u64 address) { CONTEXT; return release(address ^ TAG,
 // The PTX is not run, but it must be of a version that CUDA 12.0 takes, and have the kernel asked for.
 Result cuModuleLoadDataEx(std::string **module, const char *ptx, unsigned, int *, void **) {
 	CONTEXT;
+	if (fault("slow-compile")) sleep(3);
 	return strstr(ptx, "\n.version 8.0\n") ? (*module = new std::string(ptx), OK) : INVALID_PTX;
 }
 
@@ -267,13 +272,18 @@ Result cuLaunchCooperativeKernel(Entry function, unsigned blocks, unsigned y, un
 	for (Side *side = plan.sides; valid && side < plan.sides + blocks / plan.lanes; side++)
 		valid = reach(side->window, window) && (side->peer_window ? reach(side->peer_window, window) : reach(side->rings, plan.lanes * (sizeof(Ring) + plan.depth * sizeof(Descriptor)))) &&
 		        reach(side->stamps, 8 * plan.lanes * plan.stamps_per_lane) && reach(side->outcomes, plan.lanes * sizeof(Outcome));
-	const bool verifies = function == entries["Direct_VERIFY_GPU_0"], timed = !verifies && function != entries["Direct_PREPARE_GPU_0"];
+	const bool verifies = function == entries["Direct_VERIFY_SIGNAL_GPU_0"], timed = !verifies && function != entries["Direct_PREPARE_SIGNAL_GPU_0"];
+	bool atomics = true;
+	for (Side *side = plan.sides; valid && side < plan.sides + blocks / plan.lanes && side->peer_window; side++) {
+		const auto kind = std::prev(ranges.upper_bound(side->peer_window))->second.kind;
+		atomics = atomics && (kind == Range::ALLOCATED || (kind == Range::IMPORTED && !fault("pcie")));
+	}
 	if (valid && timed && fault("mute")) plan.sides[0].peer_window = (u64)calloc(1, window);
 	enqueue([=] {
 		if (!valid) return void(stream_error = ILLEGAL_ADDRESS);
 		if (verifies && fault("corrupt") && plan.size > 100) ((char *)plan.sides[blocks / plan.lanes - 1].window)[plan.lane_bytes / 2 + 100] ^= 1;
 		if (timed && fault("stray") && plan.sides[0].rank == 0) ((char *)plan.sides[0].peer_window)[window + 3] = 0;
-		run_grid(blocks, threads, [&] { function(plan); });
+		run_grid(blocks, threads, [&] { lacks_atomics = !atomics, function(plan); });
 	});
 	return OK;
 }

@@ -1,7 +1,8 @@
-// A libginbench_nccl.so for tests of the collectives. It runs the real kernel on NCCL's real headers,
+// A libginbench_nccl.so for tests. It runs the real kernels on NCCL's real headers,
 // and its proxy thread carries the posts out in files under TMPDIR that all ranks map.
 //
-// On closing it says how many strong signals it has carried.
+// On closing it says how many strong signals it has carried. STAND_IN_FAULT is "mute", "background",
+// or "weak" for a back end like EFA's, whose signals here count only to 1023.
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -11,6 +12,7 @@
 
 #define GINBENCH_ON_CPU
 #include "nccl_on_cpu.h"
+#include "device/kernels.cuh"
 #include "device/nccl_link.cuh"
 #include "stand_in.h"
 
@@ -19,21 +21,37 @@ struct Session {
 	int rank, ranks;
 	void *window;
 	u64 strong;
-	std::unique_ptr<NIC> card;
+	std::unique_ptr<NIC> nic;
 	std::jthread proxy;
 };
 
-extern "C" {
-
-const char *ginbench_nccl_check(u64 argument_bytes, int *version) { return *version = NCCL_VERSION_CODE, argument_bytes == sizeof(Round) ? NULL : "only collectives"; }
-const char *ginbench_nccl_id(char *id) { return snprintf(id, 128, "%s/XXXXXX", getenv("TMPDIR")), mkdtemp(id) ? NULL : "no folder"; }
-const char *ginbench_nccl_launch() { return "only collectives"; }
-
-const char *ginbench_nccl_join(const char *id, int rank, int ranks, int, Session **opened, int *backend) {
-	return *opened = new Session{id, rank, ranks}, *backend = NCCL_NET_DEVICE_GIN_PROXY, nullptr;
+template <int test, int op, int flags> void kernel(const Plan &plan, const NcclHandles &handles) {
+	const Lane lane(plan);
+	if constexpr (test == BARE) bare_pingpong(lane, handles.comm);
+	else run<test, op, flags>(lane, NcclLane<ANY_SHARING>(lane, handles));
 }
 
-const char *ginbench_nccl_connect(Session *s, u64 bytes, int contexts, int signals, int, int, u64 *window) {
+static auto find(const KernelKey &key) -> void (*)(const Plan &, const NcclHandles &) {
+#define FIND(t, o, sharing, f) if (key.test == t && key.op == o && key.flags == f) return kernel<t, o, f & ~STRONG>;
+	EACH_PINGPONG(FIND, ) EACH_PING(FIND, ) EACH_BW(FIND, ) EACH_AGGREGATED_BW(FIND, )
+	FIND(BARE, SIGNAL, , 0) FIND(PREPARE, SIGNAL, , 0) FIND(VERIFY, SIGNAL, , 0)
+	return nullptr;
+}
+
+extern "C" {
+
+const char *ginbench_nccl_check(u64 argument_bytes, int *version) { return *version = NCCL_VERSION_CODE, argument_bytes == sizeof(Round) || argument_bytes == sizeof(Plan) ? NULL : "another version"; }
+const char *ginbench_nccl_id(char *id) { return snprintf(id, 128, "%s/XXXXXX", getenv("TMPDIR")), mkdtemp(id) ? NULL : "no folder"; }
+const char *ginbench_nccl_load(Session *, const KernelKey *key, int *threads) { return *threads = key ? 4 : 512, !key || find(*key) ? NULL : "no kernel"; }
+const char *ginbench_nccl_error(Session *s) { return fault("background") && s->rank == 1 ? "remote process exited or there was a network error" : NULL; }
+
+const char *ginbench_nccl_join(const char *id, int rank, int ranks, int, Session **opened) {
+	return *opened = new Session{id, rank, ranks}, nullptr;
+}
+
+const char *ginbench_nccl_connect(Session *s, const Resources *r, Connection *connection) {
+	const u64 bytes = r->window_bytes, contexts = r->contexts, signals = r->signals;
+	if (s->rank == 0) fprintf(stderr, "stand-in: strict %llu, on host %llu and %llu\n", r->strict, r->own_on_host, r->peers_on_host);
 	std::vector<NIC::Memory> memories;
 	for (int rank = 0; rank < s->ranks; rank++) {
 		const u64 size = bytes + 8 * contexts * signals;
@@ -42,19 +60,32 @@ const char *ginbench_nccl_connect(Session *s, u64 bytes, int contexts, int signa
 		char *memory = (char *)mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 		memories.push_back({memory, (uint64_t *)(memory + bytes)}), close(fd);
 	}
-	s->window = memories[s->rank].window, s->card = std::make_unique<NIC>(s->rank, contexts, signals, memories);
-	s->card->on_signal = [s](unsigned, bool strong) { s->strong += strong; };
+	s->window = memories[s->rank].window, s->nic = std::make_unique<NIC>(s->rank, contexts, signals, memories);
+	s->nic->on_signal = [s](unsigned, bool strong) { s->strong += strong; };
+	NcclHandles &handles = s->nic->handles;
+	if (fault("weak")) handles.comm.ginStrongLegacySignals = false, handles.count_mask = 1023;
+	*connection = {0, fault("weak") ? 5ull : NCCL_NET_DEVICE_GIN_PROXY, handles.comm.ginStrongLegacySignals, handles.count_mask};
 	s->proxy = std::jthread([s](std::stop_token stop) {
-		for (unpin(); !stop.stop_requested(); relax()) s->card->drain();
+		for (unpin(); !stop.stop_requested(); relax()) s->nic->drain();
 	});
-	return cuMemHostRegister_v2(s->window, bytes, 2) || cuMemHostGetDevicePointer_v2(window, s->window, 0) ? "no window" : NULL;
+	return cuMemHostRegister_v2(s->window, bytes, 2) || cuMemHostGetDevicePointer_v2(&connection->window, s->window, 0) ? "no window" : NULL;
+}
+
+const char *ginbench_nccl_launch(Session *s, const KernelKey *key, Plan *argument, int threads, void *) {
+	Plan plan = *argument;
+	Side &side = plan.sides[0];
+	if (!reach(plan.abort, 8) || !reach(side.window, plan.lanes * plan.lane_bytes) || !reach(side.stamps, 8 * plan.lanes * plan.stamps_per_lane) ||
+	    !reach(side.outcomes, plan.lanes * sizeof(Outcome)))
+		return "an address is not the GPU's";
+	enqueue([=, function = find(*key), handles = s->nic->handles.for_kernel(*key, plan.abort)] { run_grid(plan.lanes, threads, [&] { function(plan, handles); }); });
+	return NULL;
 }
 
 const char *ginbench_nccl_collective(Session *s, Round *argument, int threads, void *) {
 	Round round = *argument;
 	if (!reach_all(round, 1)) return "an address is not the GPU's";
 	if (round.errand == RUN_CALLS && fault("mute") && s->rank == 1) return enqueue([] { sleep(1000); }), nullptr;
-	enqueue([=] { run_grid(round.blocks, std::min(threads, 2), [&] { execute(round, NcclLink{s->card->handles}); }); });
+	enqueue([=] { run_grid(round.blocks, std::min(threads, 2), [&] { execute(round, NcclLink{s->nic->handles}); }); });
 	return NULL;
 }
 

@@ -101,18 +101,18 @@ static void receive_reduced(ncclComm_t comm, u64 to, u64 bytes, ncclDataType_t t
 	memcpy((void *)to, result.data(), bytes);
 }
 
-struct Transfer {
+struct Message {
 	ncclComm_t comm;
 	u64 address, bytes;
 	int peer;
 };
 
 static thread_local int depth;
-static thread_local std::vector<Transfer> sends, receives;
+static thread_local std::vector<Message> sends, receives;
 
-static ncclResult_t list(std::vector<Transfer> &transfers, Transfer transfer) {
-	if (!depth || transfer.peer < 0 || transfer.peer >= transfer.comm->ranks || !reach(transfer.address, transfer.bytes)) return ncclInvalidArgument;
-	return transfers.push_back(transfer), ncclSuccess;
+static ncclResult_t list(std::vector<Message> &messages, Message message) {
+	if (!depth || message.peer < 0 || message.peer >= message.comm->ranks || !reach(message.address, message.bytes)) return ncclInvalidArgument;
+	return messages.push_back(message), ncclSuccess;
 }
 
 template <class Work> static ncclResult_t post(ncclComm_t comm, const void *input, u64 input_bytes, void *output, u64 output_bytes, Work work) {
@@ -141,7 +141,7 @@ ncclResult_t ncclGroupStart() { return depth++, ncclSuccess; }
 
 ncclResult_t ncclGroupEnd() {
 	if (--depth) return ncclSuccess;
-	const std::vector<Transfer> outgoing = std::move(sends), incoming = std::move(receives);
+	const std::vector<Message> outgoing = std::move(sends), incoming = std::move(receives);
 	for (auto &a : outgoing)
 		for (auto &b : incoming)
 			if (a.address < b.address + b.bytes && b.address < a.address + a.bytes) return ncclInvalidUsage; // NCCL would race

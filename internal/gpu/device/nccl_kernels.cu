@@ -1,0 +1,53 @@
+// One part of libginbench_nccl.so: the kernels for the back end BACKEND, one of ncclGinType_t, and the
+// sharing mode SHARING. With every back end inlined in it, a kernel would run out of registers.
+//
+// gdaki's code differs by sharing mode, so it has a part for each. The others have one, for ANY_SHARING.
+#define NCCL_GIN_PROXY_ENABLE (BACKEND == 2)
+#define NCCL_GIN_GDAKI_ENABLE (BACKEND == 3)
+#define NCCL_GIN_GPI_ENABLE (BACKEND == 4)
+#define NCCL_GIN_EFA_GDA_ENABLE (BACKEND == 5)
+
+#include "kernels.cuh"
+#include "nccl_lane.cuh"
+#include "nccl_link.cuh"
+#include "nccl_table.h"
+
+namespace {
+
+template <int backend, int test, int op, int sharing, int flags>
+__global__ void __launch_bounds__(most_threads(test, flags), 1) kernel(const __grid_constant__ Plan plan, const __grid_constant__ NcclHandles handles) {
+	const Lane lane(plan);
+	if constexpr (test == BARE) bare_pingpong(lane, handles.comm);
+	else run<test, op, flags>(lane, NcclLane<sharing>(lane, handles));
+}
+
+// With more threads, each would have too few registers.
+template <int backend>
+__global__ void __launch_bounds__(256, 1) collective(const __grid_constant__ Round round, const __grid_constant__ NcclHandles handles) {
+	execute(round, NcclLink{handles});
+}
+
+// A signal's strength is only a bit that NCCL passes on, so NcclLane takes it at run time.
+template <int test, int op, int sharing, int flags> void add() {
+	if constexpr (!(flags & STRONG) && !(flags & AGGREGATE && sharing == THREAD))
+		kernel_table().push_back({BACKEND, {test, op, sharing, flags}, (const void *)kernel<BACKEND, test, op, sharing, flags>});
+}
+
+#define ADD(test, op, sharing, flags) add<test, op, sharing, flags>();
+
+template <int sharing> bool add_all() {
+#ifdef ONLY // for a quick check of the compiler
+	ONLY(ADD, sharing)
+#else
+	EACH_PINGPONG(ADD, sharing) EACH_PING(ADD, sharing) EACH_BW(ADD, sharing) EACH_AGGREGATED_BW(ADD, sharing)
+	if constexpr (sharing == THREAD || sharing == ANY_SHARING) {
+		ADD(BARE, SIGNAL, GPU, 0) ADD(PREPARE, SIGNAL, GPU, 0) ADD(VERIFY, SIGNAL, GPU, 0)
+		kernel_table().push_back({BACKEND, COLLECTIVE_KEY, (const void *)collective<BACKEND>});
+	}
+#endif
+	return true;
+}
+
+const bool added = add_all<SHARING>();
+
+} // namespace

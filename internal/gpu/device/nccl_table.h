@@ -1,0 +1,26 @@
+// The kernels of libginbench_nccl.so, which each part adds as the library is loaded.
+#pragma once
+#include <vector>
+
+#include "plan.h"
+
+struct KernelRow {
+	u64 backend;
+	KernelKey key;
+	const void *function;
+};
+
+constexpr KernelKey COLLECTIVE_KEY = {~0ull, 0, GPU, 0};
+
+inline std::vector<KernelRow> &kernel_table() {
+	static std::vector<KernelRow> table;
+	return table;
+}
+
+inline const void *find_kernel(u64 backend, KernelKey key) {
+	for (const KernelRow &row : kernel_table())
+		if (row.backend == backend && row.key.test == key.test && row.key.op == key.op && row.key.flags == (key.flags & ~STRONG) &&
+		    (row.key.sharing == key.sharing || row.key.sharing == ANY_SHARING))
+			return row.function;
+	return nullptr;
+}

@@ -1,0 +1,75 @@
+package e2e_test
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ginbench/ginbench/internal/testing/needs"
+	"github.com/ginbench/ginbench/internal/testing/standin"
+)
+
+const onGIN = " --transport nccl -n 5 -w 0 --format json"
+
+func TestTheOptionsOfPointToPointOnGIN(t *testing.T) {
+	two := withGIN(t, 2) + "ginbench "
+	for order, flags := range map[string]string{"relaxed": "--gin_tx_depth 1", "strict": "--strict_order"} {
+		p := start(t, two+"pingpong --gin_op put -b 67 -e 67 "+flags+onGIN).exits(0)
+		if p.says(map[string]string{"relaxed": "stand-in: strict 0", "strict": "stand-in: strict 1"}[order]); p.record().Results[0].Options.PutOrder != order {
+			p.fatalf("want %s order", order)
+		}
+	}
+	start(t, two+"pingpong --gin_op put --strict_order --gin_tx_depth 1"+onGIN).exits(1).says("less than the 2 entries that NCCL needs")
+
+	p := start(t, two+"ping -e 4 --remote_mem_type host"+onGIN).exits(0).says("stand-in: .* on host 0 and 1")
+	if options := p.record().Results[0].Options; options.LocalMemory != "device" || options.RemoteMemory != "host" {
+		p.fatalf("want rank 1's window in host memory")
+	}
+	p = start(t, two+"pingpong --gpu_reference"+onGIN).exits(0)
+	var tests []string
+	for _, row := range p.record().Results {
+		tests = append(tests, row.Test)
+	}
+	if !slices.Equal(tests, []string{"pingpong", "unsampled", "bare"}) {
+		p.fatalf("want the two references")
+	}
+}
+
+func TestAGINWithoutStrongSignalsRunsTheWeakVariants(t *testing.T) {
+	weak := withGIN(t, 2) + "STAND_IN_FAULT=weak ginbench "
+	const lacks = "NCCL's efa_gda back end has no strong signals"
+	for _, command := range []string{"", "bw --gin_op put_signal -t 3 -e 4 --variants all", "ping --gin_op signal --variants all"} {
+		p := start(t, weak+command+onGIN).exits(0).says("the strong variants are left out, because " + lacks).says("stand-in: 0 strong signals")
+		if rows := p.record().Results; len(rows) != 2 || rows[0].Variant.Signal != "weak" || rows[1].Variant.Signal != "weak" {
+			p.fatalf("want the two weak variants")
+		}
+	}
+	start(t, weak+"all_reduce -e 8"+onGIN).exits(0).says("stand-in: 0 strong signals")
+	for _, command := range []string{"pingpong --gin_strong_signal", "pingpong --gin_op put --strict_order", "all_reduce -e 8 --gin_strong_signal"} {
+		start(t, weak+command+onGIN).exits(1).says("^ginbench: .*" + lacks)
+	}
+	start(t, weak+"bw --gin_op signal -t 4 -n 300 -w 0 --transport nccl").exits(1).says("counts only to 1023")
+}
+
+func TestAnErrorInGINsBackgroundEndsTheRun(t *testing.T) {
+	for _, command := range []string{"pingpong", "all_reduce -e 8"} {
+		start(t, withGIN(t, 2)+"STAND_IN_FAULT=background ginbench "+command+onGIN).exits(1).
+			says("^ginbench: .*GIN failed in the background: .*network error")
+	}
+}
+
+// The real library cannot start on the stand-in's driver, but logs as it fails.
+func TestNCCLsLogReachesStandardErrorAndNotTheGPUResults(t *testing.T) {
+	folder := filepath.Join(os.Getenv("GINBENCH_TEST_NCCL"), "lib")
+	_, absent := os.Stat(filepath.Join(folder, "libnccl.so.2"))
+	needs.Component(t, "nccl-headers", absent)
+	for level, says := range map[string]string{"INFO": "NCCL INFO", "VERSION": "NCCL version 2.30.7"} {
+		p := start(t, withGPUs(t, 1)+"LD_LIBRARY_PATH="+filepath.Dir(standin.Driver(t))+":"+folder+" NCCL_SOCKET_IFNAME=lo NCCL_DEBUG="+level+
+			" ginbench all_reduce --np 1 -e 8 --algo library"+onGIN).exits(1)
+		if p.says(says); strings.Contains(p.stdout.String(), says) {
+			p.fatalf("the log is among the results")
+		}
+	}
+}
