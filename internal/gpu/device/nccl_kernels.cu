@@ -36,8 +36,8 @@ template <int test, int op, int sharing, int flags> void add() {
 #define ADD(test, op, sharing, flags) add<test, op, sharing, flags>();
 
 template <int sharing> bool add_all() {
-#ifdef ONLY // for a quick check of the compiler
-	ONLY(ADD, sharing)
+#ifdef TWO_KERNELS // for a quick check that they compile
+	ADD(PINGPONG, SIGNAL, sharing, 2) ADD(BW, PUT_COUNTER, sharing, 4)
 #else
 	EACH_PINGPONG(ADD, sharing) EACH_PING(ADD, sharing) EACH_BW(ADD, sharing) EACH_AGGREGATED_BW(ADD, sharing)
 	if constexpr (sharing == THREAD || sharing == ANY_SHARING) {

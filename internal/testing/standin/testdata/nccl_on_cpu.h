@@ -125,7 +125,7 @@ public:
 	static constexpr bool direct = false;
 
 	Fixture(const Plan &p, KernelKey key) : plan(p) {
-		for (Card &nic : nics) nic.handles = nic.handles.for_kernel(key, 0);
+		for (NIC &nic : nics) nic.handles = nic.handles.for_kernel(key, 0);
 		for (NIC &nic : nics) nic.on_signal = [this](unsigned signal, bool is_strong) { (is_strong ? strong : weak) += signal == PAYLOAD; };
 		proxy = std::jthread([this](std::stop_token stop) {
 			for (; !stop.stop_requested(); relax()) nics[0].drain(), nics[1].drain();
