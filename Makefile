@@ -48,8 +48,8 @@ $(BIN)/libginbench_mpi.%.so: always
 	mpicc.$* $(MPI_FLAGS) -o $@ $(MPI_SOURCE)
 
 # The kernels come in parts, by GIN back end and sharing mode, which are compiled side by side.
-NCCL_PARTS = $(addprefix $(BIN)/nccl/,3_GPU.o 3_CTA.o 3_THREAD.o 4_ANY_SHARING.o 2_ANY_SHARING.o \
-	$(if $(wildcard $(NCCL_HOME)/include/nccl_device/gin/efa_gda),5_ANY_SHARING.o))
+NCCL_PARTS = $(addprefix $(BIN)/nccl/,3_GPU.o 4_GPU.o 3_CTA.o 2_GPU.o 3_THREAD.o \
+	$(if $(wildcard $(NCCL_HOME)/include/nccl_device/gin/efa_gda),5_GPU.o))
 NCCL_SOURCES := $(wildcard $(DEVICE)/*.cu* $(DEVICE)/*.h)
 NVCC_FLAGS = -std=c++17 -O3 -Xcompiler -fPIC -I$(NCCL_HOME)/include
 
@@ -61,7 +61,7 @@ $(BIN)/libginbench_nccl.so: $(NCCL_SOURCES)
 
 # ptxas reports each kernel's registers and spills in a file beside the part.
 $(BIN)/nccl/%.o:
-	$(NVCC) $(NVCC_FLAGS) --threads 0 -Xptxas -v -DBACKEND=$(firstword $(subst _, ,$*)) -DSHARING=$(patsubst $(firstword $(subst _, ,$*))_%,%,$*) \
+	$(NVCC) $(NVCC_FLAGS) --threads 0 -Xptxas -v -DBACKEND=$(subst _, -DSHARING=,$*) \
 		$(foreach a,$(GPU_ARCHS),-gencode arch=compute_$(a),code=sm_$(a)) \
 		-gencode arch=compute_$(lastword $(GPU_ARCHS)),code=compute_$(lastword $(GPU_ARCHS)) \
 		-c -o $@ $(DEVICE)/nccl_kernels.cu 2>$@.log || { cat $@.log; exit 1; }

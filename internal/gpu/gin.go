@@ -217,7 +217,7 @@ func (n *GIN) Describe(tookEffect map[string]bool) (provider string) {
 }
 
 // effects says what each option does in each of NCCL's GIN back ends, from the source of 2.30.7.
-// Of another back end nothing is claimed.
+// Of the others it is known only that their kernels are built for one sharing mode.
 func (n *GIN) effects() (name string, effects map[string]bool) {
 	switch n.given.Backend {
 	case 2: // a strong signal sets one bit of a descriptor
@@ -225,9 +225,9 @@ func (n *GIN) effects() (name string, effects map[string]bool) {
 	case 3:
 		return "gdaki", map[string]bool{"signal": false, "credit": true, "queue_depth": true, "sharing": true, "aggregate": true}
 	case 4:
-		return "gpi", nil
+		return "gpi", map[string]bool{"sharing": false}
 	case 5:
-		return "efa_gda", nil
+		return "efa_gda", map[string]bool{"sharing": false}
 	}
 	return fmt.Sprintf("type %d", n.given.Backend), nil
 }

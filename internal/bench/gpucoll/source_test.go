@@ -14,6 +14,7 @@ import (
 	"github.com/ginbench/ginbench/internal/collectives/plan"
 	"github.com/ginbench/ginbench/internal/collectives/reduce"
 	"github.com/ginbench/ginbench/internal/gpu/cuda"
+	"github.com/ginbench/ginbench/internal/testing/needs"
 	"github.com/ginbench/ginbench/internal/testing/standin"
 )
 
@@ -56,6 +57,7 @@ func everyProgram() (input []byte, programs int) {
 }
 
 func TestThreadSanitizerPassesTheExecutorAndCatchesAWeakenedRelease(t *testing.T) {
+	needs.Time(t)
 	standin.NeedThreadSanitizer(t)
 	input, programs := everyProgram()
 	for flag, wanted := range map[string]string{"-w": fmt.Sprintf("%d runs, 0 failed", programs), "-DRELEASE=__ATOMIC_RELAXED": "data race"} {

@@ -77,6 +77,8 @@ func (s *Backend) moduleName(key gpu.KernelKey) string {
 	}
 	if name += strings.ToLower(testNames[key.Test]); key.Flags&flagAggregate != 0 {
 		name += "_aggregated"
+	} else if key.Test == testBandwidth && key.Sharing == shareThread {
+		name += "_thread"
 	}
 	return "ptx/" + name + ".ptx.gz"
 }

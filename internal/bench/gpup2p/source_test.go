@@ -9,6 +9,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/bench/p2p"
 	"github.com/ginbench/ginbench/internal/gpu"
+	"github.com/ginbench/ginbench/internal/testing/needs"
 	"github.com/ginbench/ginbench/internal/testing/standin"
 )
 
@@ -45,6 +46,7 @@ func runBothRanks(t *testing.T, flags ...string) (string, error) {
 }
 
 func TestThreadSanitizerPassesTheKernelsAndCatchesAWeakenedRelease(t *testing.T) {
+	needs.Time(t)
 	standin.NeedThreadSanitizer(t)
 	if said, err := runBothRanks(t, "-fsanitize=thread", "-w"); err != nil || !strings.Contains(said, " runs, 0 failed") {
 		t.Errorf("%v\n%s", err, said)
@@ -55,6 +57,7 @@ func TestThreadSanitizerPassesTheKernelsAndCatchesAWeakenedRelease(t *testing.T)
 }
 
 func TestTheNCCLKernelsOnNCCLsOwnHeaders(t *testing.T) {
+	needs.Time(t)
 	said, err := runBothRanks(t, append(standin.NCCLFlags(t), "-DWITH_NCCL")...)
 	if err != nil || !strings.Contains(said, " runs, 0 failed") {
 		t.Errorf("%v\n%s", err, said)

@@ -59,7 +59,11 @@ EACH_PING(PROXY, THREAD) EACH_PING(PROXY, GPU)
 #endif
 
 #if defined(proxy_bw) || defined(ALL_MODULES)
-EACH_BW(PROXY, THREAD) EACH_BW(PROXY, GPU)
+EACH_BW(PROXY, GPU)
+#endif
+
+#if defined(proxy_bw_thread) || defined(ALL_MODULES)
+EACH_BW(PROXY, THREAD)
 #endif
 
 #if defined(proxy_bw_aggregated) || defined(ALL_MODULES)

@@ -11,31 +11,27 @@ struct NcclHandles {
 	ncclWindow_t window, peer_window; // the same, unless the ranks differ in their kind of memory
 	u64 count_mask;                   // the bits that signals and counters have
 	bool in_host_memory;
-	// Of one launch.
-	bool strong;
-	uint8_t sharing;
+	bool strong; // the payload's signals, in one launch
 
 	NcclHandles for_kernel(const KernelKey &key, u64 abort) const {
 		NcclHandles launch = *this;
-		launch.strong = key.flags & STRONG, launch.sharing = key.sharing;
+		launch.strong = key.flags & STRONG;
 		launch.comm.abortFlag = (uint32_t *)abort; // which NCCL's flush polls
 		return launch;
 	}
 };
 
 template <int sharing> struct Nccl {
+	static constexpr ncclGinResourceSharingMode mode =
+		sharing == THREAD ? NCCL_GIN_RESOURCE_SHARING_THREAD : sharing == CTA ? NCCL_GIN_RESOURCE_SHARING_CTA : NCCL_GIN_RESOURCE_SHARING_GPU;
+
 	const NcclHandles &handles;
 	const int context, peer;
 
 	DEVICE Nccl(const Lane &lane, const NcclHandles &h) : handles(h), context(lane.index), peer(1 - lane.side.rank) {}
 	DEVICE Nccl(const NcclHandles &h, int on, int to) : handles(h), context(on), peer(to) {}
 
-	DEVICE ncclGin gin() const {
-		const int mode = sharing == ANY_SHARING ? handles.sharing : sharing;
-		return ncclGin(handles.comm, context,
-		               mode == THREAD ? NCCL_GIN_RESOURCE_SHARING_THREAD : mode == CTA ? NCCL_GIN_RESOURCE_SHARING_CTA : NCCL_GIN_RESOURCE_SHARING_GPU);
-	}
-
+	DEVICE ncclGin gin() const { return ncclGin(handles.comm, context, mode); }
 	DEVICE ncclTeam team() const { return ncclTeamWorld(handles.comm); }
 
 	DEVICE void post_get(uint32_t options, const Transfer &t) const {

@@ -1,7 +1,7 @@
 // One part of libginbench_nccl.so: the kernels for the back end BACKEND, one of ncclGinType_t, and the
 // sharing mode SHARING. With every back end inlined in it, a kernel would run out of registers.
 //
-// gdaki's code differs by sharing mode, so it has a part for each. The others have one, for ANY_SHARING.
+// gdaki has a part for each sharing mode. The others have only that for GPU, which is always safe.
 #define NCCL_GIN_PROXY_ENABLE (BACKEND == 2)
 #define NCCL_GIN_GDAKI_ENABLE (BACKEND == 3)
 #define NCCL_GIN_GPI_ENABLE (BACKEND == 4)
@@ -14,8 +14,10 @@
 
 namespace {
 
+// The higher bound holds signal ping-pong to 64 registers.
 template <int backend, int test, int op, int sharing, int flags>
-__global__ void __launch_bounds__(most_threads(test, flags), 1) kernel(const __grid_constant__ Plan plan, const __grid_constant__ NcclHandles handles) {
+__global__ void __launch_bounds__(test == PINGPONG && op == SIGNAL ? 1024 : most_threads(test, flags), 1)
+	kernel(const __grid_constant__ Plan plan, const __grid_constant__ NcclHandles handles) {
 	const Lane lane(plan);
 	if constexpr (test == BARE) bare_pingpong(lane, handles.comm);
 	else run<test, op, flags>(lane, NcclLane<sharing>(lane, handles));
@@ -40,7 +42,7 @@ template <int sharing> bool add_all() {
 	ADD(PINGPONG, SIGNAL, sharing, 2) ADD(BW, PUT_COUNTER, sharing, 4)
 #else
 	EACH_PINGPONG(ADD, sharing) EACH_PING(ADD, sharing) EACH_BW(ADD, sharing) EACH_AGGREGATED_BW(ADD, sharing)
-	if constexpr (sharing == THREAD || sharing == ANY_SHARING) {
+	if constexpr (sharing == GPU) {
 		ADD(BARE, SIGNAL, GPU, 0) ADD(PREPARE, SIGNAL, GPU, 0) ADD(VERIFY, SIGNAL, GPU, 0)
 		kernel_table().push_back({BACKEND, COLLECTIVE_KEY, (const void *)collective<BACKEND>});
 	}

@@ -19,8 +19,8 @@ inline std::vector<KernelRow> &kernel_table() {
 
 inline const void *find_kernel(u64 backend, KernelKey key) {
 	for (const KernelRow &row : kernel_table())
-		if (row.backend == backend && row.key.test == key.test && row.key.op == key.op && row.key.flags == (key.flags & ~STRONG) &&
-		    (row.key.sharing == key.sharing || row.key.sharing == ANY_SHARING))
+		if (row.backend == backend && row.key.test == key.test && row.key.op == key.op && row.key.sharing == key.sharing &&
+		    row.key.flags == (key.flags & ~STRONG))
 			return row.function;
-	return nullptr;
+	return key.sharing == GPU ? nullptr : find_kernel(backend, {key.test, key.op, GPU, key.flags});
 }

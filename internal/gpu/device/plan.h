@@ -6,7 +6,7 @@ typedef unsigned long long u64;
 
 enum Test { PINGPONG, PING, BW, PREPARE, VERIFY, BARE };
 enum Op { SIGNAL, PUT, PUT_SIGNAL, PUT_COUNTER, GET };
-enum Sharing { THREAD, CTA, GPU, ANY_SHARING };
+enum Sharing { THREAD, CTA, GPU };
 enum Flags {
 	STRONG = 1, SKIP_CREDIT = 2, AGGREGATE = 4, ORDERED = 8, COUNTED = 16,
 	// A block's shape. With neither, it has one thread.

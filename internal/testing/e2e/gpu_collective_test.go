@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/ginbench/ginbench/internal/collectives/plan"
+	"github.com/ginbench/ginbench/internal/testing/needs"
 	"github.com/ginbench/ginbench/internal/testing/standin"
 	"github.com/ginbench/ginbench/results"
 )
@@ -52,8 +53,15 @@ func gpuSweep(kind plan.Kind, sizes string) string {
 	return words
 }
 
+func gpuKinds() []plan.Kind {
+	if sweepsGPUs() {
+		return plan.Kinds
+	}
+	return []plan.Kind{plan.AllReduce, plan.Broadcast, plan.Barrier}
+}
+
 func TestEveryCollectiveAsAGPUKernel(t *testing.T) {
-	for i, kind := range plan.Kinds {
+	for i, kind := range gpuKinds() {
 		words := gpuSweep(kind, "-b 100 -e 4000 -f 40") + "--guard --algo all --np "
 		gpuRows(t, withGPUs(t, 3)+words+"3", "cuda", "gpu_to_gpu")
 		if i == 0 || sweepsGPUs() { // the variants change nothing here, and the paths differ only in where the windows are
@@ -67,7 +75,7 @@ func TestEveryCollectiveAsAGPUKernel(t *testing.T) {
 }
 
 func TestEveryCollectiveOnNCCLsGIN(t *testing.T) {
-	for _, kind := range plan.Kinds {
+	for _, kind := range gpuKinds() {
 		sizes := "-b 100 -e 4000 -f 40"
 		if kind == plan.AllReduce || kind == plan.Broadcast || sweepsGPUs() {
 			sizes = "-b 100 -e 300000 -f 3000"
@@ -91,7 +99,7 @@ func TestLongTransfersTakeSeveralGINContexts(t *testing.T) {
 
 func TestEveryCollectiveOfNCCLsLibrary(t *testing.T) {
 	const flags = " --transport nccl --algo library --np "
-	for _, kind := range plan.Kinds {
+	for _, kind := range gpuKinds() {
 		ranks := 3
 		if kind == plan.Hypercube {
 			ranks = 4
@@ -120,6 +128,7 @@ func TestEveryCollectiveOfNCCLsLibrary(t *testing.T) {
 }
 
 func TestTheOptionsOfGPUCollectives(t *testing.T) {
+	needs.Time(t)
 	one, three := withGPUs(t, 1)+"STAND_IN_BLOCKS=6 ginbench ", withGPUs(t, 3)+"STAND_IN_BLOCKS=2 ginbench "
 	if p, rows := gpuRows(t, one+"all_reduce --np 3 -d all -o all -u 1 -b 1100 -e 1100", "cuda", "one_gpu"); len(rows) != 50 {
 		p.fatalf("want ten types and five ops")
@@ -147,6 +156,7 @@ func TestWhereGPUCollectivesRun(t *testing.T) {
 }
 
 func TestFaultsOfGPUCollectives(t *testing.T) {
+	needs.Time(t)
 	const command = " STAND_IN_BLOCKS=4 ginbench all_reduce -b 2000 -e 2000 -n 2 -w 0 "
 	const silence = `on the GPU, as rank 0: no progress for \w+ waiting for signal \d+: expected 1, saw 0; it comes from rank 1`
 	for gpus := 1; gpus <= 2; gpus++ {

@@ -36,7 +36,7 @@ func TestEveryBenchmarkOnEveryGPUPath(t *testing.T) {
 		"gpu to gpu":             {2, "--transport cuda", all},
 		"gpu to gpu, one pinned": {2, "--transport cuda --remote_mem_type host", few},
 		"gpu to gpu, no atomics": {2, "--transport cuda", all[2:3]},
-		"nccl":                   {2, "--transport nccl", few},
+		"nccl":                   {2, "--transport nccl --gin_rsm cta", few},
 		"one gpu":                {1, "--transport cuda", few},
 		"gpu to host":            {1, "--gpu_path gpu_to_host", few},
 		"proxy on shm":           {1, "--engine proxy --gin_rsm cta", all},
@@ -56,6 +56,9 @@ func TestEveryBenchmarkOnEveryGPUPath(t *testing.T) {
 			} else if sweepsGPUs() && name != "gpu to gpu, no atomics" {
 				everyBenchmark(t, command)
 				c.benchmarks = all[3:4] // which that sweep lacks
+			}
+			if !sweepsGPUs() && strings.HasPrefix(name, "proxy") { // its threads outnumber the CPUs; gpup2p's own tests have every op
+				c.benchmarks = few[:1]
 			}
 			for _, benchmark := range c.benchmarks {
 				if !strings.Contains(benchmark, "--gin_op signal") {
@@ -154,9 +157,7 @@ func TestGPUsOnTwoHostsUseTheProxy(t *testing.T) {
 }
 
 func TestCompilingGPUKernelsDoesNotCountAgainstTheTimeout(t *testing.T) {
-	if testing.Short() {
-		t.Skip("waits for a slow driver")
-	}
+	needs.Time(t)
 	start(t, withGPUs(t, 1)+"STAND_IN_FAULT=slow-compile ginbench -T 2 -n 2 -w 0").exits(0).says("compiling the GPU kernels")
 }
 
@@ -172,7 +173,10 @@ func TestGPUFaults(t *testing.T) {
 	start(t, one+"ginbench bw -t 5 -e 4").exits(1).says("-t 5 is more than the 4 threads of a block")
 	start(t, one+"ginbench --gpu_path gpu_to_gpu --transport cuda").exits(1).says("would take turns")
 	start(t, withGPUs(t, 2)+"ginbench bw --transport nccl -t 64 --gin_ag --gin_tx_depth 32").exits(1).says("less than the 64 entries that NCCL needs")
+}
 
+func TestAGPURankThatStopsIsNamed(t *testing.T) {
+	needs.Time(t)
 	p, pids, file := underWay(t, withGPUs(t, 2), "-T 1 --transport cuda")
 	p.signal("STOP", pids[1])
 	p.exits(1).says("rank 1 .* does not respond").leavesNoneOf(pids)
@@ -193,12 +197,13 @@ func TestTheNCCLLibraryRefusesAnotherNCCL(t *testing.T) {
 }
 
 func TestTheScriptOfTheGPUBundle(t *testing.T) {
+	needs.Time(t)
 	check, folder := filepath.Join(binaries, "check-gpu"), t.TempDir()
 	if err := os.WriteFile(check, must(os.ReadFile("../../gpu/check-gpu")), 0o755); err != nil {
 		t.Fatal(err)
 	}
 	start(t, check, folder).exits(1)
-	words := withGPUs(t, 1) + "ITERS=2 TARGETS=no REG_BYTES=4K TYPES=double BUDGET=3000"
+	words := withGPUs(t, 1) + "ITERS=2 TARGETS=no REG_BYTES=4K BUDGET=3000"
 	holds := func(p *process, counts map[string]int) {
 		t.Helper()
 		for text, count := range counts {
@@ -207,11 +212,7 @@ func TestTheScriptOfTheGPUBundle(t *testing.T) {
 			}
 		}
 	}
-	only, checks, timed := "ONLY=gpu_to_host guards", 3, 1
-	if sweepsGPUs() {
-		words, only, checks, timed = words+" TYPES=all", "ONLY=", 11, 2
-	}
-	holds(start(t, words, "SIZES=-b 300 -e 300", only, check, folder).exits(0), map[string]int{"| passed |": checks, "over the bare kernel": timed,
+	holds(start(t, words, "SIZES=-b 300 -e 300", check, folder).exits(0), map[string]int{"| passed |": 11, "over the bare kernel": 2,
 		"1 × CPU stand-in, not a GPU, driver": 1, "| gpu_to_host | main job | passed | weak, check: ": 1})
 	holds(start(t, words, "SIZES=-b 300 -e 300", "ONLY=guards", "STAND_IN_FAULT=corrupt", check, folder).exits(1), map[string]int{"FAILED": 2, "passed": 0})
 	holds(start(t, words, "BUDGET=0", "ONLY=one_gpu", check, folder).exits(0), map[string]int{"not run": 4, "FAILED": 0})

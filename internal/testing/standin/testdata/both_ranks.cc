@@ -58,7 +58,7 @@ template <int test, int op, int sharing, int flags> void run_all() {
 int main() {
 #define RUN(test, op, sharing, flags) run_all<test, op, sharing, flags>();
 #ifdef WITH_NCCL
-	EACH_PINGPONG(RUN, ANY_SHARING) EACH_PING(RUN, ANY_SHARING) EACH_BW(RUN, ANY_SHARING) EACH_AGGREGATED_BW(RUN, ANY_SHARING)
+	EACH_PINGPONG(RUN, GPU) EACH_PING(RUN, GPU) EACH_BW(RUN, GPU) EACH_AGGREGATED_BW(RUN, GPU)
 	RUN(PINGPONG, SIGNAL, THREAD, 2) RUN(BW, PUT_SIGNAL, CTA, 6)
 #else
 #define SHAPES(test, op, flags) RUN(test, op, GPU, flags) RUN(test, op, GPU, flags | TOGETHER)

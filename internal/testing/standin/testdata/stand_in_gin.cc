@@ -14,6 +14,7 @@
 #include "nccl_on_cpu.h"
 #include "device/kernels.cuh"
 #include "device/nccl_link.cuh"
+#include "device/nccl_table.h"
 #include "stand_in.h"
 
 struct Session {
@@ -28,15 +29,19 @@ struct Session {
 template <int test, int op, int flags> void kernel(const Plan &plan, const NcclHandles &handles) {
 	const Lane lane(plan);
 	if constexpr (test == BARE) bare_pingpong(lane, handles.comm);
-	else run<test, op, flags>(lane, NcclLane<ANY_SHARING>(lane, handles));
+	else run<test, op, flags>(lane, NcclLane<GPU>(lane, handles));
 }
 
-static auto find(const KernelKey &key) -> void (*)(const Plan &, const NcclHandles &) {
-#define FIND(t, o, sharing, f) if (key.test == t && key.op == o && key.flags == f) return kernel<t, o, f & ~STRONG>;
-	EACH_PINGPONG(FIND, ) EACH_PING(FIND, ) EACH_BW(FIND, ) EACH_AGGREGATED_BW(FIND, )
-	FIND(BARE, SIGNAL, , 0) FIND(PREPARE, SIGNAL, , 0) FIND(VERIFY, SIGNAL, , 0)
-	return nullptr;
-}
+typedef void (*Entry)(const Plan &, const NcclHandles &);
+
+#define ADD(test, op, sharing, flags) kernel_table().push_back({0, {test, op, GPU, flags & ~STRONG}, (const void *)kernel<test, op, flags & ~STRONG>});
+static const bool added = [] {
+	EACH_PINGPONG(ADD, GPU) EACH_PING(ADD, GPU) EACH_BW(ADD, GPU) EACH_AGGREGATED_BW(ADD, GPU)
+	ADD(BARE, SIGNAL, GPU, 0) ADD(PREPARE, SIGNAL, GPU, 0) ADD(VERIFY, SIGNAL, GPU, 0)
+	return true;
+}();
+
+static Entry find(const KernelKey &key) { return (Entry)find_kernel(0, key); }
 
 extern "C" {
 
