@@ -34,7 +34,7 @@ type Arena struct {
 }
 
 const (
-	gpuPageBytes = 64 << 10 // the unit in which a network card registers device memory
+	gpuPageBytes = 64 << 10 // the unit in which a NIC registers device memory
 	guardBytes   = 4096
 )
 

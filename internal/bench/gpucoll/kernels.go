@@ -17,7 +17,7 @@ import (
 // kernels is the Engine that executes plans on the GPU, over mapped memory or NCCL's GIN.
 type kernels struct {
 	site
-	geography
+	addressMap
 	function cuda.Function
 
 	base    round    // the fields that no task changes

@@ -33,19 +33,19 @@ func (k *kernels) Bind(lane kernel.Lane, task collective.Task) (collective.Call,
 	if !k.Launches() {
 		return idleRank{&k.site}, nil
 	}
-	return &launcher{kernels: k, lane: lane, program: compile(task, k.LocalRanks, k.geography)}, nil
+	return &launcher{kernels: k, lane: lane, program: compile(task, k.LocalRanks, k.addressMap)}, nil
 }
 
-func (l *launcher) round(errand uint64) round {
+func (l *launcher) round(purpose uint64) round {
 	r := l.program.round(l.base)
-	r.Errand, r.CallsBefore, r.BarriersBefore = errand, l.calls, l.barriers
+	r.Purpose, r.CallsBefore, r.BarriersBefore = purpose, l.calls, l.barriers
 	return r
 }
 
 // run launches the kernel, and waits for it.
 func (l *launcher) run(r round) error {
 	blocks, threads := shape(l.program.widest, l.multiprocessors/len(l.LocalRanks), l.function.MostThreads)
-	if r.Errand != runCalls {
+	if r.Purpose != runCalls {
 		blocks = 1
 	}
 	if r.Blocks = uint64(blocks); blocks > 1 {
@@ -65,7 +65,7 @@ func (l *launcher) run(r round) error {
 	}
 	if err = errors.Join(err, l.failures()); err != nil {
 		l.Control.Abort()
-	} else if r.Errand == runCalls {
+	} else if r.Purpose == runCalls {
 		l.calls, l.barriers = l.calls+r.Iterations*r.Calls, l.reports[0].Barriers
 	}
 	return err
@@ -142,7 +142,7 @@ func (l *launcher) CheckSignals() error {
 	}
 	for i, own := range l.program.plans {
 		inboxes := make([]inbox, l.program.ownInboxes[i])
-		if err := l.Context.Read(cuda.Bytes(inboxes), l.base.Program+cuda.Address(l.program.players[i].Inboxes)); err != nil {
+		if err := l.Context.Read(cuda.Bytes(inboxes), l.base.Program+cuda.Address(l.program.localRanks[i].Inboxes)); err != nil {
 			return err
 		}
 		totals := own.Totals(int(l.calls))

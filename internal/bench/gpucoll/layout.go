@@ -49,7 +49,7 @@ type inbox struct {
 	Seen                  uint64
 }
 
-type player struct {
+type localRank struct {
 	Calls, Barriers                        [3]uint64
 	Inboxes, Signals                       uint64
 	Input, InputBytes, Output, OutputBytes uint64
@@ -63,7 +63,7 @@ type report struct {
 type round struct {
 	Window, Program, Stamps, Arrivals, Reports, Abort cuda.Address
 	TimeoutNs                                         uint64
-	Errand, Blocks, StampsPerPlayer                   uint64
+	Purpose, Blocks, StampsPerRank                    uint64
 	Element, ElementBytes, Reduction                  uint64
 	CallsBefore, BarriersBefore                       uint64
 	Iterations, Batch, Calls, Blocking, Touch         uint64

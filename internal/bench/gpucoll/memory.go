@@ -13,13 +13,13 @@ const programRoom = 3 << 19
 
 // allocateControl is collective.
 func (k *kernels) allocateControl() error {
-	players := len(k.LocalRanks)
-	if err := k.AllocateControl(players*int(unsafe.Sizeof(report{})), 0); err != nil || !k.Launches() {
+	localRanks := len(k.LocalRanks)
+	if err := k.AllocateControl(localRanks*int(unsafe.Sizeof(report{})), 0); err != nil || !k.Launches() {
 		return err
 	}
-	k.reports, k.stamps = unsafe.Slice((*report)(unsafe.Pointer(&k.Control.Outcomes.Bytes[0])), players), make([]uint64, mostSamples+1)
+	k.reports, k.stamps = unsafe.Slice((*report)(unsafe.Pointer(&k.Control.Outcomes.Bytes[0])), localRanks), make([]uint64, mostSamples+1)
 	k.base = round{Abort: k.Control.AbortWord.Address, Reports: k.Control.Outcomes.Address,
-		TimeoutNs: uint64(k.KernelTimeout()), StampsPerPlayer: uint64(len(k.stamps))}
+		TimeoutNs: uint64(k.KernelTimeout()), StampsPerRank: uint64(len(k.stamps))}
 	return nil
 }
 

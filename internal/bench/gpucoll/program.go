@@ -6,20 +6,20 @@ import (
 	"github.com/ginbench/ginbench/internal/gpu/cuda"
 )
 
-// geography is where a launch finds memory.
-type geography struct {
+// addressMap is where a launch finds memory.
+type addressMap struct {
 	distances []uint64 // of each rank's window from the launch's, where it is mapped
 	barrierAt int      // in a window, beyond every layout
 }
 
-// program is the plans of the ranks that a launch plays, as the kernel reads them.
+// program is the plans of the ranks that a launch runs, as the kernel reads them.
 type program struct {
-	geography
+	addressMap
 	task       collective.Task
 	image      []byte
-	players    []player
+	localRanks []localRank
 	plans      []*plan.Plan
-	ownInboxes []int // of each player, before the barrier's
+	ownInboxes []int // of each localRank, before the barrier's
 	widest     int   // the most bytes that the threads share in one step
 }
 
@@ -28,10 +28,10 @@ func barrierLayout(ranks int) plan.Layout {
 	return plan.Spec{Kind: plan.Barrier, Ranks: ranks, Algorithm: plan.Dissemination}.Lay(0)
 }
 
-func compile(task collective.Task, played []int, g geography) *program {
-	p := &program{geography: g, task: task, players: make([]player, len(played))}
-	add(p, p.players)
-	for i, rank := range played {
+func compile(task collective.Task, ranks []int, g addressMap) *program {
+	p := &program{addressMap: g, task: task, localRanks: make([]localRank, len(ranks))}
+	add(p, p.localRanks)
+	for i, rank := range ranks {
 		own := translator{program: p, of: task.Plan(rank)}
 		barrier := translator{program: p, of: barrierLayout(task.Ranks).Plan(rank), base: g.barrierAt, firstSignal: own.of.Signals()}
 		input, output := task.Input(rank), task.Output(rank)
@@ -41,7 +41,7 @@ func compile(task collective.Task, played []int, g geography) *program {
 			of.Raises = [2]uint64{} // a barrier leaves none due
 			inboxes = append(inboxes, of)
 		}
-		p.players[i] = player{Calls: own.addCalls(), Barriers: barrier.addCalls(),
+		p.localRanks[i] = localRank{Calls: own.addCalls(), Barriers: barrier.addCalls(),
 			Inboxes: add(p, inboxes), Signals: uint64(len(inboxes)),
 			Input: p.distance(rank, input.Offset), InputBytes: uint64(input.Bytes),
 			Output: p.distance(rank, output.Offset), OutputBytes: uint64(output.Bytes)}
@@ -49,7 +49,7 @@ func compile(task collective.Task, played []int, g geography) *program {
 	if task.Touch {
 		p.widest = max(p.widest, touchedBytes(task.ArrayBytes()))
 	}
-	copy(p.image, cuda.Bytes(p.players))
+	copy(p.image, cuda.Bytes(p.localRanks))
 	return p
 }
 
@@ -63,7 +63,7 @@ func add[Entry any](p *program, table []Entry) uint64 {
 	return uint64(offset)
 }
 
-func (g geography) distance(rank, offset int) uint64 { return g.distances[rank] + uint64(offset) }
+func (g addressMap) distance(rank, offset int) uint64 { return g.distances[rank] + uint64(offset) }
 
 // shape gives a step of so many bytes enough threads. More blocks cost a barrier between dependent
 // steps, so there are several only once each thread has several chunks.

@@ -32,7 +32,7 @@ func TestLayoutsAgree(t *testing.T) {
 		}
 	}
 	standin.CompareLayouts(t, "program.h", map[string]reflect.Type{
-		"Step": reflect.TypeFor[step](), "Inbox": reflect.TypeFor[inbox](), "Player": reflect.TypeFor[player](),
+		"Step": reflect.TypeFor[step](), "Inbox": reflect.TypeFor[inbox](), "LocalRank": reflect.TypeFor[localRank](),
 		"Report": reflect.TypeFor[report](), "Round": reflect.TypeFor[round](), "Touch": reflect.TypeFor[touch](),
 	}, numbers)
 }
@@ -40,14 +40,14 @@ func TestLayoutsAgree(t *testing.T) {
 // everyProgram has each algorithm, staged and not, for testdata/all_ranks.cc.
 func everyProgram() (input []byte, programs int) {
 	const ranks, barrierAt, windowBytes = 3, 96 << 10, 128 << 10
-	g := geography{distances: []uint64{0, windowBytes, 2 * windowBytes}, barrierAt: barrierAt}
+	g := addressMap{distances: []uint64{0, windowBytes, 2 * windowBytes}, barrierAt: barrierAt}
 	for _, kind := range plan.Kinds {
 		for _, algorithm := range kind.Algorithms() {
 			for i := range 4 {
 				spec := plan.Spec{Kind: kind, Algorithm: algorithm, Ranks: ranks, Type: reduce.Float, Mapped: true, OnGPU: programs%3 == 0, Count: []int{20, 300}[i%2], InPlace: i/2 == 1}
 				timing := collective.Timing{Calls: 1, Touch: true, Blocking: collective.Blocking(programs % 5 % 4)}
 				p := compile(collective.Task{Layout: spec.Lay(4 * (programs % 3)), Timing: timing}, []int{0, 1, 2}, g)
-				r := p.round(round{TimeoutNs: uint64(20 * time.Second), Blocks: 2, Iterations: 5, Batch: 2, StampsPerPlayer: 4})
+				r := p.round(round{TimeoutNs: uint64(20 * time.Second), Blocks: 2, Iterations: 5, Batch: 2, StampsPerRank: 4})
 				input = append(append(input, cuda.Bytes([]round{r})...), cuda.Bytes([]uint64{ranks, ranks * windowBytes, uint64(len(p.image))})...)
 				input, programs = append(input, p.image...), programs+1
 			}

@@ -8,7 +8,7 @@ import (
 )
 
 // A context is one queue pair to each peer, which takes one path through the network and may not fill a
-// fast link. So where ranks trade long messages, each is cut into a stripe for each of several contexts.
+// fast link. So where ranks exchange long messages, each is cut into a stripe for each of several contexts.
 const (
 	stripes        = 4
 	stripedBytes   = 256 << 10 // of the array, for each rank

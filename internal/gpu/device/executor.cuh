@@ -30,7 +30,7 @@ template <class Link> struct Executor {
 	Team &team;
 	const Link &link;
 	const Round &round = team.plan;
-	const Player &player = team.player();
+	const LocalRank &local_rank = team.local_rank();
 	u64 calls = round.calls_before, barriers = round.barriers_before;
 	u64 waited_cycles = 0;
 	bool well = true; // the same throughout a block
@@ -94,22 +94,22 @@ template <class Link> struct Executor {
 		}
 	}
 
-	DEVICE void barrier() { follow<false>(player.barriers, barriers++), meet(); }
+	DEVICE void barrier() { follow<false>(local_rank.barriers, barriers++), meet(); }
 
 	DEVICE void touch_buffer(u64 buffer, u64 bytes, bool rewrites) {
 		if (round.touch && well) touch(round.window + buffer, bytes, round.element_bytes, rewrites, team.share), meet();
 	}
 
 	DEVICE void call() {
-		touch_buffer(player.input, player.input_bytes, true);
-		follow<true>(player.calls, calls++);
-		touch_buffer(player.output, player.output_bytes, false);
+		touch_buffer(local_rank.input, local_rank.input_bytes, true);
+		follow<true>(local_rank.calls, calls++);
+		touch_buffer(local_rank.output, local_rank.output_bytes, false);
 		if (round.blocking == BARRIER_EACH_CALL) barrier();
 	}
 
 	// run returns the number of stamps.
 	DEVICE u64 run() {
-		u64 *const stamps = (u64 *)round.stamps + team.index * round.stamps_per_player, marks = 0, untimed = 0;
+		u64 *const stamps = (u64 *)round.stamps + team.index * round.stamps_per_rank, marks = 0, untimed = 0;
 		barrier(); // launches start tens of microseconds apart
 		if (team.first) stamps[marks++] = cycles();
 		for (u64 done = 1, lap_end = round.batch; done <= round.iterations && well; done++) {
@@ -128,7 +128,7 @@ template <class Link> struct Executor {
 
 	// settle waits for the credits that no call has needed yet, which could otherwise land after a reset.
 	DEVICE void settle() {
-		const Inbox *inbox = team.table<Inbox>(player.inboxes), *end = inbox + player.signals;
+		const Inbox *inbox = team.table<Inbox>(local_rank.inboxes), *end = inbox + local_rank.signals;
 		for (; inbox != end && well; inbox++) well = wait_with_deadline(*inbox, (calls + 1) / 2 * inbox->raises[0] + calls / 2 * inbox->raises[1]);
 	}
 };
@@ -136,10 +136,10 @@ template <class Link> struct Executor {
 // execute is the body of the kernel.
 template <class Link> DEVICE void execute(const Round &round, const Link link) {
 	Team team(round);
-	if (round.errand == RUN_CALLS) return timed(team, [&] { return Executor<Link>{team, link}.run(); });
-	Inbox *inboxes = team.table<Inbox>(team.player().inboxes);
-	for (u64 i = team.share.thread; i < team.player().signals; i += team.share.threads) {
-		if (round.errand == RESET_SIGNALS) reset_signal(round, link, inboxes[i]);
+	if (round.purpose == RUN_CALLS) return timed(team, [&] { return Executor<Link>{team, link}.run(); });
+	Inbox *inboxes = team.table<Inbox>(team.local_rank().inboxes);
+	for (u64 i = team.share.thread; i < team.local_rank().signals; i += team.share.threads) {
+		if (round.purpose == RESET_SIGNALS) reset_signal(round, link, inboxes[i]);
 		else inboxes[i].seen = read_signal(round, link, inboxes[i]);
 	}
 }

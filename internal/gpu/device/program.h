@@ -12,7 +12,7 @@ enum Element { AS_INT8, AS_UINT8, AS_INT32, AS_UINT32, AS_INT64, AS_UINT64, AS_H
 enum Reduction { BY_SUM, BY_PROD, BY_MAX, BY_MIN, BY_AVG };
 enum Blocking { BARRIER_EACH_CALL = 1, BARRIER_EACH_ITERATION = 3 };
 
-enum Errand { RUN_CALLS, RESET_SIGNALS, READ_SIGNALS };
+enum Purpose { RUN_CALLS, RESET_SIGNALS, READ_SIGNALS };
 
 constexpr u64 UNSIGNALLED = ~0ull;
 constexpr u64 IN_WINDOW = ~0ull; // the context of a signal between mapped ranks
@@ -38,8 +38,8 @@ struct Inbox {
 	u64 seen;      // by READ_SIGNALS
 };
 
-// A program starts with a Player for each rank that the launch plays.
-struct Player {
+// A program starts with a LocalRank for each rank that the launch runs.
+struct LocalRank {
 	u64 calls[3], barriers[3]; // the even one's steps, the odd one's, and their end
 	u64 inboxes, signals;
 	u64 input, input_bytes, output, output_bytes;
@@ -51,13 +51,13 @@ struct Report {
 	u64 barriers;
 };
 
-// Round is one launch. Block b belongs to player b / blocks.
+// Round is one launch. Block b belongs to local rank b / blocks.
 struct Round {
 	u64 window, program;
-	u64 stamps, arrivals; // in device memory, for each player
+	u64 stamps, arrivals; // in device memory, for each local rank
 	u64 reports, abort;   // in host memory
 	u64 timeout_ns;
-	u64 errand, blocks, stamps_per_player;
+	u64 purpose, blocks, stamps_per_rank;
 	u64 element, element_bytes, reduction;
 	u64 calls_before, barriers_before; // since the signals were reset
 	u64 iterations, batch, calls, blocking, touch;

@@ -1,4 +1,4 @@
-// The blocks that play one rank of a collective.
+// The blocks that run one rank of a collective.
 #pragma once
 #include "combine.cuh"
 #include "waiter.cuh"
@@ -21,7 +21,7 @@ struct Team : Waiter<Team> {
 	static constexpr u64 STOPPED = 1ull << 62; // added to the arrivals when the first thread gives up
 
 	const Round &plan;
-	const unsigned index; // of the player
+	const unsigned index; // of the local rank
 	const Share share;
 	const bool first; // thread of the team, which signals, keeps time and reports a failure
 	u64 arrivals_due = 0;
@@ -31,7 +31,7 @@ struct Team : Waiter<Team> {
 		  share{(block_index() - index * round.blocks) * thread_count() + thread_index(), round.blocks * thread_count()}, first(share.thread == 0) {}
 
 	template <class Entry> DEVICE Entry *table(u64 offset) const { return (Entry *)(plan.program + offset); }
-	DEVICE const Player &player() const { return table<Player>(0)[index]; }
+	DEVICE const LocalRank &local_rank() const { return table<LocalRank>(0)[index]; }
 	DEVICE Report &report() const { return ((Report *)plan.reports)[index]; }
 	DEVICE Outcome &outcome() const { return report().outcome; }
 	DEVICE u64 *arrivals() const { return (u64 *)(plan.arrivals + index * ARRIVALS_SPACING); }

@@ -65,11 +65,11 @@ func TestNCCLsLogReachesStandardErrorAndNotTheGPUResults(t *testing.T) {
 	folder := filepath.Join(os.Getenv("GINBENCH_TEST_NCCL"), "lib")
 	_, absent := os.Stat(filepath.Join(folder, "libnccl.so.2"))
 	needs.Component(t, "nccl-headers", absent)
-	for level, says := range map[string]string{"INFO": "NCCL INFO", "VERSION": "NCCL version 2.30.7"} {
+	for level, says := range map[string]string{"INFO": "NCCL INFO", "WARN": "NCCL WARN"} {
 		p := start(t, withGPUs(t, 1)+"LD_LIBRARY_PATH="+filepath.Dir(standin.Driver(t))+":"+folder+" NCCL_SOCKET_IFNAME=lo NCCL_DEBUG="+level+
 			" ginbench all_reduce --np 1 -e 8 --algo library"+onGIN).exits(1)
-		if p.says(says); strings.Contains(p.stdout.String(), says) {
-			p.fatalf("the log is among the results")
+		if !strings.Contains(p.stderr.String(), says) || strings.Contains(p.stdout.String(), says) {
+			p.fatalf("want the log on standard error alone")
 		}
 	}
 }

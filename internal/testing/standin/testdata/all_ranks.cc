@@ -15,7 +15,7 @@ int main() {
 	for (Header header; fread(&header, sizeof header, 1, stdin); runs++) {
 		Round &round = header.round;
 		std::vector<Chunk> memory(header.memory_bytes / sizeof(Chunk));
-		std::vector<u64> image(header.image_bytes / 8), stamps(header.ranks * round.stamps_per_player), arrivals(header.ranks * ARRIVALS_SPACING / 8);
+		std::vector<u64> image(header.image_bytes / 8), stamps(header.ranks * round.stamps_per_rank), arrivals(header.ranks * ARRIVALS_SPACING / 8);
 		std::vector<Report> reports(header.ranks);
 		u64 abort = 0;
 		if (!fread(image.data(), header.image_bytes, 1, stdin)) return 2;
@@ -25,9 +25,9 @@ int main() {
 			execute(round, MappedLink{});
 			// Without a pause, as the next round might: a signal that is still on its way is then a race.
 			const Team team(round);
-			for (u64 i = 0; team.first && i < team.player().signals; i++) *(u64 *)(round.window + team.table<Inbox>(team.player().inboxes)[i].word) = 0;
+			for (u64 i = 0; team.first && i < team.local_rank().signals; i++) *(u64 *)(round.window + team.table<Inbox>(team.local_rank().inboxes)[i].word) = 0;
 		});
-		for (const Report &report : reports) failures += report.outcome.failure != NONE || report.outcome.stamps != round.stamps_per_player;
+		for (const Report &report : reports) failures += report.outcome.failure != NONE || report.outcome.stamps != round.stamps_per_rank;
 	}
 	printf("%d runs, %d failed\n", runs, failures);
 	return failures != 0;

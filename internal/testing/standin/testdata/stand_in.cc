@@ -120,14 +120,14 @@ struct Event {
 #define ON_DEVICE DRIVER; if ((size_t)device >= visible.size()) return INVALID_DEVICE
 
 static Result launch_collective(Round round, unsigned blocks, unsigned threads) {
-	const unsigned players = blocks / round.blocks, device = current - 1;
+	const unsigned local_ranks = blocks / round.blocks, device = current - 1;
 	if (round.blocks > 1 && blocks > multiprocessors()) return INVALID_VALUE;
-	const bool valid = reach_all(round, players), runs = round.errand == RUN_CALLS;
-	if (runs && fault("mute") && players == 1 && visible[current - 1] == 1) return enqueue([] { sleep(1000); }), OK;
+	const bool valid = reach_all(round, local_ranks), runs = round.purpose == RUN_CALLS;
+	if (runs && fault("mute") && local_ranks == 1 && visible[current - 1] == 1) return enqueue([] { sleep(1000); }), OK;
 	enqueue([=] {
 		if (!valid) return void(stream_error = ILLEGAL_ADDRESS);
-		run_grid(runs && fault("mute") && players > 1 ? blocks - round.blocks : blocks, threads, [&] { collective(round); });
-		const Player &last = ((Player *)round.program)[players - 1];
+		run_grid(runs && fault("mute") && local_ranks > 1 ? blocks - round.blocks : blocks, threads, [&] { collective(round); });
+		const LocalRank &last = ((LocalRank *)round.program)[local_ranks - 1];
 		if (runs && fault("corrupt") && last.output_bytes > 100) ((char *)round.window + last.output)[100] ^= 1;
 		if (runs && fault("stray") && visible[device] == 0) ((char *)round.window)[-3] = 0;
 	});

@@ -17,9 +17,9 @@ inline void unpin() {
 	sched_setaffinity(0, sizeof everywhere, &everywhere);
 }
 
-inline bool reach_all(Round &round, u64 players) {
-	return reach(round.window, 1) && reach(round.program, players * sizeof(Player)) && reach(round.abort, 8) &&
-	       reach(round.reports, players * sizeof(Report)) && reach(round.arrivals, players * ARRIVALS_SPACING) &&
-	       reach(round.stamps, 8 * players * round.stamps_per_player) &&
-	       (round.errand != RUN_CALLS || (round.iterations + round.batch - 1) / round.batch < round.stamps_per_player);
+inline bool reach_all(Round &round, u64 local_ranks) {
+	return reach(round.window, 1) && reach(round.program, local_ranks * sizeof(LocalRank)) && reach(round.abort, 8) &&
+	       reach(round.reports, local_ranks * sizeof(Report)) && reach(round.arrivals, local_ranks * ARRIVALS_SPACING) &&
+	       reach(round.stamps, 8 * local_ranks * round.stamps_per_rank) &&
+	       (round.purpose != RUN_CALLS || (round.iterations + round.batch - 1) / round.batch < round.stamps_per_rank);
 }

@@ -89,7 +89,7 @@ const char *ginbench_nccl_launch(Session *s, const KernelKey *key, Plan *argumen
 const char *ginbench_nccl_collective(Session *s, Round *argument, int threads, void *) {
 	Round round = *argument;
 	if (!reach_all(round, 1)) return "an address is not the GPU's";
-	if (round.errand == RUN_CALLS && fault("mute") && s->rank == 1) return enqueue([] { sleep(1000); }), nullptr;
+	if (round.purpose == RUN_CALLS && fault("mute") && s->rank == 1) return enqueue([] { sleep(1000); }), nullptr;
 	enqueue([=] { run_grid(round.blocks, std::min(threads, 2), [&] { execute(round, NcclLink{s->nic->handles}); }); });
 	return NULL;
 }
