@@ -100,7 +100,7 @@ func (r *rank) gpuOpened(b Benchmark, own ownGPU, skipped []error, err error) (b
 	switch {
 	case err == nil:
 		for _, reason := range skipped {
-			r.recorder.Note(fmt.Sprint("passed over ", reason))
+			r.recorder.Note(fmt.Sprint("skipped ", reason))
 		}
 		return true, nil
 	case b.NeedsGPU(r.Transport):

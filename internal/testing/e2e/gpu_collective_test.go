@@ -152,7 +152,7 @@ func TestWhereGPUCollectivesRun(t *testing.T) {
 	start(t, withGPUs(t, 2)+command+"--np 3").exits(1).says("3 ranks share 2 GPUs")
 	start(t, withGPUs(t, 2)+"STAND_IN_FAULT=no-ipc"+command).exits(1).says("no GPU path works.*peer access")
 	p, _ := gpuRows(t, withGIN(t, 2)+"STAND_IN_FAULT=no-ipc"+command, "nccl", "gpu_to_gpu")
-	p.says("note: passed over cuda: .*peer access")
+	p.says("note: skipped cuda: .*peer access")
 }
 
 func TestFaultsOfGPUCollectives(t *testing.T) {

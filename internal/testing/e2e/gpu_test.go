@@ -120,9 +120,9 @@ func TestWhichPathIsTakenAndSaid(t *testing.T) {
 		transport, path, say string
 	}{
 		{2, "", "", "cuda", "gpu_to_gpu", "rank 0 .* transport cuda"},
-		{2, "STAND_IN_FAULT=no-ipc", "", "shm", "gpu_to_gpu", "note: passed over nccl: .*libginbench_nccl.so"},
+		{2, "STAND_IN_FAULT=no-ipc", "", "shm", "gpu_to_gpu", "note: skipped nccl: .*libginbench_nccl.so"},
 		{1, "", "", "cuda", "one_gpu", "warning: ranks 0 and 1 share the GPU GPU-0000"},
-		{2, "STAND_IN_FAULT=no-ipc", "", "shm", "gpu_to_gpu", "note: passed over cuda: .*peer access"},
+		{2, "STAND_IN_FAULT=no-ipc", "", "shm", "gpu_to_gpu", "note: skipped cuda: .*peer access"},
 		{4, "CUDA_VISIBLE_DEVICES=3,1", "", "cuda", "gpu_to_gpu", "gpu .* 0000:03:00.0"},
 		{4, "CUDA_VISIBLE_DEVICES=GPU-02020202", "", "cuda", "one_gpu", "share the GPU GPU-02020202"},
 		{2, "", "--transport shm", "shm", "", "rank 0 .* transport shm"},
@@ -150,7 +150,7 @@ func TestALauncherThatShowsEachRankOneGPU(t *testing.T) {
 
 func TestGPUsOnTwoHostsUseTheProxy(t *testing.T) {
 	words := srunAcross("pmix")(t) + " " + withGPUs(t, 2) + script(t, "CUDA_VISIBLE_DEVICES=$rank exec $ginbench -n 10 -w 0 --format json")
-	p := start(t, words).exits(0).says("passed over cuda: the ranks are not on one host")
+	p := start(t, words).exits(0).says("skipped cuda: the ranks are not on one host")
 	if row := p.record().Results[0]; row.Engine != "proxy" || row.Transport != "tcp" || row.Path != "gpu_to_gpu" {
 		p.fatalf("want the proxy on tcp")
 	}
