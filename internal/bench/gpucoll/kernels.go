@@ -19,6 +19,7 @@ type kernels struct {
 	site
 	addressMap
 	function cuda.Function
+	hosts    *plan.Hosts // on NCCL, its LSA teams if there are several
 
 	base    round    // the fields that no task changes
 	reports []report // by local rank
@@ -55,7 +56,15 @@ func (k *kernels) joinNCCL() error {
 	if err := k.LoadGIN(unsafe.Sizeof(round{})); err != nil {
 		return err
 	}
-	return k.GIN.Join()
+	if err := k.GIN.Join(); err != nil {
+		return err
+	}
+	// Within one team, peer memory would leave nothing for GIN, which is what was asked for.
+	teams, err := k.GIN.LSATeams()
+	if err == nil && slices.Max(teams) > 0 {
+		k.hosts = plan.NewHosts(teams)
+	}
+	return err
 }
 
 // loadOnGIN comes after Connect, which shows NCCL's back end. It is collective.
@@ -77,6 +86,7 @@ func (*kernels) Refuses(spec plan.Spec) error {
 }
 
 func (k *kernels) Lay(spec plan.Spec, skew int) plan.Layout {
+	spec = spec.On(k.hosts)
 	spec.Mapped, spec.OnGPU = k.Method == gpu.Direct, true
 	return spec.Lay(skew)
 }

@@ -53,11 +53,7 @@ func (k *kernels) Reserve(layouts []plan.Layout) (err error) {
 		return err
 	}
 	if k.GIN != nil {
-		k.windows[own], err = k.GIN.Connect(gpu.Resources{WindowBytes: ncclBytes, Contexts: max(1, most(layouts, contexts)), Depth: k.request.QueueDepth,
-			Signals: max(1, most(layouts, plan.Layout.Signals)+barrier.Signals())})
-		if err == nil {
-			err = k.loadOnGIN(layouts)
-		}
+		err = k.connect(layouts, ncclBytes, barrier.Signals())
 	} else if k.Path == gpu.GPUToGPU {
 		k.windows, err = k.Arena.MapPeers(k.job, k.windows[own])
 	}
@@ -69,6 +65,25 @@ func (k *kernels) Reserve(layouts []plan.Layout) (err error) {
 		k.distances = append(k.distances, uint64(window-k.base.Window))
 	}
 	return nil
+}
+
+// connect makes NCCL's window, and finds those of the ranks that plans take for mapped. It is collective.
+func (k *kernels) connect(layouts []plan.Layout, windowBytes, barrierSignals int) (err error) {
+	own, job := k.job.Rank(), plan.Spec{}.On(k.hosts)
+	k.windows[own], err = k.GIN.Connect(gpu.Resources{WindowBytes: windowBytes, Contexts: max(1, most(layouts, contexts)), Depth: k.request.QueueDepth,
+		Signals: max(1, most(layouts, plan.Layout.Signals)+barrierSignals), MapsPeers: bit(job.Maps(own, own))})
+	if err != nil {
+		return err
+	}
+	for peer := 0; peer < len(k.windows) && err == nil; peer++ {
+		if peer != own && job.Maps(own, peer) {
+			k.windows[peer], err = k.GIN.PeerWindow(peer)
+		}
+	}
+	if err = gpu.Agree(k.job, err); err != nil {
+		return err
+	}
+	return k.loadOnGIN(layouts)
 }
 
 // load puts a program in the place of the one before.

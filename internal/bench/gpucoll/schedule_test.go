@@ -67,7 +67,8 @@ func TestNoGPUSendsALongBroadcastMoreThanTwice(t *testing.T) {
 				for _, s := range own.Calls[0] {
 					if s.Action == plan.Put {
 						sent[rank] += s.Bytes
-					} else if s.Action == plan.Combine {
+					}
+					if s.Action == plan.Combine {
 						sources, targets := own.Operands(&s)
 						if sources[0].Rank != rank {
 							sent[sources[0].Rank] += s.Bytes

@@ -52,7 +52,7 @@ func (s Spec) cost() float64 {
 	} else if s.tuning().sharedNIC {
 		m.perByte *= float64(max(1, s.railsAtOnce))
 	}
-	if s.Kind.Uneven() {
+	if s.Kind.Uneven() && !s.HasMatrix() {
 		m.block = float64(slices.Max(s.Shares()))
 	}
 	if s.Ranks > 2 && s.Algorithm != Ring && s.Algorithm != Pairwise {

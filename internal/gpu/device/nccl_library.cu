@@ -41,7 +41,7 @@ constexpr int WINDOW_FLAGS = NCCL_WIN_DEFAULT;
 
 // Registration is symmetric, so every rank makes each kind of window that any of them uses.
 static const char *register_windows(Session *session, const Resources &r) {
-	const int flags = WINDOW_FLAGS | (r.strict ? NCCL_WIN_STRICT_ORDERING : 0);
+	const int flags = (r.maps_peers ? NCCL_WIN_DEFAULT : WINDOW_FLAGS) | (r.strict ? NCCL_WIN_STRICT_ORDERING : 0);
 	if (!r.own_on_host || !r.peers_on_host) {
 		NCCL(ncclMemAlloc, &session->device_memory, r.window_bytes);
 		NCCL(ncclCommWindowRegister, session->comm, session->device_memory, r.window_bytes, &session->windows[0], flags);
@@ -124,6 +124,19 @@ const char *ginbench_nccl_connect(Session *session, const Resources *resources, 
 	handles.count_mask = backend == EFA_GDA ? 0x7fffffff : ~0ull; // the NIC's counters wrap at 2^31
 	*connection = {resources->own_on_host ? session->host_memory.address : (u64)session->device_memory, backend,
 	               handles.comm.ginStrongLegacySignals, handles.count_mask};
+	return NULL;
+}
+
+const char *ginbench_nccl_lsa_team(Session *session, int *first_rank) {
+	const ncclTeam_t team = ncclTeamLsa(session->comm);
+	if (team.nRanks < 1) FAIL("NCCL gave no LSA team; NCCL_DEBUG=INFO says why");
+	*first_rank = ncclTeamRankToWorld(session->comm, team, 0);
+	return NULL;
+}
+
+const char *ginbench_nccl_peer_window(Session *session, int peer, void **window) {
+	NCCL(ncclGetPeerDevicePointer, session->handles.window, 0, peer, window);
+	if (!*window) FAIL("NCCL has not mapped the window of rank %d", peer);
 	return NULL;
 }
 

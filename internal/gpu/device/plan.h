@@ -86,6 +86,7 @@ struct Resources {
 	u64 window_bytes, contexts, signals, depth;
 	u64 strict;                      // the window keeps the order of writes, at a cost in bandwidth
 	u64 own_on_host, peers_on_host; // where the windows are
+	u64 maps_peers;                 // kernels also load and store in the windows of the LSA team
 };
 
 // Connection is what NCCL gave.

@@ -91,6 +91,17 @@ func TestEveryCollectiveOnNCCLsGIN(t *testing.T) {
 	p.says("stand-in: 0 strong signals")
 }
 
+func TestGPUsTakePeerMemoryWithinAHostAndGINBetween(t *testing.T) {
+	words := withGIN(t, 4) + "STAND_IN_LSA=2 STAND_IN_BLOCKS=2"
+	for _, kind := range []plan.Kind{plan.AllReduce, plan.AllGather, plan.ReduceScatter, plan.Broadcast, plan.Reduce, plan.Barrier} {
+		gpuRows(t, words+gpuSweep(kind, "-b 200 -e 200000 -f 1000")+"--algo two_level --np 4 --transport nccl", "nccl", "gpu_to_gpu")
+	}
+	gpuRows(t, words+" ginbench alltoall -b 4000 -e 4000 --variants all -z 1 --np 3 --transport nccl", "nccl", "gpu_to_gpu")
+	if p, rows := gpuRows(t, words+" ginbench all_reduce -o avg -b 2M -e 2M --np 4 --transport nccl", "nccl", "gpu_to_gpu"); rows[0].Algorithm != "two_level" {
+		p.fatalf("want two_level to be chosen")
+	}
+}
+
 func TestLongTransfersTakeSeveralGINContexts(t *testing.T) {
 	for _, command := range []string{"all_reduce --variants all", "broadcast --algo two_shot --placement both"} {
 		gpuRows(t, withGIN(t, 2)+"STAND_IN_BLOCKS=2 ginbench "+command+" --transport nccl -b 2200K -e 2200K", "nccl", "gpu_to_gpu")

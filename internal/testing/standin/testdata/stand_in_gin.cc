@@ -3,6 +3,7 @@
 //
 // On closing it says how many strong signals it has carried. STAND_IN_FAULT is "mute", "background",
 // or "weak" for a back end like EFA's, whose signals here count only to 1023.
+// STAND_IN_LSA is the size of the LSA teams, which is otherwise 1.
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -21,6 +22,7 @@ struct Session {
 	std::string folder;
 	int rank, ranks;
 	void *window;
+	bool maps_peers;
 	u64 strong;
 	std::unique_ptr<NIC> nic;
 	std::jthread proxy;
@@ -42,6 +44,8 @@ static const bool added = [] {
 }();
 
 static Entry find(const KernelKey &key) { return (Entry)find_kernel(0, key); }
+
+static int lsa_first(int rank) { return getenv("STAND_IN_LSA") ? rank - rank % atoi(getenv("STAND_IN_LSA")) : rank; }
 
 extern "C" {
 
@@ -65,6 +69,7 @@ const char *ginbench_nccl_connect(Session *s, const Resources *r, Connection *co
 		char *memory = (char *)mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 		memories.push_back({memory, (uint64_t *)(memory + bytes)}), close(fd);
 	}
+	s->maps_peers = r->maps_peers;
 	s->window = memories[s->rank].window, s->nic = std::make_unique<NIC>(s->rank, contexts, signals, memories);
 	s->nic->on_signal = [s](unsigned, bool strong) { s->strong += strong; };
 	NcclHandles &handles = s->nic->handles;
@@ -74,6 +79,13 @@ const char *ginbench_nccl_connect(Session *s, const Resources *r, Connection *co
 		for (unpin(); !stop.stop_requested(); relax()) s->nic->drain();
 	});
 	return cuMemHostRegister_v2(s->window, bytes, 2) || cuMemHostGetDevicePointer_v2(&connection->window, s->window, 0) ? "no window" : NULL;
+}
+
+const char *ginbench_nccl_lsa_team(Session *s, int *first_rank) { return *first_rank = lsa_first(s->rank), nullptr; }
+
+const char *ginbench_nccl_peer_window(Session *s, int peer, u64 *window) {
+	if (!s->maps_peers || lsa_first(peer) != lsa_first(s->rank) || cuMemHostGetDevicePointer_v2(window, s->window, 0)) return "not mapped";
+	return *window += s->nic->memories[peer].window - (char *)s->window, nullptr;
 }
 
 const char *ginbench_nccl_launch(Session *s, const KernelKey *key, Plan *argument, int threads, void *) {
