@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"io"
 	"slices"
@@ -60,8 +61,7 @@ func (s *Session) Compile(load func() error) error {
 		}
 		all, err := Share(s.Job, finished, nil)
 		if err != nil {
-			<-done // or the context would be freed under it
-			return err
+			return cmp.Or(err, <-done) // without waiting, the context would be freed under load
 		}
 		if !slices.Contains(all, false) {
 			return Agree(s.Job, failure)

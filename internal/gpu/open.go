@@ -81,6 +81,9 @@ func Open[Benchmark any](job fabric.Job, request Request, setUp func(*Session) (
 		request.Absent = nil // a host thread needs none
 	}
 	uuids, err := Share(job, own, request.Absent)
+	if failure := job.Err(); failure != nil { // which is no reason to measure the host
+		return none, nil, failure
+	}
 	if err != nil {
 		return none, nil, fmt.Errorf("%w: %w", ErrNoGPU, err)
 	}

@@ -54,7 +54,7 @@ var inputsHash = sync.OnceValues(func() ([]byte, error) {
 		for _, entry := range entries {
 			text, reading := os.ReadFile(filepath.Join(folder, entry.Name()))
 			err = errors.Join(err, reading)
-			fmt.Fprintf(hash, "%s %d %s", entry.Name(), len(text), text)
+			hash.Write(fmt.Appendf(nil, "%s %d %s", entry.Name(), len(text), text))
 		}
 	}
 	return hash.Sum(nil), err
@@ -92,7 +92,7 @@ func buildOnce(name string, arguments []string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer lock.Close()
+	defer func() { _ = lock.Close() }()
 	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
 		err = unix.Flock(int(lock.Fd()), unix.LOCK_EX)
 	}
