@@ -68,7 +68,7 @@ template <class Number> DEVICE auto wrapping(Number number) {
 }
 
 // These two are calls, so that one kernel with one copy of them serves every type and op.
-CALLED Chunk reduce_chunks(unsigned element, unsigned reduction, Chunk a, Chunk b) {
+inline CALLED Chunk reduce_chunks(unsigned element, unsigned reduction, Chunk a, Chunk b) {
 	return in_format(element, [&](auto format) {
 		using Format = decltype(format);
 		using Number = typename Format::Number;
@@ -81,7 +81,7 @@ CALLED Chunk reduce_chunks(unsigned element, unsigned reduction, Chunk a, Chunk 
 	});
 }
 
-CALLED Chunk divide_chunk(unsigned element, Chunk sums, unsigned divisor) {
+inline CALLED Chunk divide_chunk(unsigned element, Chunk sums, unsigned divisor) {
 	return in_format(element, [&](auto format) {
 		using Number = typename decltype(format)::Number;
 		return each_element<decltype(format)>(sums, sums, [&](Number sum, Number) { return sum / (Number)divisor; });
