@@ -109,6 +109,7 @@ func TestLongTransfersTakeSeveralGINContexts(t *testing.T) {
 }
 
 func TestEveryCollectiveOfNCCLsLibrary(t *testing.T) {
+	needs.Time(t)
 	const flags = " --transport nccl --algo library --np "
 	for _, kind := range gpuKinds() {
 		ranks := 3

@@ -101,6 +101,7 @@ func TestAGPUSessionReservesOnce(t *testing.T) {
 }
 
 func TestTheProxyOnTheLibraries(t *testing.T) {
+	needs.Time(t)
 	for _, n := range []network{ofiShm, ucxShm} {
 		t.Run(n.name, func(t *testing.T) {
 			n.need(t)
@@ -162,6 +163,7 @@ func TestCompilingGPUKernelsDoesNotCountAgainstTheTimeout(t *testing.T) {
 }
 
 func TestGPUFaults(t *testing.T) {
+	needs.Time(t)
 	one := withGPUs(t, 1)
 	p := start(t, one+"STAND_IN_FAULT=corrupt ginbench bw -b 50 -e 400 -n 5 -w 0 --format json").exits(1).
 		says(`bw put, 200 bytes: .* as rank 1, in block 0: wrong data at offset 100 .*expected 0x\w\w, actual 0x\w\w`)
