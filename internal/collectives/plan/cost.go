@@ -52,6 +52,9 @@ func (s Spec) cost() float64 {
 	} else if s.tuning().sharedNIC {
 		m.perByte *= float64(max(1, s.railsAtOnce))
 	}
+	if !s.OnGPU && s.Kind.descriptor().root == rootSends {
+		m.staging = 0 // the root has gone on by then
+	}
 	if s.Kind.Uneven() && !s.HasMatrix() {
 		m.block = float64(slices.Max(s.Shares()))
 	}

@@ -38,8 +38,10 @@ func newScratch(s Spec) (c scratch) {
 	} else {
 		c.slottedPorts = r.ports(s.Ranks)
 	}
-	if c.creditBatch = 1; s.Kind.Rooted() && !s.Mapped && whole <= s.eagerBytes() && 2*t.creditBatch*c.slottedPorts*max(whole, smallestSlot) <= t.slotBudget {
-		c.creditBatch = t.creditBatch
+	if c.creditBatch = 1; s.Kind.Rooted() && whole <= s.eagerBytes() {
+		for c.creditBatch < t.creditBatch && 4*c.creditBatch*c.slottedPorts*max(whole, smallestSlot) <= t.slotBudget {
+			c.creditBatch *= 2
+		}
 	}
 	c.slottedPorts *= c.creditBatch
 	c.ports += c.slottedPorts

@@ -4,6 +4,8 @@ package plan
 type tuning struct {
 	// Up to these sizes a second copy costs less than a rendezvous.
 	eagerIfMapped, eagerOtherwise int
+	// eagerFromRoot replaces eagerIfMapped where only the root sends. It then goes on while the others copy.
+	eagerFromRoot int
 
 	slotBudget  int // for all ports, unless that would make slots smaller than the smallest
 	largestSlot int
@@ -11,8 +13,8 @@ type tuning struct {
 	pipeline    int // how much a rank receives before it passes that on
 	railShare   int // the least that is worth a rail of its own
 
-	// creditBatch is how many short messages of a rooted collective share one credit, on a network. It is a
-	// power of two. There no reply implies the credit, which would otherwise double the messages.
+	// creditBatch is how many short messages of a rooted collective share one credit. It is a
+	// power of two. No reply implies the credit, which would otherwise double the messages.
 	creditBatch int
 
 	memory, network path
@@ -34,8 +36,8 @@ type path struct {
 
 // cpuTuning is fitted to two ranks in shared memory, and over TCP on loopback.
 var cpuTuning = tuning{
-	eagerIfMapped: 1 << 10, eagerOtherwise: 64 << 10,
-	slotBudget: 4 << 20, largestSlot: 256 << 10, largestWork: 2 << 20, pipeline: 1 << 20, railShare: 4 << 10, creditBatch: 4,
+	eagerIfMapped: 1 << 10, eagerFromRoot: 8 << 10, eagerOtherwise: 64 << 10,
+	slotBudget: 4 << 20, largestSlot: 256 << 10, largestWork: 2 << 20, pipeline: 1 << 20, railShare: 4 << 10, creditBatch: 16,
 	memory:    path{latency: 110, overhead: 20, perByte: 0.1, staging: 0.1, contention: 1},
 	network:   path{latency: 4000, overhead: 5000, perByte: 0.3, contention: 1.25},
 	combineNs: 0.016, sharedCache: true, sharedNIC: true,
@@ -44,7 +46,7 @@ var cpuTuning = tuning{
 // gpuTuning is an estimate for NVLink and a 400 Gb/s NIC for each GPU. Every piece of a message costs
 // grid barriers and system fences, some microseconds in all, so pieces are long.
 var gpuTuning = tuning{
-	eagerIfMapped: 128 << 10, eagerOtherwise: 1 << 20,
+	eagerIfMapped: 128 << 10, eagerFromRoot: 128 << 10, eagerOtherwise: 1 << 20,
 	slotBudget: 128 << 20, largestSlot: 16 << 20, largestWork: 64 << 20, pipeline: 8 << 20, railShare: 32 << 10,
 	creditBatch: 1, // the kernel has steps for only two calls
 	memory:      path{latency: 2000, overhead: 100, perByte: 0.003, staging: 0.001, contention: 1},
@@ -63,7 +65,9 @@ func (s Spec) tuning() *tuning {
 }
 
 func (s Spec) eagerBytes() int {
-	if s.Mapped {
+	if s.Mapped && s.Kind.descriptor().root == rootSends {
+		return s.tuning().eagerFromRoot
+	} else if s.Mapped {
 		return s.tuning().eagerIfMapped
 	}
 	return s.tuning().eagerOtherwise
