@@ -13,6 +13,7 @@ func BetweenHosts(k Kind) []Algorithm { return k.descriptor().betweenHosts }
 func Miniature(s Spec) Spec {
 	t := *s.tuning()
 	t.eagerIfMapped, t.eagerOtherwise, t.largestSlot, t.largestWork, t.pipeline, t.railShare = 64, 128, 256, 1024, 512, 8
+	t.eagerFromRoot, t.creditBatch = 96, min(t.creditBatch, 4)
 	s.testTuning = &t
 	return s
 }

@@ -30,7 +30,10 @@ func Placement(w io.Writer, record *results.Record, transport string) error {
 		}
 		cpus := ranges.Format(slices.Compact(slices.Sorted(slices.Values(rank.CPUs))))
 		if cpus != "" {
-			cpus = fmt.Sprintf("  cpu %s (bound by %s)", cpus, Printable(rank.Binding))
+			cpus = "  cpu " + cpus
+		}
+		if cpus != "" && rank.Binding != "" { // which a log does not say
+			cpus += fmt.Sprintf(" (bound by %s)", Printable(rank.Binding))
 		}
 		where := "transport " + Printable(transport)
 		if rank.Group != nil {
