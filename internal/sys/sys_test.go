@@ -8,6 +8,8 @@ import (
 	"testing"
 	"testing/fstest"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 func TestTicksAgreeWithTheSystemClock(t *testing.T) {
@@ -109,7 +111,12 @@ func TestCopyMatchesTheBuiltIn(t *testing.T) {
 func TestTicksWithoutTheCounter(t *testing.T) {
 	defer func(was bool) { useCounter = was }(useCounter)
 	useCounter = false
-	if before, ticks, after := time.Since(epoch), Ticks(), time.Since(epoch); ticks < int64(before) || ticks > int64(after) {
+	monotonic := func() int64 {
+		var now unix.Timespec
+		_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now)
+		return now.Nano()
+	}
+	if before, ticks, after := monotonic(), Ticks(), monotonic(); ticks < before || ticks > after {
 		t.Errorf("%d is not between %d and %d", ticks, before, after)
 	}
 }

@@ -37,6 +37,9 @@ func backToBack(r *transporttest.Rank, window *gin.Window, p *plan.Plan, calls, 
 		return err
 	}
 	e.Reset()
+	if p.Ranks <= 3 && len(p.Calls) > 2 {
+		calls += 2 * len(p.Calls) // so that every slot is used again
+	}
 	err = r.Barrier()
 	at := func(span plan.Span) []byte { return window.Bytes()[span.Offset:span.End()] }
 	input, output := at(p.Input(p.Rank)), at(p.Output(p.Rank))
@@ -88,7 +91,7 @@ func randomCalls(r *transporttest.Rank, window *gin.Window, mapped bool, oneIn i
 }
 
 func TestRandomCollectivesFrom1To17Ranks(t *testing.T) {
-	for ranks := 1; ranks <= 17; ranks++ {
+	for ranks := 1; ranks <= 17 && (ranks <= 7 || !testing.Short()); ranks++ {
 		for _, mapped := range []bool{false, true} {
 			err := onFake(ranks, mapped, 4<<20, func(r *transporttest.Rank, window *gin.Window) error {
 				return randomCalls(r, window, mapped, 1+ranks/6, func() int { return r.Random.IntN(12000) >> (r.Random.IntN(5) * 4) })

@@ -72,18 +72,18 @@ func TestALongBroadcastToOnePeerTakesOneRendezvous(t *testing.T) {
 	}
 }
 
-func TestShortRootedCollectivesOnANetworkTakeOneCreditForFourMessages(t *testing.T) {
+func TestShortRootedCollectivesOnANetworkTakeOneCreditForSixteenMessages(t *testing.T) {
 	for _, kind := range []plan.Kind{plan.Broadcast, plan.Reduce, plan.Gather, plan.Scatter} {
 		l, posts := sized(plan.Spec{Kind: kind, Ranks: 2, Type: reduce.Uint64}, 4<<10).Lay(0), map[plan.Action]int{}
 		for rank := range 2 {
-			for call, p := 0, l.Plan(rank); call < 8; call++ {
+			for call, p := 0, l.Plan(rank); call < 32; call++ {
 				for _, step := range p.Calls[call%len(p.Calls)] {
 					posts[step.Action]++
 				}
 			}
 		}
-		if posts[plan.Put] != 8 || posts[plan.Raise] != 2 {
-			t.Errorf("8 calls of %s take %d puts and %d signals", kind, posts[plan.Put], posts[plan.Raise])
+		if posts[plan.Put] != 32 || posts[plan.Raise] != 2 {
+			t.Errorf("32 calls of %s take %d puts and %d signals", kind, posts[plan.Put], posts[plan.Raise])
 		}
 	}
 }

@@ -72,9 +72,9 @@ func TestLongPlansHoldUnderUnfairSchedules(t *testing.T) {
 }
 
 func TestNoDeadlockAndFullCoverageAt1024Ranks(t *testing.T) {
-	for spec := range everyAlgorithm(1024) {
+	for spec := range everyAlgorithm(quickly(256, 1024)) {
 		// Where every rank has a step for every other, all the plans together take a GiB and many seconds.
-		dense := len(sized(spec, 8).Lay(0).Plan(1).Calls[0]) > 1024
+		dense := len(sized(spec, 8).Lay(0).Plan(1).Calls[0]) > spec.Ranks
 		if dense {
 			spec.Ranks = quickly(100, 1024)
 		}

@@ -155,6 +155,7 @@ func TestStandingInForNCCLTests(t *testing.T) {
 }
 
 func TestAStoppedRankEndsACollectiveWithoutAGoodFooter(t *testing.T) {
+	needs.Time(t)
 	file := filepath.Join(t.TempDir(), "record.json")
 	p := start(t, "ginbench all_reduce --np 4 -b 64 -e 64 -n 100 -N 0 -T 1 --format nccl -J "+file)
 	p.awaitRows(file, 2)

@@ -33,6 +33,7 @@ func (p *process) kept(file string, status results.Status, reason string) {
 }
 
 func TestALostLocalRankIsNamed(t *testing.T) {
+	needs.Time(t)
 	for _, c := range []struct {
 		rank               int
 		signal, says, kept string

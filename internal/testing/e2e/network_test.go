@@ -119,6 +119,7 @@ func TestAggregationBecomesFIMore(t *testing.T) {
 			"-t 4 -n 20 -w 0 --format json %s", watched, folder, flags)).exits(0)
 		record := p.record()
 		log := string(must(os.ReadFile(fmt.Sprintf("%s/log.%d", folder, record.Ranks[0].PID))))
+		log = strings.TrimPrefix(log, "w+") // the first round's announcement, which waited for the connection
 		aggregated := strings.Contains(flags, "gin_ag")
 		if strings.Count(log, iteration) < 20 || strings.Count(log, "+") != 20*strings.Count(iteration, "+") ||
 			aggregated != (*record.Results[0].DoorbellsPerOp < 0.3) {
@@ -231,6 +232,7 @@ func cutLink(t *testing.T) (mend func()) {
 }
 
 func TestFaultsBetweenHostsNameThePeerAndKeepTheRows(t *testing.T) {
+	needs.Time(t)
 	const peer = `rank 1 \(host n2, pid \d+, address (10\.77\.0\.2|fd77::2)\)`
 	for name, n := range map[string]network{"openmpi": betweenHosts[0], "srun-none": betweenHosts[0], "srun-pmi2": betweenHosts[1], "srun-pmix": betweenHosts[2]} {
 		t.Run(name+" "+n.name, func(t *testing.T) {
