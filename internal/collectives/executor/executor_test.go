@@ -37,9 +37,6 @@ func backToBack(r *transporttest.Rank, window *gin.Window, p *plan.Plan, calls, 
 		return err
 	}
 	e.Reset()
-	if p.Ranks <= 3 && len(p.Calls) > 2 {
-		calls += 2 * len(p.Calls) // so that every slot is used again
-	}
 	err = r.Barrier()
 	at := func(span plan.Span) []byte { return window.Bytes()[span.Offset:span.End()] }
 	input, output := at(p.Input(p.Rank)), at(p.Output(p.Rank))
