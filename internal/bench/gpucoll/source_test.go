@@ -45,6 +45,14 @@ func everyProgram() (input []byte, programs int) {
 		for _, algorithm := range kind.Algorithms() {
 			for i := range 4 {
 				spec := plan.Spec{Kind: kind, Algorithm: algorithm, Ranks: ranks, Type: reduce.Float, Mapped: true, OnGPU: programs%3 == 0, Count: []int{20, 300}[i%2], InPlace: i/2 == 1}
+				if kind == plan.Broadcast && i%2 == 1 {
+					spec.Count = 2100 // past the eager limit of a root
+				}
+				// The host's tuning makes small arrays long, but where it batches credits the kernel has too few steps.
+				spec.OnGPU = spec.OnGPU || len(spec.Lay(0).Plan(0).Calls) > 2
+				if spec.Lay(8).WindowBytes() > barrierAt {
+					panic(fmt.Sprintf("%+v does not fit", spec))
+				}
 				timing := collective.Timing{Calls: 1, Touch: true, Blocking: collective.Blocking(programs % 5 % 4)}
 				p := compile(collective.Task{Layout: spec.Lay(4 * (programs % 3)), Timing: timing}, []int{0, 1, 2}, g)
 				r := p.round(round{TimeoutNs: uint64(20 * time.Second), Blocks: 2, Iterations: 5, Batch: 2, StampsPerRank: 4})

@@ -88,7 +88,7 @@ func randomCalls(r *transporttest.Rank, window *gin.Window, mapped bool, oneIn i
 }
 
 func TestRandomCollectivesFrom1To17Ranks(t *testing.T) {
-	for ranks := 1; ranks <= 17 && (ranks <= 7 || !testing.Short()); ranks++ {
+	for ranks := 1; ranks <= 17 && (ranks <= 4 || !testing.Short()); ranks++ {
 		for _, mapped := range []bool{false, true} {
 			err := onFake(ranks, mapped, 4<<20, func(r *transporttest.Rank, window *gin.Window) error {
 				return randomCalls(r, window, mapped, 1+ranks/6, func() int { return r.Random.IntN(12000) >> (r.Random.IntN(5) * 4) })

@@ -52,6 +52,7 @@ func expectReports(t *testing.T, reports map[string]string, command ...string) {
 }
 
 func TestAddressSanitizerReportsMisuseOfAWindow(t *testing.T) {
+	needs.Time(t)
 	probe := exec.Command("gcc", "-fsanitize=address", "-x", "c", "-o", filepath.Join(t.TempDir(), "probe"), "-")
 	probe.Stdin = strings.NewReader("#include <sanitizer/asan_interface.h>\nint main(void) { return 0; }")
 	needs.Component(t, "asan", probe.Run())
@@ -60,6 +61,7 @@ func TestAddressSanitizerReportsMisuseOfAWindow(t *testing.T) {
 }
 
 func TestValgrindReportsMisuseOfAWindow(t *testing.T) {
+	needs.Time(t)
 	valgrind, err := exec.LookPath("valgrind")
 	needs.Component(t, "valgrind", err)
 	program := build(t, "0", "-tags=valgrind", "-ldflags=-w") // older Valgrinds cannot read Go's DWARF 5

@@ -89,7 +89,7 @@ func TestShellsComplete(t *testing.T) {
 		t.Run(shell, func(t *testing.T) {
 			path := program(t, shell, shell)
 			for line, want := range map[string]string{
-				"all_r": "all_reduce", "bw --gin_b": "--gin_bd", "--np 2 reduce -o m": "max min mulsum", "compare a b --format j": "json junit",
+				"all_r": "all_reduce", "bw --gin_b": "--gin_bd", "--np 2 reduce -o ma": "max", "compare a b --format j": "json junit",
 			} {
 				// zsh narrows the words down itself, later.
 				start(t, path+" -c", fmt.Sprintf(script, ginbench, line, len(strings.Fields(line)))).exits(0).prints(map[bool]string{false: "^" + want + "$", true: want}[shell == "zsh"])

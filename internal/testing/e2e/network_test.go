@@ -115,14 +115,16 @@ func TestAggregationBecomesFIMore(t *testing.T) {
 	for flags, iteration := range map[string]string{
 		"-b 8 -e 8 --gin_ag": "w+w+w+w", "-b 8 -e 8 --gin_op get --gin_ag": "r+r+r+r", "--gin_op signal --gin_ag": "a+a+a+a", "-b 8 -e 8": "wwww",
 	} {
-		p := start(t, fmt.Sprintf("env FI_PROVIDER=shm %s WATCH_LOG=%s/log ginbench bw --transport ofi "+
+		p := start(t, fmt.Sprintf("env FI_PROVIDER=shm BUSY_EVERY=1000000 %s WATCH_LOG=%s/log ginbench bw --transport ofi "+
 			"-t 4 -n 20 -w 0 --format json %s", watched, folder, flags)).exits(0)
 		record := p.record()
 		log := string(must(os.ReadFile(fmt.Sprintf("%s/log.%d", folder, record.Ranks[0].PID))))
-		log = strings.TrimPrefix(log, "w+") // the first round's announcement, which waited for the connection
-		aggregated := strings.Contains(flags, "gin_ag")
-		if strings.Count(log, iteration) < 20 || strings.Count(log, "+") != 20*strings.Count(iteration, "+") ||
-			aggregated != (*record.Results[0].DoorbellsPerOp < 0.3) {
+		// When the provider is busy, as it is while connecting, the posts that have waited go as one batch.
+		_, log, _ = strings.Cut(strings.ReplaceAll(log, ".", ""), "a")
+		posts, flagged, wanted := strings.Count(log, iteration[:1]), strings.Count(log, "+"), 20*strings.Count(iteration, "+")
+		exact := flagged == wanted && strings.Count(log, iteration) >= 20
+		if posts < 80 || !exact && (flagged < wanted || !strings.Contains(log, "E")) ||
+			strings.Contains(flags, "gin_ag") != (*record.Results[0].DoorbellsPerOp < 0.3) {
 			p.fatalf("libfabric was given %s", log)
 		}
 	}
