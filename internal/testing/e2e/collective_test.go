@@ -41,6 +41,7 @@ func everyAlgorithm(t *testing.T, command string, kinds ...plan.Kind) {
 }
 
 func TestEveryCollectiveOnThreeRanks(t *testing.T) {
+	needs.Time(t)
 	everyAlgorithm(t, "ginbench --np 3", plan.Kinds...)
 	everyAlgorithm(t, "ginbench --np 3 --transport tcp", plan.Kinds...)
 	everyAlgorithm(t, "ginbench --engine proxy", plan.AllReduce)
