@@ -228,7 +228,8 @@ type Options struct {
 	RemoteMemory  string `json:"remote_memory,omitempty"`
 
 	// PutOrder is set for ping-pong of plain puts. It is "relaxed" if one put is sent and its last word watched, and
-	// "strict" if that word is a second put, ordered behind the rest. Records that lack the field were strict.
+	// "strict" if that word is a second put, ordered behind the rest. A ginbench from before this field was strict.
+	// CSV does not carry it.
 	PutOrder string `json:"put_order,omitempty"`
 
 	Touch    bool `json:"touch,omitempty"`    // the input is written and the output read in every call
