@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -27,6 +28,10 @@ const (
 	spawnSize   = "GINBENCH_SIZE"
 	spawnSocket = "GINBENCH_SUPERVISOR_FD"
 )
+
+// rankWrapper names a command, such as a profiler, to run each rank under. Tools that follow a process into its
+// children hook the C library's exec, which Go does not call.
+const rankWrapper = "GINBENCH_RANK_WRAPPER"
 
 // Spawn runs this program again, with the same arguments, as a job of several ranks on this host,
 // and returns the status to exit with. It passes on signals, and leaves no rank behind.
@@ -79,8 +84,20 @@ type supervisor struct {
 	inspect, giveUp <-chan time.Time
 }
 
+func rankCommand() (program string, args []string, err error) {
+	wrapper := strings.Fields(os.Getenv(rankWrapper))
+	if len(wrapper) == 0 {
+		program, err = os.Executable()
+		return program, os.Args, err
+	}
+	if program, err = exec.LookPath(wrapper[0]); err != nil {
+		return "", nil, fmt.Errorf("%s: %w", rankWrapper, err)
+	}
+	return program, append(wrapper, os.Args...), nil
+}
+
 func (s *supervisor) start(rank, ranks int, endpoint control.Endpoint) error {
-	program, err := os.Executable()
+	program, args, err := rankCommand()
 	if err != nil {
 		return err
 	}
@@ -95,7 +112,7 @@ func (s *supervisor) start(rank, ranks int, endpoint control.Endpoint) error {
 		return errors.Join(err, ours.Close())
 	}
 	command := &exec.Cmd{
-		Path: program, Args: os.Args, Stdout: os.Stdout, Stderr: os.Stderr,
+		Path: program, Args: args, Stdout: os.Stdout, Stderr: os.Stderr,
 		Env: append(os.Environ(), spawnRank+"="+strconv.Itoa(rank), spawnSize+"="+strconv.Itoa(ranks),
 			spawnSocket+"="+strconv.Itoa(pair[1])),
 		// A rank notices our death by itself, and saves its results, provided that it is not stopped.
