@@ -3,13 +3,23 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 TESTFLAGS ?=
 BIN     := bin
 
-# ofi and ucx are built where their headers are found. Add -I to CGO_CFLAGS for headers elsewhere,
-# or set TAGS to choose by hand. Neither library is linked: they are loaded when asked for.
+# ofi and ucx are built where their headers are found: on the compiler's path, or else under one of these prefixes.
+# Set a prefix, or TAGS, to choose by hand. Neither library is linked: they are loaded when asked for.
 CGO_CFLAGS ?= -O2 -g
-# go-nvml wraps deprecated calls too, and would fill the screen with warnings.
-export CGO_CFLAGS := $(filter-out -Wno-deprecated-declarations,$(CGO_CFLAGS)) -Wno-deprecated-declarations
+pkg_prefix = $(shell pkg-config --variable=prefix $(1) 2>/dev/null)
+OFI_PREFIX ?= $(call pkg_prefix,libfabric) /opt/amazon/efa $(wildcard /opt/cray/libfabric/*) $(CONDA_PREFIX)
+UCX_PREFIX ?= $(call pkg_prefix,ucx) $(HPCX_UCX_DIR) $(wildcard /opt/hpcx*/ucx) $(CONDA_PREFIX)
 found = $(shell $(CC) $(CGO_CFLAGS) -E -include $(1) -x c /dev/null >/dev/null 2>&1 && echo $(2))
+prefix_of = $(if $(call found,$(1),yes),,$(patsubst %/include/$(1),%,$(firstword $(wildcard $(addsuffix /include/$(1),$(2))))))
+ofi_prefix := $(call prefix_of,rdma/fabric.h,$(OFI_PREFIX))
+ucx_prefix := $(call prefix_of,ucp/api/ucp.h,$(UCX_PREFIX))
+# go-nvml wraps deprecated calls too, and would fill the screen with warnings.
+override CGO_CFLAGS := $(strip $(filter-out -Wno-deprecated-declarations,$(CGO_CFLAGS)) -Wno-deprecated-declarations \
+	$(patsubst %,-idirafter %/include,$(ofi_prefix) $(ucx_prefix)))
+export CGO_CFLAGS
 TAGS ?= $(call found,rdma/fabric.h,ofi) $(call found,ucp/api/ucp.h,ucx)
+TRANSPORTS := github.com/ginbench/ginbench/transport/internal
+LINK_FLAGS = -X main.version=$(VERSION) -X $(TRANSPORTS)/ofi.prefix=$(ofi_prefix) -X $(TRANSPORTS)/ucx.prefix=$(ucx_prefix)
 
 # The library for --transport nccl is built where nvcc and NCCL's device headers are found.
 NVCC      ?= nvcc
@@ -37,7 +47,14 @@ PROGRAMS := $(addsuffix _perf_mpi,$(COLLECTIVES)) $(addsuffix _perf,$(COLLECTIVE
 
 .PHONY: all $(BIN)/ginbench always install dist bench run test test-all ptx gpu-bundle clean
 
+with_cgo = $(filter 1,$(shell $(GO) env CGO_ENABLED))
 all: $(BIN)/ginbench $(NCCL_LIBRARY) $(MPI_LIBRARIES)
+	@echo "Built $(BIN)/ginbench with the transports $(strip shm tcp $(if $(with_cgo),verbs $(TAGS)) cuda $(if $(MPI_LIBRARIES:%=x),mpi) $(if $(NCCL_LIBRARY),nccl))."
+	@$(if $(with_cgo),,echo "  verbs, ofi and ucx need cgo: install gcc.")
+	@$(if $(filter ofi,$(TAGS)),,echo "  ofi, for EFA and Slingshot, needs libfabric's headers: install them or set OFI_PREFIX.")
+	@$(if $(filter ucx,$(TAGS)),,echo "  ucx needs UCX's headers: install them or set UCX_PREFIX.")
+	@$(if $(MPI_LIBRARIES:%=x),,echo "  mpi needs an MPI with its headers: set MPICC.")
+	@$(if $(NCCL_LIBRARY),,echo "  nccl's GIN needs nvcc and NCCL 2.30.7 or newer: set NVCC and NCCL_HOME.")
 
 $(BIN)/libginbench_mpi.so: always
 	mkdir -p $(BIN)
@@ -76,7 +93,7 @@ gpu-bundle: $(BIN)/ginbench
 	cp $(BIN)/ginbench $(wildcard $(BIN)/libginbench_nccl.so) internal/gpu/check-gpu $(BIN)/gpu-bundle
 
 $(BIN)/ginbench:
-	$(GO) build -tags '$(TAGS)' $(TRIM) -ldflags '-X main.version=$(VERSION)' -o $@ ./cmd/ginbench
+	$(GO) build -tags '$(TAGS)' $(TRIM) -ldflags '$(LINK_FLAGS)' -o $@ ./cmd/ginbench
 
 # This installs what make has built, so that sudo needs neither Go nor the user's modules. The libraries
 # must be beside the real executable. LINKS=yes adds nccl-tests' names, and leaves the real programs alone.
@@ -99,7 +116,7 @@ dist: TRIM := -trimpath
 dist: all
 	rm -rf $(BIN)/$(RELEASE)
 	$(MAKE) install DESTDIR= PREFIX=$(BIN)/$(RELEASE)
-	cp -r README.md docs examples $(BIN)/$(RELEASE)
+	cp -r README.md CHANGELOG.md docs examples $(BIN)/$(RELEASE)
 	tar -C $(BIN) --owner=0 --group=0 -czf $(BIN)/$(RELEASE).tar.gz $(RELEASE)
 	rm -r $(BIN)/$(RELEASE)
 

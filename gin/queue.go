@@ -16,6 +16,7 @@ type queue struct {
 	shared   bool // whether mu is used
 	passive  bool
 	endpoint fabric.Endpoint
+	waiter   fabric.Waiter // the endpoint, if it is one and may spin
 	depth    uint64
 	err      error // an endpoint that has failed stays failed
 
@@ -63,7 +64,11 @@ func (c *Comm) newQueue(index int) (*queue, error) {
 		}
 		endpoint = startProxy(endpoint, depth, cpu, c.config.Yield)
 	}
-	return &queue{shared: c.config.Sharing != ShareThread, passive: c.traits.Passive, endpoint: endpoint, depth: uint64(depth), lastPeer: -1,
+	waiter, _ := endpoint.(fabric.Waiter)
+	if c.config.Yield {
+		waiter = nil
+	}
+	return &queue{shared: c.config.Sharing != ShareThread, passive: c.traits.Passive, endpoint: endpoint, waiter: waiter, depth: uint64(depth), lastPeer: -1,
 		held: make([]fabric.Op, 0, depth), counters: make([]*Counter, 1<<bits.Len(uint(depth-1))), written: make([]bool, c.size)}, nil
 }
 
@@ -168,6 +173,23 @@ func (q *queue) ring() {
 	}
 }
 
+// ringAndWait is progress that goes on for a short while, unless a signal reaches a count sooner.
+func (q *queue) ringAndWait(signal *uint64, least uint64) error {
+	q.lock()
+	if q.err == nil {
+		var polled fabric.Progress
+		if polled, q.err = q.waiter.PostAndWait(q.held, signal, least); len(q.held) > 0 {
+			q.traffic.Doorbells++
+		}
+		q.held = q.held[:0]
+		q.retire(polled.Completed)
+		q.traffic.RoundTrips += uint64(polled.RoundTrips)
+	}
+	err := q.err
+	q.unlock()
+	return err
+}
+
 // activity is what a round of progress found.
 type activity uint8
 
@@ -249,7 +271,10 @@ func (c *Context) Flush() error {
 
 func (c *Context) flushQueue() error {
 	c.queue.lock()
-	posted := c.queue.posted
+	posted, done := c.queue.posted, c.queue.completed == c.queue.posted && c.queue.err == nil
 	c.queue.unlock()
+	if done {
+		return nil
+	}
 	return c.wait(condition{subject: completions, wanted: posted})
 }

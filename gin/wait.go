@@ -41,8 +41,26 @@ func (c *Context) WaitSignal(at Address, least uint64) error {
 		if sys.SpinWhile(word, least-1, spinPolls); reached(atomic.LoadUint64(word), least, signalBits) {
 			return nil
 		}
+	} else if c.queue != nil && c.queue.waiter != nil {
+		if c.queue.ringAndWait(word, least) == nil && reached(atomic.LoadUint64(word), least, signalBits) {
+			return nil
+		}
 	}
 	return c.wait(condition{subject: aSignal, at: at, word: word, wanted: least})
+}
+
+// TestSignal reports whether WaitSignal would return. It rings the doorbell, and may poll for about a microsecond.
+func (c *Context) TestSignal(at Address, least uint64) (bool, error) {
+	word, err := c.ownWord(at)
+	if err != nil {
+		return false, err
+	}
+	if c.queue != nil && c.queue.waiter != nil {
+		err = c.queue.ringAndWait(word, least)
+	} else {
+		_, err = c.progress()
+	}
+	return reached(atomic.LoadUint64(word), least, signalBits), err
 }
 
 // WaitValue returns once an aligned word of this rank's window equals value. Unlike a signal, that

@@ -64,7 +64,7 @@ func (c *Comm) RegisterDevice(address uintptr, size, ordinal int) (*Window, erro
 	home, err := c.register(func(id fabric.WindowID) (fabric.Region, error) {
 		network, able := c.handle.Domain().(fabric.DeviceNetwork)
 		if !able {
-			return nil, fmt.Errorf("transport %s cannot register device memory; ofi and ucx may", c.traits.Name)
+			return nil, fmt.Errorf("transport %s cannot register device memory; verbs, ofi and ucx may", c.traits.Name)
 		}
 		return network.RegisterDevice(id, sys.Foreign(address, size), ordinal)
 	})

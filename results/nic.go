@@ -1,5 +1,7 @@
 package results
 
+import "strconv"
+
 // NIC describes what a rank reaches other hosts through: an RDMA port, or for TCP a network interface.
 type NIC struct {
 	// Name is such as mlx5_0 or eth0. Where a library spreads a rank over several, it lists them with commas.
@@ -11,7 +13,37 @@ type NIC struct {
 	Virtual bool `json:"virtual,omitempty"`
 	// Distance is from the rank's GPU, or without one from its CPU, in NCCL's words: PIX, PXB, PHB or SYS.
 	Distance string `json:"distance,omitempty"`
+	RDMA
 }
+
+// RDMA holds the settings of an InfiniBand or RoCE path. In a record, one is nil if it does not apply or is not known.
+type RDMA struct {
+	GIDIndex     *int `json:"gid_index,omitempty"`
+	TrafficClass *int `json:"tclass,omitempty"`
+	ServiceLevel *int `json:"sl,omitempty"`
+	MTU          *int `json:"mtu,omitempty"` // in bytes
+	QueuePairs   *int `json:"qps,omitempty"` // to each peer, on each context
+}
+
+// RDMASetting is one field of an RDMA, under the name that its flag and its JSON field have.
+type RDMASetting struct {
+	Name  string
+	Value int
+}
+
+// Settings lists those that are not nil.
+func (r RDMA) Settings() (all []RDMASetting) {
+	names := []string{"gid_index", "tclass", "sl", "mtu", "qps"}
+	for i, value := range []*int{r.GIDIndex, r.TrafficClass, r.ServiceLevel, r.MTU, r.QueuePairs} {
+		if value != nil {
+			all = append(all, RDMASetting{names[i], *value})
+		}
+	}
+	return all
+}
+
+// String is such as "gid_index 3".
+func (s RDMASetting) String() string { return s.Name + " " + strconv.Itoa(s.Value) }
 
 // Counter is a count of faults or of congestion that rose while a row was measured. It belongs to a whole port, or
 // for TCP to a whole host, so other programs' traffic moves it too.

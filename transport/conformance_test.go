@@ -20,6 +20,7 @@ import (
 	"github.com/ginbench/ginbench/transport/internal/shm"
 	"github.com/ginbench/ginbench/transport/internal/tcp"
 	"github.com/ginbench/ginbench/transport/internal/ucx"
+	"github.com/ginbench/ginbench/transport/internal/verbs"
 )
 
 // path is one way to open a transport.
@@ -66,6 +67,11 @@ func overUCX(name, transports string, wrap func(networkOpener) transporttest.Ope
 	}, wrap(func(job fabric.Job) (fabric.Network, error) { return ucx.Open(job, nic.Choice{}) }), "", ranks}
 }
 
+func overVerbs(name string, queuePairs int, engine gin.Engine, wrap func(networkOpener) transporttest.Opener, ranks ...int) path {
+	choice := nic.Choice{RDMA: results.RDMA{QueuePairs: &queuePairs}}
+	return path{name, func(t *testing.T) { needs.Guest(t) }, wrap(func(job fabric.Job) (fabric.Network, error) { return verbs.Open(job, choice) }), engine, ranks}
+}
+
 func needsIPv6(t *testing.T) {
 	var absent error
 	if interfaces, _ := transport.Probe("tcp"); !strings.Contains(interfaces, " ::1/") {
@@ -84,6 +90,8 @@ var paths = []path{
 	{"shm and tcp", nil, inPairs(overTCP("")), "", []int{5}},
 	{"shm and tcp, queued", nil, inPairs(overTCP("")), gin.Queue, []int{4}},
 	overOFI("ofi tcp", "tcp", ofi.Selection{}, alone, 2, 3),
+	overOFI("ofi tcp, atomics", "tcp", ofi.Selection{Atomics: true}, alone, 2),
+	overOFI("ofi shm, atomics", "shm", ofi.Selection{Cheapest: nic.WritesInOrder, Atomics: true}, alone, 2),
 	overOFI("ofi tcp, unordered and split", "tcp", ofi.Selection{Cheapest: nic.Confirmed, MaxBytes: 30000}, alone, 3),
 	overOFI("ofi tcp, signals held back", "tcp", ofi.Selection{Cheapest: nic.RMAInOrder}, alone, 2),
 	overOFI("ofi shm, as if gets overtook", "shm", ofi.Selection{Cheapest: nic.WritesInOrder}, alone, 3),
@@ -93,6 +101,10 @@ var paths = []path{
 	overUCX("ucx tcp", "tcp", alone, 2, 3),
 	overUCX("ucx sm", "sm,self", alone, 2, 3),
 	overUCX("shm and ucx", "tcp", inPairs, 3),
+	overVerbs("verbs", 1, "", alone, 1, 3),
+	overVerbs("verbs, striped", 3, "", alone, 2),
+	overVerbs("verbs, striped, proxy", 2, gin.Proxy, alone, 2),
+	overVerbs("shm and verbs", 1, "", inPairs, 3),
 }
 
 // quickPaths has each transport once.
@@ -151,34 +163,16 @@ func TestEveryTransportConforms(t *testing.T) {
 func TestAutoTakesTheFirstNetworkThatEveryRankHas(t *testing.T) {
 	broken := func(fabric.Job) (fabric.Network, error) { return nil, errors.New("broken") }
 	err := transporttest.RunRanks(3, 10*time.Second, func(job *transporttest.Job) error {
-		var absentOnOne error
-		if job.Rank() == 2 {
-			absentOnOne = errors.New("no NIC")
-		}
-		overTCP := transport.NewCandidate("tcp", nil, overTCP(""))
-		_, err := transport.OpenFirst(job, []transport.Candidate{transport.NewCandidate("rdma", nil, broken), overTCP})
-		if err == nil || !strings.Contains(err.Error(), "transport rdma, chosen automatically: broken") {
+		absentOnOne := transport.NewCandidate("first", []error{nil, nil, errors.New("no NIC")}[job.Rank()], broken)
+		working := transport.NewCandidate("second", nil, overTCP(""))
+		_, _, err := transport.OpenFirst(job, []transport.Candidate{transport.NewCandidate("first", nil, broken), working})
+		if err == nil || !strings.Contains(err.Error(), "transport first, chosen automatically: broken") {
 			t.Errorf("a NIC that every rank has but that fails gave %v", err)
 		}
-		network, err := transport.OpenFirst(job, []transport.Candidate{transport.NewCandidate("rdma", absentOnOne, broken), overTCP})
-		if err != nil {
-			return err
+		if _, reasons, _ := transport.OpenFirst(job, []transport.Candidate{absentOnOne}); !slices.Equal(reasons, []string{"first, on host localhost: no NIC"}) {
+			t.Errorf("rank %d has the reasons %q", job.Rank(), reasons)
 		}
-		return network.Close()
-	})
-	if err != nil {
-		t.Error(err)
-	}
-}
-
-func TestAutoDoesNotTakeTCPWhereLockedMemoryMayHideANIC(t *testing.T) {
-	err := transporttest.RunRanks(2, 10*time.Second, func(job *transporttest.Job) error {
-		hidden := transport.NewCandidate("ofi", []error{nil, nic.ErrHidden}[job.Rank()], nil)
-		_, err := transport.OpenFirst(job, []transport.Candidate{hidden, transport.NewCandidate("tcp", nil, overTCP(""))})
-		if err == nil || !strings.Contains(err.Error(), "ulimit -l") {
-			t.Errorf("rank %d got %v", job.Rank(), err)
-		}
-		network, err := transport.OpenFirst(job, []transport.Candidate{hidden, transport.NewCandidate("ucx", nil, overTCP(""))})
+		network, _, err := transport.OpenFirst(job, []transport.Candidate{absentOnOne, working})
 		if err != nil {
 			return err
 		}

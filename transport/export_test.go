@@ -11,7 +11,7 @@ type Candidate = candidate
 var OpenFirst = openFirst
 
 func NewCandidate(name string, absent error, open func(fabric.Job) (fabric.Network, error)) Candidate {
-	return candidate{name, func() (string, error) { return "", absent }, open}
+	return candidate{name, func() error { return absent }, open}
 }
 
 // pairs shares memory only within each pair of ranks, as if every two were on a host of their own.

@@ -14,14 +14,14 @@ import (
 
 func TestMemoryConformsOnEveryTransport(t *testing.T) {
 	skipped := map[string]string{"shm direct": "", "tcp": "pointer", "ofi tcp": "lazy pointer", "ofi sockets": "lazy pointer",
-		"ofi shm": "lazy pointer invalidate", "ucx tcp": "pointer invalidate", "ucx sm": "invalidate"}
+		"ofi shm": "lazy pointer invalidate", "ucx tcp": "pointer invalidate", "ucx sm": "invalidate", "verbs": "lazy pointer"}
 	onEveryPath(t, func(t *testing.T, p path) {
 		want, listed := skipped[p.name]
 		if !listed {
 			return
 		}
 		var got []string
-		for _, result := range conform(t, p, p.ranks[0], check.Memory(memdomain.Host)) {
+		for _, result := range conform(t, p, max(2, p.ranks[0]), check.Memory(memdomain.Host)) {
 			if result.Outcome != results.Pass {
 				got = append(got, strings.TrimPrefix(result.Name, "memory/host/"))
 				t.Log(result.Name, result.Reason)

@@ -9,8 +9,12 @@ import (
 )
 
 // Probe says, for people, what a transport has to work with on this host. If it is missing, the
-// error says why and how to get it.
+// error says why and how to get it. For "auto" it names the transport between hosts, and fails if the host has an active
+// RDMA port that none can use.
 func Probe(name string) (string, error) {
+	if name == "auto" {
+		return probeAuto()
+	}
 	k, err := find(name)
 	if err != nil {
 		return "", err

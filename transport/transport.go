@@ -4,31 +4,37 @@ package transport
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 
 	"github.com/ginbench/ginbench/internal/sys/topology"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/launch"
+	"github.com/ginbench/ginbench/results"
 	"github.com/ginbench/ginbench/transport/internal/nic"
 	"github.com/ginbench/ginbench/transport/internal/ofi"
 	"github.com/ginbench/ginbench/transport/internal/shm"
 	"github.com/ginbench/ginbench/transport/internal/tcp"
 	"github.com/ginbench/ginbench/transport/internal/ucx"
+	"github.com/ginbench/ginbench/transport/internal/verbs"
 )
 
 // Options choose a transport. They must be the same on every rank.
 type Options struct {
-	// Name is "shm", "tcp", "ofi" or "ucx", which is then used for every peer and never falls back.
-	// With "auto" or no name, ranks that share memory use shm, and others an RDMA NIC or else tcp.
+	// Name is "shm", "tcp", "verbs", "ofi" or "ucx", which is then used for every peer and never falls back.
+	// With "auto" or no name, ranks that share memory use shm, and others an RDMA NIC. They use tcp only if no host
+	// has an active RDMA port. See [ErrRDMAUnusable].
 	Name string
 	// Interface is the network interface for tcp: a name, an address, or a subnet such as
 	// 10.1.0.0/16. With "auto" it also rules out RDMA.
 	Interface string
 	// DeviceMemory narrows libfabric, named or chosen, to the providers that can register GPU memory.
 	DeviceMemory bool
-	// NIC is the device for ofi and ucx, such as mlx5_0, or a list with commas that each host's ranks take in turn.
-	// Without it, and unless a variable of the library's names some, each rank takes the NIC nearest to it.
+	// NIC is the device for verbs, ofi and ucx, such as mlx5_0, or a list with commas that each host's ranks take in turn.
+	// Without it, each rank takes the nearest of those that NCCL_IB_HCA and the library's own variables allow.
 	NIC string
+	// RDMA has settings for verbs and ucx. One that is nil follows NCCL's variables and nccl.conf.
+	RDMA results.RDMA
+	// NoRDMA has "auto" take tcp between hosts, whatever NICs they have.
+	NoRDMA bool
 	// GPU is the PCI address of this rank's GPU, if it has one. Unlike the rest, it differs between ranks.
 	GPU string
 }
@@ -50,8 +56,12 @@ func Open(job *launch.Job, options Options) (_ *Domain, err error) {
 			return nil, err
 		}
 	}
+	s.choice.RDMA = options.RDMA
 	if options.NIC != "" {
 		ofi.IgnoreDeviceVariables()
+	}
+	if err := checkRDMA(options.RDMA); err != nil {
+		return nil, err
 	}
 	domain, err := open(job, s)
 	if err != nil {
@@ -65,6 +75,16 @@ func Open(job *launch.Job, options Options) (_ *Domain, err error) {
 	return (*Domain)(handle), nil
 }
 
+func checkRDMA(asked results.RDMA) error {
+	limits := map[string][2]int{"gid_index": {0, 255}, "tclass": {0, 255}, "sl": {0, 15}, "mtu": {256, 4096}, "qps": {1, nic.MaxQueuePairs}}
+	for _, s := range asked.Settings() {
+		if limit := limits[s.Name]; s.Value < limit[0] || s.Value > limit[1] || s.Name == "mtu" && s.Value&(s.Value-1) != 0 {
+			return fmt.Errorf("there is no RDMA path with %s", s)
+		}
+	}
+	return nil
+}
+
 // kind is a transport that can be asked for by name.
 type kind struct {
 	name  string
@@ -72,13 +92,27 @@ type kind struct {
 	open  func(fabric.Job, settings) (fabric.Domain, error)
 }
 
+// verbs comes last, since a libfabric or UCX that brings its own libibverbs finds no NIC once another has been loaded.
 var kinds = []kind{
 	{"shm", probeShared, func(job fabric.Job, _ settings) (fabric.Domain, error) { return openShared(job) }},
 	{"tcp", probeTCP, func(job fabric.Job, o settings) (fabric.Domain, error) { return tcp.Open(job, o.Interface) }},
 	{"ofi", func() (string, error) { return ofi.Probe(ofi.Selection{}) }, func(job fabric.Job, o settings) (fabric.Domain, error) {
 		return ofi.Open(job, ofi.Selection{DeviceMemory: o.DeviceMemory, Choice: o.choice})
 	}},
-	{"ucx", func() (string, error) { return ucx.Probe(false) }, func(job fabric.Job, o settings) (fabric.Domain, error) { return ucx.Open(job, o.choice) }},
+	{"ucx", func() (string, error) { return ucx.Probe(false) }, func(job fabric.Job, o settings) (fabric.Domain, error) { return openUCX(job, o.choice) }},
+	{"verbs", func() (string, error) { return verbs.Probe(nic.Choice{}) }, func(job fabric.Job, o settings) (fabric.Domain, error) { return verbs.Open(job, o.choice) }},
+}
+
+// openUCX has verbs check an MTU, since UCX would take one that the port does not have.
+func openUCX(job fabric.Job, choice nic.Choice) (fabric.Network, error) {
+	network, err := ucx.Open(job, choice)
+	if err != nil || choice.RDMA.MTU == nil {
+		return network, err
+	}
+	if _, err = fabric.Agree(job.AllGather, nil, errorOf(verbs.Probe(choice))); err != nil {
+		return nil, errors.Join(err, network.Close())
+	}
+	return network, nil
 }
 
 // Names lists the transports that Options and Probe take, whether or not this host has them.
@@ -123,82 +157,6 @@ func openShared(job fabric.Job) (fabric.Domain, error) {
 		}
 	}
 	return local, nil
-}
-
-func openBest(job fabric.Job, options settings) (fabric.Domain, error) {
-	local, err := shm.Open(job)
-	if err != nil {
-		return nil, fmt.Errorf("transport shm: %w", err)
-	}
-	if local.Groups() == 1 {
-		return local, nil
-	}
-	network, err := openFirst(job, networks(job.Size(), options))
-	if err != nil {
-		return nil, errors.Join(err, local.Close())
-	}
-	if local.Groups() == job.Size() {
-		return network, local.Close()
-	}
-	return &mixed{job.Rank(), local, network}, nil
-}
-
-// candidate is a network that auto may choose.
-type candidate struct {
-	name  string
-	probe func() (string, error)
-	open  func(fabric.Job) (fabric.Network, error)
-}
-
-// networks lists the candidates, best first.
-func networks(ranks int, options settings) []candidate {
-	overTCP := candidate{"tcp", func() (string, error) { return "", nil },
-		func(job fabric.Job) (fabric.Network, error) { return tcp.Open(job, options.Interface) }}
-	if options.Interface != "" {
-		return []candidate{overTCP}
-	}
-	overOFI := func(providers []string) candidate {
-		selection := ofi.Selection{Only: providers, Ranks: ranks, DeviceMemory: options.DeviceMemory, Choice: options.choice}
-		return candidate{"ofi", ifRDMANIC(func() (string, error) { return ofi.Probe(selection) }),
-			func(job fabric.Job) (fabric.Network, error) { return ofi.Open(job, selection) }}
-	}
-	overUCX := candidate{"ucx", ifRDMANIC(func() (string, error) { return ucx.Probe(true) }),
-		func(job fabric.Job) (fabric.Network, error) { return ucx.Open(job, options.choice) }}
-	return []candidate{overOFI(ofi.NativeRDMA), overUCX, overOFI(ofi.Verbs), overTCP}
-}
-
-// ifRDMANIC spares a host without one the loading of the libraries, which takes a good part of a second.
-func ifRDMANIC(probe func() (string, error)) func() (string, error) {
-	return func() (string, error) {
-		for _, pattern := range []string{"/sys/class/infiniband/*", "/sys/class/cxi/*", "/dev/kgni*"} {
-			if nics, _ := filepath.Glob(pattern); len(nics) > 0 {
-				return probe()
-			}
-		}
-		return "", errors.New("no RDMA NIC")
-	}
-}
-
-// openFirst opens the first candidate that every rank has. If that then fails, so does the job: a
-// quiet fall back to TCP would give figures that look like a slow fabric's.
-func openFirst(job fabric.Job, candidates []candidate) (network fabric.Network, err error) {
-	var hidden error
-	for _, c := range candidates {
-		_, absent := c.probe()
-		if errors.Is(absent, nic.ErrHidden) {
-			hidden = absent
-		} else if c.name == "tcp" {
-			absent = hidden
-		}
-		if _, err = fabric.Agree(job.AllGather, nil, absent); err != nil {
-			continue
-		}
-		if network, err = c.open(job); err != nil {
-			return nil, fmt.Errorf("transport %s, chosen automatically: %w", c.name, err)
-		}
-		break
-	}
-	return network, err
 }
 
 // Description says what an open transport runs on.

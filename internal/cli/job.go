@@ -28,7 +28,8 @@ func (j *job) addFlags(flags *pflag.FlagSet, content format.Content, offered fun
 	flags.Var(count[int]{&j.Ranks, 1, 4096}, "np", "start N ranks on this host (default: 2, if no launcher has started any)")
 	addChoice(flags, &j.Transport, "transport", "path between the ranks", slices.Insert(transports, 0, run.Auto)...)
 	flags.StringVar(&j.Interface, "interface", "", "network interface for tcp: a `NAME`, an address or a subnet")
-	flags.StringVar(&j.NIC, "nic", "", "device for ofi and ucx: a `NAME` such as mlx5_0, or a list taken by local rank (default: the nearest)")
+	flags.StringVar(&j.NIC, "nic", "", "RDMA device: a `NAME` such as mlx5_0, or a list taken by local rank (default: the nearest)")
+	addRDMAFlags(flags, &j.RDMA)
 	flags.Var(count[int]{&j.Hosts, 1, 1 << 20}, "require_hosts", "fail unless the ranks are on exactly N hosts")
 	flags.VarP(decimal{&j.seconds, "SECONDS", "seconds from 0.001 to 1000000, or 0 for no limit",
 		func(x float64) bool { return x == 0 || x >= 1e-3 && x <= 1e6 }}, "timeout", "T", "longest wait without progress; 0 for no limit")
@@ -82,10 +83,12 @@ func (j *job) misplaced(name string) string {
 		return "would have each launch replace the -J file; use --store, or --format json"
 	case name == "repeat" && j.Launches > 1 && j.Format.OnlyLatest:
 		return "would give each series several values; use --store, and then ginbench show"
-	case name == "nic" && !slices.Contains([]string{"auto", "ofi", "ucx"}, j.Transport.Name):
-		return "applies to --transport ofi and ucx; tcp takes --interface, and MPI and NCCL have settings of their own, such as NCCL_IB_HCA"
-	case name == "nic" && j.Interface != "":
-		return "is for ofi and ucx, and --interface for tcp; leave one of them out"
+	case name == "nic" && !j.Transport.NIC:
+		return "applies to --transport verbs, ofi, ucx and nccl; tcp takes --interface, and MPI has settings of its own"
+	case slices.Contains(rdmaFlags, name) && (!j.Transport.NIC || j.Transport.Name == "ofi"):
+		return fmt.Sprintf("has no effect on --transport %s; it applies to verbs, ucx and nccl", j.Transport)
+	case (name == "nic" || slices.Contains(rdmaFlags, name)) && j.Interface != "":
+		return "is for RDMA, and --interface for tcp; leave one of them out"
 	case name == "nic" && slices.ContainsFunc(strings.Split(j.NIC, ","), func(nic string) bool { return len(strings.Fields(nic)) != 1 }):
 		return "needs a device such as mlx5_0, or several with commas between; ginbench info lists them"
 	case name == "interface" && !j.Transport.Interface:

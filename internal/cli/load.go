@@ -18,7 +18,7 @@ func (b *benchmark) congestionRule(name string) string {
 	switch {
 	case name != "load" && name != "pattern":
 	case b.Transport.OnlyLibrary || b.NeedsGPU(b.Transport):
-		return "runs only on the host's own transports: shm, tcp, ofi and ucx"
+		return "runs only on the host's own transports: shm, tcp, verbs, ofi and ucx"
 	case b.Format.NCCLTests:
 		return "gives figures that --format nccl has no room for"
 	}

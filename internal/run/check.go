@@ -50,9 +50,7 @@ func (c Check) run(r *rank) error {
 		path.Name, path.Provider, setup.NoGIN = t.Name, "", fabric.Unsupported("the litmus tests run on the host's transports only")
 		setup.OpenMemory = func(job fabric.Job) (*memdomain.Domain, error) { return t.memory(job, gpu) }
 	}
-	if err := r.useNIC(domain); err != nil {
-		return err
-	}
+	r.useNIC(domain)
 	r.useBackEnd(path.Name, domain)
 	if _, err := place(r.job, 0, sys.Clock{}, own, r.recorder); err != nil {
 		return err

@@ -61,7 +61,7 @@ func thisRank(request doctor.Request) results.Rank {
 
 // examine is collective, and gives rank 0 the checks of all hosts. It must come before the thread is pinned.
 func (r *rank) examine() ([]results.Check, error) {
-	request := doctor.Request{Host: r.job.Host(r.job.Rank()), Root: topology.Root(), Rank: r.job.Rank()}
+	request := doctor.Request{Host: r.job.Host(r.job.Rank()), Root: topology.Root(), Rank: r.job.Rank(), NamedTransport: !r.Transport.IsAuto()}
 	for rank := range request.Rank {
 		if r.job.Host(rank) == request.Host {
 			request.LocalRank++

@@ -33,7 +33,7 @@ func (b Benchmark) NeedsGPU(t Transport) bool {
 // allowsGPU reports whether to try one. Naming a host's transport or engine measures the host.
 func (b Benchmark) allowsGPU(r *rank) bool {
 	engine := b.Plan.Config.Engine
-	return b.NeedsGPU(r.Transport) || r.Transport.IsAuto() && r.Interface == "" && r.NIC == "" && (engine == "" || engine == gin.Proxy)
+	return b.NeedsGPU(r.Transport) || r.Transport.IsAuto() && r.Interface == "" && (engine == "" || engine == gin.Proxy)
 }
 
 // GPUMethod is empty if any will do.
@@ -92,6 +92,9 @@ func GPUs() []*results.GPU {
 
 func (r *rank) gpuRequest(b Benchmark, own ownGPU, domain *transport.Domain) (gpu.Request, error) {
 	method, err := b.GPUMethod(r.Transport)
+	if err == nil {
+		err = r.bindNCCL()
+	}
 	return gpu.Request{Device: own.device, Absent: own.absent, Method: method, Path: b.GPU.Path, OneHost: sharesMemory(domain),
 		Guard: b.Plan.Config.Guard, Progress: r.recorder.Note, ArenaShare: b.Plan.Config.ArenaShare, Warn: r.recorder.Warn}, err
 }

@@ -37,7 +37,7 @@ func closeMemoryGPU(gpu *memdomain.GPU) error {
 // openForMemory opens the provider that the benchmarks would use, for device memory too if that one takes it.
 func (r *rank) openForMemory(name string, gpu *memdomain.GPU) (*transport.Domain, error) {
 	options := r.transportOptions(name, false)
-	usual, err := transport.Open(r.job, options)
+	usual, err := r.open(options)
 	if err != nil {
 		return nil, err
 	}

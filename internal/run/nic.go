@@ -1,7 +1,6 @@
 package run
 
 import (
-	"errors"
 	"slices"
 	"strings"
 
@@ -9,13 +8,16 @@ import (
 	"github.com/ginbench/ginbench/internal/results/linerate"
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/sys/topology"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/results"
 	"github.com/ginbench/ginbench/transport"
 )
 
 // transportOptions has what every transport of this rank is opened with.
 func (r *rank) transportOptions(name string, deviceMemory bool) transport.Options {
-	options := transport.Options{Name: name, Interface: r.Interface, NIC: r.NIC, DeviceMemory: deviceMemory}
+	options := transport.Options{Name: name, Interface: r.Interface, NIC: r.NIC, RDMA: r.RDMA, DeviceMemory: deviceMemory}
+	// MPI has barriers of its own, and may bring a libibverbs that must not find another loaded.
+	options.NoRDMA = r.Transport.OnlyLibrary
 	var own ownGPU
 	if work, chooses := r.Work.(interface{ intendedGPU(*rank) ownGPU }); chooses {
 		own = work.intendedGPU(r)
@@ -43,24 +45,12 @@ func (c Collective) intendedGPU(r *rank) (own ownGPU) {
 }
 
 // useNIC has the next placement give the NIC of a domain.
-func (r *rank) useNIC(domain *transport.Domain) error {
-	traits := fabricOf(domain).Traits()
-	r.recorder.nic = traits.NIC
-	if r.NIC != "" && traits.Mapped {
-		r.recorder.Warn("--nic is unused, because the ranks share memory; add --transport ofi or ucx to use it")
-	} else if r.NIC != "" && strings.HasSuffix(traits.Name, "tcp") {
-		return errors.New("--nic names a device for ofi or ucx, but neither has an RDMA NIC on every host; name one with --transport, or use --interface for tcp")
-	}
-	return nil
-}
+func (r *rank) useNIC(domain *transport.Domain) { r.recorder.path = fabricOf(domain).Traits() }
 
-// useBackEnd follows useNIC. MPI and NCCL do not say which NICs they take.
+// useBackEnd takes the NIC out again unless the domain is what is measured. MPI and NCCL do not say which NICs they take.
 func (r *rank) useBackEnd(name string, domain *transport.Domain) {
-	if name == domain.Describe().Name {
-		return
-	}
-	if r.recorder.nic = ""; r.NIC != "" && name == "nccl" {
-		r.recorder.Warn("--nic does not bind NCCL, which chooses its own NICs; set NCCL_IB_HCA")
+	if name != domain.Describe().Name {
+		r.recorder.path = fabric.Traits{}
 	}
 }
 
@@ -69,9 +59,9 @@ type nicInfo struct {
 	NIC      *results.NIC `json:",omitempty"`
 	NearCPUs []int        `json:"-"`
 	// FromCPU says that the distance is to be found from the rank's CPU, and Local has the allowed ones at PHB.
-	FromCPU bool   `json:",omitempty"`
-	Local   []int  `json:",omitempty"`
-	Warning string `json:",omitempty"`
+	FromCPU  bool     `json:",omitempty"`
+	Local    []int    `json:",omitempty"`
+	Warnings []string `json:",omitempty"`
 }
 
 // describeNIC takes a name, or several with commas, of which nothing more can be said.
@@ -83,11 +73,11 @@ func describeNIC(host *topology.Host, name string, gpu *results.GPU, cpus []sys.
 		info.NIC.Name, info.NIC.LinkLayer, pci, rate = port.Name(), port.LinkLayer, port.NIC.PCI, port.LineRate()
 		info.NearCPUs, info.NIC.Virtual = host.CPUsNear(pci), pci == nil && port.Interface != "" && !host.Interface(port.Interface).Hardware
 		if host.TopoFileErr != nil {
-			info.Warning = format.Printable(host.TopoFileErr.Error())
+			info.Warnings = append(info.Warnings, host.TopoFileErr.Error())
 		}
 		// A library may offer no other, as verbs does where only a management NIC has an IP address.
 		if why := host.PassedOver(port); why != "" && port.NIC.Owner == nil {
-			info.Warning = format.Printable("a rank is on " + port.Name() + ", which is not the compute fabric's: " + why + "; see ginbench info")
+			info.Warnings = append(info.Warnings, "a rank is on "+port.Name()+", which is not the compute fabric's: "+why+"; see ginbench info")
 		}
 	} else {
 		link := host.Interface(name)

@@ -30,7 +30,7 @@ func TestANICIsDescribedFromTheGPUOrElseTheCPU(t *testing.T) {
 	}
 	tree.NIC(tree.RootPort(0), "mlx5_bond_0", "Ethernet", 25)
 	for name, warns := range map[string]bool{"mlx5_bond_0": true, "mlx5_0": false} {
-		if warning := describeNIC(topology.Read(tree.Root), name, nil, cpus).Warning; (warning != "") != warns {
+		if warning := describeNIC(topology.Read(tree.Root), name, nil, cpus).Warnings; (warning != nil) != warns {
 			t.Errorf("%s: %q", name, warning)
 		}
 	}

@@ -78,6 +78,7 @@ func (p PointToPoint) run(r *rank) error {
 	if p.Plan.Load != "" {
 		r.group = splitForLoad(r.job, 2)
 		return r.onGroupTransport(func(world, own *transport.Domain) error {
+			p.keepOrderOn(r, own)
 			return p.measureHost(r, bench.Site{Domain: own, World: world})
 		})
 	}
@@ -85,8 +86,19 @@ func (p PointToPoint) run(r *rank) error {
 	return r.onHostTransport(deviceMemory, func(domain *transport.Domain) error { return r.Transport.pointToPoint(r, p, domain) })
 }
 
+// keepOrderOn has ping-pong of plain puts send the last word by itself where that could otherwise arrive, and be answered,
+// before the rest.
+func (p *PointToPoint) keepOrderOn(r *rank, domain *transport.Domain) {
+	watchesLastWord := p.Spec.Test == p2p.PingPong && p.Spec.Op == p2p.Put && !p.Spec.SeveralPuts()
+	if watchesLastWord && !p.Spec.StrictOrder && r.Transport.Host && fabricOf(domain).Traits().Reorders {
+		p.Spec.StrictOrder = true
+		r.recorder.Note("this fabric may deliver the end of a put first, so the last word is sent by itself, as with --strict_order")
+	}
+}
+
 // measureGIN runs GPU kernels if it may and can, and otherwise the host's.
 func measureGIN(r *rank, p PointToPoint, domain *transport.Domain) error {
+	p.keepOrderOn(r, domain)
 	if p.hostOnly() == "" && p.allowsGPU(r) {
 		p.Plan.Benchmarks = p.benchmarks(r.job)
 		if measured, err := measureOnGPU(r, p, domain); measured || err != nil {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime"
 
+	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/sys/placement"
 	"github.com/ginbench/ginbench/internal/sys/topology"
@@ -32,8 +33,9 @@ func place(job fabric.Job, threads int, clock sys.Clock, own ownGPU, recorder *r
 			Clock: results.Clock{Source: clock.Source, CostNs: clock.CostNs, ResolutionNs: clock.ResolutionNs}},
 		placement.Request{Machine: cmp.Or(sys.BootID(), host), Allowed: allowed, Near: own.nearCPUs}, nicInfo{},
 	}
-	if recorder.nic != "" {
-		here.NIC = describeNIC(topology.Read(topology.Sysfs), recorder.nic, own.description, allowed)
+	if path := recorder.path; path.NIC != "" {
+		here.NIC = describeNIC(topology.Read(topology.Sysfs), path.NIC, own.description, allowed)
+		here.NIC.NIC.RDMA, here.NIC.Warnings = path.RDMA, append(here.NIC.Warnings, path.Warnings...)
 		if own.nearCPUs == nil {
 			here.CPUs.Near = here.NIC.NearCPUs
 		}
@@ -77,8 +79,9 @@ func placeAll(all []rankInfo, threads int, recorder *recorder) []placement.Place
 	places := placement.Plan(requests, threads)
 	for rank, place := range places {
 		ranks[rank].CPUs, ranks[rank].AllowedCPUs, ranks[rank].Yields = place.CPUs, place.Allowed, place.SharesCPU
-		if ranks[rank].NIC = all[rank].NIC.from(place.CPUs); all[rank].NIC.Warning != "" {
-			recorder.Warn(all[rank].NIC.Warning)
+		ranks[rank].NIC = all[rank].NIC.from(place.CPUs)
+		for _, warning := range all[rank].NIC.Warnings {
+			recorder.Warn(format.Printable(warning))
 		}
 		if place.ByLauncher {
 			ranks[rank].Binding = "launcher"

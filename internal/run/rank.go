@@ -26,6 +26,8 @@ type rank struct {
 	job      *launch.Job
 	group    *fabric.Group // nil unless the job is split
 	recorder *recorder
+
+	rdmaUnusable error // why the ranks have fallen back on TCP, if they have
 }
 
 // resultError is what rank 0 finds wrong with the results once every rank has finished. The other ranks
@@ -107,7 +109,7 @@ func (r *rank) untilFailure(usage error) error {
 // onHostTransport opens the transport that the ranks have besides any back end, for as long as use takes.
 // After a failure it stays open, since closing it would wait for the other ranks.
 func (r *rank) onHostTransport(deviceMemory bool, use func(*transport.Domain) error) error {
-	domain, err := transport.Open(r.job, r.transportOptions(r.Transport.host(), deviceMemory))
+	domain, err := r.open(r.transportOptions(r.Transport.host(), deviceMemory))
 	if err != nil {
 		return err
 	}
@@ -120,9 +122,7 @@ func (r *rank) using(domain *transport.Domain, use func(*transport.Domain) error
 		r.recorder.Warn("--interface is unused, because the ranks share memory; add --transport tcp to use it")
 	}
 	r.recorder.addLibrary(path.Library)
-	if err := r.useNIC(domain); err != nil {
-		return err
-	}
+	r.useNIC(domain)
 	if err := use(domain); err != nil {
 		return err
 	}
@@ -131,6 +131,9 @@ func (r *rank) using(domain *transport.Domain, use func(*transport.Domain) error
 
 // begin starts the output. The hosts are counted after that, so that their names have been printed.
 func (r *rank) begin(transport string) error {
+	if err := r.checkPath(transport); err != nil {
+		return err
+	}
 	if err := r.recorder.start(transport); err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ type recorder struct {
 	store   *store.Store
 	started atomic.Bool
 	notes   []string
-	nic     string // this rank's, for place
+	path    fabric.Traits // of the transport whose NIC the next placement gives
 
 	timestamps bool // each row gets the time of day
 	thinning   thinning

@@ -24,6 +24,7 @@ type Options struct {
 	Transport Transport
 	Interface string
 	NIC       string
+	RDMA      results.RDMA
 	Timeout   time.Duration // 0 for none
 
 	Ranks    int // to start on this host; 0 leaves it to a launcher, or starts 2

@@ -90,7 +90,7 @@ func (r *rank) onGroupTransport(use func(world, own *transport.Domain) error) er
 	if r.Transport.host() == "tcp" {
 		name = "tcp"
 	}
-	world, err := transport.Open(r.job, r.transportOptions(name, false))
+	world, err := r.open(r.transportOptions(name, false))
 	if err != nil {
 		return err
 	}

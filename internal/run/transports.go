@@ -19,6 +19,7 @@ type Transport struct {
 	Probe func() (string, error)
 
 	Host        bool // it is one of package transport's
+	NIC         bool // it may use an RDMA NIC of our choosing
 	Interface   bool // it may use tcp, and so a network interface
 	Library     bool // it has collectives of its own
 	OnlyLibrary bool // and no GIN
@@ -34,7 +35,7 @@ type Transport struct {
 var backEnds = []Transport{
 	{Name: mpi.Transport, Probe: mpi.Probe, Library: true, OnlyLibrary: true, pointToPoint: measureMPI, collectives: openMPICollectives, moe: openMPIMoE},
 	{Name: "cuda", Probe: probeCUDA, Interface: true, method: gpu.Direct, memory: memdomain.OpenCUDA, pointToPoint: measureGIN, collectives: openGINCollectives, moe: openGINMoE},
-	{Name: "nccl", Probe: probeNCCL, Interface: true, Library: true, method: gpu.NCCL, pointToPoint: measureGIN, collectives: openGINCollectives, moe: openGINMoE},
+	{Name: "nccl", Probe: probeNCCL, NIC: true, Interface: true, Library: true, method: gpu.NCCL, pointToPoint: measureGIN, collectives: openGINCollectives, moe: openGINMoE},
 }
 
 const auto = "auto"
@@ -44,7 +45,7 @@ var Auto = hostTransport(auto)
 
 func hostTransport(name string) Transport {
 	return Transport{Name: name, Probe: func() (string, error) { return transport.Probe(name) }, Host: true,
-		Interface: name == auto || name == "tcp", pointToPoint: measureGIN, collectives: openGINCollectives, moe: openGINMoE}
+		NIC: name != "shm" && name != "tcp", Interface: name == auto || name == "tcp", pointToPoint: measureGIN, collectives: openGINCollectives, moe: openGINMoE}
 }
 
 // Transports lists all but Auto.

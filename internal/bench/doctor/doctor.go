@@ -22,6 +22,7 @@ const (
 	throttle  = "node/gpu_throttle"
 	governor  = "node/governor"
 	memlock   = "node/locked_memory"
+	rdma      = "node/rdma_transport"
 	binding   = "node/binding"
 	devices   = "hosts/devices"
 	firmware  = "hosts/firmware"
@@ -40,6 +41,7 @@ var checks = []results.Check{
 	{Name: throttle, Claim: "no GPU is lost, or slowed by heat or its power supply"},
 	{Name: governor, Claim: "the CPUs' governor is performance"},
 	{Name: memlock, Claim: "each rank may lock enough memory for RDMA"},
+	{Name: rdma, Claim: "this build of ginbench can use the active RDMA ports"},
 	{Name: binding, Claim: "each rank may run on the NUMA node of its GPU or NIC"},
 	{Name: devices, Claim: "like hosts have as many GPUs and active ports, at the same rate"},
 	{Name: firmware, Claim: "NICs of one model have the same firmware"},
@@ -102,6 +104,7 @@ type Request struct {
 	Host            string
 	Root            string // of sysfs. Any but topology.Sysfs is a dump, and then nothing else is read
 	Rank, LocalRank int
+	NamedTransport  bool // so the one that auto would take does not matter
 }
 
 // Look reads what differs by rank, and on a host's first rank all the rest. Call it before the thread is pinned.
@@ -111,7 +114,7 @@ func Look(request Request) Report {
 		if request.Root != topology.Sysfs {
 			return look(request, nil)
 		}
-		return look(request, thisProcess())
+		return look(request, thisProcess(request.LocalRank == 0 && !request.NamedTransport))
 	})
 	if !answered {
 		report.Host = request.Host
@@ -162,7 +165,7 @@ func look(request Request, own *process) Report {
 	}
 	if own == nil {
 		n.Dump = request.Root
-		for _, check := range []string{throttle, memlock, binding, kernel} {
+		for _, check := range []string{throttle, memlock, rdma, binding, kernel} {
 			n.skip(check, "a dump of sysfs does not show it")
 		}
 	} else {

@@ -14,6 +14,7 @@ import (
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/sys/ranges"
 	"github.com/ginbench/ginbench/internal/sys/topology"
+	"github.com/ginbench/ginbench/transport"
 )
 
 // process is all that does not come from sysfs.
@@ -25,11 +26,17 @@ type process struct {
 	gpus      []nvml.Health
 	noGPUs    error   // why NVML gave none
 	visible   *string // CUDA_VISIBLE_DEVICES, if it is set
+	// network is the transport between hosts, and noNetwork why there is none. Only a host's first rank asks.
+	network   string
+	noNetwork error
 }
 
 // thisProcess asks NVML and not CUDA, which takes seconds to start on eight GPUs.
-func thisProcess() *process {
+func thisProcess(probesNetwork bool) *process {
 	p := &process{kernel: sys.KernelRelease()}
+	if probesNetwork {
+		p.network, p.noNetwork = transport.Probe("auto")
+	}
 	p.lockLimit, _, p.limited = sys.LockedMemory()
 	allowed, _ := sys.AllowedCPUs() // without which the binding is skipped
 	for _, cpu := range allowed {
@@ -66,9 +73,22 @@ func (n *node) checkProcess(request Request, p *process) {
 		n.find(memlock, advice, n.fabric[0].Name(), "the limit on locked memory (ulimit -l) is "+units.Size(p.lockLimit), "unlimited, or at least "+units.Size(enough),
 			"raise memlock in limits.conf; under Slurm, set LimitMEMLOCK=infinity for slurmd and PropagateResourceLimitsExcept=MEMLOCK")
 	}
+	n.checkNetwork(request, p)
 	n.checkThrottle(p)
 	if err := n.checkBinding(request, p); err != nil {
 		n.skip(binding, err.Error())
+	}
+}
+
+// checkNetwork drains no node, since the fault is of this build or of the job's settings.
+func (n *node) checkNetwork(request Request, p *process) {
+	switch {
+	case request.NamedTransport:
+		n.skip(rdma, "a transport was named")
+	case p.noNetwork != nil:
+		n.find(rdma, advice, "", p.noNetwork.Error(), "a transport that works", "mend that, or use --transport tcp to measure TCP")
+	case p.network == "tcp":
+		n.skip(rdma, "no RDMA port is active")
 	}
 }
 

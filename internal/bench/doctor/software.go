@@ -20,7 +20,6 @@ func (n *node) hasNVIDIA() bool {
 // checkGPUDirect looks for the modules that NCCL looks for. Without one there is dma-buf, which the proprietary
 // kernel module does not export.
 func (n *node) checkGPUDirect() {
-	peerMemory := []string{"module/nvidia_peermem", "module/nv_peer_mem", "module/efa_nv_peermem", "kernel/mm/memory_peers/nv_mem", "kernel/mm/memory_peers/nv_mem_nc"}
 	var needing []string // EFA and others have ways of their own
 	for _, p := range n.fabric {
 		if p.NIC.PCI != nil && p.NIC.PCI.Vendor == mellanox {
@@ -30,7 +29,7 @@ func (n *node) checkGPUDirect() {
 	switch {
 	case !n.hasNVIDIA() || n.fabric == nil:
 		n.skip(gpuDirect, "found no NVIDIA GPU, or no RDMA port in use")
-	case slices.ContainsFunc(peerMemory, n.has):
+	case n.tree.HasPeerMemory():
 	case needing != nil && proprietary.MatchString(n.text("module/nvidia/taint")):
 		n.find(gpuDirect, drain, strings.Join(needing, ","), "nvidia_peermem is not loaded, and the proprietary nvidia module has no dma-buf", "one of the two",
 			"modprobe nvidia_peermem, or install NVIDIA's open kernel modules")

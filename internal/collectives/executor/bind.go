@@ -41,8 +41,27 @@ func Bind(p *plan.Plan, comm *gin.Comm, context *gin.Context, window *gin.Window
 				b.steps[call] = append(b.steps[call], next)
 			}
 		}
+		holdDoorbells(b.steps[call])
 	}
 	return b.Executor, b.connect()
+}
+
+// holdDoorbells has the posts that come just before a wait leave with it, in one call into the transport.
+func holdDoorbells(steps []step) {
+	const briefCopy = 4 << 10 // delays the posts by no more than a call of their own would take
+	var waiting *step
+	for i := len(steps) - 1; i >= 0; i-- {
+		switch s := &steps[i]; {
+		case s.opcode == wait:
+			waiting = s
+		case waiting != nil && (s.opcode == put || s.opcode == raise):
+			s.op.Flags |= gin.Aggregate
+			waiting.rings = true
+		case s.opcode == copyOne && s.bytes <= briefCopy:
+		default:
+			waiting = nil
+		}
+	}
 }
 
 // connect fetches a word from each peer that the plan sends to over a network. Transports connect on first

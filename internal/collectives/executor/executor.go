@@ -44,6 +44,7 @@ const (
 // step is a plan.Step with its addresses worked out.
 type step struct {
 	opcode
+	rings          bool // of a wait: there are posts that it has to send
 	peer           int32
 	bytes          int
 	to, from, with unsafe.Pointer
@@ -74,7 +75,7 @@ func (e *Executor) Run() error {
 		case combineMany:
 			e.combine(s.combination, s.bytes)
 		case wait:
-			if least := s.count + cycle*s.stride; !reached(s.word, least) {
+			if least := s.count + cycle*s.stride; s.rings || !reached(s.word, least) {
 				err = e.await(s, least)
 			}
 		case put:
@@ -109,6 +110,8 @@ func (e *Executor) await(s *step, least uint64) error {
 		if sys.SpinWhile(s.word, least-1, untimedPolls); reached(s.word, least) {
 			return nil
 		}
+	} else if come, err := e.context.TestSignal(s.op.Local, least); come || err != nil {
+		return err
 	}
 	began := sys.Ticks()
 	if err := e.context.WaitSignal(s.op.Local, least); err != nil {

@@ -33,6 +33,9 @@ func nicLine(rank results.Rank) string {
 	} else if nic.Distance != "" {
 		facts = append(facts, Printable(nic.Distance)+" from the cpu")
 	}
+	for _, setting := range nic.Settings() {
+		facts = append(facts, setting.String())
+	}
 	return "#   nic " + strings.Join(facts, "  ") + "\n"
 }
 

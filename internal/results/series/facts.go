@@ -3,6 +3,7 @@ package series
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"unique"
 
@@ -65,6 +66,17 @@ func factsOf(record *results.Record) map[string]string {
 	ofRanks("affinity: cpus", func(r *results.Rank) string { return strings.Trim(fmt.Sprint(r.CPUs), "[]") })
 	if slices.ContainsFunc(record.Ranks, func(r results.Rank) bool { return r.Yields }) {
 		set("affinity: shared cpus", "yes")
+	}
+	settings := map[string][]string{}
+	for _, rank := range record.Ranks {
+		if rank.NIC != nil {
+			for _, s := range rank.NIC.Settings() {
+				settings[s.Name] = append(settings[s.Name], strconv.Itoa(s.Value))
+			}
+		}
+	}
+	for name, values := range settings {
+		distinct("nic "+name, values)
 	}
 	ofGPUs("gpu", func(g *results.GPU) string { return g.Name })
 	ofGPUs("gpu driver", func(g *results.GPU) string { return g.Driver })

@@ -33,6 +33,18 @@ func Open(names ...string) (Library, error) {
 	return Library{}, errors.New(strings.Join(problems, "; "))
 }
 
+// Choices lists where to look for a library: only where a variable says, if that is set, or else on the loader's path and
+// then under the prefix, if there is one.
+func Choices(variable, name, prefix string) []string {
+	if named := os.Getenv(variable); named != "" {
+		return []string{named}
+	}
+	if prefix == "" {
+		return []string{name}
+	}
+	return []string{name, prefix + "/lib/" + name, prefix + "/lib64/" + name}
+}
+
 // Bind points function, which must have the C function's signature, at a symbol.
 func Bind[Func any](library Library, symbol string, function *Func) error {
 	address, err := purego.Dlsym(library.Handle, symbol)

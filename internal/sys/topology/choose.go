@@ -10,11 +10,14 @@ func (h *Host) PassedOver(p *Port) string {
 	if p.Down() {
 		return "it is " + p.State
 	}
+	if why := h.LeftOut(p); why != "" {
+		return why
+	}
 	if p.NIC.Owner != nil {
 		return "it is a virtual function of " + p.NIC.Owner.Name
 	}
 	layer := h.fabricLayer()
-	fellows := slices.DeleteFunc(h.Ports(), func(q *Port) bool { return q.NIC.Owner != nil || q.LinkLayer != "" && q.LinkLayer != layer })
+	fellows := slices.DeleteFunc(h.AllowedPorts(), func(q *Port) bool { return q.NIC.Owner != nil || q.LinkLayer != "" && q.LinkLayer != layer })
 	if !slices.Contains(fellows, p) {
 		return "the fabric is " + layer
 	}
@@ -26,11 +29,12 @@ func (h *Host) PassedOver(p *Port) string {
 	}
 	for _, q := range fellows {
 		otherModel := p.NIC.Board != "" && q.NIC.Board != "" && p.NIC.Board != q.NIC.Board
-		lesser := 2*p.Gbps < q.Gbps || p.Gbps < q.Gbps && otherModel
+		own, theirs := p.rate(), q.rate()
+		lesser := 2*own < theirs || own < theirs && otherModel
 		if alone { // if a GPU's own port is slow, that should show in the figures
-			lesser = 2*p.Gbps < q.Gbps && otherModel
+			lesser = 2*own < theirs && otherModel
 		}
-		if !q.Down() && p.Gbps > 0 && lesser {
+		if !q.Down() && own > 0 && lesser {
 			return "it is slower than " + q.Name()
 		}
 	}
@@ -38,6 +42,14 @@ func (h *Host) PassedOver(p *Port) string {
 		return "every GPU has a nearer one"
 	}
 	return ""
+}
+
+// rate is that of all the members of a bond.
+func (p *Port) rate() float64 {
+	if p.bonded {
+		return max(p.lineRate, p.Gbps)
+	}
+	return p.Gbps
 }
 
 // beside keeps the ports that share a switch with a GPU.
@@ -55,9 +67,9 @@ func (h *Host) servedGPUs(ports []*Port) (n int) {
 // fabricLayer leans to InfiniBand, since any Ethernet NIC may show up as an RDMA device without being set up as one.
 func (h *Host) fabricLayer() string {
 	total, ports := map[string]float64{}, map[string][]*Port{}
-	for _, p := range h.Ports() {
+	for _, p := range h.AllowedPorts() {
 		if !p.Down() && p.NIC.Owner == nil {
-			total[p.LinkLayer] += max(p.Gbps, 1)
+			total[p.LinkLayer] += max(p.rate(), 1)
 			ports[p.LinkLayer] = append(ports[p.LinkLayer], p)
 		}
 	}
@@ -74,17 +86,23 @@ type Rank struct {
 	Nodes []int  `json:",omitempty"` // the NUMA nodes that it may run on
 }
 
-// Choose gives each of a host's ranks one of the ports that a library offers. Each gets one of the nearest, and ranks
-// share those evenly. Ports that are passed over serve only if there is no other, as when a variable has named one.
-func (h *Host) Choose(ranks []Rank, offered []*Port) []*Port {
+// Fit keeps the best of the ports that a library offers. Those that are passed over serve only if there is no other, as
+// when a variable has named one.
+func (h *Host) Fit(offered []*Port) []*Port {
 	ports := slices.DeleteFunc(h.Ports(), func(p *Port) bool { return !slices.Contains(offered, p) })
-	if len(ports) == 0 {
-		return nil
-	}
-	for _, unfit := range []func(*Port) bool{(*Port).Down, func(p *Port) bool { return h.PassedOver(p) != "" }} {
+	for _, unfit := range []func(*Port) bool{func(p *Port) bool { return h.LeftOut(p) != "" }, (*Port).Down, func(p *Port) bool { return h.PassedOver(p) != "" }} {
 		if fit := slices.DeleteFunc(slices.Clone(ports), unfit); len(fit) > 0 {
 			ports = fit
 		}
+	}
+	return ports
+}
+
+// Choose gives each of a host's ranks one of the nearest ports that are fit, and ranks share those evenly.
+func (h *Host) Choose(ranks []Rank, offered []*Port) []*Port {
+	ports := h.Fit(offered)
+	if len(ports) == 0 {
+		return nil
 	}
 	nearest, order := make([][]*Port, len(ranks)), make([]int, len(ranks))
 	for i, rank := range ranks {

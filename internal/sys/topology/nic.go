@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -30,6 +31,7 @@ type Port struct {
 	Interface string  // the network interface on it
 
 	lineRate float64
+	bonded   bool
 }
 
 // Name is that of the NIC, with the port's number if it has several: mlx5_0, or mlx4_0:2.
@@ -60,6 +62,15 @@ func (h *Host) Port(name string) (found *Port) {
 		}
 	}
 	return found
+}
+
+// Named is like Port, but also takes the name of a port's interface, such as ib0.
+func (h *Host) Named(name string) *Port {
+	ports := h.Ports()
+	if i := slices.IndexFunc(ports, func(p *Port) bool { return p.Interface == name }); i >= 0 && name != "" {
+		return cmp.Or(h.Port(name), ports[i])
+	}
+	return h.Port(name)
 }
 
 func (h *Host) readNICs() {
@@ -108,7 +119,8 @@ func (h *Host) readPort(nic *NIC, number int, dir string) *Port {
 			}
 		}
 	}
-	p.lineRate = h.findLineRate(p)
+	members, _ := filepath.Glob(filepath.Join(h.Root, "class/net", p.Interface, "lower_*"))
+	p.lineRate, p.bonded = h.findLineRate(p), len(members) > 0
 	return p
 }
 

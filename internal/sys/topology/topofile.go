@@ -1,7 +1,6 @@
 package topology
 
 import (
-	"cmp"
 	"encoding/xml"
 	"errors"
 	"fmt"
@@ -34,27 +33,12 @@ type xmlSystem struct {
 
 const mostTopoFileBytes = 4 << 20
 
-// configuredTopoFile looks where NCCL does without the variable: in its files of settings, and then at its default.
-func configuredTopoFile(settings []string, usual string) string {
-	for _, file := range settings {
-		text, _ := os.ReadFile(file) // which few hosts have
-		for line := range strings.Lines(string(text)) {
-			if name, found := strings.CutPrefix(strings.TrimSpace(line), "NCCL_TOPO_FILE="); found {
-				return name
-			}
-		}
-	}
-	if exists(usual) {
-		return usual
-	}
-	return ""
-}
-
 func (h *Host) readTopoFile() {
-	name, set := os.LookupEnv("NCCL_TOPO_FILE")
-	if !set && h.Root == Sysfs {
-		own := cmp.Or(os.Getenv("NCCL_CONF_FILE"), os.Getenv("HOME")+"/.nccl.conf")
-		name = configuredTopoFile([]string{own, "/etc/nccl.conf"}, "/var/run/nvidia-topologyd/virtualTopology.xml")
+	const usual = "/var/run/nvidia-topologyd/virtualTopology.xml"
+	setting, set := h.NCCL.Lookup("NCCL_TOPO_FILE")
+	name := setting.Value
+	if !set && h.Root == Sysfs && exists(usual) {
+		name = usual
 	}
 	if name == "" {
 		return

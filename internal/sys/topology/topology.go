@@ -15,6 +15,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/ginbench/ginbench/internal/sys/ncclconf"
 )
 
 // Sysfs is the root of this host's own tree.
@@ -33,6 +35,8 @@ type Host struct {
 	// TopoFile is NCCL's topology file, if distances follow it, and TopoFileErr says why they do not though it is set.
 	TopoFile    string
 	TopoFileErr error
+	// NCCL has the settings that a job would get. For a dump, those are only the environment's.
+	NCCL ncclconf.Config
 
 	devices   map[string]*Device // by address
 	positions map[string]position
@@ -43,6 +47,9 @@ type Host struct {
 // Read never fails: a host without sysfs has no devices.
 func Read(root string) *Host {
 	h := Bare(root)
+	if root == Sysfs {
+		h.NCCL = ncclconf.Read(ncclconf.Files()...)
+	}
 	h.readTopoFile()
 	h.readNUMA()
 	h.readGPUs()

@@ -40,7 +40,7 @@ var only = map[string]string{
 var mayUse = map[string]string{
 	"unsafe": "gin internal/bench/gpucoll internal/bench/gpumoe internal/bench/gpup2p internal/collectives/executor internal/collectives/reduce internal/gpu internal/memory internal/sys " +
 		"internal/results/ingest launch/internal/pmix transport/internal",
-	"C":        "internal/bench/check internal/memory/memcheck transport/internal/nic transport/internal/ofi transport/internal/ucx",
+	"C":        "internal/bench/check internal/memory/memcheck transport/internal/nic transport/internal/ofi transport/internal/ucx transport/internal/verbs",
 	"assembly": "internal/collectives/reduce internal/memory/memcheck internal/sys",
 }
 

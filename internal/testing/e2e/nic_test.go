@@ -49,7 +49,7 @@ func TestANamedNICOverridesTheLibrarysVariables(t *testing.T) {
 	if record := p.record(); nicsOf(record) != "" || record.Results[0].Counters != nil || record.Results[0].LineRateShare != nil {
 		p.fatalf("shared memory has no NIC")
 	}
-	start(t, "ginbench --transport tcp --nic lo").exits(2).says("--nic applies to --transport ofi and ucx")
+	start(t, "ginbench --transport tcp --nic lo").exits(2).says("--nic applies to --transport verbs, ofi, ucx")
 }
 
 func TestUCXKeepsToTheDevicesInItsConfigurationFile(t *testing.T) {
@@ -124,18 +124,20 @@ func TestVerbsLossShowsInTheCounters(t *testing.T) {
 	}
 	file, before := t.TempDir()+"/record.json", resent()
 	p := start(t, "ginbench bw -b 64K -e 64K -n 30 -w 0 -J "+file+l.flags()).exits(0)
-	p.prints(`^#   nic rxe1  10 Gb/s Ethernet  virtual$`, `^#   guest rxe0: \d+ retransmits \(completer_retry_err\) at 64K bytes$`)
+	p.prints(`^#   nic rxe1  10 Gb/s Ethernet  virtual  `, `^#   guest rxe0: \d+ retransmits \(completer_retry_err\) at 64K bytes$`)
 	row := p.recordIn(file).Results[0]
 	if seen, all := rise(row, "guest", "rxe0", "completer_retry_err"), resent()-before; seen < all/2 || seen > all || rise(row, "guest", "rxe1", "out_of_seq_request") == 0 {
 		p.fatalf("the row has %d of rxe0's %d retransmits, in %v", seen, all, row.Counters)
 	}
 }
 
-func TestVerbsADeviceWithoutAnAddressIsPassedOver(t *testing.T) {
-	l := verbsLibraries(t)[0]
-	start(t, "ip address del 10.77.0.2/24 dev rail1").exits(0)
-	t.Cleanup(func() { start(t, "ip address add 10.77.0.2/24 dev rail1").exits(0) })
-	if p := start(t, "ginbench ping -b 8 -e 8 -n 5 -w 0 --format json"+l.flags()); nicsOf(p.ranOnVerbs(l)) != "rxe0 rxe0" {
+// NCCL would take such a device and fail, so verbs must not hide it. libfabric cannot use it at all.
+func TestVerbsADeviceWithoutAnAddress(t *testing.T) {
+	libraries := verbsLibraries(t)
+	change(t, "ip address del 10.77.0.2/24 dev rail1", "ip address add 10.77.0.2/24 dev rail1")
+	const command = "ginbench ping -b 8 -e 8 -n 5 -w 0 --format json"
+	start(t, command+libraries[0].flags()).exits(1).says(`GID 0 \(fe80:.*is of another kind; give both ports an IP address`)
+	if p := start(t, command+libraries[1].flags()); nicsOf(p.ranOnVerbs(libraries[1])) != "rxe0 rxe0" {
 		p.fatalf("want both ranks on rxe0")
 	}
 }

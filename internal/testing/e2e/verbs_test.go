@@ -1,7 +1,6 @@
 package e2e_test
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -27,12 +26,7 @@ type verbsLibrary struct {
 }
 
 func verbsLibraries(t *testing.T) []verbsLibrary {
-	needs.Time(t)
-	absent := errors.New("run the tests named TestVerbs in .ci/guest; see docs/development.md")
-	if _, err := os.Stat("/sys/class/infiniband/rxe1"); err == nil && string(must(os.ReadFile("/proc/sys/kernel/hostname"))) == "guest\n" {
-		absent = nil
-	}
-	needs.Component(t, "verbs", absent)
+	needs.Guest(t)
 	newer := os.Getenv("GINBENCH_TEST_LIBRARIES")
 	_, err := os.Stat(newer + "/libucp.so.0")
 	needs.Component(t, "newer-libraries", err)
@@ -42,6 +36,7 @@ func verbsLibraries(t *testing.T) []verbsLibrary {
 	// The newer libraries bring their own libibverbs, so a process has both or neither.
 	both := fmt.Sprintf("GINBENCH_OFI_LIBRARY=%s/libfabric.so.1 GINBENCH_UCX_LIBRARY=%[1]s/libucp.so.0", newer)
 	return []verbsLibrary{
+		{"verbs", "verbs", `^$`, "", "NCCL_IB_HCA==rxe%d"},
 		{"libfabric 1", "ofi", `^1\.`, "", "FI_VERBS_IFACE=rail%d"},
 		{"libfabric 2", "ofi", `^2\.`, both, "FI_VERBS_IFACE=rail%d"},
 		// Within a host UCX would rather share memory.
@@ -71,7 +66,7 @@ func (p *process) ranOnVerbs(l verbsLibrary) results.Record {
 		p.fatalf("want a quiet run on %s", l.name)
 	}
 	for _, row := range record.Results {
-		if !strings.Contains(row.Transport, l.transport) || !strings.Contains(row.Provider, "verbs") && row.Test != "reg" {
+		if !strings.Contains(row.Transport, l.transport) || !strings.Contains(row.Provider, "rxe") && row.Test != "reg" {
 			p.fatalf("a row ran on %s, %s", row.Transport, row.Provider)
 		}
 	}
@@ -118,7 +113,7 @@ func TestVerbsCheck(t *testing.T) {
 		// Every check opens new workers, whose usual buffers take the emulator seconds to pin.
 		const fewBuffers = " UCX_IB_RX_QUEUE_LEN=256 UCX_IB_RX_BUFS_GROW=256 UCX_IB_TX_BUFS_GROW=128"
 		p := start(t, l.env()+fewBuffers+" ginbench check --mem_type host --format json"+l.flags())
-		unclaimed := map[string]string{"ofi": "gin/passive memory/host/lazy memory/host/pointer",
+		unclaimed := map[string]string{"verbs": "memory/host/lazy memory/host/pointer", "ofi": "gin/passive memory/host/lazy memory/host/pointer",
 			"ucx": "gin/claimed_order gin/passive memory/host/pointer memory/host/invalidate"}[l.transport]
 		var skipped []string
 		record := p.ranOnVerbs(l)
@@ -184,7 +179,10 @@ func (l verbsLibrary) onTwoHosts(t *testing.T, prefix string) string {
 		write(t, filepath.Join(folder, host), strings.ReplaceAll("xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxa\n", "x", host))
 	}
 	environment := strings.Replace(l.environment, "UCX_TLS=rc_v,ud_v", "", 1)
-	if l.transport == "ofi" { // which auto takes for verbs only where there is no UCX
+	if l.transport != "verbs" { // auto takes the first of the three that works
+		environment += " GINBENCH_VERBS_LIBRARY=/no/lib.so"
+	}
+	if l.transport == "ofi" {
 		environment += " GINBENCH_UCX_LIBRARY=/no/lib.so"
 	}
 	onOwnHost := script(t, fmt.Sprintf(`exec unshare --uts --mount --ipc sh -ec "hostname n$rank; mount --bind %s/$rank /proc/sys/kernel/random/boot_id; exec %s env %s $ginbench $*"`,
@@ -198,6 +196,19 @@ func TestVerbsAutoBetweenTwoHosts(t *testing.T) {
 		p.ranOnVerbs(l)
 		p.hasTheFourVariants("pmi")
 	})
+}
+
+// The site's scripts often keep UCX off the fabric, for MPI's sake.
+func TestVerbsAPlainBuildTakesRDMAUnderOpenMPI(t *testing.T) {
+	l, usual := verbsLibraries(t)[0], ginbench
+	t.Cleanup(func() { ginbench = usual })
+	ginbench = os.Getenv("GINBENCH_TEST_PLAIN_BINARY")
+	if transportInfo(t, "", "ucx").Available {
+		t.Fatal("the binary is not a plain build")
+	}
+	_, ranks, _ := strings.Cut(l.onTwoHosts(t, "env UCX_TLS=tcp"), " -np 2 ")
+	onOwnHost, _, _ := strings.Cut(ranks, " ")
+	start(t, openMPI(t)+" -np 2 "+onOwnHost).exits(0).prints(`^# rank 1  host n1 .* transport verbs$`, `^ +strong +skip +\d+ `)
 }
 
 func TestVerbsAutoNeverTakesTCPForWantOfLockedMemory(t *testing.T) {
@@ -232,7 +243,7 @@ func TestVerbsALowLimitOnLockedMemoryIsNamed(t *testing.T) {
 		for _, c := range []struct {
 			limit int
 			flags string
-		}{{64 << 10, ""}, {8 << 20, ""}, {enough, "ping -b 100M -e 100M"}} {
+		}{{16 << 10, ""}, {8 << 20, "ping -b 8M -e 8M"}, {enough, "ping -b 100M -e 100M"}} {
 			p := asUser(c.limit, c.flags).exits(1)
 			found := regexp.MustCompile(`(?m)^ginbench: .*locked memory \(ulimit -l\) is (\d+) bytes on host guest, but (\d+) bytes are needed`).FindStringSubmatch(p.stderr.String())
 			if found == nil || found[1] != strconv.Itoa(c.limit) || must(strconv.Atoi(found[2])) <= c.limit || strings.Contains(p.stderr.String(), l.transport+": rank ") {

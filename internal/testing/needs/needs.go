@@ -37,6 +37,17 @@ func Root(t testing.TB) {
 	}
 }
 
+// Guest is Component for a test that sends through RDMA devices, which must be those of .ci/guest and never a real fabric's.
+func Guest(t testing.TB) {
+	t.Helper()
+	Time(t)
+	_, absent := os.Stat("/sys/class/infiniband/rxe1")
+	if host, _ := os.Hostname(); absent != nil || host != "guest" {
+		absent = errors.New("run .ci/verbs; see docs/development.md")
+	}
+	Component(t, "verbs", absent)
+}
+
 // Time skips a test that is slow by nature, unless all tests are being run.
 func Time(t testing.TB) {
 	t.Helper()

@@ -117,6 +117,7 @@ func matches() []match {
 		{"ofi (tcp) put ping-pong", "fi_pingpong", ginbench("FI_PROVIDER=tcp FI_TCP_IFACE=lo", put+"--transport ofi -n 10000"),
 			served("FI_TCP_IFACE=lo "+fabric+" -B "+port, "FI_TCP_IFACE=lo "+fabric+" -P "+port+" 127.0.0.1", 6)},
 	}
+	all = append(all, signalMatches()...)
 	const openMPI = "mpirun.openmpi --allow-run-as-root -np 2 --mca pml ob1 --mca btl "
 	libraries := [][3]string{{"Open MPI", "shm", openMPI + "self,vader"}, {"MPICH", "shm", "mpirun.mpich -np 2 -bind-to core"},
 		{"Open MPI", "tcp", openMPI + "self,tcp --mca btl_tcp_if_include lo"}}
@@ -128,6 +129,33 @@ func matches() []match {
 		for _, l := range libraries {
 			name, _, _ := strings.Cut(flags, " -n ")
 			all = append(all, match{l[1] + " " + name, l[0], ginbench("", flags+" --transport "+l[1]), ginbench(l[2], flags+" --transport mpi")})
+		}
+	}
+	return all
+}
+
+// signalMatches are of signals, and the collectives built on them, through libfabric and UCX.
+func signalMatches() (all []match) {
+	const (
+		ucxShm, ucxTCP = "UCX_TLS=sm,self", "UCX_TLS=tcp UCX_NET_DEVICES=lo"
+		ofiShm, ofiTCP = "FI_PROVIDER=shm", "FI_PROVIDER=tcp FI_TCP_IFACE=lo"
+		mpirun         = " mpirun.openmpi --allow-run-as-root -np 2 --mca pml "
+		onUCX          = mpirun + "ucx --mca pml_ucx_tls any --mca pml_ucx_devices any"
+		onOFI          = mpirun + "cm --mca mtl ofi --mca mtl_ofi_provider_include tcp;ofi_rxm"
+	)
+	for _, path := range []struct {
+		name, transport, variables, mpi string
+		iterations                      int
+	}{{"ucx (sm)", "ucx", ucxShm, onUCX, 30000}, {"ucx (tcp)", "ucx", ucxTCP, onUCX, 3000}, {"ofi (shm)", "ofi", ofiShm, "", 30000}, {"ofi (tcp)", "ofi", ofiTCP, onOFI, 3000}} {
+		exchange := fmt.Sprintf("pingpong --transport %s -b 8 -e 8 -n %d --gin_op ", path.transport, path.iterations)
+		all = append(all, match{path.name + " put_signal ping-pong", "our put ping-pong", ginbench(path.variables, exchange+"put_signal"), ginbench(path.variables, exchange+"put")})
+		for _, c := range []struct {
+			name, size string
+			fewer      int
+		}{{"all_reduce", "8", 1}, {"alltoall", "4K", 1}, {"all_reduce", "1M", 50}} {
+			if flags := fmt.Sprintf("%s -b %s -e %[2]s --touch -n %d --transport ", c.name, c.size, path.iterations/c.fewer); path.mpi != "" {
+				all = append(all, match{path.name + " " + c.name + " " + c.size, "Open MPI on it", ginbench(path.variables, flags+path.transport), ginbench(path.variables+path.mpi, flags+"mpi")})
+			}
 		}
 	}
 	return all

@@ -5,6 +5,8 @@ package fabric
 import (
 	"context"
 	"time"
+
+	"github.com/ginbench/ginbench/results"
 )
 
 // Job is what a transport may ask of the ranks that it connects. *launch.Job is one.
@@ -33,6 +35,12 @@ type Traits struct {
 	Library  string // the name and version of the library, if there is one
 	// NIC is the RDMA device or the interface that this rank sends through, or several with commas.
 	NIC string
+	// RDMA has the settings in effect on an InfiniBand or RoCE port, as far as they are known.
+	RDMA results.RDMA
+	// Warnings are of settings that the site or the user meant to have, and that are not in effect.
+	Warnings []string
+	// Reorders: the end of a put may land well before the rest of it.
+	Reorders bool
 	// Mapped: Region.Mapped gives every peer's memory.
 	Mapped bool
 	// Ordered: an add takes effect after all earlier puts and adds from its endpoint to that peer, whatever
@@ -94,6 +102,13 @@ type Endpoint interface {
 	// Locate gives a peer's address on this transport, for messages, or "" if it has none to show.
 	Locate(peer int) string
 	Close() error
+}
+
+// Waiter is an Endpoint whose calls cost so much that one should do the work of several.
+type Waiter interface {
+	// PostAndWait takes all the operations. It then polls until a signal has reached a count or about a
+	// microsecond has passed.
+	PostAndWait(ops []Op, signal *uint64, least uint64) (Progress, error)
 }
 
 // Progress is the result of one Poll.

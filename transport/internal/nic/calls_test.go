@@ -34,6 +34,8 @@ const (
 	started
 	busy
 	failed
+	declined
+	putStarted
 )
 
 type failure struct {
@@ -45,6 +47,11 @@ type failure struct {
 type dataPath interface {
 	post(command) outcome
 	reap(tags []uint32) int
+}
+
+// putSignaller is a dataPath that may take a put and its signal as one command.
+type putSignaller interface {
+	putSignal(put, add command) outcome
 }
 
 var (
@@ -66,6 +73,12 @@ var (
 		}
 		return result
 	})
+	putSignalCallback = purego.NewCallback(func(port uintptr, ops *[2]fabric.Op, flags, tag uint32, _ *failure) outcome {
+		if path, able := pathOf(port).(putSignaller); able {
+			return path.putSignal(command{ops[0], flags, tag}, command{ops[1], flags, tag})
+		}
+		return declined
+	})
 	reapCallback = purego.NewCallback(func(port uintptr, tags *uint32, room int32, _ *failure) int {
 		return pathOf(port).reap(unsafe.Slice(tags, room))
 	})
@@ -74,5 +87,5 @@ var (
 func callsOf(path dataPath) unsafe.Pointer {
 	number := lastPath.Add(1)
 	dataPaths.Store(number, path)
-	return unsafe.Pointer(&[3]uintptr{number, postCallback, reapCallback})
+	return unsafe.Pointer(&[4]uintptr{number, postCallback, reapCallback, putSignalCallback})
 }

@@ -9,11 +9,13 @@ import (
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/sys/topology"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
+	"github.com/ginbench/ginbench/results"
 )
 
 // Choice picks a rank's device among those that a library offers. Its zero value leaves that to the library.
 type Choice struct {
-	Named string // the device that was asked for
+	Named string       // the device that was asked for
+	RDMA  results.RDMA // the settings that were asked for
 
 	hostName string
 	host     *topology.Host
@@ -55,9 +57,12 @@ func NewChoice(job fabric.Job, sysfs, names, gpu string) (Choice, error) {
 	return c, nil
 }
 
+// Host is nil for the zero Choice.
+func (c Choice) Host() *topology.Host { return c.host }
+
 // Among takes names such as mlx5_0, mlx5_0:1 and eth0, best first. It returns nothing if none is an RDMA device and
-// none was named.
-func (c Choice) Among(offered []string) (string, error) {
+// none was named. narrowed says that a variable of the library's has chosen them, which then overrules NCCL_IB_HCA.
+func (c Choice) Among(offered []string, narrowed bool) (string, error) {
 	if c.host == nil {
 		return "", nil
 	}
@@ -66,10 +71,14 @@ func (c Choice) Among(offered []string) (string, error) {
 		ports[i] = c.host.Port(name)
 	}
 	if c.Named == "" {
-		if chosen := c.host.Choose(c.ranks, ports); chosen != nil {
-			return offered[slices.Index(ports, chosen[c.own])], nil
+		chosen := c.host.Choose(c.ranks, ports)
+		if chosen == nil {
+			return "", nil
 		}
-		return "", nil
+		if why := c.host.LeftOut(chosen[c.own]); why != "" && !narrowed {
+			return "", fmt.Errorf("no active port is left: %s is active, but %s", chosen[c.own].Name(), why)
+		}
+		return offered[slices.Index(ports, chosen[c.own])], nil
 	}
 	named := c.host.Port(c.Named)
 	if named != nil && named.Down() {

@@ -31,7 +31,7 @@ func TestChoiceGoesByLocalRank(t *testing.T) {
 		err := transporttest.RunRanks(4, 0, func(job *transporttest.Job) error {
 			choice, err := nic.NewChoice(cyclic{job}, tree.Root, names, tree.GPUs[2+job.Rank()/2*4])
 			if err == nil {
-				got[job.Rank()], err = choice.Among(offered)
+				got[job.Rank()], err = choice.Among(offered, false)
 			}
 			if err != nil {
 				got[job.Rank()] = err.Error()

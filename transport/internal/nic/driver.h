@@ -34,7 +34,7 @@ struct nic_failure {
 	char text[251];
 };
 
-enum nic_outcome { NIC_COMPLETE, NIC_STARTED, NIC_BUSY, NIC_FAILED };
+enum nic_outcome { NIC_COMPLETE, NIC_STARTED, NIC_BUSY, NIC_FAILED, NIC_DECLINED, NIC_PUT_STARTED };
 
 struct nic_driver {
 	void *port;
@@ -43,6 +43,9 @@ struct nic_driver {
 	enum nic_outcome (*post)(void *port, const struct nic_op *op, unsigned flags, uint32_t tag, struct nic_failure *failure);
 	// Drives the library, and gives the tags of started commands that have completed. Negative on a failure.
 	int (*reap)(void *port, uint32_t *tags, int room, struct nic_failure *failure);
+	// Takes ops[0], a put, and ops[1], an add that must follow it, as one command. It may be NULL. After NIC_BUSY or
+	// NIC_DECLINED the two are offered to post, and after NIC_PUT_STARTED the add is.
+	enum nic_outcome (*put_signal)(void *port, const struct nic_op *ops, unsigned flags, uint32_t tag, struct nic_failure *failure);
 };
 
 #endif

@@ -6,6 +6,9 @@ package nic
 // // cgo would check a pointer to the queue at every call.
 // static bool post_to(uintptr_t queue, const struct nic_op *ops, uint64_t count) { return nic_post((void *)queue, ops, count); }
 // static bool poll_of(uintptr_t queue) { return nic_poll((void *)queue); }
+// static bool wait_on(uintptr_t queue, const struct nic_op *ops, uint64_t count, const uint64_t *signal, uint64_t least) {
+// 	return nic_post_and_wait((void *)queue, ops, count, signal, least);
+// }
 import "C"
 
 import (
@@ -78,7 +81,12 @@ func FailureAt(failure unsafe.Pointer) error {
 	return &Failure{Peer: int(f.peer), Text: C.GoString(&f.text[0]), OutOfMemory: bool(f.out_of_memory)}
 }
 
-func (e *endpoint) failure() error { return e.explain(FailureAt(unsafe.Pointer(&e.queue.failure))) }
+func (e *endpoint) failure() error {
+	if port, explains := e.port.(Explainer); explains {
+		return e.explain(port.Failure())
+	}
+	return e.explain(FailureAt(unsafe.Pointer(&e.queue.failure)))
+}
 
 // explain names the library, and the peer or else this rank's own limit.
 func (e *endpoint) explain(err error) error {
@@ -109,6 +117,13 @@ func (e *endpoint) Post(ops []fabric.Op) (int, error) {
 
 func (e *endpoint) Poll() (fabric.Progress, error) {
 	if !C.poll_of(e.handle()) {
+		return e.progress(), e.failure()
+	}
+	return e.progress(), nil
+}
+
+func (e *endpoint) PostAndWait(ops []fabric.Op, signal *uint64, least uint64) (fabric.Progress, error) {
+	if !C.wait_on(e.handle(), opsAt(ops), C.uint64_t(len(ops)), (*C.uint64_t)(signal), C.uint64_t(least)) {
 		return e.progress(), e.failure()
 	}
 	return e.progress(), nil

@@ -41,6 +41,23 @@ static enum nic_stop await_completions(struct nic_queue *q, struct nic_loop *loo
 // A write by a NIC, or through shared memory, lands without a poll, and should not have to wait for the end of one.
 enum { LOOKS_PER_POLL = 16 };
 
+static bool has_reached(const uint64_t *signal, uint64_t least) { return (int64_t)(__atomic_load_n(signal, __ATOMIC_ACQUIRE) - least) >= 0; }
+
+bool nic_post_and_wait(struct nic_queue *q, const struct nic_op *ops, uint64_t count, const uint64_t *signal, uint64_t least) {
+	enum { MAX_NS = 1000 };
+	if (count && !nic_post(q, ops, count)) return false;
+	if (q->completed == q->posted && has_reached(signal, least)) return true;
+	int64_t began = 0;
+	for (unsigned polls = 1;; polls++) {
+		if (!nic_poll(q)) return false;
+		for (int looks = 0; looks < LOOKS_PER_POLL; looks++)
+			if (has_reached(signal, least)) return true;
+		// A poll takes from a few nanoseconds to a system call, so the clock is read once early, and then seldom.
+		if (polls == 4) began = ticks(false);
+		else if ((polls == 6 || polls % 32 == 0) && ticks(false) - began > MAX_NS) return true;
+	}
+}
+
 static void stamp_outgoing(const struct nic_loop *loop, uint64_t *outgoing) {
 	*outgoing = loop->sent ^ stamp(loop, loop->turn);
 	for (uint64_t slot = 1; slot < loop->slots; slot++) outgoing[slot * loop->stride / 8] = loop->sent ^ stamp(loop, loop->turn + slot);

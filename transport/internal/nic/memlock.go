@@ -3,6 +3,7 @@
 package nic
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -13,12 +14,21 @@ import (
 // lockedMemoryError returns nil unless the limit on locked memory explains a failure. registering is the size
 // of the memory that was refused, or 0 if the library failed to get buffers of its own.
 func (d *domain) lockedMemoryError(err error, registering int) error {
+	return lockedMemoryError(d.job, err, registering, d.Rules().LockedBytes)
+}
+
+// ExplainOpening names the limit on locked memory, if that is why a driver that pins so many bytes did not open.
+func ExplainOpening(job fabric.Job, err error, buffers int64) error {
+	return cmp.Or(lockedMemoryError(job, err, 0, buffers), err)
+}
+
+func lockedMemoryError(job fabric.Job, err error, registering int, buffers int64) error {
 	var failure *Failure
-	buffers := d.Rules().LockedBytes
 	if buffers == 0 || !errors.As(err, &failure) || !failure.OutOfMemory {
 		return nil
 	}
 	limit, locked, limited := sys.LockedMemory()
+	registering = max(registering, failure.Pinning)
 	more, what := int64(registering), fmt.Sprintf("%d bytes to register", registering)
 	if registering == 0 {
 		more, what = buffers, fmt.Sprintf("about %d bytes of the library's buffers for each context", buffers)
@@ -27,7 +37,7 @@ func (d *domain) lockedMemoryError(err error, registering int) error {
 		return nil
 	}
 	return fmt.Errorf("the limit on locked memory (ulimit -l) is %d bytes on host %s, but %d bytes are needed: %d locked already, and %s; "+
-		"raise it, best to unlimited (%s)", limit, d.job.Host(d.job.Rank()), locked+more, locked, what, failure.Text)
+		"raise it, best to unlimited (%s)", limit, job.Host(job.Rank()), locked+more, locked, what, failure.Text)
 }
 
 // refusal is the error of registering so many bytes. Those of a GPU do not count against the limit.

@@ -54,11 +54,17 @@ type Port interface {
 	Close() error
 }
 
+// Explainer is a Port that words the failure of its data path itself.
+type Explainer interface {
+	Failure() error
+}
+
 // Failure is a library's error.
 type Failure struct {
 	Peer        int // that it concerns, or -1
 	Text        string
 	OutOfMemory bool // as the library would fail at the limit on locked memory
+	Pinning     int  // the bytes that a registration would have pinned, if not just the memory's
 }
 
 func (f *Failure) Error() string { return f.Text }

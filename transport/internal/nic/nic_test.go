@@ -102,7 +102,8 @@ func TestWhichCommandsCarryMore(t *testing.T) {
 		"not a probe":                {nic.Probed, []fabric.Op{put, strong, put, put}, 0, "p0+ ?0 p0+ p0 ", "a0 "},
 		"not a signal sent later":    {nic.Confirmed, []fabric.Op{put, weak, put, weak}, 0, "p0+ p0 ", "a0 a0 "},
 		"a signal behind its puts":   {nic.AddsInOrder, []fabric.Op{put, weak, put, strong}, 0, "p0+ a0+ p0+ a0 ", ""},
-		"a put held behind a signal": {nic.AddsInOrder, []fabric.Op{add, orderedPut, add}, 0, "a0 ", "p0 a0 "},
+		"a put held behind a signal": {nic.AddsInOrder, []fabric.Op{add, orderedPut, add}, 0, "a0+ ?0 ", "p0 a0 "},
+		"a strong signal on stripes": {nic.Striped, []fabric.Op{put, weak, put, strong, put}, 0, "p0+ a0+ p0+ p0 ", "a0 "},
 		"only a get held":            {nic.WritesInOrder, []fabric.Op{put, strong, orderedPut, orderedGet}, 0, "p0+ a0+ p0+ ?0 ", "g0 "},
 		"those before a failure":     {nic.InOrder, []fabric.Op{put, get, add}, 3, "p0+ g0+ ", ""},
 	} {

@@ -94,6 +94,7 @@ static enum nic_outcome post_fragment(struct nic_queue *q, struct nic_command *c
 	enum nic_outcome outcome = post(q, &front, command->flags | NIC_MORE, command->tag);
 	if (outcome == NIC_STARTED) q->entries[command->tag].pending++;
 	if (outcome <= NIC_STARTED) rest->offset += front.bytes, rest->local_offset += front.bytes, rest->bytes -= front.bytes;
+	if (outcome <= NIC_STARTED && rest->order == NIC_UNORDERED) rest->order = NIC_AFTER_PREVIOUS; // to stay on one path
 	return outcome;
 }
 
@@ -114,7 +115,7 @@ static bool submit(struct nic_queue *q) {
 // Whether the library by itself keeps an operation behind unconfirmed ones.
 static bool follows_unconfirmed(const struct nic_queue *q, uint8_t kind) {
 	if (q->ordering == NIC_WRITES_IN_ORDER) return kind != NIC_GET;
-	return q->ordering == NIC_ADDS_IN_ORDER || (q->ordering == NIC_RMA_IN_ORDER && kind != NIC_ADD);
+	return q->ordering == NIC_RMA_IN_ORDER && kind != NIC_ADD;
 }
 
 // Asked of an operation before which none is held. It sends the probe if one is needed.
@@ -140,9 +141,8 @@ static bool may_go(struct nic_queue *q, uint64_t number, const struct nic_op *op
 static inline bool needs_confirming(const struct nic_queue *q, const struct nic_op *op, const struct nic_op *next) {
 	switch (q->ordering) {
 	case NIC_CONFIRMED:
+	case NIC_STRIPED:
 		return op->kind != NIC_GET;
-	case NIC_ADDS_IN_ORDER:
-		return op->kind == NIC_ADD;
 	case NIC_RMA_IN_ORDER: // confirming a put that a signal is about to wait for saves the probe
 		return op->kind == NIC_ADD ||
 		       (op->kind != NIC_GET && next && next->kind == NIC_ADD && next->order != NIC_UNORDERED && next->peer == op->peer);
@@ -153,19 +153,25 @@ static inline bool needs_confirming(const struct nic_queue *q, const struct nic_
 
 static bool must_wait(struct nic_queue *q, uint64_t number, const struct nic_op *op) {
 	if (q->ordering == NIC_IN_ORDER || q->ordering == NIC_FENCED) return false;
+	if (q->ordering == NIC_STRIPED && op->order == NIC_AFTER_PREVIOUS) return entry_of(q, number - 1)->held;
 	if (op->order != NIC_UNORDERED) return q->held || !may_go(q, number, op);
 	// Where every add is said to be in order, it must not pass a put that is held.
 	return q->held && op->kind == NIC_ADD && (q->ordering == NIC_WRITES_IN_ORDER || q->ordering == NIC_ADDS_IN_ORDER);
 }
 
-static void accept(struct nic_queue *q, const struct nic_op *op, const struct nic_op *next) {
-	uint64_t number = q->posted++;
-	struct nic_entry *entry = entry_of(q, number);
+static inline struct nic_entry *open_entry(struct nic_queue *q, const struct nic_op *op, const struct nic_op *next) {
+	struct nic_entry *entry = entry_of(q, q->posted++);
 	struct nic_peer *peer = &q->peers[op->peer];
 	entry->probed = false;
 	entry->command = 0;
 	entry->after = peer->confirmed;
-	if ((entry->confirm = needs_confirming(q, op, next))) peer->confirmed = number + 1;
+	if ((entry->confirm = needs_confirming(q, op, next))) peer->confirmed = q->posted;
+	return entry;
+}
+
+static void accept(struct nic_queue *q, const struct nic_op *op, const struct nic_op *next) {
+	uint64_t number = q->posted;
+	struct nic_entry *entry = open_entry(q, op, next);
 	if (!must_wait(q, number, op)) return issue(q, entry, op, NIC_MORE);
 	entry->held = true;
 	entry->op = *op;
@@ -221,6 +227,42 @@ static inline __attribute__((always_inline)) uint64_t post_plain(struct nic_queu
 	return taken;
 }
 
+static inline bool is_whole_put(const struct nic_queue *q, const struct nic_op *op) {
+	return op->kind <= NIC_PUT_VALUE && op->order == NIC_UNORDERED && op->bytes - 1 < q->max_bytes;
+}
+
+// Hands over a leading put and its signal as one command, while nothing else waits. It returns as post_plain does.
+static inline uint64_t post_put_signal(struct nic_queue *q, const struct nic_op *ops, uint64_t count, enum nic_outcome *refusal) {
+	if (count < 2 || !q->driver.put_signal || ops[1].kind != NIC_ADD || ops[1].order == NIC_UNORDERED || ops[1].peer != ops->peer || !is_whole_put(q, ops))
+		return 0;
+	struct nic_peer *peer = &q->peers[ops->peer];
+	if (ops[1].order == NIC_AFTER_ALL && q->completed < peer->confirmed) return 0;
+	bool more = count > 2 && ops[2].peer == ops->peer && is_whole_put(q, &ops[2]);
+	count_call(q);
+	enum nic_outcome outcome = q->driver.put_signal(q->driver.port, ops, more ? NIC_MORE : 0, q->posted & q->slot_mask, &q->failure);
+	count_call(q);
+	if (outcome == NIC_FAILED) *refusal = outcome;
+	if (outcome > NIC_STARTED && outcome != NIC_PUT_STARTED) return 0;
+	struct nic_entry *put = open_entry(q, &ops[0], NULL);
+	put->pending = outcome != NIC_COMPLETE;
+	put->command = q->submitted = ++q->made;
+	if (!put->confirm) peer->unconfirmed = put->command;
+	if (outcome == NIC_PUT_STARTED) return 1;
+	// Operations retire in order, so the put's entry stands for both.
+	open_entry(q, &ops[1], NULL)->command = put->command;
+	retire(q);
+	return 2;
+}
+
+static inline uint64_t post_batch(struct nic_queue *q, const struct nic_op *ops, uint64_t count, enum nic_outcome *refusal) {
+	uint64_t taken = 0;
+	for (uint64_t step = 1; step && taken < count && !*refusal; taken += step) {
+		step = post_put_signal(q, ops + taken, count - taken, refusal);
+		if (!step && !*refusal) step = post_plain(q, ops + taken, count - taken, refusal);
+	}
+	return taken;
+}
+
 static __attribute__((noinline)) bool post_rest(struct nic_queue *q, const struct nic_op *ops, uint64_t i, uint64_t count, enum nic_outcome refusal) {
 	uint64_t held_before = q->held;
 	for (; i < count; i++) accept(q, &ops[i], i + 1 < count ? &ops[i + 1] : NULL);
@@ -235,7 +277,7 @@ bool nic_post(struct nic_queue *q, const struct nic_op *ops, uint64_t count) {
 	enum nic_outcome refusal = NIC_COMPLETE;
 	uint64_t taken = 0;
 	// A lone operation is the one whose latency counts, and gets code of its own without the loops.
-	if (!q->held && q->submitted == q->made) taken = count == 1 ? post_plain(q, ops, 1, &refusal) : post_plain(q, ops, count, &refusal);
+	if (!q->held && q->submitted == q->made) taken = count == 1 ? post_plain(q, ops, 1, &refusal) : post_batch(q, ops, count, &refusal);
 	return taken == count || post_rest(q, ops, taken, count, refusal);
 }
 

@@ -6,7 +6,7 @@
 #include "driver.h"
 
 // As nic.Ordering.
-enum nic_ordering { NIC_IN_ORDER, NIC_WRITES_IN_ORDER, NIC_FENCED, NIC_ADDS_IN_ORDER, NIC_RMA_IN_ORDER, NIC_PROBED, NIC_CONFIRMED };
+enum nic_ordering { NIC_IN_ORDER, NIC_WRITES_IN_ORDER, NIC_FENCED, NIC_ADDS_IN_ORDER, NIC_RMA_IN_ORDER, NIC_STRIPED, NIC_PROBED, NIC_CONFIRMED };
 
 struct nic_queue {
 	// Operations, ever. They complete oldest first.
@@ -32,6 +32,8 @@ void nic_close(struct nic_queue *queue);
 // These return false once the queue has failed. The caller keeps posted - completed within the depth.
 bool nic_post(struct nic_queue *queue, const struct nic_op *ops, uint64_t count);
 bool nic_poll(struct nic_queue *queue);
+// As fabric.Waiter.
+bool nic_post_and_wait(struct nic_queue *queue, const struct nic_op *ops, uint64_t count, const uint64_t *signal, uint64_t least);
 
 // As fabric.Loop, which says what the fields mean, without its pointers.
 struct nic_loop {

@@ -30,6 +30,8 @@ type flight struct {
 	from, to *simulatedPort
 	data     []byte
 	rung     bool
+	path     int      // of a striped connection
+	signal   *command // that lands with a put
 }
 
 type simulatedDriver struct{ *network }
@@ -56,12 +58,13 @@ type simulatedPort struct {
 	windows   [fabric.MaxWindows][]byte
 	completed []uint32
 	log       []command
+	paths     map[int32]int // the latest to each peer
 }
 
 func (d simulatedDriver) NewPort(int) (nic.Port, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.ports = append(d.ports, &simulatedPort{network: d.network, number: len(d.ports)})
+	d.ports = append(d.ports, &simulatedPort{network: d.network, number: len(d.ports), paths: map[int32]int{}})
 	return d.ports[len(d.ports)-1], nil
 }
 
@@ -98,10 +101,42 @@ func (p *simulatedPort) Calls() unsafe.Pointer { return callsOf(p) }
 func (p *simulatedPort) post(c command) outcome {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	return p.start(c, nil)
+}
+
+// putSignal serves the orderings whose drivers have it, and gives every answer that they may.
+func (p *simulatedPort) putSignal(put, add command) outcome {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch ordering := p.rules.Ordering; {
+	case p.roomy || p.random.IntN(3) == 0:
+		return declined
+	case ordering == nic.InOrder || ordering == nic.AddsInOrder || ordering == nic.Striped:
+		return p.start(put, &add)
+	case ordering != nic.Probed:
+		return declined
+	}
+	put.Flags = 0
+	switch p.start(put, nil) {
+	case complete:
+		p.completed = append(p.completed, put.Tag)
+	case busy:
+		return busy
+	}
+	return putStarted
+}
+
+func (p *simulatedPort) start(c command, signal *command) outcome {
+	if p.rules.Ordering == nic.Striped {
+		c.Flags |= confirm
+	}
 	if !p.roomy && (p.random.IntN(4) == 0 || len(p.flying) > 64 && c.Flags&more == 0 && p.flying[0].rung) {
 		return busy
 	}
-	f := &flight{command: c, from: p, to: p.peers[c.Peer]}
+	if c.Order == fabric.Unordered {
+		p.paths[c.Peer] = (p.paths[c.Peer] + 1) % 3
+	}
+	f := &flight{command: c, from: p, to: p.peers[c.Peer], path: p.paths[c.Peer], signal: signal}
 	if c.Kind == fabric.Put {
 		f.data = slices.Clone(p.windows[c.LocalWindow.Slot()][c.LocalOffset:][:c.Bytes])
 	}
@@ -133,7 +168,9 @@ func (n *network) mustFollow(later, earlier *flight) bool {
 	case nic.WritesInOrder:
 		return later.Kind != fabric.Get && earlier.Kind != fabric.Get
 	case nic.AddsInOrder:
-		return later.Kind == fabric.Add || earlier.Kind != fabric.Add
+		return later.Kind == fabric.Add || later.Kind == probe || later.signal != nil
+	case nic.Striped:
+		return later.path == earlier.path
 	case nic.RMAInOrder:
 		return later.Kind != fabric.Add && earlier.Kind != fabric.Add
 	case nic.Probed:
@@ -164,7 +201,10 @@ func (f *flight) land() {
 	if f.Kind == fabric.Get {
 		local = f.from.windows[f.LocalWindow.Slot()][f.LocalOffset:]
 	}
-	if op.Apply(f.to.windows[f.Window.Slot()], local); completesOnLanding(f.command) {
+	if op.Apply(f.to.windows[f.Window.Slot()], local); f.signal != nil {
+		f.signal.Apply(f.to.windows[f.signal.Window.Slot()], nil)
+	}
+	if completesOnLanding(f.command) {
 		f.from.completed = append(f.from.completed, f.Tag)
 	}
 }

@@ -19,18 +19,21 @@ type Selection struct {
 	Ranks        int      // in the job, if it is known
 	// Cheapest is the first ordering to try. A later one ignores some of what the provider says of order.
 	Cheapest nic.Ordering
-	MaxBytes int // if not 0, a lower limit on one message than the provider's
+	Atomics  bool // send signals as atomics even where immediate data would do
+	MaxBytes int  // if not 0, a lower limit on one message than the provider's
 	Choice   nic.Choice
 }
 
+var deviceVariables = []string{"FI_VERBS_IFACE", "FI_VERBS_DEVICE_NAME", "FI_EFA_IFACE", "FI_CXI_DEVICE_NAME", "FI_TCP_IFACE", "FI_NET_IFACE", "FI_SOCKETS_IFACE"}
+
 // IgnoreDeviceVariables lets a device be named that they would hide. It must come before the library is loaded.
 func IgnoreDeviceVariables() {
-	for _, name := range []string{"FI_VERBS_IFACE", "FI_VERBS_DEVICE_NAME", "FI_EFA_IFACE", "FI_CXI_DEVICE_NAME", "FI_TCP_IFACE", "FI_NET_IFACE", "FI_SOCKETS_IFACE"} {
+	for _, name := range deviceVariables {
 		_ = os.Unsetenv(name) // fails only for a bad name
 	}
 }
 
-// Providers for RDMA NICs. On a NIC that only verbs serves, UCX is the better choice.
+// Providers for RDMA NICs. On InfiniBand and RoCE, the verbs transport is the better choice.
 var (
 	NativeRDMA = []string{"cxi", "efa", "opx", "psm2", "gni"}
 	Verbs      = []string{"verbs"}

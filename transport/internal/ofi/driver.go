@@ -8,8 +8,10 @@ import "C"
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"slices"
 
+	"github.com/ginbench/ginbench/internal/sys/ncclconf"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/internal/transport/netaddr"
 	"github.com/ginbench/ginbench/transport/internal/nic"
@@ -21,6 +23,9 @@ type driver struct {
 	version string
 	offer   offer
 	rules   nic.Rules
+	ways    C.struct_ofi_ways
+
+	warnings []string
 }
 
 // Open is collective. If no provider serves every rank for device memory, the error is fabric.Unsupported on all.
@@ -30,6 +35,9 @@ func Open(job fabric.Job, selection Selection) (fabric.Network, error) {
 	d.version, err = load(job.Size())
 	if _, err = fabric.Agree(job.AllGather, nil, err); err != nil {
 		return nil, err
+	}
+	if asked := selection.Choice.RDMA.Settings(); asked != nil {
+		return nil, fmt.Errorf("libfabric has no setting for --%s; --transport verbs has", asked[0].Name)
 	}
 	offers, err := d.candidates(selection)
 	if err == nil {
@@ -61,7 +69,7 @@ func onChosenNIC(offers []offer, choice nic.Choice) ([]offer, error) {
 			devices = append(devices, o.nic())
 		}
 	}
-	device, err := choice.Among(devices)
+	device, err := choice.Among(devices, slices.ContainsFunc(deviceVariables, func(name string) bool { return os.Getenv(name) != "" }))
 	return slices.DeleteFunc(offers, func(o offer) bool { return device != "" && o.nic() != device }), err
 }
 
@@ -80,9 +88,15 @@ func (d *driver) choose(offers []offer, selection Selection) error {
 	best := slices.MaxFunc(offers, func(a, b offer) int { return cmp.Compare(fit(a), fit(b)) })
 	var err error
 	d.offer, d.rules, err = d.negotiate(best, selection.Cheapest)
+	if err == nil {
+		d.chooseWays(selection)
+	}
 	d.rules.MaxBytes = min(d.rules.MaxBytes, cmp.Or(selection.MaxBytes, d.rules.MaxBytes))
 	if slices.Contains(slices.Concat(NativeRDMA, Verbs), best.core()) {
 		d.rules.LockedBytes = lockedBytes
+	}
+	if host := selection.Choice.Host(); best.core() == "verbs" && host != nil {
+		d.warnings = unfollowed(host.NCCL)
 	}
 	if best.core() == "shm" && d.job.Host(d.job.Rank()) != d.job.Host(0) {
 		err = fmt.Errorf("provider shm cannot reach from host %s to host %s", d.job.Host(d.job.Rank()), d.job.Host(0))
@@ -96,9 +110,39 @@ func (d *driver) choose(offers []offer, selection Selection) error {
 	return err
 }
 
+// chooseWays sends signals as immediate data where the provider would do an atomic in software, as a message of its own
+// and perhaps one in reply. The target's CPU adds in either case, so the windows must be the host's.
+func (d *driver) chooseWays(selection Selection) {
+	ordering := d.rules.Ordering
+	inSoftware := d.offer.core() == "shm" || d.offer.core() == "tcp"
+	keepsWrites := slices.Contains([]nic.Ordering{nic.InOrder, nic.WritesInOrder, nic.AddsInOrder}, ordering)
+	immediate := inSoftware && keepsWrites && d.offer.info.domain_attr.cq_data_size >= 8 && !selection.DeviceMemory && !selection.Atomics
+	if immediate {
+		d.rules.Ordering = nic.AddsInOrder
+	}
+	d.ways = C.struct_ofi_ways{gets_overtake: ordering == nic.WritesInOrder, adds_in_order: d.rules.Ordering == nic.AddsInOrder,
+		confirm_atomics: ordering == nic.AddsInOrder, immediate_signals: C.bool(immediate)}
+}
+
+// unfollowed warns of NCCL's settings, since rdma_cm chooses the path for libfabric.
+func unfollowed(config ncclconf.Config) (warnings []string) {
+	for _, name := range []string{"NCCL_IB_GID_INDEX", "NCCL_GIN_IB_TC", "NCCL_IB_TC", "NCCL_IB_SL", "NCCL_IB_QPS_PER_CONNECTION"} {
+		if setting, _ := config.Lookup(name); setting.Value != "" {
+			warnings = append(warnings, fmt.Sprintf("libfabric cannot follow %s, so this may not be the path that jobs take; --transport verbs can", setting))
+		}
+	}
+	return warnings
+}
+
 func (d *driver) Traits() fabric.Traits {
-	return fabric.Traits{Name: "ofi", Library: d.version, NIC: d.offer.nic(),
-		Provider: fmt.Sprintf("%s on %s, %s", d.offer.provider(), d.offer.device(), d.rules.Ordering)}
+	// The NICs that need providers of their own spray packets over many routes.
+	reorders := slices.Contains(NativeRDMA, d.offer.core()) || d.rules.Ordering == nic.Confirmed
+	order := d.rules.Ordering.String()
+	if d.ways.immediate_signals {
+		order = "signals as immediate data"
+	}
+	return fabric.Traits{Name: "ofi", Library: d.version, NIC: d.offer.nic(), Reorders: reorders, Warnings: d.warnings,
+		Provider: fmt.Sprintf("%s on %s, %s", d.offer.provider(), d.offer.device(), order)}
 }
 
 func (d *driver) Rules() nic.Rules { return d.rules }

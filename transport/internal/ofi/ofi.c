@@ -1,24 +1,19 @@
 //go:build ofi && cgo
 
-#include "ofi.h"
+#include "port.h"
 
 #include <dlfcn.h>
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
-#include <rdma/fi_errno.h>
-#include <rdma/fi_rma.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "dmabuf.h"
 
-#define SYMBOLS(X) X(fi_version) X(fi_getinfo) X(fi_dupinfo) X(fi_freeinfo) X(fi_fabric) X(fi_strerror)
-#define DECLARE(name) __typeof__(name) *name;
-static struct { SYMBOLS(DECLARE) } lib;
+struct ofi_library lib;
 
 const char *ofi_bind(uintptr_t library) {
 #define BIND(name) if (!(lib.name = dlsym((void *)library, #name))) return #name;
@@ -43,9 +38,9 @@ struct fi_info *ofi_query(const struct fi_info *like, uint64_t caps, uint64_t or
 	hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
 	if (like) hints->fabric_attr->prov_name = strdup(like->fabric_attr->prov_name);
 
-	uint32_t version = FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION);
-	if (caps & FI_HMEM && version < OFI_DMABUF_VERSION) version = OFI_DMABUF_VERSION;
-	if (lib.fi_version() < version) version = lib.fi_version();
+	// Not the headers' version: efa uses RDMA only for callers of 1.18 or newer, and dma-buf came with 1.20. A later
+	// major version than the one that we know may mean other things by the same hints.
+	uint32_t version = FI_MAJOR(lib.fi_version()) > 2 ? FI_VERSION(2, 0) : lib.fi_version();
 	if (lib.fi_getinfo(version, NULL, NULL, 0, hints, &list)) list = NULL;
 	lib.fi_freeinfo(hints);
 	return list;
@@ -55,68 +50,12 @@ void ofi_free_list(struct fi_info *list) {
 	if (list) lib.fi_freeinfo(list);
 }
 
-// A request is a command that the provider has. It holds what the provider may read or write later.
-struct request {
-	struct fi_context2 context; // first, so that a completion points at the request
-	uint64_t value;
-	uint32_t tag;
-	int32_t peer;
-	struct request *next;
-};
-
-struct window {
-	struct fid_mr *mr;
-	void *descriptor;
-	char *memory;
-	bool has_dmabuf;
-	int dmabuf;
-	struct ofi_key *keys; // by peer
-};
-
-struct peer {
-	fi_addr_t address;
-	struct ofi_key probed;
-	bool connected;
-};
-
-struct ofi_port {
-	struct nic_driver calls;
-	const struct fi_info *info;
-	struct fid_fabric *fabric;
-	struct fid_domain *domain;
-	struct fid_cq *cq;
-	struct fid_av *av;
-	struct fid_ep *ep;
-	int peer_count, unconnected;
-	struct peer *peers;
-	char *file; // to remove once no peer is unconnected
-	bool probe_by_write;
-	uint64_t next_key;
-	struct request *requests, *spare;
-	struct window values; // the requests, as memory that the provider can use
-	struct window probed;
-	uint64_t probed_word;
-	struct window windows[NIC_WINDOWS];
-};
-
-static int fail(struct nic_failure *failure, int peer, const char *what, long code) {
-	failure->peer = peer;
-	failure->out_of_memory = code == -FI_ENOMEM || code == -FI_EPERM; // the latter at a limit of 0
-	snprintf(failure->text, sizeof failure->text, "%s: %s", what, lib.fi_strerror(-code));
-	return -1;
-}
-
-#define TRY(function, ...) do { \
-	long code = function(__VA_ARGS__); \
-	if (code < 0) return fail(failure, -1, #function, code); \
-} while (0)
-
 static int register_memory(struct ofi_port *port, struct window *window, void *memory, size_t bytes, int device, uint64_t access,
                            struct nic_failure *failure) {
 	const struct fi_domain_attr *domain = port->info->domain_attr;
 	uint64_t key = port->next_key++; // a provider that makes its own keys ignores it
 	if (domain->mr_key_size < sizeof key) key &= (UINT64_C(1) << 8 * domain->mr_key_size) - 1;
-	window->memory = memory;
+	window->memory = memory, window->bytes = bytes;
 	if (device >= 0) {
 		// A newer library's attributes are longer, so zeros follow ours.
 		struct fi_mr_attr attributes[2] = {{.mr_iov = &(struct iovec){memory, bytes}, .iov_count = 1, .access = access,
@@ -149,7 +88,7 @@ static int set_up(struct ofi_port *port, struct fi_info *info, char *name, size_
 	if (!port->peers || !port->requests) return fail(failure, -1, "calloc", -FI_ENOMEM);
 	for (size_t i = requests; i-- > 0; port->spare = &port->requests[i]) port->requests[i].next = port->spare;
 
-	struct fi_cq_attr cq = {.size = requests, .format = FI_CQ_FORMAT_CONTEXT, .wait_obj = FI_WAIT_NONE};
+	struct fi_cq_attr cq = {.size = requests, .format = FI_CQ_FORMAT_DATA, .wait_obj = FI_WAIT_NONE};
 	struct fi_av_attr av = {.type = info->domain_attr->av_type, .count = port->peer_count};
 	if (av.type == FI_AV_UNSPEC) av.type = FI_AV_TABLE;
 	TRY(lib.fi_fabric, info->fabric_attr, &port->fabric, NULL);
@@ -163,12 +102,11 @@ static int set_up(struct ofi_port *port, struct fi_info *info, char *name, size_
 	TRY(fi_enable, port->ep);
 	size_t elements;
 	TRY(fi_atomicvalid, port->ep, FI_UINT64, FI_SUM, &elements);
-	if (port->probe_by_write && register_memory(port, &port->probed, &port->probed_word, sizeof port->probed_word, -1, FI_REMOTE_WRITE, failure) < 0)
-		return -1;
+	if (register_memory(port, &port->spare_word, &port->spare_word_memory, sizeof port->spare_word_memory, -1, FI_REMOTE_WRITE, failure) < 0) return -1;
 	return register_memory(port, &port->values, port->requests, requests * sizeof *port->requests, -1, FI_READ | FI_WRITE, failure);
 }
 
-struct ofi_port *ofi_open(struct fi_info *info, char *name, int peers, int depth, uint64_t key_base, bool probe_by_write, struct nic_failure *failure) {
+struct ofi_port *ofi_open(struct fi_info *info, char *name, int rank, int peers, int depth, uint64_t key_base, struct ofi_ways ways, struct nic_failure *failure) {
 	struct ofi_port *port = calloc(1, sizeof *port);
 	if (!port) return fail(failure, -1, "calloc", -FI_ENOMEM), NULL;
 	// With no more requests than the provider has room for, a batch ends before its queue is full.
@@ -176,7 +114,8 @@ struct ofi_port *ofi_open(struct fi_info *info, char *name, int peers, int depth
 	if (info->tx_attr->size > 0 && info->tx_attr->size < requests) requests = info->tx_attr->size;
 	port->info = info;
 	port->peer_count = peers;
-	port->probe_by_write = probe_by_write;
+	port->rank = rank;
+	port->ways = ways;
 	port->next_key = key_base;
 	port->peers = calloc(peers, sizeof *port->peers);
 	port->requests = calloc(requests, sizeof *port->requests);
@@ -192,7 +131,7 @@ static void note_refusal(int *first, int code) {
 static void release_all_memory(struct ofi_port *port, int *refusal) {
 	for (int slot = 0; slot < NIC_WINDOWS; slot++) note_refusal(refusal, release_memory(&port->windows[slot]));
 	note_refusal(refusal, release_memory(&port->values));
-	note_refusal(refusal, release_memory(&port->probed));
+	note_refusal(refusal, release_memory(&port->spare_word));
 }
 
 int ofi_close(struct ofi_port *port, struct nic_failure *failure) {
@@ -207,7 +146,6 @@ int ofi_close(struct ofi_port *port, struct nic_failure *failure) {
 	if (port->fabric) note_refusal(&refusal, fi_close(&port->fabric->fid));
 	free(port->requests);
 	free(port->peers);
-	free(port->file);
 	free(port);
 	return refusal ? fail(failure, -1, "fi_close", refusal) : 0;
 }
@@ -216,28 +154,17 @@ static struct ofi_key key_of(const struct ofi_port *port, const struct window *w
 	return (struct ofi_key){port->info->domain_attr->mr_mode & FI_MR_VIRT_ADDR ? (uintptr_t)window->memory : 0, fi_mr_key(window->mr)};
 }
 
-int ofi_address(struct ofi_port *port, void *address, size_t room, struct ofi_key *probed, struct nic_failure *failure) {
+int ofi_address(struct ofi_port *port, void *address, size_t room, struct ofi_key *spare_word, struct nic_failure *failure) {
 	TRY(fi_getname, &port->ep->fid, address, &room);
-	if (port->probe_by_write) *probed = key_of(port, &port->probed);
+	*spare_word = key_of(port, &port->spare_word);
 	return room;
 }
 
-int ofi_add_peer(struct ofi_port *port, int peer, const void *address, struct ofi_key probed, struct nic_failure *failure) {
-	port->peers[peer].probed = probed;
+int ofi_add_peer(struct ofi_port *port, int peer, const void *address, struct ofi_key spare_word, struct nic_failure *failure) {
+	port->peers[peer].spare_word = spare_word;
 	int inserted = fi_av_insert(port->av, address, 1, &port->peers[peer].address, 0, NULL);
 	if (inserted == 1) return 0;
 	return fail(failure, peer, "fi_av_insert", inserted < 0 ? inserted : -FI_EADDRNOTAVAIL);
-}
-
-static void note_connected(struct ofi_port *port, struct peer *peer) {
-	peer->connected = true;
-	if (port->file && --port->unconnected == 0) unlink(port->file);
-}
-
-void ofi_remove_when_connected(struct ofi_port *port, int self, char *path) {
-	port->file = path;
-	port->unconnected = port->peer_count;
-	note_connected(port, &port->peers[self]);
 }
 
 void ofi_format_address(struct ofi_port *port, const void *address, char *text, size_t room) {
@@ -265,86 +192,4 @@ void ofi_attach(struct ofi_port *port, int slot, int peer, struct ofi_key key) {
 int ofi_withdraw(struct ofi_port *port, int slot, struct nic_failure *failure) {
 	int code = release_memory(&port->windows[slot]);
 	return code < 0 ? fail(failure, -1, "fi_close", code) : 0;
-}
-
-// Small writes carry no FI_INJECT. Providers send them inline without it, and with it rxm copies them to a bounce buffer.
-static ssize_t start(struct ofi_port *port, const struct nic_op *op, unsigned asked, struct request *request) {
-	uint64_t flags = FI_COMPLETION;
-	if (asked & NIC_MORE && request->next) flags |= FI_MORE; // not if this is the last that we can post
-	if (asked & NIC_FENCE) flags |= FI_FENCE;
-	bool writes_probe = op->kind == NIC_PROBE && port->probe_by_write;
-	uint64_t write_flags = flags | (asked & NIC_CONFIRM || writes_probe ? FI_DELIVERY_COMPLETE : FI_INJECT_COMPLETE);
-
-	const struct peer *peer = &port->peers[op->peer];
-	struct ofi_key remote = writes_probe ? peer->probed : port->windows[op->window % NIC_WINDOWS].keys[op->peer];
-	struct iovec local = {&request->value, op->kind == NIC_PROBE ? 1 : op->bytes};
-	void *descriptor = port->values.descriptor;
-	request->value = op->value;
-
-	if (op->kind == NIC_ADD) {
-		struct fi_ioc operand = {&request->value, 1};
-		struct fi_rma_ioc target = {remote.base + op->offset, 1, remote.key};
-		struct fi_msg_atomic message = {.msg_iov = &operand, .desc = &descriptor, .iov_count = 1, .addr = peer->address,
-			.rma_iov = &target, .rma_iov_count = 1, .datatype = FI_UINT64, .op = FI_SUM, .context = request};
-		return fi_atomicmsg(port->ep, &message, write_flags);
-	}
-	if (op->kind == NIC_PUT || op->kind == NIC_GET) {
-		const struct window *window = &port->windows[op->local_window % NIC_WINDOWS];
-		local.iov_base = window->memory + op->local_offset;
-		descriptor = window->descriptor;
-	}
-	struct fi_rma_iov target = {remote.base + op->offset, local.iov_len, remote.key};
-	struct fi_msg_rma message = {.msg_iov = &local, .desc = &descriptor, .iov_count = 1, .addr = peer->address,
-		.rma_iov = &target, .rma_iov_count = 1, .context = request};
-	if (op->kind == NIC_GET || (op->kind == NIC_PROBE && !writes_probe)) return fi_readmsg(port->ep, &message, flags);
-	return fi_writemsg(port->ep, &message, write_flags);
-}
-
-static enum nic_outcome post(void *opaque, const struct nic_op *op, unsigned flags, uint32_t tag, struct nic_failure *failure) {
-	static const char *const calls[] = {"fi_writemsg", "fi_writemsg", "fi_readmsg", "fi_atomicmsg", "a probe"};
-	struct ofi_port *port = opaque;
-	struct request *request = port->spare;
-	if (!request) return NIC_BUSY;
-	request->tag = tag;
-	request->peer = op->peer;
-	ssize_t code = start(port, op, flags, request);
-	if (code == -FI_EAGAIN) return NIC_BUSY;
-	if (code < 0) return fail(failure, op->peer, calls[op->kind], code), NIC_FAILED;
-	if (!port->peers[op->peer].connected) note_connected(port, &port->peers[op->peer]);
-	port->spare = request->next;
-	return NIC_STARTED;
-}
-
-static int read_error(struct ofi_port *port, struct nic_failure *failure) {
-	struct fi_cq_err_entry entry[2] = {0}; // a newer library's entry is longer
-	TRY(fi_cq_readerr, port->cq, entry, 0);
-	char detail[128] = "";
-	const char *said = fi_cq_strerror(port->cq, entry->prov_errno, entry->err_data, detail, sizeof detail);
-	const struct request *request = entry->op_context;
-	failure->peer = request ? request->peer : -1;
-	failure->out_of_memory = entry->err == FI_ENOMEM;
-	snprintf(failure->text, sizeof failure->text, "an operation failed: %s (the provider says: %s)", lib.fi_strerror(entry->err),
-	         said ? said : "nothing");
-	return -1;
-}
-
-static int reap(void *opaque, uint32_t *tags, int room, struct nic_failure *failure) {
-	struct ofi_port *port = opaque;
-	struct fi_cq_entry entries[room];
-	ssize_t count = fi_cq_read(port->cq, entries, room); // which is also what drives manual progress
-	if (count == -FI_EAGAIN) return 0;
-	if (count == -FI_EAVAIL) return read_error(port, failure);
-	if (count < 0) return fail(failure, -1, "fi_cq_read", count);
-	for (ssize_t i = 0; i < count; i++) {
-		struct request *request = entries[i].op_context;
-		tags[i] = request->tag;
-		request->next = port->spare;
-		port->spare = request;
-	}
-	return count;
-}
-
-const struct nic_driver *ofi_calls(struct ofi_port *port) {
-	port->calls = (struct nic_driver){port, post, reap};
-	return &port->calls;
 }

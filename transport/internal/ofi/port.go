@@ -6,16 +6,19 @@ package ofi
 import "C"
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/transport/internal/nic"
 )
 
@@ -24,7 +27,7 @@ type port struct {
 	handle    *C.struct_ofi_port
 	failure   *C.struct_nic_failure // of the latest call that failed
 	address   []byte
-	probed    C.struct_ofi_key
+	spareWord C.struct_ofi_key
 	addresses [][]byte
 	file      string // the shm provider's, in /dev/shm
 }
@@ -42,17 +45,17 @@ func (d *driver) NewPort(depth int) (nic.Port, error) {
 	}
 	name = append(name, 0)
 	sys.Shielded(func() {
-		p.handle = C.ofi_open(d.offer.info, (*C.char)(unsafe.Pointer(&name[0])), C.int(d.job.Size()), C.int(depth), C.uint64_t(keyBase), d.rules.Ordering == nic.WritesInOrder, p.failure)
+		p.handle = C.ofi_open(d.offer.info, (*C.char)(unsafe.Pointer(&name[0])), C.int(d.job.Rank()), C.int(d.job.Size()), C.int(depth), C.uint64_t(keyBase), d.ways, p.failure)
 	})
 	if p.handle == nil {
 		return nil, p.err()
 	}
-	var probed C.struct_ofi_key
-	length := C.ofi_address(p.handle, unsafe.Pointer(&p.address[0]), C.size_t(len(p.address)), &probed, p.failure)
+	var spareWord C.struct_ofi_key
+	length := C.ofi_address(p.handle, unsafe.Pointer(&p.address[0]), C.size_t(len(p.address)), &spareWord, p.failure)
 	if length < 0 {
 		return nil, errors.Join(p.err(), p.Close())
 	}
-	p.address, p.probed = p.address[:length], probed
+	p.address, p.spareWord = p.address[:length], spareWord
 	return p, nil
 }
 
@@ -66,7 +69,7 @@ func decodeKey(key []byte) C.struct_ofi_key {
 	return C.struct_ofi_key{C.uint64_t(binary.LittleEndian.Uint64(key)), C.uint64_t(binary.LittleEndian.Uint64(key[8:]))}
 }
 
-func (p *port) Address() []byte { return append(encodeKey(p.probed), p.address...) }
+func (p *port) Address() []byte { return append(encodeKey(p.spareWord), p.address...) }
 
 func (p *port) Connect(addresses [][]byte) error {
 	for peer, address := range addresses {
@@ -79,12 +82,37 @@ func (p *port) Connect(addresses [][]byte) error {
 			return p.err()
 		}
 	}
-	// The shm provider keeps a file, and leaves it if we are killed. It takes a command only from a rank
-	// whose file the target has mapped, so after one to each peer nobody needs it.
-	if p.file != "" && len(addresses) > 1 {
-		C.ofi_remove_when_connected(p.handle, C.int(p.job.Rank()), C.CString("/dev/shm/"+p.file))
+	if p.file != "" {
+		return p.removeFile()
 	}
 	return nil
+}
+
+// removeFile is collective. The shm provider would leave its file behind if we were killed, but needs it only until every
+// peer has mapped it. It takes a write only from a rank whose file the target has mapped.
+func (p *port) removeFile() (err error) {
+	deadline, cancel := fabric.WithTimeout(p.job)
+	defer cancel()
+	for peer := 0; peer < p.job.Size() && err == nil; sys.Yield() {
+		switch C.ofi_greet(p.handle, C.int(peer), p.failure) {
+		case 1:
+			peer++
+		case -1:
+			err = p.err()
+		default:
+			if err = p.job.Err(); deadline.Err() != nil {
+				err = &nic.Failure{Peer: peer, Text: "no answer to a request to connect"}
+			}
+		}
+	}
+	_, failure := fabric.GatherWhile(p.job, nil, func() bool {
+		if err == nil && C.ofi_greet(p.handle, -1, p.failure) < 0 {
+			err = p.err()
+		}
+		return false
+	})
+	_ = os.Remove("/dev/shm/" + p.file) // which the provider tries again when it closes
+	return cmp.Or(err, failure)
 }
 
 func (p *port) Locate(peer int) string {

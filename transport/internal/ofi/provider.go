@@ -23,6 +23,9 @@ import (
 	"github.com/ginbench/ginbench/transport/internal/nic"
 )
 
+// prefix is where make found the headers, if that was not on the compiler's path.
+var prefix string
+
 // load returns the library's name and version. ranks is 0 if the job's size is not known.
 func load(ranks int) (version string, err error) {
 	// rxm makes room in its completion queue for so many peers. The default can be more than a device has.
@@ -42,7 +45,9 @@ var loadOnce = sync.OnceValues(func() (version string, err error) {
 	}
 	dynlib.SetDefault("IPATH_NO_BACKTRACE", "1")
 	var library dynlib.Library
-	sys.Shielded(func() { library, err = dynlib.Open(cmp.Or(os.Getenv("GINBENCH_OFI_LIBRARY"), "libfabric.so.1")) })
+	sys.Shielded(func() {
+		library, err = dynlib.Open(dynlib.Choices("GINBENCH_OFI_LIBRARY", "libfabric.so.1", prefix)...)
+	})
 	if err != nil {
 		return "", fmt.Errorf("%w; install libfabric (libfabric1 or libfabric), or name it in GINBENCH_OFI_LIBRARY", err)
 	}

@@ -22,7 +22,7 @@ unsigned ucx_minor(void) {
 	return minor;
 }
 
-ucp_context_h ucx_start(int peers, const char *devices, struct nic_failure *failure) {
+ucp_context_h ucx_start(int peers, const char *devices, bool messages, struct nic_failure *failure) {
 	ucp_config_t *config;
 	ucs_status_t status = ucp.ucp_config_read(NULL, NULL, &config);
 	if (status != UCS_OK) return fail(failure, -1, "ucp_config_read", status), NULL;
@@ -30,7 +30,7 @@ ucp_context_h ucx_start(int peers, const char *devices, struct nic_failure *fail
 		return ucp.ucp_config_release(config), fail(failure, -1, "ucp_config_modify", status), NULL;
 	ucp_params_t params = {
 		.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_MT_WORKERS_SHARED | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,
-		.features = UCP_FEATURE_RMA | UCP_FEATURE_AMO64, .mt_workers_shared = 1, .estimated_num_eps = peers};
+		.features = UCP_FEATURE_RMA | UCP_FEATURE_AMO64 | (messages ? UCP_FEATURE_AM : 0), .mt_workers_shared = 1, .estimated_num_eps = peers};
 	// From 1.14 the other modes may block without a deadline. See probe in data.c for what makes this one safe.
 	if (ucx_minor() >= 14) ucp.ucp_config_modify(config, "FENCE_MODE", "weak");
 	ucp_context_h context;

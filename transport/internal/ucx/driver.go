@@ -25,13 +25,16 @@ import (
 	"github.com/ginbench/ginbench/transport/internal/nic"
 )
 
+// prefix is where make found the headers, if that was not on the compiler's path.
+var prefix string
+
 // load returns the library's name and version.
 var load = sync.OnceValues(func() (version string, err error) {
 	dynlib.SetDefault("UCX_LOG_FILE", "stderr")     // and not among the results
 	dynlib.SetDefault("UCX_MM_ERROR_HANDLING", "y") // or peer-failure mode rules out shared memory
 	dynlib.SetDefault("UCX_WARN_UNUSED_ENV_VARS", "n")
 	var library dynlib.Library
-	sys.Shielded(func() { library, err = dynlib.Open(cmp.Or(os.Getenv("GINBENCH_UCX_LIBRARY"), "libucp.so.0")) })
+	sys.Shielded(func() { library, err = dynlib.Open(dynlib.Choices("GINBENCH_UCX_LIBRARY", "libucp.so.0", prefix)...) })
 	if err != nil {
 		return "", fmt.Errorf("%w; install UCX (libucx0 or ucx), or name its libucp in GINBENCH_UCX_LIBRARY", err)
 	}
@@ -48,19 +51,21 @@ type driver struct {
 	ports   []*port
 	// resources are all the transports that UCX may use here.
 	resources []string
+	path      path
+	messages  bool // signals may be active messages
 }
 
 func failureOf(failure *C.struct_nic_failure) error { return nic.FailureAt(unsafe.Pointer(failure)) }
 
-func start(peers int, devices string) (d *driver, err error) {
-	d = &driver{}
+func start(peers int, devices string, messages bool) (d *driver, err error) {
+	d = &driver{messages: messages}
 	if d.version, err = load(); err != nil {
 		return nil, err
 	}
 	var failure C.struct_nic_failure
 	list := C.CString(devices)
 	defer C.free(unsafe.Pointer(list))
-	if sys.Shielded(func() { d.context = C.ucx_start(C.int(peers), list, &failure) }); d.context == nil {
+	if sys.Shielded(func() { d.context = C.ucx_start(C.int(peers), list, C.bool(messages), &failure) }); d.context == nil {
 		return nil, fmt.Errorf("%w; check UCX_TLS and UCX_NET_DEVICES against ucx_info -d", failureOf(&failure))
 	}
 	text := C.ucx_describe(d.context)
@@ -71,24 +76,38 @@ func start(peers int, devices string) (d *driver, err error) {
 
 // startOnChosenNIC first starts on all devices, since sysfs also shows those that a container may not open.
 func startOnChosenNIC(peers int, choice nic.Choice) (*driver, error) {
-	if choice.Named == "" && os.Getenv("UCX_NET_DEVICES") != "" {
-		return start(peers, "")
+	starting.Lock()
+	defer starting.Unlock()
+	if err := cmp.Or(export(nil), checkOwnGIDIndex(choice)); err != nil {
+		return nil, err
 	}
-	devices := "" // those that ucx.conf allows
+	all := "" // that UCX_NET_DEVICES and ucx.conf allow
 	if choice.Named != "" {
-		devices = "all"
+		all = "all"
 	}
-	d, err := start(peers, devices)
+	d, err := start(peers, all, false)
 	if err != nil {
 		return nil, err
 	}
 	offered := slices.Concat(portsOf(d.resources, overVerbs), portsOf(d.resources, overTCP))
-	device, err := choice.Among(offered)
-	if err != nil || device == "" || d.nics() == device && choice.Named == "" {
+	device, err := choice.Among(offered, os.Getenv("UCX_NET_DEVICES") != "")
+	if err != nil {
+		return d, err
+	}
+	chosen, err := pathThrough(device, choice, int(C.ucx_minor()))
+	// Only TCP has a use for active messages, which could give an RDMA NIC's endpoints more lanes than a fence orders.
+	messages := portsOf(d.resources, overTCP) != nil && portsOf(d.resources, overVerbs) == nil
+	if err != nil || device == "" && !messages {
 		return d, err
 	}
 	_ = d.Close() // which cannot fail
-	return start(peers, device)
+	if err := export(chosen.settings); err != nil {
+		return nil, err
+	}
+	if d, err = start(peers, device, messages); err == nil {
+		d.path = chosen
+	}
+	return d, err
 }
 
 // portsOf gives mlx5_0:1 for rc_mlx5/mlx5_0:1.
@@ -128,6 +147,7 @@ var (
 	laneLine     = regexp.MustCompile(` lane\[\d+\]: +\d+:(\w+/\S+?)(?:\.\d+)? `)
 	overRDMA     = regexp.MustCompile(`^(rc|dc|srd)`)
 	overVerbs    = regexp.MustCompile(`^(rc|dc|srd|ud)`)
+	overEFA      = regexp.MustCompile(`^srd`)
 	overTCP      = regexp.MustCompile(`^tcp/`)
 )
 
@@ -143,7 +163,7 @@ func named(names []string, pattern *regexp.Regexp, text *C.char) []string {
 
 // Probe lists the transports that UCX has here. With needRDMA it fails unless one is on an RDMA NIC.
 func Probe(needRDMA bool) (string, error) {
-	d, err := start(1, "")
+	d, err := start(1, "", false)
 	if err != nil {
 		return "", err
 	}
@@ -159,7 +179,7 @@ func (d *driver) lanes() (names []string, fenced bool) {
 	for _, p := range d.ports {
 		for peer := 0; p.handle != nil && peer < d.job.Size(); peer++ {
 			if description := C.ucx_describe_peer(p.handle, C.int(peer)); description != nil && peer != d.job.Rank() {
-				names, fenced = named(names, laneLine, description), fenced && bool(C.ucx_has_one_lane(p.handle, C.int(peer)))
+				names, fenced = named(names, laneLine, description), fenced && bool(C.ucx_is_fenced(p.handle, C.int(peer)))
 			}
 		}
 	}
@@ -173,7 +193,8 @@ func (d *driver) Traits() fabric.Traits {
 	} else if len(names) > 0 {
 		names = append(names, "flushed for order")
 	}
-	return fabric.Traits{Name: "ucx", Library: d.version, NIC: d.nics(), Provider: strings.Join(names, ", "), Unbatched: true}
+	return fabric.Traits{Name: "ucx", Library: d.version, NIC: d.nics(), Provider: strings.Join(names, ", "), Unbatched: true,
+		RDMA: d.path.inEffect, Warnings: d.path.warnings, Reorders: d.path.striped || slices.ContainsFunc(d.resources, overEFA.MatchString)}
 }
 
 // lockedBytes is what UCX pins for a worker on each NIC that it may use.

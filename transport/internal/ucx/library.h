@@ -13,13 +13,10 @@
 	X(ucp_worker_destroy) X(ucp_worker_get_address) X(ucp_worker_release_address) X(ucp_worker_progress) \
 	X(ucp_worker_fence) X(ucp_ep_create) X(ucp_ep_print_info) X(ucp_ep_close_nbx) X(ucp_ep_flush_nbx) X(ucp_put_nbx) \
 	X(ucp_get_nbx) X(ucp_atomic_op_nbx) X(ucp_request_check_status) X(ucp_request_free) X(ucp_worker_flush_nbx) \
-	X(ucp_context_query) X(ucp_mem_advise) X(ucp_rkey_ptr)
+	X(ucp_context_query) X(ucp_mem_advise) X(ucp_rkey_ptr) X(ucp_am_send_nbx) X(ucp_worker_set_am_recv_handler)
 #define DECLARE(name) __typeof__(name) *name;
 // Hidden, so that a call finds it without the global offset table.
 extern __attribute__((visibility("hidden"))) struct ucx_library { SYMBOLS(DECLARE) } ucp;
-
-// The version that was loaded, which need not be that of the headers.
-unsigned ucx_minor(void);
 
 static inline int fail(struct nic_failure *failure, int peer, const char *what, ucs_status_t status) {
 	failure->peer = peer;

@@ -18,13 +18,17 @@ static int set_up(struct ucx_port *port, ucp_context_h context, int requests, st
 	ucp_worker_params_t params = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE, .thread_mode = UCS_THREAD_MODE_SERIALIZED};
 	TRY(-1, ucp_worker_create, context, &params, &port->worker);
 	TRY(-1, ucp_worker_get_address, port->worker, &port->address, &port->address_bytes);
+	ucp_am_handler_param_t handler = {.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG,
+		.id = SIGNAL_MESSAGE, .cb = ucx_on_signal, .arg = port};
+	if (port->takes_messages) TRY(-1, ucp_worker_set_am_recv_handler, port->worker, &handler);
 	return 0;
 }
 
-struct ucx_port *ucx_open(ucp_context_h context, int peers, int depth, struct nic_failure *failure) {
+struct ucx_port *ucx_open(ucp_context_h context, int peers, int depth, bool messages, struct nic_failure *failure) {
 	struct ucx_port *port = calloc(1, sizeof *port);
 	if (!port) return fail(failure, -1, "calloc", UCS_ERR_NO_MEMORY), NULL;
 	if ((port->peers = calloc(peers, sizeof *port->peers))) port->peer_count = peers;
+	port->takes_messages = messages;
 	port->requests = calloc(depth + 1, sizeof *port->requests);
 	if (set_up(port, context, depth + 1, failure) == 0) return port;
 	ucx_close(port, false);
@@ -73,14 +77,14 @@ const void *ucx_address(struct ucx_port *port, size_t *bytes) {
 
 const char *ucx_describe_peer(struct ucx_port *port, int peer) { return port->peers[peer].description; }
 
-bool ucx_has_one_lane(struct ucx_port *port, int peer) { return port->peers[peer].one_lane; }
+bool ucx_is_fenced(struct ucx_port *port, int peer) { return port->peers[peer].one_lane || port->peers[peer].by_stores; }
 
-void ucx_add_peer(struct ucx_port *port, int peer, void *address) {
-	port->peers[peer] = (struct peer){.port = port, .address = address};
+void ucx_add_peer(struct ucx_port *port, int peer, void *address, bool messages) {
+	port->peers[peer] = (struct peer){.port = port, .address = address, .by_messages = messages && port->takes_messages};
 }
 
 int ucx_expose(struct ucx_port *port, int slot, const struct ucx_memory *memory, size_t skip, struct nic_failure *failure) {
-	port->windows[slot] = (struct window){(char *)memory->address + skip, memory->handle, memory->on_device,
+	port->windows[slot] = (struct window){(char *)memory->address + skip, memory->bytes - skip, memory->handle, memory->on_device,
 		calloc(port->peer_count, sizeof(struct remote))};
 	port->has_device_memory |= memory->on_device;
 	return port->windows[slot].remotes ? 0 : fail(failure, -1, "calloc", UCS_ERR_NO_MEMORY);
@@ -105,13 +109,13 @@ static void on_peer_failure(void *argument, ucp_ep_h ep, ucs_status_t status) {
 	if (!peer->port->broken.text[0]) fail(&peer->port->broken, peer - peer->port->peers, "the connection failed", status);
 }
 
-// A datagram lane that has no active messages serves only to connect and to keep alive.
-static int count_data_lanes(const char *description) {
+// Counts those whose line has a word. A datagram lane that has no active messages serves only to connect and to keep alive.
+static int count_data_lanes(const char *description, const char *word) {
 	int lanes = 0;
 	for (const char *lane = description; lane && (lane = strstr(lane, " lane[")); lane++) {
 		char line[256];
 		snprintf(line, sizeof line, "%.*s ", (int)strcspn(lane, "\n"), lane);
-		lanes += !strstr(line, ":ud_") || strstr(line, " am ");
+		lanes += strstr(line, word) && (!strstr(line, ":ud_") || strstr(line, " am "));
 	}
 	return lanes;
 }
@@ -124,7 +128,10 @@ static int connect_peer(struct ucx_port *port, int rank, struct nic_failure *fai
 		.err_mode = has_peer_failure_mode() ? UCP_ERR_HANDLING_MODE_PEER : UCP_ERR_HANDLING_MODE_NONE};
 	TRY(rank, ucp_ep_create, port->worker, &params, &peer->ep);
 	peer->description = PRINTED(ucp_ep_print_info, peer->ep);
-	peer->one_lane = count_data_lanes(peer->description) == 1;
+	int lanes = count_data_lanes(peer->description, "");
+	peer->one_lane = lanes == 1;
+	peer->by_stores = lanes > 0 && lanes == count_data_lanes(peer->description, "/memory");
+	peer->by_messages &= peer->one_lane && count_data_lanes(peer->description, ":tcp/");
 	peer->mlx5 = peer->one_lane && strstr(peer->description, "mlx5");
 	ucs_status_ptr_t flush = ucp.ucp_ep_flush_nbx(peer->ep, &(ucp_request_param_t){0});
 	if (UCS_PTR_IS_ERR(flush)) return fail(failure, rank, "ucp_ep_flush_nbx", UCS_PTR_STATUS(flush));
@@ -137,6 +144,7 @@ int ucx_unpack(struct ucx_port *port, int slot, int rank, struct nic_failure *fa
 	struct remote *remote = &port->windows[slot].remotes[rank];
 	if (!peer->ep && connect_peer(port, rank, failure) < 0) return -1;
 	TRY(rank, ucp_ep_rkey_unpack, peer->ep, remote->packed, &remote->key);
+	peer->by_stores = peer->by_stores && ucx_pointer(port, slot, rank);
 	return 0;
 }
 

@@ -18,29 +18,34 @@ import (
 
 type port struct {
 	job       fabric.Job
+	messages  bool
 	abandoned bool // closed, but its worker lives on
 	handle    *C.struct_ucx_port
 	failure   *C.struct_nic_failure // of the latest call that failed
 }
 
 func (d *driver) NewPort(depth int) (nic.Port, error) {
-	p := &port{job: d.job, failure: new(C.struct_nic_failure)}
-	if sys.Shielded(func() { p.handle = C.ucx_open(d.context, C.int(d.job.Size()), C.int(depth), p.failure) }); p.handle == nil {
+	p := &port{job: d.job, messages: d.messages, failure: new(C.struct_nic_failure)}
+	if sys.Shielded(func() {
+		p.handle = C.ucx_open(d.context, C.int(d.job.Size()), C.int(depth), C.bool(d.messages), p.failure)
+	}); p.handle == nil {
 		return nil, failureOf(p.failure)
 	}
 	d.ports = append(d.ports, p)
 	return p, nil
 }
 
+// Address ends with a byte that says whether this rank takes active messages.
 func (p *port) Address() []byte {
 	var length C.size_t
 	address := C.ucx_address(p.handle, &length)
-	return C.GoBytes(address, C.int(length))
+	encoded, _ := binary.Append(C.GoBytes(address, C.int(length)), binary.LittleEndian, p.messages) // a bool always encodes
+	return encoded
 }
 
 func (p *port) Connect(addresses [][]byte) error {
 	for peer, address := range addresses {
-		C.ucx_add_peer(p.handle, C.int(peer), C.CBytes(address))
+		C.ucx_add_peer(p.handle, C.int(peer), C.CBytes(address), address[len(address)-1] != 0)
 	}
 	return nil
 }

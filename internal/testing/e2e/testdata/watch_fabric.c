@@ -1,5 +1,5 @@
 // Stands between ginbench and the real libfabric, and logs each post that the provider accepts to
-// the file WATCH_LOG.PID: a letter for the call, then + if it carried FI_MORE.
+// the file WATCH_LOG.PID: a letter for the operation, then + if it carried FI_MORE.
 // With BUSY_EVERY=N it answers every Nth post with FI_EAGAIN. Then it also logs E for each such
 // answer, followed by > if the post carried FI_MORE, and a full stop where polling starts.
 #include "interpose_fabric.h"
@@ -28,7 +28,7 @@ static ssize_t note(char call, uint64_t flags, ssize_t result) {
 
 #define UNLESS_BUSY(call) (busy_every && ++posts % busy_every == 0 ? -FI_EAGAIN : call)
 
-static ssize_t writemsg(struct fid_ep *ep, const struct fi_msg_rma *m, uint64_t f) { return note('w', f, UNLESS_BUSY(real_rma.writemsg(ep, m, f))); }
+static ssize_t writemsg(struct fid_ep *ep, const struct fi_msg_rma *m, uint64_t f) { return note(f & FI_REMOTE_CQ_DATA ? 'a' : 'w', f, UNLESS_BUSY(real_rma.writemsg(ep, m, f))); }
 static ssize_t readmsg(struct fid_ep *ep, const struct fi_msg_rma *m, uint64_t f) { return note('r', f, UNLESS_BUSY(real_rma.readmsg(ep, m, f))); }
 static ssize_t atomicmsg(struct fid_ep *ep, const struct fi_msg_atomic *m, uint64_t f) { return note('a', f, UNLESS_BUSY(real_atomic.writemsg(ep, m, f))); }
 

@@ -21,8 +21,7 @@ static void note(char letter) {
 }
 
 void ucp_ep_print_info(ucp_ep_h ep, FILE *stream) {
-	REAL(ucp_ep_print_info)(ep, stream);
-	fputs("# as on mlx5_0\n", stream);
+	fputs("#  lane[0]:  0:rc_mlx5/mlx5_0:1.0 md[0] -> md[0]/ib/sysdev[255] rma#0 amo#0 am\n", stream);
 }
 
 ucs_status_ptr_t ucp_put_nbx(ucp_ep_h ep, const void *from, size_t bytes, uint64_t to, ucp_rkey_h key, const ucp_request_param_t *given) {
