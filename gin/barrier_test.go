@@ -3,6 +3,7 @@ package gin_test
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -54,4 +55,17 @@ func exchange(comm *gin.Comm, window *gin.Window, value byte) (err error) {
 		}
 	}
 	return context.Barrier()
+}
+
+func TestABarrierThatTimesOutNamesTheRankThatItWaitsFor(t *testing.T) {
+	err := onFake(2, 100*time.Millisecond).Run(gin.Config{}, func(r *transporttest.Rank) error {
+		if r.Comm.Rank() == 0 {
+			time.Sleep(time.Second)
+			return nil
+		}
+		return r.Barrier()
+	})
+	if err == nil || !strings.Contains(err.Error(), "waiting for rank 0 at a barrier") {
+		t.Errorf("got %v", err)
+	}
 }

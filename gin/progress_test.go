@@ -65,3 +65,24 @@ func TestAWaitOnOneContextDoesNotStarveAnother(t *testing.T) {
 		}
 	}
 }
+
+func TestALoopOfFlushesKeepsTheTransportMoving(t *testing.T) {
+	open := func(job fabric.Job) (fabric.Domain, error) {
+		domain, err := new(transporttest.Fake).Open(job)
+		return bufferingDomain{domain}, err
+	}
+	err := transporttest.Subject{Open: open, Ranks: 1, Timeout: 10 * time.Second}.Run(gin.Config{Signals: 1}, func(r *transporttest.Rank) error {
+		err := r.Signal(&gin.Op{Signal: gin.Inc(r.SignalAt(0))})
+		for range 1000 {
+			err = errors.Join(err, r.Flush())
+		}
+		// This polls once, which is far too little for the signal to be sent.
+		if come, _ := r.TestSignal(r.SignalAt(0), 1); !come {
+			t.Error("the signal is still in the library")
+		}
+		return err
+	})
+	if err != nil {
+		t.Error(err)
+	}
+}

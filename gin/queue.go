@@ -24,6 +24,7 @@ type queue struct {
 	taken     int
 	posted    uint64 // entries, ever
 	completed uint64
+	flushed   uint64     // what had been posted at the latest flush
 	counters  []*Counter // by entry number, modulo a power of two
 	counting  int        // how many of those are set
 
@@ -261,7 +262,8 @@ func (c *Context) progress() (activity, error) {
 	return state, err
 }
 
-// Flush returns once every operation posted so far on this context is locally complete.
+// Flush returns once every operation posted so far on this context is locally complete. With nothing new to
+// wait for it polls once, so a loop of flushes keeps the transport moving.
 func (c *Context) Flush() error {
 	if c.queue == nil {
 		return nil
@@ -270,10 +272,13 @@ func (c *Context) Flush() error {
 }
 
 func (c *Context) flushQueue() error {
-	c.queue.lock()
-	posted, done := c.queue.posted, c.queue.completed == c.queue.posted && c.queue.err == nil
-	c.queue.unlock()
-	if done {
+	q := c.queue
+	q.lock()
+	posted := q.posted
+	polledSince := posted != q.flushed && q.completed == posted && q.err == nil // only a poll completes a post
+	q.flushed = posted
+	q.unlock()
+	if polledSince {
 		return nil
 	}
 	return c.wait(condition{subject: completions, wanted: posted})

@@ -204,8 +204,10 @@ func (c *Context) describe(until condition, seen uint64) string {
 	if until.at.window == c.comm.control {
 		number := until.at.offset % c.comm.controlBytes() / wordSpacing
 		name = fmt.Sprintf("signal %d of context %d", number, c.index)
-		if step := number - c.comm.config.Signals; step >= 0 {
-			name = fmt.Sprintf("rank %d at a barrier of context %d", (c.comm.rank-1<<step+c.comm.size)%c.comm.size, c.index)
+		for _, step := range c.comm.barrier {
+			if step.Waits && c.comm.config.Signals+step.Signal == number {
+				name = fmt.Sprintf("rank %d at a barrier of context %d", step.Peer, c.index)
+			}
 		}
 	}
 	return fmt.Sprintf("%s: expected %d, saw %d", name, until.wanted, seen)

@@ -79,6 +79,9 @@ func describeNIC(host *topology.Host, name string, gpu *results.GPU, cpus []sys.
 		if why := host.PassedOver(port); why != "" && port.NIC.Owner == nil {
 			info.Warnings = append(info.Warnings, "a rank is on "+port.Name()+", which is not the compute fabric's: "+why+"; see ginbench info")
 		}
+		if missing := host.Missing(); len(missing) > 0 {
+			info.Warnings = append(info.Warnings, missing[0].Name()+" is "+missing[0].State+", so a rank may be on a NIC that it would not otherwise take; see ginbench info")
+		}
 	} else {
 		link := host.Interface(name)
 		pci, rate, info.NIC.Virtual = link.PCI, link.Gbps, link.MTU > 0 && !link.Hardware

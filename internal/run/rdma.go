@@ -37,8 +37,8 @@ func (r *rank) checkPath(name string) error {
 	case overTCP && asked != nil:
 		return fmt.Errorf("--%s is for RDMA, but no host has an active RDMA port", asked[0].Name)
 	case overTCP && r.Transport.IsAuto() && r.Interface == "":
-		if ports := topology.Read(topology.Sysfs).Ports(); len(ports) > 0 {
-			r.recorder.Warn(fmt.Sprintf("measuring TCP, because no RDMA port is active: %s is %s", ports[0].Name(), ports[0].State))
+		if why := whyNoRDMA(topology.Read(topology.Sysfs)); why != "" {
+			r.recorder.Warn("measuring TCP, because no RDMA port is active: " + why)
 		}
 	case name == "nccl":
 		return r.checkNCCLPath()
@@ -49,6 +49,17 @@ func (r *rank) checkPath(name string) error {
 		r.recorder.Warn("--nic is unused, because the ranks share memory; add --transport verbs to use it")
 	}
 	return nil
+}
+
+// whyNoRDMA gives nothing for a host that shows no sign of an RDMA NIC.
+func whyNoRDMA(host *topology.Host) string {
+	if ports := host.Ports(); len(ports) > 0 {
+		return ports[0].Name() + " is " + ports[0].State
+	}
+	if card := host.InfiniBandCard(); card != "" {
+		return "the InfiniBand card at " + card + " has no RDMA device here; load its driver, such as mlx5_ib, or give the device to the container"
+	}
+	return ""
 }
 
 // bindNCCL passes the flags on to NCCL, through its variables. NCCL is given all the NICs of a list, and takes the nearest.

@@ -46,7 +46,7 @@ func (s *Backend) HostConfig() gin.Config {
 
 func (b benchmark) Needs(int) kernel.Needs {
 	if !b.usesHostWindow() {
-		return kernel.Needs{}
+		return kernel.Needs{Counters: 1} // by which the proxy follows its descriptors
 	}
 	return kernel.Needs{WindowBytes: b.windowBytes() / b.HostConfig().Contexts, Counters: 1}
 }

@@ -164,3 +164,14 @@ func (h *Host) CPUsNear(d *Device) (cpus []int) {
 	slices.Sort(cpus)
 	return cpus
 }
+
+// Missing lists the ports that jobs would take if they were active: those that have a link but no subnet manager, and
+// those that leave a GPU without a port on its switch. Any other is likely to have no cable.
+func (h *Host) Missing() []*Port {
+	ports := h.AllowedPorts()
+	active := slices.DeleteFunc(slices.Clone(ports), (*Port).Down)
+	return slices.DeleteFunc(ports, func(p *Port) bool {
+		strands := func(gpu *Device) bool { return h.Distance(gpu, p.NIC.PCI) <= PXB && len(h.beside(gpu, active)) == 0 }
+		return p.State != "INIT" && p.State != "ARMED" && (!p.Down() || !slices.ContainsFunc(h.GPUs, strands))
+	})
+}

@@ -188,3 +188,20 @@ func TestATopologyFileThatLeavesOutTheGPUs(t *testing.T) {
 		t.Error("the NIC is not on the GPU's switch")
 	}
 }
+
+func TestOnlyPortsThatJobsWouldTakeAreMissing(t *testing.T) {
+	for _, c := range []struct {
+		nics        int
+		state, want string
+	}{{8, "4: ACTIVE", ""}, {8, "1: DOWN", "mlx5_1"}, {32, "1: DOWN", ""}, {32, "2: INIT", "mlx5_1"}} {
+		tree := sysfstest.Node(t, c.nics)
+		tree.Write(tree.Port("mlx5_1")+"/state", c.state)
+		got := ""
+		for _, port := range topology.Read(tree.Root).Missing() {
+			got += port.Name()
+		}
+		if got != c.want {
+			t.Errorf("one of %d NICs is %s: %q is missing, want %q", c.nics, c.state, got, c.want)
+		}
+	}
+}

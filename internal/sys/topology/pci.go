@@ -115,6 +115,18 @@ const (
 	AMD    = 0x1002
 )
 
+// InfiniBandCard gives the PCI address of one, whether or not it has a driver, or else nothing.
+func (h *Host) InfiniBandCard() string {
+	const infiniBand = 0x0207
+	folder := filepath.Join(h.Root, "bus/pci/devices")
+	for _, address := range h.list(folder) {
+		if integer(0, folder, address, "class")>>8 == infiniBand {
+			return address
+		}
+	}
+	return ""
+}
+
 // readGPUs goes by maker too, since a server's management controller is also a display.
 func (h *Host) readGPUs() {
 	const display, headless, accelerator = 0x03, 0x0302, 0x12

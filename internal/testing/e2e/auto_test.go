@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/ginbench/ginbench/internal/testing/needs"
 	"github.com/ginbench/ginbench/internal/testing/sysfstest"
 )
 
@@ -47,4 +48,14 @@ func TestAnRDMAFlagThatCannotTakeEffectIsRefused(t *testing.T) {
 	start(t, "ginbench --tclass 106").exits(1).says("--tclass is for RDMA, but the ranks share memory")
 	start(t, "ginbench --qps 2 --transport tcp").exits(2).says("--qps has no effect on --transport tcp")
 	start(t, "ginbench --mtu 1500 --transport verbs").exits(2).says("want 256, 512, 1024, 2048 or 4096")
+}
+
+func TestNamingANICLeavesABenchmarkOnTheGPUs(t *testing.T) {
+	needs.Time(t)
+	for _, benchmark := range []string{"all_reduce -b 8 -e 8", "pingpong"} {
+		p := start(t, withGPUs(t, 2)+"ginbench "+benchmark+" -n 2 -w 0 --nic mlx5_0 --format json").exits(0).says("--nic is unused")
+		if row := p.record().Results[0]; row.Transport != "cuda" {
+			p.fatalf("it ran on %s", row.Transport)
+		}
+	}
 }

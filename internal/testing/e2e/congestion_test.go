@@ -40,6 +40,12 @@ func TestRowsOfALoadKeepTheirOwnKeys(t *testing.T) {
 	}
 }
 
+// The sink of an incast posts nothing, and must still drive its transport.
+func TestARankThatOnlyReceivesALoadKeepsItMoving(t *testing.T) {
+	needs.Time(t)
+	start(t, "ginbench pingpong --np 4 --load incast --transport tcp -n 50 -T 20").exits(0)
+}
+
 func TestALoadWarnsOfSharedCPUs(t *testing.T) {
 	needs.Time(t)
 	start(t, "taskset -c 0 ginbench pingpong --np 4 --load incast -n 3 -w 0").exits(0).says("times under load measure the scheduler")

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -166,6 +167,20 @@ func TestLibrariesDoNotTakeOverSignalsOrLeaveFiles(t *testing.T) {
 				t.Error("files were left in /dev/shm")
 			}
 		})
+	}
+}
+
+func TestLibfabricKeepsNoFileForPeersThatAreNeverSentTo(t *testing.T) {
+	needs.Time(t)
+	ofiShm.need(t)
+	file := filepath.Join(t.TempDir(), "record.json")
+	p := start(t, "env FI_PROVIDER=shm ginbench sendrecv --np 8 --transport ofi -b 8 -e 8000 -i 8 -n 2 -w 0 -J "+file)
+	p.awaitRows(file, 1)
+	for _, rank := range p.recordIn(file).Ranks {
+		mapped := regexp.MustCompile(`(?m)/dev/shm/ginbench-.*$`).FindAllString(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/maps", rank.PID)))), -1)
+		if len(mapped) == 0 || slices.ContainsFunc(mapped, func(path string) bool { return !strings.HasSuffix(path, "(deleted)") }) {
+			p.fatalf("rank %d has mapped %q", rank.Rank, mapped)
+		}
 	}
 }
 

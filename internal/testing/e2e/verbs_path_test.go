@@ -293,7 +293,30 @@ func TestVerbsRegisterGPUMemoryAsADMABuf(t *testing.T) {
 	flags, library := ownVerbs(t), filepath.Join(t.TempDir(), "interposed.so")
 	start(t, "cc -shared -fPIC -o "+library+" testdata/dmabuf_verbs.c -Wl,--no-as-needed -libverbs").exits(0)
 	gpus := withGPUs(t, 2) + "GINBENCH_VERBS_LIBRARY=" + library
-	command := " ginbench pingpong --gin_op put_signal -b 5000 -e 5000 -n 3 --engine proxy --local_mem_type device --remote_mem_type device" + flags
-	start(t, gpus+command).exits(0)
-	start(t, gpus+" NO_DMABUF=1"+command).exits(1).says("rxe. takes the GPU's memory neither as a dma-buf nor as peer memory")
+	flags = " -b 5000 -e 5000 -n 3 --engine proxy --local_mem_type device --remote_mem_type device" + flags
+	for _, benchmark := range []string{"pingpong --gin_op put_signal", "ping --gin_op get", "bw --gin_op put_counter -c 2 -t 2"} {
+		start(t, gpus+" ginbench "+benchmark+flags).exits(0)
+	}
+	start(t, gpus+" ginbench pairs --mem_type device --bytes 64K --format json --transport verbs -T 120").exits(0).usesMemories("device")
+	start(t, gpus+" NO_DMABUF=1 ginbench ping"+flags).exits(1).says("rxe. takes the GPU's memory neither as a dma-buf .* nor as peer memory")
+}
+
+func TestVerbsConnectWithECEAndDespiteSlowARP(t *testing.T) {
+	flags, library := ownVerbs(t), filepath.Join(t.TempDir(), "interposed.so")
+	start(t, "cc -shared -fPIC -o "+library+" testdata/connecting_verbs.c -Wl,--no-as-needed -libverbs").exits(0)
+	command := " GINBENCH_VERBS_LIBRARY=" + library + " ginbench pingpong -n 3 -w 0" + flags
+	start(t, "env"+command).exits(0)
+	start(t, "env NCCL_IB_ECE_ENABLE=0"+command).exits(1).says("ibv_modify_qp to RTR: invalid argument")
+}
+
+// UCX splits a put among its paths, on which the end may arrive first.
+func TestVerbsAPutThatMayLandOutOfOrderIsNotJustWatched(t *testing.T) {
+	libraries := verbsLibraries(t)
+	l := libraries[len(libraries)-1]
+	for queuePairs, want := range map[string]string{"1": "relaxed", "2": "strict"} {
+		p := start(t, l.env()+" ginbench pingpong --gin_op put -b 64K -e 64K -n 3 -w 0 --format json --qps "+queuePairs+l.flags())
+		if got := p.ranOnVerbs(l).Results[0].Options.PutOrder; got != want {
+			p.fatalf("the order is %s, want %s", got, want)
+		}
+	}
 }

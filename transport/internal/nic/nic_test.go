@@ -19,18 +19,22 @@ import (
 	"github.com/ginbench/ginbench/transport/internal/nic"
 )
 
-func runSuite(promises, keeps nic.Ordering) (failures error) {
+// runSuite stops at the first failure.
+func runSuite(promises, keeps nic.Ordering) error {
 	for i, c := range check.Litmus {
 		n := &network{rules: nic.Rules{Ordering: promises, MaxBytes: 100000}, keeps: keeps, random: rand.New(rand.NewPCG(1, uint64(i)))}
-		failures = errors.Join(failures, transporttest.RunRanks(3, time.Minute, func(job *transporttest.Job) error {
+		err := transporttest.RunRanks(3, time.Minute, func(job *transporttest.Job) error {
 			result, err := c.Run(check.Setup{Job: job, Domain: nic.NewDomain(job, simulatedDriver{n}), Seed: 1, Timeout: 10 * time.Second})
 			if result.Outcome == results.Fail {
 				return fmt.Errorf("%s: %s", c.Name, result.Reason)
 			}
 			return err
-		}))
+		})
+		if err != nil {
+			return err
+		}
 	}
-	return failures
+	return nil
 }
 
 func TestOrderIsMadeFromWhatEachOrderingPromises(t *testing.T) {

@@ -24,13 +24,15 @@ type Route struct {
 	PartitionIndex      int
 	AckTimeout, Retries int // a try lasts 4.096 µs times 2 to the power of AckTimeout
 	RelaxedOrdering     bool
+	ECE                 bool // Enhanced Connection Establishment
 }
 
 // MaxQueuePairs is NCCL's limit for one connection.
 const MaxQueuePairs = 128
 
-// NewRoute fails, with the setting's name, if one cannot take effect on the port.
-func NewRoute(config ncclconf.Config, port *topology.Port, asked results.RDMA) (Route, error) {
+// NewRoute fails, with the setting's name, if one cannot take effect on the port. Some ports, such as those of
+// InfiniBand's virtual functions, allow only global routing.
+func NewRoute(config ncclconf.Config, port *topology.Port, onlyGlobal bool, asked results.RDMA) (Route, error) {
 	var problems []error
 	// number gives the flag, or else the first of the variables that is set, or else the usual value.
 	number := func(flag *int, usual, least, most int, variables ...string) int {
@@ -44,14 +46,18 @@ func NewRoute(config ncclconf.Config, port *topology.Port, asked results.RDMA) (
 		return *cmp.Or(flag, &usual)
 	}
 	r := Route{
-		Global:          port.LinkLayer == "Ethernet" || asked.GIDIndex != nil,
-		TrafficClass:    number(asked.TrafficClass, 0, 0, 255, "NCCL_GIN_IB_TC", "NCCL_IB_TC"),
+		Global:          port.LinkLayer == "Ethernet" || onlyGlobal || asked.GIDIndex != nil,
+		TrafficClass:    number(asked.TrafficClass, 0, 0, 255),
 		ServiceLevel:    number(asked.ServiceLevel, 0, 0, 15, "NCCL_IB_SL"),
 		QueuePairs:      number(asked.QueuePairs, 1, 1, MaxQueuePairs, "NCCL_IB_QPS_PER_CONNECTION"),
 		PartitionIndex:  number(nil, 0, 0, 1<<16-1, "NCCL_IB_PKEY"),
 		AckTimeout:      number(nil, 20, 0, 1<<30, "NCCL_IB_TIMEOUT"),
 		Retries:         min(number(nil, 7, 0, 1<<30, "NCCL_IB_RETRY_CNT"), 7),
 		RelaxedOrdering: number(nil, 2, 0, 2, "NCCL_IB_PCI_RELAXED_ORDERING") != 0,
+		ECE:             number(nil, 1, 0, 1<<30, "NCCL_IB_ECE_ENABLE") != 0,
+	}
+	if port.LinkLayer == "Ethernet" { // NCCL sets no class on InfiniBand
+		r.TrafficClass = number(asked.TrafficClass, 0, 0, 255, "NCCL_GIN_IB_TC", "NCCL_IB_TC")
 	}
 	if asked.TrafficClass != nil && !r.Global {
 		problems = append(problems, fmt.Errorf("--tclass has no effect on the InfiniBand port %s, unless --gid_index asks for global routing; its lanes are chosen by --sl", port.Name()))

@@ -48,6 +48,7 @@ func TestARouteFollowsTheFlagsAndThenNCCL(t *testing.T) {
 		{"Ethernet", onHost, "NCCL_IB_SL=16", results.RDMA{}, "NCCL_IB_SL=16: want a number from 0 to 15"},
 		{"Ethernet", inPod[:4], "", results.RDMA{}, "give it an IP address"},
 		{"InfiniBand", oneSubnet, "NCCL_IB_GID_INDEX=3 NCCL_IB_TC=106 NCCL_IB_SL=1", results.RDMA{}, "[gid_index 0 sl 1 qps 1]"},
+		{"InfiniBand", oneSubnet, "NCCL_IB_TC=106", results.RDMA{GIDIndex: &zero}, "[gid_index 0 tclass 0 "},
 		{"InfiniBand", withRouter, "", results.RDMA{}, "[gid_index 1 "},
 		{"InfiniBand", oneSubnet, "", results.RDMA{TrafficClass: &five}, "--tclass has no effect"},
 		{"InfiniBand", oneSubnet, "", results.RDMA{GIDIndex: &zero, TrafficClass: &five}, "[gid_index 0 tclass 5 "},
@@ -64,7 +65,7 @@ func TestARouteFollowsTheFlagsAndThenNCCL(t *testing.T) {
 				t.Setenv(name, value)
 			}
 			host := topology.Read(tree.Root)
-			route, err := nic.NewRoute(host.NCCL, host.Port("mlx5_0"), c.flags)
+			route, err := nic.NewRoute(host.NCCL, host.Port("mlx5_0"), false, c.flags)
 			got := fmt.Sprint(route.Settings().Settings())
 			if err != nil {
 				got = err.Error()

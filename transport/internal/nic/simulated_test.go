@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"time"
 	"unsafe"
 
 	"github.com/ginbench/ginbench/internal/transport/fabric"
@@ -23,6 +24,7 @@ type network struct {
 	random *rand.Rand
 	ports  []*simulatedPort
 	flying []*flight
+	paused time.Time // until which nothing lands
 }
 
 type flight struct {
@@ -109,7 +111,7 @@ func (p *simulatedPort) putSignal(put, add command) outcome {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch ordering := p.rules.Ordering; {
-	case p.roomy || p.random.IntN(3) == 0:
+	case p.roomy || p.random.IntN(3) == 0 || p.keeps == nic.Confirmed: // without any order, nothing lands together
 		return declined
 	case ordering == nic.InOrder || ordering == nic.AddsInOrder || ordering == nic.Striped:
 		return p.start(put, &add)
@@ -182,11 +184,15 @@ func (n *network) mustFollow(later, earlier *flight) bool {
 func (p *simulatedPort) reap(tags []uint32) int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for range min(2, len(p.flying)) {
+	for landings := 2; landings > 0 && len(p.flying) > 0 && time.Now().After(p.paused); landings-- {
 		i := p.random.IntN(len(p.flying))
 		f := p.flying[i]
 		if f.rung && !slices.ContainsFunc(p.flying[:i], func(earlier *flight) bool { return p.mustFollow(f, earlier) }) {
 			f.land()
+			passed := func(earlier *flight) bool { return earlier.from == f.from && earlier.Kind == fabric.Put }
+			if p.keeps != p.rules.Ordering && f.Kind == fabric.Add && slices.ContainsFunc(p.flying[:i], passed) {
+				p.paused = time.Now().Add(time.Millisecond) // so that the target sees the broken promise
+			}
 			p.flying = slices.Delete(p.flying, i, i+1)
 		}
 	}

@@ -47,7 +47,7 @@ func export(settings map[string]string) (err error) {
 func ownSetting(name string) (value *int, set bool) {
 	for _, entry := range os.Environ() {
 		variable, text, _ := strings.Cut(entry, "=")
-		if !strings.HasPrefix(variable, "UCX_") || !strings.HasSuffix(variable, "_"+name) || text == "auto" || text == "default" {
+		if !strings.HasPrefix(variable, "UCX_") || !strings.HasSuffix(variable, "_"+name) || strings.HasSuffix(variable, "_REVERSE_SL") || text == "auto" || text == "default" {
 			continue
 		}
 		number, err := strconv.Atoi(text)
@@ -96,7 +96,7 @@ func pathThrough(device string, choice nic.Choice, minorVersion int) (path, erro
 	if own, _ := ownSetting("GID_INDEX"); port.LinkLayer == "Ethernet" {
 		asked.GIDIndex = cmp.Or(asked.GIDIndex, own)
 	}
-	route, err := nic.NewRoute(choice.Host().NCCL, port, asked)
+	route, err := nic.NewRoute(choice.Host().NCCL, port, false, asked)
 	if err != nil {
 		return p, err
 	}
@@ -125,7 +125,11 @@ func pathThrough(device string, choice nic.Choice, minorVersion int) (path, erro
 		return p, err
 	}
 	// Puts take several paths only with the protocols that came with 1.16, and only as many as they may take rails.
+	paths, ownPaths := ownSetting("NUM_PATHS")
+	_, ownRails := ownSetting("MAX_RMA_RAILS")
 	switch p.striped = route.QueuePairs > 1 && minorVersion >= 16; {
+	case asked.QueuePairs == nil && (ownPaths || ownRails):
+		p.striped = ownRails && (paths == nil || *paths > 1)
 	case p.striped:
 		p.settings["IB_NUM_PATHS"], p.settings["MAX_RMA_RAILS"] = strconv.Itoa(route.QueuePairs), strconv.Itoa(route.QueuePairs)
 		p.inEffect.QueuePairs = &route.QueuePairs

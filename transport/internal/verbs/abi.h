@@ -184,6 +184,10 @@ struct ibv_wc {
 	uint32_t opcode, vendor_err, byte_len, others_[6];
 };
 
+struct ibv_ece {
+	uint32_t vendor_id, options, comp_mask;
+};
+
 // The calls of the data path are not symbols of the library, but members of a device's context.
 struct ibv_context {
 	struct ibv_device *device;

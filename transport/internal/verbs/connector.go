@@ -175,8 +175,8 @@ func (c *connector) pursue(wish C.struct_verbs_wish, a *attempt) bool {
 		return false
 	}
 	for index := range a.unanswered {
-		number := uint32(p.senders[pairID{peer, index}].qp_num)
-		if a.refusal = c.mailbox.send(peer, letter{Port: uint32(wish.port), Index: uint32(index), Number: number}); a.refusal != nil {
+		qp := p.senders[pairID{peer, index}]
+		if a.refusal = c.mailbox.send(peer, letter{Port: uint32(wish.port), Index: uint32(index), Number: uint32(qp.qp_num), ECE: c.ece(qp)}); a.refusal != nil {
 			break
 		}
 	}
@@ -184,7 +184,7 @@ func (c *connector) pursue(wish C.struct_verbs_wish, a *attempt) bool {
 	return false
 }
 
-// read may be given a letter twice, or one for a port that has been closed.
+// read may be given a letter twice, or one for a port that has been closed. One that meets errNoAnswerToARP counts as lost.
 func (c *connector) read(l letter) {
 	p, id := c.ports[l.Port], pairID{int(l.Rank), int(l.Index)}
 	if p == nil || p.stopped != nil {
@@ -194,8 +194,9 @@ func (c *connector) read(l letter) {
 	if l.Answers == 0 {
 		err = c.answer(p, id, l)
 	} else if a := c.attempts[C.struct_verbs_wish{C.uint32_t(l.Port), C.int32_t(l.Rank)}]; a != nil && a.unanswered[id.index] {
-		delete(a.unanswered, id.index)
-		err = c.join(p.senders[id], id.peer, l.Number)
+		if err = c.join(p.senders[id], l); err == nil {
+			delete(a.unanswered, id.index)
+		}
 	}
 	if failure := (*nic.Failure)(nil); errors.As(err, &failure) {
 		failure.Peer, failure.Text = id.peer, fmt.Sprintf("%s cannot connect to it: %s", c.here(), failure.Text)
@@ -209,11 +210,17 @@ func (c *connector) answer(p *port, id pairID, request letter) error {
 		if err != nil {
 			return err
 		}
-		p.receivers[id] = qp
-		if err := c.join(qp, id.peer, request.Number); err != nil {
+		if err := c.join(qp, request); err != nil {
+			C.ibv_destroy_qp(qp)
 			return err
 		}
+		p.receivers[id] = qp
 	}
-	_ = c.mailbox.send(id.peer, letter{Port: request.Port, Index: request.Index, Number: uint32(p.receivers[id].qp_num), Answers: 1}) // the peer asks again
+	qp := p.receivers[id]
+	reply := letter{Port: request.Port, Index: request.Index, Number: uint32(qp.qp_num), Answers: 1}
+	if request.ECE.vendor_id != 0 {
+		reply.ECE = c.ece(qp)
+	}
+	_ = c.mailbox.send(id.peer, reply) // the peer asks again
 	return nil
 }

@@ -18,7 +18,9 @@ import (
 	"unsafe"
 
 	"github.com/ginbench/ginbench/internal/sys/dynlib"
+	"github.com/ginbench/ginbench/internal/sys/ncclconf"
 	"github.com/ginbench/ginbench/internal/sys/topology"
+	"github.com/ginbench/ginbench/results"
 	"github.com/ginbench/ginbench/transport/internal/nic"
 )
 
@@ -133,6 +135,10 @@ func (d *device) queryPort() (attributes C.struct_ibv_port_attr, err error) {
 }
 
 func (d *device) close() { C.ibv_close_device(d.context) }
+
+func (d *device) routeBy(config ncclconf.Config, asked results.RDMA) (nic.Route, error) {
+	return nic.NewRoute(config, d.port, d.attributes.flags&C.IBV_QPF_GRH_REQUIRED != 0, asked)
+}
 
 // mtu takes the flag, if there is one.
 func (d *device) mtu(asked *int) (int, error) {

@@ -85,17 +85,16 @@ func (d *driver) open(choice nic.Choice) error {
 		return err
 	}
 	port := d.host.Port(cmp.Or(name, usable[0]))
-	if d.route, err = nic.NewRoute(d.host.NCCL, port, choice.RDMA); err != nil {
+	if d.device, err = openDevice(port); err != nil {
+		return err
+	}
+	if d.route, err = d.routeBy(d.host.NCCL, choice.RDMA); err != nil {
 		return err
 	}
 	if port.NIC.PCI == nil { // Soft-RoCE takes 7 to mean for ever, and so would never report a lost link
 		d.route.Retries = min(d.route.Retries, 6)
 	}
 	d.route.AckTimeout = fitTimeout(d.route, d.job.Timeout())
-	if d.device, err = openDevice(port); err != nil {
-		return err
-	}
-	d.route.Global = d.route.Global || d.attributes.flags&C.IBV_QPF_GRH_REQUIRED != 0
 	d.own = address{Device: port.Name(), LinkLayer: port.LinkLayer, GID: d.route.GID, LID: int(d.attributes.lid),
 		MaxBytes: int(d.attributes.max_msg_sz), Reads: int(d.limits.max_qp_rd_atom)}
 	if d.own.MTU, err = d.mtu(choice.RDMA.MTU); err != nil {
@@ -128,6 +127,9 @@ func fitTimeout(route nic.Route, limit time.Duration) int {
 func (d *driver) Traits() fabric.Traits {
 	traits := fabric.Traits{Name: "verbs", NIC: d.own.Device, Passive: true, RDMA: d.route.Settings(), Warnings: slices.Clone(d.host.NCCL.Warnings),
 		Provider: fmt.Sprintf("rc on %s, %s", d.own.Device, d.ordering())}
+	if disabled, _ := d.host.NCCL.Lookup("NCCL_IB_DISABLE"); disabled.Value == "1" {
+		traits.Warnings = append(traits.Warnings, disabled.String()+" keeps NCCL's jobs off the RDMA NIC that is measured; --transport tcp measures their path")
+	}
 	// A connection takes the smaller MTU of its ends.
 	mtu, widest := d.own.MTU, 0
 	for rank, peer := range d.addresses {

@@ -20,6 +20,7 @@ const char *verbs_bind(uintptr_t library);
 REQUIRED_SYMBOLS(FORWARD) OPTIONAL_SYMBOLS(FORWARD)
 
 static inline bool has_relaxed_ordering(void) { return verbs_library.ibv_reg_mr_iova2; }
+static inline bool has_ece(void) { return verbs_library.ibv_query_ece && verbs_library.ibv_set_ece; }
 static inline bool has_dmabuf(void) { return verbs_library.ibv_reg_dmabuf_mr; }
 
 static inline int poll_cq(struct ibv_cq *cq, int room, struct ibv_wc *completions) { return cq->context->ops.poll_cq(cq, room, completions); }

@@ -17,8 +17,9 @@ type letter struct {
 	Token       [16]byte // which only the job's ranks know
 	Rank        int32    // of the sender
 	Port, Index uint32
-	Number      uint32 // of the sender's queue pair
-	Answers     uint32 // 0 or 1
+	Number      uint32           // of the sender's queue pair
+	Answers     uint32           // 0 or 1
+	ECE         C.struct_ibv_ece // the options that the sender's queue pair offers, or has agreed to
 }
 
 // slot holds a datagram, which arrives behind room for a global route header.

@@ -69,12 +69,9 @@ func (d *driver) Pin(buffer fabric.Buffer, _ bool) (nic.Memory, error) {
 func (d *driver) register(bytes []byte, ordinal int, access C.int) (region *C.struct_ibv_mr, errno error) {
 	access |= C.IBV_ACCESS_LOCAL_WRITE | remoteAccess
 	start, address, size := unsafe.Pointer(unsafe.SliceData(bytes)), C.uint64_t(sys.Address(bytes)), C.size_t(len(bytes))
-	if ordinal != fabric.OnHost && C.has_dmabuf() {
-		var offset C.uint64_t
-		if fd := C.nic_export_dmabuf(address, size, &offset); fd >= 0 {
-			region = C.ibv_reg_dmabuf_mr(d.pd, offset, size, address, fd, access)
-			_ = syscall.Close(int(fd)) // the registration holds the buffer
-		}
+	var noDMABuf error
+	if ordinal != fabric.OnHost {
+		region, noDMABuf = d.registerDMABuf(address, size, access)
 	}
 	if region == nil && access&C.IBV_ACCESS_RELAXED_ORDERING != 0 {
 		region, errno = C.ibv_reg_mr_iova2(d.pd, start, size, address, C.uint(access))
@@ -85,10 +82,27 @@ func (d *driver) register(bytes []byte, ordinal int, access C.int) (region *C.st
 	case region != nil:
 		return region, nil
 	case ordinal != fabric.OnHost:
-		return nil, fmt.Errorf("%s takes the GPU's memory neither as a dma-buf nor as peer memory (ibv_reg_mr: %w); "+
-			"install NVIDIA's open kernel modules, or load nvidia_peermem", d.own.Device, errno)
+		return nil, fmt.Errorf("%s takes the GPU's memory neither as a dma-buf (%w) nor as peer memory (ibv_reg_mr: %w); "+
+			"install NVIDIA's open kernel modules, or load nvidia_peermem", d.own.Device, noDMABuf, errno)
 	}
 	return nil, failed("ibv_reg_mr", errno)
+}
+
+func (d *driver) registerDMABuf(address C.uint64_t, size C.size_t, access C.int) (*C.struct_ibv_mr, error) {
+	if !C.has_dmabuf() {
+		return nil, errors.New("libibverbs is too old")
+	}
+	var offset C.uint64_t
+	fd := C.nic_export_dmabuf(address, size, &offset)
+	if fd < 0 {
+		return nil, errors.New("the CUDA driver does not export one")
+	}
+	defer func() { _ = syscall.Close(int(fd)) }() // the registration holds the buffer
+	region, errno := C.ibv_reg_dmabuf_mr(d.pd, offset, size, address, fd, access)
+	if region == nil {
+		return nil, fmt.Errorf("ibv_reg_dmabuf_mr: %w", errno)
+	}
+	return region, nil
 }
 
 // takesDMABufs asks with a bad descriptor, which only a driver that knows the call complains of.

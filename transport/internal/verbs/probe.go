@@ -31,7 +31,7 @@ func Probe(choice nic.Choice) (string, error) {
 	described, problems := map[*topology.Port]string{}, map[*topology.Port]error{}
 	err := onActivePorts(host, func(d *device) {
 		usable = append(usable, d.port)
-		route, err := nic.NewRoute(host.NCCL, d.port, choice.RDMA)
+		route, err := d.routeBy(host.NCCL, choice.RDMA)
 		mtu, tooLarge := d.mtu(choice.RDMA.MTU)
 		settings := route.Settings()
 		settings.MTU = &mtu

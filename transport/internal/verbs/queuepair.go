@@ -7,7 +7,9 @@ import "C"
 
 import (
 	"cmp"
+	"errors"
 	"math/bits"
+	"syscall"
 
 	"github.com/ginbench/ginbench/transport/internal/nic"
 )
@@ -36,7 +38,11 @@ func (d *driver) newQP(shape C.struct_ibv_qp_init_attr, attributes C.struct_ibv_
 }
 
 func modify(qp *C.struct_ibv_qp, state string, attributes C.struct_ibv_qp_attr, mask C.int) error {
-	return check("ibv_modify_qp to "+state, C.ibv_modify_qp(qp, &attributes, mask|C.IBV_QP_STATE))
+	result := C.ibv_modify_qp(qp, &attributes, mask|C.IBV_QP_STATE)
+	if syscall.Errno(result) == syscall.ETIMEDOUT && mask&C.IBV_QP_AV != 0 {
+		return errNoAnswerToARP
+	}
+	return check("ibv_modify_qp to "+state, result)
 }
 
 func (p *port) newRC(entries C.uint32_t) (*C.struct_ibv_qp, error) {
@@ -67,11 +73,29 @@ func (d *driver) pathTo(rank int) C.struct_ibv_ah_attr {
 
 func (d *driver) mtuTo(rank int) int { return min(d.own.MTU, d.addresses[rank].MTU) }
 
-// join connects a queue pair to the peer's with a number. It allows as many reads at once as the two NICs do, where NCCL's
+// ece gives a queue pair's options of Enhanced Connection Establishment, by which two NICs agree on features such as
+// selective repeat. The vendor is 0 if there are none.
+func (d *driver) ece(qp *C.struct_ibv_qp) (options C.struct_ibv_ece) {
+	if !d.route.ECE || !bool(C.has_ece()) || C.ibv_query_ece(qp, &options) != 0 {
+		return C.struct_ibv_ece{}
+	}
+	return options
+}
+
+// errNoAnswerToARP leaves a queue pair as it was. The kernel waits only a second for the peer's MAC address.
+var errNoAnswerToARP = errors.New("the peer does not answer ARP")
+
+// join connects a queue pair to the one in a peer's letter. It allows as many reads at once as the two NICs do, where NCCL's
 // proxy allows one: gets would otherwise measure that limit.
-func (d *driver) join(qp *C.struct_ibv_qp, rank int, number uint32) error {
+func (d *driver) join(qp *C.struct_ibv_qp, from letter) error {
 	const maxReads = 128 // the largest power of two that the attribute holds
-	receiving := C.struct_ibv_qp_attr{qp_state: C.IBV_QPS_RTR, ah_attr: d.pathTo(rank), dest_qp_num: C.uint32_t(number), min_rnr_timer: 12,
+	rank := int(from.Rank)
+	if offered := from.ECE; offered.vendor_id != 0 && d.ece(qp).vendor_id == offered.vendor_id {
+		if err := check("ibv_set_ece, which NCCL_IB_ECE_ENABLE=0 turns off", C.ibv_set_ece(qp, &offered)); err != nil {
+			return err
+		}
+	}
+	receiving := C.struct_ibv_qp_attr{qp_state: C.IBV_QPS_RTR, ah_attr: d.pathTo(rank), dest_qp_num: C.uint32_t(from.Number), min_rnr_timer: 12,
 		path_mtu: C.IBV_MTU_256 + C.int(bits.TrailingZeros(uint(d.mtuTo(rank)/256))), max_dest_rd_atomic: C.uint8_t(min(d.own.Reads, maxReads))}
 	err := modify(qp, "RTR", receiving, C.IBV_QP_AV|C.IBV_QP_PATH_MTU|C.IBV_QP_DEST_QPN|C.IBV_QP_RQ_PSN|C.IBV_QP_MAX_DEST_RD_ATOMIC|C.IBV_QP_MIN_RNR_TIMER)
 	if err != nil {

@@ -26,8 +26,10 @@
 	X(int, ibv_destroy_ah, (struct ibv_ah *ah), (ah)) \
 	X(const char *, ibv_wc_status_str, (enum ibv_wc_status status), (status))
 
-// These came with rdma-core 28 and 34.
+// These came with rdma-core 28 to 34.
 #define OPTIONAL_SYMBOLS(X) \
+	X(int, ibv_query_ece, (struct ibv_qp *qp, struct ibv_ece *ece), (qp, ece)) \
+	X(int, ibv_set_ece, (struct ibv_qp *qp, struct ibv_ece *ece), (qp, ece)) \
 	X(struct ibv_mr *, ibv_reg_mr_iova2, (struct ibv_pd *pd, void *memory, size_t bytes, uint64_t iova, unsigned access), (pd, memory, bytes, iova, access)) \
 	X(struct ibv_mr *, ibv_reg_dmabuf_mr, (struct ibv_pd *pd, uint64_t offset, size_t bytes, uint64_t iova, int fd, int access), \
 	  (pd, offset, bytes, iova, fd, access))

@@ -5,6 +5,7 @@
 // STAND_IN_FAULT is "no-ipc", "pcie", "slow-compile", "fragmented", "corrupt", "mute" or "stray".
 // With STAND_IN_TRACE it tells of each event.
 #include <fcntl.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -235,9 +236,12 @@ Result cuIpcGetMemHandle(IpcHandle *handle, u64 address) {
 // The file cannot start in the middle of an allocation, as a real dma-buf can.
 Result cuMemGetHandleForAddressRange(int *fd, u64 address, u64 bytes, int type, u64 flags) {
 	CONTEXT;
-	auto range = ranges.find(address ^ TAG);
-	if (range == ranges.end() || range->second.kind != Range::ALLOCATED || bytes > range->second.bytes || bytes % getpagesize() || type != 1 || flags) return INVALID_VALUE;
-	return *fd = dup(range->second.fd), OK;
+	if (!reach(address, bytes) || address % getpagesize() || bytes % getpagesize() || type != 1 || flags) return INVALID_VALUE;
+	const auto range = std::prev(ranges.upper_bound(address));
+	if (range->second.kind != Range::ALLOCATED) return INVALID_VALUE;
+	// The descriptor's position says where in the allocation the range starts.
+	*fd = open(("/proc/self/fd/" + std::to_string(range->second.fd)).c_str(), O_RDWR | O_CLOEXEC);
+	return lseek(*fd, address - range->first, SEEK_SET) < 0 ? INVALID_VALUE : OK;
 }
 
 Result cuIpcOpenMemHandle_v2(u64 *address, IpcHandle handle, unsigned flags) {
