@@ -11,6 +11,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/memory/pool"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/sys/failure"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
@@ -27,7 +28,7 @@ func (c *Comm) CheckGuards() error {
 		return errClosed
 	}
 	if err := c.arena.CheckGuards(); err != nil {
-		return fmt.Errorf("a stray write on rank %d: %w", c.rank, err)
+		return failure.WrongDataf("a stray write on rank %d: %w", c.rank, err)
 	}
 	return nil
 }

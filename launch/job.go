@@ -86,7 +86,8 @@ func (j *Job) Abort(cause error) error {
 	}
 	var failure *control.Failure
 	if !errors.As(cause, &failure) {
-		failure = &control.Failure{Reason: sys.ExplainDescriptors(cause).Error(), Interrupted: errors.Is(cause, ErrInterrupted), Stuck: true}
+		failure = control.FailureOf(cause)
+		failure.Stuck = true
 	}
 	j.joinFailure.CompareAndSwap(nil, failure)
 	return j.Err()

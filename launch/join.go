@@ -12,6 +12,7 @@ import (
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/launch/internal/control"
+	"github.com/ginbench/ginbench/results"
 )
 
 var errTimeout = errors.New("no answer in time")
@@ -52,7 +53,7 @@ func (j *Job) abandoned(cause error) error {
 	if errors.As(cause, &failure) {
 		return failure
 	}
-	return &control.Failure{Reason: cause.Error(), Interrupted: true, Quiet: j.rank != 0}
+	return &control.Failure{Failure: results.Failure{Kind: results.FailureInterrupted}, Reason: cause.Error(), Quiet: j.rank != 0}
 }
 
 // connect reaches the launcher, gets the hub's endpoint from it, and connects to the hub.

@@ -25,6 +25,7 @@ type Record struct {
 	FormatVersion int               `json:"format_version"`
 	Status        Status            `json:"status"`
 	Error         string            `json:"error,omitempty"`
+	Failure       *Failure          `json:"failure,omitempty"` // nil in a record from before this field, and if the status is ok
 	Started       time.Time         `json:"started,omitzero"`
 	Finished      time.Time         `json:"finished,omitzero"`
 	Command       []string          `json:"command,omitempty"`

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/gpu/cuda"
 	"github.com/ginbench/ginbench/internal/memory/pool"
+	"github.com/ginbench/ginbench/internal/sys/failure"
 )
 
 // Owner is a rank that takes memory for its kernels.
@@ -147,7 +148,7 @@ func (a *Arena) blame(err error) error {
 	if !errors.As(err, &damage) {
 		return err
 	}
-	return fmt.Errorf("a stray write on the GPU of rank %d, beside %s: %w", a.owner.Rank, a.names[damage.Block], err)
+	return failure.WrongDataf("a stray write on the GPU of rank %d, beside %s: %w", a.owner.Rank, a.names[damage.Block], err)
 }
 
 // Close checks the guards one last time. Peers must have unmapped the arena.

@@ -2,12 +2,12 @@ package gpu
 
 import (
 	"errors"
-	"fmt"
 	"sync/atomic"
 
 	"github.com/ginbench/ginbench/internal/gpu/cuda"
 	"github.com/ginbench/ginbench/internal/memory/pool"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/sys/failure"
 )
 
 // Pinned is zeroed host memory that kernels reach.
@@ -69,7 +69,7 @@ func (c *Control) Abort() { atomic.StoreUint64(sys.Word(c.AbortWord.Bytes, 0), 1
 // CheckGuards finds nothing without Owner.Guard.
 func (c *Control) CheckGuards() error {
 	if err := c.arena.CheckGuards(); err != nil {
-		return fmt.Errorf("a stray write in the pinned memory of rank %d: %w", c.rank, err)
+		return failure.WrongDataf("a stray write in the pinned memory of rank %d: %w", c.rank, err)
 	}
 	return nil
 }

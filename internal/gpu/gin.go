@@ -52,7 +52,7 @@ type (
 	}
 )
 
-func failure(reason string) error {
+func errorOf(reason string) error {
 	if reason == "" {
 		return nil
 	}
@@ -95,7 +95,7 @@ func loadGIN(argumentBytes uintptr) (*GIN, error) {
 		return nil, fmt.Errorf("%w; run make again", err)
 	}
 	var version int32
-	if err := failure(n.check(uint64(argumentBytes), &version)); err != nil {
+	if err := errorOf(n.check(uint64(argumentBytes), &version)); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	n.Version = NCCLVersion(version)
@@ -131,18 +131,18 @@ func ShareID(job fabric.Job, context *cuda.Context, create func(*[128]byte) erro
 // Join makes the communicator. It is collective.
 func (n *GIN) Join() error {
 	job, context := n.job, n.context
-	id, err := ShareID(job, context, func(id *[128]byte) error { return failure(n.id(id)) })
+	id, err := ShareID(job, context, func(id *[128]byte) error { return errorOf(n.id(id)) })
 	if err != nil {
 		return err
 	}
 	return Together(job, context, func() error {
-		return failure(n.join(&id, int32(job.Rank()), int32(job.Size()), int32(n.ordinal), &n.handle))
+		return errorOf(n.join(&id, int32(job.Rank()), int32(job.Size()), int32(n.ordinal), &n.handle))
 	})
 }
 
 // Connect returns the window. It is collective.
 func (n *GIN) Connect(r Resources) (cuda.Address, error) {
-	if err := Together(n.job, n.context, func() error { return failure(n.connect(n.handle, &r, &n.given)) }); err != nil {
+	if err := Together(n.job, n.context, func() error { return errorOf(n.connect(n.handle, &r, &n.given)) }); err != nil {
 		return 0, err
 	}
 	return n.given.Window, nil
@@ -167,13 +167,13 @@ func (n *GIN) CheckCount(count int) error {
 // Load loads a kernel for the back end that Connect got. A nil key names that of the collectives.
 func (n *GIN) Load(key *KernelKey) (cuda.Function, error) {
 	var threads int32
-	err := n.context.Do(func() error { return failure(n.load(n.handle, key, &threads)) })
+	err := n.context.Do(func() error { return errorOf(n.load(n.handle, key, &threads)) })
 	return cuda.Function{MostThreads: int(threads)}, err
 }
 
 // Launch starts a point-to-point kernel.
 func (n *GIN) Launch(key KernelKey, plan unsafe.Pointer, threads int) error {
-	return n.context.Do(func() error { return failure(n.launch(n.handle, &key, plan, int32(threads), n.context.Stream())) })
+	return n.context.Do(func() error { return errorOf(n.launch(n.handle, &key, plan, int32(threads), n.context.Stream())) })
 }
 
 // backgroundError tells of a failure in the network, which a kernel would only see as silence.
@@ -181,7 +181,7 @@ func (n *GIN) backgroundError() error {
 	if n == nil {
 		return nil
 	}
-	if err := n.context.Do(func() error { return failure(n.asyncError(n.handle)) }); err != nil {
+	if err := n.context.Do(func() error { return errorOf(n.asyncError(n.handle)) }); err != nil {
 		return fmt.Errorf("NCCL's GIN failed in the background: %w", err)
 	}
 	return nil
@@ -189,7 +189,7 @@ func (n *GIN) backgroundError() error {
 
 // LaunchCollective starts the kernel of the collectives.
 func (n *GIN) LaunchCollective(round unsafe.Pointer, threads int) error {
-	return n.context.Do(func() error { return failure(n.collective(n.handle, round, int32(threads), n.context.Stream())) })
+	return n.context.Do(func() error { return errorOf(n.collective(n.handle, round, int32(threads), n.context.Stream())) })
 }
 
 // Close is collective unless it aborts.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/gpu/cuda"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/sys/failure"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
@@ -52,12 +53,12 @@ func (o *Outcome) Explain(timeout fmt.Stringer) error {
 	case Overrun:
 		return fmt.Errorf("send queue overrun: %d of %d entries are in use", o.Seen, o.Expected)
 	case WrongData:
-		return fmt.Errorf("wrong data at offset %d of the destination: expected %#02x, actual %#02x (wrong bytes: %d)",
+		return failure.WrongDataf("wrong data at offset %d of the destination: expected %#02x, actual %#02x (wrong bytes: %d)",
 			o.Offset, o.Expected>>8, o.Expected&0xff, o.Seen)
 	case WrongSignals:
-		return fmt.Errorf("wrong number of signals: expected %d, actual %d", o.Expected, o.Seen)
+		return failure.WrongDataf("wrong number of signals: expected %d, actual %d", o.Expected, o.Seen)
 	case WrongCounter:
-		return fmt.Errorf("wrong counter: expected %d, actual %d", o.Expected, o.Seen)
+		return failure.WrongDataf("wrong counter: expected %d, actual %d", o.Expected, o.Seen)
 	case EarlySignal:
 		return fmt.Errorf("%w: put %d of %d, in exchange %d", fabric.ErrEarlySignal, o.Seen, o.Expected, o.Offset)
 	case Aborted:

@@ -241,7 +241,7 @@ func (a *Accept) checkpoint(r *recorder) error {
 		return nil
 	}
 	record := r.record
-	return a.judge(&record, nil)
+	return a.judge(&record)
 }
 
 // hasFinalPage reports whether another rank of this launch has given the verdict.
@@ -253,14 +253,14 @@ func (a *Accept) hasFinalPage() bool {
 	return report.IsFinalAcceptance(page)
 }
 
-func (a *Accept) judge(record *results.Record, outcome error) error {
+func (a *Accept) judge(record *results.Record) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	terms, lost := a.terms, a.lostHosts(outcome)
+	terms, lost := a.terms, a.lostHosts(record.Failure)
 	// A rank that has lost touch with rank 0 may be the one that is cut off. But one that can name a host that never
 	// joined has heard from the rest, and knows best.
 	yields := a.page == nil && (a.own != "" || lost == nil) && a.hasFinalPage()
-	if lost != nil && died(outcome) {
+	if lost != nil && record.Failure.Is(results.FailureDied) {
 		// When a job is killed, some ranks see others die first. So only a rank that outlives them accuses them.
 		early := *record
 		early.Finished, early.Acceptance = time.Time{}, acceptance.Judge(record, terms)

@@ -1,7 +1,6 @@
 package run
 
 import (
-	"errors"
 	"os"
 	"regexp"
 	"slices"
@@ -9,18 +8,22 @@ import (
 	"strings"
 
 	"github.com/ginbench/ginbench/internal/sys/ranges"
+	"github.com/ginbench/ginbench/results"
 )
 
 // lostHosts names those that are to blame for the end of a run.
-func (a *Accept) lostHosts(outcome error) []string {
-	var failure interface {
-		Blames() (hosts []string, missing []int)
-	}
-	if !errors.As(outcome, &failure) {
+func (a *Accept) lostHosts(failure *results.Failure) []string {
+	var hosts []string
+	var missing []int
+	switch {
+	case failure.Is(results.FailureDied), failure.Is(results.FailureUnresponsive):
+		hosts = failure.Hosts
+	case failure.Is(results.FailureNotJoined):
+		missing = failure.Ranks
+	default:
 		return nil
 	}
-	hosts, missing := failure.Blames()
-	if all := len(a.terms.Hosts); all > 2 && len(hosts) == all-1 && !slices.Contains(hosts, a.own) && !died(outcome) {
+	if all := len(a.terms.Hosts); all > 2 && len(hosts) == all-1 && !slices.Contains(hosts, a.own) && !failure.Is(results.FailureDied) {
 		return []string{a.own} // which alone can hear nobody
 	} else if len(hosts) > 1 && 2*len(hosts) > all {
 		return nil // as when the job is being killed
@@ -37,9 +40,6 @@ func (a *Accept) lostHosts(outcome error) []string {
 	}
 	return hosts
 }
-
-// died tells ranks that have ended from ranks that are silent.
-func died(outcome error) bool { return strings.HasSuffix(outcome.Error(), " died") }
 
 // slurmNode is Slurm's name for this host, if Slurm started this rank. Another launcher may pass on its own host's.
 func slurmNode() string {

@@ -7,7 +7,7 @@ const ExitCannotTell = 4
 
 // judge is Work that gives a verdict on its record, however the run has ended and on whichever rank reports that.
 type judge interface {
-	judge(record *results.Record, outcome error) error
+	judge(record *results.Record) error
 }
 
 // verdictStatus replaces the status of a run that has a verdict. A dead host ends the run, but is also a verdict.

@@ -34,6 +34,8 @@ type rank struct {
 // exit with 0, or a launcher would kill rank 0 before it had printed this.
 type resultError struct{ error }
 
+func (e resultError) Unwrap() error { return e.error }
+
 // errSuspect ends a run that went well, and found something.
 var errSuspect = resultError{errors.New("there is a suspect")}
 

@@ -13,6 +13,7 @@ import (
 	"github.com/ginbench/ginbench/internal/bench/collective"
 	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/store"
+	"github.com/ginbench/ginbench/internal/sys/failure"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/results"
 )
@@ -50,7 +51,8 @@ func newRecorder(o Options, launcher string, leader bool) *recorder {
 		FormatVersion: results.FormatVersion, Started: time.Now().UTC(), Command: o.Command, Launcher: launcher, Labels: o.Labels,
 		Build: o.Build, Environment: recordedEnvironment(), Ranks: []results.Rank{}, Results: []results.Row{},
 		// What a checkpoint says, unless the final record replaces it.
-		Status: results.Failed, Error: "the run has not finished: it is still going, or it was killed",
+		Status: results.Failed, Failure: &results.Failure{Kind: results.FailureUnfinished},
+		Error: "the run has not finished: it is still going, or it was killed",
 	}
 	if leader && o.Format.Live != nil {
 		r.printer = o.Format.Live(o.Stdout, o.Stderr, o.Layout)
@@ -122,7 +124,7 @@ func (r *recorder) checkBandwidth() error {
 	defer r.mu.Unlock()
 	if settings := r.Layout.Collective; r.leader && settings != nil {
 		if err := settings.CheckBandwidth(r.record.Results); err != nil {
-			return resultError{err}
+			return resultError{failure.Mark(results.FailureTooSlow, err)}
 		}
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/sys/failure"
 	"github.com/ginbench/ginbench/launch"
 	"github.com/ginbench/ginbench/results"
 )
@@ -64,9 +65,10 @@ func (r *recorder) finish(outcome error) (err error) {
 	defer r.mu.Unlock()
 	r.clearProgress()
 	record := &r.record
-	r.finished, record.Finished, record.Status, record.Error = true, time.Now().UTC(), results.OK, ""
+	r.finished, record.Finished, record.Status, record.Error, record.Failure = true, time.Now().UTC(), results.OK, "", nil
 	if outcome != nil {
-		record.Status, record.Error = results.Failed, outcome.Error()
+		described := failure.Of(outcome)
+		record.Status, record.Error, record.Failure = results.Failed, outcome.Error(), &described
 	}
 	if odd := series.Digest(record, "").OddSizes(); odd != "" {
 		r.warn(odd)
@@ -78,7 +80,7 @@ func (r *recorder) finish(outcome error) (err error) {
 	}
 	r.noteRails()
 	if j, judges := r.Work.(judge); judges {
-		err = j.judge(record, outcome)
+		err = j.judge(record)
 	}
 	if r.file != nil {
 		err = errors.Join(err, r.file.Write(record))

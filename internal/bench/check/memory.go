@@ -8,6 +8,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/bench/memdomain"
+	"github.com/ginbench/ginbench/internal/sys/failure"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
@@ -160,7 +161,7 @@ func (o *memoryRank) expect(what string, kind memdomain.Kind, buffer, expected [
 	for at < min(len(actual), len(expected))-1 && actual[at] == expected[at] {
 		at++
 	}
-	o.find(fmt.Errorf("wrong data %s, at offset %d of %d: expected %#02x, actual %#02x", what, at, len(buffer), expected[at], actual[at]))
+	o.find(failure.WrongDataf("wrong data %s, at offset %d of %d: expected %#02x, actual %#02x", what, at, len(buffer), expected[at], actual[at]))
 }
 
 // refused requires an error of a type.

@@ -11,6 +11,8 @@ import (
 	"github.com/ginbench/ginbench/internal/collectives/oracle"
 	"github.com/ginbench/ginbench/internal/collectives/plan"
 	"github.com/ginbench/ginbench/internal/collectives/reduce"
+	"github.com/ginbench/ginbench/internal/sys/failure"
+	"github.com/ginbench/ginbench/results"
 )
 
 // checked is the kernel of a collective: it fills the buffers, has them timed, and checks them.
@@ -204,7 +206,7 @@ func (c *checked) check() error {
 		}
 		for _, offset := range c.guards(b.rank) {
 			if err = cmp.Or(err, c.call.Read(b.rank, offset, c.actual[:len(guard)])); err == nil && !bytes.HasPrefix(c.actual, guard) {
-				err = fmt.Errorf("wrong data just outside a buffer, in the %d bytes from offset %d of the window", len(guard), offset)
+				err = failure.WrongDataf("wrong data just outside a buffer, in the %d bytes from offset %d of the window", len(guard), offset)
 			}
 		}
 		if err != nil && b.rank != c.lane.Rank {
@@ -224,5 +226,5 @@ func (c *checked) compare(rank int, name string, span plan.Span, contents oracle
 		contents.Compare(actual, expected, at, &findings)
 		return err
 	})
-	return cmp.Or(err, findings.Err(name))
+	return cmp.Or(err, failure.Mark(results.FailureWrongData, findings.Err(name)))
 }

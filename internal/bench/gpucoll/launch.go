@@ -10,6 +10,7 @@ import (
 	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/gpu/cuda"
+	"github.com/ginbench/ginbench/internal/sys/failure"
 )
 
 // launcher is the Call of a rank that runs kernels.
@@ -148,7 +149,7 @@ func (l *launcher) CheckSignals() error {
 		totals := own.Totals(int(l.calls))
 		for _, got := range inboxes {
 			if got.Seen != totals[got.Signal] {
-				return fmt.Errorf("on the GPU, as rank %d: wrong count of signal %d: expected %d, actual %d", own.Rank, got.Signal, totals[got.Signal], got.Seen)
+				return failure.WrongDataf("on the GPU, as rank %d: wrong count of signal %d: expected %d, actual %d", own.Rank, got.Signal, totals[got.Signal], got.Seen)
 			}
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/ginbench/ginbench/internal/bench/moe"
 	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/gpu/cuda"
+	"github.com/ginbench/ginbench/internal/sys/failure"
 )
 
 // call is a moe.Call. On a rank whose kernel rank 0 launches, it holds no memory and does nothing.
@@ -108,22 +109,22 @@ func (l *launch) failures(reports []report, timeout fmt.Stringer) error {
 }
 
 func explain(o *gpu.Outcome, timeout fmt.Stringer) error {
-	failure := atomic.LoadUint64(&o.Failure)
-	if failure == gpu.NoFailure || failure == gpu.Aborted { // for which the host has the reason
+	code := atomic.LoadUint64(&o.Failure)
+	if code == gpu.NoFailure || code == gpu.Aborted { // for which the host has the reason
 		return nil
 	}
 	sender, phase, kind := o.Offset/signalsOfASender, moe.Phase(o.Offset/2%2), [2]string{"count", "arrivals"}[o.Offset%2]
 	switch {
-	case failure == gpu.WaitSignal:
+	case code == gpu.WaitSignal:
 		return fmt.Errorf("no progress for %v waiting for the %s of the %s of rank %d: expected %d, saw %d", timeout, kind, phase, sender, o.Expected, o.Seen)
-	case failure == gpu.WrongSignals:
-		return fmt.Errorf("wrong signals from the %s of rank %d: its %s came to %d, and should to %d", phase, sender, kind, o.Seen, o.Expected)
-	case failure == gpu.WrongData:
-		return fmt.Errorf("wrong data: one of the %d messages that rank %d signalled has no valid header", o.Seen, sender)
+	case code == gpu.WrongSignals:
+		return failure.WrongDataf("wrong signals from the %s of rank %d: its %s came to %d, and should to %d", phase, sender, kind, o.Seen, o.Expected)
+	case code == gpu.WrongData:
+		return failure.WrongDataf("wrong data: one of the %d messages that rank %d signalled has no valid header", o.Seen, sender)
 	case phase == moe.Dispatch:
-		return fmt.Errorf("wrong data: rank %d signalled %d tokens, and has at most %d", sender, o.Seen, o.Expected)
+		return failure.WrongDataf("wrong data: rank %d signalled %d tokens, and has at most %d", sender, o.Seen, o.Expected)
 	}
-	return fmt.Errorf("wrong data: rank %d returned %d rows of the %d that are due", sender, o.Seen, o.Expected)
+	return failure.WrongDataf("wrong data: rank %d returned %d rows of the %d that are due", sender, o.Seen, o.Expected)
 }
 
 // collect gives the laps of the slowest local rank.

@@ -2,8 +2,9 @@ package kernel
 
 import (
 	"encoding/binary"
-	"fmt"
 	"math/bits"
+
+	"github.com/ginbench/ginbench/internal/sys/failure"
 )
 
 // Pattern gives a value to every byte offset, differently for each rank, lane and round.
@@ -67,6 +68,6 @@ func (m *Mismatch) Err() error {
 	if m.Count == 0 {
 		return nil
 	}
-	return fmt.Errorf("wrong data at offset %d of the destination: expected %#02x, actual %#02x (wrong bytes: %d)",
+	return failure.WrongDataf("wrong data at offset %d of the destination: expected %#02x, actual %#02x (wrong bytes: %d)",
 		m.Offset, m.Expected, m.Actual, m.Count)
 }

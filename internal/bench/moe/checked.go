@@ -7,6 +7,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/bench/moe/oracle"
+	"github.com/ginbench/ginbench/internal/sys/failure"
 )
 
 var le = binary.LittleEndian
@@ -73,7 +74,7 @@ func (c *checked) Run(r kernel.Round, laps *kernel.Laps) error { return c.call.T
 func (c *checked) Verify(r kernel.Round) error {
 	for _, rank := range c.call.HeldRanks() {
 		if err := c.verify(rank, r.Iterations); err != nil {
-			return fmt.Errorf("wrong data on rank %d in round %d: %w", rank, r.Number, err)
+			return failure.WrongDataf("wrong data on rank %d in round %d: %w", rank, r.Number, err)
 		}
 	}
 	c.done += int64(r.Iterations)

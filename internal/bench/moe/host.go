@@ -7,6 +7,7 @@ import (
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/sys/failure"
 )
 
 // LeastDepth is the shortest queue that holds a put with its signal.
@@ -150,7 +151,7 @@ func (g *ginCarrier) CheckSignals() error {
 		for p := Dispatch; p <= Combine; p++ {
 			got, want := signals{g.signal(g.CountAt(p, sender)), g.signal(g.ArrivedAt(p, sender))}, g.seen[sender][p]
 			if got != want {
-				return fmt.Errorf("wrong signals from the %s of rank %d: its counts add up to %d and its arrivals to %d, and should to %d and %d",
+				return failure.WrongDataf("wrong signals from the %s of rank %d: its counts add up to %d and its arrivals to %d, and should to %d and %d",
 					p, sender, got.count, got.arrived, want.count, want.arrived)
 			}
 		}

@@ -1,7 +1,6 @@
 package moe
 
 import (
-	"fmt"
 	"math"
 	"time"
 
@@ -9,6 +8,7 @@ import (
 	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/collectives/reduce"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/sys/failure"
 )
 
 // Move is a message or a row on its way: its offset here, and the one that the protocol gives it on the peer.
@@ -113,7 +113,7 @@ func (c *HostCall) run(p Phase, iteration int) error {
 	}
 	for peer, count := range c.counts {
 		if count != c.due[peer] {
-			return fmt.Errorf("wrong data: rank %d returned %d rows of the %d that are due", peer, count, c.due[peer])
+			return failure.WrongDataf("wrong data: rank %d returned %d rows of the %d that are due", peer, count, c.due[peer])
 		}
 	}
 	c.sum(iteration, picks)
@@ -189,7 +189,7 @@ func (c *HostCall) countRows() error {
 	clear(c.next)
 	for sender, count := range c.counts {
 		if count > l.Tokens {
-			return fmt.Errorf("wrong data: rank %d signalled %d tokens, and has at most %d", sender, count, l.Tokens)
+			return failure.WrongDataf("wrong data: rank %d signalled %d tokens, and has at most %d", sender, count, l.Tokens)
 		}
 		for number := range count {
 			message, rows := c.message(sender, number), 0
@@ -200,7 +200,7 @@ func (c *HostCall) countRows() error {
 				}
 			}
 			if rows == 0 || rows > len(c.next) || int(le.Uint32(message)) >= l.Tokens {
-				return fmt.Errorf("wrong data: message %d of the %d that rank %d signalled has no valid header", number, count, sender)
+				return failure.WrongDataf("wrong data: message %d of the %d that rank %d signalled has no valid header", number, count, sender)
 			}
 		}
 	}

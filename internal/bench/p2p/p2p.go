@@ -2,10 +2,9 @@
 package p2p
 
 import (
-	"fmt"
-
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/bench/kernel"
+	"github.com/ginbench/ginbench/internal/sys/failure"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -207,7 +206,7 @@ func (s Spec) operations(b *buffers) []gin.Op {
 
 func expectCount(what string, expected int, actual uint64, err error) error {
 	if err == nil && actual != uint64(expected) {
-		return fmt.Errorf("wrong %s: expected %d, actual %d", what, expected, actual)
+		return failure.WrongDataf("wrong %s: expected %d, actual %d", what, expected, actual)
 	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/results/linerate"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/sys/failure"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/internal/transport/portstats"
 	"github.com/ginbench/ginbench/results"
@@ -258,7 +259,7 @@ func (d *driver) lead(recorder Recorder) (found Findings, err error) {
 	suspects := survey.Diagnose()
 	found.Suspects, found.RailsApart = len(suspects), survey.RailsApart
 	if wrong := slices.IndexFunc(survey.Links, func(l *Link) bool { return l.WrongData }); wrong >= 0 {
-		found.WrongData = errors.New(survey.Links[wrong].Failure)
+		found.WrongData = failure.WrongDataf("%s", survey.Links[wrong].Failure)
 	}
 	_, _, err = d.take(step{})
 	return found, errors.Join(err, recorder.SetPairs(survey.Rows(row), suspects))

@@ -11,6 +11,7 @@ import (
 	"github.com/ginbench/ginbench/internal/collectives/plan"
 	"github.com/ginbench/ginbench/internal/collectives/reduce"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/sys/failure"
 )
 
 // Executor is a plan bound to a window. One goroutine uses it at a time.
@@ -140,7 +141,7 @@ func (e *Executor) signal(number int32) *uint64 {
 func (e *Executor) CheckSignals() error {
 	for signal, expected := range e.plan.Totals(int(e.calls)) {
 		if actual := atomic.LoadUint64(e.signal(int32(signal))); actual != expected {
-			return fmt.Errorf("wrong count of signal %d: expected %d, actual %d", signal, expected, actual)
+			return failure.WrongDataf("wrong count of signal %d: expected %d, actual %d", signal, expected, actual)
 		}
 	}
 	return nil

@@ -132,7 +132,7 @@ func (j *judge) completion() {
 		for _, host := range j.Lost {
 			j.blame(host, "it was lost during the run: "+failure)
 		}
-	case strings.Contains(failure, "wrong data"): // only its words cross from the rank that saw it
+	case j.record.Failure.Is(results.FailureWrongData):
 		j.add("Data arrives intact", results.Rejected, failure, "every payload as it was sent")
 	case j.record.Status != results.OK:
 		j.add(name, results.CannotTell, failure, "the run ends")

@@ -158,8 +158,10 @@ func TestVerdicts(t *testing.T) {
 			r.Limits = []compare.Limit{{Test: "pairs", Op: "", MaxBytes: to(compare.Size(8)), MaxUS: to(5.0)}}
 		},
 			"cannot_tell  Speed of the network"},
-		"cut short":  {4, func(r *run) { r.Status, r.Done = results.Interrupted, Collectives }, "cannot_tell  Every host"},
-		"wrong data": {4, func(r *run) { r.Status, r.Error, r.Done = results.Failed, "rank 1: wrong data in the output", Checks }, "rejected  Data"},
+		"cut short": {4, func(r *run) { r.Status, r.Done = results.Interrupted, Collectives }, "cannot_tell  Every host"},
+		"wrong data": {4, func(r *run) {
+			r.Status, r.Failure, r.Done = results.Failed, &results.Failure{Kind: results.FailureWrongData}, Checks
+		}, "rejected  Data"},
 		"a lost host": {4, func(r *run) {
 			r.Record, r.Done, r.Lost = results.Record{Status: results.Failed}, 0, []string{"n3.cluster"}
 		}, "rejected n3 Every host"},

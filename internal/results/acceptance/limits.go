@@ -6,6 +6,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/results/compare"
 	"github.com/ginbench/ginbench/internal/results/format"
+	"github.com/ginbench/ginbench/internal/results/schema"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/results/units"
@@ -40,7 +41,7 @@ func (j *judge) limits() (criteria []results.Criterion) {
 				subject += byRail
 			}
 			if check.Bytes >= bandwidthBytes || check.Test == "pairs" && check.Bound == "min_gb_per_s" {
-				if j.bounded[subject] = true; len(j.Hosts) == 1 || !strings.Contains(check.Variant, "within hosts") {
+				if j.bounded[subject] = true; len(j.Hosts) == 1 || check.Variant.Term(schema.Hosts) != schema.WithinHosts {
 					j.heldTo(limitsFile)
 				}
 			}

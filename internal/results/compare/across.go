@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/results/schema"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/results"
 )
@@ -31,25 +32,20 @@ func ParseDimension(text string) (Dimension, error) {
 // of gives a reading's value, or "" if it has none, and its key without that.
 func (d Dimension) of(r reading) (value string, rest series.Key) {
 	s, rest := r.point.Settings(), r.point.Key()
-	drop := func(word string) {
-		words := strings.Split(rest.Variant, ", ")
-		if at := slices.Index(words, word); at >= 0 {
-			rest.Variant = strings.Join(slices.Delete(words, at, at+1), ", ")
-		}
-	}
+	drop := func(name schema.Name) { rest.Variant = rest.Variant.With(name, "") }
 	switch d {
 	case "signal":
 		value = s.Signal
-		drop(value)
+		drop(schema.Signal)
 	case "credit":
 		value = s.Credit
-		drop("credits skipped")
+		drop(schema.Credit)
 	case "algorithm":
 		value = cmp.Or(s.Algorithm, "auto")
-		drop(s.Algorithm)
+		drop(schema.Algorithm)
 	case "transport":
 		value, rest.Transport = rest.Transport, ""
-		drop(s.Engine) // each transport has its own by default
+		drop(schema.Engine) // each transport has its own by default
 	default:
 		value = r.launch.Labels[strings.TrimPrefix(string(d), labelPrefix)]
 	}

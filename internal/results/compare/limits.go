@@ -40,7 +40,7 @@ func (l *Limit) selects(key series.Key) bool {
 	return is(l.Test, key.Test) && is(l.Op, key.Op) && is(l.Transport, key.Transport) && is(l.Type, key.Type) &&
 		(l.Ranks == nil || *l.Ranks == key.Ranks) && (l.Bytes == nil || *l.Bytes == size) &&
 		(l.MinBytes == nil || *l.MinBytes <= size) && (l.MaxBytes == nil || size <= *l.MaxBytes) &&
-		(l.Variant == "" || strings.Contains(spaced(key.Variant), spaced(l.Variant)))
+		(l.Variant == "" || strings.Contains(spaced(key.Variant.String()), spaced(l.Variant)))
 }
 
 // bound is a ceiling on the time, or a floor under a rate.

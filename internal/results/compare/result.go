@@ -3,6 +3,7 @@ package compare
 import (
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/results/schema"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/results"
 )
@@ -71,7 +72,7 @@ type Curve struct {
 	Type      string         `json:"type"`
 	Ranks     int            `json:"ranks,omitempty"`
 	Metric    results.Metric `json:"metric"`
-	Variant   string         `json:"variant"`
+	Variant   schema.Variant `json:"variant"`
 
 	TokenBytes int64 `json:"token_bytes,omitempty"`
 }

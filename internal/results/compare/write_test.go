@@ -35,8 +35,11 @@ func TestUsersTextStaysText(t *testing.T) {
 	if err := xml.Unmarshal([]byte(written["junit"]), &suites); err != nil || suites.Suite.Failures != 3 {
 		t.Errorf("junit: %v, %+v", err, suites)
 	}
-	var back Result
-	if err := json.Unmarshal([]byte(written["json"]), &back); err != nil || back.Notes[0] != text || back.ExitCode() != 3 {
+	var back struct {
+		Notes   []string
+		Verdict Verdict
+	}
+	if err := json.Unmarshal([]byte(written["json"]), &back); err != nil || back.Notes[0] != text || back.Verdict != Regression {
 		t.Errorf("json: %v, %+v", err, back)
 	}
 	if r.Write(io.Discard, "yaml") == nil {

@@ -52,7 +52,7 @@ func benchName(k series.Key) string {
 	}
 	name := "Benchmark_" + word(k.Test)
 	for _, part := range [][2]string{{"op", k.Op}, {"type", k.Type}, {"transport", k.Transport}, {"ranks", strconv.Itoa(k.Ranks)},
-		{"variant", k.Variant}, {"metric", string(k.Metric)}, {"bytes", strconv.FormatInt(k.Bytes, 10)}} {
+		{"variant", k.Variant.String()}, {"metric", string(k.Metric)}, {"bytes", strconv.FormatInt(k.Bytes, 10)}} {
 		if part[1] != "" {
 			name += "/" + part[0] + "=" + word(part[1])
 		}

@@ -208,8 +208,6 @@ func (s *NCCLSettings) figures(row results.Row) (us, algorithm, bus float64) {
 	return us, *row.BytesPerS * scale, *row.BusBytesPerS * scale
 }
 
-const tooSlow = "of NCCL_TESTS_MIN_BW"
-
 // CheckBandwidth fails if the footer's figure for these rows is too low, with the margin that nccl-tests allows.
 func (s *NCCLSettings) CheckBandwidth(rows []results.Row) error {
 	rows = mergeGroups(rows)
@@ -219,7 +217,7 @@ func (s *NCCLSettings) CheckBandwidth(rows []results.Row) error {
 		average += bus / float64(len(rows))
 	}
 	if average < 0.9*s.LeastBusGBs {
-		return fmt.Errorf("the mean busbw, %s GB/s, is below 90%% %s=%g", Figure(&average, 1), tooSlow, s.LeastBusGBs)
+		return fmt.Errorf("the mean busbw, %s GB/s, is below 90%% of NCCL_TESTS_MIN_BW=%g", Figure(&average, 1), s.LeastBusGBs)
 	}
 	return nil
 }
@@ -259,7 +257,7 @@ func (t *NCCLTable) End(record *results.Record) error {
 	var text string
 	switch {
 	case !t.begun:
-	case record.Status == results.OK || strings.Contains(record.Error, tooSlow):
+	case record.Status == results.OK || record.Failure.Is(results.FailureTooSlow):
 		var verdict string
 		if record.Status != results.OK {
 			verdict = "FAILED"
@@ -268,7 +266,7 @@ func (t *NCCLTable) End(record *results.Record) error {
 		}
 		average := t.busSum / float64(max(t.busCount, 1))
 		text = fmt.Sprintf("# Out of bounds values : 0 OK\n# Avg bus bandwidth    : %s %s\n#\n# Collective test concluded: %s\n#\n\n", Figure(&average, 1), verdict, t.Program)
-	case strings.Contains(record.Error, "wrong data"):
+	case record.Failure.Is(results.FailureWrongData):
 		text = "# Out of bounds values : 1 FAILED\n"
 		fallthrough
 	default:

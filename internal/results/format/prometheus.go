@@ -79,7 +79,7 @@ func Prometheus(w io.Writer, records ...*results.Record) error {
 		for _, p := range launch.Points {
 			k := p.Key()
 			labels := append([]string{label("test", k.Test), label("op", k.Op), label("type", k.Type), label("transport", k.Transport),
-				label("ranks", strconv.Itoa(k.Ranks)), label("variant", k.Variant), label("metric", string(k.Metric)),
+				label("ranks", strconv.Itoa(k.Ranks)), label("variant", k.Variant.String()), label("metric", string(k.Metric)),
 				label("bytes", strconv.FormatInt(k.Bytes, 10))}, own...)
 			for name, us := range map[string]float64{"mean": p.Mean, "min": p.Min, "median": p.Median, "p90": p.P90, "p99": p.P99, "p99.9": p.P999, "max": p.Max} {
 				times.set(append(labels, label("statistic", name)), us/1e6)

@@ -9,32 +9,31 @@ import (
 
 	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/history"
+	"github.com/ginbench/ginbench/internal/results/schema"
 	"github.com/ginbench/ginbench/internal/results/series"
 )
 
-const optionGap = ", "
-
-// sharedOptions are the words of the variant that all the curves have.
-func sharedOptions(curves []*curve) []string {
-	if len(curves) == 0 {
-		return nil
+// sharedOptions are the terms of the variant that all the curves have.
+func sharedOptions(curves []*curve) (shared schema.Variant) {
+	for i, c := range curves {
+		if i == 0 {
+			shared = c.Variant
+		}
+		shared = shared.Common(c.Variant)
 	}
-	return slices.DeleteFunc(strings.Split(curves[0].Variant, optionGap), func(option string) bool {
-		return option == "" || slices.ContainsFunc(curves, func(c *curve) bool { return !slices.Contains(strings.Split(c.Variant, optionGap), option) })
-	})
+	return shared
 }
 
-func withoutOptions(c series.Curve, options []string) series.Curve {
-	kept := slices.DeleteFunc(strings.Split(c.Variant, optionGap), func(option string) bool { return slices.Contains(options, option) })
-	c.Variant = strings.Join(kept, optionGap)
+func withoutOptions(c series.Curve, options schema.Variant) series.Curve {
+	c.Variant = c.Variant.Without(options)
 	return c
 }
 
 // shortener takes the shared options out of the curves' names, in whatever sentence those stand.
-func shortener(curves []*curve, shared []string) *strings.Replacer {
+func shortener(curves []*curve, shared schema.Variant) *strings.Replacer {
 	var pairs []string
 	for _, c := range curves {
-		if len(shared) > 0 {
+		if shared != (schema.Variant{}) {
 			pairs = append(pairs, c.String(), withoutOptions(c.Curve, shared).String())
 		}
 	}

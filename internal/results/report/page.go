@@ -11,6 +11,7 @@ import (
 	"github.com/ginbench/ginbench/internal/results/compare"
 	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/history"
+	"github.com/ginbench/ginbench/internal/results/schema"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/text"
 )
@@ -122,14 +123,14 @@ func Write(w io.Writer, c Content) error {
 	return page.Execute(w, v)
 }
 
-func scopeOf(launches []*series.Launch, shared []string) string {
+func scopeOf(launches []*series.Launch, shared schema.Variant) string {
 	if len(launches) == 0 {
 		return "No launches"
 	}
 	first, last := history.Date(launches[0].Time), history.Date(launches[len(launches)-1].Time)
 	scope := text.Launches(len(launches)) + " · " + strings.Join(slices.Compact([]string{first, last}), " to ") + " UTC"
-	if len(shared) > 0 {
-		scope += " · all rows: " + strings.Join(shared, optionGap)
+	if shared != (schema.Variant{}) {
+		scope += " · all rows: " + shared.String()
 	}
 	return scope
 }

@@ -9,6 +9,7 @@ import (
 
 	"gonum.org/v1/plot"
 
+	"github.com/ginbench/ginbench/internal/results/schema"
 	"github.com/ginbench/ginbench/internal/results/series"
 )
 
@@ -20,7 +21,7 @@ type family struct {
 }
 
 // shared are the options of every curve on the page.
-func variantsSection(curves []*curve, shared []string) section {
+func variantsSection(curves []*curve, shared schema.Variant) section {
 	type identity struct {
 		series.Curve
 		unit string
@@ -28,7 +29,7 @@ func variantsSection(curves []*curve, shared []string) section {
 	members, order := map[identity][]*curve{}, []identity{}
 	for _, c := range curves {
 		id := identity{c.Curve, c.representative().unit()}
-		id.Transport, id.Variant = "", ""
+		id.Transport, id.Variant = "", schema.Variant{}
 		if members[id] = append(members[id], c); len(members[id]) == 2 {
 			order = append(order, id)
 		}
@@ -40,7 +41,7 @@ func variantsSection(curves []*curve, shared []string) section {
 		if all[0].Transport == all[len(all)-1].Transport {
 			id.Transport = all[0].Transport
 		}
-		id.Variant = strings.Join(sharedOptions(all), optionGap)
+		id.Variant = sharedOptions(all)
 		// More curves than there are colours go in several figures of like size.
 		figures := (len(all) + len(palette) - 1) / len(palette)
 		for i := range figures {
@@ -61,10 +62,10 @@ func variantsSection(curves []*curve, shared []string) section {
 }
 
 func (f family) nameOf(c series.Curve) string {
-	if c = withoutOptions(c, strings.Split(f.Variant, optionGap)); f.Transport != "" {
+	if c = withoutOptions(c, f.Variant); f.Transport != "" {
 		c.Transport = ""
 	}
-	return cmp.Or(strings.Trim(c.Transport+", "+c.Variant, ", "), "default")
+	return cmp.Or(strings.Trim(c.Transport+", "+c.Variant.String(), ", "), "default")
 }
 
 func variantsFigure(f family) figure {

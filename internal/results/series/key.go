@@ -6,8 +6,8 @@ import (
 	"cmp"
 	"fmt"
 	"strconv"
-	"strings"
 
+	"github.com/ginbench/ginbench/internal/results/schema"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/results/units"
 	"github.com/ginbench/ginbench/results"
@@ -18,8 +18,8 @@ type Curve struct {
 	Test, Op, Transport, Type string
 	Ranks                     int // 0 if a log does not say
 	Metric                    results.Metric
-	// Variant has every other setting that shapes the figure, in words.
-	Variant string
+	// Variant has every other setting that shapes the figure.
+	Variant schema.Variant
 	// TokenBytes is set for moe, whose sizes people know in tokens.
 	TokenBytes int64
 }
@@ -38,8 +38,8 @@ func (c Curve) String() string {
 	if c.Ranks != 0 {
 		phrase += fmt.Sprintf(", %d ranks", c.Ranks)
 	}
-	if c.Variant != "" {
-		phrase += " (" + c.Variant + ")"
+	if c.Variant != (schema.Variant{}) {
+		phrase += " (" + c.Variant.String() + ")"
 	}
 	return phrase
 }
@@ -73,75 +73,18 @@ func (k Key) String() string { return k.Curve.String() + ", " + k.SizeWithUnit(k
 // Compare orders keys by curve, and then by size.
 func (k Key) Compare(other Key) int {
 	return cmp.Or(cmp.Compare(k.Test, other.Test), cmp.Compare(k.Op, other.Op), cmp.Compare(k.Transport, other.Transport),
-		cmp.Compare(k.Type, other.Type), cmp.Compare(k.Ranks, other.Ranks), cmp.Compare(k.Variant, other.Variant),
+		cmp.Compare(k.Type, other.Type), cmp.Compare(k.Ranks, other.Ranks), k.Variant.Compare(other.Variant),
 		cmp.Compare(k.Metric, other.Metric), cmp.Compare(k.TokenBytes, other.TokenBytes), cmp.Compare(k.Bytes, other.Bytes))
 }
 
 // KeyOf gives the key of a record's row.
 func KeyOf(record *results.Record, row *results.Row) Key {
-	return Key{Curve{row.Test, row.Op, row.Transport, row.Type, len(record.Ranks), row.Metric, variantOf(row), tokenBytes(row)}, row.Bytes}
+	return Key{Curve{row.Test, row.Op, row.Transport, row.Type, len(record.Ranks), row.Metric, schema.VariantOf(row), tokenBytes(row)}, row.Bytes}
 }
 
 func tokenBytes(row *results.Row) int64 {
-	if row.Test != "moe" || row.Count == nil || *row.Count <= 0 || row.Bytes%*row.Count != 0 {
+	if row.Kind() != results.KindMoE || row.Count == nil || *row.Count <= 0 || row.Bytes%*row.Count != 0 {
 		return 0
 	}
 	return row.Bytes / *row.Count
-}
-
-// variantOf leaves out what is usual, so that a tool that has no such setting gives the same words.
-func variantOf(row *results.Row) string {
-	var parts []string
-	o := &row.Options
-	word := func(text string) {
-		if text != "" {
-			parts = append(parts, text)
-		}
-	}
-	number := func(name string, value, usual int) {
-		if value != 0 && value != usual {
-			parts = append(parts, fmt.Sprint(name, " ", value))
-		}
-	}
-	flag := func(name string, set bool) {
-		if set {
-			parts = append(parts, name)
-		}
-	}
-	if !o.AutoAlgorithm { // a worse choice is a regression of the same row
-		word(row.Algorithm)
-	}
-	flag("in place", row.InPlace)
-	flag("overlapping", row.Overlapping)
-	if row.Root != nil {
-		parts = append(parts, fmt.Sprint("root ", *row.Root))
-	}
-	if row.Group != nil {
-		parts = append(parts, text.Words(fmt.Sprint("group ", *row.Group), "of", o.Split))
-	}
-	word(row.Variant.Signal)
-	flag("credits skipped", row.Variant.Credit == "skip")
-	word(row.Engine)
-	word(row.Path)
-	word(o.Traffic)
-	number("measured ranks", o.MeasuredRanks, 0)
-	flag("under "+row.Load, row.Load != "")
-	flag(o.Registration+" registration", o.Registration != "")
-	number("graph launches", o.GraphLaunches, 0)
-	if memory := [2]string{cmp.Or(o.LocalMemory, "host"), cmp.Or(o.RemoteMemory, o.LocalMemory, "host")}; memory[0] != memory[1] {
-		parts = append(parts, memory[0]+" to "+memory[1]+" memory")
-	} else {
-		flag(memory[0]+" memory", memory[0] != "host")
-	}
-	flag("sharing "+o.Sharing, o.Sharing != "" && o.Sharing != "gpu")
-	number("depth", o.QueueDepth, 1024)
-	number("contexts", o.Contexts, 1)
-	number("posts", o.Posts, 1)
-	flag("aggregated", o.Aggregate)
-	flag("both ways", o.Bidirectional)
-	flag("touched", o.Touch)
-	number("unalign", o.Unalign, 0)
-	number("blocking", o.Blocking, 0)
-	number("calls", o.Calls, 1)
-	return strings.Join(parts, ", ")
 }

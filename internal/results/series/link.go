@@ -1,6 +1,9 @@
 package series
 
-import "github.com/ginbench/ginbench/results"
+import (
+	"github.com/ginbench/ginbench/internal/results/schema"
+	"github.com/ginbench/ginbench/results"
+)
 
 // Link is a row of ginbench pairs. A dead one has NaN for its figures.
 type Link struct {
@@ -19,13 +22,15 @@ func (l *Launch) addLink(record *results.Record, row *results.Row, add func(Poin
 			link.Hosts[side] = record.Ranks[rank].Host
 		}
 	}
-	if key.Variant = "across hosts"; link.Hosts[0] == link.Hosts[1] {
-		key.Variant = "within hosts"
+	hosts := schema.AcrossHosts
+	if link.Hosts[0] == link.Hosts[1] {
+		hosts = schema.WithinHosts
 	}
+	key.Variant = schema.Variant{}.With(schema.Hosts, hosts)
 	latency := pointOf(key, &results.Row{TimeUS: row.TimeUS})
 	key.Op, key.Metric, key.Bytes = "put", results.StreamIteration, row.Options.StreamBytes
 	if memory := row.Options.LocalMemory; memory != "" { // of the puts only
-		key.Variant += ", " + memory + " memory"
+		key.Variant = key.Variant.With(schema.Memory, memory+" memory")
 	}
 	bandwidth := pointOf(key, &results.Row{BytesPerS: row.BytesPerS})
 	link.LatencyUS, link.BytesPerS = latency.Median, bandwidth.BytesPerS

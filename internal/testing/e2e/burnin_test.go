@@ -12,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ginbench/ginbench/internal/results/history"
 	"github.com/ginbench/ginbench/internal/testing/needs"
 	"github.com/ginbench/ginbench/results"
 )
@@ -56,9 +55,13 @@ func TestHistoryFindsTheStallOfAnInterruptedBurnIn(t *testing.T) {
 	_ = syscall.Kill(pids[0], syscall.SIGINT)
 	p.exits(1)
 	h := start(t, "ginbench history --format json", file).exits(0)
-	var found history.Result
+	type stall struct{ Seconds float64 }
+	var found struct {
+		Launches int
+		BurnIns  []struct{ Stalls []stall } `json:"burn_ins"`
+	}
 	if err := json.Unmarshal([]byte(h.stdout.String()), &found); err != nil || found.Launches != 1 || len(found.BurnIns) != 1 ||
-		!slices.ContainsFunc(found.BurnIns[0].Stalls, func(s history.Stall) bool { return s.Seconds > 0.5 }) {
+		!slices.ContainsFunc(found.BurnIns[0].Stalls, func(s stall) bool { return s.Seconds > 0.5 }) {
 		h.fatalf("no stall: %v", err)
 	}
 }

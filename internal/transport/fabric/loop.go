@@ -1,6 +1,6 @@
 package fabric
 
-import "errors"
+import "github.com/ginbench/ginbench/internal/sys/failure"
 
 // Loop is the timed loop of a point-to-point benchmark, written down so that a transport in C can run it
 // without crossing from Go at every post and poll. Each turn, numbered from 1, does this:
@@ -35,7 +35,7 @@ type Loop struct {
 }
 
 // ErrEarlySignal is why a loop with Slots stops.
-var ErrEarlySignal = errors.New("wrong data: a signal arrived before a put that it vouches for")
+var ErrEarlySignal = failure.WrongDataf("wrong data: a signal arrived before a put that it vouches for")
 
 // Stamp is mixed into the end of a payload, by exclusive or. Every byte under the mask changes from turn to
 // turn, and none is ever all ones, which would make a payload look like poison.

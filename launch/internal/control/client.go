@@ -13,6 +13,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/sys/handshake"
+	"github.com/ginbench/ginbench/results"
 )
 
 // Client is one rank's end of the control channel.
@@ -107,7 +108,7 @@ func (c *Client) listen() {
 		m, err := c.link.receive()
 		switch {
 		case err != nil:
-			c.loseHub("died", false)
+			c.loseHub(results.FailureDied, "died")
 			return
 		case m.Kind == probe:
 			c.link.send(message{Kind: probeReply}.encode())
@@ -124,13 +125,14 @@ func (c *Client) listen() {
 
 // loseHub leaves the reporting to one rank, so that the user gets one message. That is on another host than
 // rank 0 if there is one, since the whole host may be gone.
-func (c *Client) loseHub(how string, stuck bool) {
+func (c *Client) loseHub(kind results.FailureKind, how string) {
 	hub, reporter, hosts := "rank 0", 1, []string(nil)
 	if membership := c.membership.Load(); membership != nil {
 		hub, hosts = c.link.across(membership.hub).String(), membership.hosts[:1]
 		reporter = max(1, slices.IndexFunc(membership.hosts, func(host string) bool { return host != hosts[0] }))
 	}
-	c.fail(&Failure{Reason: hub + " " + how, Stuck: stuck, Hosts: hosts, Quiet: c.self.Rank != 0 && c.self.Rank != reporter})
+	c.fail(&Failure{Failure: results.Failure{Kind: kind, Ranks: []int{0}, Hosts: hosts}, Reason: hub + " " + how,
+		Stuck: kind == results.FailureUnresponsive, Quiet: c.self.Rank != 0 && c.self.Rank != reporter})
 }
 
 func (c *Client) fail(failure *Failure) {
@@ -202,9 +204,11 @@ func (c *Client) Abort(cause error) error {
 		if c.Err() != nil {
 			return
 		}
-		own := &Failure{Reason: cause.Error(), Interrupted: errors.Is(cause, ErrInterrupted), Overdue: errors.As(cause, &overdueError{})}
-		if !own.Interrupted {
-			own.Reason = fmt.Sprintf("rank %d (host %s): %v", c.self.Rank, c.self.Host, sys.ExplainDescriptors(cause))
+		own := FailureOf(cause)
+		own.Overdue = errors.As(cause, &overdueError{})
+		if !own.interrupted() {
+			own.Reason = fmt.Sprintf("rank %d (host %s): %s", c.self.Rank, c.self.Host, own.Reason)
+			own.Ranks, own.Hosts = []int{c.self.Rank}, []string{c.self.Host}
 		}
 		c.link.send(message{Kind: errorReport, Failure: own}.encode())
 		select {
@@ -212,7 +216,7 @@ func (c *Client) Abort(cause error) error {
 		case <-c.hungUp: // the job had already ended well
 			c.fail(own)
 		case <-time.After(GracePeriod):
-			c.loseHub("does not respond (stopped, or cut off); "+own.Reason, true)
+			c.loseHub(results.FailureUnresponsive, "does not respond (stopped, or cut off); "+own.Reason)
 		}
 	})
 	return c.Err()

@@ -11,6 +11,7 @@ import (
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/sys/handshake"
 	"github.com/ginbench/ginbench/internal/transport/netaddr"
+	"github.com/ginbench/ginbench/results"
 )
 
 // Hub is rank 0's end of the control channel. One goroutine owns its state.
@@ -185,7 +186,7 @@ func (h *Hub) handle(e event) {
 	case e.message.Kind == errorReport && e.message.Failure != nil:
 		s.present = true
 		h.probeAll(e.message.Failure)
-		if h.failure.Interrupted && !e.message.Failure.Interrupted { // a launcher signals the rest when one rank fails
+		if h.failure.interrupted() && !e.message.Failure.interrupted() { // a launcher signals the rest when one rank fails
 			h.failure = e.message.Failure
 		}
 	case e.message.Kind == probeReply:
@@ -255,12 +256,12 @@ func (h *Hub) diagnose() {
 	late := h.ranksWhere(func(s peer) bool { return s.link != nil && !s.arrived })
 	switch {
 	case len(lost) > 0:
-		failure = Failure{Reason: h.name(lost) + " died", Hosts: h.hostsOf(lost)}
-	case len(silent) > 0 && !failure.Interrupted:
+		failure = Failure{Failure: h.blame(results.FailureDied, lost), Reason: h.name(lost) + " died"}
+	case len(silent) > 0 && !failure.interrupted():
 		failure.Reason = h.name(silent) + " does not respond (stopped, or cut off); " + failure.Reason
-		failure.Hosts = h.hostsOf(silent)
+		failure.Failure = h.blame(results.FailureUnresponsive, silent)
 	case failure.Overdue && h.arrivals > 0 && len(h.hostsOf(late)) == 1: // as when a driver's call never returns
-		failure.Reason, failure.Hosts = failure.Reason+"; "+h.name(late)+" did not", h.hostsOf(late)
+		failure.Reason, failure.Failure = failure.Reason+"; "+h.name(late)+" did not", h.blame(results.FailureUnresponsive, late)
 	}
 	failure.Stuck = failure.Stuck || len(silent) > 0 || len(h.ranksWhere(func(s peer) bool { return s.link == nil })) > 0
 	h.announce(failure)
@@ -287,6 +288,10 @@ func (h *Hub) ranksWhere(matches func(peer) bool) (ranks []int) {
 		}
 	}
 	return ranks
+}
+
+func (h *Hub) blame(kind results.FailureKind, ranks []int) results.Failure {
+	return results.Failure{Kind: kind, Ranks: ranks, Hosts: h.hostsOf(ranks)}
 }
 
 func (h *Hub) hostsOf(ranks []int) (hosts []string) {

@@ -8,14 +8,18 @@ package control
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"net"
 	"time"
 
+	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/sys/failure"
 	"github.com/ginbench/ginbench/internal/sys/handshake"
 	"github.com/ginbench/ginbench/internal/sys/ranges"
+	"github.com/ginbench/ginbench/results"
 )
 
 const (
@@ -61,29 +65,43 @@ var (
 
 // Failure is the one account of why a job ended, the same on every rank that can still hear the hub.
 type Failure struct {
-	Reason      string
-	Interrupted bool
-	Stuck       bool     // some rank will not exit unless the launcher ends it
-	Quiet       bool     // this rank leaves the reporting to another
-	Overdue     bool     `json:",omitempty"` // a collective was not answered in time
-	Hosts       []string `json:",omitempty"` // whose ranks died or stopped
-	Missing     []int    `json:",omitempty"` // the ranks that never joined
+	results.Failure
+	Reason  string
+	Stuck   bool // some rank will not exit unless the launcher ends it
+	Quiet   bool // this rank leaves the reporting to another
+	Overdue bool `json:",omitempty"` // a collective was not answered in time
 }
 
-// Blames says who ended the job, if that is known.
-func (f *Failure) Blames() (hosts []string, missing []int) { return f.Hosts, f.Missing }
+// FailureOf describes a rank's own error.
+func FailureOf(cause error) *Failure {
+	f := &Failure{Failure: failure.Of(cause), Reason: sys.ExplainDescriptors(cause).Error()}
+	if errors.Is(cause, ErrInterrupted) {
+		f.Kind = results.FailureInterrupted
+	}
+	return f
+}
+
+// Describe implements failure.Described.
+func (f *Failure) Describe() results.Failure {
+	described := f.Failure
+	described.Kind = cmp.Or(f.Kind, results.FailureOther)
+	return described
+}
 
 func (f *Failure) Error() string { return f.Reason }
 
 // Is matches ErrInterrupted and ErrReportedByPeer.
 func (f *Failure) Is(target error) bool {
-	return target == ErrInterrupted && f.Interrupted || target == ErrReportedByPeer && f.Quiet
+	return target == ErrInterrupted && f.interrupted() || target == ErrReportedByPeer && f.Quiet
 }
+
+func (f *Failure) interrupted() bool { return f.Kind == results.FailureInterrupted }
 
 // Absent is the failure of a job whose ranks did not all arrive.
 func Absent(missing []int, size int, timeout time.Duration) *Failure {
-	return &Failure{Stuck: true, Missing: missing, Reason: fmt.Sprintf("only %d of %d ranks joined within %v; missing: rank %s",
-		size-len(missing), size, timeout, ranges.Format(missing))}
+	return &Failure{Stuck: true, Failure: results.Failure{Kind: results.FailureNotJoined, Ranks: missing},
+		Reason: fmt.Sprintf("only %d of %d ranks joined within %v; missing: rank %s",
+			size-len(missing), size, timeout, ranges.Format(missing))}
 }
 
 type kind string
