@@ -1,6 +1,9 @@
 package launch
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -8,16 +11,32 @@ import (
 	"golang.org/x/term"
 )
 
-const (
-	launcherLocal = "local"
-	launcherPMI   = "pmi"
-	launcherPMIx  = "pmix"
-	launcherSlurm = "slurm"
-)
+// launcher is a way in which ranks are started.
+type launcher struct {
+	name string // for the record
+	// detect returns ErrNoLauncher if the variables are not this launcher's.
+	detect func(environment) (origin, error)
+	// open reaches the launcher, and completes the origin with what only that knows. A bootstrap that comes with an
+	// error is still told to abort.
+	open func(context.Context, *origin) (bootstrap, error)
+}
+
+// The launchers that other code has to tell from the rest.
+const launcherLocal, launcherSlurm = "local", "slurm"
+
+// launchers has the innermost first, since a rank inherits the variables of those around it. Hydra inside a Slurm step
+// passes on the step's PMIX_RANK, which is not ours.
+var launchers = []launcher{
+	{launcherLocal, detectSpawn, nil}, // whose ranks hear from their supervisor
+	{"pmi", detectPMI, openPMI},
+	{"pmix", detectPMIx, openPMIx},
+	{"pmi", refusePMIPort, nil},
+	{launcherSlurm, detectSlurm, openSlurm},
+}
 
 // origin is what the environment says about this process.
 type origin struct {
-	launcher    string
+	launcher    launcher
 	variable    string // the one that identified the launcher
 	rank, size  int
 	remote      bool // some ranks may be on other hosts
@@ -32,7 +51,7 @@ func Find() (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	if found.launcher != launcherLocal {
+	if found.launcher.name != launcherLocal {
 		_, found.launcherPID = ancestorsWith(found.variable)
 		found.wrapped = found.launcherPID != os.Getppid()
 	}
@@ -40,19 +59,19 @@ func Find() (*Job, error) {
 	if found.wrapped && os.Getenv("SLURM_PTY_PORT") != "" && term.IsTerminal(0) {
 		return nil, ErrNoLauncher
 	}
-	if found.launcher != launcherLocal && !found.taskInherited("RANK") {
+	if found.launcher.name != launcherLocal && !found.taskInherited("RANK") {
 		if err := environment(os.Getenv).refuseWorkers(found); err != nil {
 			return nil, err
 		}
 	}
-	return &Job{origin: found}, nil
+	return &Job{origin: found, perTask: 1}, nil
 }
 
 // taskInherited reports whether the launcher's task began with the variable as this process has it.
 // It then comes from around the launcher, such as a job script or a pod, and not from within the task.
 func (o origin) taskInherited(variable string) bool {
 	// The variables of a Slurm step, unlike a channel, are no proof that the launcher is an ancestor.
-	if o.launcher == launcherSlurm && processName(o.launcherPID) != "slurmstepd" {
+	if o.launcher.name == launcherSlurm && processName(o.launcherPID) != "slurmstepd" {
 		return false
 	}
 	inheritors, _ := ancestorsWith(variable)
@@ -60,49 +79,14 @@ func (o origin) taskInherited(variable string) bool {
 	return inheritors >= wrappers
 }
 
-// Slurm numbers its batch, interactive and external steps from here up. They run one process.
-const firstSpecialStep = 0xfffffff0
-
-// findOrigin tries the innermost launcher first, since a rank inherits the variables of those
-// around it: Hydra inside a Slurm step passes on the step's PMIX_RANK, which is not ours.
 func findOrigin(getenv environment) (origin, error) {
-	step := getenv("SLURM_STEP_ID") != "" && getenv("SLURM_STEP_NUM_TASKS") != "" &&
-		uint64(getenv.number("SLURM_STEP_ID")) < firstSpecialStep
-	switch {
-	case getenv(spawnRank) != "":
-		return origin{launcher: launcherLocal, variable: spawnRank}.numbered(getenv, spawnRank, spawnSize)
-	case getenv("PMI_FD") != "":
-		remote := getenv("MPI_LOCALNRANKS") != getenv("PMI_SIZE")
-		if getenv("MPI_LOCALNRANKS") == "" && step {
-			remote = getenv.number("SLURM_STEP_NUM_NODES") != 1
-		}
-		return origin{launcher: launcherPMI, variable: "PMI_FD", remote: remote}.numbered(getenv, "PMI_RANK", "PMI_SIZE")
-	case getenv("PMIX_NAMESPACE") != "" && getenv("PMIX_RANK") != "":
-		found := origin{launcher: launcherPMIx, variable: "PMIX_NAMESPACE"}
-		switch {
-		case getenv("OMPI_COMM_WORLD_SIZE") != "":
-			return found.numbered(getenv, "PMIX_RANK", "OMPI_COMM_WORLD_SIZE")
-		case step && getenv("SLURM_PMIX_MAPPING_SERV") != "":
-			return found.numbered(getenv, "PMIX_RANK", "SLURM_STEP_NUM_TASKS")
-		}
-		return found.numbered(getenv, "PMIX_RANK", "")
-	case getenv("PMI_PORT") != "":
-		return origin{}, fmt.Errorf("PMI_PORT is set, but ginbench speaks PMI only over PMI_FD: start it without -pmi-port")
-	}
-	if !step || getenv.number("SLURM_STEP_NUM_TASKS") == 1 {
-		if err := getenv.refuseSeveral(); err != nil {
-			return origin{}, err
+	for _, l := range launchers {
+		if found, err := l.detect(getenv); !errors.Is(err, ErrNoLauncher) {
+			found.launcher = l
+			return found, err
 		}
 	}
-	if !step {
-		return origin{}, ErrNoLauncher
-	}
-	found := origin{launcher: launcherSlurm, variable: "SLURM_STEP_ID", remote: getenv.number("SLURM_STEP_NUM_NODES") != 1}
-	found, err := found.numbered(getenv, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS")
-	if err != nil {
-		return origin{}, err
-	}
-	return found, getenv.refuseOtherMPIJob(found)
+	return origin{}, cmp.Or(getenv.refuseSeveral(), ErrNoLauncher)
 }
 
 const maxRanks = 1 << 20

@@ -27,7 +27,7 @@ func TestWhichLauncher(t *testing.T) {
 		"PMI_FD=6 PMI_RANK=0":                                                `PMI_SIZE=""`,
 	} {
 		found, err := findOrigin(environmentOf(variables))
-		got := fmt.Sprintf("%s %d/%d", found.launcher, found.rank, found.size)
+		got := fmt.Sprintf("%s %d/%d", found.launcher.name, found.rank, found.size)
 		if err != nil {
 			got = err.Error()
 		}

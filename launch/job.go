@@ -51,7 +51,7 @@ func (j *Job) Rank() int { return j.rank }
 func (j *Job) Size() int { return j.size }
 
 // Launcher names what started the job: "local", "pmix", "pmi" or "slurm".
-func (j *Job) Launcher() string { return j.launcher }
+func (j *Job) Launcher() string { return j.launcher.name }
 
 // Timeout is the longest that the job waits without progress, as given to Join.
 func (j *Job) Timeout() time.Duration { return j.timeout }
@@ -123,7 +123,7 @@ func (j *Job) Leave() error {
 // ends a rank that is stopped then, but other launchers would wait for it for ever. It returns
 // how long such a stop can last.
 func (j *Job) resumeIfStopped() time.Duration {
-	if j.launcher == launcherLocal || j.timeout == 0 {
+	if j.launcher.name == launcherLocal || j.timeout == 0 {
 		return 0
 	}
 	const longest = 2 * control.GracePeriod // by when Close has given up on the launcher

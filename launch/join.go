@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/ginbench/ginbench/internal/sys"
-	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/launch/internal/control"
 	"github.com/ginbench/ginbench/results"
 )
@@ -22,9 +21,7 @@ var errTimeout = errors.New("no answer in time")
 //
 // Call Close afterwards even if Join fails.
 func (j *Job) Join(ctx context.Context, timeout time.Duration) error {
-	if j.timeout, j.perTask = timeout, 1; j.launcher != launcherLocal {
-		j.perTask = fabric.RanksPerTask(ctx)
-	}
+	j.timeout = timeout
 	life, interrupt := context.WithCancelCause(context.Background())
 	stopForwarding := context.AfterFunc(ctx, func() { interrupt(fmt.Errorf("%w: %w", ErrInterrupted, context.Cause(ctx))) })
 	joining, abandon := context.WithCancelCause(life)
@@ -62,11 +59,11 @@ func (j *Job) connect(ctx context.Context, interrupt, abandon context.CancelCaus
 	defer cancel()
 	endpoint := control.Endpoint{Secret: []byte(rand.Text())}
 	var err error
-	if j.launcher == launcherLocal {
+	if j.launcher.name == launcherLocal {
 		endpoint, err = listenToSupervisor(interrupt, abandon)
 	} else {
 		go watchProcess(j.launcherPID, interrupt)
-		err = j.openBootstrap(limited)
+		j.bootstrap, err = j.launcher.open(limited, &j.origin)
 	}
 	if err != nil {
 		return fmt.Errorf("%s=%s says that a launcher started this process as rank %d, but it cannot be reached: %w",
@@ -130,7 +127,7 @@ func (j *Job) broadcastEndpoint(ctx context.Context, endpoint control.Endpoint) 
 	}
 	if err != nil {
 		return endpoint, &control.Failure{Stuck: true, Quiet: errors.Is(err, errTimeout) && !j.remote && j.rank > 1,
-			Reason: fmt.Sprintf("rank %d could not learn rank 0's address through %s (%s): %v", j.rank, j.launcher, j.variable, err)}
+			Reason: fmt.Sprintf("rank %d could not learn rank 0's address through %s (%s): %v", j.rank, j.launcher.name, j.variable, err)}
 	}
 	return endpoint, nil
 }

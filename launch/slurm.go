@@ -16,6 +16,33 @@ import (
 	"github.com/google/renameio/v2"
 )
 
+// Slurm numbers its batch, interactive and external steps from here up. They run one process.
+const firstSpecialStep = 0xfffffff0
+
+func (env environment) inSlurmStep() bool {
+	return env("SLURM_STEP_ID") != "" && env("SLURM_STEP_NUM_TASKS") != "" && uint64(env.number("SLURM_STEP_ID")) < firstSpecialStep
+}
+
+// detectSlurm finds srun --mpi=none.
+func detectSlurm(getenv environment) (origin, error) {
+	if !getenv.inSlurmStep() {
+		return origin{}, ErrNoLauncher
+	}
+	if getenv.number("SLURM_STEP_NUM_TASKS") == 1 {
+		if err := getenv.refuseSeveral(); err != nil {
+			return origin{}, err
+		}
+	}
+	found := origin{variable: "SLURM_STEP_ID", remote: getenv.number("SLURM_STEP_NUM_NODES") != 1}
+	found, err := found.numbered(getenv, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS")
+	if err != nil {
+		return origin{}, err
+	}
+	return found, getenv.refuseOtherMPIJob(found)
+}
+
+func openSlurm(_ context.Context, o *origin) (bootstrap, error) { return newRendezvousFile(*o), nil }
+
 // rendezvousFile carries the endpoint under srun --mpi=none, which offers no channel. The file holds
 // the job's secret, so only its owner can read it, and it lasts only until the ranks have joined.
 type rendezvousFile struct {

@@ -237,3 +237,10 @@ func listenToSupervisor(interrupt, abandon context.CancelCauseFunc) (endpoint co
 	}()
 	return endpoint, nil
 }
+
+func detectSpawn(getenv environment) (origin, error) {
+	if getenv(spawnRank) == "" {
+		return origin{}, ErrNoLauncher
+	}
+	return origin{variable: spawnRank}.numbered(getenv, spawnRank, spawnSize)
+}

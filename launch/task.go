@@ -8,6 +8,14 @@ import (
 	"github.com/ginbench/ginbench/launch/internal/control"
 )
 
+// SetRanksPerTask has each process that a launcher has started become the first of so many consecutive ranks, and start the
+// others when it joins. Every rank calls it before Join, and it has no effect on those that [Spawn] has started.
+func (j *Job) SetRanksPerTask(ranks int) {
+	if j.launcher.name != launcherLocal {
+		j.perTask = max(ranks, 1)
+	}
+}
+
 // startRestOfTask renumbers this process as the first of its task's ranks, and starts the others. The
 // launcher knows nothing of them: they get the hub's endpoint from us.
 func (j *Job) startRestOfTask(endpoint control.Endpoint) error {

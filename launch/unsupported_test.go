@@ -79,11 +79,11 @@ func TestALauncherInsideASchedulerIsJoined(t *testing.T) {
 	const pod = "PET_NNODES=2 PET_NODE_RANK=0 WORLD_SIZE=16 NODE_RANK=0 "
 	for settings, launcher := range map[string]string{
 		pod + taskOfFour:                                                    launcherSlurm,
-		pod + "PMI_FD=6 PMI_RANK=3 PMI_SIZE=4":                              launcherPMI,
-		pod + "PMIX_NAMESPACE=o PMIX_RANK=3 OMPI_COMM_WORLD_SIZE=4":         launcherPMIx,
+		pod + "PMI_FD=6 PMI_RANK=3 PMI_SIZE=4":                              "pmi",
+		pod + "PMIX_NAMESPACE=o PMIX_RANK=3 OMPI_COMM_WORLD_SIZE=4":         "pmix",
 		taskOfFour + "PMI_SIZE=4 PMI_RANK=3 PMI_LOCAL_SIZE=2 PALS_RANKID=3": launcherSlurm, // srun --mpi=cray_shasta
 	} {
-		if found, err := findOrigin(environmentOf(settings)); err != nil || found.launcher != launcher || found.rank != 3 || found.size != 4 {
+		if found, err := findOrigin(environmentOf(settings)); err != nil || found.launcher.name != launcher || found.rank != 3 || found.size != 4 {
 			t.Errorf("%s: got %+v, %v", settings, found, err)
 		}
 	}

@@ -58,7 +58,8 @@ func (r *rank) main(usage error) int {
 		timeout = 5 * time.Second
 	}
 
-	err := r.job.Join(fabric.WithRanksPerTask(untilSignalled(), ranksPerTask(r.Work)), timeout)
+	r.job.SetRanksPerTask(ranksPerTask(r.Work))
+	err := r.job.Join(untilSignalled(), timeout)
 	if err == nil {
 		err = r.untilFailure(usage)
 	} else if usage != nil {

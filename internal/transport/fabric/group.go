@@ -115,7 +115,7 @@ func (g *Group) Rejoin() error {
 }
 
 // SetOpener tells the handle how its domain was opened, for OpenOn.
-func (h *Handle) SetOpener(open func(job Job, name string) (Domain, error)) { h.open = &open }
+func (h *Handle) SetOpener(open func(job Job, name string) (Domain, error)) { h.open = open }
 
 // OpenOn opens the named transport on a group of the handle's job, with the handle's other options.
 // It is collective in the group.
@@ -123,7 +123,7 @@ func (h *Handle) OpenOn(group *Group, name string) (*Handle, error) {
 	if h.open == nil {
 		return nil, errors.New("this transport cannot be opened on a group")
 	}
-	domain, err := (*h.open)(group, name)
+	domain, err := h.open(group, name)
 	if err != nil {
 		return nil, err
 	}

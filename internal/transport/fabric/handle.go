@@ -10,13 +10,12 @@ import (
 // Handle is an open domain. The transport package exports it under a type of its own, which keeps
 // the contract out of the public API.
 type Handle struct {
-	job    Job
-	domain Domain
-	lastID WindowID
-	inUse  [MaxWindows]bool
-	// Pointers, since transport.Domain is this struct and must stay comparable.
-	replayers *[]Replayer
-	open      *func(Job, string) (Domain, error)
+	job       Job
+	domain    Domain
+	lastID    WindowID
+	inUse     [MaxWindows]bool
+	replayers []Replayer
+	open      func(Job, string) (Domain, error)
 }
 
 // NewHandle pairs a domain with the job that it connects.
@@ -29,14 +28,14 @@ func (h *Handle) Job() Job { return h.job }
 func (h *Handle) Domain() Domain { return h.domain }
 
 // SetReplayers is called by each communicator as it opens, with one for each context or with none.
-func (h *Handle) SetReplayers(byContext []Replayer) { h.replayers = &byContext }
+func (h *Handle) SetReplayers(byContext []Replayer) { h.replayers = byContext }
 
 // Replayer returns that of a context of the newest communicator, or nil if its endpoints are not Loopers.
 func (h *Handle) Replayer(context int) Replayer {
-	if h.replayers == nil || len(*h.replayers) == 0 {
+	if len(h.replayers) == 0 {
 		return nil
 	}
-	return (*h.replayers)[context]
+	return h.replayers[context]
 }
 
 // ReserveID returns an id for a new window. Ranks that reserve and release in the same order agree.
