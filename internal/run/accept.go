@@ -244,13 +244,10 @@ func (a *Accept) checkpoint(r *recorder) error {
 	return a.judge(&record)
 }
 
-// hasFinalPage reports whether another rank of this launch has given the verdict.
+// hasFinalPage reports whether another rank of this launch has given the verdict. Only such a page is newer than the launch.
 func (a *Accept) hasFinalPage() bool {
-	if info, err := os.Stat(a.Page); err != nil || !info.Mode().IsRegular() || info.ModTime().Before(a.Began) {
-		return false
-	}
-	page, _ := os.ReadFile(a.Page)
-	return report.IsFinalAcceptance(page)
+	info, err := os.Stat(a.Page)
+	return err == nil && info.Mode().IsRegular() && !info.ModTime().Before(a.Began)
 }
 
 func (a *Accept) judge(record *results.Record) error {
@@ -289,5 +286,9 @@ func (a *Accept) writePage(record *results.Record) (err error) {
 	if err := report.WriteAcceptance(&page, record); err != nil {
 		return fmt.Errorf("-o: %w", err)
 	}
-	return a.page.Replace(page.Bytes())
+	var modified time.Time
+	if record.Finished.IsZero() {
+		modified = a.Began.Add(-time.Hour) // before any rank began, by any host's clock
+	}
+	return a.page.ReplaceDated(page.Bytes(), modified)
 }

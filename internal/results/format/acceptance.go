@@ -12,9 +12,6 @@ import (
 // VerdictWords gives a verdict as people write it.
 func VerdictWords(v results.Verdict) string { return strings.ReplaceAll(string(v), "_", " ") }
 
-// IsStream reports whether what is written is added to the file, and cannot be replaced.
-func (f *File) IsStream() bool { return f.stream != nil }
-
 // writeAcceptance ends with the verdict, where a job's log is read first.
 func writeAcceptance(w io.Writer, a *results.Acceptance) error {
 	if a == nil {

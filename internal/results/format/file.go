@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
@@ -124,6 +125,9 @@ func (f *File) pending() (*renameio.PendingFile, error) {
 		renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
 }
 
+// IsStream reports whether what is written is added to the file, and cannot be replaced.
+func (f *File) IsStream() bool { return f.stream != nil }
+
 // Checkpoint stores a record that a later one will replace.
 func (f *File) Checkpoint(record *results.Record) error {
 	if f.stream != nil {
@@ -134,25 +138,31 @@ func (f *File) Checkpoint(record *results.Record) error {
 
 // Write stores the final record.
 func (f *File) Write(record *results.Record) error {
-	return f.write(func(w io.Writer) error { return JSON(w, record) })
+	return f.write(func(file *os.File) error { return JSON(file, record) })
 }
 
 // Replace stores something other than a record, with the same care.
-func (f *File) Replace(text []byte) error {
-	return f.write(func(w io.Writer) error {
-		_, err := w.Write(text)
-		return err
+func (f *File) Replace(text []byte) error { return f.ReplaceDated(text, time.Time{}) }
+
+// ReplaceDated also gives the file a time of modification, unless that is zero.
+func (f *File) ReplaceDated(text []byte, modified time.Time) error {
+	return f.write(func(file *os.File) error {
+		if _, err := file.Write(text); err != nil || modified.IsZero() {
+			return err
+		}
+		at := unix.NsecToTimeval(modified.UnixNano())
+		return unix.Futimes(int(file.Fd()), []unix.Timeval{at, at})
 	})
 }
 
-func (f *File) write(contents func(io.Writer) error) error {
+func (f *File) write(contents func(*os.File) error) error {
 	if err := f.store(contents); err != nil {
 		return fmt.Errorf("write %s: %w", Printable(f.path), withoutPath(err))
 	}
 	return nil
 }
 
-func (f *File) store(contents func(io.Writer) error) error {
+func (f *File) store(contents func(*os.File) error) error {
 	if f.stream != nil {
 		return errors.Join(contents(f.stream), f.stream.Close())
 	}
@@ -164,7 +174,7 @@ func (f *File) store(contents func(io.Writer) error) error {
 		return err
 	}
 	defer func() { _ = pending.Cleanup() }()
-	if err := contents(pending); err != nil {
+	if err := contents(pending.File); err != nil {
 		return err
 	}
 	return pending.CloseAtomicallyReplace()
@@ -172,7 +182,7 @@ func (f *File) store(contents func(io.Writer) error) error {
 
 // storeUnnamed gives the new file a name only once it is whole and synced, so that being killed in
 // between leaves nothing in the folder. Network file systems cannot do this.
-func (f *File) storeUnnamed(contents func(io.Writer) error) error {
+func (f *File) storeUnnamed(contents func(*os.File) error) error {
 	folder, name := filepath.Split(f.path)
 	file, err := os.OpenFile(folder+".", os.O_WRONLY|unix.O_TMPFILE, 0o666)
 	if err != nil {
