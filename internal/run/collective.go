@@ -148,9 +148,6 @@ func (c Collective) measure(r *rank, world, domain *transport.Domain) error {
 	if err := r.keepGroupsApart(backEnd.gpu); err != nil {
 		return err
 	}
-	if c.Library && onGPU {
-		r.recorder.timesLibrary()
-	}
 	if err := r.measure(c.Plan, bench.Site{Domain: domain, World: world}, backEnd.transport, backEnd.gpu); err != nil || backEnd.close == nil {
 		return err
 	}

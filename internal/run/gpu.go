@@ -160,8 +160,8 @@ func openGPUCollectives(r *rank, c Collective, domain *transport.Domain) (_ *col
 		where.Method = gpu.NCCL
 	}
 	request := gpucoll.Request{Library: c.Library, QueueDepth: c.Plan.Config.QueueDepth, Registration: c.Registration, GraphLaunches: c.GraphLaunches}
-	// As in nccl-tests, calls are timed one by one only for an output that shows more than their mean.
-	request.Unsampled = r.Format.NCCLTests && !c.Like.Unbatched && r.File == "" && r.Store == ""
+	// As in nccl-tests, calls are timed one by one only if the user asks for more than their mean.
+	request.Unsampled = c.NCCLTests && !c.Like.Unbatched && !c.Plan.Histogram
 	if c.Kind == plan.SendRecv {
 		request.MostPeers = 2
 	}

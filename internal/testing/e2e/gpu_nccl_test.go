@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -71,6 +72,37 @@ func TestNCCLsLogReachesStandardErrorAndNotTheGPUResults(t *testing.T) {
 			" ginbench all_reduce --np 1 -e 8 --algo library"+onGIN).exits(1)
 		if !strings.Contains(p.stderr.String(), says) || strings.Contains(p.stdout.String(), says) {
 			p.fatalf("want the log on standard error alone")
+		}
+	}
+}
+
+func TestTheOutputNeverChangesWhatNCCLIsAskedToDo(t *testing.T) {
+	const calls = 2 * 100 // out of place and in place
+	folder := t.TempDir()
+	outputs := []string{"", "--format json", "--format nccl", "--format csv", "-J " + filepath.Join(folder, "record.json"), "--store " + filepath.Join(folder, "store")}
+	for _, c := range []struct {
+		program string
+		sampled bool
+	}{
+		{asProgram(t, "reduce_perf"), false},
+		{asProgram(t, "reduce_perf") + " -I 1", true},
+		{"ginbench reduce --np 1 --transport nccl --algo library -I 1", true},
+	} {
+		var first []string
+		for _, output := range outputs {
+			p := start(t, withLibnccl(t, 1)+"STAND_IN_TRACE=1 "+c.program+" --placement both -b 8 -e 8 -w 0 -n 100 "+output).exits(0)
+			if events := strings.Count(p.stderr.String(), "stand-in: an event"); events > calls != c.sampled {
+				p.fatalf("%d events for %d calls, want sampled = %v", events, calls, c.sampled)
+			}
+			// How often a call is made depends on the length of the rounds, and so on the machine.
+			kinds := regexp.MustCompile(`(?m)^stand-in: .*`).FindAllString(p.stderr.String(), -1)
+			kinds = slices.Compact(slices.Sorted(slices.Values(kinds)))
+			if first == nil {
+				first = kinds
+			}
+			if !slices.Equal(kinds, first) {
+				p.fatalf("the calls are %q, want %q", kinds, first)
+			}
 		}
 	}
 }
