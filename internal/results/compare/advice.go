@@ -1,6 +1,10 @@
 package compare
 
-import "math"
+import (
+	"math"
+
+	"github.com/ginbench/ginbench/internal/results/statistics"
+)
 
 const (
 	// mostLaunches a side is the most that is ever advised.
@@ -12,16 +16,17 @@ const (
 )
 
 // detectable is the smallest slowdown, as a share of the time, that would have been a regression with this spread.
-func (c *comparison) detectable(t *rowTest, alone bool) *float64 {
+func (c *comparison) detectable(t *rowTest, tries int) *float64 {
 	if t.row.P == nil {
 		return nil
 	}
-	for slowdown := max(c.threshold, t.estimate.reach(familyAlpha/float64(c.rows))); slowdown < largestDetectable; slowdown *= 1.05 {
-		s := t.splitAt(slowdown)
-		if c.separated(s, alone) {
+	for slowdown := max(c.threshold, t.Critical(statistics.FamilyAlpha/float64(c.rows))); slowdown < largestDetectable; slowdown *= 1.05 {
+		s := t.SplitAt(slowdown)
+		if s.Separated(tries) {
 			share := math.Expm1(slowdown)
 			return &share
-		} else if s.complete() {
+		}
+		if s.Complete() {
 			break
 		}
 	}
@@ -31,16 +36,16 @@ func (c *comparison) detectable(t *rowTest, alone bool) *float64 {
 // advise finds how many more launches would settle a row if its change and its spread stay as they are.
 // The smaller side grows first, since a launch tells most there.
 func (c *comparison) advise(t *rowTest) *Launches {
-	f := t.fit
-	haveBase, haveNew := len(f.base.logs), len(f.fresh.logs)
+	f := t.Contrast
+	haveBase, haveNew := len(f.Base.Sorted), len(f.New.Sorted)
 	target := min(haveBase, haveNew) + 1
 	if t.row.P == nil {
 		target = 5 // nothing is known of the spread yet
 	}
-	if spikes := len(t.spikes); !f.paired && spikes > trimmed(haveNew) && 2*spikes < haveNew {
+	if spikes := len(t.spikes); !f.Paired && spikes > statistics.Trimmed(haveNew) && 2*spikes < haveNew {
 		// A spike stops mattering once there are enough launches to trim it.
-		f.fresh = summarise(f.fresh.logs, spikes)
-		for target <= haveNew || trimmed(target) < spikes {
+		f.New = statistics.Trim(f.New.Sorted, spikes)
+		for target <= haveNew || statistics.Trimmed(target) < spikes {
 			target++
 		}
 	}
@@ -54,29 +59,18 @@ func (c *comparison) advise(t *rowTest) *Launches {
 }
 
 // wouldSettle reports whether m launches of the baseline and n new ones would give a verdict.
-func (c *comparison) wouldSettle(f *fit, m, n int) bool {
-	// The variances were found at the present share of trimming, so they go with that share.
-	kept := func(s sample, launches int) int {
-		if s.kept < 2 {
-			return launches
-		}
-		return launches * s.kept / len(s.logs)
+func (c *comparison) wouldSettle(f *statistics.Contrast, m, n int) bool {
+	e := f.Projected(m, n)
+	if f.Paired {
+		m = 0 // a split of turns has only one side
 	}
-	e := estimateWith(f.base, f.fresh, f.floor, kept(f.base, m), kept(f.fresh, n))
-	if f.paired {
-		m, e = 0, pairedEstimate(f.differences, f.floor, kept(f.differences, n))
+	spare := powerMargin * e.StdErr
+	if !c.reaches(e.Slowdown) {
+		enough := !c.reaches(-e.Slowdown) || statistics.Split{Fast: m, Slow: n}.Separated(1)
+		return enough && e.PValue(c.threshold-e.Slowdown-spare) <= 0.05
 	}
-	spare := powerMargin * e.stdErr
-	if !c.reaches(e.slowdown) {
-		enough := !c.reaches(-e.slowdown) || c.separated(split{fast: m, slow: n}, false)
-		return enough && e.pValue(c.threshold-e.slowdown-spare) <= 0.05
-	}
-	if e.pValue(e.slowdown-spare)*float64(c.rows) > familyAlpha {
+	if e.PValue(e.Slowdown-spare)*float64(c.rows) > statistics.FamilyAlpha {
 		return false
 	}
-	now := f.splitAt(e.slowdown)
-	scale := func(misplaced, from, to int) int {
-		return int(math.Round(float64(misplaced*to) / float64(max(from, 1))))
-	}
-	return c.separated(split{m, scale(now.fastMisplaced, now.fast, m), n, scale(now.slowMisplaced, now.slow, n)}, true)
+	return f.SplitAt(e.Slowdown).Scaled(m, n).Separated(c.rows)
 }

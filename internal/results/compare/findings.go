@@ -6,19 +6,19 @@ import (
 	"slices"
 
 	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/statistics"
 )
 
 // groupFindings makes one finding of each run of adjacent sizes with the same verdict.
 func (r *Result) groupFindings(tests []rowTest) {
-	for _, run := range runs(r.Rows, alike) {
+	for start, run := range statistics.Runs(r.Rows, sameFinding) {
 		if run[0].Verdict != NoChange {
 			f := r.findingOf(run)
 			if f.Verdict == Regression {
-				f.addCounters(tests[:len(run)])
+				f.addCounters(tests[start : start+len(run)])
 			}
 			r.Findings = append(r.Findings, f)
 		}
-		tests = tests[len(run):]
 	}
 	severity := []Verdict{Regression, TooLittleEvidence, Improvement}
 	slices.SortStableFunc(r.Findings, func(a, b Finding) int {
@@ -26,20 +26,9 @@ func (r *Result) groupFindings(tests []rowTest) {
 	})
 }
 
-func alike(a, b *Row) bool {
+func sameFinding(a, b *Row) bool {
 	byHosts := func(r *Row) bool { return r.Hosts != nil && r.Hosts.Explains }
 	return sameCurve(a, b) && a.Verdict == b.Verdict && byHosts(a) == byHosts(b)
-}
-
-// runs cuts the rows wherever two neighbours do not belong together.
-func runs(rows []Row, together func(a, b *Row) bool) (all [][]Row) {
-	start := 0
-	for i := range rows {
-		if i+1 == len(rows) || !together(&rows[i], &rows[i+1]) {
-			all, start = append(all, rows[start:i+1]), i+1
-		}
-	}
-	return all
 }
 
 func (r *Result) findingOf(run []Row) Finding {

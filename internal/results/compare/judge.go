@@ -6,15 +6,12 @@ import (
 	"slices"
 
 	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/statistics"
 )
-
-// familyAlpha is the family-wise error rate: it bounds the chance that any unchanged row is called
-// significant. Half of it is for regressions.
-const familyAlpha = 0.01
 
 // rowTest is the statistical test of one row.
 type rowTest struct {
-	fit
+	statistics.Contrast
 	row         Row
 	sign        float64      // makes a higher logarithm the slower one
 	invalid     bool         // a new launch has a figure that cannot be right
@@ -38,21 +35,19 @@ func newRowTest(baseline string, key series.Key, statistic series.Statistic, bas
 	}
 	t.readings[0], t.values[0], _ = row.figures(base, "baseline")
 	t.readings[1], t.values[1], t.invalid = row.figures(fresh, "new")
-	logs := observations{logarithms(t.values[0], t.sign), logarithms(t.values[1], t.sign), turnsOf(t.readings[0], t.readings[1])}
-	t.fit = newFit(logs, spreadFloor(t.values[0], t.values[1]))
-	ofBase, ofNew := t.base.centre, t.fresh.centre
-	if t.paired {
-		ofBase, ofNew = logs.pairedCentres(t.differences.kept)
-	}
-	row.Base, row.New, row.Turns = t.sideOf(len(logs.base), ofBase), t.sideOf(len(logs.fresh), ofNew), len(t.turns)
-	if !t.comparable() {
+	logs := statistics.Observations{Base: statistics.Logarithms(t.values[0], t.sign), New: statistics.Logarithms(t.values[1], t.sign),
+		Turns: turnsOf(t.readings[0], t.readings[1])}
+	t.Contrast = statistics.NewContrast(logs, statistics.SpreadFloor(slices.Concat(t.values[:]...)))
+	ofBase, ofNew := t.Centres()
+	row.Base, row.New, row.Turns = t.sideOf(len(logs.Base), ofBase), t.sideOf(len(logs.New), ofNew), len(t.Logs.Turns)
+	if !t.Comparable() {
 		return t
 	}
-	change := t.change(t.estimate.slowdown)
+	change := t.change(t.Slowdown)
 	row.Change = &change
-	if e := t.estimate; e.df > 0 {
-		p, margin := e.pValue(math.Abs(e.slowdown)), e.margin()
-		one, other := t.change(e.slowdown-margin), t.change(e.slowdown+margin)
+	if e := t.Estimate; e.DF > 0 {
+		p, margin := e.PValue(math.Abs(e.Slowdown)), e.Margin()
+		one, other := t.change(e.Slowdown-margin), t.change(e.Slowdown+margin)
 		row.P, row.Interval = &p, &Interval{min(one, other), max(one, other)}
 	}
 	t.findSpikes(fresh)
@@ -92,7 +87,7 @@ func (r *Result) judge(tests []rowTest) {
 		beside := func(j int) bool { return j >= 0 && j < len(tests) && sameCurve(&tests[j].row, &t.row) }
 		agrees := func(j int) bool { return beside(j) && shifts[j] == shifts[i] }
 		t.nearby = tests[max(0, i-neighbourReach):min(len(tests), i+neighbourReach+1)]
-		if shifts[i] != NoChange && c.separated(t.splitAt(t.estimate.slowdown), !agrees(i-1) && !agrees(i+1)) {
+		if shifts[i] != NoChange && t.SplitAt(t.Slowdown).Separated(c.tries(!agrees(i-1) && !agrees(i+1))) {
 			t.row.Verdict = shifts[i]
 		} else if c.unchanged(t) {
 			t.row.Verdict = NoChange
@@ -100,18 +95,26 @@ func (r *Result) judge(tests []rowTest) {
 		switch {
 		case t.invalid && t.row.Verdict != Regression:
 			t.row.Verdict = TooLittleEvidence // the missing figure may be the slow one
-		case t.row.Verdict != TooLittleEvidence || !t.comparable():
-		case t.caveat != "" && c.reaches(t.estimate.slowdown), c.hostsMayHide(t):
+		case t.row.Verdict != TooLittleEvidence || !t.Comparable():
+		case t.caveat != "" && c.reaches(t.Slowdown), c.hostsMayHide(t):
 			t.row.Notes = append(t.row.Notes, t.caveat)
 		default:
 			alone := shifts[i] != NoChange || !beside(i-1) && !beside(i+1)
-			t.row.Detectable, t.row.MoreLaunches = c.detectable(t, alone), c.advise(t)
+			t.row.Detectable, t.row.MoreLaunches = c.detectable(t, c.tries(alone)), c.advise(t)
 		}
 		r.settled = r.settled && c.final(t)
 		r.Rows = append(r.Rows, t.row)
 	}
 	r.noteSpikes(tests)
 	r.groupFindings(tests)
+}
+
+// tries is how many rows could have split by chance. A row stands for all of them if no adjacent size agrees with it.
+func (c *comparison) tries(alone bool) int {
+	if alone {
+		return c.rows
+	}
+	return 1
 }
 
 func sameCurve(a, b *Row) bool {
@@ -128,7 +131,7 @@ func markSignificant(tests []rowTest) {
 	}
 	slices.SortFunc(tested, func(a, b *rowTest) int { return cmp.Compare(*a.row.P, *b.row.P) })
 	for i, t := range tested {
-		if t.significant = *t.row.P*float64(len(tested)-i) <= familyAlpha; !t.significant {
+		if t.significant = *t.row.P*float64(len(tested)-i) <= statistics.FamilyAlpha; !t.significant {
 			return
 		}
 	}
@@ -139,15 +142,15 @@ func (c *comparison) reaches(slowdown float64) bool { return slowdown >= c.thres
 
 // shift says which way a row has moved, if the row by itself shows that, and otherwise NoChange. It sets the caveat.
 func (c *comparison) shift(t *rowTest) Verdict {
-	if !t.comparable() || !c.reaches(math.Abs(t.estimate.slowdown)) {
+	if !t.Comparable() || !c.reaches(math.Abs(t.Slowdown)) {
 		return NoChange
 	}
-	moved := t.significant && c.separated(t.splitAt(t.estimate.slowdown), false)
+	moved := t.significant && t.SplitAt(t.Slowdown).Separated(1)
 	t.caveat = c.caveat(t, moved)
 	switch {
 	case !moved || t.caveat != "":
 		return NoChange
-	case t.estimate.slowdown > 0:
+	case t.Slowdown > 0:
 		return Regression
 	}
 	return Improvement
@@ -158,14 +161,14 @@ func (c *comparison) unchanged(t *rowTest) bool {
 	if c.hostsMayHide(t) {
 		return false
 	}
-	if t.intervalBelow(0) && c.reaches(-t.estimate.slowdown) {
-		if !c.separated(t.splitAt(math.Inf(-1)), false) {
+	if t.IntervalBelow(0) && c.reaches(-t.Slowdown) {
+		if !t.SplitAt(math.Inf(-1)).Separated(1) {
 			return false // so few launches could show no improvement, however large
 		}
 		t.row.Notes = append(t.row.Notes, cmp.Or(t.caveat, "may be faster, which more launches would show"))
 	}
-	ruledOut := c.rulesOut(t, (*fit).intervalBelow)
-	if ruledOut && !t.intervalBelow(c.threshold) {
+	ruledOut := c.rulesOut(t, (*statistics.Contrast).IntervalBelow)
+	if ruledOut && !t.IntervalBelow(c.threshold) {
 		t.row.Notes = append(t.row.Notes, "settled with the help of the neighbouring sizes")
 	}
 	return ruledOut

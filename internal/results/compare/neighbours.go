@@ -5,6 +5,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/ginbench/ginbench/internal/results/statistics"
 	"github.com/ginbench/ginbench/stats"
 )
 
@@ -18,7 +19,7 @@ const (
 
 // neighbourhood fits each launch's median over a row and the sizes around it. It gives nil unless at least two of
 // those were measured by the same launches.
-func (t *rowTest) neighbourhood() *fit {
+func (t *rowTest) neighbourhood() *statistics.Contrast {
 	sameLaunches := func(a, b []reading) bool {
 		return slices.EqualFunc(a, b, func(x, y reading) bool { return x.launch == y.launch })
 	}
@@ -36,23 +37,23 @@ func (t *rowTest) neighbourhood() *fit {
 		all, ofLaunch := make([]float64, len(side(t))), make([]float64, len(near))
 		for launch := range all {
 			for i, other := range near {
-				ofLaunch[i] = side(other)[launch] - other.base.centre
+				ofLaunch[i] = side(other)[launch] - other.Base.Centre
 			}
 			all[launch] = stats.Median(ofLaunch)
 		}
 		return all
 	}
-	around := newFit(observations{medians(func(t *rowTest) []float64 { return t.logs.base }),
-		medians(func(t *rowTest) []float64 { return t.logs.fresh }), t.turns}, t.floor)
+	around := statistics.NewContrast(statistics.Observations{Base: medians(func(t *rowTest) []float64 { return t.Logs.Base }),
+		New: medians(func(t *rowTest) []float64 { return t.Logs.New }), Turns: t.Logs.Turns}, t.Floor)
 	return &around
 }
 
 // rulesOut reports whether a slowdown of the threshold is excluded, by the row or with its neighbours' help.
-func (c *comparison) rulesOut(t *rowTest, below func(*fit, float64) bool) bool {
-	if below(&t.fit, c.threshold) {
+func (c *comparison) rulesOut(t *rowTest, below func(*statistics.Contrast, float64) bool) bool {
+	if below(&t.Contrast, c.threshold) {
 		return true
 	}
-	if c.reaches(t.estimate.slowdown) || !below(&t.fit, loneMargin*c.threshold) {
+	if c.reaches(t.Slowdown) || !below(&t.Contrast, loneMargin*c.threshold) {
 		return false
 	}
 	around := t.neighbourhood()
@@ -61,8 +62,9 @@ func (c *comparison) rulesOut(t *rowTest, below func(*fit, float64) bool) bool {
 
 // standsOut reports whether a row has slowed significantly more than its neighbourhood. The noise that a launch's sizes
 // share cancels in that difference, so it shows what the row's own interval may not.
-func (c *comparison) standsOut(t *rowTest, around *fit) bool {
+func (c *comparison) standsOut(t *rowTest, around *statistics.Contrast) bool {
 	excess := func(own, near []float64) []float64 { return floats.SubTo(make([]float64, len(own)), own, near) }
-	e := newFit(observations{excess(t.logs.base, around.logs.base), excess(t.logs.fresh, around.logs.fresh), t.turns}, t.floor).estimate
-	return e.slowdown > e.reach(familyAlpha/float64(c.rows))
+	e := statistics.NewContrast(statistics.Observations{Base: excess(t.Logs.Base, around.Logs.Base), New: excess(t.Logs.New, around.Logs.New),
+		Turns: t.Logs.Turns}, t.Floor)
+	return e.Slowdown > e.Critical(statistics.FamilyAlpha/float64(c.rows))
 }

@@ -23,10 +23,10 @@ type spike struct {
 }
 
 func (t *rowTest) findSpikes(fresh []reading) {
-	usual := max(t.base.centre, t.fresh.logs[(len(t.fresh.logs)-1)/2])
-	deviation := math.Sqrt(t.base.squares / float64(max(1, t.base.kept-1)))
+	usual := max(t.Base.Centre, t.New.Sorted[(len(t.New.Sorted)-1)/2])
+	deviation := math.Sqrt(t.Base.Variance())
 	least := max(math.Log(spikeRatio), spikeDeviations*deviation)
-	if t.fresh.above(usual+least) == 0 {
+	if t.New.Above(usual+least) == 0 {
 		return
 	}
 	for _, r := range fresh {

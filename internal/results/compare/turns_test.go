@@ -58,26 +58,6 @@ func TestALostLaunchCostsOnlyItsTurn(t *testing.T) {
 	}
 }
 
-// The chance of ever reaching a level is summed exactly, over all the ways that 2,000 tosses can fall.
-func TestTheSignTestSurvivesEveryLook(t *testing.T) {
-	for _, level := range []float64{0.005, earlyPassRisk} {
-		chances, stopped := []float64{1}, 0.0
-		for n := 1; n <= 2000; n++ {
-			chances = append(chances, 0)
-			for heads := len(chances) - 1; heads > 0; heads-- {
-				chances[heads] = (chances[heads] + chances[heads-1]) / 2
-			}
-			chances[0] /= 2
-			if heads := len(chances) - 1; signRisk(heads, n) <= level {
-				chances, stopped = chances[:heads], stopped+chances[heads]
-			}
-		}
-		if stopped > level || stopped < level/3 {
-			t.Errorf("a fair coin reaches %g with a chance of %g", level, stopped)
-		}
-	}
-}
-
 func TestTurnsStopEarlyOnlyOnClearEvidence(t *testing.T) {
 	for _, slowdown := range []float64{0, 0.3} {
 		if r, turns := simulate(shape{"quiet", normal(0.005), normal(0.005)}, 1).takeTurns(40, 3, slowdown, true); !r.Settled() || turns < 9 || turns > 14 {

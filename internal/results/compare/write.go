@@ -9,6 +9,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/results/junit"
 	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/statistics"
 	"github.com/ginbench/ginbench/internal/results/text"
 )
 
@@ -56,7 +57,7 @@ func (r *Result) layOut(d document) {
 			d.list(s.items)
 		}
 	}
-	for _, rows := range runs(r.Rows, sameCurve) {
+	for _, rows := range statistics.Runs(r.Rows, sameCurve) {
 		d.heading(r.curveName(&rows[0]))
 		cells := [][]string{{rows[0].Key().SizeUnit(), "figure", "launches", "base", "new", "change", "95% interval", "verdict"}}
 		for i := range rows {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/statistics"
 	"github.com/ginbench/ginbench/results"
 	"github.com/ginbench/ginbench/stats"
 )
@@ -88,9 +89,9 @@ func courseOf(p *series.Point, least float64) *course {
 	for i, period := range p.Periods {
 		logs[i] = math.Log(*period.MeanUS)
 	}
-	c := &course{key: p.Key(), limit: max(least, slowDeviations*jitter(logs))}
+	c := &course{key: p.Key(), limit: statistics.SlowLimit(logs, least)}
 	sorted := slices.Sorted(slices.Values(logs))
-	steady, _ := slices.BinarySearch(sorted, quantile(sorted, 0.25)+c.limit)
+	steady, _ := slices.BinarySearch(sorted, statistics.Quantile(sorted, 0.25)+c.limit)
 	usual := stats.Median(sorted[:steady])
 	for i, period := range p.Periods {
 		c.moments = append(c.moments, moment{period, c, logs[i] - usual})
@@ -108,7 +109,7 @@ func burnInOf(l *series.Launch, threshold float64) *BurnIn {
 	var all []moment
 	var limits []float64
 	for i := range l.Points {
-		if p := &l.Points[i]; len(p.Periods) >= minSegment || len(p.Periods) > 0 && !p.Periods[0].LongestRoundEnded.IsZero() {
+		if p := &l.Points[i]; len(p.Periods) >= statistics.MinSegment || len(p.Periods) > 0 && !p.Periods[0].LongestRoundEnded.IsZero() {
 			c := courseOf(p, math.Log1p(threshold))
 			courses, all, limits = append(courses, c), append(all, c.moments...), append(limits, c.limit)
 			b.Cycles, b.Stalls = max(b.Cycles, cyclesOf(c.moments)), append(b.Stalls, c.stalls()...)
@@ -119,7 +120,7 @@ func burnInOf(l *series.Launch, threshold float64) *BurnIn {
 	}
 	slices.SortStableFunc(all, func(a, b moment) int { return a.Finished.Compare(b.Finished) })
 	b.Started, b.Finished = spanOf(all)
-	b.Rows, b.Sensitivity, b.TooFew = len(courses), min(math.Expm1(stats.Median(limits)), math.MaxFloat64), b.Cycles < 2*minSegment
+	b.Rows, b.Sensitivity, b.TooFew = len(courses), min(math.Expm1(stats.Median(limits)), math.MaxFloat64), b.Cycles < 2*statistics.MinSegment
 	slices.SortStableFunc(b.Stalls, func(a, b Stall) int { return a.Ended.Compare(b.Ended) })
 	b.Stalls = slices.CompactFunc(b.Stalls, func(a, b Stall) bool { return a.Ended.Equal(b.Ended) }) // groups share their rounds
 	seconds := int(b.Finished.Sub(b.Started) / time.Second)                                          // the timeline is labelled in whole ones
@@ -147,7 +148,7 @@ func (c *course) stalls() (stalls []Stall) {
 	usual := math.Inf(1)
 	for i, m := range c.moments {
 		// The first cycle leaves out its first round, which may be the only long one.
-		if seconds, _ := m.longestRound(); seconds > 0 && (i > 0 || len(c.moments) < minSegment) {
+		if seconds, _ := m.longestRound(); seconds > 0 && (i > 0 || len(c.moments) < statistics.MinSegment) {
 			usual = min(usual, seconds)
 		}
 	}
@@ -187,13 +188,9 @@ func (b *BurnIn) addSlowPeriods(courses []*course, all []moment, threshold float
 	}
 	var runs []run
 	along := func(moments []moment) {
-		slow := make([]bool, len(moments))
-		for i, m := range moments {
-			slow[i] = m.slow()
-		}
-		for start, end := range slowRuns(slow) {
-			if from, to := spanOf(moments[start:end]); cyclesOf(moments[start:end]) >= minSegment && to.Sub(from) >= leastStretch {
-				runs = append(runs, run{slices.Clone(moments[start:end]), from, to})
+		for _, slow := range statistics.RunsWhere(moments, moment.slow) {
+			if from, to := spanOf(slow); cyclesOf(slow) >= statistics.MinSegment && to.Sub(from) >= leastStretch {
+				runs = append(runs, run{slow, from, to})
 			}
 		}
 	}
@@ -226,7 +223,7 @@ func stretchOf(moments []moment, from, to time.Time, threshold float64) SlowStre
 	for c, its := range excesses {
 		rows = append(rows, row{c, stats.Median(its)})
 	}
-	typical := medianBy(rows, func(a, b row) int { return cmp.Or(cmp.Compare(a.excess, b.excess), a.key.Compare(b.key)) })
+	typical := statistics.MedianBy(rows, func(a, b row) int { return cmp.Or(cmp.Compare(a.excess, b.excess), a.key.Compare(b.key)) })
 	var usual, during []series.Reading
 	for _, m := range typical.moments {
 		if reading := (series.Reading{Time: *m.MeanUS, Probes: m.Probes}); !m.slow() {

@@ -6,17 +6,19 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/ginbench/ginbench/internal/results/statistics"
 )
 
 // neighbourhood is how many launches on each side of a shift show whether a fact usually stays put.
 const neighbourhood = 12
 
-// changedAt lists the facts that change at the cut or within cutTolerance of it, the likeliest causes first.
+// changedAt lists the facts that change at the cut or within two launches of it, the likeliest causes first.
 func changedAt(samples []Sample, cut int) []FactChange {
 	start := max(0, cut-neighbourhood)
 	samples, cut = samples[start:min(len(samples), cut+neighbourhood)], cut-start
 	names := map[string]bool{}
-	for _, sample := range samples[max(0, cut-cutTolerance-1):min(len(samples), cut+cutTolerance+1)] {
+	for _, sample := range samples[max(0, cut-statistics.CutTolerance-1):min(len(samples), cut+statistics.CutTolerance+1)] {
 		for name := range sample.Launch.Facts {
 			names[name] = true
 		}
@@ -32,7 +34,7 @@ func changedAt(samples []Sample, cut int) []FactChange {
 	}
 	distance := func(c FactChange) int {
 		if c.Routine {
-			return cutTolerance + 1
+			return statistics.CutTolerance + 1
 		}
 		return max(c.Offset, -c.Offset)
 	}
@@ -42,7 +44,7 @@ func changedAt(samples []Sample, cut int) []FactChange {
 
 func changeOf(name string, values []string, cut int) (routine FactChange, found bool) {
 	changes := len(slices.Compact(slices.Clone(values))) - 1
-	for _, offset := range []int{0, -1, 1, -cutTolerance, cutTolerance} {
+	for _, offset := range []int{0, -1, 1, -statistics.CutTolerance, statistics.CutTolerance} {
 		at := cut + offset
 		if at < 1 || at >= len(values) || values[at-1] == values[at] {
 			continue

@@ -6,10 +6,21 @@ import (
 	"slices"
 
 	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/statistics"
 )
 
-// cutTolerance is by how many launches noise may misplace a step.
-const cutTolerance = 2
+// rowChange is a change in one of Result.Rows.
+type rowChange struct {
+	row int
+	statistics.Change
+}
+
+func inRow(row int, changes []statistics.Change) (all []rowChange) {
+	for _, c := range changes {
+		all = append(all, rowChange{row, c})
+	}
+	return all
+}
 
 // group gathers changes, which come in the order of their rows, over adjacent sizes of a curve.
 func (r *Result) group(changes []rowChange, together func(a, b rowChange) bool) (groups [][]rowChange) {
@@ -20,7 +31,7 @@ func (r *Result) group(changes []rowChange, together func(a, b rowChange) bool) 
 		}
 		at := slices.IndexFunc(open, func(g int) bool {
 			last := groups[g][len(groups[g])-1]
-			return last.row == m.row-1 && r.Rows[last.row].Curve == r.Rows[m.row].Curve && last.rises() == m.rises() && together(last, m)
+			return last.row == m.row-1 && r.Rows[last.row].Curve == r.Rows[m.row].Curve && last.Rises() == m.Rises() && together(last, m)
 		})
 		if at < 0 {
 			groups, reached = append(groups, []rowChange{m}), append(reached, len(groups))
@@ -31,13 +42,9 @@ func (r *Result) group(changes []rowChange, together func(a, b rowChange) bool) 
 	return groups
 }
 
-func medianBy[T any](all []T, compare func(a, b T) int) T {
-	return slices.SortedStableFunc(slices.Values(all), compare)[len(all)/2]
-}
-
 // Typical is the size with the median change.
 func (f *Finding) Typical() Size {
-	return medianBy(f.Sizes, func(a, b Size) int { return cmp.Compare(a.Change, b.Change) })
+	return statistics.MedianBy(f.Sizes, func(a, b Size) int { return cmp.Compare(a.Change, b.Change) })
 }
 
 // sides gives the samples that show a change's two levels.
@@ -49,12 +56,12 @@ const sideLength = 20
 func (r *Result) findingOf(group []rowChange, sidesOf sides) Finding {
 	first := &r.Rows[group[0].row]
 	f := Finding{Curve: first.Curve, Direction: Worse}
-	if group[0].rises() == first.Key().HigherIsBetter() {
+	if group[0].Rises() == first.Key().HigherIsBetter() {
 		f.Direction = Better
 	}
 	for _, m := range group {
 		row := &r.Rows[m.row]
-		f.Sizes = append(f.Sizes, Size{row.Bytes, row.Unit, row.Statistic, math.Exp(m.before), math.Exp(m.after), math.Expm1(m.after - m.before)})
+		f.Sizes = append(f.Sizes, Size{row.Bytes, row.Unit, row.Statistic, math.Exp(m.Before), math.Exp(m.After), math.Expm1(m.After - m.Before)})
 	}
 	typical := f.Typical()
 	m := group[slices.IndexFunc(f.Sizes, func(s Size) bool { return s.Bytes == typical.Bytes })]
@@ -91,32 +98,32 @@ func (r *Result) overlap(a rowChange, aFirst, aLast int, b rowChange, bFirst, bL
 
 func (r *Result) addShifts(steps []rowChange) {
 	near := func(a, b rowChange) bool {
-		return r.overlap(a, a.cut-cutTolerance, a.cut+cutTolerance, b, b.cut-cutTolerance, b.cut+cutTolerance)
+		return r.overlap(a, a.Cut-statistics.CutTolerance, a.Cut+statistics.CutTolerance, b, b.Cut-statistics.CutTolerance, b.Cut+statistics.CutTolerance)
 	}
 	aroundCut := func(samples []Sample, m rowChange) (before, after []Sample) {
-		return samples[max(m.first, m.cut-sideLength):m.cut], samples[m.cut:min(m.last+1, m.cut+sideLength)]
+		return samples[max(m.First, m.Cut-sideLength):m.Cut], samples[m.Cut:min(m.Last+1, m.Cut+sideLength)]
 	}
 	for _, group := range r.group(steps, near) {
-		m := medianBy(group, func(a, b rowChange) int {
-			return cmp.Or(r.launch(a, a.cut).Time.Compare(r.launch(b, b.cut).Time), cmp.Compare(a.cut, b.cut))
+		m := statistics.MedianBy(group, func(a, b rowChange) int {
+			return cmp.Or(r.launch(a, a.Cut).Time.Compare(r.launch(b, b.Cut).Time), cmp.Compare(a.Cut, b.Cut))
 		})
-		r.Shifts = append(r.Shifts, Shift{r.findingOf(group, aroundCut), r.launch(m, m.cut-1), r.launch(m, m.cut), m.cut - m.first, m.last - m.cut + 1,
-			changedAt(r.Rows[m.row].Samples, m.cut)})
+		r.Shifts = append(r.Shifts, Shift{r.findingOf(group, aroundCut), r.launch(m, m.Cut-1), r.launch(m, m.Cut), m.Cut - m.First, m.Last - m.Cut + 1,
+			changedAt(r.Rows[m.row].Samples, m.Cut)})
 	}
 	slices.SortStableFunc(r.Shifts, func(a, b Shift) int { return a.FirstAfter.Time.Compare(b.FirstAfter.Time) })
 }
 
 func (r *Result) addDrifts(ramps []rowChange) {
 	ends := func(samples []Sample, m rowChange) (before, after []Sample) {
-		length := min((m.last-m.first)/4+1, sideLength)
-		return samples[m.first : m.first+length], samples[m.last+1-length : m.last+1]
+		length := min((m.Last-m.First)/4+1, sideLength)
+		return samples[m.First : m.First+length], samples[m.Last+1-length : m.Last+1]
 	}
 	for _, group := range r.group(ramps, r.concurrent) {
-		m := medianBy(group, func(a, b rowChange) int { return cmp.Compare(a.after-a.before, b.after-b.before) })
-		d := Drift{Finding: r.findingOf(group, ends), First: r.launch(m, m.first), Last: r.launch(m, m.last), Launches: m.last - m.first + 1,
-			PerLaunch: math.Expm1((m.after - m.before) / float64(m.last-m.first))}
+		m := statistics.MedianBy(group, func(a, b rowChange) int { return cmp.Compare(a.After-a.Before, b.After-b.Before) })
+		d := Drift{Finding: r.findingOf(group, ends), First: r.launch(m, m.First), Last: r.launch(m, m.Last), Launches: m.Last - m.First + 1,
+			PerLaunch: math.Expm1((m.After - m.Before) / float64(m.Last-m.First))}
 		if days := d.Last.Time.Sub(d.First.Time).Hours() / 24; days >= 1 {
-			perDay := math.Expm1((m.after - m.before) / days)
+			perDay := math.Expm1((m.After - m.Before) / days)
 			d.PerDay = &perDay
 		}
 		r.Drifts = append(r.Drifts, d)
@@ -125,18 +132,18 @@ func (r *Result) addDrifts(ramps []rowChange) {
 }
 
 func (r *Result) concurrent(a, b rowChange) bool {
-	return r.overlap(a, a.first, a.last, b, b.first, b.last)
+	return r.overlap(a, a.First, a.Last, b, b.First, b.Last)
 }
 
 func (r *Result) addSlowPeriods(periods []rowChange) {
 	aroundAndWithin := func(samples []Sample, m rowChange) (around, within []Sample) {
-		return slices.Concat(samples[max(0, m.first-sideLength):m.first], samples[m.last+1:min(len(samples), m.last+1+sideLength)]), samples[m.first : m.last+1]
+		return slices.Concat(samples[max(0, m.First-sideLength):m.First], samples[m.Last+1:min(len(samples), m.Last+1+sideLength)]), samples[m.First : m.Last+1]
 	}
 	for _, group := range r.group(periods, r.concurrent) {
-		m := medianBy(group, func(a, b rowChange) int { return cmp.Compare(a.last-a.first, b.last-b.first) })
+		m := statistics.MedianBy(group, func(a, b rowChange) int { return cmp.Compare(a.Last-a.First, b.Last-b.First) })
 		samples := r.Rows[m.row].Samples
-		r.SlowPeriods = append(r.SlowPeriods, SlowPeriod{r.findingOf(group, aroundAndWithin), r.launch(m, m.first), r.launch(m, m.last),
-			m.last - m.first + 1, len(samples) - 1 - m.last, changedAt(samples, m.first)})
+		r.SlowPeriods = append(r.SlowPeriods, SlowPeriod{r.findingOf(group, aroundAndWithin), r.launch(m, m.First), r.launch(m, m.Last),
+			m.Last - m.First + 1, len(samples) - 1 - m.Last, changedAt(samples, m.First)})
 	}
 	slices.SortStableFunc(r.SlowPeriods, func(a, b SlowPeriod) int { return a.First.Time.Compare(b.First.Time) })
 }

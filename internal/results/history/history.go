@@ -1,9 +1,7 @@
 // Package history finds where the figures of a long run of launches shifted, and where they drift.
 //
-// A rank test proposes cuts (scan.go), so that false alarms do not depend on the shape of the noise.
-// Flat and sloping pieces are then fitted between the cuts (modes.go, fit.go), which tells a step from
-// a ramp. What is large enough (changes.go) is gathered over sizes (findings.go) and explained (facts.go).
-// A few slow launches in a row are found apart (periods.go), and so is the course of one long launch (burnin.go).
+// Each row's changes come from a [statistics.Trend]. They are gathered over sizes (findings.go), and set beside what
+// changed in the environment (facts.go). One launch that repeats its sweep has an analysis of its own (burnin.go).
 package history
 
 import (
@@ -14,6 +12,7 @@ import (
 	"unique"
 
 	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/statistics"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -22,9 +21,6 @@ type Options struct {
 	Threshold float64          // the smallest change that is reported: 0.05
 	Statistic series.Statistic // the median
 }
-
-// falseAlarms is the chance that is allowed for an unchanged history to have a cut in any row.
-const falseAlarms = 0.01
 
 // clockSlack allows for a log that gives its local time without the zone.
 const clockSlack = 24 * time.Hour
@@ -57,14 +53,14 @@ func Analyze(launches []*series.Launch, o Options) *Result {
 	r.Rows = rowsOf(usable, r.Statistic)
 
 	// Rows too short for any test cannot raise a false alarm, so they take no share of the allowance.
-	tested, fewest := 0, launchesNeeded(falseAlarms)
+	tested, fewest := 0, statistics.LaunchesNeeded(statistics.FamilyAlpha)
 	for i := range r.Rows {
 		if r.Rows[i].Launches >= fewest {
 			tested++
 		}
 	}
-	level := falseAlarms / float64(max(1, cmp.Or(tested, len(r.Rows))))
-	r.LaunchesNeeded = launchesNeeded(level)
+	level := statistics.FamilyAlpha / float64(max(1, cmp.Or(tested, len(r.Rows))))
+	r.LaunchesNeeded = statistics.LaunchesNeeded(level)
 
 	var steps, ramps, periods []rowChange
 	for i := range r.Rows {
@@ -80,12 +76,13 @@ func Analyze(launches []*series.Launch, o Options) *Result {
 		if row.Key().HigherIsBetter() {
 			sign = -1
 		}
-		trend := fit(logs, scan(logs, level)).withoutPaddedEnds(logs).withoutEndedPeriod(logs, sign, least, level)
-		for _, p := range trend.pieces {
-			row.Levels = append(row.Levels, Level{p.start, p.end - 1, math.Exp(p.at(float64(p.start))), math.Exp(p.at(float64(p.end - 1)))})
+		trend := statistics.Search{Sign: sign, Threshold: least, Alpha: level}.Fit(logs).WithoutFalseEnds()
+		for _, l := range trend.Levels() {
+			row.Levels = append(row.Levels, Level{l.First, l.Last, math.Exp(l.Before), math.Exp(l.After)})
 		}
-		steps, ramps = append(steps, trend.steps(i, least)...), append(ramps, trend.ramps(i, least)...)
-		periods = append(periods, trend.slowPeriods(i, logs, sign, least, level)...)
+		steps = append(steps, inRow(i, trend.Steps())...)
+		ramps = append(ramps, inRow(i, trend.Ramps())...)
+		periods = append(periods, inRow(i, trend.SlowPeriods())...)
 	}
 	r.addShifts(steps)
 	r.addDrifts(ramps)

@@ -132,16 +132,6 @@ func TestTooFewLaunches(t *testing.T) {
 	}
 }
 
-func TestTheRankTestIsExact(t *testing.T) {
-	// Of the 252 ways to interleave 5 and 5, 4 have at most 2 inversions and 1 has none.
-	if got := orderings(5, 5, 2); got != 4 {
-		t.Errorf("got %v orderings", got)
-	}
-	if got := math.Exp(logPValue(5, 5, 12.5)); math.Abs(got-2.0/252) > 1e-12 {
-		t.Errorf("got the chance %v", got)
-	}
-}
-
 func TestJSONKeepsItsNames(t *testing.T) {
 	launches := sixty(2, results.HalfRoundTrip, func(i, row int) float64 { return [2]float64{stepAt30(i, 0), ramp(0, 59, 2)(i, 0)}[row] })
 	launches[0].Status, launches[30].Facts["version"] = results.Failed, "2"

@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/statistics"
 	"github.com/ginbench/ginbench/internal/testing/needs"
 	"github.com/ginbench/ginbench/results"
 )
@@ -155,11 +156,11 @@ func TestChangesAreFoundForWhatTheyAre(t *testing.T) {
 			for i := range y {
 				y[i] = math.Log(test.trend(i, 0)) + test.noise(r)
 			}
-			c := fit(y, scan(y, falseAlarms/21))
-			steps := c.steps(0, math.Log(1.05))
-			ok := len(steps) == len(test.shifts) && len(c.ramps(0, math.Log(1.05))) == test.drifts
+			c := statistics.Search{Sign: 1, Threshold: math.Log(1.05), Alpha: statistics.FamilyAlpha / 21}.Fit(y)
+			steps := c.Steps()
+			ok := len(steps) == len(test.shifts) && len(c.Ramps()) == test.drifts
 			for i := 0; ok && i < len(steps); i++ {
-				ok = max(steps[i].cut-test.shifts[i], test.shifts[i]-steps[i].cut) <= cutTolerance
+				ok = max(steps[i].Cut-test.shifts[i], test.shifts[i]-steps[i].Cut) <= statistics.CutTolerance
 			}
 			if ok {
 				right++

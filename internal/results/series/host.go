@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/results/statistics"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
 	"github.com/ginbench/ginbench/stats"
@@ -112,7 +113,9 @@ func CompareHosts(curve Curve, before, after []Reading, threshold float64) *Host
 	weights := weightsOf(curve)
 	var allowed [len(probeNames)]float64
 	for probe := range weights {
-		if slowed(probe, fast, slow) { // the hosts have changed, and in launches that this probe misses another may show it
+		// Without this test the scatter of steady probes would excuse a regression, since in nearly every launch one of
+		// them is slower by chance. Once one probe shows that the hosts have changed, all of them count.
+		if statistics.TendsHigher(probeValues(fast, probe), probeValues(slow, probe)) {
 			allowed = weights
 		}
 	}
@@ -146,24 +149,14 @@ func weightsOf(curve Curve) [len(probeNames)]float64 {
 	return [...]float64{1, 1, 1, 1}
 }
 
-// slowedScore is in standard deviations: a probe that has not changed reaches it about once in 40 times.
-const slowedScore = 2
-
-// slowed is Mann and Whitney's test of a probe. Without it the scatter of steady probes would excuse a regression,
-// since in nearly every launch one of them is slower by chance.
-func slowed(probe int, fast, slow []Reading) bool {
-	known := func(readings []Reading) []Reading {
-		return slices.DeleteFunc(slices.Clone(readings), func(r Reading) bool { return r.Probes[probe] == 0 })
-	}
-	fast, slow = known(fast), known(slow)
-	lead := 0
-	for _, s := range slow {
-		for _, f := range fast {
-			lead += cmp.Compare(s.Probes[probe], f.Probes[probe])
+// probeValues lists the readings of one probe that are known.
+func probeValues(readings []Reading, probe int) (values []float64) {
+	for _, r := range readings {
+		if r.Probes[probe] > 0 {
+			values = append(values, float64(r.Probes[probe]))
 		}
 	}
-	pairs := len(fast) * len(slow)
-	return pairs > 0 && (lead == pairs || float64(lead) >= slowedScore*math.Sqrt(float64(pairs*(len(fast)+len(slow)+1))/3))
+	return values
 }
 
 // excessOver is the logarithm of how much longer a reading took than the hosts account for.
@@ -216,13 +209,7 @@ func medianTime(readings []Reading) float64 {
 
 func medianProbes(readings []Reading) (medians Probes) {
 	for probe := range medians {
-		var known []float64
-		for _, r := range readings {
-			if r.Probes[probe] > 0 {
-				known = append(known, float64(r.Probes[probe]))
-			}
-		}
-		if known != nil {
+		if known := probeValues(readings, probe); known != nil {
 			medians[probe] = float32(stats.Median(known))
 		}
 	}

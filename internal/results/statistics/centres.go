@@ -1,23 +1,21 @@
-package history
+package statistics
 
 import (
 	"math"
 	"slices"
 )
 
-// leastNoise keeps the rounded figures of a log, which may all be equal, from looking exact.
-const leastNoise = 1e-3
+// minNoise keeps the rounded figures of a log, which may all be equal, from looking exact.
+const minNoise = 1e-3
 
 // mode is where most of a segment's values lie.
 type mode struct{ centre, spread float64 }
-
-func quantile(sorted []float64, q float64) float64 { return sorted[int(q*float64(len(sorted)-1)+0.5)] }
 
 // spreadOf estimates a standard deviation from the nearest third of the distances, so that it is that
 // of one mode even if there is another as large.
 func spreadOf(distances []float64) float64 {
 	slices.Sort(distances)
-	return max(quantile(distances, 1.0/3)/0.43, leastNoise)
+	return max(Quantile(distances, 1.0/3)/0.43, minNoise)
 }
 
 // modesOf centres each segment on its median. With two modes of like weight the median would switch
@@ -32,7 +30,7 @@ func modesOf(y []float64, bounds []int) (best []mode) {
 		modes, cost := make([]mode, len(bounds)-1), 0.0
 		for k := range modes {
 			start, end := bounds[k], bounds[k+1]
-			centre := quantile(sorted[start:end], q)
+			centre := Quantile(sorted[start:end], q)
 			for i := start; i < end; i++ {
 				distances[i] = math.Abs(sorted[i] - centre)
 			}
@@ -57,8 +55,8 @@ func modesOf(y []float64, bounds []int) (best []mode) {
 func switchModes(sorted []float64, bounds []int, modes []mode) bool {
 	for k := 1; k < len(modes); k++ {
 		left, right := sorted[bounds[k-1]:bounds[k]], sorted[bounds[k]:bounds[k+1]]
-		apart := func(q float64) float64 { return math.Abs(quantile(left, q) - quantile(right, q)) }
-		if apart(0.5) > 3*max(apart(0.2), apart(0.8)) {
+		gap := func(q float64) float64 { return math.Abs(Quantile(left, q) - Quantile(right, q)) }
+		if gap(0.5) > 3*max(gap(0.2), gap(0.8)) {
 			return true
 		}
 	}
@@ -73,7 +71,7 @@ func refineCuts(y []float64, bounds []int, modes []mode) {
 		reach := 3 * max(left.spread, right.spread)
 		loss := func(value float64, h mode) float64 { return min((value-h.centre)*(value-h.centre), reach*reach) }
 		sum, least := 0.0, math.Inf(1)
-		for cut := bounds[k-1] + minSegment; cut <= bounds[k+1]-minSegment; cut++ {
+		for cut := bounds[k-1] + MinSegment; cut <= bounds[k+1]-MinSegment; cut++ {
 			if sum < least {
 				least, bounds[k] = sum, cut
 			}
