@@ -212,10 +212,10 @@ type metronome struct {
 	stall int64 // ticks added to the first iteration of each round
 }
 
-func (m metronome) Needs(int) kernel.Needs                     { return kernel.Needs{} }
-func (m metronome) Prepare(kernel.Round) error                 { return nil }
-func (m metronome) Verify(kernel.Round) error                  { return nil }
-func (m metronome) Describe(int, *gin.Comm) kernel.Description { return m.Description }
+func (m metronome) Needs(int) kernel.Needs                       { return kernel.Needs{} }
+func (m metronome) Prepare(kernel.Round) error                   { return nil }
+func (m metronome) Verify(kernel.Round) error                    { return nil }
+func (m metronome) Describe(kernel.Lane, int) kernel.Description { return m.Description }
 
 func (m metronome) Kernel(lane kernel.Lane, _ int) kernel.Kernel {
 	m.rank = lane.Rank
@@ -238,7 +238,7 @@ func TestFiguresFollowFromKnownTimes(t *testing.T) {
 		meanTicks, perTicks float64 // expected mean, and messages per tick
 		batched             bool
 	}{
-		"half a round trip": {metronome{Description: kernel.Description{Legs: 2, Messages: 1, HidesClock: true}, ticks: [2]int64{10, 0}},
+		"half a round trip": {metronome{Description: kernel.Description{Legs: 2, Messages: 1, Sampling: kernel.Exchanges}, ticks: [2]int64{10, 0}},
 			1, 100001, 5, 0.2, false},
 		"both directions add up": {metronome{Description: kernel.Description{Legs: 1, Messages: 3 * 32}, ticks: [2]int64{1e5, 2e5}},
 			3, 777, 2e5, 3*32/1e5 + 3*32/2e5, false},

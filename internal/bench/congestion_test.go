@@ -86,33 +86,6 @@ func TestEverySenderOfAnIncastIsChecked(t *testing.T) {
 	}
 }
 
-func TestStarvedIsUnderHalfTheMedianOfTheOthers(t *testing.T) {
-	for _, c := range []struct{ landed, starved []float64 }{
-		{[]float64{5}, nil}, {[]float64{51, 100}, nil}, {[]float64{100, 49}, []float64{49}},
-		{[]float64{10, 900, 11, 12}, nil}, {[]float64{4, 100, 90, 45, 110}, []float64{4, 45}},
-	} {
-		for i, s := range withShares(make([]results.Sender, len(c.landed)), make([]bool, len(c.landed)), c.landed) {
-			if s.Starved != slices.Contains(c.starved, c.landed[i]) {
-				t.Errorf("of %v, sender %d is %+v", c.landed, i, s)
-			}
-		}
-	}
-}
-
-func TestStreamsWithinAHostStarveNoneBetweenHosts(t *testing.T) {
-	ring := p2p.ManySenders{Flows: p2p.Flows{Pattern: p2p.Ring, Ranks: 9}, HostOf: func(rank int) string { return strconv.Itoa(rank / 3) }}
-	senders, local := ring.Senders()
-	var starved []int
-	for _, s := range withShares(senders, local, []float64{100, 100, 10, 100, 40, 10, 100, 100, 4}) {
-		if s.Starved {
-			starved = append(starved, s.Rank)
-		}
-	}
-	if !slices.Equal(starved, []int{4, 8}) {
-		t.Errorf("starved %v, with these within a host: %v", starved, local)
-	}
-}
-
 // loadCounter is a NIC counter that moves with each put of the load.
 type loadCounter struct{ puts atomic.Int64 }
 

@@ -20,7 +20,7 @@ var fourVariants = []results.Variant{{Signal: "weak", Credit: "check"}, {Signal:
 	{Signal: "strong", Credit: "check"}, {Signal: "strong", Credit: "skip"}}
 
 func variantOf(v results.Variant, effect bool) kernel.Description {
-	return kernel.Description{Legs: 2, HidesClock: true, Messages: 1,
+	return kernel.Description{Legs: 2, Sampling: kernel.Exchanges, Messages: 1,
 		Row: results.Row{Variant: v, TookEffect: map[string]bool{"signal": true, "credit": effect}}}
 }
 
@@ -67,7 +67,7 @@ func TestTheIntervalOfACostCovers(t *testing.T) {
 			for range launches {
 				var all []*series
 				for _, v := range fourVariants {
-					all = append(all, &series{Description: variantOf(v, true), pace: pace{wanted: Automatic, wantedWarmup: Automatic, hidesClock: true, capacity: 1 << 15}})
+					all = append(all, &series{Description: variantOf(v, true), pace: pace{wanted: Automatic, wantedWarmup: Automatic, sampling: kernel.Exchanges, capacity: 1 << 15}})
 				}
 				pairVariants(all)
 				level, mode, drift, carried := 0.0, 1.0, 1.0, 1.0

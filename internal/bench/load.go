@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/bench/hosts"
 	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/bench/p2p"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
@@ -34,11 +35,8 @@ const (
 func (r *runner) addLoad() {
 	group := (*fabric.Handle)(r.Domain).Job().(*fabric.Group)
 	flows := p2p.Flows{Spec: p2p.Spec{Test: p2p.Bandwidth, Op: p2p.Put, Posts: 1, Config: r.Config}, Pattern: r.Load, Ranks: group.Size()}
-	for rank := range group.Size() {
-		flows.Hosts = append(flows.Hosts, group.Host(rank))
-	}
-	if len(slices.Compact(slices.Clone(flows.Hosts))) == 1 {
-		flows.Hosts = nil // there is no other traffic to be had
+	if !hosts.Single(group) { // on one host, no stream could cross a link
+		flows.Hosts = hosts.Names(group)
 	}
 	var all []kernel.Benchmark
 	r.Together = cmp.Or(r.Together, len(r.Benchmarks))
@@ -67,15 +65,17 @@ func (b withLoad) Needs(size int) kernel.Needs {
 	return b.Benchmark.Needs(size)
 }
 
-func (b withLoad) Describe(size int, comm *gin.Comm) kernel.Description {
-	d := b.Benchmark.Describe(size, comm)
-	// A batch would flatten the tail of the row alone, which is the faster, and so inflate the impact.
-	d.Row.Options.MeasuredRanks, d.Unbatched = len(b.group.Members(Measured)), true
+func (b withLoad) Describe(lane kernel.Lane, size int) kernel.Description {
+	d := b.Benchmark.Describe(lane, size)
+	d.Row.Options.MeasuredRanks = len(b.group.Members(Measured))
+	if d.Sampling == kernel.Batches {
+		d.Sampling = kernel.Iterations // batches would flatten the tail of the unloaded row most, and inflate the impact
+	}
 	if b.loaded {
 		d.Row.Load = string(b.flows.Pattern)
 	}
 	if b.group.Colour() == Loading {
-		return kernel.Description{Row: d.Row, Legs: 1}
+		return kernel.Description{Row: d.Row}
 	}
 	return d
 }

@@ -48,12 +48,10 @@ const (
 // pace decides, on rank 0, how long the rounds of one row are and when there have been enough.
 type pace struct {
 	wanted, wantedWarmup int64 // or Automatic
-	least                int64 // iterations, if automatic
+	sampling             kernel.Sampling
 	clockNs              float64
-	hidesClock           bool
-	unbatched            bool
 	oversubscribed       bool
-	paired, wantsTail    bool
+	paired, loaded       bool
 	shortest             time.Duration // round, if above shortRound
 	capacity             int           // samples in a round
 
@@ -70,12 +68,12 @@ type pace struct {
 }
 
 func (r *runner) newPace(d kernel.Description) pace {
-	p := pace{wanted: r.Iterations, wantedWarmup: r.Warmup, least: d.LeastIterations, clockNs: d.Clock.CostNs, hidesClock: d.HidesClock,
-		unbatched: d.Unbatched, oversubscribed: r.Yield, capacity: cmp.Or(d.MostSamples, r.pool.capacity)}
-	if d.WholeRounds {
-		p.shortest, p.unbatched, p.capacity = congestedRound, true, math.MaxInt32
+	p := pace{wanted: r.Iterations, wantedWarmup: r.Warmup, sampling: d.Sampling, clockNs: d.Timer.Clock.CostNs,
+		oversubscribed: r.Yield, capacity: cmp.Or(d.Timer.MaxSamples, r.pool.capacity)}
+	if d.Sampling == kernel.Rounds {
+		p.shortest, p.capacity = congestedRound, math.MaxInt32
 	} else if r.Load != "" {
-		p.shortest, p.wantsTail = congestedRound, true
+		p.shortest, p.loaded = congestedRound, true
 	}
 	return p
 }
@@ -92,7 +90,8 @@ func (p *pace) observe(iterations int, ns, stoppedNs float64, timed bool) {
 	}
 	p.done, p.elapsedNs, p.spentNs = p.done+int64(iterations), p.elapsedNs+ns, p.spentNs+ns+stoppedNs
 	p.roundMeans.Add([]float64{each / 1e3})
-	if p.turns++; p.paired && p.turns <= mostTurns {
+	p.turns++
+	if p.paired && p.turns <= mostTurns {
 		p.turnNs = append(p.turnNs, float32(each))
 	}
 }
@@ -100,11 +99,11 @@ func (p *pace) observe(iterations int, ns, stoppedNs float64, timed bool) {
 // next returns the next round, or one without iterations when the row is done.
 func (p *pace) next() roundSpec {
 	n, enough := int64(1), int64(manyIterations)
-	if p.hidesClock {
+	if p.sampling == kernel.Exchanges {
 		enough = fewIterations
 	}
 	longest := longRound
-	if p.wantsTail {
+	if p.loaded {
 		enough, longest = loadedIterations, longLoadedRound
 	}
 	if p.lastIterations > 0 {
@@ -115,7 +114,7 @@ func (p *pace) next() roundSpec {
 		if p.warmed < p.wantedWarmup {
 			n = min(n, p.wantedWarmup-p.warmed)
 		}
-		if p.hidesClock || p.unbatched {
+		if p.sampling != kernel.Batches {
 			return roundSpec{iterations: int(min(n, int64(p.capacity))), batch: 1}
 		}
 		return roundSpec{iterations: int(n), batch: int(n)} // the clock is read twice, so the estimate is free of it
@@ -148,7 +147,7 @@ func (p *pace) warming() bool {
 		return p.warmupNs < float64(automaticWarmup) || p.warmed < 2 && !p.oversubscribed
 	}
 	// A few cold iterations say too little to choose a batch by.
-	return p.warmed < p.wantedWarmup || p.wantedWarmup > 0 && !p.hidesClock && p.warmupNs < float64(leastEstimate)
+	return p.warmed < p.wantedWarmup || p.wantedWarmup > 0 && p.sampling != kernel.Exchanges && p.warmupNs < float64(leastEstimate)
 }
 
 func (p *pace) finished() bool {
@@ -156,11 +155,13 @@ func (p *pace) finished() bool {
 	switch {
 	case p.wanted != Automatic:
 		return p.done >= p.wanted
-	case p.wantsTail && p.done < tailSamples:
+	case p.loaded && p.done < tailSamples:
 		return elapsed >= tailTime
 	case elapsed >= mostTime, p.oversubscribed && p.wall >= oversubscribedTime && p.done >= oversubscribedIterations:
 		return true
-	case elapsed < leastTime || p.done < max(p.least, leastIterations) || p.paired && p.turns < leastTurns:
+	case elapsed < leastTime || p.done < leastIterations || p.paired && p.turns < leastTurns:
+		return false
+	case p.sampling == kernel.Tail && p.done < tailSamples:
 		return false
 	case elapsed >= usualTime:
 		return true
@@ -171,7 +172,7 @@ func (p *pace) finished() bool {
 
 // chooseBatch picks a power of two, so that like launches mostly pick the same.
 func (p *pace) chooseBatch() int {
-	if p.hidesClock || p.unbatched || p.shortestNs == 0 {
+	if p.sampling != kernel.Batches || p.shortestNs == 0 {
 		return 1
 	}
 	batch := 1 << bits.Len(uint(p.clockNs/clockShare/p.shortestNs))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/bench/hostprobe"
+	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/results"
 )
@@ -76,7 +77,8 @@ func (s *series) row(summaries []rankSummary) results.Row {
 	rate, legs := 0.0, float64(s.pace.done)*float64(s.Legs)
 	probes := make([]*results.Probes, len(summaries))
 	for rank, t := range summaries {
-		if probes[rank] = t.Probes; t.ElapsedNs > 0 {
+		probes[rank] = t.Probes
+		if t.ElapsedNs > 0 {
 			rate += legs * float64(s.Messages) / t.ElapsedNs * 1e9
 			addTraffic(&traffic, t.Traffic)
 			if t.ElapsedNs >= slowest.ElapsedNs {
@@ -87,7 +89,7 @@ func (s *series) row(summaries []rankSummary) results.Row {
 	row, warmed := s.Row, s.pace.warmed // a pointer into the series would keep all its samples alive
 	row.Iters, row.WarmupIters, row.Samples, row.Batch = s.pace.done, &warmed, slowest.Samples, slowest.Batch
 	row.Counters = countersOf(summaries).Moved
-	if !s.Unchecked {
+	if s.Checked {
 		row.Wrong = new(int64) // a round with wrong data ends the run before there is a row
 	}
 	if s.pace.done == 0 {
@@ -100,16 +102,15 @@ func (s *series) row(summaries []rankSummary) results.Row {
 		row.EventMeanUS = known(slowest.OuterNs / legs / 1e3)
 	}
 	row.MsgsPerS, row.BytesPerS = known(rate), known(rate*float64(row.Bytes))
-	if row.Senders != nil { // rank 0 has timed them all, and may have sent nothing itself
-		row.Senders = withShares(row.Senders, s.LocalSenders, slowest.Landed)
-		return row
+	if row.Senders == nil { // with many senders, the rank that times them may have sent nothing itself
+		row.DoorbellsPerOp = known(float64(traffic.Doorbells) / float64(traffic.Operations))
+		row.RoundTripsPerOp = known(float64(traffic.RoundTrips) / float64(traffic.Operations))
 	}
-	row.DoorbellsPerOp = known(float64(traffic.Doorbells) / float64(traffic.Operations))
-	row.RoundTripsPerOp = known(float64(traffic.RoundTrips) / float64(traffic.Operations))
 	if s.Collective != nil {
-		if addRanks(&row, s.Collective, summaries, legs); s.Collective.Complete != nil {
-			s.Collective.Complete(&row)
-		}
+		addRanks(&row, s.Collective, summaries, legs)
+	}
+	if s.Complete != nil {
+		s.Complete(&row, slowest.Tally)
 	}
 	return row
 }
@@ -117,7 +118,7 @@ func (s *series) row(summaries []rankSummary) results.Row {
 func (r *runner) warnOfCaveats(s *series, summaries []rankSummary) {
 	r.warnOfCounters(summaries)
 	sampleNs := s.pace.elapsedNs / float64(s.pace.done) * float64(s.pace.batch)
-	if !s.HidesClock && !s.Unbatched && s.Clock.CostNs > 4*clockShare*sampleNs {
+	if s.Sampling == kernel.Batches && s.Timer.Clock.CostNs > 4*clockShare*sampleNs {
 		remedy := "a larger -n"
 		if r.Warmup == 0 {
 			remedy = "a warm-up and " + remedy

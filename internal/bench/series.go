@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"math"
+	"slices"
 	"time"
+
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/bench/kernel"
-	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/internal/transport/portstats"
 	"github.com/ginbench/ginbench/results"
 	"github.com/ginbench/ginbench/stats"
@@ -42,7 +44,7 @@ type rankSummary struct {
 	Times          results.Times
 	Histogram      []results.Bin
 	Load           kernel.Load       `json:",omitzero"`
-	Landed         []float64         `json:",omitempty"`
+	Tally          []float64         `json:",omitempty"`
 	TurnNs         []float32         `json:",omitempty"`
 	Probes         *results.Probes   `json:",omitempty"`
 	Counters       portstats.Reading `json:",omitzero"`
@@ -50,16 +52,12 @@ type rankSummary struct {
 }
 
 func (r *runner) newSeries(benchmark kernel.Benchmark, size int) *series {
-	s := &series{Description: benchmark.Describe(size, r.comm), began: time.Now()}
-	s.Clock = cmp.Or(s.Clock, &r.Clock)
-	s.StopsClock = s.StopsClock || r.world != nil && r.Load == "" // the slowest group paces the rounds
-	s.pace = r.newPace(s.Description)
-	if s.Replays && r.pool.workers[0].Replayer != nil {
-		s.Row.TookEffect["sharing"] = false // the loop takes the lock once
-		if (*fabric.Handle)(r.Domain).Domain().Traits().Unbatched && s.Row.TookEffect["aggregate"] {
-			s.Row.TookEffect["aggregate"] = false
-		}
+	s := &series{Description: benchmark.Describe(r.pool.workers[0].Lane, size), began: time.Now()}
+	s.Legs, s.Messages, s.Timer.Clock = max(s.Legs, 1), max(s.Messages, 1), cmp.Or(s.Timer.Clock, &r.Clock)
+	if r.world != nil && r.Load == "" {
+		s.Timer.Pauses = true // a group waits for the slowest, which must set the length of the rounds
 	}
+	s.pace = r.newPace(s.Description)
 	for _, w := range r.pool.workers {
 		s.kernels = append(s.kernels, benchmark.Kernel(w.Lane, size))
 	}
@@ -78,13 +76,13 @@ func (r *runner) absorb(s *series, round kernel.Round, timed bool) error {
 		}
 		for _, ticks := range tracks {
 			start, end = min(start, ticks[0]), max(end, ticks[len(ticks)-1])
-			if timed && !s.Unsampled {
+			if timed && s.Sampling != kernel.Rounds && s.Sampling != kernel.MeanOnly {
 				if err := r.addSamples(s, round, ticks); err != nil {
 					return err
 				}
 			}
 		}
-		if timed && !r.Yield && !s.Sleeps {
+		if timed && !r.Yield && !s.Timer.Sleeps {
 			s.rankSummary.Wall, s.rankSummary.OnCPU = s.rankSummary.Wall+w.wall, s.rankSummary.OnCPU+w.onCPU
 		}
 		if timed {
@@ -92,14 +90,14 @@ func (r *runner) absorb(s *series, round kernel.Round, timed bool) error {
 		}
 		if timed && len(tracks) > 0 {
 			s.rankSummary.OuterNs += w.laps.OuterNs
-			s.rankSummary.WaitedNs += float64(w.laps.Waited) * s.Clock.NsPerTick
+			s.rankSummary.WaitedNs += float64(w.laps.Waited) * s.Timer.Clock.NsPerTick
 			addTraffic(&s.rankSummary.Traffic, w.traffic)
-			s.rankSummary.addLanded(w.laps.Landed)
+			s.rankSummary.addTally(w.laps.Tally)
 		}
 	}
 	if start <= end {
-		ns, stoppedNs := float64(end-start)*s.Clock.NsPerTick, 0.0
-		if s.StopsClock {
+		ns, stoppedNs := float64(end-start)*s.Timer.Clock.NsPerTick, 0.0
+		if s.Timer.Pauses {
 			stoppedNs = max(0, float64(r.pool.workers[0].wall)-ns)
 		}
 		done := cmp.Or(r.pool.workers[0].laps.Iterations, round.Iterations)
@@ -109,6 +107,14 @@ func (r *runner) absorb(s *series, round kernel.Round, timed bool) error {
 	return nil
 }
 
+func (t *rankSummary) addTally(tally []float64) {
+	if t.Tally == nil {
+		t.Tally = slices.Clone(tally)
+	} else if tally != nil {
+		floats.Add(t.Tally, tally)
+	}
+}
+
 func addTraffic(sum *gin.Traffic, more gin.Traffic) {
 	sum.Operations += more.Operations
 	sum.Doorbells += more.Doorbells
@@ -116,14 +122,15 @@ func addTraffic(sum *gin.Traffic, more gin.Traffic) {
 }
 
 func (r *runner) addSamples(s *series, round kernel.Round, ticks []int64) error {
-	usPerTick := s.Clock.NsPerTick / 1e3 / float64(s.Legs)
+	usPerTick := s.Timer.Clock.NsPerTick / 1e3 / float64(s.Legs)
 	r.scratch, s.batch = r.scratch[:0], round.Batch
 	for i, left := 1, round.Iterations; i < len(ticks); i, left = i+1, left-round.Batch {
 		if ticks[i] < ticks[i-1] {
 			return errBackwards
 		}
 		us, iterations := float64(ticks[i]-ticks[i-1])*usPerTick, min(left, round.Batch)
-		if r.scratch = append(r.scratch, us/float64(iterations)); us > s.longestUS {
+		r.scratch = append(r.scratch, us/float64(iterations))
+		if us > s.longestUS {
 			s.longestUS, s.longestIterations = us, iterations
 		}
 	}
@@ -138,14 +145,17 @@ func (s *series) finish(histogram bool) rankSummary {
 	// A sender that runs ahead into a queue posts most iterations in no time, and waits in a few. Its
 	// samples then describe the queue, and only whole rounds describe the stream.
 	runsAhead := s.Row.Metric == results.StreamIteration && s.Row.Engine != string(gin.Direct) && summary.Median < summary.Mean/2
-	if t.Batch = int64(s.batch); runsAhead || s.WholeRounds && s.pace.done > 0 {
+	t.Batch = int64(s.batch)
+	if runsAhead || s.Sampling == kernel.Rounds && s.pace.done > 0 {
 		samples, summary = &s.pace.roundMeans, s.pace.roundMeans.Summary() // an iteration of a stream has one leg
-		if t.Batch, longest = s.pace.done/summary.Count, max(longest, summary.Max); s.WholeRounds {
-			longest = summary.Max
+		t.Batch = s.pace.done / summary.Count
+		longest = max(longest, summary.Max)
+		if s.Sampling == kernel.Rounds {
+			longest = summary.Max // no iteration was timed by itself
 		}
 	}
 	// Samples fall on the clock's steps, and no number of them places the median between two.
-	halfStep := s.Clock.ResolutionNs / 2e3 / float64(s.Legs) / float64(t.Batch)
+	halfStep := s.Timer.Clock.ResolutionNs / 2e3 / float64(s.Legs) / float64(t.Batch)
 	summary.Max, summary.MedianLow, summary.MedianHigh = longest, max(summary.MedianLow-halfStep, 0), summary.MedianHigh+halfStep
 	t.ElapsedNs, t.Samples, t.TurnNs = s.pace.elapsedNs, summary.Count, s.pace.turnNs
 	t.Times = results.TimesOf(summary)

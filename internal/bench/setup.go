@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/bench/hosts"
 	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
@@ -40,9 +41,10 @@ func (r *runner) setUp() (err error) {
 	if err != nil {
 		return err
 	}
+	traits := (*fabric.Handle)(r.Domain).Domain().Traits()
 	lanes := make([]kernel.Lane, config.Contexts)
 	for i := range lanes {
-		lanes[i] = kernel.Lane{Rank: r.comm.Rank(), Job: r.allRanks(), Comm: r.comm, Context: r.comm.Context(i), Window: window, Yield: r.Yield,
+		lanes[i] = kernel.Lane{Rank: r.comm.Rank(), Job: r.allRanks(), Traits: traits, Comm: r.comm, Context: r.comm.Context(i), Window: window, Yield: r.Yield,
 			Offset: i * needs.WindowBytes, Bytes: needs.WindowBytes}
 		lanes[i].Replayer = (*fabric.Handle)(r.Domain).Replayer(i)
 	}
@@ -73,13 +75,7 @@ func (r *runner) roomAskedBy(config gin.Config) int {
 	if config.ArenaShare == 0 {
 		return config.ArenaBytes
 	}
-	job, neighbours := r.allRanks(), 0
-	for rank := range job.Size() {
-		if job.Host(rank) == job.Host(job.Rank()) {
-			neighbours++
-		}
-	}
-	return int(config.ArenaShare * float64(sys.FreeMemory()) / float64(neighbours))
+	return int(config.ArenaShare * float64(sys.FreeMemory()) / float64(len(hosts.LocalRanks(r.allRanks()))))
 }
 
 func (r *runner) warnOfArena(asked int) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/ginbench/ginbench/internal/bench/doctor"
+	"github.com/ginbench/ginbench/internal/bench/hosts"
 	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/sys/topology"
@@ -61,12 +62,8 @@ func thisRank(request doctor.Request) results.Rank {
 
 // examine is collective, and gives rank 0 the checks of all hosts. It must come before the thread is pinned.
 func (r *rank) examine() ([]results.Check, error) {
-	request := doctor.Request{Host: r.job.Host(r.job.Rank()), Root: topology.Root(), Rank: r.job.Rank(), NamedTransport: !r.Transport.IsAuto()}
-	for rank := range request.Rank {
-		if r.job.Host(rank) == request.Host {
-			request.LocalRank++
-		}
-	}
+	request := doctor.Request{Host: r.job.Host(r.job.Rank()), Root: topology.Root(), Rank: r.job.Rank(), LocalRank: hosts.LocalRank(r.job),
+		NamedTransport: !r.Transport.IsAuto()}
 	reports, err := fabric.Gather(r.job, doctor.Look(request))
 	if err != nil || request.Rank != 0 {
 		return nil, err

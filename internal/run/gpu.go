@@ -9,6 +9,7 @@ import (
 	"github.com/ginbench/ginbench/internal/bench"
 	"github.com/ginbench/ginbench/internal/bench/gpucoll"
 	"github.com/ginbench/ginbench/internal/bench/gpup2p"
+	"github.com/ginbench/ginbench/internal/bench/hosts"
 	"github.com/ginbench/ginbench/internal/collectives/plan"
 	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/gpu/cuda"
@@ -62,13 +63,7 @@ type ownGPU struct {
 }
 
 func pickGPU(job fabric.Job) (own ownGPU) {
-	localRank := 0
-	for rank := range job.Rank() {
-		if job.Host(rank) == job.Host(job.Rank()) {
-			localRank++
-		}
-	}
-	if own.device, own.absent = gpu.Pick(localRank); own.absent == nil {
+	if own.device, own.absent = gpu.Pick(hosts.LocalRank(job)); own.absent == nil {
 		own.description, own.nearCPUs = describeGPU(*own.device)
 	}
 	return own

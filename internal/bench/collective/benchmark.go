@@ -1,7 +1,6 @@
 package collective
 
 import (
-	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/collectives/plan"
 	"github.com/ginbench/ginbench/internal/collectives/reduce"
@@ -47,17 +46,14 @@ type Engine interface {
 	// HostWindowBytes is how much of the harness's window the layout takes.
 	HostWindowBytes(plan.Layout) int
 	// Describe adds what only the engine knows.
-	Describe(*kernel.Description, plan.Layout, *gin.Comm)
+	Describe(*kernel.Description, plan.Layout, kernel.Lane)
 	// Bind is called on every rank. Calls of one engine are used in turn and may share their memory.
 	Bind(kernel.Lane, Task) (Call, error)
 }
 
 // Call is a task that is ready to run. Offsets are those of its layout.
 type Call interface {
-	// HeldRanks lists the ranks whose buffers are in this process: usually its own.
-	HeldRanks() []int
-	Write(rank, offset int, data []byte) error
-	Read(rank, offset int, into []byte) error
+	kernel.Memory
 	// Reset comes at the start of a round, between two barriers.
 	Reset() error
 	// Once makes one untimed call on all ranks, and returns when this one's part is complete.
@@ -133,7 +129,7 @@ func (b Benchmark) Kernel(lane kernel.Lane, size int) kernel.Kernel {
 }
 
 // Describe implements kernel.Benchmark.
-func (b Benchmark) Describe(size int, comm *gin.Comm) kernel.Description {
+func (b Benchmark) Describe(lane kernel.Lane, size int) kernel.Description {
 	l := b.Layout(size)
 	row := results.Row{Test: string(l.Kind), Metric: results.SlowestRank, Bytes: int64(l.ArrayBytes()), Algorithm: string(l.Algorithm),
 		InPlace: b.Spec.InPlace, Overlapping: b.overlapping(),
@@ -155,28 +151,18 @@ func (b Benchmark) Describe(size int, comm *gin.Comm) kernel.Description {
 	}
 	bytes, busBytes := l.BandwidthBytes()
 	d := kernel.Description{Row: row, Legs: b.Calls, Collective: &kernel.Collective{Bytes: bytes, BusBytes: busBytes},
-		Unchecked: b.Checks == 0 || b.overlapping(), Unbatched: b.Unbatched, StopsClock: b.Blocking == BarrierEachIteration}
-	b.Engine.Describe(&d, l, comm)
+		Checked: b.Checks > 0 && !b.overlapping(), Timer: kernel.Timer{Pauses: b.Blocking == BarrierEachIteration}}
+	if b.Unbatched {
+		d.Sampling = kernel.Iterations
+	}
+	b.Engine.Describe(&d, l, lane)
 	return d
-}
-
-// DescribeVariant is for engines that execute plans.
-func DescribeVariant(row *results.Row, l plan.Layout, depth int, effects gin.Effects) {
-	row.Engine, row.Options.QueueDepth = string(effects.Engine), depth
-	row.Variant = results.Variant{Signal: "weak", Credit: "check"}
-	row.TookEffect = map[string]bool{"signal": effects.Strong, "credit": effects.Credits, "queue_depth": effects.Credits}
-	if l.Strong {
-		row.Variant.Signal = "strong"
-	}
-	if l.FlushEvery > 0 {
-		row.Variant.Credit = "skip"
-	}
 }
 
 // DescribeLibrary is for engines that call a library, of whose barrier nothing can be checked.
 func DescribeLibrary(d *kernel.Description, l plan.Layout, transport string) {
 	d.Row.Transport, d.Row.Algorithm, d.Row.Options.AutoAlgorithm = transport, Library, false
-	d.Unchecked = d.Unchecked || !l.Kind.HasData()
+	d.Checked = d.Checked && l.Kind.HasData()
 }
 
 // Library is the name of a library's own algorithm.

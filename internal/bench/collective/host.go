@@ -26,13 +26,10 @@ func (h Host) Lay(spec plan.Spec, skew int) plan.Layout {
 func (Host) HostWindowBytes(l plan.Layout) int { return l.WindowBytes() }
 
 // Describe implements Engine.
-func (h Host) Describe(d *kernel.Description, l plan.Layout, comm *gin.Comm) {
-	effects := comm.Effects(comm.Rank())
-	for peer := 0; peer < comm.Size() && effects.Engine == gin.Direct; peer++ {
-		effects = comm.Effects(peer)
-	}
+func (h Host) Describe(d *kernel.Description, l plan.Layout, lane kernel.Lane) {
+	effects := lane.Effects()
 	effects.Strong = effects.Credits // on a queue, a strong signal is a post of its own
-	DescribeVariant(&d.Row, l, h.Config.QueueDepth, effects)
+	kernel.DescribeVariant(&d.Row, l.Strong, l.FlushEvery > 0, h.Config.QueueDepth, effects)
 	d.Row.Options.Sharing, d.Row.TookEffect["sharing"] = string(h.Config.Sharing), effects.Sharing
 	d.Collective.KnowsWaiting = true
 }
@@ -40,43 +37,20 @@ func (h Host) Describe(d *kernel.Description, l plan.Layout, comm *gin.Comm) {
 // Bind implements Engine.
 func (Host) Bind(lane kernel.Lane, task Task) (Call, error) {
 	e, err := executor.Bind(task.Plan(lane.Rank), lane.Comm, lane.Context, lane.Window, lane.Yield)
-	memory := Memory{lane.Rank, lane.Window.Bytes()}
 	if err != nil {
 		return nil, err
 	}
-	c := &hostCall{Memory: memory, Executor: e, Timing: task.Timing, context: lane.Context,
-		input: memory.at(task.Input(lane.Rank)), output: memory.at(task.Output(lane.Rank))}
+	memory, input, output := lane.Window.Bytes(), task.Input(lane.Rank), task.Output(lane.Rank)
+	c := &hostCall{HostMemory: kernel.HostMemory{Rank: lane.Rank, Bytes: memory}, Executor: e, Timing: task.Timing, context: lane.Context,
+		input: memory[input.Offset:input.End()], output: memory[output.Offset:output.End()]}
 	if task.Premultiply {
 		return newPremultiplied(c, task), nil
 	}
 	return c, nil
 }
 
-// Memory is the part of a Call that is the same wherever the host can reach the buffers.
-type Memory struct {
-	Rank  int
-	Bytes []byte
-}
-
-func (m Memory) at(span plan.Span) []byte { return m.Bytes[span.Offset:span.End()] }
-
-// HeldRanks implements Call.
-func (m Memory) HeldRanks() []int { return []int{m.Rank} }
-
-// Write implements Call.
-func (m Memory) Write(_, offset int, data []byte) error {
-	copy(m.Bytes[offset:][:len(data)], data)
-	return nil
-}
-
-// Read implements Call.
-func (m Memory) Read(_, offset int, into []byte) error {
-	copy(into, m.Bytes[offset:][:len(into)])
-	return nil
-}
-
 type hostCall struct {
-	Memory
+	kernel.HostMemory
 	*executor.Executor
 	Timing
 	context       *gin.Context

@@ -1,6 +1,7 @@
 package collective
 
 import (
+	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/collectives/plan"
 	"github.com/ginbench/ginbench/internal/collectives/reduce"
 )
@@ -47,14 +48,14 @@ func (p premultiplied) inInput(offset int) bool {
 
 func (p premultiplied) Write(rank, offset int, data []byte) error {
 	if p.inInput(offset) {
-		return Memory{rank, p.original}.Write(rank, offset-p.span.Offset, data)
+		return kernel.HostMemory{Bytes: p.original}.Write(rank, offset-p.span.Offset, data)
 	}
 	return p.hostCall.Write(rank, offset, data)
 }
 
 func (p premultiplied) Read(rank, offset int, into []byte) error {
 	if p.inInput(offset) {
-		return Memory{rank, p.original}.Read(rank, offset-p.span.Offset, into)
+		return kernel.HostMemory{Bytes: p.original}.Read(rank, offset-p.span.Offset, into)
 	}
 	return p.hostCall.Read(rank, offset, into)
 }

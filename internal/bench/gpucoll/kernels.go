@@ -6,7 +6,6 @@ import (
 	"unsafe"
 
 	"github.com/ginbench/ginbench/gin"
-	"github.com/ginbench/ginbench/internal/bench/collective"
 	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/collectives/plan"
 	"github.com/ginbench/ginbench/internal/collectives/reduce"
@@ -91,11 +90,11 @@ func (k *kernels) Lay(spec plan.Spec, skew int) plan.Layout {
 	return spec.Lay(skew)
 }
 
-func (k *kernels) Describe(d *kernel.Description, l plan.Layout, _ *gin.Comm) {
+func (k *kernels) Describe(d *kernel.Description, l plan.Layout, _ kernel.Lane) {
 	k.describe(d)
-	collective.DescribeVariant(&d.Row, l, k.request.QueueDepth, gin.Effects{Engine: gin.Direct})
-	d.Clock, d.MostSamples, d.Collective.KnowsWaiting = &k.Clock, mostSamples, true
+	kernel.DescribeVariant(&d.Row, l.Strong, l.FlushEvery > 0, k.request.QueueDepth, gin.Effects{Engine: gin.Direct})
+	d.Timer.Clock, d.Timer.MaxSamples, d.Collective.KnowsWaiting = &k.Clock, mostSamples, true
 	if k.GIN != nil {
-		d.Row.Engine, d.Row.Provider, d.Sleeps = "nccl", k.GIN.Describe(d.Row.TookEffect), true
+		d.Row.Engine, d.Row.Provider, d.Timer.Sleeps = "nccl", k.GIN.Describe(d.Row.TookEffect), true
 	}
 }

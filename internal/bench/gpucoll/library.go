@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/bench/collective"
 	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/collectives/plan"
@@ -126,17 +125,17 @@ func (*library) Slack(spec plan.Spec) int {
 
 func (*library) Lay(spec plan.Spec, skew int) plan.Layout { return spec.LayBuffers(skew) }
 
-func (l *library) Describe(d *kernel.Description, layout plan.Layout, _ *gin.Comm) {
+func (l *library) Describe(d *kernel.Description, layout plan.Layout, _ kernel.Lane) {
 	l.describe(d)
 	collective.DescribeLibrary(d, layout, string(l.Method))
-	d.Clock, d.MostSamples, d.Sleeps = &eventClock, mostEventSamples, true // it yields to NCCL's threads
+	d.Timer.Clock, d.Timer.MaxSamples, d.Timer.Sleeps = &eventClock, mostEventSamples, true // it yields to NCCL's threads
 	d.Row.Options.Registration = l.request.Registration.Name()
 	if l.request.Unsampled {
-		d.Unsampled, d.Unbatched = true, true // there is no batch to choose
+		d.Sampling = kernel.MeanOnly
 	}
 	if launches := l.request.GraphLaunches; launches > 0 {
 		d.Row.Engine, d.Row.Options.GraphLaunches = "graph", launches
-		d.Legs, d.Unsampled = d.Legs*launches, true
+		d.Legs, d.Sampling = d.Legs*launches, kernel.MeanOnly
 	}
 }
 

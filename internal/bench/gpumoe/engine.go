@@ -184,13 +184,13 @@ func (e *Engine) connectGIN(windowBytes int, strongSignals bool) (err error) {
 func (*Engine) HostWindowBytes(moe.Layout) int { return 0 }
 
 // Describe implements moe.Engine.
-func (e *Engine) Describe(d *kernel.Description, t moe.Task, _ *gin.Comm) {
+func (e *Engine) Describe(d *kernel.Description, t moe.Task, _ kernel.Lane) {
 	moe.DescribeVariant(&d.Row, t.Variant, e.depth, gin.Effects{Engine: gin.Direct})
 	d.Row.Transport, d.Row.Path = string(e.Method), string(e.Path)
 	d.Row.Options.LocalMemory, d.Row.Options.RemoteMemory = gpu.DeviceMemory, gpu.DeviceMemory
-	d.Clock, d.Collective.KnowsWaiting = &e.Clock, true
+	d.Timer.Clock, d.Collective.KnowsWaiting = &e.Clock, true
 	if e.GIN != nil {
-		d.Row.Engine, d.Row.Provider, d.Sleeps = "nccl", e.GIN.Describe(d.Row.TookEffect), true
+		d.Row.Engine, d.Row.Provider, d.Timer.Sleeps = "nccl", e.GIN.Describe(d.Row.TookEffect), true
 	}
 	// Here the weak variant adds a signal to each put, also where a back end's two kinds of signal are the same.
 	d.Row.TookEffect["signal"] = e.hasAtomics

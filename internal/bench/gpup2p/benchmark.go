@@ -61,11 +61,11 @@ func (b benchmark) Kernel(lane kernel.Lane, size int) kernel.Kernel {
 	return kernel.Idle{} // rank 0 launches both
 }
 
-func (b benchmark) Describe(size int, comm *gin.Comm) kernel.Description {
+func (b benchmark) Describe(lane kernel.Lane, size int) kernel.Description {
 	// On the direct path a weak signal goes without a fence, unless it has data to vouch for.
 	effects := gin.Effects{Engine: gin.Direct, Strong: b.spec.Op == p2p.Signal}
 	if b.Method == gpu.Proxy {
-		effects = gin.Effects{Engine: gin.Proxy, Strong: comm.Effects(1 - comm.Rank()).Strong, Credits: true, Aggregation: true, Sharing: true}
+		effects = gin.Effects{Engine: gin.Proxy, Strong: lane.Comm.Effects(1 - lane.Rank).Strong, Credits: true, Aggregation: true, Sharing: true}
 	}
 	d := b.spec.DescribeWith(size, effects)
 	row := &d.Row
@@ -74,16 +74,16 @@ func (b benchmark) Describe(size int, comm *gin.Comm) kernel.Description {
 		row.Transport = string(b.Method)
 	}
 	if b.GIN != nil {
-		row.Engine, row.Provider, d.Sleeps = "nccl", b.GIN.Describe(row.TookEffect), true
+		row.Engine, row.Provider, d.Timer.Sleeps = "nccl", b.GIN.Describe(row.TookEffect), true
 		if row.TookEffect["aggregate"] {
 			row.TookEffect["aggregate"] = b.spec.Posts > 1
 		}
 	}
 	if b.role != measured {
-		row.Test, d.Unsampled = string(b.role), true
+		row.Test, d.Sampling = string(b.role), kernel.MeanOnly
 	}
 	if b.Launches() {
-		d.Clock, d.MostSamples = &b.Clock, b.samplesPerLane()
+		d.Timer.Clock, d.Timer.MaxSamples = &b.Clock, b.samplesPerLane()
 	}
 	return d
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"sync"
 
+	"github.com/ginbench/ginbench/internal/bench/hosts"
 	"github.com/ginbench/ginbench/internal/gpu/cuda"
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
@@ -25,11 +26,7 @@ type cudaRegistrar struct {
 }
 
 func (r *cudaRegistrar) Abilities() fabric.Abilities {
-	able := fabric.Abilities{Foreign: true, Device: true, Pointers: true, NIC: r.gpu.Device.PCI}
-	for rank := range r.job.Size() {
-		able.Apart = able.Apart || r.job.Host(rank) != r.job.Host(0)
-	}
-	return able
+	return fabric.Abilities{Foreign: true, Device: true, Pointers: true, NIC: r.gpu.Device.PCI, Apart: !hosts.Single(r.job)}
 }
 
 func (*cudaRegistrar) AllocateMappable(int) (fabric.Buffer, func() error, error) {

@@ -35,17 +35,14 @@ type Engine interface {
 	// HostWindowBytes is how much of the harness's window the layout takes.
 	HostWindowBytes(Layout) int
 	// Describe adds what only the engine knows.
-	Describe(*kernel.Description, Task, *gin.Comm)
+	Describe(*kernel.Description, Task, kernel.Lane)
 	// Bind is called on every rank. Calls of one engine are used in turn and may share their memory.
 	Bind(kernel.Lane, Task) (Call, error)
 }
 
 // Call is a task that is ready to run. Offsets are those of its layout.
 type Call interface {
-	// HeldRanks lists the ranks whose memory is in this process: usually its own.
-	HeldRanks() []int
-	Write(rank, offset int, data []byte) error
-	Read(rank, offset int, into []byte) error
+	kernel.Memory
 	// Reset comes at the start of a round, between two barriers.
 	Reset() error
 	// Time runs iterations 0 to Round.Iterations, after a barrier. It marks once after iteration 0, and then once for
@@ -85,11 +82,8 @@ func (b Benchmark) Kernel(lane kernel.Lane, tokens int) kernel.Kernel {
 	return &checked{Task: b.Task(tokens), engine: b.Engine, routing: b.Routing, lane: lane}
 }
 
-// enoughForP99 is how many samples package stats wants for that.
-const enoughForP99 = 300
-
 // Describe implements kernel.Benchmark.
-func (b Benchmark) Describe(tokens int, comm *gin.Comm) kernel.Description {
+func (b Benchmark) Describe(lane kernel.Lane, tokens int) kernel.Description {
 	task, sent := b.Task(tokens), reduce.BFloat16
 	if task.FP8 {
 		sent = reduce.F8E4M3
@@ -97,22 +91,15 @@ func (b Benchmark) Describe(tokens int, comm *gin.Comm) kernel.Description {
 	row := results.Row{Test: "moe", Op: b.Phase.String(), Metric: results.SlowestRank, Type: reduce.TypeNames[sent],
 		Count: pointer(int64(tokens)), Bytes: int64(tokens * task.RowBytes()),
 		Options: results.Options{Traffic: b.Traffic, LocalMemory: "host", RemoteMemory: "host"}}
-	d := kernel.Description{Row: row, Legs: 1, Unbatched: true, StopsClock: true, MostSamples: task.Iterations - 1, LeastIterations: enoughForP99,
-		Collective: &kernel.Collective{Complete: func(row *results.Row) { b.addTraffic(task.Shape, row) }}}
-	b.Engine.Describe(&d, task, comm)
+	d := kernel.Description{Row: row, Checked: true, Sampling: kernel.Tail, Timer: kernel.Timer{Pauses: true, MaxSamples: task.Iterations - 1},
+		Collective: &kernel.Collective{}, Complete: func(row *results.Row, _ []float64) { b.addTraffic(task.Shape, row) }}
+	b.Engine.Describe(&d, task, lane)
 	return d
 }
 
 // DescribeVariant is for engines that use GIN.
 func DescribeVariant(row *results.Row, v Variant, depth int, effects gin.Effects) {
-	row.Engine, row.Options.QueueDepth, row.Options.Aggregate = string(effects.Engine), depth, v.Aggregate
-	row.Variant = results.Variant{Signal: "weak", Credit: "check"}
-	// The weak variant has a signal for each put, whatever carries it.
-	row.TookEffect = map[string]bool{"signal": true, "credit": effects.Credits, "queue_depth": effects.Credits, "aggregate": effects.Aggregation}
-	if v.Strong {
-		row.Variant.Signal = "strong"
-	}
-	if v.SkipCredit {
-		row.Variant.Credit = "skip"
-	}
+	effects.Strong = true // the weak variant has a signal for each put, whatever carries it
+	kernel.DescribeVariant(row, v.Strong, v.SkipCredit, depth, effects)
+	row.Options.Aggregate, row.TookEffect["aggregate"] = v.Aggregate, effects.Aggregation
 }

@@ -20,11 +20,8 @@ type Host struct{ Config gin.Config }
 func (Host) HostWindowBytes(l Layout) int { return l.Bytes }
 
 // Describe implements Engine.
-func (h Host) Describe(d *kernel.Description, t Task, comm *gin.Comm) {
-	effects := comm.Effects(comm.Rank())
-	for peer := 0; peer < comm.Size() && effects.Engine == gin.Direct; peer++ {
-		effects = comm.Effects(peer)
-	}
+func (h Host) Describe(d *kernel.Description, t Task, lane kernel.Lane) {
+	effects := lane.Effects()
 	DescribeVariant(&d.Row, t.Variant, h.Config.QueueDepth, effects)
 	d.Row.Options.Sharing, d.Row.TookEffect["sharing"] = string(h.Config.Sharing), effects.Sharing
 	d.Collective.KnowsWaiting = true

@@ -4,7 +4,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/ginbench/ginbench/internal/bench/collective"
 	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/collectives/reduce"
 	"github.com/ginbench/ginbench/internal/sys"
@@ -34,7 +33,7 @@ type Carrier interface {
 
 // HostCall is the protocol on a CPU: the routing, packing and summing around a Carrier.
 type HostCall struct {
-	collective.Memory
+	kernel.HostMemory
 	task    Task
 	carrier Carrier
 	yield   bool
@@ -54,7 +53,7 @@ type HostCall struct {
 
 // NewHostCall takes memory that the task's layout fits. With yield, the thread shares its CPU.
 func NewHostCall(task Task, rank int, memory []byte, carrier Carrier, yield bool) *HostCall {
-	c := &HostCall{Memory: collective.Memory{Rank: rank, Bytes: memory}, task: task, carrier: carrier, yield: yield, first: task.FirstExpert(rank),
+	c := &HostCall{HostMemory: kernel.HostMemory{Rank: rank, Bytes: memory}, task: task, carrier: carrier, yield: yield, first: task.FirstExpert(rank),
 		homes: make([]int32, task.Experts), outgoing: make([][]Move, task.Ranks), counts: make([]int, task.Ranks), due: make([]int, task.Ranks),
 		returned: make([]int, task.Tokens*task.TopK), terms: make([]reduce.Term, 0, task.TopK)}
 	c.next = make([]int, task.FirstExpert(rank+1)-c.first)

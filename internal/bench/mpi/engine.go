@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/bench/collective"
 	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/collectives/plan"
@@ -96,7 +95,7 @@ func (e Engine) Reserve(layouts []plan.Layout) error {
 }
 
 // Describe implements collective.Engine.
-func (e Engine) Describe(d *kernel.Description, l plan.Layout, _ *gin.Comm) {
+func (e Engine) Describe(d *kernel.Description, l plan.Layout, _ kernel.Lane) {
 	collective.DescribeLibrary(d, l, Transport)
 	e.describe(d)
 }
@@ -110,7 +109,7 @@ func (e Engine) Bind(lane kernel.Lane, t collective.Task) (collective.Call, erro
 		return nil, fmt.Errorf("%s needs %d bytes, but %d were reserved", t.Kind, t.WindowBytes(), len(e.memory))
 	}
 	input, output := t.Input(lane.Rank), t.Output(lane.Rank)
-	c := &call{Memory: collective.Memory{Rank: lane.Rank, Bytes: e.memory}, session: e.Session, name: "MPI's " + string(t.Kind), output: output}
+	c := &call{HostMemory: kernel.HostMemory{Rank: lane.Rank, Bytes: e.memory}, session: e.Session, name: "MPI's " + string(t.Kind), output: output}
 	if t.Kind == plan.ReduceScatter && t.InPlace {
 		output.Offset = input.Offset
 	}
@@ -129,7 +128,7 @@ func (e Engine) Bind(lane kernel.Lane, t collective.Task) (collective.Call, erro
 }
 
 type call struct {
-	collective.Memory
+	kernel.HostMemory
 	session *Session
 	name    string
 	task    task
@@ -143,7 +142,7 @@ func (c *call) Read(rank, offset int, into []byte) error {
 	if c.output.Offset <= offset && offset < c.output.End() {
 		offset += int(c.task.output.offset) - c.output.Offset
 	}
-	return c.Memory.Read(rank, offset, into)
+	return c.HostMemory.Read(rank, offset, into)
 }
 
 func (*call) Reset() error        { return nil }

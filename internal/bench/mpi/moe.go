@@ -5,7 +5,6 @@ import (
 
 	"github.com/ebitengine/purego"
 
-	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/bench/moe"
 	"github.com/ginbench/ginbench/internal/sys"
@@ -36,7 +35,7 @@ func (e MoE) Reserve(layouts []moe.Layout) error {
 func (MoE) HostWindowBytes(moe.Layout) int { return 0 }
 
 // Describe implements moe.Engine.
-func (e MoE) Describe(d *kernel.Description, _ moe.Task, _ *gin.Comm) { e.describe(d) }
+func (e MoE) Describe(d *kernel.Description, _ moe.Task, _ kernel.Lane) { e.describe(d) }
 
 // Bind implements moe.Engine.
 func (e MoE) Bind(lane kernel.Lane, t moe.Task) (moe.Call, error) {

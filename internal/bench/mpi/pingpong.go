@@ -5,7 +5,6 @@ import (
 	"math"
 	"os"
 
-	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/collectives/plan"
 	"github.com/ginbench/ginbench/results"
@@ -29,8 +28,8 @@ type pingPong struct{ session *Session }
 
 func (pingPong) Needs(int) kernel.Needs { return kernel.Needs{} }
 
-func (p pingPong) Describe(size int, _ *gin.Comm) kernel.Description {
-	d := kernel.Description{Legs: 2, Messages: 1, HidesClock: true, Row: results.Row{Test: "pingpong", Op: "send_recv",
+func (p pingPong) Describe(_ kernel.Lane, size int) kernel.Description {
+	d := kernel.Description{Legs: 2, Checked: true, Sampling: kernel.Exchanges, Row: results.Row{Test: "pingpong", Op: "send_recv",
 		Metric: results.HalfRoundTrip, Bytes: int64(size), Options: results.Options{LocalMemory: "host", RemoteMemory: "host"}}}
 	p.session.describe(&d)
 	return d
@@ -58,7 +57,6 @@ func (e *exchange) Prepare(r kernel.Round) error {
 }
 
 func (e *exchange) Run(r kernel.Round, laps *kernel.Laps) error {
-	r.Batch = 1 // the binding marks every exchange, as HidesClock asks
 	round, marks := e.session.prepare(r)
 	if e.rank == 0 {
 		laps.Tracks = append(laps.Tracks, marks)

@@ -8,6 +8,7 @@ import (
 	"github.com/ebitengine/purego"
 	"golang.org/x/sys/unix"
 
+	"github.com/ginbench/ginbench/internal/bench/hosts"
 	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/launch"
@@ -86,11 +87,7 @@ func (s *Session) failure(what string, status int32) error {
 // reserve takes private memory, as an application's buffers are. It is never given back, since MPI
 // may have registered it. Its pages come at their first use, when the thread has been pinned.
 func (s *Session) reserve(bytes int) (err error) {
-	localRanks := int64(0)
-	for rank := range s.job.Size() {
-		localRanks += flag(s.job.Host(rank) == s.job.Host(s.job.Rank()))
-	}
-	if err := sys.CheckMemory(int64(bytes) * localRanks); err != nil {
+	if err := sys.CheckMemory(int64(bytes) * int64(len(hosts.LocalRanks(s.job)))); err != nil {
 		return err
 	}
 	if s.memory, err = unix.Mmap(-1, 0, max(bytes, 1), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON); err != nil {
@@ -109,5 +106,5 @@ func (s *Session) prepare(r kernel.Round) (*round, []int64) {
 }
 
 func (s *Session) describe(d *kernel.Description) {
-	d.Row.Transport, d.Row.Provider, d.Clock = Transport, s.String(), &s.clock
+	d.Row.Transport, d.Row.Provider, d.Timer.Clock = Transport, s.String(), &s.clock
 }

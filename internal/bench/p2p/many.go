@@ -6,10 +6,13 @@ import (
 	"slices"
 	"time"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/results"
+	"github.com/ginbench/ginbench/stats"
 )
 
 // ManySenders is bw in a pattern: Pairs, Ring or Incast. It is a kernel.Benchmark.
@@ -59,17 +62,39 @@ func (m ManySenders) Needs(size int) kernel.Needs {
 var nanoseconds = sys.Clock{NsPerTick: 1}
 
 // Describe implements kernel.Benchmark.
-func (m ManySenders) Describe(size int, comm *gin.Comm) kernel.Description {
-	effects := comm.Effects(comm.Rank())
-	for peer := 0; peer < m.Ranks && effects.Engine == gin.Direct; peer++ {
-		effects = comm.Effects(peer)
-	}
-	d := m.DescribeWith(size, effects)
-	d.Row.Options.Traffic = string(m.Pattern)
-	d.Row.Senders, d.LocalSenders = m.Senders()
-	d.Messages *= len(d.Row.Senders)
-	d.Clock, d.WholeRounds, d.Unsampled, d.StopsClock = &nanoseconds, true, true, true
+func (m ManySenders) Describe(lane kernel.Lane, size int) kernel.Description {
+	senders, local := m.Senders()
+	d := m.DescribeWith(size, lane.Effects())
+	d.Row.Options.Traffic, d.Row.Senders = string(m.Pattern), senders
+	d.Messages *= len(senders)
+	d.Sampling, d.Timer = kernel.Rounds, kernel.Timer{Clock: &nanoseconds, Pauses: true}
+	d.Complete = func(row *results.Row, landed []float64) { row.Senders = withShares(senders, local, landed) }
 	return d
+}
+
+// withShares gives senders their shares of what landed. Streams within a host and across hosts are judged
+// separately, or every one that crosses a link would seem starved.
+func withShares(senders []results.Sender, local []bool, landed []float64) []results.Sender {
+	senders, total := slices.Clone(senders), floats.Sum(landed)
+	for _, withinHost := range []bool{false, true} {
+		var amounts []float64
+		for i, amount := range landed {
+			if local[i] == withinHost {
+				amounts = append(amounts, amount)
+			}
+		}
+		slices.Sort(amounts)
+		var usual float64
+		if len(amounts) > 1 {
+			usual = stats.Median(amounts[1:]) // of the others, for any sender in the lower half
+		}
+		for i, amount := range landed {
+			if local[i] == withinHost {
+				senders[i].Share, senders[i].Starved = amount/total, amount < usual/2
+			}
+		}
+	}
+	return senders
 }
 
 // Kernel implements kernel.Benchmark.
@@ -196,7 +221,7 @@ func (k *manySenders) collect(interval time.Duration, laps *kernel.Laps) error {
 	mean := max(1, total/float64(k.lanes))
 	laps.MarkAt(0)
 	laps.MarkAt(int64(float64(interval-rampOf(interval)) * math.Round(mean) / mean))
-	laps.Iterations, laps.Landed = int(math.Round(mean)), k.amounts
+	laps.Iterations, laps.Tally = int(math.Round(mean)), k.amounts
 	return nil
 }
 

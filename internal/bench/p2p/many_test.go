@@ -2,8 +2,12 @@ package p2p
 
 import (
 	"math"
+	"slices"
+	"strconv"
 	"testing"
 	"time"
+
+	"github.com/ginbench/ginbench/results"
 )
 
 func TestWhatHadLandedIsKnownAtAnyTime(t *testing.T) {
@@ -21,5 +25,32 @@ func TestWhatHadLandedIsKnownAtAnyTime(t *testing.T) {
 				t.Errorf("of %d chunks, %v by %v µs, want %v", chunks, got, us, want)
 			}
 		}
+	}
+}
+
+func TestStarvedIsUnderHalfTheMedianOfTheOthers(t *testing.T) {
+	for _, c := range []struct{ landed, starved []float64 }{
+		{[]float64{5}, nil}, {[]float64{51, 100}, nil}, {[]float64{100, 49}, []float64{49}},
+		{[]float64{10, 900, 11, 12}, nil}, {[]float64{4, 100, 90, 45, 110}, []float64{4, 45}},
+	} {
+		for i, s := range withShares(make([]results.Sender, len(c.landed)), make([]bool, len(c.landed)), c.landed) {
+			if s.Starved != slices.Contains(c.starved, c.landed[i]) {
+				t.Errorf("of %v, sender %d is %+v", c.landed, i, s)
+			}
+		}
+	}
+}
+
+func TestStreamsWithinAHostStarveNoneBetweenHosts(t *testing.T) {
+	ring := ManySenders{Flows: Flows{Pattern: Ring, Ranks: 9}, HostOf: func(rank int) string { return strconv.Itoa(rank / 3) }}
+	senders, local := ring.Senders()
+	var starved []int
+	for _, s := range withShares(senders, local, []float64{100, 100, 10, 100, 40, 10, 100, 100, 4}) {
+		if s.Starved {
+			starved = append(starved, s.Rank)
+		}
+	}
+	if !slices.Equal(starved, []int{4, 8}) {
+		t.Errorf("starved %v, with these within a host: %v", starved, local)
 	}
 }

@@ -125,48 +125,49 @@ func (s Spec) Kernel(lane kernel.Lane, size int) kernel.Kernel {
 }
 
 // Describe implements kernel.Benchmark.
-func (s Spec) Describe(size int, comm *gin.Comm) kernel.Description {
-	description := s.DescribeWith(size, comm.Effects((comm.Rank()+1)%comm.Size()))
-	description.Replays = s.Test == PingPong || !s.needsHeartbeats(s.layout(size))
-	return description
+func (s Spec) Describe(lane kernel.Lane, size int) kernel.Description {
+	d := s.DescribeWith(size, lane.Comm.Effects((lane.Rank+1)%lane.Comm.Size()))
+	if lane.Replayer != nil && (s.Test == PingPong || !s.needsHeartbeats(s.layout(size))) {
+		d.Row.TookEffect["sharing"] = false // the transport's loop takes the lock once
+		if s.Aggregate && lane.Traits.Unbatched {
+			d.Row.TookEffect["aggregate"] = false
+		}
+	}
+	return d
 }
 
 // DescribeWith is Describe for a path with the given effects.
 func (s Spec) DescribeWith(size int, effects gin.Effects) kernel.Description {
-	row := results.Row{
-		Test: string(s.Test), Op: string(s.Op), Engine: string(effects.Engine), Bytes: int64(size),
-		Variant: results.Variant{Credit: "check"},
-		Options: results.Options{Sharing: string(s.Config.Sharing), QueueDepth: s.Config.QueueDepth, Contexts: s.Config.Contexts,
-			Posts: s.Posts, Aggregate: s.Aggregate, Bidirectional: s.Bidirectional, LocalMemory: "host", RemoteMemory: "host"},
-		TookEffect: map[string]bool{"credit": effects.Credits, "queue_depth": effects.Credits, "sharing": effects.Sharing},
-	}
-	if s.SkipCredit {
-		row.Variant.Credit = "skip"
-	}
-	if s.Op.Signals() {
-		row.Variant.Signal, row.TookEffect["signal"] = "weak", effects.Strong || s.SeveralPuts() // which differ in the number of signals
-		if s.Strong {
-			row.Variant.Signal = "strong"
-		}
+	d := kernel.Description{Checked: true, Messages: s.Posts * s.Config.Contexts}
+	d.Row = results.Row{Test: string(s.Test), Op: string(s.Op), Bytes: int64(size),
+		Options: results.Options{Sharing: string(s.Config.Sharing), Contexts: s.Config.Contexts,
+			Posts: s.Posts, Aggregate: s.Aggregate, Bidirectional: s.Bidirectional, LocalMemory: "host", RemoteMemory: "host"}}
+	row := &d.Row
+	effects.Strong = effects.Strong || s.SeveralPuts() // whose variants differ in the number of signals
+	kernel.DescribeVariant(row, s.Strong, s.SkipCredit, s.Config.QueueDepth, effects)
+	row.TookEffect["sharing"] = effects.Sharing
+	if !s.Op.Signals() {
+		row.Variant.Signal = ""
+		delete(row.TookEffect, "signal")
 	}
 	if s.Aggregate {
 		row.TookEffect["aggregate"] = effects.Aggregation && s.Posts > 1
 	}
 	if s.Test == PingPong && s.Op == Put {
-		if row.Options.PutOrder = "relaxed"; s.StrictOrder {
+		row.Options.PutOrder = "relaxed"
+		if s.StrictOrder {
 			row.Options.PutOrder = "strict"
 		}
 	}
-	description := kernel.Description{Row: row, Legs: 1, Messages: s.Posts * s.Config.Contexts}
 	switch s.Test {
 	case PingPong:
-		description.Row.Metric, description.Legs, description.HidesClock = results.HalfRoundTrip, 2, true
+		row.Metric, d.Legs, d.Sampling = results.HalfRoundTrip, 2, kernel.Exchanges
 	case Ping:
-		description.Row.Metric = results.LocalCompletion
+		row.Metric = results.LocalCompletion
 	case Bandwidth:
-		description.Row.Metric = results.StreamIteration
+		row.Metric = results.StreamIteration
 	}
-	return description
+	return d
 }
 
 // poster is one of gin.Context's posting methods.

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ginbench/ginbench/internal/bench/hosts"
 	"github.com/ginbench/ginbench/internal/results/linerate"
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/sys/failure"
@@ -186,16 +187,13 @@ func (d *driver) follow() error {
 }
 
 func (d *driver) newSurvey() *Survey {
-	survey := &Survey{Threshold: d.Threshold, LeastShare: d.LeastShare, Rest: 100 * time.Millisecond,
+	survey := &Survey{Hosts: hosts.Names(d.Job), Threshold: d.Threshold, LeastShare: d.LeastShare, Rest: 100 * time.Millisecond,
 		Detours: linerate.Detours(d.Ranks), TryRails: d.TryRails, WithinByNIC: !strings.HasPrefix(d.Domain.Traits().Name, "shm"),
 		Serial: d.Serial || slices.ContainsFunc(d.Ranks, func(rank results.Rank) bool { return rank.Yields }),
 		SharesCPU: func(pair Pair) bool {
 			a, b := d.Ranks[pair[0]], d.Ranks[pair[1]]
 			return a.Yields && b.Yields && a.Host == b.Host && a.AllowedCPUs == b.AllowedCPUs && a.AllowedCPUs == strconv.Itoa(a.CPUs[0])
 		}}
-	for rank := range d.Job.Size() {
-		survey.Hosts = append(survey.Hosts, d.Job.Host(rank))
-	}
 	for _, rank := range d.Ranks {
 		survey.NICs = append(survey.NICs, rank.NIC)
 	}

@@ -4,7 +4,6 @@ package reg
 import (
 	"fmt"
 
-	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/bench/memdomain"
 	"github.com/ginbench/ginbench/internal/sys"
@@ -31,9 +30,10 @@ type half struct {
 
 func (half) Needs(int) kernel.Needs { return kernel.Needs{} }
 
-func (h half) Describe(size int, _ *gin.Comm) kernel.Description {
-	return kernel.Description{Legs: 1, Messages: 1, Unbatched: true, StopsClock: true, Row: results.Row{Test: "reg", Op: h.op, Transport: h.Domain.Name,
-		Provider: h.Provider, Bytes: int64(size), Metric: results.CallTime, Options: results.Options{LocalMemory: string(h.Kind)}}}
+func (h half) Describe(_ kernel.Lane, size int) kernel.Description {
+	row := results.Row{Test: "reg", Op: h.op, Transport: h.Domain.Name, Provider: h.Provider, Bytes: int64(size), Metric: results.CallTime,
+		Options: results.Options{LocalMemory: string(h.Kind)}}
+	return kernel.Description{Row: row, Checked: true, Sampling: kernel.Iterations, Timer: kernel.Timer{Pauses: true}}
 }
 
 func (h half) Kernel(lane kernel.Lane, size int) kernel.Kernel {

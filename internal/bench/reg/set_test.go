@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/bench/memdomain"
 	"github.com/ginbench/ginbench/internal/bench/reg"
 	"github.com/ginbench/ginbench/internal/testing/transporttest"
@@ -41,7 +42,7 @@ func open(kinds []memdomain.Kind, absent, failure error) (rows, notes string, er
 		if job.Rank() == 0 {
 			notes = said
 			for _, b := range set.Benchmarks {
-				row := b.Describe(4096, nil).Row
+				row := b.Describe(kernel.Lane{}, 4096).Row
 				rows += fmt.Sprintf("%s %s %s; ", row.Transport, row.Options.LocalMemory, row.Op)
 			}
 		}

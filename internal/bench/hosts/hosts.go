@@ -1,0 +1,33 @@
+// Package hosts says which ranks of a job share a host.
+package hosts
+
+import (
+	"slices"
+
+	"github.com/ginbench/ginbench/internal/transport/fabric"
+)
+
+// Names gives the host of each rank.
+func Names(job fabric.Job) []string {
+	names := make([]string, job.Size())
+	for rank := range names {
+		names[rank] = job.Host(rank)
+	}
+	return names
+}
+
+// LocalRanks lists the ranks on this rank's host, itself included.
+func LocalRanks(job fabric.Job) (ranks []int) {
+	for rank := range job.Size() {
+		if job.Host(rank) == job.Host(job.Rank()) {
+			ranks = append(ranks, rank)
+		}
+	}
+	return ranks
+}
+
+// LocalRank is this rank's place on its host, from 0.
+func LocalRank(job fabric.Job) int { return slices.Index(LocalRanks(job), job.Rank()) }
+
+// Single reports whether the whole job is on one host.
+func Single(job fabric.Job) bool { return len(LocalRanks(job)) == job.Size() }
