@@ -51,11 +51,18 @@ func benchName(k series.Key) string {
 		}, strings.ReplaceAll(text, ", ", ","))
 	}
 	name := "Benchmark_" + word(k.Test)
-	for _, part := range [][2]string{{"op", k.Op}, {"type", k.Type}, {"transport", k.Transport}, {"ranks", strconv.Itoa(k.Ranks)},
-		{"variant", k.Variant.String()}, {"metric", string(k.Metric)}, {"bytes", strconv.FormatInt(k.Bytes, 10)}} {
-		if part[1] != "" {
-			name += "/" + part[0] + "=" + word(part[1])
+	for _, part := range keyParts(k)[1:] {
+		if part.value != "" {
+			name += "/" + part.name + "=" + word(part.value)
 		}
 	}
 	return name
+}
+
+type keyPart struct{ name, value string }
+
+// keyParts names a row in the formats that other tools read. The test comes first.
+func keyParts(k series.Key) []keyPart {
+	return []keyPart{{"test", k.Test}, {"op", k.Op}, {"type", k.Type}, {"transport", k.Transport}, {"ranks", strconv.Itoa(k.Ranks)},
+		{"variant", k.Variant.String()}, {"metric", string(k.Metric)}, {"bytes", strconv.FormatInt(k.Bytes, 10)}}
 }

@@ -59,7 +59,7 @@ func labelsOf(launch *series.Launch) (labels []string) {
 func Prometheus(w io.Writer, records ...*results.Record) error {
 	times, rates := newGauge("time_seconds", "The time of a row, by statistic."), newGauge("bytes_per_second", "The bandwidth of a row.")
 	busRates, messages := newGauge("bus_bytes_per_second", "The bus bandwidth of a collective."), newGauge("messages_per_second", "The message rate of a row.")
-	well, started := newGauge("launch_ok", "1 if the latest launch ended well."), newGauge("launch_timestamp_seconds", "When the latest launch started.")
+	succeeded, started := newGauge("launch_ok", "1 if the latest launch ended well."), newGauge("launch_timestamp_seconds", "When the latest launch started.")
 	failures := newGauge("failed_launches", "How many launches did not end well.")
 	var launches []*series.Launch
 	for _, record := range records {
@@ -68,19 +68,22 @@ func Prometheus(w io.Writer, records ...*results.Record) error {
 	slices.SortStableFunc(launches, func(a, b *series.Launch) int { return a.Time.Compare(b.Time) })
 	for _, launch := range launches {
 		own := labelsOf(launch)
-		if well.set(own, 0); !launch.Time.IsZero() {
+		succeeded.set(own, 0)
+		failures.add(own, 0)
+		if !launch.Time.IsZero() {
 			started.set(own, float64(launch.Time.Unix()))
 		}
-		if failures.add(own, 0); launch.Status != results.OK {
+		if launch.Status != results.OK {
 			failures.add(own, 1)
 			continue
 		}
-		well.set(own, 1)
+		succeeded.set(own, 1)
 		for _, p := range launch.Points {
-			k := p.Key()
-			labels := append([]string{label("test", k.Test), label("op", k.Op), label("type", k.Type), label("transport", k.Transport),
-				label("ranks", strconv.Itoa(k.Ranks)), label("variant", k.Variant.String()), label("metric", string(k.Metric)),
-				label("bytes", strconv.FormatInt(k.Bytes, 10))}, own...)
+			var labels []string
+			for _, part := range keyParts(p.Key()) {
+				labels = append(labels, label(part.name, part.value))
+			}
+			labels = append(labels, own...)
 			for name, us := range map[string]float64{"mean": p.Mean, "min": p.Min, "median": p.Median, "p90": p.P90, "p99": p.P99, "p99.9": p.P999, "max": p.Max} {
 				times.set(append(labels, label("statistic", name)), us/1e6)
 			}
@@ -90,7 +93,7 @@ func Prometheus(w io.Writer, records ...*results.Record) error {
 		}
 	}
 	var text strings.Builder
-	for _, g := range []*gauge{well, failures, started, times, rates, busRates, messages} {
+	for _, g := range []*gauge{succeeded, failures, started, times, rates, busRates, messages} {
 		if len(g.samples) > 0 {
 			fmt.Fprintf(&text, "# HELP %s %s\n# TYPE %[1]s gauge\n", g.name, g.help)
 		}

@@ -14,8 +14,11 @@ type Variant struct {
 	terms unique.Handle[terms] // or the zero handle, if there are none
 }
 
-// terms has a place for each of the fields.
-type terms [len(fields)]string
+// terms are in keyOrder.
+type terms [maxTerms]string
+
+// maxTerms leaves room for new settings. An array, unlike a slice, can be interned and compared.
+const maxTerms = 48
 
 func (t terms) variant() Variant {
 	if t == (terms{}) {
@@ -31,28 +34,26 @@ func (v Variant) all() terms {
 	return v.terms.Value()
 }
 
-func placeOf(name Name) int {
-	return slices.IndexFunc(fields[:], func(f field) bool { return f.name == name })
-}
+func termOf(name Name) int { return slices.Index(keyOrder, placeOf(name)) }
 
-// VariantOf gives that of a row.
+// VariantOf gives the variant of a row.
 func VariantOf(row *results.Row) Variant {
 	var t terms
-	for i := range fields {
-		if term := fields[i].term; term != nil {
-			t[i] = term(row)
+	for i, place := range keyOrder {
+		if key := fields[place].key; key != nil {
+			t[i] = key(row)
 		}
 	}
 	return t.variant()
 }
 
 // Term is empty if the field has its usual value.
-func (v Variant) Term(name Name) string { return v.all()[placeOf(name)] }
+func (v Variant) Term(name Name) string { return v.all()[termOf(name)] }
 
 // With replaces a field's term, or with an empty one leaves the field out.
 func (v Variant) With(name Name, term string) Variant {
 	t := v.all()
-	t[placeOf(name)] = term
+	t[termOf(name)] = term
 	return t.variant()
 }
 
