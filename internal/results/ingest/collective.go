@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -32,23 +31,47 @@ func collectiveNamedIn(text string) string {
 	return ""
 }
 
+// ncclRun is what holds for all rows of a run of nccl-tests, whether it printed text or JSON.
+type ncclRun struct {
+	program        string
+	groups         int
+	graph, cpuTime bool
+	blankOp        bool // the heading has a redop, and the rows leave it blank
+}
+
+// engine has the settings that have no field of their own.
+func (run ncclRun) engine() string {
+	var words []string
+	if run.graph {
+		words = append(words, "graph")
+	}
+	if run.cpuTime {
+		words = append(words, "cpu_time")
+	}
+	if run.groups > 1 {
+		words = append(words, fmt.Sprint(run.groups, " groups"))
+	}
+	return strings.Join(words, " ")
+}
+
+func (d *draft) failTooSlow() {
+	d.fail(results.FailureTooSlow, "the average bus bandwidth is below the minimum that was asked for")
+}
+
 // describeCollective gives the rows of nccl-tests what only the whole table tells.
-func (d *draft) describeCollective(program string, groups int, blankOp bool) {
+func (d *draft) describeCollective(run ncclRun) {
 	rows := d.record.Results
 	if len(rows) == 0 {
 		return
 	}
-	test, _, _ := strings.Cut(filepath.Base(program), "_perf")
-	if known := collectiveNamedIn(test); program == "" || known != "" && !strings.HasPrefix(test, known) {
-		test = known
+	test, _, _ := strings.Cut(filepath.Base(run.program), "_perf")
+	if named := collectiveNamedIn(test); run.program == "" || named != "" && !strings.HasPrefix(test, named) {
+		test = named
 	}
 	if test == "" || test == "ginbench" {
-		test = d.guessCollective(blankOp)
+		test = d.guessCollective(run.blankOp)
 	}
-	engine := d.template.Engine
-	if groups > 1 {
-		engine = text.Words(engine, fmt.Sprint(groups, " groups"))
-	}
+	engine := run.engine()
 	reduces := strings.Contains(test, "reduce") || test == "collective"
 	for i := range rows {
 		row := &rows[i]
@@ -59,8 +82,8 @@ func (d *draft) describeCollective(program string, groups int, blankOp bool) {
 		if row.Type == "none" {
 			row.Type, row.Count = "", nil
 		}
-		if row.Wrong != nil && *row.Wrong > 0 && !strings.HasPrefix(d.record.Error, "wrong values") {
-			d.fail(fmt.Sprintf("wrong values: %d at %d bytes", *row.Wrong, row.Bytes))
+		if row.Wrong != nil && *row.Wrong > 0 {
+			d.failWrongData(fmt.Sprintf("%d at %d bytes", *row.Wrong, row.Bytes))
 		}
 	}
 	if d.record.Started.IsZero() {
@@ -69,13 +92,13 @@ func (d *draft) describeCollective(program string, groups int, blankOp bool) {
 }
 
 func (d *draft) warnOfLoneRank() {
-	var mostBytesPerS, mostBusBytesPerS float64
+	var maxBytesPerS, maxBusBytesPerS float64
 	for i := range d.record.Results {
 		if row := &d.record.Results[i]; row.BytesPerS != nil && row.BusBytesPerS != nil {
-			mostBytesPerS, mostBusBytesPerS = max(mostBytesPerS, *row.BytesPerS), max(mostBusBytesPerS, *row.BusBytesPerS)
+			maxBytesPerS, maxBusBytesPerS = max(maxBytesPerS, *row.BytesPerS), max(maxBusBytesPerS, *row.BusBytesPerS)
 		}
 	}
-	if d.hasRows() && len(d.record.Ranks) == 1 || mostBytesPerS >= 0.1e9 && mostBusBytesPerS == 0 {
+	if d.hasRows() && len(d.record.Ranks) == 1 || maxBytesPerS >= 0.1e9 && maxBusBytesPerS == 0 {
 		d.warnOfTable("a collective of one rank measures no communication, so it is no baseline")
 	}
 }

@@ -9,41 +9,56 @@ import (
 	"github.com/ginbench/ginbench/results"
 )
 
-// quantity is what a column holds.
-type quantity int
+// role is what a column holds.
+type role int
 
 const (
-	ignored quantity = iota
+	ignored role = iota
 	size
 	sentSize // of a derived datatype, whose size is its extent
 	iterations
 	validation
-	meanTime
-	minTime
-	maxTime
-	medianTime
-	deviation
-	p90Time
-	p99Time
-	p999Time
-	byteRate
-	messageRate
+	bandwidth
+	figure // any other
 )
 
-// column is a quantity, and the factor that brings it to our unit.
+// column says how to read the cells below a title.
 type column struct {
-	quantity quantity
-	scale    float64
+	role role
+	// A figure goes into a field of the row, multiplied by the scale.
+	field func(*results.Row) **float64
+	scale float64
+}
+
+// The columns of times, which all tools print in microseconds.
+var (
+	meanTime   = column{figure, func(r *results.Row) **float64 { return &r.TimeUS.Mean }, 1}
+	minTime    = column{figure, func(r *results.Row) **float64 { return &r.TimeUS.Min }, 1}
+	maxTime    = column{figure, func(r *results.Row) **float64 { return &r.TimeUS.Max }, 1}
+	medianTime = column{figure, func(r *results.Row) **float64 { return &r.TimeUS.Median }, 1}
+	deviation  = column{figure, func(r *results.Row) **float64 { return &r.TimeUS.StdDev }, 1}
+	p90Time    = column{figure, func(r *results.Row) **float64 { return &r.TimeUS.P90 }, 1}
+	p99Time    = column{figure, func(r *results.Row) **float64 { return &r.TimeUS.P99 }, 1}
+	p999Time   = column{figure, func(r *results.Row) **float64 { return &r.TimeUS.P999 }, 1}
+)
+
+func byteRate(unit float64) column {
+	return column{bandwidth, func(r *results.Row) **float64 { return &r.BytesPerS }, unit}
+}
+
+func messageRate(unit float64) column {
+	return column{figure, func(r *results.Row) **float64 { return &r.MsgsPerS }, unit}
 }
 
 // columnTable reads rows with one number under each title, as OSU, perftest and the GIN tests print them.
 type columnTable struct {
 	table
 	columns []column
-	// decimals and width are those of the last field and of the last line, to tell whether one is whole.
+	// decimals are those of the previous row's last field, and width is that row's length. They show whether the
+	// log's last line has been cut short.
 	decimals, width int
 	lastSize        int64
-	// shortLines are the rows that lack a figure, until a whole row shows that they are damaged.
+	// shortLines are rows that lack one cell. They are kept only if no row of the table is whole.
 	shortLines  []line
 	hasWholeRow bool
 	superseded  bool // by a table of an unknown tool, whose rows may well fit these columns
@@ -51,17 +66,32 @@ type columnTable struct {
 
 var headingWord = regexp.MustCompile(`\s*\S+`)
 
-// setColumns knows the end of a title by its unit, by its being known, or by the gap that follows it.
-func (t *columnTable) setColumns(heading string, known map[string]column) {
+// readHeading takes the heading that starts at an offset in a line's text.
+func (t *columnTable) readHeading(l *line, offset int, byTitle map[string]column) {
+	t.setColumns(l.text[offset:], byTitle)
+	t.reachHeading(l, offset)
+	if t.template.Test != "" {
+		return
+	}
+	// Such rows are named after their tool, so that they are not compared with a test that they may not be of.
+	t.template.Test = t.record.Source.Tool + "_latency"
+	if t.placeOf(bandwidth) >= 0 {
+		t.template.Test, t.template.Metric = "bw", results.StreamIteration
+	}
+	t.warnOfTable("the table has no title, so which test it is of is unknown")
+}
+
+// setColumns splits a heading into titles. A title ends at its unit, when it is a known one, or at a gap of two spaces.
+func (t *columnTable) setColumns(heading string, byTitle map[string]column) {
 	t.columns, t.lastSize, t.superseded = nil, 0, false
 	title, words := "", 0
 	for _, spaced := range headingWord.FindAllString(heading, -1) {
 		word := trimIndent(spaced)
-		if _, goesOn := known[title+word]; title != "" && !goesOn && len(spaced) > len(word)+1 && !strings.HasPrefix(word, "(") && !strings.HasPrefix(word, "[") {
+		if _, goesOn := byTitle[title+word]; title != "" && !goesOn && len(spaced) > len(word)+1 && !strings.HasPrefix(word, "(") && !strings.HasPrefix(word, "[") {
 			t.columns, title, words = append(t.columns, column{}), "", 0
 		}
 		title, words = title+word, words+1
-		if c, found := known[title]; found || strings.HasSuffix(word, ")") || strings.HasSuffix(word, "]") || words > 4 {
+		if c, found := byTitle[title]; found || strings.HasSuffix(word, ")") || strings.HasSuffix(word, "]") || words > 4 {
 			t.columns, title, words = append(t.columns, c), "", 0
 		}
 	}
@@ -70,13 +100,9 @@ func (t *columnTable) setColumns(heading string, known map[string]column) {
 	}
 }
 
-func (t *columnTable) has(wanted quantity) bool {
-	for _, c := range t.columns {
-		if c.quantity == wanted {
-			return true
-		}
-	}
-	return false
+// placeOf gives -1 if no column has the role.
+func (t *columnTable) placeOf(wanted role) int {
+	return slices.IndexFunc(t.columns, func(c column) bool { return c.role == wanted })
 }
 
 var anyHeading = regexp.MustCompile(`(?i)^#?\s*(size|bytes)\b.*\b(u?sec|us|latency|time|mean|avg|bandwidth|[mg]i?b/s)\b`)
@@ -95,36 +121,42 @@ func (t *columnTable) row(l *line, fields []string) bool {
 	}
 	last := fields[len(fields)-1]
 	if !l.ended && !t.isOver() && looksLikeRow(strings.Join(fields, " ")) && (len(fields) < len(t.columns) || !t.isWhole(l, last)) {
-		t.fail("the log breaks off inside a row")
+		t.failCutRow()
 		return false
 	}
 	short := len(fields) == len(t.columns)-1 && len(fields) > 1 && hasFigure
-	unsure := short && t.columns[len(fields)].quantity != validation // it may be any figure that is missing
-	extra := len(fields) == len(t.columns)+1 && isWord(last) && hasFigure && t.distance == 0
-	if len(fields) != len(t.columns) && !short && !extra || unsure && t.hasWholeRow || !hasFigure && startsWithDigit(last) && t.hasRows() && (t.decimals > 0 || t.distance > 0) {
+	lacksFigure := short && t.columns[len(fields)].role != validation // and it is not known which
+	extraWord := len(fields) == len(t.columns)+1 && isWord(last) && hasFigure && t.distance == 0
+	onlyCounts := !hasFigure && startsWithDigit(last) // as other programs print them
+	switch {
+	case len(fields) != len(t.columns) && !short && !extraWord:
+		return false
+	case lacksFigure && t.hasWholeRow:
+		return false
+	case onlyCounts && t.hasRows() && (t.decimals > 0 || t.distance > 0):
 		return false
 	}
 	cells := t.template
 	for i, c := range t.columns[:min(len(fields), len(t.columns))] {
-		if !t.setCell(&cells, c, fields[i]) {
+		if !c.read(&cells, fields[i]) {
 			return false
 		}
 	}
-	if unsure {
+	if lacksFigure {
 		t.shortLines = append(t.shortLines, *l)
 	} else if !t.hasWholeRow {
 		t.dropShortRows()
 	}
 	row := t.addRow()
 	*row = cells
-	if i := slices.IndexFunc(t.columns, func(c column) bool { return c.quantity == validation }); i >= 0 && i < len(fields) {
+	if i := t.placeOf(validation); i >= 0 && i < len(fields) {
 		row.Wrong = t.noteWord(l.number, fields[i])
 	}
-	if extra {
+	if extraWord {
 		t.noteWord(l.number, last)
 	}
-	if row.Metric == results.StreamIteration && row.MsgsPerS == nil && row.BytesPerS != nil && row.Bytes > 0 {
-		row.MsgsPerS = t.figure(*row.BytesPerS / float64(row.Bytes))
+	if row.Kind() == results.KindBandwidth && row.MsgsPerS == nil && row.BytesPerS != nil && row.Bytes > 0 {
+		row.MsgsPerS = known(*row.BytesPerS / float64(row.Bytes))
 	}
 	t.lastSize, _ = parseCount(fields[0])
 	t.decimals, t.width = decimalsOf(last), len(l.whole)
@@ -155,9 +187,9 @@ func isWord(field string) bool {
 func (d *draft) noteWord(line int, word string) *int64 {
 	switch outcome := strings.ToLower(strings.Trim(word, "()[]*.!")); {
 	case strings.HasPrefix(outcome, "pass"), outcome == "ok":
-		return d.counts.of(0)
+		return new(int64)
 	case strings.HasPrefix(outcome, "fail"), strings.HasPrefix(outcome, "error"), outcome == "wrong":
-		d.fail(fmt.Sprintf("wrong values: line %d says %s", line, word))
+		d.failWrongData(fmt.Sprintf("line %d says %s", line, word))
 	case !strings.HasPrefix(outcome, "skip") && outcome != "n/a":
 		d.warn(line, fmt.Sprintf("the word %.40q is not understood; its row is kept", word))
 	}
@@ -172,8 +204,8 @@ func (t *columnTable) isWhole(l *line, last string) bool {
 	return len(l.whole) == t.width
 }
 
-func (t *columnTable) setCell(row *results.Row, c column, text string) (ok bool) {
-	switch c.quantity {
+func (c column) read(row *results.Row, text string) (ok bool) {
+	switch c.role {
 	case size, sentSize:
 		row.Bytes, ok = parseCount(text)
 		return ok
@@ -185,40 +217,6 @@ func (t *columnTable) setCell(row *results.Row, c column, text string) (ok bool)
 		return ok || isWord(text)
 	}
 	value, ok := parseFigure(text)
-	*c.quantity.in(row) = t.figure(scaled(value, c.scale))
+	*c.field(row) = known(scaled(value, c.scale))
 	return ok
-}
-
-func (q quantity) in(row *results.Row) **float64 {
-	switch q {
-	case minTime:
-		return &row.TimeUS.Min
-	case maxTime:
-		return &row.TimeUS.Max
-	case medianTime:
-		return &row.TimeUS.Median
-	case deviation:
-		return &row.TimeUS.StdDev
-	case p90Time:
-		return &row.TimeUS.P90
-	case p99Time:
-		return &row.TimeUS.P99
-	case p999Time:
-		return &row.TimeUS.P999
-	case byteRate:
-		return &row.BytesPerS
-	case messageRate:
-		return &row.MsgsPerS
-	}
-	return &row.TimeUS.Mean
-}
-
-// nameUntitled names the rows of a table whose title is missing after its tool, so that they are
-// compared with no test that they may not be.
-func (t *columnTable) nameUntitled() {
-	t.template.Test = t.record.Source.Tool + "_latency"
-	if t.has(byteRate) {
-		t.template.Test, t.template.Metric = "bw", results.StreamIteration
-	}
-	t.warnOfTable("the table has no title, so which test it is of is unknown")
 }

@@ -2,239 +2,226 @@ package ingest
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
-	"golang.org/x/text/encoding/charmap"
-
+	"github.com/ginbench/ginbench/internal/results/schema"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
 )
 
-// csvSearchBytes is how far into a file the header is looked for.
-const csvSearchBytes = 64 << 10
-
 func columnName(cell string) string {
 	name := strings.Trim(cell, " \t\r\u00a0\""+byteOrderMark)
-	if len(name) > len("label_") && strings.EqualFold(name[:len("label_")], "label_") {
-		return "label_" + name[len("label_"):]
+	if n := len(schema.LabelPrefix); len(name) > n && strings.EqualFold(name[:n], schema.LabelPrefix) {
+		return schema.LabelPrefix + name[n:] // a label's key keeps its case
 	}
 	return strings.ReplaceAll(strings.ToLower(name), " ", "_")
 }
 
-func isCSVHeader(cells []string) bool {
-	has := func(name string) bool {
-		return slices.ContainsFunc(cells, func(cell string) bool { return len(cell) < 32 && len(cell) >= len(name) && columnName(cell) == name })
+// csvSeparator gives "" unless the line is the header of ginbench's CSV.
+func csvSeparator(line string) string {
+	for _, separator := range []string{",", ";", "\t", "|"} {
+		var names []string
+		for cell := range strings.SplitSeq(line, separator) {
+			names = append(names, columnName(cell))
+		}
+		if slices.Contains(names, "test") && slices.Contains(names, "bytes") && slices.Contains(names, "mean_us") {
+			return separator
+		}
 	}
-	return has("test") && has("bytes") && has("mean_us")
+	return ""
 }
 
-// findCSVHeader passes over titles and empty rows. The separator is 0 if there is no header.
-func findCSVHeader(data []byte) (offset int, separator rune) {
-	for offset < min(len(data), csvSearchBytes) {
-		line := data[offset:min(len(data), offset+csvSearchBytes)]
-		if end := bytes.IndexAny(line, "\r\n"); end >= 0 {
-			line = line[:end]
-		}
-		if bytes.Contains(bytes.ToLower(line), []byte("mean")) {
-			for _, separator := range ",;\t|" {
-				if isCSVHeader(strings.Split(string(line), string(separator))) {
-					return offset, separator
-				}
-			}
-		}
-		offset += len(line) + 1
-	}
-	return 0, 0
-}
-
-// csvReader reads ginbench's CSV, as written or as a spreadsheet has saved it.
+// csvReader reads one header of ginbench's CSV and the rows below it.
 type csvReader struct {
-	input
+	*input
 	header   []string
-	decimal  byte // 0 if no figure shows which mark it is
+	places   map[string]int // in the header, by name
+	decimal  string
 	launches []*draft
-	// byIdentity finds a row's launch even if the rows have been sorted. A new header empties it.
+	// byIdentity finds a row's launch even if the rows have been sorted.
 	byIdentity map[string]*draft
+
+	row                       results.Row
+	launch                    schema.Launch
+	rowColumns, launchColumns []schema.Column // bound to those two
 }
 
-// readCSV returns neither records nor an error if data has no header.
-func readCSV(origin results.Source, data []byte) ([]results.Record, error) {
-	offset, separator := findCSVHeader(data)
-	if separator == 0 {
-		return nil, nil
-	}
-	linesAbove := lineAt(data, int64(offset)) - 1
-	if data = data[offset:]; !utf8.Valid(data) {
-		data, _ = charmap.Windows1252.NewDecoder().Bytes(data) // every byte has a meaning in it
-	}
-	text := withLineFeeds(string(data))
-	number := linesAbove
-	for line := range strings.Lines(text) {
-		if number++; len(line) > maxLineBytes {
-			return nil, errorAt(origin, number, errLongLine)
-		}
-	}
-	r := &csvReader{input: input{origin: origin}, decimal: decimalMark(text, separator)}
-	for lines := newCellReader(text, separator); ; {
-		cells, err := lines.Read()
+func readCSV(in *input, b *block) ([]results.Record, error) {
+	reader := csv.NewReader(bytes.NewReader(b.data))
+	reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = rune(b.separator[0]), -1, b.separator != "\t"
+	var rows [][]string
+	var lines []int
+	for {
+		cells, err := reader.Read()
 		if errors.Is(err, io.EOF) {
 			break
 		}
-		var syntax *csv.ParseError
-		if errors.As(err, &syntax) {
-			return nil, errorAt(origin, linesAbove+syntax.StartLine, syntax.Err)
+		if syntax := new(csv.ParseError); errors.As(err, &syntax) {
+			return nil, in.errorAt(b.lines[syntax.StartLine-1], syntax.Err)
 		}
-		line, _ := lines.FieldPos(0)
-		unended := lines.InputOffset() == int64(len(text)) && !strings.HasSuffix(text, "\n")
-		if err = r.take(cells, linesAbove+line, unended); err == nil {
-			err = r.checkLimits(len(r.launches))
+		for i := range cells {
+			cells[i] = strings.TrimSpace(cells[i])
 		}
-		if err != nil {
-			return nil, errorAt(origin, linesAbove+line, err)
+		line, _ := reader.FieldPos(0)
+		rows, lines = append(rows, cells), append(lines, b.lines[line-1])
+	}
+
+	r := &csvReader{input: in, places: map[string]int{}, byIdentity: map[string]*draft{}}
+	for _, column := range schema.Columns(&r.row, &r.launch) {
+		if column.OfLaunch {
+			r.launchColumns = append(r.launchColumns, column)
+		} else {
+			r.rowColumns = append(r.rowColumns, column)
 		}
 	}
-	if len(r.launches) == 0 {
-		return nil, fmt.Errorf("%s: a header without rows: %w", origin.File, ErrUnrecognized)
+	for i, cell := range rows[0] {
+		name := columnName(cell)
+		if _, seen := r.places[name]; seen && name != "" {
+			return nil, in.errorAt(lines[0], fmt.Errorf("the header has %.40q twice", name))
+		}
+		r.header, r.places[name] = append(r.header, name), i
 	}
-	records := make([]results.Record, len(r.launches))
-	for i, launch := range r.launches {
-		records[i] = launch.finished()
+	r.decimal = r.decimalMark(rows[1:], b.separator)
+	for i := 1; i < len(rows); i++ {
+		if err := cmp.Or(r.take(rows[i], lines[i], i == len(rows)-1), r.checkLimits()); err != nil {
+			return nil, in.errorAt(lines[i], err)
+		}
+	}
+	if r.launches == nil {
+		return nil, fmt.Errorf("%s: a header without rows: %w", in.origin.File, ErrUnrecognized)
+	}
+	var records []results.Record
+	for _, launch := range r.launches {
+		records = append(records, launch.finished())
 	}
 	return records, nil
 }
 
-func newCellReader(text string, separator rune) *csv.Reader {
-	reader := csv.NewReader(strings.NewReader(text))
-	reader.Comma, reader.FieldsPerRecord, reader.ReuseRecord, reader.TrimLeadingSpace = separator, -1, true, separator != '\t'
-	return reader
-}
-
-func (r *csvReader) take(cells []string, line int, unended bool) error {
-	filled := 0
-	for i, cell := range cells {
-		if cells[i] = strings.TrimSpace(cell); cells[i] != "" {
-			filled++
+// decimalMark finds the first time or rate that shows which mark the file has.
+func (r *csvReader) decimalMark(rows [][]string, separator string) string {
+	for _, cells := range rows {
+		for i, name := range r.header[:min(len(r.header), len(cells))] {
+			if mark := decimalMarkOf(cells[i]); mark != "" && (strings.HasSuffix(name, "_us") || strings.Contains(name, "_per_")) {
+				return mark
+			}
 		}
 	}
+	if separator == "," {
+		return "."
+	}
+	return ""
+}
+
+// cell is empty if the file lacks the column.
+func (r *csvReader) cell(cells []string, name string) string {
+	if i, found := r.places[name]; found && i < len(cells) {
+		return cells[i]
+	}
+	return ""
+}
+
+func (r *csvReader) take(cells []string, line int, isLast bool) error {
+	filled := len(slices.DeleteFunc(slices.Clone(cells), func(cell string) bool { return cell == "" }))
+	short := len(cells) < r.neededCells()
+	_, hasStatus := r.places["status"]
+	isNote := filled == 1 || !short && hasStatus && r.cell(cells, "status") == "" // such as a total, or the next table's title
 	switch {
-	case isCSVHeader(cells):
-		return r.setHeader(cells)
 	case filled == 0:
 		return nil
-	case r.header == nil:
-		return errors.New("the header cannot be read")
-	case len(r.launches) > 0 && unended && len(cells) < r.neededCells():
-		last := r.launches[len(r.launches)-1]
-		last.fail("the file breaks off inside a row")
-		last.warnUnreadable(line, strings.Join(cells, ","))
+	case r.launches != nil && (short && isLast || isNote):
+		latest := r.launches[len(r.launches)-1]
+		if short && isLast {
+			latest.fail(results.FailureUnfinished, "the file breaks off inside a row")
+		}
+		latest.warnUnreadable(line, text.Words(cells...))
 		return nil
-	case len(r.launches) > 0 && (filled == 1 || r.lacksStatus(cells)): // a note or a total below the rows, or the next launch's title
-		r.launches[len(r.launches)-1].warnUnreadable(line, text.Words(cells...))
-		return nil
-	case len(cells) < r.neededCells(), len(cells) > len(r.header) && strings.Join(cells[len(r.header):], "") != "":
+	case short, len(cells) > len(r.header) && strings.Join(cells[len(r.header):], "") != "":
 		return fmt.Errorf("the row has %d cells, and the header %d", len(cells), len(r.header))
+	case r.cell(cells, "test") == "" || r.cell(cells, "bytes") == "":
+		return errors.New("the row lacks its test or its bytes")
 	}
-	cells = cells[:min(len(cells), len(r.header))]
 	launch, err := r.launchOf(cells, line)
 	if err != nil {
 		return err
 	}
-	row, senders := launch.addRow(), map[string][]float64{}
-	for i, cell := range cells {
-		if cell == "" && r.header[i] != "bytes" {
-			continue
-		}
-		c := csvCell{cell, r.decimal, launch, line}
-		switch name := r.header[i]; name {
-		case "senders", "sender_shares", "starved":
-			senders[name], err = c.numbers()
-		default:
-			err = c.setIn(row, name)
-		}
-		if err != nil {
-			return fmt.Errorf("%s is %.40q: %w", r.header[i], cell, err)
-		}
-	}
-	if row.Test == "" {
-		return errors.New("the row names no test")
-	}
-	return setSenders(row, senders)
-}
-
-// lacksStatus is true of no row that ginbench wrote.
-func (r *csvReader) lacksStatus(cells []string) bool {
-	i := slices.Index(r.header, "status")
-	return i >= 0 && i < len(cells) && cells[i] == ""
+	r.row = results.Row{}
+	err = r.read(r.rowColumns, cells, launch, line)
+	*launch.addRow() = r.row
+	return err
 }
 
 // neededCells allows for the empty cells that some spreadsheets leave off the end of a row.
 func (r *csvReader) neededCells() int {
 	n := len(r.header)
-	for n > 0 && (r.header[n-1] == "" || r.header[n-1] == "hosts" || strings.HasPrefix(r.header[n-1], "label_")) {
+	for n > 0 && (r.header[n-1] == "" || r.header[n-1] == "hosts" || strings.HasPrefix(r.header[n-1], schema.LabelPrefix)) {
 		n--
 	}
 	return n
 }
 
-func (r *csvReader) setHeader(cells []string) error {
-	r.header, r.byIdentity = make([]string, len(cells)), map[string]*draft{}
-	seen := map[string]bool{}
-	for i, cell := range cells {
-		name := columnName(cell)
-		if seen[name] && name != "" {
-			return fmt.Errorf("the header has %.40q twice", name)
+func (r *csvReader) read(columns []schema.Column, cells []string, launch *draft, line int) error {
+	cell := &csvCell{decimal: r.decimal, warn: func(message string) { launch.warn(line, message) }}
+	for _, column := range columns {
+		cell.text = r.cell(cells, column.Name)
+		if err := column.Read(cell); err != nil {
+			return fmt.Errorf("%s is %.40q: %w", column.Name, cell.text, err)
 		}
-		r.header[i], seen[name] = name, true
 	}
 	return nil
 }
 
-func describesLaunch(name string) bool {
-	switch name {
-	case "launch", "format_version", "status", "error", "started", "launcher", "version", "ranks", "hosts":
-		return true
+// launchOf gives the launch that a row is of, and starts it if this is its first row.
+func (r *csvReader) launchOf(cells []string, line int) (*draft, error) {
+	var identity strings.Builder
+	for _, column := range r.launchColumns {
+		identity.WriteString(r.cell(cells, column.Name) + "\x00")
 	}
-	return strings.HasPrefix(name, "label_")
+	labels := map[string]string{}
+	for _, name := range r.header {
+		if key, isLabel := strings.CutPrefix(name, schema.LabelPrefix); isLabel && r.cell(cells, name) != "" {
+			value, err := csvCell{text: r.cell(cells, name)}.Text()
+			if err != nil {
+				return nil, fmt.Errorf("%.40q is %w", name, err)
+			}
+			labels[key] = value
+			identity.WriteString(key + "=" + value + "\x00")
+		}
+	}
+	if d := r.byIdentity[identity.String()]; d != nil {
+		return d, nil
+	}
+	d := newDraft(r.input, "ginbench", line)
+	r.byIdentity[identity.String()], r.launches = &d, append(r.launches, &d)
+	r.launch = schema.Launch{FormatVersion: results.FormatVersion, Status: results.OK}
+	if err := r.read(r.launchColumns, cells, &d, line); err != nil {
+		return nil, err
+	}
+	d.setLaunch(r.launch, labels)
+	return &d, checkRecord(&d.record)
 }
 
-func (r *csvReader) launchOf(cells []string, line int) (*draft, error) {
-	identity := make([]byte, 0, 256)
-	for i, cell := range cells {
-		if cell != "" && describesLaunch(r.header[i]) {
-			identity = append(append(append(append(identity, r.header[i]...), 0), cell...), 0)
-		}
+func (d *draft) setLaunch(l schema.Launch, labels map[string]string) {
+	record := &d.record
+	record.FormatVersion, record.Status, record.Error = l.FormatVersion, results.Status(strings.ToLower(string(l.Status))), l.Error
+	record.Started, record.Launcher, record.Build.Version, record.Labels = l.Started, l.Launcher, l.Version, labels
+	if l.Failure != "" && record.Status != results.OK {
+		record.Failure = &results.Failure{Kind: results.FailureKind(strings.ToLower(string(l.Failure)))}
 	}
-	if launch := r.byIdentity[string(identity)]; launch != nil {
-		return launch, nil
+	d.setRankCount(l.Ranks)
+	hosts := strings.Fields(l.Hosts)
+	if len(hosts) == 0 {
+		return
 	}
-	launch := newDraft(&r.input, "ginbench", line)
-	launch.record.Labels = map[string]string{}
-	var hosts []string
-	for i, cell := range cells {
-		if cell == "" {
-			continue
-		}
-		c := csvCell{cell, r.decimal, &launch, line}
-		if r.header[i] == "hosts" {
-			hosts = strings.Fields(c.unquoted())
-		} else if err := c.setInLaunch(r.header[i]); err != nil {
-			return nil, fmt.Errorf("%s is %.40q: %w", r.header[i], cell, err)
-		}
+	for i := range record.Ranks {
+		record.Ranks[i].Host = hosts[i*len(hosts)/len(record.Ranks)]
 	}
-	if ranks := launch.record.Ranks; len(hosts) > 0 {
-		for i := range ranks {
-			ranks[i].Host = hosts[i*len(hosts)/len(ranks)]
-		}
-		if len(hosts) > 1 && len(hosts) < len(ranks) {
-			launch.warnOfTable("CSV does not say how many ranks each host had: they are spread evenly")
-		}
+	if len(hosts) > 1 && len(hosts) < len(record.Ranks) {
+		d.warnOfTable("CSV does not say how many ranks each host had: they are spread evenly")
 	}
-	r.byIdentity[string(identity)], r.launches = &launch, append(r.launches, &launch)
-	return &launch, nil
 }

@@ -1,23 +1,32 @@
 // Package ingest reads records, and other tools' logs as records. It finds the format by content.
 //
-// It takes untidy input. In logs it reads gzip, UTF-16, a BOM, CRLF and colours; the prefixes of mpirun
-// --tag-output, srun -l, pdsh, kubectl, Docker and syslog, and any other with as many words on each row as on the
-// heading; hosts interleaved by pdsh; and debug lines between rows, or NCCL's inside them.
+// The input may be gzipped. It is UTF-8, unless a byte order mark says that it is UTF-16.
 //
-//   - JSON and CSV are taken out of a job's output first, line by line and host by host, and the rest is read as a log.
+// # Logs
+//
+// A log may have any line ending, colours, and debug lines between its rows, or NCCL's inside them. pdsh may have
+// interleaved its hosts. Each line may have the prefix of mpirun --tag-output, srun -l, pdsh, kubectl, Docker or
+// syslog, or any other that has as many words on each row as on the heading.
+//
+//   - JSON and CSV are picked out of the log line by line and host by host.
 //   - A table without a footer ends at the heading of an unknown one, or where sizes start again below other text.
-//   - Rows that all lack one cell are taken to lack the last, with a warning. Among whole rows, such a row is unreadable.
-//   - A line that looks like a row and cannot be read gets a warning with file and line; after 100 in a table, only
-//     their number.
-//   - A table is failed, with its whole rows kept, if it shows wrong values, a failure or a kill; has no rows, or a
-//     last row cut short; or lacks the footer (nccl-tests), closing rule (perftest) or Final: line (ucx_perftest).
+//   - If every row lacks one cell, it is taken to be the last, with a warning. Among whole rows, such a row is unreadable.
+//   - An unreadable row gets a warning with its file and line. After 100 in a table, they are only counted.
+//   - A table that shows wrong values fails with [results.FailureWrongData], whatever else went wrong.
+//   - It fails with [results.FailureUnfinished] if it has no rows or its last row is cut short, or if it lacks the
+//     footer of nccl-tests, the closing rule of perftest or the Final: line of ucx_perftest.
+//   - It fails with [results.FailureOther] if the tool or its launcher reports an error or a kill.
+//   - A failed table keeps its whole rows.
 //
-// A CSV header needs test, bytes and mean_us, in any order. Unknown columns and empty rows
-// are skipped. Commas, semicolons or tabs, decimal commas, thousands separators, exponents, TRUE, Windows-1252 and
-// the usual dates are understood. A spreadsheet rounds the start time, by which a launch's CSV and JSON are matched.
+// # CSV
 //
-//   - 1,234 is an error in a file with semicolons where no figure shows the decimal mark.
-//   - A size such as 1.07E+09 is the power of two or the roundest number that it may be, with a warning.
+// The header needs test, bytes and mean_us, in any order and letter case. Unknown columns and empty rows are skipped.
+// The separator is a comma, a semicolon, a tab or a bar. A file has one decimal mark, which is the first that a time
+// or a rate shows beyond doubt, or else a point if the separator is a comma.
+//
+//   - 1,234 is an error if the decimal mark is not known.
+//   - A whole number whose exponent hides digits, such as 1.07E+09, is an error.
 //   - A row without a status, such as a total, is left out with a warning.
-//   - A date such as 01/02/2026 is an unknown time, with a warning.
+//   - A date that has two readings, such as 01/02/2026, or none, is an unknown time, with a warning.
+//   - A spreadsheet may round the start time, and then the launch no longer matches its JSON.
 package ingest

@@ -7,8 +7,8 @@ import (
 )
 
 var ginColumns = map[string]column{
-	"Size(B)": {size, 1}, "Iters": {iterations, 1}, "Num_Messages": {iterations, 1}, "Latency(us)": {meanTime, 1},
-	"Bandwidth(MiB/s)": {byteRate, mebibyte}, "Message_Rate(MPPS)": {messageRate, 1e6},
+	"Size(B)": {role: size}, "Iters": {role: iterations}, "Num_Messages": {role: iterations}, "Latency(us)": meanTime,
+	"Bandwidth(MiB/s)": byteRate(mebibyte), "Message_Rate(MPPS)": messageRate(1e6),
 }
 
 type ginTable struct{ columnTable }
@@ -31,10 +31,7 @@ func (r *logReader) startGIN(l *line) bool {
 		t.setTitle(name, settings)
 		return true
 	}
-	if t.setColumns(l.text[offset:], ginColumns); t.template.Test == "" {
-		t.nameUntitled()
-	}
-	r.reachHeading(&t.table, l, offset)
+	t.readHeading(l, offset, ginColumns)
 	return true
 }
 
@@ -51,7 +48,8 @@ func (t *ginTable) setTitle(name, settings string) {
 	default:
 		row.Test, row.Metric = "bw", results.StreamIteration
 	}
-	if row.Variant.Credit = "check"; strings.Contains(row.Op, "signal") {
+	row.Variant.Credit = "check"
+	if strings.Contains(row.Op, "signal") {
 		row.Variant.Signal = "weak"
 	}
 	o := &row.Options
@@ -91,7 +89,7 @@ func (t *ginTable) end() bool {
 		if row.Metric == results.LocalCompletion && row.TimeUS.Mean != nil {
 			*row.TimeUS.Mean *= 2 // upstream halves a ping as if it were a round trip
 		}
-		if row.Metric == results.StreamIteration {
+		if row.Kind() == results.KindBandwidth {
 			row.Iters = ginIterations(row.Iters, row.Options)
 		}
 	}

@@ -2,10 +2,14 @@ package ingest
 
 import (
 	"bytes"
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/ginbench/ginbench/results"
 )
@@ -20,8 +24,7 @@ const (
 	maxRows      = 2_000_000
 	maxRecords   = 100_000
 	maxRanks     = 1 << 20   // over all records
-	maxNesting   = 10_000    // that of encoding/json
-	maxEntries   = 4_000_000 // in all other JSON lists
+	maxEntries   = 4_000_000 // in all of JSON's lists
 )
 
 // limitError refuses the whole input, whichever part of it passed the limit.
@@ -32,10 +35,31 @@ var (
 	errLongLine       = limitError{fmt.Errorf("a line is longer than the limit of %d MiB", maxLineBytes>>20)}
 	errTooManyRows    = limitError{fmt.Errorf("more than the limit of %d rows: split the file", maxRows)}
 	errTooManyRecords = limitError{fmt.Errorf("more than the limit of %d launches or tables: split the file", maxRecords)}
-	errTooDeep        = limitError{fmt.Errorf("JSON nested deeper than the limit of %d", maxNesting)}
 	errTooManyEntries = limitError{fmt.Errorf("JSON lists with more than the limit of %d entries: split the file", maxEntries)}
 	errTooManyRanks   = limitError{fmt.Errorf("more than the limit of %d ranks", maxRanks)}
 )
+
+// input is what the records of one file share.
+type input struct {
+	origin               results.Source
+	records, rows, ranks int // so far
+}
+
+func (in *input) checkLimits() error {
+	switch {
+	case in.rows > maxRows:
+		return errTooManyRows
+	case in.ranks > maxRanks:
+		return errTooManyRanks
+	case in.records > maxRecords:
+		return errTooManyRecords
+	}
+	return nil
+}
+
+func (in *input) errorAt(line int, err error) error {
+	return fmt.Errorf("%s:%d: %w", in.origin.File, line, err)
+}
 
 // ReadFile is Read of a file. It also gives each Source the file's time.
 func ReadFile(path string) ([]results.Record, error) {
@@ -44,35 +68,29 @@ func ReadFile(path string) ([]results.Record, error) {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, err
-	}
 	origin := results.Source{File: path}
-	if info.Mode().IsRegular() {
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
 		origin.Modified = info.ModTime().UTC()
 	}
-	return read(origin, file, info.Size())
+	return read(origin, file)
 }
 
 // Read returns a record for each launch or table. name is for messages and for each Source.
 // Every error names the input.
-func Read(name string, input io.Reader) ([]results.Record, error) {
-	var size int64
-	if inMemory, ok := input.(interface{ Len() int }); ok {
-		size = int64(inMemory.Len())
-	}
-	return read(results.Source{File: name}, input, size)
+func Read(name string, reader io.Reader) ([]results.Record, error) {
+	return read(results.Source{File: name}, reader)
 }
 
-func read(origin results.Source, input io.Reader, expectedSize int64) ([]results.Record, error) {
-	buffer := buffers.Get().(*bytes.Buffer)
-	defer recycle(buffer)
-	data, err := load(buffer, input, expectedSize)
+func read(origin results.Source, reader io.Reader) ([]results.Record, error) {
+	data, err := load(reader)
 	if err != nil {
-		return nil, errorIn(origin, err)
+		return nil, fmt.Errorf("%s: %w", origin.File, err)
 	}
-	records, err := parse(origin, data)
+	// A file of nothing but records, as in a store, need not be taken apart line by line.
+	records, rest, err := decodeRecords(data)
+	if err != nil || len(rest) > 0 {
+		records, err = readLog(&input{origin: origin}, string(data))
+	}
 	for i := range records {
 		if records[i].Labels == nil {
 			records[i].Labels = map[string]string{}
@@ -87,24 +105,28 @@ func read(origin results.Source, input io.Reader, expectedSize int64) ([]results
 	return records, err
 }
 
-// parse tries the quick way first, since a store's files are nothing but records.
-func parse(origin results.Source, data []byte) ([]results.Record, error) {
-	var asJSON error
-	if startsAsJSON(data) && !bytes.HasPrefix(data, []byte(dockerLine)) && bytes.Contains(data, versionKey) {
-		if err := checkJSONLimits(origin, data); err != nil {
-			return nil, err
+// load gives the input unpacked. It is UTF-8, unless a byte order mark says that it is UTF-16.
+func load(reader io.Reader) ([]byte, error) {
+	data, err := readLimited(reader)
+	if err == nil && bytes.HasPrefix(data, []byte("\x1f\x8b")) {
+		if reader, err = gzip.NewReader(bytes.NewReader(data)); err == nil {
+			data, err = readLimited(reader)
 		}
-		var records []results.Record
-		if records, asJSON = readRecords(origin, data); asJSON == nil {
-			return records, nil
+		if err != nil {
+			err = fmt.Errorf("gzip: %w", err)
 		}
 	}
-	return readMixture(origin, withLineFeeds(asText(data)), asJSON)
+	if err != nil {
+		return nil, err
+	}
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return data, err
 }
 
-// errorAt counts lines from origin.Line, which is that above a piece of the file.
-func errorAt(origin results.Source, line int, err error) error {
-	return fmt.Errorf("%s:%d: %w", origin.File, origin.Line+line, err)
+func readLimited(reader io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(reader, maxBytes+1))
+	if len(data) > maxBytes {
+		return nil, errTooLarge
+	}
+	return data, err
 }
-
-func errorIn(origin results.Source, err error) error { return fmt.Errorf("%s: %w", origin.File, err) }

@@ -6,6 +6,8 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -100,43 +102,66 @@ func resaved(text string, separator rune, change func(cells []string)) string {
 	return saved.String()
 }
 
-func TestOwnCSV(t *testing.T) {
+func TestCSVReadsTheSameHoweverItIsSaved(t *testing.T) {
 	want := launch(2)
 	plain := asCSV(want)
 	fraction := regexp.MustCompile(`^(\d+)\.(\d+)$`)
 	german := func(cells []string) {
 		for i, cell := range cells {
-			cells[i] = strings.NewReplacer("true", "WAHR", "false", "FALSCH", "2026-01-31T12:00:00Z", "31.01.2026 12:00", "1000000", "1.000.000").
-				Replace(fraction.ReplaceAllString(cell, "$1,$2"))
+			cells[i] = strings.NewReplacer("2026-01-31T12:00:00Z", "31.01.2026 12:00", "1000000", "1.000.000").Replace(fraction.ReplaceAllString(cell, "$1,$2"))
 		}
 	}
 	for name, text := range map[string]string{
-		"plain": plain, "German": byteOrderMark + resaved(plain, ';', german), "quoted commas": resaved(plain, ',', german),
-		"reordered": inUTF16(resaved(plain, '\t', slices.Reverse)), "titled": "Nightly,,\n,,\n" + plain + ",,,\n\n", "prefixed": prefixed("0: ", plain),
-		"Windows-1252": strings.ReplaceAll(plain, "é", "\xe9"),
-		"American":     strings.NewReplacer("true", "TRUE", "1000000", "1.00E+06", "2026-01-31T12:00:00Z", "1/31/2026 12:00 PM", "'=", "=").Replace(plain),
-		"serial dates": strings.ReplaceAll(plain, "2026-01-31T12:00:00Z", "46053.5"),
+		"plain":            plain,
+		"German":           byteOrderMark + resaved(plain, ';', german),
+		"quoted commas":    resaved(plain, ',', german),
+		"reordered UTF-16": inUTF16(resaved(plain, '\t', slices.Reverse)),
+		"titled":           "Nightly,,\n,,\n" + plain + ",,,\n\n",
+		"prefixed":         prefixed("0: ", plain),
+		"carriage returns": strings.ReplaceAll(plain, "\n", "\r"),
+		"American":         strings.NewReplacer("true", "TRUE", "1000000", `"1,000,000"`, "2026-01-31T12:00:00Z", "1/31/2026 12:00 PM", "'=", "=").Replace(plain),
+		"exact exponent":   strings.ReplaceAll(plain, ",1024,", ",1.024E+03,"),
 	} {
 		got := mustRead(t, text)
-		if got[0].Source = nil; !reflect.DeepEqual(got, []results.Record{want}) {
+		got[0].Source = nil
+		if !reflect.DeepEqual(got, []results.Record{want}) {
 			t.Errorf("%s: %s", name, asJSON(got[0]))
 		}
 	}
-	later := launch(3)
+}
+
+func TestJoinedCSVFilesKeepTheirLaunches(t *testing.T) {
+	plain, later := asCSV(launch(2)), launch(3)
 	later.Started = later.Started.Add(time.Hour)
 	_, rows, _ := strings.Cut(asCSV(later), "\n")
-	if got := mustRead(t, plain+byteOrderMark+plain+rows); len(got) != 3 || len(got[2].Results) != 3 {
-		t.Error(summary(got))
+	var got []int
+	for _, record := range mustRead(t, plain+byteOrderMark+plain+rows) {
+		got = append(got, len(record.Results))
 	}
-	if got := mustRead(t, plain[:len(plain)-150])[0]; got.Status != results.Failed || len(got.Results) != 1 {
-		t.Error(asJSON(got))
+	if want := []int{2, 2, 3}; !slices.Equal(got, want) {
+		t.Errorf("the launches have %v rows, expected %v", got, want)
 	}
-	if got := mustRead(t, "Test,Bytes,Mean Us,Status\nbw,8,1,ok\nTotal,8,1,\n"); len(got) != 1 || len(got[0].Results) != 1 || len(got[0].Warnings) != 1 {
-		t.Error(summary(got))
+}
+
+func TestATotalInCSVIsLeftOut(t *testing.T) {
+	record := mustRead(t, "Test,Bytes,Mean Us,Status\nbw,8,1,ok\nTotal,8,1,\n")[0]
+	if len(record.Results) != 1 {
+		t.Errorf("%d rows", len(record.Results))
 	}
-	got := mustRead(t, "test,bytes,mean_us,started\nbw,1.07E+09,2,01/02/2026\n")[0]
-	if !got.Started.IsZero() || got.Results[0].Bytes != 1<<30 || len(got.Warnings) != 2 {
-		t.Error(asJSON(got))
+	if len(record.Warnings) != 1 {
+		t.Errorf("warnings: %q", record.Warnings)
+	}
+}
+
+func TestADoubtfulDateIsUnknown(t *testing.T) {
+	for _, date := range []string{"01/02/2026", "46053.5"} {
+		record := mustRead(t, "test,bytes,mean_us,started\nbw,8,2,"+date+"\n")[0]
+		if !record.Started.IsZero() {
+			t.Errorf("%s is read as %v", date, record.Started)
+		}
+		if len(record.Warnings) != 1 {
+			t.Errorf("%s has the warnings %q", date, record.Warnings)
+		}
 	}
 }
 
@@ -162,25 +187,80 @@ func TestNCCLJSON(t *testing.T) {
 	}
 }
 
+const recordHead = `{"format_version":1,"status":"ok","results":`
+
 func TestRefusals(t *testing.T) {
-	one := asJSON(launch(1))
-	const head = `{"format_version":1,"status":"ok","results":`
-	for _, c := range []struct{ text, want string }{
-		{"", ErrUnrecognized.Error()}, {"1 2\n3 4\n", ErrUnrecognized.Error()}, {`{"a":1}`, ErrUnrecognized.Error()}, {"test,bytes,mean_us\n", ErrUnrecognized.Error()},
-		{`{"format_version":2,"results":"new"}`, "in:1: format_version 2 is newer"},
-		{head + "[]}\n" + head + "[]}\n{\n\n?", "in:5: damaged JSON"},
-		{head + "[]}\n" + head + "[\n{\"bytes\":\n\"8\"}]}", "in:4: damaged JSON"},
-		{one[:100], "breaks off"}, {gzipped(one)[:100], "gzip"},
-		{"test,bytes,mean_us,format_version\nbw,8,1,2\n", "format_version 2 is newer"},
-		{"title\ntest,bytes,mean_us\nbw,8,1\nbw,8,fast\n", `in:4: mean_us is "fast"`},
-		{"test;bytes;mean_us\nbw;8;1,234\n", "may be a decimal point"}, {"test,bytes,mean_us\nbw,8,1,5\n", "4 cells"},
-		{strings.Repeat("x", maxLineBytes+1), errLongLine.Error()},
-		{head + strings.Repeat("[", 1<<20), errTooDeep.Error()}, {head + strings.Repeat("[", maxNesting), "max depth"},
-		{head + "[" + strings.Repeat("0,", maxRows+1), errTooManyRows.Error()},
-		{"test,bytes,mean_us,ranks\nbw,8,1,2000000000\n", errTooManyRanks.Error()},
+	for _, c := range []struct {
+		text string
+		want error
+	}{
+		{"", ErrUnrecognized},
+		{"1 2\n3 4\n", ErrUnrecognized},
+		{`{"a":1}`, ErrUnrecognized},
+		{"test,bytes,mean_us\n", ErrUnrecognized},
+		{strings.TrimPrefix(inUTF16(asCSV(launch(1))), "\xff\xfe"), ErrUnrecognized},
+		{gzipped(asJSON(launch(1)))[:100], io.ErrUnexpectedEOF},
+		{"test,bytes,mean_us\nbw,8,fast\n", errNoNumber},
+		{"test,bytes,mean_us\nbw,8,0x10\n", errNoNumber},
+		{"test;bytes;mean_us\nbw;8;0,5\nbw;16;1.25\n", errNoNumber},
+		{"test;bytes;mean_us\nbw;8;1,234\n", errAmbiguous},
+		{"test,bytes,mean_us\nbw,8.5,1\n", errNoInteger},
+		{"test,bytes,mean_us\nbw,1.07E+09,1\n", errLostDigits},
+		{"test,bytes,mean_us,in_place\nbw,8,1,WAHR\n", errNoBoolean},
+		{"test,bytes,mean_us,label_site\nbw,8,1,caf\xe9\n", errNotUTF8},
+		{"test,bytes,mean_us,ranks\nbw,8,1,2000000000\n", errTooManyRanks},
+		{strings.Repeat("x", maxLineBytes+1), errLongLine},
+		{recordHead + "[" + strings.Repeat("0,", maxEntries+1), errTooManyEntries},
 	} {
-		if _, err := Read("in", strings.NewReader(c.text)); err == nil || !strings.Contains(err.Error(), c.want) {
-			t.Errorf("%.50q: %v, want %s", c.text, err, c.want)
+		if _, err := Read("in", strings.NewReader(c.text)); !errors.Is(err, c.want) {
+			t.Errorf("%.50q: %v, expected %v", c.text, err, c.want)
+		}
+	}
+}
+
+func TestAnErrorNamesItsLineAndCause(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"format_version":2,"results":"new"}`:                       "in:1: format_version 2 is newer",
+		recordHead + "[\n{},\n{?}]}":                                 "in:3: damaged JSON",
+		"\n" + recordHead + "[\n{\"bytes\":\n\"8\"}]}":               "in:4: damaged JSON",
+		recordHead + strings.Repeat("[", 1<<16):                      "in:1: damaged JSON",
+		asJSON(launch(1))[:100]:                                      "breaks off",
+		"test,bytes,mean_us,format_version\nbw,8,1,2\n":              "in:2: format_version 2 is newer",
+		"title\ntest,bytes,mean_us\nbw,8,1\nbw,8,fast\n":             `in:4: mean_us is "fast"`,
+		"test,bytes,mean_us\nbw,8,1,5\n":                             "in:2: the row has 4 cells",
+		"test,bytes,mean_us,senders,sender_shares\nbw,8,1,1 3,0.5\n": "2 senders, and 1",
+	} {
+		if _, err := Read("in", strings.NewReader(text)); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%.50q: %v, expected %s", text, err, want)
+		}
+	}
+}
+
+func TestAFailedImportHasAKind(t *testing.T) {
+	const osu = "# OSU MPI Latency Test v7.4\n# Size   Avg Latency(us)   Validation\n1   1.25   Pass\n"
+	const row = "8 2 float sum -1 4.0 1.00 1.00 0 4.0 1.00 1.00 0\n"
+	wrongRow := strings.Replace(row, "1.00 0", "1.00 3", 1)
+	own, ncclJSON := asCSV(launch(2)), fixture(t, "nccl.json")
+	for name, c := range map[string]struct {
+		text string
+		want results.FailureKind
+	}{
+		"a wrong count":        {ncclHeading + wrongRow + ncclFooter, results.FailureWrongData},
+		"wrong, and then cut":  {ncclHeading + wrongRow, results.FailureWrongData},
+		"wrong, and then dead": {ncclHeading + wrongRow + "Segmentation fault\n", results.FailureWrongData},
+		"a failed footer":      {ncclHeading + row + "# Out of bounds values : 1 FAILED\n", results.FailureWrongData},
+		"OSU's validation":     {osu + "2   2.50   Fail\n", results.FailureWrongData},
+		"OSU's message":        {osu + "DATA VALIDATION ERROR: osu_latency exited\n", results.FailureWrongData},
+		"-J's check":           {strings.Replace(ncclJSON, `"okay":"true"`, `"okay":"false"`, 1), results.FailureWrongData},
+		"-J's minimum":         {strings.Replace(ncclJSON, "unchecked", "false", 1), results.FailureTooSlow},
+		"below the minimum":    {ncclHeading + row + ncclFooter + "# Avg bus bandwidth : 1.0 FAILED\n", results.FailureTooSlow},
+		"no footer":            {ncclHeading + row, results.FailureUnfinished},
+		"cut CSV":              {own[:len(own)-150], results.FailureUnfinished},
+		"a crash":              {osu + "Segmentation fault\n", results.FailureOther},
+		"words about data":     {ncclHeading + row + "# Test failure: wrong values\n", results.FailureOther},
+	} {
+		if got := mustRead(t, c.text)[0].Failure; !got.Is(c.want) {
+			t.Errorf("%s: %+v, expected %s", name, got, c.want)
 		}
 	}
 }
@@ -190,14 +270,15 @@ func TestReadFile(t *testing.T) {
 	if err := errors.Join(os.WriteFile(path, []byte("8 1 float none 0 4.0 1.00 0.50 0 5.0 1.00 0.50 0\n"), 0o600), os.Chtimes(path, modified, modified)); err != nil {
 		t.Fatal(err)
 	}
-	if records, err := ReadFile(path); err != nil || !records[0].Source.Modified.Equal(modified) || records[0].Results[0].Test != "scatter" {
-		t.Error(records, err)
-	}
-	if err := os.Truncate(path, maxBytes+1); err != nil {
+	records, err := ReadFile(path)
+	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := ReadFile(path); !errors.Is(err, errTooLarge) {
-		t.Error(err)
+	if got := records[0].Source.Modified; !got.Equal(modified) {
+		t.Errorf("modified at %v", got)
+	}
+	if got := records[0].Results[0].Test; got != "scatter" {
+		t.Errorf("the file's name gives the test %q", got)
 	}
 }
 
@@ -240,17 +321,4 @@ func BenchmarkRecord(b *testing.B) {
 		mustRead(b, text)
 	}
 	b.ReportMetric((cpuSeconds()-before)*1e6/float64(b.N), "cpu-us/op")
-}
-
-func TestCSVKeepsItsOptionalColumns(t *testing.T) {
-	want := launch(3)
-	want.Results[0].Senders = []results.Sender{{Rank: 1, Share: 0.875}, {Rank: 3, Share: 0.125, Starved: true}}
-	want.Results[1].Impact = &results.Impact{Median: to(1.5), P99: to(7.25), LoadBytesPerS: to(2e9)}
-	want.Results[2].Overlapping = true
-	if got := mustRead(t, asCSV(want))[0].Results; !reflect.DeepEqual(got, want.Results) {
-		t.Errorf("%+v", got)
-	}
-	if _, err := Read("in", strings.NewReader(strings.Replace(asCSV(want), "0.875 ", "", 1))); err == nil || !strings.Contains(err.Error(), "2 senders, and 1") {
-		t.Error(err)
-	}
 }

@@ -6,16 +6,14 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
 )
 
 // ncclTable reads the text of nccl-tests and rccl-tests, and ginbench's imitation of it.
 type ncclTable struct {
 	table
+	ncclRun
 	columns ncclColumns
-	program string
-	groups  int
 
 	ranksPerProcess int
 	listed          map[[2]int]int // each pid, by group and rank
@@ -67,8 +65,9 @@ func (r *logReader) startNCCL(l *line) bool {
 	case atSettings:
 		t.readSettings(l.text)
 	case atHeading:
+		t.cpuTime = strings.Contains(l.text, "cputime")
 		t.columns = ncclColumnsOf(strings.Fields(l.text[offset:]))
-		r.reachHeading(&t.table, l, offset)
+		t.reachHeading(l, offset)
 	}
 	return true
 }
@@ -100,8 +99,8 @@ func (r *logReader) startHeadless(l *line, t *ncclTable) bool {
 	if !startsWithDigit(l.text) {
 		return false
 	}
-	r.fields = appendFields(r.fields[:0], l.text)
-	columns, ok := ncclColumnsOfRow(r.fields)
+	fields := fieldsOf(l.text)
+	columns, ok := ncclColumnsOfRow(fields)
 	if !ok {
 		return false
 	}
@@ -109,7 +108,7 @@ func (r *logReader) startHeadless(l *line, t *ncclTable) bool {
 		t = r.openNCCL(l)
 	}
 	t.stage, t.columns = atHeading, columns
-	return t.row(l, r.fields)
+	return t.row(l, fields)
 }
 
 func (t *ncclTable) readVersions(text string) {
@@ -147,23 +146,22 @@ func (t *ncclTable) readSettings(text string) {
 	_, afterWarmup, _ := strings.Cut(text, "warmup iters")
 	row.Iters, _ = parseCount(wordAfter(afterWarmup, " iters"))
 	row.Options.Calls, row.Options.Unalign = smallCount(wordAfter(text, "agg iters")), smallCount(wordAfter(text, "unalign"))
-	if smallCount(wordAfter(text, "graph")) > 0 {
-		row.Engine = "graph"
-	}
+	t.graph = smallCount(wordAfter(text, "graph")) > 0
 }
 
 func (t *ncclTable) note(l *line) {
 	switch text := l.text; {
 	case strings.Contains(text, "Out of bounds values"):
 		if count := wordAfter(text, "values"); strings.Contains(text, "FAILED") || smallCount(count) > 0 {
-			t.fail("wrong values: " + count + " out of bounds")
+			t.failWrongData(count + " out of bounds")
 		}
 		if strings.HasSuffix(text, "OK") || strings.HasSuffix(text, "FAILED") {
 			t.stage = atFooter
 		}
 	case strings.Contains(text, "Avg bus bandwidth"):
-		if t.stage = atFooter; strings.Contains(text, "FAILED") {
-			t.fail("the average bus bandwidth is below the least that was asked for")
+		t.stage = atFooter
+		if strings.Contains(text, "FAILED") {
+			t.failTooSlow()
 		}
 	case strings.Contains(text, "Collective test concluded"):
 		if t.program == "" {
@@ -244,13 +242,10 @@ func cutDebugMessage(l *line, current tableParser) bool {
 func (t *ncclTable) end() bool {
 	t.dropPending()
 	if t.stage < atFooter {
-		t.fail(cutOff)
-	}
-	if t.columns.cpuTime {
-		t.template.Engine = text.Words(t.template.Engine, "cpu_time")
+		t.failCutOff()
 	}
 	t.separateJobs()
-	t.describeCollective(t.program, t.groups, t.columns.blankOp)
+	t.describeCollective(t.ncclRun)
 	t.checkRanks()
 	t.warnOfLoneRank()
 	return true

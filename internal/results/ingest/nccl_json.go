@@ -6,20 +6,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"math"
-	"strconv"
+	"slices"
 	"strings"
 
-	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
 )
 
-// looseNumber is a number that may be quoted, as "nan" and the root are. It is unknown unless set.
-type looseNumber struct {
-	value float64
-	known bool
-}
+// looseNumber is a number that may be quoted, as "nan" and the root are.
+type looseNumber struct{ value *float64 } // nil if it is unknown
 
 func (n *looseNumber) UnmarshalJSON(data []byte) error {
 	text := strings.Trim(string(data), `" `)
@@ -30,16 +24,15 @@ func (n *looseNumber) UnmarshalJSON(data []byte) error {
 	if !ok {
 		return fmt.Errorf("%.40s is not a figure", data)
 	}
-	n.value, n.known = value, !math.IsNaN(value)
+	n.value = known(value)
 	return nil
 }
 
-func (n looseNumber) times(scale float64) *float64 {
-	if !n.known {
+func (n looseNumber) giga() *float64 {
+	if n.value == nil {
 		return nil
 	}
-	value := scaled(n.value, scale)
-	return &value
+	return known(scaled(*n.value, 1e9))
 }
 
 type ncclJSONConfig struct {
@@ -83,151 +76,127 @@ type ncclJSONLine struct {
 	InPlaceIterations    ncclJSONIterations `json:"in_place_per_iter"`
 }
 
-// ncclJSON reads a -J file a member at a time, so that one that a crash has cut short keeps its rows.
+type ncclJSONVerdict struct{ Okay json.RawMessage }
+
+func (v *ncclJSONVerdict) failed() bool { return v != nil && bytes.Contains(v.Okay, []byte("false")) }
+
+// ncclJSON is what -J writes, without the environment, which may hold secrets.
 type ncclJSON struct {
-	draft
-	decoder   *json.Decoder
-	config    ncclJSONConfig
-	cpuTime   bool
-	concluded bool
+	Start       string `json:"start_time"`
+	End         string `json:"end_time"`
+	Args        []string
+	Version     *int `json:"nccl_version"`
+	Config      ncclJSONConfig
+	Results     []ncclJSONLine
+	OutOfBounds *ncclJSONVerdict `json:"out_of_bounds"`
+	Bandwidth   *ncclJSONVerdict `json:"average_bus_bandwidth"`
+	Misspelled  *ncclJSONVerdict `json:"average_bus_bandwidith"`
 }
 
-func readNCCLJSON(origin results.Source, data []byte) ([]results.Record, error) {
-	var records []results.Record
-	in, decoder := &input{origin: origin}, json.NewDecoder(bytes.NewReader(data))
-	for line, counted := 1, int64(0); decoder.More(); {
-		start := decoder.InputOffset()
-		line, counted = line+bytes.Count(data[counted:start], []byte("\n")), start
-		file := ncclJSON{draft: newDraft(in, "nccl-tests", line), decoder: decoder}
-		file.template = ncclTemplate()
-		err := file.readObject()
-		broken := errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF)
-		if err != nil && !broken {
-			var syntax *json.SyntaxError
-			if errors.As(err, &syntax) {
-				return nil, jsonError(origin, data, start, err)
-			}
-			return nil, errorAt(origin, lineAt(data, decoder.InputOffset()), fmt.Errorf("damaged JSON of nccl-tests: %w", err))
+func readNCCLJSON(in *input, b *block) (records []results.Record, err error) {
+	if hasTooManyEntries(b.data) {
+		return nil, in.errorAt(b.lines[0], errTooManyEntries)
+	}
+	decoder := json.NewDecoder(bytes.NewReader(b.data))
+	for err == nil && (records == nil || continuesJSON(b.data[decoder.InputOffset():])) {
+		var file ncclJSON
+		start, d := int(decoder.InputOffset()), newDraft(in, "nccl-tests", b.lines[0])
+		err = decoder.Decode(&file)
+		fault := err
+		if breaksOff(err) {
+			d.failCutOff()
+			fault = json.Unmarshal(wholePart(b.data[start:]), &file)
 		}
-		if broken || !file.concluded {
-			file.fail(cutOff)
+		if fault = cmp.Or(fault, file.readInto(&d)); fault != nil {
+			return nil, in.errorAt(b.lineAt(start+faultIn(b.data[start:], fault)), damagedJSON(fault))
 		}
-		if records = append(records, file.end()); broken {
-			break
-		}
+		records = append(records, d.finished())
 	}
 	return records, nil
 }
 
-// each calls read for every entry of the list or object that comes next.
-func (f *ncclJSON) each(opening json.Delim, read func() error) error {
-	token, err := f.decoder.Token()
-	if err == nil && token != opening {
-		err = fmt.Errorf("%v is missing", opening)
-	}
-	for err == nil && f.decoder.More() {
-		err = read()
-	}
-	if err == nil {
-		_, err = f.decoder.Token()
-	}
-	return err
-}
-
-func (f *ncclJSON) readObject() error {
-	return f.each('{', func() error {
-		key, err := f.decoder.Token()
-		if err != nil {
-			return err
+// wholePart closes a file that a crash has cut short after its last whole member or result, so that it keeps its rows.
+func wholePart(data []byte) []byte {
+	decoder, end, closing := json.NewDecoder(bytes.NewReader(data)), int64(0), "{}"
+	skipValue := func(closedBy string) bool {
+		if decoder.Decode(&json.RawMessage{}) != nil {
+			return false
 		}
-		var text string
-		switch key {
-		case "start_time":
-			err = f.decoder.Decode(&text)
-			f.record.Started = parseStamp(text)
-		case "end_time":
-			err = f.decoder.Decode(&text)
-			f.record.Finished = parseStamp(text)
-		case "args":
-			err = f.decoder.Decode(&f.record.Command)
-		case "nccl_version":
-			var code int
-			err = f.decoder.Decode(&code)
-			f.setLibrary("nccl", ncclVersion(code))
-		case "config":
-			err = f.decoder.Decode(&f.config)
-		case "results":
-			err = f.each('[', f.readLine)
-		case "out_of_bounds", "average_bus_bandwidth", "average_bus_bandwidith":
-			var verdict struct{ Okay json.RawMessage }
-			if err = f.decoder.Decode(&verdict); strings.Contains(string(verdict.Okay), "false") {
-				f.fail(fmt.Sprint("nccl-tests failed its check of ", key))
+		end, closing = decoder.InputOffset(), closedBy
+		return true
+	}
+	_, err := decoder.Token() // {
+	for err == nil {
+		if key, _ := decoder.Token(); key == "results" {
+			_, _ = decoder.Token() // [
+			for decoder.More() && skipValue("]}") {
 			}
-			f.concluded = true
-		default: // the environment among them, which may hold secrets
-			err = f.decoder.Decode(&json.RawMessage{})
+			_, err = decoder.Token() // ]
+		} else if !skipValue("}") {
+			break
 		}
-		return err
-	})
+	}
+	return slices.Concat(data[:end], []byte(closing))
 }
 
-func (f *ncclJSON) readLine() error {
-	var l ncclJSONLine
-	if err := f.decoder.Decode(&l); err != nil {
-		return err
+func (f *ncclJSON) readInto(d *draft) error {
+	d.record.Started, d.record.Finished, d.record.Command = parseStamp(f.Start), parseStamp(f.End), f.Args
+	if f.Version != nil {
+		d.setLibrary("nccl", ncclVersion(*f.Version))
 	}
-	if l.Size == nil || *l.Size < 0 {
-		return errors.New("a result has no size")
+	var run ncclRun
+	if len(f.Args) > 0 {
+		run.program = f.Args[0]
 	}
-	if l.OutOfPlace == nil && l.InPlace == nil {
-		f.fail(fmt.Sprintf("the result for %d bytes has no figures", *l.Size))
+	for _, gpu := range f.Config.Devices {
+		d.addRank(results.Rank{Rank: gpu.Rank, Host: gpu.Hostname, PID: gpu.PID, GPU: &results.GPU{Ordinal: gpu.Device, PCI: gpu.Address, Name: strings.TrimSpace(gpu.Name)}})
+		run.groups = max(run.groups, gpu.Group+1)
 	}
-	f.addPlacement(&l, l.OutOfPlace, &l.OutOfPlaceIterations, false)
-	f.addPlacement(&l, l.InPlace, &l.InPlaceIterations, true)
-	return f.checkLimits(0)
+	run.graph = f.Config.Graph > 0
+	d.template = ncclTemplate()
+	d.template.WarmupIters, d.template.Options.Calls = f.Config.Warmup, f.Config.Calls
+	if f.Config.Blocking == "true" {
+		d.template.Options.Blocking = 1
+	}
+	for _, l := range f.Results {
+		if l.Size == nil || *l.Size < 0 {
+			return errors.New("a result has no size")
+		}
+		if l.OutOfPlace == nil && l.InPlace == nil {
+			d.fail(results.FailureOther, fmt.Sprintf("the result for %d bytes has no figures", *l.Size))
+		}
+		l.Iters = cmp.Or(l.Iters, f.Config.Iters)
+		l.addRow(d, &run, l.OutOfPlace, &l.OutOfPlaceIterations, false)
+		l.addRow(d, &run, l.InPlace, &l.InPlaceIterations, true)
+	}
+	switch bandwidth := cmp.Or(f.Bandwidth, f.Misspelled); {
+	case f.OutOfBounds.failed():
+		d.failWrongData("some are out of bounds")
+	case bandwidth.failed():
+		d.failTooSlow()
+	case f.OutOfBounds == nil && bandwidth == nil:
+		d.failCutOff()
+	}
+	d.describeCollective(run)
+	d.warnOfLoneRank()
+	return nil
 }
 
-func (f *ncclJSON) addPlacement(l *ncclJSONLine, p *ncclJSONPlacement, each *ncclJSONIterations, inPlace bool) {
+// addRow adds that of one placement, if the line has it.
+func (l *ncclJSONLine) addRow(d *draft, run *ncclRun, p *ncclJSONPlacement, each *ncclJSONIterations, inPlace bool) {
 	if p == nil {
 		return
 	}
-	row := f.addRow()
+	row := d.addRow()
 	row.Bytes, row.Count, row.Type, row.Op, row.InPlace, row.Iters = *l.Size, l.Count, l.Type, l.Redop, inPlace, l.Iters
-	if root, err := strconv.Atoi(fmt.Sprint(l.Root.value)); err == nil && l.Root.known {
-		row.Root = &root
+	if root := l.Root.value; root != nil && *root <= maxRanks {
+		row.Root = pointerTo(int(*root))
 	}
-	row.TimeUS = results.Times{Mean: cmp.Or(p.Time.times(1), p.CPUTime.times(1)), Min: each.Min.times(1), Max: each.Max.times(1),
-		Median: each.Median.times(1), P99: each.P99.times(1), StdDev: each.StdDev.times(1)}
-	row.BytesPerS, row.BusBytesPerS = p.AlgBW.times(1e9), p.BusBW.times(1e9)
-	if p.Wrong.known {
-		row.Wrong = f.counts.of(int64(min(p.Wrong.value, 1e18)))
+	row.TimeUS = results.Times{Mean: cmp.Or(p.Time.value, p.CPUTime.value), Min: each.Min.value, Max: each.Max.value,
+		Median: each.Median.value, P99: each.P99.value, StdDev: each.StdDev.value}
+	row.BytesPerS, row.BusBytesPerS = p.AlgBW.giga(), p.BusBW.giga()
+	if p.Wrong.value != nil {
+		row.Wrong = pointerTo(int64(min(*p.Wrong.value, 1e18)))
 	}
-	f.cpuTime = f.cpuTime || p.CPUTime.known
-}
-
-func (f *ncclJSON) end() results.Record {
-	groups, program := 0, ""
-	for _, d := range f.config.Devices {
-		f.addRank(results.Rank{Rank: d.Rank, Host: d.Hostname, PID: d.PID, GPU: &results.GPU{Ordinal: d.Device, PCI: d.Address, Name: strings.TrimSpace(d.Name)}})
-		groups = max(groups, d.Group+1)
-	}
-	for i := range f.record.Results {
-		row := &f.record.Results[i]
-		row.Iters, row.WarmupIters, row.Options.Calls = cmp.Or(row.Iters, f.config.Iters), f.config.Warmup, f.config.Calls
-		if f.config.Blocking == "true" {
-			row.Options.Blocking = 1
-		}
-	}
-	if f.config.Graph > 0 {
-		f.template.Engine = "graph"
-	}
-	if f.cpuTime {
-		f.template.Engine = text.Words(f.template.Engine, "cpu_time")
-	}
-	if len(f.record.Command) > 0 {
-		program = f.record.Command[0]
-	}
-	f.describeCollective(program, groups, false)
-	f.warnOfLoneRank()
-	return f.finished()
+	run.cpuTime = run.cpuTime || p.CPUTime.value != nil
 }

@@ -14,15 +14,13 @@ type ncclColumns struct {
 	perIteration bool
 	countsWrong  bool // rather than giving the largest deviation
 	milliseconds bool // before 2019
-	cpuTime      bool
 	trailing     int  // fields after the figures: a timestamp, or RCCL's algorithm and protocol
 	hasOp        bool // in the heading
-	blankOp      bool // but not in the rows
 }
 
 func ncclColumnsOf(titles []string) ncclColumns {
 	c := ncclColumns{root: slices.Contains(titles, "root"), perIteration: slices.Contains(titles, "i_min"), countsWrong: slices.Contains(titles, "#wrong"),
-		milliseconds: titles[0] == "bytes", cpuTime: slices.Contains(titles, "cputime"), hasOp: slices.Contains(titles, "redop")}
+		milliseconds: titles[0] == "bytes", hasOp: slices.Contains(titles, "redop")}
 	end := 0
 	for i, title := range titles {
 		if title == "algbw" {
@@ -75,10 +73,9 @@ func (t *ncclTable) dropPending() {
 		return
 	}
 	op, figures := splitNCCLRow(fields)
-	before, c := len(t.record.Results), &t.columns
+	c := &t.columns
 	endsInBusBW := len(figures) == c.figures()-1 && !c.perIteration && decimalsOf(fields[len(fields)-1]) == 2
 	if !endsInBusBW || !t.addLine(fields, op, append(figures, "N/A")) {
-		t.dropRows(before)
 		t.warnUnreadable(t.pendingLine, strings.Join(fields, " "))
 	}
 }
@@ -121,15 +118,14 @@ func (t *ncclTable) row(l *line, fields []string) bool {
 		t.pending, t.pendingLine = slices.Clone(fields), start
 		return true
 	}
-	c.blankOp = c.hasOp && op == ""
-	before := len(t.record.Results)
+	t.blankOp = c.hasOp && op == ""
 	if len(figures) > wanted+c.trailing || !t.addLine(fields, op, figures) {
-		t.dropRows(before)
 		t.warnUnreadable(start, strings.Join(fields, " "))
 	}
 	return true
 }
 
+// addLine adds a row for each placement, or none if any cell is unreadable.
 func (t *ncclTable) addLine(subject []string, op string, figures []string) bool {
 	c := &t.columns
 	bytes, hasBytes := parseCount(subject[0])
@@ -139,42 +135,43 @@ func (t *ncclTable) addLine(subject []string, op string, figures []string) bool 
 	}
 	var root *int
 	if c.root {
-		if figures[0] != "-1" {
-			rank, err := strconv.Atoi(figures[0])
-			if err != nil || rank < 0 {
-				return false
-			}
+		rank, err := strconv.Atoi(figures[0])
+		if err != nil || rank < -1 {
+			return false
+		}
+		if rank >= 0 {
 			root = &rank
 		}
 		figures = figures[1:]
 	}
-	for placement := range c.placements {
-		cells := figures[placement*c.width():][:c.width()]
-		var values [8]float64
-		for i, cell := range cells {
-			var ok bool
-			if values[i], ok = parseFigure(strings.TrimSuffix(cell, "*")); !ok {
-				return false
-			}
+	figures, trailing := figures[:c.placements*c.width()], figures[c.placements*c.width():]
+	all := make([]float64, len(figures))
+	for i, cell := range figures {
+		var ok bool
+		if all[i], ok = parseFigure(strings.TrimSuffix(cell, "*")); !ok {
+			return false
 		}
+	}
+	for placement := range c.placements {
+		cells, values := figures[placement*c.width():], all[placement*c.width():]
 		if c.milliseconds {
 			values[0] *= 1000
 		}
 		row := t.addRow()
-		row.Bytes, row.Count, row.Type, row.Op, row.Root = bytes, t.counts.of(count), subject[2], op, root
+		row.Bytes, row.Count, row.Type, row.Op, row.Root = bytes, pointerTo(count), subject[2], op, root
 		row.InPlace = placement == c.placements-1
-		row.TimeUS.Mean, row.BytesPerS, row.BusBytesPerS = t.figure(values[0]), t.figure(scaled(values[1], 1e9)), t.figure(scaled(values[2], 1e9))
+		row.TimeUS.Mean, row.BytesPerS, row.BusBytesPerS = known(values[0]), known(scaled(values[1], 1e9)), known(scaled(values[2], 1e9))
 		if c.countsWrong && !math.IsNaN(values[3]) {
-			row.Wrong = t.counts.of(int64(min(math.Ceil(values[3]), 1e18)))
+			row.Wrong = pointerTo(int64(min(math.Ceil(values[3]), 1e18)))
 		}
 		if strings.HasSuffix(cells[3], "*") {
-			t.fail("wrong values at " + subject[0] + " bytes")
+			t.failWrongData("at " + subject[0] + " bytes")
 		}
 		if c.perIteration {
-			row.TimeUS.Min, row.TimeUS.Max, row.TimeUS.P99 = t.figure(values[4]), t.figure(values[5]), t.figure(values[6])
+			row.TimeUS.Min, row.TimeUS.Max, row.TimeUS.P99 = known(values[4]), known(values[5]), known(values[6])
 		}
-		if rest := figures[c.placements*c.width():]; len(rest) >= 2 {
-			row.Finished = parseStamp(rest[len(rest)-2] + " " + rest[len(rest)-1])
+		if n := len(trailing); n >= 2 {
+			row.Finished = parseStamp(trailing[n-2] + " " + trailing[n-1])
 		}
 	}
 	return true

@@ -58,16 +58,14 @@ func decimalsOf(text string) int {
 	return len(fraction)
 }
 
-// slab hands out pointers without an allocation for each.
-type slab[T int | int64 | float64] struct{ free []T }
+func pointerTo[T int | int64](value T) *T { return &value }
 
-func (s *slab[T]) of(value T) *T {
-	if len(s.free) == 0 {
-		s.free = make([]T, 256)
+// known gives nil for NaN.
+func known(value float64) *float64 {
+	if math.IsNaN(value) {
+		return nil
 	}
-	pointer := &s.free[0]
-	*pointer, s.free = value, s.free[1:]
-	return pointer
+	return &value
 }
 
 // roundest picks the likeliest size between two bounds: a power of two, or else the one with most zeros.

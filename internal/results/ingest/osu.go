@@ -11,12 +11,12 @@ import (
 )
 
 var osuColumns = map[string]column{
-	"Size": {size, 1}, "Iterations": {iterations, 1}, "Validation": {validation, 1},
-	"Latency(us)": {meanTime, 1}, "AvgLatency(us)": {meanTime, 1}, "Overall(us)": {meanTime, 1}, "TransmitSize": {sentSize, 1},
-	"PureComm.(us)": {meanTime, 1}, "MinComm.(us)": {minTime, 1}, "MaxComm.(us)": {maxTime, 1},
-	"MinLatency(us)": {minTime, 1}, "MaxLatency(us)": {maxTime, 1},
-	"P50TailLat(us)": {medianTime, 1}, "P90TailLat(us)": {p90Time, 1}, "P99TailLat(us)": {p99Time, 1},
-	"Bandwidth(MB/s)": {byteRate, 1e6}, "Bi-Bandwidth(MB/s)": {byteRate, 1e6}, "MB/s": {byteRate, 1e6}, "Messages/s": {messageRate, 1},
+	"Size": {role: size}, "Iterations": {role: iterations}, "Validation": {role: validation},
+	"Latency(us)": meanTime, "AvgLatency(us)": meanTime, "Overall(us)": meanTime, "TransmitSize": {role: sentSize},
+	"PureComm.(us)": meanTime, "MinComm.(us)": minTime, "MaxComm.(us)": maxTime,
+	"MinLatency(us)": minTime, "MaxLatency(us)": maxTime,
+	"P50TailLat(us)": medianTime, "P90TailLat(us)": p90Time, "P99TailLat(us)": p99Time,
+	"Bandwidth(MB/s)": byteRate(1e6), "Bi-Bandwidth(MB/s)": byteRate(1e6), "MB/s": byteRate(1e6), "Messages/s": messageRate(1),
 }
 
 var osuCollectives = map[string]string{"allreduce": "all_reduce", "allgather": "all_gather", "allgatherv": "all_gatherv",
@@ -45,18 +45,14 @@ func (r *logReader) startOSU(l *line) bool {
 	if t == nil || t.windows != nil || t.hasRows() && !t.newType {
 		t = r.openOSU(l)
 	}
-	heading := l.text[offset:]
-	if t.newType, t.decimals, t.pure = false, 2, strings.Contains(heading, "Pure Comm.(us)"); t.pure {
-		heading = strings.Replace(heading, "Overall(us)", "Unused(us)", 1)
+	t.newType, t.decimals, t.pure = false, 2, strings.Contains(l.text, "Pure Comm.(us)")
+	if t.pure {
+		l.text = strings.Replace(l.text, "Overall(us)", "Ignored(us)", 1)
 	}
-	t.setColumns(heading, osuColumns)
 	if strings.Contains(l.text, "Bi-Bandwidth") {
 		t.template.Options.Bidirectional = true
 	}
-	if t.template.Test == "" {
-		t.nameUntitled()
-	}
-	r.reachHeading(&t.table, l, offset)
+	t.readHeading(l, offset, osuColumns)
 	return true
 }
 
@@ -107,17 +103,9 @@ func (t *osuTable) setTitle(title string) {
 	library, title := firstWord(title)
 	library, oneSided, _ := strings.Cut(library, "_")
 	row.Transport = library
-	var words []string
-	for word := range strings.FieldsSeq(title) {
-		switch word {
-		case "bi-directional":
-			row.Options.Bidirectional = true
-		case "latency", "bandwidth", "personalized", "exchange", "/", "message", "rate":
-		default:
-			words = append(words, strings.ReplaceAll(word, "-", "_"))
-		}
-	}
-	rest := strings.Join(words, "_")
+	row.Options.Bidirectional = strings.Contains(title, "bi-directional")
+	rest := nameFrom(title, "bi-directional", "latency", "bandwidth", "personalized", "exchange", "/", "message", "rate")
+	rest = strings.ReplaceAll(rest, "-", "_")
 	switch {
 	case strings.Contains(title, "bandwidth") || strings.Contains(title, "message rate"):
 		row.Test, row.Metric, row.Op, row.Engine = "bw", results.StreamIteration, cmp.Or(oneSided, "send_recv"), rest
@@ -155,7 +143,7 @@ func (t *osuTable) note(l *line) {
 	case t.windows != nil && t.windows.takeHeading(phrase):
 		t.stage, t.distance, t.margin = atHeading, 0, marginOf(phrase[:strings.IndexByte(phrase, '#')])
 	case strings.HasPrefix(l.whole, "FAILED: ") && !t.isOver(): // the summary of an atomic test's validation
-		t.fail("wrong values: " + l.whole)
+		t.failWrongData(l.whole)
 	case t.stage >= atHeading:
 	case strings.Contains(phrase, "Send Buffer on "):
 		row.Options.LocalMemory = strings.ToLower(wordAfter(phrase, "Send Buffer on "))
@@ -197,7 +185,7 @@ func (t *osuTable) end() bool {
 	if t.pure { // records that were imported with the overall time are not comparable
 		setting = "pure_comm"
 	}
-	if t.has(sentSize) && len(rows) > 0 && t.lastSize > 0 {
+	if t.placeOf(sentSize) >= 0 && len(rows) > 0 && t.lastSize > 0 {
 		setting = text.Words(setting, fmt.Sprintf("derived_type %.0f%% dense", 100*float64(rows[len(rows)-1].Bytes)/float64(t.lastSize)))
 	}
 	for i := range rows {

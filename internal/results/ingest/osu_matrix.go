@@ -29,7 +29,7 @@ func (t *osuTable) windowsRow(l *line, fields []string) bool {
 	w := t.windows
 	bytes, ok := parseCount(fields[0])
 	if ok && !l.ended && (len(fields) <= len(w.sizes) || decimalsOf(fields[len(fields)-1]) != 2) {
-		t.fail("the log breaks off inside a row")
+		t.failCutRow()
 		return false
 	}
 	first, seen := w.firstRow[bytes]
@@ -48,12 +48,12 @@ func (t *osuTable) windowsRow(l *line, fields []string) bool {
 	for i, value := range values {
 		if !w.rates {
 			row := t.addRow()
-			row.Bytes, row.Options.Posts, row.BytesPerS = bytes, w.sizes[i], t.figure(scaled(value, 1e6))
+			row.Bytes, row.Options.Posts, row.BytesPerS = bytes, w.sizes[i], known(scaled(value, 1e6))
 			continue
 		}
 		row := &t.record.Results[first+i]
-		if row.MsgsPerS = t.figure(value); row.BytesPerS != nil && *row.BytesPerS == 0 { // too slow for two decimals
-			row.BytesPerS = t.figure(value * float64(bytes))
+		if row.MsgsPerS = known(value); row.BytesPerS != nil && *row.BytesPerS == 0 { // too slow for two decimals
+			row.BytesPerS = known(value * float64(bytes))
 		}
 	}
 	return true

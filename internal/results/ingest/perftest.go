@@ -8,17 +8,16 @@ import (
 
 // perftest's MB/sec is binary: later versions only renamed it.
 var perftestColumns = map[string]column{
-	"#bytes": {size, 1}, "#iterations": {iterations, 1}, "#sl": {}, "tpsaverage": {messageRate, 1},
-	"BWaverage[MB/sec]": {byteRate, mebibyte}, "BWaverage[MiB/sec]": {byteRate, mebibyte}, "BWaverage[Gb/sec]": {byteRate, 1e9 / 8},
-	"MsgRate[Mpps]": {messageRate, 1e6}, "t_min[usec]": {minTime, 1}, "t_max[usec]": {maxTime, 1},
-	"t_typical[usec]": {medianTime, 1}, "t_avg[usec]": {meanTime, 1}, "t_stdev[usec]": {deviation, 1},
-	"99%percentile[usec]": {p99Time, 1}, "99.9%percentile[usec]": {p999Time, 1},
+	"#bytes": {role: size}, "#iterations": {role: iterations}, "#sl": {}, "tpsaverage": messageRate(1),
+	"BWaverage[MB/sec]": byteRate(mebibyte), "BWaverage[MiB/sec]": byteRate(mebibyte), "BWaverage[Gb/sec]": byteRate(1e9 / 8),
+	"MsgRate[Mpps]": messageRate(1e6), "t_min[usec]": minTime, "t_max[usec]": maxTime,
+	"t_typical[usec]": medianTime, "t_avg[usec]": meanTime, "t_stdev[usec]": deviation,
+	"99%percentile[usec]": p99Time, "99.9%percentile[usec]": p999Time,
 }
 
 type perftestTable struct {
 	columnTable
-	title  string
-	closed bool // by the rule that follows the last row
+	title string
 }
 
 func (r *logReader) startPerftest(l *line) bool {
@@ -43,21 +42,18 @@ func (r *logReader) startPerftest(l *line) bool {
 		t.setTitle(title)
 		return true
 	}
-	t.setColumns(l.text[offset:], perftestColumns)
-	if t.decimals = 2; strings.HasSuffix(l.text, "[Mpps]") {
+	t.readHeading(l, offset, perftestColumns)
+	t.decimals = 2
+	if strings.HasSuffix(l.text, "[Mpps]") {
 		t.decimals = 6
-	}
-	if t.template.Test == "" {
-		t.nameUntitled()
 	}
 	if r.ahead.gpuBuffer {
 		t.template.Options.LocalMemory, r.ahead.gpuBuffer = "device", false
 	}
-	r.reachHeading(&t.table, l, offset)
 	return true
 }
 
-// noteGPUBuffer takes the signs of GPU memory, of which a filtered log may have kept any one.
+// noteGPUBuffer looks for every message about GPU memory, since a filtered log may have kept only one.
 func (r *logReader) noteGPUBuffer(l *line) bool {
 	if strings.Contains(l.text, "deallocating") && strings.Contains(l.text, "GPU buffer") {
 		if t, _ := r.current(l).(*perftestTable); t != nil && t.distance < far && t.template.Options.LocalMemory == "" {
@@ -90,17 +86,9 @@ func perftestTitle(text string) string {
 func (t *perftestTable) setTitle(title string) {
 	t.title = title
 	row := &t.template
-	var op []string
-	for word := range strings.FieldsSeq(strings.ToLower(strings.TrimPrefix(title, "RDMA_"))) {
-		switch word {
-		case "bidirectional":
-			row.Options.Bidirectional = true
-		case "bw", "latency", "test":
-		default:
-			op = append(op, word)
-		}
-	}
-	switch row.Op = strings.Join(op, "_"); {
+	row.Op = nameFrom(strings.ToLower(strings.TrimPrefix(title, "RDMA_")), "bidirectional", "bw", "latency", "test")
+	row.Options.Bidirectional = strings.Contains(strings.ToLower(title), " bidirectional ")
+	switch {
 	case strings.HasSuffix(title, " BW Test"):
 		row.Test, row.Metric = "bw", results.StreamIteration
 	case strings.HasPrefix(row.Op, "read"), strings.HasPrefix(row.Op, "atomic"):
@@ -113,7 +101,7 @@ func (t *perftestTable) setTitle(title string) {
 func (t *perftestTable) note(l *line) {
 	if t.stage >= atHeading {
 		if t.hasRows() && strings.Contains(l.text, "--------") {
-			t.closed, t.stage = true, atFooter
+			t.stage = atFooter // the rule that follows the last row
 		}
 		return
 	}
@@ -135,15 +123,15 @@ func (t *perftestTable) note(l *line) {
 func (t *perftestTable) row(l *line, fields []string) bool {
 	read := t.columnTable.row(l, fields)
 	if read {
-		t.closed, t.stage = false, atHeading
+		t.stage = atHeading
 	}
 	return read
 }
 
 func (t *perftestTable) end() bool {
 	t.warnOfShortRows()
-	if !t.closed {
-		t.fail(cutOff)
+	if t.stage != atFooter {
+		t.failCutOff()
 	}
 	return true
 }

@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"encoding/json"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -20,9 +21,18 @@ type line struct {
 	prefixes int    // how many were taken off
 }
 
-func splitLine(raw string) line { return splitLineUpTo(raw, 8) }
+const (
+	maxPrefixes   = 8
+	byteOrderMark = "\ufeff" // which starts a line where files have been joined
+)
 
-func splitLineUpTo(raw string, prefixes int) line {
+var (
+	colorCode = regexp.MustCompile("\x1b\\[[\x00-?]*.?")
+	innerTag  = regexp.MustCompile(`\[[^[]*?]<stdout>:`) // which mpirun puts inside a line that was written in pieces
+)
+
+// splitLine takes off up to so many prefixes.
+func splitLine(raw string, prefixes int) line {
 	var l line
 	if strings.HasPrefix(raw, dockerLine) {
 		var entry struct{ Log, Time string }
@@ -30,51 +40,19 @@ func splitLineUpTo(raw string, prefixes int) line {
 			raw, l.stamp = entry.Log, entry.Time
 		}
 	}
-	if strings.IndexByte(raw, '\x1b') >= 0 {
-		raw = withoutColors(raw)
+	if strings.Contains(raw, "\x1b") {
+		raw = colorCode.ReplaceAllString(raw, "")
 	}
-	if strings.IndexByte(raw, "\u00a0"[0]) >= 0 {
-		raw = strings.ReplaceAll(raw, "\u00a0", " ") // from a web page
-	}
-	for raw != "" && raw[len(raw)-1] <= ' ' {
-		raw = raw[:len(raw)-1]
-	}
-	raw = strings.TrimPrefix(raw, byteOrderMark)
+	raw = strings.ReplaceAll(raw, "\u00a0", " ") // from a web page
+	raw = strings.TrimPrefix(strings.TrimRightFunc(raw, isBlank), byteOrderMark)
 	l.whole, l.text = raw, raw
 	for l.prefixes < prefixes && l.cutPrefix() {
 		l.prefixes++
 	}
-	if strings.IndexByte(l.text, '<') >= 0 {
-		l.text = withoutTags(l.text)
+	if strings.Contains(l.text, "]<stdout>:") {
+		l.text = innerTag.ReplaceAllString(l.text, " ")
 	}
 	return l
-}
-
-func trimIndent(text string) string {
-	for text != "" && text[0] <= ' ' {
-		text = text[1:]
-	}
-	return text
-}
-
-func firstWord(text string) (word, rest string) {
-	text = trimIndent(text)
-	for i := range len(text) {
-		if text[i] <= ' ' {
-			return text[:i], text[i:]
-		}
-	}
-	return text, ""
-}
-
-func appendFields(fields []string, text string) []string {
-	for {
-		var word string
-		if word, text = firstWord(text); word == "" {
-			return fields
-		}
-		fields = append(fields, word)
-	}
 }
 
 // cutPrefix takes off one prefix of a well-known shape. A table learns any other from its heading.
@@ -141,38 +119,10 @@ func parseStamp(stamp string) time.Time {
 	return time.Time{}
 }
 
-// withoutTags removes the tags that mpirun puts inside a line that was written in pieces.
-func withoutTags(text string) string {
-	var bare strings.Builder
-	for {
-		before, after, found := strings.Cut(text, "]<stdout>:")
-		start := strings.LastIndexByte(before, '[')
-		if !found || start < 0 {
-			return bare.String() + text
-		}
-		bare.WriteString(before[:start])
-		bare.WriteByte(' ')
-		text = after
-	}
-}
-
-func withoutColors(text string) string {
-	var bare strings.Builder
-	for {
-		before, after, found := strings.Cut(text, "\x1b[")
-		bare.WriteString(before)
-		end := strings.IndexFunc(after, func(c rune) bool { return c >= '@' })
-		if !found || end < 0 {
-			return bare.String()
-		}
-		text = after[end+1:]
-	}
-}
-
-// margin is a prefix of no known shape, as seen before a table's heading.
+// margin is a prefix of no known shape. It is learned from the heading's line, and cut off each row.
 type margin struct {
 	words int
-	// A last word that may touch the text ends once the delimiter has come so many times.
+	// A last word such as "run.log:" may touch the text. It ends after this many of the delimiter.
 	delimiter  byte
 	delimiters int
 }

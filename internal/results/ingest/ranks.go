@@ -9,11 +9,11 @@ import (
 	"github.com/ginbench/ginbench/results"
 )
 
-// busFactorLimit is what busbw over algbw tends to. With n ranks it is that times (n-1)/n.
+// With n ranks, busbw over algbw is busFactorLimit times (n-1)/n.
 var busFactorLimit = map[string]float64{"all_reduce": 2, "all_gather": 1, "reduce_scatter": 1, "alltoall": 1, "gather": 1, "scatter": 1}
 
 // ranksByBandwidth gives the range of rank counts that busbw over algbw allows, printed as they are to 0.01 GB/s.
-func ranksByBandwidth(rows []results.Row) (least, most float64) {
+func ranksByBandwidth(rows []results.Row) (low, high float64) {
 	var alg, bus float64
 	for i := range rows {
 		if row := &rows[i]; row.BytesPerS != nil && row.BusBytesPerS != nil && *row.BytesPerS > alg {
@@ -29,31 +29,31 @@ func ranksByBandwidth(rows []results.Row) (least, most float64) {
 	return max(math.Ceil(ranks((bus-rounding)/(alg+rounding))), 1), math.Floor(ranks((bus + rounding) / (alg - rounding)))
 }
 
-// checkRanks holds the ranks that a table lists, of which a pasted log may have lost some, against its other evidence.
+// checkRanks compares the listed ranks with the bandwidths and with nGpus, since a pasted log may have lost some lines.
 func (t *ncclTable) checkRanks() {
 	if !t.hasRows() || t.groups > 1 {
 		return
 	}
 	listed, each := t.record.Ranks, float64(max(t.ranksPerProcess, 1))
-	least, most := ranksByBandwidth(t.record.Results)
-	if least > most { // the figures are of no such collective, so they tell nothing
-		least, most = 1, math.Inf(1)
+	low, high := ranksByBandwidth(t.record.Results)
+	if low > high { // the figures are of no such collective, so they tell nothing
+		low, high = 1, math.Inf(1)
 	}
 	for _, rank := range listed {
-		least = max(least, float64(rank.Rank)+1)
+		low = max(low, float64(rank.Rank)+1)
 	}
-	least, most = math.Ceil(least/each)*each, math.Floor(most/each)*each
+	low, high = math.Ceil(low/each)*each, math.Floor(high/each)*each
 	n := float64(len(listed))
 	switch {
-	case n >= least && n <= most && math.Mod(n, each) == 0 && (!t.elided || least == most):
-	case least == most && least <= maxRanks && least > n:
-		t.setRankCount(int(least))
+	case n >= low && n <= high && math.Mod(n, each) == 0 && (!t.elided || low == high):
+	case low == high && low <= maxRanks && low > n:
+		t.setRankCount(int(low))
 		for _, rank := range listed {
 			if rank.Rank < len(t.record.Ranks) {
 				t.record.Ranks[rank.Rank] = rank
 			}
 		}
-		t.warnOfTable(fmt.Sprintf("the log does not list all ranks: %.0f are inferred from busbw over algbw", least))
+		t.warnOfTable(fmt.Sprintf("the log does not list all ranks: %.0f are inferred from busbw over algbw", low))
 	case n > 0:
 		t.setRankCount(0)
 		t.warnOfTable(fmt.Sprintf("the log lists %d ranks, which the rest of it contradicts: their number is taken as unknown", len(listed)))
@@ -71,7 +71,8 @@ func (t *ncclTable) listRank(rank results.Rank, group int) {
 	}
 }
 
-// separateJobs tells of jobs that ran at once, and gives lone ranks to the tables that their banners began.
+// separateJobs warns if several jobs wrote to the log at once. If each had one rank, as when a launcher fails to join
+// them, the other ranks go to the earlier tables whose banners were interrupted.
 func (t *ncclTable) separateJobs() {
 	jobs := len(t.otherJobs) + 1
 	switch {
@@ -83,7 +84,7 @@ func (t *ncclTable) separateJobs() {
 		t.warnOfTable(message)
 		for other, ranks := t.unfinished, t.otherJobs; other != nil && len(ranks) > 0; other, ranks = other.unfinished, ranks[1:] {
 			other.addRank(ranks[0])
-			other.fail(message)
+			other.fail(results.FailureOther, message)
 		}
 	}
 }
@@ -106,7 +107,8 @@ var (
 	rankFlag   = regexp.MustCompile(` (?:--?np[ =]|--ntasks[ =]|-n) *(\S+)`)
 )
 
-// noteCommand believes a shell's trace or prompt. Other commands may be a script's listing, so they have to agree.
+// noteCommand takes the number of ranks from a launcher's command line. One that a shell has traced or prompted for
+// was really run. Others may be the listing of a script, so they count only if they all agree.
 func (r *logReader) noteCommand(l *line) {
 	command := osuCommand.FindStringSubmatch(l.text)
 	if command == nil {

@@ -2,45 +2,11 @@ package ingest
 
 import (
 	"fmt"
-	"math"
-	"slices"
 
 	"github.com/ginbench/ginbench/results"
 )
 
-const (
-	maxWarnings = 100 // of one table
-	cutOff      = "the log breaks off before the end of the table"
-)
-
-// input is what the tables of one file share.
-type input struct {
-	origin      results.Source
-	rows, ranks int
-	rowsBefore  int // of the latest table, which the next is likely to match
-	figures     slab[float64]
-	counts      slab[int64]
-}
-
-// figure gives nil for NaN.
-func (in *input) figure(value float64) *float64 {
-	if math.IsNaN(value) {
-		return nil
-	}
-	return in.figures.of(value)
-}
-
-func (in *input) checkLimits(records int) error {
-	switch {
-	case in.rows > maxRows:
-		return errTooManyRows
-	case in.ranks > maxRanks:
-		return errTooManyRanks
-	case records > maxRecords:
-		return errTooManyRecords
-	}
-	return nil
-}
+const maxWarnings = 100 // of one table
 
 // draft is a record that is still being read.
 type draft struct {
@@ -52,21 +18,16 @@ type draft struct {
 
 func newDraft(in *input, tool string, line int) draft {
 	source := in.origin
-	source.Tool, source.Line = tool, in.origin.Line+line
+	source.Tool, source.Line = tool, line
+	in.records++
 	return draft{input: in, record: results.Record{FormatVersion: results.FormatVersion, Status: results.OK, Source: &source}}
 }
 
 // addRow returns a copy of the template at the end of the rows, valid until the next is added.
 func (d *draft) addRow() *results.Row {
-	rows := d.record.Results
-	if len(rows) == cap(rows) {
-		rows = slices.Grow(rows, max(len(rows)+1, min(d.rowsBefore, 64))) // append would copy a long table five times over
-	}
-	rows = rows[:len(rows)+1]
-	rows[len(rows)-1] = d.template
-	d.record.Results = rows
-	d.rows, d.rowsBefore = d.rows+1, len(rows)
-	return &rows[len(rows)-1]
+	d.record.Results = append(d.record.Results, d.template)
+	d.rows++
+	return &d.record.Results[len(d.record.Results)-1]
 }
 
 // dropRows takes back all but the first rows.
@@ -82,15 +43,11 @@ func (d *draft) warn(line int, message string) {
 		d.unlisted++
 		return
 	}
-	d.record.Warnings = append(d.record.Warnings, fmt.Sprintf("%s:%d: %s", d.origin.File, d.origin.Line+line, message))
+	d.record.Warnings = append(d.record.Warnings, fmt.Sprintf("%s:%d: %s", d.origin.File, line, message))
 }
 
 func (d *draft) warnUnreadable(line int, text string) {
-	message := ""
-	if len(d.record.Warnings) < maxWarnings {
-		message = fmt.Sprintf("this row cannot be read, and is left out: %.160q", text)
-	}
-	d.warn(line, message)
+	d.warn(line, fmt.Sprintf("this row cannot be read, and is left out: %.160q", text))
 }
 
 // warnOfTable is for what concerns all rows, and so is never crowded out.
@@ -98,12 +55,22 @@ func (d *draft) warnOfTable(message string) {
 	d.record.Warnings = append(d.record.Warnings, fmt.Sprintf("%s:%d: %s", d.origin.File, d.record.Source.Line, message))
 }
 
-// fail keeps the first reason, which is nearest to the cause.
-func (d *draft) fail(reason string) {
-	if d.record.Status == results.OK {
-		d.record.Status, d.record.Error = results.Failed, fmt.Sprintf("%.300s", reason)
+// fail keeps the first reason, which is nearest to the cause. Wrong data replaces any other, since it decides a verdict.
+func (d *draft) fail(kind results.FailureKind, reason string) {
+	if d.record.Status == results.OK || kind == results.FailureWrongData && !d.record.Failure.Is(kind) {
+		d.record.Status, d.record.Failure, d.record.Error = results.Failed, &results.Failure{Kind: kind}, fmt.Sprintf("%.300s", reason)
 	}
 }
+
+func (d *draft) failWrongData(detail string) {
+	d.fail(results.FailureWrongData, "wrong values: "+detail)
+}
+
+func (d *draft) failCutOff() {
+	d.fail(results.FailureUnfinished, "the log breaks off before the end of the table")
+}
+
+func (d *draft) failCutRow() { d.fail(results.FailureUnfinished, "the log breaks off inside a row") }
 
 func (d *draft) setLibrary(name, version string) {
 	if d.record.Build.Libraries == nil {
@@ -132,7 +99,7 @@ func (d *draft) setRankCount(count int) {
 
 func (d *draft) finished() results.Record {
 	if !d.hasRows() {
-		d.fail("the table has no rows")
+		d.fail(results.FailureUnfinished, "the table has no rows")
 	}
 	if d.unlisted > 0 {
 		d.warnOfTable(fmt.Sprintf("%d more warnings about this table are not listed", d.unlisted))
@@ -159,19 +126,17 @@ type table struct {
 	margin margin
 	// distance counts the lines of other output since the last row.
 	distance int
-	footless bool // so that only distance shows that it has ended
+	footless bool // the tool prints no footer, so only distance shows that the table has ended
 
-	complaint complaint // the latest
-}
-
-// far is the distance from which a failure or a line of numbers is taken to be another program's.
-const far = 5
-
-func (t *table) isOver() bool {
-	return t.stage == atFooter || t.footless && t.hasRows() && t.distance >= far
+	srunWarning srunWarning // the latest
 }
 
 func (t *table) common() *table { return t }
+
+// reachHeading notes the heading that starts at an offset in a line's text.
+func (t *table) reachHeading(l *line, offset int) {
+	t.stage, t.margin, t.distance = atHeading, marginOf(l.text[:offset]), 0
+}
 
 // tableParser reads one table of one tool.
 type tableParser interface {

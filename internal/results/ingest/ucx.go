@@ -47,7 +47,8 @@ func (r *logReader) startUCX(l *line) bool {
 	case box:
 		t.boxed, t.api = true, wordAfter(l.text, "| API")
 	case units:
-		if t.timeTitle = "latency"; strings.Contains(l.text, "overhead") {
+		t.timeTitle = "latency"
+		if strings.Contains(l.text, "overhead") {
 			t.timeTitle = "overhead"
 		}
 	case titles:
@@ -56,10 +57,10 @@ func (r *logReader) startUCX(l *line) bool {
 			t.timeTitle = "" // old versions call every time a latency
 		}
 		t.hasMedian = strings.Contains(l.text, "typical") || strings.Contains(l.text, "50.0%ile")
-		r.reachHeading(&t.table, l, strings.IndexByte(l.text, '|'))
+		t.reachHeading(l, strings.IndexByte(l.text, '|'))
 	default:
 		t.commas, t.hasMedian = true, strings.Contains(l.text, "typical_lat") || strings.Contains(l.text, "50.0_percentile")
-		r.reachHeading(&t.table, l, strings.LastIndexByte(l.text, ' ')+1)
+		t.reachHeading(l, strings.LastIndexByte(l.text, ' ')+1)
 	}
 	return true
 }
@@ -101,15 +102,7 @@ func ucxMemory(name string) string {
 
 // describeUCX reads a description such as "tag match latency".
 func describeUCX(row *results.Row, description string) {
-	var op []string
-	for word := range strings.FieldsSeq(strings.ReplaceAll(description, "active message", "am")) {
-		switch word {
-		case "latency", "bandwidth", "message", "rate", "/", "match":
-		default:
-			op = append(op, word)
-		}
-	}
-	row.Op = strings.Join(op, "_")
+	row.Op = nameFrom(strings.ReplaceAll(description, "active message", "am"), "latency", "bandwidth", "message", "rate", "/", "match")
 	switch {
 	case !strings.Contains(description, "latency"):
 		row.Test, row.Metric = "bw", results.StreamIteration
@@ -161,7 +154,7 @@ func (t *ucxTable) row(l *line, fields []string) bool {
 	name, figures, ok := t.splitRow(fields)
 	// The rate comes last, and losing a digit leaves it at a tenth of what the time implies.
 	if !l.ended && (ok && figures.msgsPerS*figures.us < 0.3e6 || !ok && (fields[0] == "Final:" || looksLikeRow(l.text))) {
-		t.fail("the log breaks off inside a row")
+		t.failCutRow()
 		return false
 	}
 	if !ok {
@@ -180,17 +173,18 @@ func (t *ucxTable) row(l *line, fields []string) bool {
 	}
 	row := t.addRow()
 	t.nameRow(row)
-	row.Iters, row.TimeUS.Mean = int64(figures.iterations), t.figure(figures.us)
-	row.BytesPerS, row.MsgsPerS = t.figure(figures.mebibytesPerS*mebibyte), t.figure(figures.msgsPerS)
+	row.Iters, row.TimeUS.Mean = int64(figures.iterations), known(figures.us)
+	row.BytesPerS, row.MsgsPerS = known(figures.mebibytesPerS*mebibyte), known(figures.msgsPerS)
 	// In a stream the percentile is of the time to post, which says nothing of the rate.
-	if t.hasMedian && row.Metric != results.StreamIteration && figures.percentile > 0 {
-		row.TimeUS.Median = t.figure(figures.percentile)
+	if t.hasMedian && row.Kind() != results.KindBandwidth && figures.percentile > 0 {
+		row.TimeUS.Median = known(figures.percentile)
 	}
 	t.inexactSize, t.lastLine = false, l.number
 	if !t.sized || t.batchName != "" {
 		row.Bytes, t.inexactSize = sizeFromRates(figures)
 	}
-	if t.provisional = !final; final {
+	t.provisional = !final
+	if final {
 		t.takeLastRow()
 	}
 	return true
@@ -226,7 +220,7 @@ func sizeFromRates(f ucxFigures) (bytes int64, inexact bool) {
 // takeLastRow takes the last row as its test's result.
 func (t *ucxTable) takeLastRow() {
 	if t.provisional && t.marksFinal {
-		t.fail(cmp.Or(t.batchName, "the test") + " has no final line: its row is the last report of progress")
+		t.fail(results.FailureUnfinished, cmp.Or(t.batchName, "the test")+" has no final line: its row is the last report of progress")
 	}
 	if t.inexactSize {
 		t.warn(t.lastLine, fmt.Sprintf("the size is not in the log: %d bytes is estimated from the two rates", t.record.Results[len(t.record.Results)-1].Bytes))
@@ -237,7 +231,7 @@ func (t *ucxTable) takeLastRow() {
 func (t *ucxTable) end() bool {
 	t.takeLastRow()
 	if n := len(t.record.Results); n > 0 && t.batchName != "" && !strings.HasSuffix(t.record.Results[n-1].Op+t.record.Results[n-1].Engine, t.batchName) {
-		t.fail(cutOff)
+		t.failCutOff()
 	}
 	if !t.described && t.batchName == "" && t.hasRows() {
 		t.warnOfTable("the client's output does not name the test or its memory: put the server's output before it")

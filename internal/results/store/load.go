@@ -55,8 +55,8 @@ func Files(path string) (files []string, inFolder bool, damaged []Damage, err er
 
 func damageOf(file string, err error) Damage {
 	stamp, _, _ := strings.Cut(filepath.Base(file), "-")
-	when, unnamed := time.Parse(timeInNames, stamp)
-	if info, absent := os.Lstat(file); unnamed != nil && absent == nil {
+	when, parseErr := time.Parse(timeInNames, stamp)
+	if info, statErr := os.Lstat(file); parseErr != nil && statErr == nil {
 		when = info.ModTime()
 	}
 	return Damage{err, when}
@@ -76,7 +76,11 @@ func Load(path string) (launches []*series.Launch, damaged []Damage, err error) 
 		readers.Go(func() error {
 			records, err := ingest.ReadFile(file)
 			for r := range records {
-				found[i] = append(found[i], series.Digest(&records[r], file))
+				launch := series.Digest(&records[r], file)
+				if records[r].Failure != nil {
+					launch.ID = idOf(&records[r])
+				}
+				found[i] = append(found[i], launch)
 			}
 			failures[i] = err
 			return nil

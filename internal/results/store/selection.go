@@ -40,8 +40,9 @@ func (s Selection) Of(launches []*series.Launch) []*series.Launch {
 // oneNight is the longest that one benchmark may have run before another, and still count as run with it.
 const oneNight = 12 * time.Hour
 
-// latest takes count launches of the benchmark that ran last, and of each that ran with those. Old launches
-// of one that has stopped would otherwise pass for new for ever.
+// latest takes the last count launches of each benchmark that is still being run. A benchmark is left out if its newest
+// launch is more than a night older than those taken of the benchmark that ran last, or its results would count as
+// new for ever.
 func latest(launches []*series.Launch, count int) []*series.Launch {
 	taken := map[series.Curve][]*series.Launch{} // newest first
 	var leading, rowless series.Curve
@@ -60,7 +61,8 @@ func latest(launches []*series.Launch, count int) []*series.Launch {
 			continue
 		}
 		for _, l := range own {
-			if chosen[l] = true; l.Time.Before(began) {
+			chosen[l] = true
+			if l.Time.Before(began) {
 				began = l.Time
 			}
 		}

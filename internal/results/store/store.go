@@ -56,7 +56,17 @@ func nameOf(record *results.Record) string {
 	if !record.Started.IsZero() {
 		when = record.Started.UTC().Format(timeInNames)
 	}
-	return when + "-" + series.ID(record) + ".json"
+	return when + "-" + idOf(record) + ".json"
+}
+
+// idOf leaves out an imported record's Failure, which older releases did not set. A log that they have stored must not
+// be stored a second time.
+func idOf(record *results.Record) string {
+	bare := *record
+	if bare.Source != nil {
+		bare.Failure = nil
+	}
+	return series.ID(&bare)
 }
 
 // Add reports whether the record is new to the store. It replaces a copy only if that is damaged.

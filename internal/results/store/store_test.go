@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ginbench/ginbench/internal/results/ingest"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/store"
 	"github.com/ginbench/ginbench/results"
@@ -131,5 +132,26 @@ func TestSelection(t *testing.T) {
 		if got != want {
 			t.Errorf("%+v chose %q, want %q", s, got, want)
 		}
+	}
+}
+
+// The name is that which the release before results.Failure gave this log.
+func TestAFailedLogKeepsItsNameInAnOldStore(t *testing.T) {
+	const log, id = "# OSU MPI Latency Test v7.4\n# Size Latency (us)\n1 1.25\nSegmentation fault\n", "5a5fcd8c7e42ffcdbcdebde4"
+	folder := t.TempDir()
+	s, _ := store.Open(folder)
+	records, err := ingest.Read("log", strings.NewReader(log))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := s.Add(&records[0]); err != nil {
+		t.Fatal(err)
+	}
+	launches, _, err := store.Load(filepath.Join(folder, "undated-"+id+".json"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if launches[0].ID != id {
+		t.Errorf("the ID is %s", launches[0].ID)
 	}
 }

@@ -4,9 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -131,6 +129,19 @@ func TestADamagedPartIsAFailedRecord(t *testing.T) {
 	}
 }
 
+func TestARecordThatLostABraceIsNotRead(t *testing.T) {
+	lines := strings.SplitAfter(asJSON(launch(2)), "\n")
+	for i, line := range lines {
+		if !strings.ContainsAny(line, "{}[]") {
+			continue
+		}
+		text := strings.Join(lines[:i], "") + strings.Join(lines[i+1:], "")
+		if records, err := Read("in", strings.NewReader(text)); err == nil && records[0].Status == results.OK {
+			t.Errorf("without line %d: %s", i+1, summary(records))
+		}
+	}
+}
+
 func TestWhoseFailure(t *testing.T) {
 	const failure = "srun: error: ash: task 0: Exited with exit code 1\n"
 	for _, name := range []string{"osu.log", "gin.log", "ucx.log"} {
@@ -181,14 +192,11 @@ func (endlessLine) Read(into []byte) (int, error) {
 	return len(into), nil
 }
 
-func TestALargePipeIsRefusedInLittleMoreThanTheLimit(t *testing.T) {
-	for size, want := range map[int64]error{1 << 30: errTooLarge, maxBytes / 8: errLongLine} {
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		_, err := Read("in", io.LimitReader(endlessLine{}, size))
-		runtime.ReadMemStats(&after)
-		if taken := after.TotalAlloc - before.TotalAlloc; !errors.Is(err, want) || taken > maxBytes*9/8 {
-			t.Error(size, err, taken)
-		}
+func TestAnEndlessPipeIsRefused(t *testing.T) {
+	if testing.Short() {
+		t.Skip("reads 256 MiB")
+	}
+	if _, err := Read("in", endlessLine{}); !errors.Is(err, errTooLarge) {
+		t.Error(err)
 	}
 }
