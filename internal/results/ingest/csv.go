@@ -180,7 +180,7 @@ func (r *csvReader) read(columns []schema.Column, cells []string, launch *draft,
 func (r *csvReader) launchOf(cells []string, line int) (*draft, error) {
 	var identity strings.Builder
 	for _, column := range r.launchColumns {
-		identity.WriteString(r.cell(cells, column.Name) + "\x00")
+		identity.WriteString(text.Words(r.cell(cells, column.Name)) + "\x00") // however an editor has spaced it
 	}
 	labels := map[string]string{}
 	for _, name := range r.header {

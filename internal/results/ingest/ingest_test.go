@@ -120,6 +120,7 @@ func TestCSVReadsTheSameHoweverItIsSaved(t *testing.T) {
 		"prefixed":         prefixed("0: ", plain),
 		"carriage returns": strings.ReplaceAll(plain, "\n", "\r"),
 		"American":         strings.NewReplacer("true", "TRUE", "1000000", `"1,000,000"`, "2026-01-31T12:00:00Z", "1/31/2026 12:00 PM", "'=", "=").Replace(plain),
+		"no-break space":   strings.Replace(plain, "ash birch", "ash\u00a0birch", 1),
 		"exact exponent":   strings.ReplaceAll(plain, ",1024,", ",1.024E+03,"),
 	} {
 		got := mustRead(t, text)
