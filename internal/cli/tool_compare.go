@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ginbench/ginbench/internal/results/compare"
+	"github.com/ginbench/ginbench/internal/results/page"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/store"
 )
@@ -56,7 +57,7 @@ func newCompare(_ command, flags *pflag.FlagSet) action {
 }
 
 func (c *compareTool) validate(flags *pflag.FlagSet) error {
-	across, turns := c.across.Dimension != "", c.turns.most > 0
+	across, turns := c.across.Dimension != "", c.turns.limit > 0
 	alone := flags.NArg() == 1 && (c.limits != "" || c.pinned != "") && !turns
 	switch {
 	case across && (c.limits != "" || c.pinned != "" || c.base.Narrows() || c.fresh.Narrows()):
@@ -82,7 +83,7 @@ func (c *compareTool) run(in *invocation) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	if err := result.Write(in.stdout, c.format); err != nil {
+	if err := page.Write(in.stdout, page.Format(c.format), result); err != nil {
 		return 0, fmt.Errorf("write the comparison: %w", err)
 	}
 	return result.ExitCode(), nil
@@ -93,15 +94,15 @@ func (c *compareTool) result(in *invocation) (_ *compare.Result, err error) {
 	var base, fresh []*series.Launch
 	var damaged []store.Damage
 	switch {
-	case c.turns.most > 0:
+	case c.turns.limit > 0:
 		base, fresh, err = c.takeTurns(in)
 	case c.across.Dimension != "":
 		fresh, err = c.loadAll(in)
 	default:
 		fresh, damaged, err = c.load(in, operands[len(operands)-1])
-		if base = fresh; len(operands) == 1 {
-			base = nil
-		} else if err == nil && !sameFile(operands[0], operands[1]) {
+		if len(operands) == 2 && sameFile(operands[0], operands[1]) {
+			base = fresh
+		} else if len(operands) == 2 && err == nil {
 			base, _, err = c.load(in, operands[0])
 		}
 	}

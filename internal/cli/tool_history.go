@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ginbench/ginbench/internal/results/history"
+	"github.com/ginbench/ginbench/internal/results/page"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/store"
 	"github.com/ginbench/ginbench/internal/run"
@@ -18,7 +19,8 @@ func (a *analysis) loadSelected(in *invocation, selection store.Selection) ([]*s
 		return nil, nil, usagef("name one folder, or one file")
 	}
 	launches, damaged, err := a.load(in, in.operands[0])
-	if launches = selection.Of(launches); err == nil && len(launches) == 0 {
+	launches = selection.Of(launches)
+	if err == nil && len(launches) == 0 {
 		err = usagef("no launch in %s matches the selection", in.operands[0])
 	}
 	return launches, damaged, err
@@ -48,5 +50,5 @@ func (h *historyTool) run(in *invocation) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return run.ExitOK, h.analyze(launches).Write(in.stdout, h.format)
+	return run.ExitOK, page.Write(in.stdout, page.Format(h.format), h.analyze(launches))
 }

@@ -160,7 +160,11 @@ func (t *importTool) run(in *invocation) (int, error) {
 			defer counting.Unlock()
 			if !isNew {
 				known++
-			} else if added, rows = added+1, rows+len(record.Results); record.Status != results.OK {
+				return
+			}
+			added++
+			rows += len(record.Results)
+			if record.Status != results.OK {
 				failed++
 			}
 		})

@@ -53,15 +53,13 @@ func (r *reportTool) run(in *invocation) (int, error) {
 		return 0, usagef("-o %s holds results, which the page would replace", r.file)
 	}
 	folder, _ := filepath.Abs(in.operands[0])
-	content := report.Content{Title: "ginbench: " + filepath.Base(folder), Launches: launches, History: r.analyze(launches)}
-	for _, d := range damaged {
-		content.Notes = append(content.Notes, d.Err.Error())
-	}
+	r.names = series.ShortNames(launches)
+	content := report.Content{Title: "ginbench: " + filepath.Base(folder), Launches: launches, Names: r.names, History: r.analyze(launches)}
 	launches = slices.DeleteFunc(slices.Clone(launches), (*series.Launch).OnlyChecks)
-	base, notes := launches, []string(nil)
+	base := launches
 	if !r.fresh.Narrows() {
 		r.fresh.Last = usualNew
-		notes = append(notes, fmt.Sprintf("The latest %d launches of each benchmark that still runs are taken as new.", usualNew))
+		r.notes = append(r.notes, fmt.Sprintf("The latest %d launches of each benchmark that still runs are taken as new.", usualNew))
 		runs := map[series.Curve]bool{}
 		for _, l := range r.fresh.Of(launches) {
 			unranked := l.Benchmark()
@@ -74,8 +72,9 @@ func (r *reportTool) run(in *invocation) (int, error) {
 		r.base.Last = usualBase
 	}
 	content.New = r.fresh.Of(launches)
-	if content.Base, err = r.baseline(base, content.New); err != nil { // as on the first night
-		if base = nil; len(launches) > 0 {
+	if _, err := r.baseline(base, content.New); err != nil { // as on the first night
+		base = nil
+		if len(launches) > 0 {
 			content.Notes = append(content.Notes, "The selection leaves no baseline to compare with.")
 		}
 	}
@@ -83,9 +82,12 @@ func (r *reportTool) run(in *invocation) (int, error) {
 		if content.Comparison, err = r.compare(in, base, launches, damaged); err != nil {
 			return 0, err
 		}
-		content.Comparison.Notes = append(content.Comparison.Notes, notes...)
 	}
-	content.Base, _ = series.WithRanksOf(content.New, content.Base) // as they were compared
+	for _, d := range damaged {
+		if content.Comparison == nil || !r.damagesNew(d, launches, content.New) { // the comparison has those as problems
+			content.Notes = append(content.Notes, d.Err.Error())
+		}
+	}
 	var text bytes.Buffer
 	if err := report.Write(&text, content); err != nil {
 		return 0, err

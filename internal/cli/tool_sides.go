@@ -20,6 +20,7 @@ type sides struct {
 	base, fresh    store.Selection
 	pinned, limits string
 	notes          []string // on how the launches were made
+	names          series.Names
 }
 
 func (s *sides) addFlags(flags *pflag.FlagSet) {
@@ -31,7 +32,7 @@ func (s *sides) addFlags(flags *pflag.FlagSet) {
 }
 
 func (s *sides) options() compare.Options {
-	return compare.Options{Threshold: s.threshold, Statistic: s.statistic, Notes: s.notes}
+	return compare.Options{Threshold: s.threshold, Statistic: s.statistic, Notes: s.notes, Names: s.names}
 }
 
 // compare takes the launches of the baseline, which may be nil, and the new ones, before their selection.
@@ -45,17 +46,16 @@ func (s *sides) compare(in *invocation, base, unselected []*series.Launch, damag
 	if len(fresh) == 0 {
 		options.Unreadable = append(options.Unreadable, "the selection leaves no new launch")
 	}
-	if future := inTheFuture(unselected); future != "" {
+	if future := s.inTheFuture(unselected); future != "" {
 		// Dates then choose the wrong launches, and would pass a regression night after night.
-		if (s.fresh.Last > 0 || !s.fresh.Since.IsZero()) && inTheFuture(fresh) != "" {
+		if (s.fresh.Last > 0 || !s.fresh.Since.IsZero()) && s.inTheFuture(fresh) != "" {
 			options.Unreadable = append(options.Unreadable, "the latest launches cannot be told by their dates: "+future)
 		} else {
 			options.Notes = append(options.Notes, future)
 		}
 	}
 	for _, d := range damaged {
-		// In a store that holds both sides, a file that was damaged long ago must not fail every night.
-		if len(fresh) == len(unselected) || s.fresh.Spans(d.Time) && slices.Contains(fresh, s.nearest(unselected, d)) {
+		if s.damagesNew(d, unselected, fresh) {
 			options.Unreadable = append(options.Unreadable, d.Err.Error())
 		}
 	}
@@ -85,21 +85,24 @@ func (s *sides) compare(in *invocation, base, unselected []*series.Launch, damag
 }
 
 // inTheFuture names the launches, which are in order of time, that are dated further ahead than a wrong time zone explains.
-func inTheFuture(launches []*series.Launch) string {
-	ahead := store.Selection{Since: time.Now().Add(24 * time.Hour)}.Of(launches)
+func (s *sides) inTheFuture(launches []*series.Launch) string {
+	ahead := slices.DeleteFunc(slices.Clone(launches), func(l *series.Launch) bool { return !l.InTheFuture() })
 	if len(ahead) == 0 {
 		return ""
 	}
 	return fmt.Sprintf("%s dated in the future, from %s (%s) to %s", text.Count(len(ahead), "launch is", "launches are"),
-		ahead[0].Time.Format(time.DateOnly), ahead[0].File, ahead[len(ahead)-1].Time.Format(time.DateOnly))
+		ahead[0].Time.Format(time.DateOnly), s.names.Launch(ahead[0]), ahead[len(ahead)-1].Time.Format(time.DateOnly))
 }
 
-// nearest gives the launch that a damaged file was most likely made with, or nil.
-func (s *sides) nearest(launches []*series.Launch, d store.Damage) *series.Launch {
-	if launches = (store.Selection{Since: s.fresh.Since, Until: s.fresh.Until}).Of(launches); len(launches) == 0 {
-		return nil
+// damagesNew gives a damaged file to the side of the launch nearest in time. In a store that holds both sides,
+// a file that was damaged long ago must not fail every night.
+func (s *sides) damagesNew(d store.Damage, all, fresh []*series.Launch) bool {
+	if len(fresh) == len(all) {
+		return true
 	}
-	return slices.MinFunc(launches, func(a, b *series.Launch) int { return cmp.Compare(a.Time.Sub(d.Time).Abs(), b.Time.Sub(d.Time).Abs()) })
+	all = store.Selection{Since: s.fresh.Since, Until: s.fresh.Until}.Of(all)
+	nearer := func(a, b *series.Launch) int { return cmp.Compare(a.Time.Sub(d.Time).Abs(), b.Time.Sub(d.Time).Abs()) }
+	return len(all) > 0 && s.fresh.Spans(d.Time) && slices.Contains(fresh, slices.MinFunc(all, nearer))
 }
 
 // baseline leaves out the new launches, which would be compared with themselves.
@@ -112,7 +115,8 @@ func (s *sides) baseline(launches, fresh []*series.Launch) ([]*series.Launch, er
 	if oneStore := len(rest) < len(launches); oneStore && selection.Last > 0 && selection.Until.IsZero() && len(selection.Labels) == 0 {
 		selection.Until = fresh[len(fresh)-1].Time
 	}
-	if rest = selection.Of(rest); len(rest) == 0 {
+	rest = selection.Of(rest)
+	if len(rest) == 0 {
 		return nil, usagef("the selection leaves the baseline no launch that is not a new one")
 	}
 	return rest, nil

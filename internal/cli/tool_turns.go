@@ -24,26 +24,27 @@ import (
 )
 
 const (
-	mostTurns     = 1 << 20
+	maxTurns      = 1 << 20
 	defaultBudget = 5 * time.Minute
 	// A launch counts as hung once it has overrun the budget by as much again, and by at least this.
-	leastOverrun = 10 * time.Second
+	minOverrun = 10 * time.Second
 )
 
 // turnCount is the value of --turns.
 type turnCount struct {
-	most int
-	auto bool
+	limit int
+	auto  bool
 }
 
 func (t *turnCount) Type() string   { return "N|auto" }
-func (t *turnCount) String() string { return strconv.Itoa(t.most) }
+func (t *turnCount) String() string { return strconv.Itoa(t.limit) }
 
 func (t *turnCount) Set(text string) error {
-	if t.most, t.auto = mostTurns, text == "auto"; t.auto {
+	t.limit, t.auto = maxTurns, text == "auto"
+	if t.auto {
 		return nil
 	}
-	if err := (count[int]{&t.most, 1, mostTurns}).Set(text); err != nil {
+	if err := (count[int]{&t.limit, 1, maxTurns}).Set(text); err != nil {
 		return fmt.Errorf("%w, or auto", err)
 	}
 	return nil
@@ -82,7 +83,7 @@ func (c *compareTool) takeTurns(in *invocation) (base, fresh []*series.Launch, e
 }
 
 func (t *turnTaker) takeAll() error {
-	for turn := 1; turn <= t.turns.most; turn++ {
+	for turn := 1; turn <= t.turns.limit; turn++ {
 		if err := t.take(context.Background(), turn); err != nil {
 			return err
 		}
@@ -97,7 +98,7 @@ func (t *turnTaker) takeAll() error {
 func (t *turnTaker) untilSettled() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	overrun := max(t.budget, leastOverrun)
+	overrun := max(t.budget, minOverrun)
 	ctx, cancel := context.WithTimeoutCause(ctx, t.budget+overrun, fmt.Errorf("it was still running %s after the end of --budget", overrun))
 	defer cancel()
 	began, nextLook := time.Now(), 1
@@ -106,7 +107,7 @@ func (t *turnTaker) untilSettled() error {
 			return err
 		}
 		spent := time.Since(began)
-		last := turn == t.turns.most || spent+spent/time.Duration(turn) > t.budget
+		last := turn == t.turns.limit || spent+spent/time.Duration(turn) > t.budget
 		if turn < nextLook && !last {
 			continue
 		}
@@ -114,7 +115,7 @@ func (t *turnTaker) untilSettled() error {
 		result := t.look()
 		taken := fmt.Sprintf("%s in %s", text.Count(turn, "turn", "turns"), spent.Round(100*time.Millisecond))
 		switch {
-		case result.Verdict == compare.Failed || len(result.Rows) == 0:
+		case result.Outcome == compare.Failed || len(result.Rows) == 0:
 			return nil
 		case result.Settled():
 			t.notes = append(t.notes, "every row was settled after "+taken)
@@ -149,7 +150,8 @@ func (t *turnTaker) take(ctx context.Context, turn int) error {
 			if record.Started.IsZero() { // which also tells apart two runs with the same figures
 				record.Started = started
 			}
-			if record.Labels["side"] = sideNames[side]; t.into != nil {
+			record.Labels["side"] = sideNames[side]
+			if t.into != nil {
 				if _, err := t.into.Add(record); err != nil {
 					return errors.Join(failure, err)
 				}
@@ -164,7 +166,8 @@ func (t *turnTaker) take(ctx context.Context, turn int) error {
 			return failure
 		}
 		if t.only.Regexp != nil {
-			if launches = store.KeepRows(launches, t.only.Regexp); len(launches) == 0 {
+			launches = store.KeepRows(launches, t.only.Regexp)
+			if len(launches) == 0 {
 				return usagef("--only matches no row in %s", name)
 			}
 		}

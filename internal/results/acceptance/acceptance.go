@@ -34,7 +34,7 @@ const (
 // Terms are what Judge must know that the record does not hold.
 type Terms struct {
 	Limits    []compare.Limit
-	Threshold float64 // by how much slower than its like a pair or a rail may be
+	Threshold float64 // by how much slower than the others of its class a pair or a rail may be
 
 	Done    Stage    // the last that ran to its end
 	Hosts   []Host   // of the job
@@ -63,13 +63,20 @@ type judge struct {
 	// measures are what the network's speed was held to, in words.
 	measures []string
 	// bounded has the tests whose speed a limit from the file has judged.
-	bounded map[string]bool
-	detours []string // by rank
+	bounded map[subject]bool
+	// viaCPU has, for each rank, PHB or SYS if its GPU reaches its NIC through the CPU by design.
+	viaCPU []string
+}
+
+// subject is a test over the whole job, or on its rails.
+type subject struct {
+	test   string
+	byRail bool
 }
 
 // Judge takes a record that may have been cut short at any point.
 func Judge(record *results.Record, terms Terms) *results.Acceptance {
-	j := &judge{Terms: terms, record: record, drain: map[string][]string{}, bounded: map[string]bool{}, detours: linerate.Detours(record.Ranks)}
+	j := &judge{Terms: terms, record: record, drain: map[string][]string{}, bounded: map[subject]bool{}, viaCPU: linerate.Detours(record.Ranks)}
 	limits := j.limits()
 	j.completion()
 	j.stage(Doctor, "Health of each node", j.doctor)
@@ -176,18 +183,5 @@ const (
 	limitsFile = "the file's limits"
 )
 
-func metIf(holds bool) results.Verdict {
-	if holds {
-		return results.Accepted
-	}
-	return results.Rejected
-}
-
 // some lists the first few.
-func some(all []string) string {
-	const most = 3
-	if len(all) > most {
-		all = append(slices.Clone(all[:most]), fmt.Sprintf("and %d more", len(all)-most))
-	}
-	return strings.Join(all, "; ")
-}
+func some(all []string) string { return strings.Join(text.FirstFew(all, 3, ""), "; ") }

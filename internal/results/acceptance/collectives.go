@@ -10,29 +10,33 @@ import (
 	"github.com/ginbench/ginbench/internal/results/counters"
 	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/linerate"
+	"github.com/ginbench/ginbench/internal/results/statistics"
 	"github.com/ginbench/ginbench/internal/results/units"
+	"github.com/ginbench/ginbench/internal/results/verdict"
 	"github.com/ginbench/ginbench/results"
 	"github.com/ginbench/ginbench/stats"
 )
 
-// On GPUs, a collective of at least saturatingBytes must reach leastCollectiveShare of the line rate. Smaller
+// On GPUs, a collective of at least saturatingBytes must reach minCollectiveShare of the line rate. Smaller
 // ones are bound by latency, and those of the host by its CPU.
 const (
-	leastCollectiveShare = 0.5
-	saturatingBytes      = 256 << 20
+	minCollectiveShare = 0.5
+	saturatingBytes    = 256 << 20
 )
 
 // stepSeconds is allowed on top for each rank's block, since a ring has a step for each. 256 H100s with 400 GB/s
 // a host have been reported to gather 2G at only 200 GB/s, which is about so much.
 const stepSeconds = 20e-6
 
-// largest gives, for each collective, its rows at the largest size: one, or one for each rail.
+// largest gives, for each collective, its rows at the largest size: one, or one for each rail with the slowest first.
 func (j *judge) largest(byRail bool) (tests [][]results.Row) {
-	rows := where(j.record.Results, func(r results.Row) bool { return r.Pair == nil && (r.Group != nil) == byRail && r.BusBytesPerS != nil })
-	for len(rows) > 0 {
-		test, last := rows[0].Test, map[int]results.Row{}
-		for ; len(rows) > 0 && rows[0].Test == test; rows = rows[1:] {
-			last[*cmp.Or(rows[0].Group, new(int))] = rows[0]
+	all := where(j.record.Results, func(r results.Row) bool {
+		return r.Kind() != results.KindPair && (r.Group != nil) == byRail && r.BusBytesPerS != nil
+	})
+	for _, rows := range statistics.Runs(all, func(a, b *results.Row) bool { return a.Test == b.Test }) {
+		last := map[int]results.Row{}
+		for _, row := range rows {
+			last[*cmp.Or(row.Group, new(int))] = row
 		}
 		tests = append(tests, slices.SortedFunc(maps.Values(last), func(a, b results.Row) int { return cmp.Compare(*a.BusBytesPerS, *b.BusBytesPerS) }))
 	}
@@ -40,15 +44,15 @@ func (j *judge) largest(byRail bool) (tests [][]results.Row) {
 }
 
 func (j *judge) collectives() {
-	rows := where(j.record.Results, func(r results.Row) bool { return r.Pair == nil })
+	rows := where(j.record.Results, func(r results.Row) bool { return r.Kind() != results.KindPair })
 	checked := where(rows, func(r results.Row) bool { return r.Wrong != nil && *r.Wrong == 0 })
-	verdict := results.Accepted // a wrong result would have ended the run
+	v := results.Accepted // a wrong result would have ended the run
 	if len(rows) == 0 || len(checked) < len(rows) {
-		verdict = results.CannotTell
+		v = results.CannotTell
 	}
-	j.add("Collectives give right results", verdict, fmt.Sprintf("%d of %d rows checked and right", len(checked), len(rows)), "all")
+	j.add("Collectives give right results", v, fmt.Sprintf("%d of %d rows checked and right", len(checked), len(rows)), "all")
 	for _, rows := range j.largest(false) {
-		if !j.bounded[rows[0].Test] {
+		if !j.bounded[subject{rows[0].Test, false}] {
 			j.collectiveSpeed(rows[0], "")
 		}
 	}
@@ -96,14 +100,14 @@ func saturates(row results.Row) bool {
 
 // floorOf is the least bus bandwidth for a line rate, and that in words.
 func (j *judge) floorOf(row results.Row, lineRate float64) (floor float64, required string) {
-	floor, ranks, less := leastCollectiveShare*lineRate, len(j.record.Ranks), ""
+	floor, ranks, less := minCollectiveShare*lineRate, len(j.record.Ranks), ""
 	if row.Group != nil {
 		ranks = len(j.Hosts)
 	}
 	if block := float64(row.Bytes) / float64(ranks); saturates(row) && floor > 0 {
 		floor, less = block/(block/floor+stepSeconds), fmt.Sprintf(" with %g us more for each rank", stepSeconds*1e6)
 	}
-	return floor, fmt.Sprintf("%s, which is %.0f%% of the line rate%s", gbPerS(&floor), 100*leastCollectiveShare, less)
+	return floor, fmt.Sprintf("%s, which is %.0f%% of the line rate%s", gbPerS(&floor), 100*minCollectiveShare, less)
 }
 
 func (j *judge) collectiveSpeed(row results.Row, part string) {
@@ -124,9 +128,9 @@ func (j *judge) collectiveSpeed(row results.Row, part string) {
 		j.add(name, results.Accepted, measured, required)
 	case !saturates(row):
 		j.add(name, results.NotJudged, measured+"; only a large one on GPUs is held to the line rate", "")
-	case !slices.Contains(j.detours, ""):
+	case !slices.Contains(j.viaCPU, ""):
 		j.add(name, results.CannotTell, measured+"; the way from GPU to NIC through the CPU may be what bounds it, so give --limits", required)
-	case j.detourOf(row) != "":
+	case j.cpuPath(row) != "":
 		j.add(name, results.NotJudged, measured+"; its GPUs reach their NICs through the CPU", "")
 	case *row.BusBytesPerS >= floorOfTaken:
 		j.add(name, results.CannotTell, measured+"; not all of the hosts' ports may be meant for it, so give --limits", required)
@@ -152,16 +156,16 @@ func (j *judge) rails() {
 	slowness := map[int]float64{} // the least over the collectives
 	for _, rows := range tests {
 		for _, row := range rows {
-			detour, part := j.detourOf(row), " on the slowest rail"
-			like := where(rows, func(r results.Row) bool { return j.detourOf(r) == detour })
-			if detour != "" {
-				part += " with GPUs " + detour + " from their NICs"
+			path, part := j.cpuPath(row), " on the slowest rail"
+			class := where(rows, func(r results.Row) bool { return j.cpuPath(r) == path })
+			if path != "" {
+				part += " with GPUs " + path + " from their NICs"
 			}
-			if *like[0].Group == *row.Group && !j.bounded[row.Test+byRail] {
+			if *class[0].Group == *row.Group && !j.bounded[subject{row.Test, true}] {
 				j.collectiveSpeed(row, part)
 			}
 			var others []float64
-			for _, other := range like {
+			for _, other := range class {
 				if *other.Group != *row.Group {
 					others = append(others, *other.BusBytesPerS)
 				}
@@ -185,7 +189,7 @@ func (j *judge) rails() {
 	if slices.ContainsFunc(j.record.Ranks, func(r results.Rank) bool { return r.Yields }) {
 		j.add(name, results.NotJudged, "the rails share CPUs, so their times are the scheduler's", "")
 	} else {
-		j.add(name, metIf(times <= 1+j.Threshold), measured, fmt.Sprintf("none is %.4g%% slower in every collective", 100*j.Threshold))
+		j.add(name, verdict.AcceptedIf(times <= 1+j.Threshold), measured, fmt.Sprintf("none is %.4g%% slower in every collective", 100*j.Threshold))
 	}
 }
 
@@ -200,7 +204,7 @@ func (j *judge) countersUnderLoad() {
 	if flaps := moved(j.record.Results, flapped); flaps != nil {
 		j.add("Links stay up", results.Rejected, some(flaps), "no link goes down or retrains")
 	}
-	rows := where(j.record.Results, func(r results.Row) bool { return r.Pair == nil })
+	rows := where(j.record.Results, func(r results.Row) bool { return r.Kind() != results.KindPair })
 	if rest := moved(rows, func(c results.Counter) bool { return !flapped(c) }); rest != nil {
 		j.add("Counters that moved during the collectives", results.NotJudged, some(rest), "")
 	}

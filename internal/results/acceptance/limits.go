@@ -10,11 +10,9 @@ import (
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/results/units"
+	"github.com/ginbench/ginbench/internal/results/verdict"
 	"github.com/ginbench/ginbench/results"
 )
-
-// byRail follows a test's name in judge.bounded.
-const byRail = " by rail"
 
 // bandwidthBytes is the size from which a bound on a row says something of the network's bandwidth.
 const bandwidthBytes = 1 << 20
@@ -30,29 +28,38 @@ func (j *judge) limits() (criteria []results.Criterion) {
 		rails, part := strings.Contains(limit.Variant, "group"), *j.record
 		part.Status, part.Suspects = results.OK, nil
 		part.Results = where(part.Results, func(r results.Row) bool { return (r.Group != nil) == rails && r.Error == "" })
-		result := compare.Compare(nil, []*series.Launch{series.Digest(&part, "")}, compare.Options{Limits: []compare.Limit{limit}})
-		for _, problem := range result.Problems {
-			criteria = append(criteria, results.Criterion{Name: fmt.Sprint("Limit ", i+1), Verdict: results.CannotTell,
-				Measured: strings.NewReplacer("limit 1 ", "", "limit 1: ", "", " of the new side", "").Replace(problem), Required: "it applies to something measured"})
+		launch := series.Digest(&part, "")
+		checks, unchecked := limit.Check(series.Gather([]*series.Launch{launch}, func(series.Sample) bool { return launch.Status == results.OK }))
+		cannotTell := func(why string) {
+			criteria = append(criteria, results.Criterion{Name: fmt.Sprint("Limit ", i+1), Verdict: results.CannotTell, Measured: why, Required: "it applies to something measured"})
 		}
-		for _, check := range result.Limits {
-			subject, side := check.Test, "at least"
-			if rails {
-				subject += byRail
-			}
-			if check.Bytes >= bandwidthBytes || check.Test == "pairs" && check.Bound == "min_gb_per_s" {
-				if j.bounded[subject] = true; len(j.Hosts) == 1 || check.Variant.Term(schema.Hosts) != schema.WithinHosts {
+		if checks == nil && unchecked == nil {
+			cannotTell("(" + limit.Selection() + ") matches no row")
+		}
+		for _, u := range unchecked {
+			cannotTell(fmt.Sprintf("no usable figure for %s in %s, such as %s", u.Bound, text.Count(len(u.Keys), "row", "rows"), u.Keys[0]))
+		}
+		for _, check := range checks {
+			if check.Bytes >= bandwidthBytes || check.Test == "pairs" && check.Bound == compare.MinBandwidth {
+				j.bounded[subject{check.Test, rails}] = true
+				if len(j.Hosts) == 1 || check.Variant.Term(schema.Hosts) != schema.WithinHosts {
 					j.heldTo(limitsFile)
 				}
 			}
-			if check.Bound == "max_us" {
-				side = "at most"
-			}
-			name := fmt.Sprintf("Limit %d: %s at %s (%s)", i+1, check.Test, units.Size(check.Bytes), check.Variant)
-			unit := text.Words(check.Unit, map[bool]string{true: "of bus bandwidth"}[check.Bound == "min_bus_gb_per_s"])
-			criteria = append(criteria, results.Criterion{Name: name, Verdict: metIf(!check.Broken),
-				Measured: text.Words(string(check.Statistic), format.Figure(&check.Value, 1), unit), Required: fmt.Sprintf("%s %g %s", side, check.Allowed, check.Unit)})
+			criteria = append(criteria, criterionOf(i+1, check))
 		}
 	}
 	return criteria
+}
+
+func criterionOf(number int, check compare.LimitCheck) results.Criterion {
+	measured, side := text.Words(string(check.Statistic), format.Figure(&check.Value, 1), check.Unit), "at least"
+	switch check.Bound {
+	case compare.MaxTime:
+		side = "at most"
+	case compare.MinBusBandwidth:
+		measured += " of bus bandwidth"
+	}
+	return results.Criterion{Name: fmt.Sprintf("Limit %d: %s at %s (%s)", number, check.Test, units.Size(check.Bytes), check.Variant),
+		Verdict: verdict.AcceptedIf(!check.Broken), Measured: measured, Required: fmt.Sprintf("%s %g %s", side, check.Allowed, check.Unit)}
 }

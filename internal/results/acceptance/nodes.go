@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ginbench/ginbench/internal/results/format"
+	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/sys/ranges"
 	"github.com/ginbench/ginbench/results"
@@ -16,7 +17,7 @@ import (
 func (j *judge) checksOf(doctor bool) map[results.Outcome][]results.Check {
 	checks := map[results.Outcome][]results.Check{}
 	for _, c := range j.record.Checks {
-		if (c.Transport == "") == doctor {
+		if series.IsDoctors(c) == doctor {
 			checks[c.Outcome] = append(checks[c.Outcome], c)
 		}
 	}

@@ -9,17 +9,20 @@ import (
 	"github.com/ginbench/ginbench/internal/results/compare"
 	"github.com/ginbench/ginbench/internal/results/counters"
 	"github.com/ginbench/ginbench/internal/results/format"
+	"github.com/ginbench/ginbench/internal/results/schema"
+	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/text"
+	"github.com/ginbench/ginbench/internal/results/verdict"
 	"github.com/ginbench/ginbench/results"
 )
 
-// leastPairShare leaves room for headers, and for a probe that lasts only milliseconds. A link or a PCIe slot that
+// minPairShare leaves room for headers, and for a probe that lasts only milliseconds. A link or a PCIe slot that
 // has trained down a step gives half.
-const leastPairShare = 0.8
+const minPairShare = 0.8
 
-// leastVirtualShare is no limit, since a virtual NIC's rate is only nominal. But hosts that all fall below it are
+// minVirtualShare is no limit, since a virtual NIC's rate is only nominal. But hosts that all fall below it are
 // not accepted merely for being alike.
-const leastVirtualShare = 0.1
+const minVirtualShare = 0.1
 
 // PairShare is how much of its line rate a pair must reach. It is 0 if a limit takes its place.
 func PairShare(limits []compare.Limit) float64 {
@@ -28,29 +31,29 @@ func PairShare(limits []compare.Limit) float64 {
 	}) {
 		return 0
 	}
-	return leastPairShare
+	return minPairShare
 }
 
-func (j *judge) hostsOf(row results.Row) [2]string {
-	return [2]string{j.record.Ranks[row.Pair[0]].Host, j.record.Ranks[row.Pair[1]].Host}
+func (j *judge) hostsOf(row results.Row) [2]string { return series.LinkOf(j.record, &row).Hosts }
+
+func (j *judge) across(row results.Row) bool {
+	return series.LinkOf(j.record, &row).Class() == schema.AcrossHosts
 }
 
-func (j *judge) across(row results.Row) bool { return j.hostsOf(row)[0] != j.hostsOf(row)[1] }
-
-// detourOf is the longest among a row's ranks, if its data is in GPU memory.
-func (j *judge) detourOf(row results.Row) (detour string) {
+// cpuPath is the longest way through the CPU among a row's ranks, if its data is in GPU memory: PHB, SYS or none.
+func (j *judge) cpuPath(row results.Row) (path string) {
 	switch {
 	case row.Options.LocalMemory == "":
 	case row.Pair != nil:
-		detour = max(j.detours[row.Pair[0]], j.detours[row.Pair[1]])
+		path = max(j.viaCPU[row.Pair[0]], j.viaCPU[row.Pair[1]])
 	case row.Group != nil:
 		for i, rank := range j.record.Ranks {
 			if rank.Group != nil && *rank.Group == *row.Group {
-				detour = max(detour, j.detours[i])
+				path = max(path, j.viaCPU[i])
 			}
 		}
 	}
-	return detour
+	return path
 }
 
 func overTCP(row results.Row) bool {
@@ -64,10 +67,10 @@ func where(rows []results.Row, holds func(results.Row) bool) []results.Row {
 func gbPerS(rate *float64) string { return format.Figure(rate, 1e-9) + " GB/s" }
 
 func (j *judge) pairs() {
-	rows := where(j.record.Results, func(r results.Row) bool { return r.Pair != nil })
+	rows := where(j.record.Results, func(r results.Row) bool { return r.Kind() == results.KindPair })
 	alive := where(rows, func(r results.Row) bool { return r.Error == "" })
 	j.coverage(rows)
-	j.add("Every pair delivers its data", metIf(len(alive) == len(rows)),
+	j.add("Every pair delivers its data", verdict.AcceptedIf(len(alive) == len(rows)),
 		fmt.Sprintf("%d of %s", len(alive), text.Count(len(rows), "pair", "pairs")), "all, with every byte right")
 	for _, s := range j.record.Suspects {
 		for _, host := range slices.Compact(slices.Clone(s.Hosts)) { // both ends of a link, since either may be at fault
@@ -77,12 +80,12 @@ func (j *judge) pairs() {
 	within := where(alive, func(r results.Row) bool { return !j.across(r) })
 	across := where(alive, j.across)
 	j.againstOneAnother("Links within hosts, against one another", within)
-	for _, detour := range []string{"", "PHB", "SYS"} {
+	for _, path := range []string{"", "PHB", "SYS"} {
 		name := "Links between hosts, against one another"
-		if detour != "" {
-			name += ", with a GPU " + detour + " from its NIC"
+		if path != "" {
+			name += ", with a GPU " + path + " from its NIC"
 		}
-		if j.againstOneAnother(name, where(across, func(r results.Row) bool { return j.detourOf(r) == detour })) {
+		if j.againstOneAnother(name, where(across, func(r results.Row) bool { return j.cpuPath(r) == path })) {
 			j.heldTo(otherHosts)
 		}
 	}
@@ -137,15 +140,15 @@ func (j *judge) againstLineRate(rows []results.Row) {
 		j.add(name, results.NotJudged, "the line rate is unknown", "")
 		return
 	case len(known) == 0 && !slices.Contains(j.measures, limitsFile) &&
-		!slices.ContainsFunc(rated, func(r results.Row) bool { return *r.LineRateShare >= leastVirtualShare }):
-		j.add(name, results.CannotTell, fmt.Sprintf("the NICs are virtual, and no pair has even %.0f%% of the rate that they claim; give --limits", 100*leastVirtualShare), "")
+		!slices.ContainsFunc(rated, func(r results.Row) bool { return *r.LineRateShare >= minVirtualShare }):
+		j.add(name, results.CannotTell, fmt.Sprintf("the NICs are virtual, and no pair has even %.0f%% of the rate that they claim; give --limits", 100*minVirtualShare), "")
 		return
 	case len(known) == 0:
 		j.add(name, results.NotJudged, "the NICs are virtual, and have no real line rate", "")
 		return
 	}
-	excused := func(r results.Row) bool { return j.detourOf(r) != "" && *r.LineRateShare < least }
-	if n := len(where(known, excused)); n > 0 && slices.ContainsFunc(known, func(r results.Row) bool { return j.detourOf(r) == "" }) {
+	excused := func(r results.Row) bool { return j.cpuPath(r) != "" && *r.LineRateShare < least }
+	if n := len(where(known, excused)); n > 0 && slices.ContainsFunc(known, func(r results.Row) bool { return j.cpuPath(r) == "" }) {
 		j.add("Links from GPUs without a NIC on their switch", results.NotJudged, text.Count(n, "pair is", "pairs are")+" bound by the way through the CPU", "")
 		known, rows = slices.DeleteFunc(known, excused), where(rows, func(r results.Row) bool { return r.LineRateShare == nil || !excused(r) })
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/ginbench/ginbench/internal/results/schema"
 	"github.com/ginbench/ginbench/internal/results/series"
-	"github.com/ginbench/ginbench/results"
 )
 
 // Dimension is the one thing in which the rows that Across sets against each other differ.
@@ -29,9 +28,9 @@ func ParseDimension(text string) (Dimension, error) {
 	return "", errors.New("want signal, credit, transport, algorithm or label:NAME")
 }
 
-// of gives a reading's value, or "" if it has none, and its key without that.
-func (d Dimension) of(r reading) (value string, rest series.Key) {
-	s, rest := r.point.Settings(), r.point.Key()
+// of gives a sample's value, or "" if it has none, and its key without that.
+func (d Dimension) of(r series.Sample) (value string, rest series.Key) {
+	s, rest := r.Settings(), r.Key()
 	drop := func(name schema.Name) { rest.Variant = rest.Variant.With(name, "") }
 	switch d {
 	case "signal":
@@ -47,39 +46,43 @@ func (d Dimension) of(r reading) (value string, rest series.Key) {
 		value, rest.Transport = rest.Transport, ""
 		drop(schema.Engine) // each transport has its own by default
 	default:
-		value = r.launch.Labels[strings.TrimPrefix(string(d), labelPrefix)]
+		value = r.Launch.Labels[strings.TrimPrefix(string(d), labelPrefix)]
 	}
 	return value, rest
 }
 
 // member is a row with one value of the dimension.
 type member struct {
-	value    string
-	key      series.Key
-	readings []reading
+	value   string
+	key     series.Key
+	samples []series.Sample
 }
 
 // members groups rows by their keys without the dimension. order ranks the values, the baseline's first.
 func (d Dimension) members(launches []*series.Launch) (groups map[series.Key][]*member, order map[string]int) {
 	groups, order = map[series.Key][]*member{}, map[string]int{}
-	if cheaper, known := map[Dimension]string{"signal": "weak", "credit": "skip"}[d]; known {
-		order[cheaper] = -1
+	switch d { // The cheaper option is the baseline.
+	case "signal":
+		order["weak"] = -1
+	case "credit":
+		order["skip"] = -1
 	}
 	for _, l := range launches {
 		for i := range l.Points {
-			r := reading{l, &l.Points[i]}
+			r := series.Sample{Launch: l, Point: &l.Points[i]}
 			value, rest := d.of(r)
-			if value == "" || r.untimed() {
+			if value == "" || !r.Timed() {
 				continue
 			}
 			if _, seen := order[value]; !seen {
 				order[value] = len(order)
 			}
-			at := slices.IndexFunc(groups[rest], func(m *member) bool { return m.value == value && m.key == r.point.Key() })
+			at := slices.IndexFunc(groups[rest], func(m *member) bool { return m.value == value && m.key == r.Key() })
 			if at < 0 {
-				at, groups[rest] = len(groups[rest]), append(groups[rest], &member{value: value, key: r.point.Key()})
+				at = len(groups[rest])
+				groups[rest] = append(groups[rest], &member{value: value, key: r.Key()})
 			}
-			groups[rest][at].readings = append(groups[rest][at].readings, r)
+			groups[rest][at].samples = append(groups[rest][at].samples, r)
 		}
 	}
 	return groups, order
@@ -96,7 +99,7 @@ func Across(d Dimension, launches []*series.Launch, o Options) *Result {
 	for _, group := range groups {
 		slices.SortFunc(group, func(a, b *member) int { return cmp.Or(order[a.value]-order[b.value], a.key.Compare(b.key)) })
 		for _, m := range group {
-			slices.SortStableFunc(m.readings, func(a, b reading) int { return a.launch.Time.Compare(b.launch.Time) })
+			slices.SortStableFunc(m.samples, func(a, b series.Sample) int { return a.Launch.Time.Compare(b.Launch.Time) })
 		}
 		for _, m := range group {
 			if m.value != group[0].value {
@@ -107,20 +110,20 @@ func Across(d Dimension, launches []*series.Launch, o Options) *Result {
 		}
 	}
 	if len(tests) == 0 {
-		r.Verdict = TooLittleEvidence
-		r.Summary = r.Verdict.String() + ": " + d.nothingDiffers(launches, groups)
+		r.Outcome = TooLittleEvidence
+		r.Summary = r.Outcome.String() + ": " + d.nothingDiffers(launches, groups)
 		return r
 	}
 	slices.SortFunc(tests, func(a, b rowTest) int {
-		x, y := a.row.Key(), b.row.Key()
+		x, y := a.row.Key, b.row.Key
 		x.Bytes, y.Bytes = 0, 0
 		return cmp.Or(x.Compare(y), order[a.row.Sides.Base]-order[b.row.Sides.Base], order[a.row.Sides.New]-order[b.row.Sides.New],
 			cmp.Compare(a.row.Bytes, b.row.Bytes))
 	})
 	slices.SortFunc(lone, series.Key.Compare)
-	r.Notes = append(r.Notes, firstFew(byCurve(fmt.Sprintf("has no other %s to compare with: ", d), lone), "curves that stand alone")...)
-	r.describeSides(tests)
+	r.note(r.byCurve(fmt.Sprintf("has no other %s to compare with: ", d), lone), "curves that stand alone")
 	r.judge(tests)
+	r.describeSides()
 	r.conclude()
 	return r
 }
@@ -131,26 +134,24 @@ func (r *Result) admitAll(launches []*series.Launch) (admitted []*series.Launch)
 	label, byLabel := strings.CutPrefix(string(r.Across), labelPrefix)
 	for _, l := range launches {
 		switch {
-		case l.Status != results.OK:
-			leftOut = append(leftOut, "left out: "+failure(l))
-		case l.Flagged != "":
-			leftOut = append(leftOut, "left out: "+nameOf(l)+": "+l.Flagged)
+		case !l.Usable():
+			leftOut = append(leftOut, "left out: "+r.whyUnusable(l))
 		case byLabel && l.Labels[label] == "":
-			leftOut = append(leftOut, "left out: "+nameOf(l)+" has no label "+label)
+			leftOut = append(leftOut, "left out: "+r.names.Launch(l)+" has no label "+label)
 		default:
 			admitted = append(admitted, l)
 		}
 	}
-	r.Notes = append(r.Notes, firstFew(leftOut, "launches left out")...)
+	r.note(leftOut, "launches left out")
 	return admitted
 }
 
 // test sets a member against the group's baseline, and against the one with the same engine if there are several.
 func (d Dimension) test(statistic series.Statistic, group []*member, m *member) rowTest {
-	settingsOf := func(m *member) series.Settings { return m.readings[0].point.Settings() }
+	settingsOf := func(m *member) series.Settings { return m.samples[0].Settings() }
 	own := settingsOf(m)
 	base := group[max(0, slices.IndexFunc(group, func(b *member) bool { return b.value == group[0].value && settingsOf(b).Engine == own.Engine }))]
-	t := newRowTest(base.value, m.key, statistic, base.readings, m.readings)
+	t := newRowTest(base.value, m.key, statistic, base.samples, m.samples)
 	t.row.Sides = Sides{base.value, m.value}
 	other := settingsOf(base)
 	switch {
@@ -163,31 +164,23 @@ func (d Dimension) test(statistic series.Statistic, group []*member, m *member) 
 }
 
 // describeSides counts each side's launches, and lists what else differs between them.
-func (r *Result) describeSides(tests []rowTest) {
-	sets, all := map[Sides]*[2]launchSet{}, launchSet{}
-	baselines := map[string]launchSet{}
+func (r *Result) describeSides() {
 	var order []Sides
-	for i := range tests {
-		sides := tests[i].row.Sides
-		if sets[sides] == nil {
-			sets[sides], order = &[2]launchSet{{}, {}}, append(order, sides)
+	base, fresh := map[Sides]launchSet{}, map[Sides]launchSet{}
+	baselines, all := map[string]launchSet{}, launchSet{}
+	for _, row := range r.Rows {
+		if !slices.Contains(order, row.Sides) {
+			order = append(order, row.Sides)
 		}
-		for side, readings := range tests[i].readings {
-			for _, reading := range readings {
-				sets[sides][side][reading.launch] = true
-			}
-		}
+		base[row.Sides], fresh[row.Sides] = base[row.Sides].with(row.Base), fresh[row.Sides].with(row.New)
+		baselines[row.Sides.Base], all = baselines[row.Sides.Base].with(row.Base), all.with(row.New)
 	}
+	compared := strings.Replace(string(r.Across), ":", " ", 1) // as a fact is named
 	for _, sides := range order {
-		base, fresh := sets[sides][0], sets[sides][1]
-		if baselines[sides.Base] == nil {
-			baselines[sides.Base] = launchSet{}
-		}
-		maps.Copy(baselines[sides.Base], base)
-		maps.Copy(all, fresh)
-		for _, difference := range differences(sides.Base, slices.Collect(maps.Keys(base)), slices.Collect(maps.Keys(fresh))) {
-			if difference.Sides = sides; difference.Name != strings.Replace(string(r.Across), ":", " ", 1) {
-				r.Differences = append(r.Differences, difference)
+		for _, d := range differences(sides.Base, slices.Collect(maps.Keys(base[sides])), slices.Collect(maps.Keys(fresh[sides]))) {
+			if d.Name != compared {
+				d.Sides = sides
+				r.Differences = append(r.Differences, d)
 			}
 		}
 	}
@@ -199,6 +192,16 @@ func (r *Result) describeSides(tests []rowTest) {
 
 type launchSet map[*series.Launch]bool
 
+func (set launchSet) with(side Side) launchSet {
+	if set == nil {
+		set = launchSet{}
+	}
+	for _, s := range side.Samples {
+		set[s.Launch] = true
+	}
+	return set
+}
+
 func (d Dimension) nothingDiffers(launches []*series.Launch, groups map[series.Key][]*member) string {
 	seen := map[string]bool{}
 	for _, group := range groups {
@@ -206,7 +209,7 @@ func (d Dimension) nothingDiffers(launches []*series.Launch, groups map[series.K
 	}
 	values := firstFew(slices.Sorted(maps.Keys(seen)), "values")
 	switch {
-	case !slices.ContainsFunc(launches, func(l *series.Launch) bool { return l.Status == results.OK && l.Flagged == "" }):
+	case !slices.ContainsFunc(launches, (*series.Launch).Usable):
 		return "every launch has failed or is flagged"
 	case len(values) == 0:
 		return fmt.Sprintf("no row has a %s", d)
@@ -216,16 +219,16 @@ func (d Dimension) nothingDiffers(launches []*series.Launch, groups map[series.K
 	return fmt.Sprintf("no two rows differ only in %s (%s): give them the same test, options, ranks and sizes", d, strings.Join(values, ", "))
 }
 
-// unlikeIn suggests the dimension without which two sides that have no row in common would have one.
-func unlikeIn(base, fresh *side) string {
+// suggestAcross names the one setting in which two sides differ, if that is why they have no row in common.
+func suggestAcross(base, fresh *series.Table) string {
 	for _, d := range settings {
 		values := map[series.Key]string{}
-		for _, key := range base.keys {
-			value, rest := d.of(base.of(key)[0])
+		for _, key := range base.Keys {
+			value, rest := d.of(base.Of(key)[0])
 			values[rest] = value
 		}
-		for _, key := range fresh.keys {
-			if value, rest := d.of(fresh.of(key)[0]); value != "" && values[rest] != "" && values[rest] != value {
+		for _, key := range fresh.Keys {
+			if value, rest := d.of(fresh.Of(key)[0]); value != "" && values[rest] != "" && values[rest] != value {
 				return fmt.Sprintf(": the sides differ in %s, which --across %s compares", d, d)
 			}
 		}

@@ -7,12 +7,12 @@ import (
 )
 
 const (
-	// mostLaunches a side is the most that is ever advised.
-	mostLaunches = 100_000
+	// maxLaunches a side is the most that is ever advised.
+	maxLaunches = 100_000
 	// powerMargin, in standard errors, makes the advice suffice about four times in five.
 	powerMargin = 0.84
-	// largestDetectable is a logarithm: beyond a thousandfold, a row is blind.
-	largestDetectable = 7
+	// maxDetectable is a logarithm: beyond a thousandfold, a row is blind.
+	maxDetectable = 7
 )
 
 // detectable is the smallest slowdown, as a share of the time, that would have been a regression with this spread.
@@ -20,7 +20,7 @@ func (c *comparison) detectable(t *rowTest, tries int) *float64 {
 	if t.row.P == nil {
 		return nil
 	}
-	for slowdown := max(c.threshold, t.Critical(statistics.FamilyAlpha/float64(c.rows))); slowdown < largestDetectable; slowdown *= 1.05 {
+	for slowdown := max(c.threshold, t.Critical(statistics.FamilyAlpha/float64(c.rows))); slowdown < maxDetectable; slowdown *= 1.05 {
 		s := t.SplitAt(slowdown)
 		if s.Separated(tries) {
 			share := math.Expm1(slowdown)
@@ -49,7 +49,7 @@ func (c *comparison) advise(t *rowTest) *Launches {
 			target++
 		}
 	}
-	for ; target <= mostLaunches; target += 1 + target/8 {
+	for ; target <= maxLaunches; target += 1 + target/8 {
 		m, n := max(haveBase, target), max(haveNew, target)
 		if c.wouldSettle(&f, m, n) {
 			return &Launches{m - haveBase, n - haveNew}

@@ -15,30 +15,25 @@ func (c *comparison) caveat(t *rowTest, moved bool) string {
 	if coarse := c.tooCoarse(t); coarse != "" || len(t.Logs.Turns) > 0 { // sides that take turns share their machine
 		return coarse
 	}
-	var sides [2][]series.Reading
-	for side, readings := range t.readings {
-		for _, r := range readings {
-			sides[side] = append(sides[side], r.point.Reading(t.row.Statistic))
-		}
-	}
-	t.row.Hosts = series.CompareHosts(series.Curve(t.row.Curve), sides[0], sides[1], math.Expm1(c.threshold))
-	switch {
-	case t.row.Hosts != nil && t.row.Hosts.Explains:
-		return hostsMoved[t.Slowdown > 0]
+	row := &t.row
+	row.Hosts = series.CompareHosts(row.Curve, series.Readings(row.Base.Samples, row.Statistic), series.Readings(row.New.Samples, row.Statistic),
+		math.Expm1(c.threshold))
+	switch { // These have no figures, so that a sweep's rows share one note.
+	case row.Hosts.Explained() && t.Slowdown > 0:
+		return "the hosts were slower too; launch at other times, or use --turns"
+	case row.Hosts.Explained():
+		return "the hosts were faster too"
 	case moved:
 		return c.earlierSlowPeriod(t)
 	}
 	return ""
 }
 
-// hostsMoved is by whether the row is slower. It has no figures, so that a sweep's rows share one note.
-var hostsMoved = map[bool]string{true: "the hosts were slower too; launch at other times, or use --turns", false: "the hosts were faster too"}
-
 // hostsMayHide reports whether a row is faster because its hosts are, but by less than they are. That is how a
 // regression looks on a faster host.
 func (c *comparison) hostsMayHide(t *rowTest) bool {
 	hosts := t.row.Hosts
-	return hosts != nil && hosts.Explains && t.Slowdown < 0 && !t.IntervalBelow(math.Log1p(hosts.Change)+c.threshold)
+	return hosts.Explained() && t.Slowdown < 0 && !t.IntervalBelow(math.Log1p(hosts.Change)+c.threshold)
 }
 
 // tooCoarse finds a difference that is no more than the step between the values that a figure can take.
@@ -46,21 +41,21 @@ func (c *comparison) tooCoarse(t *rowTest) string {
 	const digit = 0.01 // of OSU, perftest and nccl-tests
 	row := &t.row
 	switch gap := math.Abs(*row.New.Value - *row.Base.Value); {
-	case gap < digit*1.001 && statistics.RoundedTo(digit, t.values[0]) && statistics.RoundedTo(digit, t.values[1]):
+	case gap < digit*1.001 && statistics.RoundedTo(digit, t.figures):
 		return "the sides differ only in the last digit printed, which rounding alone can cause"
-	case gap < t.readings[0][0].point.Tick*1.1 && row.Statistic != series.Mean && !row.HigherIsBetter && !c.meansAgree(t):
+	case gap < row.Base.Samples[0].Tick*1.1 && row.Statistic != series.Mean && !row.HigherIsBetter && !c.meansMoved(t):
 		return "the sides differ by one tick of the clock, and their means by less than the threshold"
 	}
 	return ""
 }
 
-func (c *comparison) meansAgree(t *rowTest) bool {
-	var centres [2]float64
-	for side, readings := range t.readings {
-		_, means, _ := (&Row{Statistic: series.Mean}).figures(readings, "")
-		centres[side] = statistics.NewSample(statistics.Logarithms(means, 1)).Centre
+// meansMoved reports whether the launches' means moved by the threshold too, and the same way.
+func (c *comparison) meansMoved(t *rowTest) bool {
+	centre := func(s Side) float64 {
+		means := series.Values(series.WithFigure(s.Samples, series.Mean), series.Mean)
+		return statistics.NewSample(statistics.Logarithms(means, 1)).Centre
 	}
-	return c.reaches(math.Copysign(1, t.Slowdown) * (centres[1] - centres[0]))
+	return c.reaches(math.Copysign(1, t.Slowdown) * (centre(t.row.New) - centre(t.row.Base)))
 }
 
 // slowPeriodAlpha is the significance level against independent launches making such a run by chance.
@@ -70,9 +65,9 @@ const slowPeriodAlpha = 0.02
 // that has such periods can put all the new launches into one. A run that has not ended is a change that still holds.
 func (c *comparison) earlierSlowPeriod(t *rowTest) string {
 	way := math.Copysign(1, t.Slowdown)
-	least := way*t.New.Centre - min(c.threshold, way*t.Slowdown/2)
+	limit := way*t.New.Centre - min(c.threshold, way*t.Slowdown/2)
 	history, slow, longest := t.Logs.Base, 0, 0
-	for start, run := range statistics.RunsWhere(history, func(value float64) bool { return way*value >= least }) {
+	for start, run := range statistics.RunsWhere(history, func(value float64) bool { return way*value >= limit }) {
 		slow += len(run)
 		if start+len(run) < len(history) {
 			longest = max(longest, len(run))

@@ -20,8 +20,9 @@ type Options struct {
 	Threshold  float64          // a fraction; DefaultThreshold unless above 0
 	Statistic  series.Statistic // the median if empty
 	Limits     []Limit
-	Unreadable []string // messages about damaged files on the new side, and other problems with it
-	Notes      []string // passed on to the result
+	Unreadable []string     // messages about damaged files on the new side, and other problems with it
+	Notes      []string     // passed on to the result
+	Names      series.Names // for its sentences
 }
 
 // Baseline is a named set of earlier launches.
@@ -34,15 +35,15 @@ type Baseline struct {
 func Compare(baselines []Baseline, fresh []*series.Launch, o Options) *Result {
 	r := newResult(o)
 	fresh = r.admitNew(fresh)
-	newRows := gather(fresh)
+	newRows := series.Gather(fresh, series.Sample.Timed)
 	r.noteGaps(newRows)
 	var tests []rowTest
 	for _, baseline := range baselines {
 		launches, assumed := series.WithRanksOf(fresh, baseline.Launches)
 		launches = r.admitBaseline(Baseline{baseline.Name, launches}, fresh)
 		prefix := "logs of " + baselineName(baseline.Name) + " give no number of ranks, and are taken to have that of the new side: "
-		r.Notes = append(r.Notes, firstFew(byCurve(prefix, assumed), "curves with assumed ranks")...)
-		tests = append(tests, r.pair(baseline.Name, gather(launches), newRows)...)
+		r.note(r.byCurve(prefix, assumed), "curves with assumed ranks")
+		tests = append(tests, r.pair(baseline.Name, series.Gather(launches, series.Sample.Timed), newRows)...)
 		r.Differences = append(r.Differences, differences(baseline.Name, launches, fresh)...)
 	}
 	r.judge(tests)
@@ -50,6 +51,7 @@ func Compare(baselines []Baseline, fresh []*series.Launch, o Options) *Result {
 	if len(baselines) == 0 && len(o.Limits) == 0 {
 		r.Problems = append(r.Problems, "there is neither a baseline nor a limit to compare with")
 	}
+	r.Unjudged = r.unjudged(newRows.Keys)
 	r.conclude()
 	return r
 }
@@ -61,49 +63,49 @@ func newResult(o Options) *Result {
 	// No list is nil, so that none is null in JSON.
 	return &Result{FormatVersion: 1, Threshold: o.Threshold, Statistic: cmp.Or(o.Statistic, series.Median),
 		Baselines: []BaselineUsed{}, Problems: append([]string{}, o.Unreadable...), Findings: []Finding{}, Rows: []Row{},
-		Limits: []LimitCheck{}, Differences: []Difference{}, Notes: append([]string{}, o.Notes...)}
+		Limits: []LimitCheck{}, Differences: []Difference{}, Notes: append([]string{}, o.Notes...), names: o.Names}
 }
 
 func (r *Result) admitNew(launches []*series.Launch) (admitted []*series.Launch) {
 	var failures, flags []string
 	checks := 0
 	for _, l := range launches {
-		if l.Status != results.OK {
-			failures = append(failures, "new launch "+failure(l))
+		name := "new launch " + r.names.Launch(l)
+		switch {
+		case l.Status != results.OK:
+			failures = append(failures, "new launch "+r.whyUnusable(l))
 			continue
-		}
-		if l.Flagged == series.NoRows {
-			failures = append(failures, "new launch "+nameOf(l)+" ended well, but has no rows")
+		case l.Empty:
+			failures = append(failures, name+" ended well, but has no rows")
 			continue
-		}
-		if l.OnlyChecks() {
+		case l.OnlyChecks():
 			checks++
 			continue
-		}
-		if l.Flagged != "" {
-			flags = append(flags, "new launch "+nameOf(l)+": "+l.Flagged)
+		case l.Flagged != "":
+			flags = append(flags, name+": "+l.Flagged)
 		}
 		if l.Interrupted {
-			flags = append(flags, "new launch "+nameOf(l)+" was interrupted, and its finished cycles are used")
+			flags = append(flags, name+" was interrupted, and its finished cycles are used")
 		}
 		if dead := slices.IndexFunc(l.Links, func(link series.Link) bool { return math.IsNaN(link.LatencyUS) }); dead >= 0 {
 			pair := l.Links[dead].Pair
-			failures = append(failures, fmt.Sprintf("new launch %s has a dead pair: ranks %d and %d", nameOf(l), pair[0], pair[1]))
+			failures = append(failures, fmt.Sprintf("%s has a dead pair: ranks %d and %d", name, pair[0], pair[1]))
 		}
 		for _, suspect := range l.Suspects {
-			flags = append(flags, "new launch "+nameOf(l)+": "+suspect.Reason)
+			flags = append(flags, name+": "+suspect.Reason)
 		}
 		admitted = append(admitted, l)
 	}
-	r.Problems = append(r.Problems, firstFew(failures, "failed new launches")...)
-	r.Notes = append(r.Notes, firstFew(flags, "flagged new launches")...)
-	switch r.NewLaunches = len(admitted); {
+	r.fail(failures, "failed new launches")
+	r.note(flags, "flagged new launches")
+	r.NewLaunches = len(admitted)
+	switch {
 	case len(launches) == 0:
 		r.Problems = append(r.Problems, "the new side has no launch")
 	case checks == len(launches):
 		r.Problems = append(r.Problems, "the new side has only launches of check or doctor, which time nothing: show and report give their outcomes")
 	case checks > 0:
-		r.Notes = append(r.Notes, "not judged: "+text.Count(checks, "new launch", "new launches")+" of check or doctor, whose outcomes show and report give")
+		r.Notes = append(r.Notes, "not judged: "+newLaunches(checks)+" of check or doctor, whose outcomes show and report give")
 	}
 	return admitted
 }
@@ -116,19 +118,16 @@ func (r *Result) admitBaseline(baseline Baseline, fresh []*series.Launch) (admit
 	var leftOut []string
 	name, shared := baselineName(baseline.Name), 0
 	for _, l := range baseline.Launches {
-		switch {
-		case l.Status != results.OK:
-			leftOut = append(leftOut, "left out of "+name+": "+failure(l))
-		case l.Flagged != "":
-			leftOut = append(leftOut, "left out of "+name+": "+nameOf(l)+": "+l.Flagged)
-		case l.OnlyChecks():
-		default:
-			if admitted = append(admitted, l); isNew[l.ID] {
+		if !l.Usable() {
+			leftOut = append(leftOut, "left out of "+name+": "+r.whyUnusable(l))
+		} else if !l.OnlyChecks() {
+			admitted = append(admitted, l)
+			if isNew[l.ID] {
 				shared++
 			}
 		}
 	}
-	r.Notes = append(r.Notes, firstFew(leftOut, "launches left out")...)
+	r.note(leftOut, "launches left out")
 	if shared > 0 {
 		r.Notes = append(r.Notes, fmt.Sprintf("%s shares %s with the new side, which can hide a change", name, text.Launches(shared)))
 	}
@@ -136,37 +135,43 @@ func (r *Result) admitBaseline(baseline Baseline, fresh []*series.Launch) (admit
 	return admitted
 }
 
-// conclude gives the verdict of the most severe thing found.
-func (r *Result) conclude() {
-	rows, broken := map[Verdict]int{}, r.brokenLimits()
+func (r *Result) unjudged(keys []series.Key) int {
+	judged := map[series.Key]bool{}
 	for i := range r.Rows {
-		rows[r.Rows[i].Verdict]++
+		judged[r.Rows[i].Key] = true
 	}
-	switch {
-	case len(r.Problems) > 0:
-		r.Verdict = Failed
-	case rows[Regression] > 0:
-		r.Verdict = Regression
-	case len(broken) > 0:
-		r.Verdict = LimitBroken
-	case rows[TooLittleEvidence] > 0:
-		r.Verdict = TooLittleEvidence
-	case rows[Improvement] > 0:
-		r.Verdict = Improvement
-	case len(r.Rows) > 0:
-		r.Verdict = NoChange
-	default:
-		r.Verdict = WithinLimits
+	for _, check := range r.Limits {
+		judged[check.Key] = true
 	}
+	return len(keys) - len(judged)
+}
+
+// conclude gives the outcome of the worst thing found.
+func (r *Result) conclude() {
+	found, rows, broken := []Outcome{WithinLimits}, map[Outcome]int{}, 0
+	if len(r.Problems) > 0 {
+		found = append(found, Failed)
+	}
+	for i := range r.Rows {
+		found = append(found, r.Rows[i].Outcome)
+		rows[r.Rows[i].Outcome]++
+	}
+	for _, check := range r.Limits {
+		if check.Broken {
+			found = append(found, LimitBroken)
+			broken++
+		}
+	}
+	r.Outcome = slices.MinFunc(found, Outcome.Compare)
 	var parts, tally []string
 	if len(r.Problems) > 0 {
 		parts = append(parts, text.Count(len(r.Problems), "problem", "problems"))
 	}
 	for _, kind := range []struct {
-		verdict Verdict
+		outcome Outcome
 		words   string
 	}{{Regression, "slower"}, {Improvement, "faster"}, {TooLittleEvidence, "unsettled"}, {NoChange, "unchanged"}} {
-		if n := rows[kind.verdict]; n > 0 {
+		if n := rows[kind.outcome]; n > 0 {
 			tally = append(tally, fmt.Sprint(n, " ", kind.words))
 		}
 	}
@@ -174,7 +179,7 @@ func (r *Result) conclude() {
 		parts = append(parts, "of "+text.Count(len(r.Rows), "row", "rows")+", "+strings.Join(tally, ", "))
 	}
 	if len(r.Limits) > 0 {
-		parts = append(parts, fmt.Sprintf("%d of %s broken", len(broken), text.Count(len(r.Limits), "bound", "bounds")))
+		parts = append(parts, fmt.Sprintf("%d of %s broken", broken, text.Count(len(r.Limits), "bound", "bounds")))
 	}
-	r.Summary = r.Verdict.String() + ": " + strings.Join(parts, "; ")
+	r.Summary = r.Outcome.String() + ": " + strings.Join(parts, "; ")
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ginbench/ginbench/internal/results/page"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
@@ -48,7 +49,9 @@ var near25 = []float64{25, 26, 24, 25, 26}
 func expect(t *testing.T, r *Result, exit int, phrases ...string) {
 	t.Helper()
 	var table strings.Builder
-	r.layOut(terminal{&table})
+	if err := page.Write(&table, page.Text, r); err != nil {
+		t.Fatal(err)
+	}
 	if r.ExitCode() != exit {
 		t.Errorf("exit %d, want %d:\n%s", r.ExitCode(), exit, &table)
 	}
@@ -62,8 +65,8 @@ func expect(t *testing.T, r *Result, exit int, phrases ...string) {
 			t.Errorf("too wide: %s", line)
 		}
 	}
-	for _, format := range Formats {
-		if err := r.Write(io.Discard, format); err != nil {
+	for _, format := range []page.Format{page.Markdown, page.JSON, page.JUnit} {
+		if err := page.Write(io.Discard, format, r); err != nil {
 			t.Errorf("%s: %v", format, err)
 		}
 	}
@@ -158,7 +161,7 @@ func TestALongHistoryHasShortDifferences(t *testing.T) {
 	all[10_009].Facts["library ucx"] = "1.19"
 	for _, cut := range []int{10_000, 5000} {
 		r := against(all[:cut], all[cut:])
-		expect(t, r, 0, fmt.Sprintf("and %d more", cut-mostValues), "library ucx: was (none), now", "1.19 (1 launch)")
+		expect(t, r, 0, fmt.Sprintf("and %d more", cut-maxValues), "library ucx: was (none), now", "1.19 (1 launch)")
 		if len(r.Differences) != 2 {
 			t.Errorf("differences: %+v", r.Differences)
 		}

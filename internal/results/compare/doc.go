@@ -9,5 +9,5 @@
 //
 // Sides that take turns may be compared after every turn, until [Result.Settled].
 //
-// docs/regressions.md has the constants, and docs/validation.md the rates of false alarms and the power.
+// docs/validation.md has the rates of false alarms and the power.
 package compare

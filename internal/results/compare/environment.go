@@ -11,32 +11,19 @@ import (
 	"github.com/ginbench/ginbench/internal/results/text"
 )
 
-// mostValues of a fact are listed for a side, since a history may have a commit for every launch.
-const mostValues = 3
+// maxValues of a fact are listed for a side, since a history may have a commit for every launch.
+const maxValues = 3
 
 // tally counts the launches with each value of a fact.
 type tally map[string]int
 
-func tallyFacts(launches []*series.Launch) map[string]tally {
-	facts := map[string]tally{}
+// tallyOf counts the launches that lack the fact under the empty value.
+func tallyOf(launches []*series.Launch, name string) tally {
+	values := tally{}
 	for _, l := range launches {
-		for name, value := range l.Facts {
-			if facts[name] == nil {
-				facts[name] = tally{}
-			}
-			facts[name][value]++
-		}
+		values[l.Facts[name]]++
 	}
-	for _, values := range facts {
-		lacking := len(launches)
-		for _, n := range values {
-			lacking -= n
-		}
-		if lacking > 0 {
-			values[""] += lacking
-		}
-	}
-	return facts
+	return values
 }
 
 // differences lists the facts of which one side has a value that the other has not.
@@ -44,19 +31,14 @@ func differences(baseline string, base, fresh []*series.Launch) (found []Differe
 	if len(base) == 0 || len(fresh) == 0 {
 		return nil
 	}
-	before, after := tallyFacts(base), tallyFacts(fresh)
-	for name := range before {
-		if after[name] == nil {
-			after[name] = tally{"": len(fresh)}
-		}
+	all := map[string]string{}
+	for _, l := range slices.Concat(base, fresh) {
+		maps.Copy(all, l.Facts)
 	}
-	for _, name := range slices.Sorted(maps.Keys(after)) {
-		if before[name] == nil {
-			before[name] = tally{"": len(base)}
-		}
-		if !maps.EqualFunc(before[name], after[name], func(int, int) bool { return true }) {
-			found = append(found, Difference{Baseline: baseline, Name: name,
-				Base: before[name].summary(after[name]), New: after[name].summary(before[name])})
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		before, after := tallyOf(base, name), tallyOf(fresh, name)
+		if !maps.EqualFunc(before, after, func(int, int) bool { return true }) {
+			found = append(found, Difference{Baseline: baseline, Name: name, Base: before.summary(after), New: after.summary(before)})
 		}
 	}
 	return found
@@ -71,7 +53,7 @@ func (t tally) summary(other tally) Values {
 	slices.SortFunc(values, func(a, b Value) int {
 		return cmp.Or(cmp.Compare(b.Launches, a.Launches), cmp.Compare(a.Value, b.Value))
 	})
-	shown := min(len(values), mostValues)
+	shown := min(len(values), maxValues)
 	if own := slices.IndexFunc(values, func(v Value) bool { return other[v.Value] == 0 }); own >= shown {
 		values[shown-1] = values[own]
 	}

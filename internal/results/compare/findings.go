@@ -3,52 +3,48 @@ package compare
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
+	"strings"
 
-	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/statistics"
 )
 
-// groupFindings makes one finding of each run of adjacent sizes with the same verdict.
-func (r *Result) groupFindings(tests []rowTest) {
-	for start, run := range statistics.Runs(r.Rows, sameFinding) {
-		if run[0].Verdict != NoChange {
-			f := r.findingOf(run)
-			if f.Verdict == Regression {
-				f.addCounters(tests[start : start+len(run)])
+// groupFindings makes one finding of each run of adjacent sizes with the same outcome.
+func (r *Result) groupFindings() {
+	alike := func(a, b *Row) bool { return a.Outcome == b.Outcome && a.Hosts.Explained() == b.Hosts.Explained() }
+	for _, sweep := range statistics.Runs(r.Rows, sameCurve) {
+		for _, run := range statistics.Runs(sweep, alike) {
+			if run[0].Outcome != NoChange {
+				r.Findings = append(r.Findings, r.findingOf(run, sweep))
 			}
-			r.Findings = append(r.Findings, f)
 		}
 	}
-	severity := []Verdict{Regression, TooLittleEvidence, Improvement}
-	slices.SortStableFunc(r.Findings, func(a, b Finding) int {
-		return cmp.Compare(slices.Index(severity, a.Verdict), slices.Index(severity, b.Verdict))
-	})
+	slices.SortStableFunc(r.Findings, func(a, b Finding) int { return a.Outcome.Compare(b.Outcome) })
 }
 
-func sameFinding(a, b *Row) bool {
-	byHosts := func(r *Row) bool { return r.Hosts != nil && r.Hosts.Explains }
-	return sameCurve(a, b) && a.Verdict == b.Verdict && byHosts(a) == byHosts(b)
-}
-
-func (r *Result) findingOf(run []Row) Finding {
+func (r *Result) findingOf(run, sweep []Row) Finding {
 	first := &run[0]
-	f := Finding{Verdict: first.Verdict, Baseline: first.Baseline, Curve: first.Curve,
-		MinBytes: first.Bytes, MaxBytes: run[len(run)-1].Bytes, Rows: len(run), Detectable: first.Detectable, Sides: first.Sides}
+	f := Finding{Outcome: first.Outcome, Baseline: first.Baseline, Curve: first.Curve,
+		MinBytes: first.Bytes, MaxBytes: run[len(run)-1].Bytes, Rows: len(run), Detectable: first.Detectable, Sides: first.Sides, Largest: first, Sweep: sweep}
+	size := func(row *Row) float64 { return math.Abs(math.Log1p(*cmp.Or(row.Change, new(float64)))) }
 	for i := range run {
+		if size(&run[i]) > size(f.Largest) {
+			f.Largest = &run[i]
+		}
 		if change := run[i].Change; change != nil {
-			so := cmp.Or(f.Changes, &Interval{*change, *change})
-			f.Changes = &Interval{min(so.Low, *change), max(so.High, *change)}
+			soFar := cmp.Or(f.Changes, &Interval{*change, *change})
+			f.Changes = &Interval{min(soFar.Low, *change), max(soFar.High, *change)}
 		}
 		if own := run[i].Detectable; own == nil || f.Detectable != nil && *own > *f.Detectable {
 			f.Detectable = own
 		}
 		if more := run[i].MoreLaunches; more != nil {
-			so := cmp.Or(f.MoreLaunches, more)
-			f.MoreLaunches = &Launches{max(so.Base, more.Base), max(so.New, more.New)}
+			soFar := cmp.Or(f.MoreLaunches, more)
+			f.MoreLaunches = &Launches{max(soFar.Base, more.Base), max(soFar.New, more.New)}
 		}
 	}
-	f.Text = series.Curve(f.Curve).String() + ", " + sizeRange(series.Curve(f.Curve), f.MinBytes, f.MaxBytes)
+	f.Text = r.names.Curve(f.Curve) + ", " + f.SizeRange(f.MinBytes, f.MaxBytes)
 	if f.Changes != nil {
 		quantity := "time"
 		if first.HigherIsBetter {
@@ -56,12 +52,15 @@ func (r *Result) findingOf(run []Row) Finding {
 		}
 		f.Text += fmt.Sprintf(": %s %s", quantity, f.Changes)
 	}
-	f.Text += r.against(f.Baseline, f.Sides)
-	if hosts := run[len(run)/2].Hosts; hosts != nil && (hosts.Explains || f.Verdict == Regression) {
+	f.Text = strings.TrimSpace(f.Text + " " + r.against(f.Baseline, f.Sides))
+	if hosts := run[len(run)/2].Hosts; hosts != nil && (hosts.Explains || f.Outcome == Regression) {
 		f.Text += "; " + hosts.String()
-	} else if f.Verdict == TooLittleEvidence && f.MoreLaunches == nil && f.Detectable == nil && len(first.Notes) > 0 {
+	} else if f.Outcome == TooLittleEvidence && f.MoreLaunches == nil && f.Detectable == nil && len(first.Notes) > 0 {
 		f.Text += "; " + first.Notes[len(first.Notes)-1]
 	}
 	f.Text += outlook(f.Detectable, f.MoreLaunches)
+	if f.Outcome == Regression {
+		f.addCounters(run)
+	}
 	return f
 }

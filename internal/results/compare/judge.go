@@ -13,33 +13,31 @@ import (
 type rowTest struct {
 	statistics.Contrast
 	row         Row
-	sign        float64      // makes a higher logarithm the slower one
-	invalid     bool         // a new launch has a figure that cannot be right
-	caveat      string       // why the row cannot have been shown to move, whatever the test says
-	readings    [2][]reading // those that can be used, of the baseline and of the new side, oldest first
-	values      [2][]float64 // their figures
-	nearby      []rowTest    // itself and the rows on either side, of any curve
+	figures     []float64 // of both sides
+	invalid     bool      // a new launch has a figure that cannot be right
+	caveat      string    // why the row cannot have been shown to move, whatever the test says
+	nearby      []rowTest // itself and the rows on either side, of any curve
 	significant bool
 	spikes      []spike
 }
 
-func newRowTest(baseline string, key series.Key, statistic series.Statistic, base, fresh []reading) rowTest {
-	t := rowTest{sign: 1, row: Row{Baseline: baseline, Curve: Curve(key.Curve), Bytes: key.Bytes, Statistic: statistic, Unit: key.Unit(),
-		HigherIsBetter: key.HigherIsBetter(), Verdict: TooLittleEvidence}}
-	row := &t.row
-	if row.HigherIsBetter {
-		t.sign = -1
-	}
+func newRowTest(baseline string, key series.Key, statistic series.Statistic, base, fresh []series.Sample) rowTest {
+	t := rowTest{row: Row{Baseline: baseline, Key: key, Statistic: statistic, Unit: key.Unit(),
+		HigherIsBetter: key.HigherIsBetter(), Outcome: TooLittleEvidence}}
+	row, sign := &t.row, key.Sign()
 	if statistic == series.Median && (needsMean(base) || needsMean(fresh)) {
 		row.Statistic, row.Notes = series.Mean, []string{"means are compared, since a side has no medians"}
 	}
-	t.readings[0], t.values[0], _ = row.figures(base, "baseline")
-	t.readings[1], t.values[1], t.invalid = row.figures(fresh, "new")
-	logs := statistics.Observations{Base: statistics.Logarithms(t.values[0], t.sign), New: statistics.Logarithms(t.values[1], t.sign),
-		Turns: turnsOf(t.readings[0], t.readings[1])}
-	t.Contrast = statistics.NewContrast(logs, statistics.SpreadFloor(slices.Concat(t.values[:]...)))
+	row.Base, _ = row.side(base, "baseline")
+	row.New, t.invalid = row.side(fresh, "new")
+	t.figures = series.Values(slices.Concat(row.Base.Samples, row.New.Samples), row.Statistic)
+	logs, turns := statistics.Logarithms(t.figures, sign), turnsOf(row.Base.Samples, row.New.Samples)
+	t.Contrast = statistics.NewContrast(statistics.Observations{Base: logs[:row.Base.Launches], New: logs[row.Base.Launches:], Turns: turns},
+		statistics.SpreadFloor(t.figures))
 	ofBase, ofNew := t.Centres()
-	row.Base, row.New, row.Turns = t.sideOf(len(logs.Base), ofBase), t.sideOf(len(logs.New), ofNew), len(t.Logs.Turns)
+	row.Base.setValue(sign * ofBase)
+	row.New.setValue(sign * ofNew)
+	row.Turns = len(turns)
 	if !t.Comparable() {
 		return t
 	}
@@ -50,21 +48,22 @@ func newRowTest(baseline string, key series.Key, statistic series.Statistic, bas
 		one, other := t.change(e.Slowdown-margin), t.change(e.Slowdown+margin)
 		row.P, row.Interval = &p, &Interval{min(one, other), max(one, other)}
 	}
-	t.findSpikes(fresh)
+	t.findSpikes()
 	return t
 }
 
 // finite keeps absurd figures within what JSON can hold.
 func finite(value float64) float64 { return min(value, math.MaxFloat64) }
 
-func (t *rowTest) change(slowdown float64) float64 { return finite(math.Expm1(t.sign * slowdown)) }
+func (t *rowTest) change(slowdown float64) float64 {
+	return finite(math.Expm1(t.row.Sign() * slowdown))
+}
 
-func (t *rowTest) sideOf(launches int, centre float64) Side {
-	if launches == 0 {
-		return Side{}
+func (s *Side) setValue(logarithm float64) {
+	if s.Launches > 0 {
+		value := finite(math.Exp(logarithm))
+		s.Value = &value
 	}
-	value := finite(math.Exp(t.sign * centre))
-	return Side{launches, &value}
 }
 
 // comparison holds what the rows of one comparison share.
@@ -77,7 +76,7 @@ type comparison struct {
 func (r *Result) judge(tests []rowTest) {
 	c := comparison{math.Log1p(r.Threshold), len(tests)}
 	markSignificant(tests)
-	shifts := make([]Verdict, len(tests))
+	shifts := make([]Outcome, len(tests))
 	for i := range tests {
 		shifts[i] = c.shift(&tests[i])
 	}
@@ -88,14 +87,14 @@ func (r *Result) judge(tests []rowTest) {
 		agrees := func(j int) bool { return beside(j) && shifts[j] == shifts[i] }
 		t.nearby = tests[max(0, i-neighbourReach):min(len(tests), i+neighbourReach+1)]
 		if shifts[i] != NoChange && t.SplitAt(t.Slowdown).Separated(c.tries(!agrees(i-1) && !agrees(i+1))) {
-			t.row.Verdict = shifts[i]
+			t.row.Outcome = shifts[i]
 		} else if c.unchanged(t) {
-			t.row.Verdict = NoChange
+			t.row.Outcome = NoChange
 		}
 		switch {
-		case t.invalid && t.row.Verdict != Regression:
-			t.row.Verdict = TooLittleEvidence // the missing figure may be the slow one
-		case t.row.Verdict != TooLittleEvidence || !t.Comparable():
+		case t.invalid && t.row.Outcome != Regression:
+			t.row.Outcome = TooLittleEvidence // the missing figure may be the slow one
+		case t.row.Outcome != TooLittleEvidence || !t.Comparable():
 		case t.caveat != "" && c.reaches(t.Slowdown), c.hostsMayHide(t):
 			t.row.Notes = append(t.row.Notes, t.caveat)
 		default:
@@ -106,7 +105,7 @@ func (r *Result) judge(tests []rowTest) {
 		r.Rows = append(r.Rows, t.row)
 	}
 	r.noteSpikes(tests)
-	r.groupFindings(tests)
+	r.groupFindings()
 }
 
 // tries is how many rows could have split by chance. A row stands for all of them if no adjacent size agrees with it.
@@ -131,7 +130,8 @@ func markSignificant(tests []rowTest) {
 	}
 	slices.SortFunc(tested, func(a, b *rowTest) int { return cmp.Compare(*a.row.P, *b.row.P) })
 	for i, t := range tested {
-		if t.significant = *t.row.P*float64(len(tested)-i) <= statistics.FamilyAlpha; !t.significant {
+		t.significant = *t.row.P*float64(len(tested)-i) <= statistics.FamilyAlpha
+		if !t.significant {
 			return
 		}
 	}
@@ -141,7 +141,7 @@ func markSignificant(tests []rowTest) {
 func (c *comparison) reaches(slowdown float64) bool { return slowdown >= c.threshold*(1-1e-9) }
 
 // shift says which way a row has moved, if the row by itself shows that, and otherwise NoChange. It sets the caveat.
-func (c *comparison) shift(t *rowTest) Verdict {
+func (c *comparison) shift(t *rowTest) Outcome {
 	if !t.Comparable() || !c.reaches(math.Abs(t.Slowdown)) {
 		return NoChange
 	}

@@ -43,94 +43,120 @@ func (l *Limit) selects(key series.Key) bool {
 		(l.Variant == "" || strings.Contains(spaced(key.Variant.String()), spaced(l.Variant)))
 }
 
-// bound is a ceiling on the time, or a floor under a rate.
-type bound struct {
-	name, unit string
-	allowed    *float64
-	rate       func(*series.Point) float64 // nil for the time
+// Bound is a ceiling on the time, or a floor under a rate. Its value is its key in the file.
+type Bound string
+
+// The bounds.
+const (
+	MaxTime         Bound = "max_us"
+	MinBandwidth    Bound = "min_gb_per_s"
+	MinBusBandwidth Bound = "min_bus_gb_per_s"
+	MinMessageRate  Bound = "min_mmsg_per_s"
+)
+
+// Figure gives what the bound applies to, in its unit.
+func (b Bound) Figure(p *series.Point, s series.Statistic) float64 {
+	switch b {
+	case MinBandwidth:
+		return p.RateAt(s, p.BytesPerS/1e9)
+	case MinBusBandwidth:
+		return p.RateAt(s, p.BusBytesPerS/1e9)
+	case MinMessageRate:
+		return p.RateAt(s, p.MsgsPerS/1e6)
+	}
+	return p.Microseconds(s)
+}
+
+type setBound struct {
+	Bound
+	unit    string
+	allowed *float64
 }
 
 // bounds lists those that the limit sets.
-func (l *Limit) bounds() []bound {
-	return slices.DeleteFunc([]bound{
-		{"max_us", "us", l.MaxUS, nil},
-		{"min_gb_per_s", "GB/s", l.MinGBPerS, func(p *series.Point) float64 { return p.BytesPerS / 1e9 }},
-		{"min_bus_gb_per_s", "GB/s", l.MinBusGBPerS, func(p *series.Point) float64 { return p.BusBytesPerS / 1e9 }},
-		{"min_mmsg_per_s", "Mmsg/s", l.MinMmsgPerS, func(p *series.Point) float64 { return p.MsgsPerS / 1e6 }},
-	}, func(b bound) bool { return b.allowed == nil })
+func (l *Limit) bounds() []setBound {
+	return slices.DeleteFunc([]setBound{
+		{MaxTime, "us", l.MaxUS},
+		{MinBandwidth, "GB/s", l.MinGBPerS},
+		{MinBusBandwidth, "GB/s", l.MinBusGBPerS},
+		{MinMessageRate, "Mmsg/s", l.MinMmsgPerS},
+	}, func(b setBound) bool { return b.allowed == nil })
 }
 
 // statistic is the one that the limit names. Otherwise it is the median of a time where every launch has
 // one, and for a rate the mean, since that is the rate that tools print and data sheets promise.
-func (b bound) statistic(named series.Statistic, readings []reading) series.Statistic {
-	if b.rate != nil || slices.ContainsFunc(readings, func(r reading) bool { return math.IsNaN(r.point.Median) }) {
-		return cmp.Or(named, series.Mean)
+func (l *Limit) statistic(b Bound, samples []series.Sample) series.Statistic {
+	if b != MaxTime || slices.ContainsFunc(samples, func(s series.Sample) bool { return math.IsNaN(s.Median) }) {
+		return cmp.Or(l.Statistic, series.Mean)
 	}
-	return cmp.Or(named, series.Median)
+	return cmp.Or(l.Statistic, series.Median)
 }
 
 // median is taken over the launches. It fails if one of them lacks the figure.
-func (b bound) median(statistic series.Statistic, readings []reading) (float64, bool) {
-	values := make([]float64, len(readings))
-	for i, r := range readings {
-		us := r.point.Microseconds(statistic)
-		switch {
-		case b.rate == nil:
-			values[i] = us
-		case statistic == series.Mean:
-			values[i] = b.rate(r.point)
-		default:
-			values[i] = b.rate(r.point) * r.point.Mean / us
-		}
-		if stalled := b.rate != nil && values[i] == 0; !usable(values[i]) && !stalled {
+func (b Bound) median(statistic series.Statistic, samples []series.Sample) (float64, bool) {
+	values := make([]float64, len(samples))
+	for i, s := range samples {
+		values[i] = b.Figure(s.Point, statistic)
+		if stalled := b != MaxTime && values[i] == 0; !series.IsFigure(values[i]) && !stalled {
 			return 0, false
 		}
 	}
 	return stats.Median(values), true
 }
 
-func (r *Result) checkLimits(limits []Limit, fresh *side) {
-	for i := range limits {
-		limit, number := &limits[i], i+1
-		keys := slices.DeleteFunc(slices.Clone(fresh.keys), func(key series.Key) bool { return !limit.selects(key) })
-		if err := limit.validate(); err != nil {
-			r.Problems = append(r.Problems, fmt.Sprintf("limit %d: %v", number, err))
-			continue
+// Unchecked lists the rows in which a launch lacks the figure for a bound.
+type Unchecked struct {
+	Bound Bound
+	Keys  []series.Key
+}
+
+// Check holds the rows that the limit selects to each of its bounds. Both lists are empty if it selects none.
+func (l *Limit) Check(rows *series.Table) (checks []LimitCheck, unchecked []Unchecked) {
+	for _, b := range l.bounds() {
+		var lacking []series.Key
+		for _, key := range where(rows.Keys, l.selects) {
+			samples := rows.Of(key)
+			statistic := l.statistic(b.Bound, samples)
+			value, known := b.median(statistic, samples)
+			if !known {
+				lacking = append(lacking, key)
+				continue
+			}
+			broken := value < *b.allowed
+			if b.Bound == MaxTime {
+				broken = value > *b.allowed
+			}
+			checks = append(checks, LimitCheck{Key: key, Statistic: statistic, Bound: b.Bound, Allowed: *b.allowed, Value: value,
+				Unit: b.unit, Launches: len(samples), Broken: broken, Samples: samples})
 		}
-		if len(keys) == 0 {
-			r.Problems = append(r.Problems, fmt.Sprintf("limit %d (%s) matches no row of the new side", number, limit.selection()))
+		if lacking != nil {
+			unchecked = append(unchecked, Unchecked{b.Bound, lacking})
 		}
-		for _, b := range limit.bounds() {
-			r.checkBound(number, b, limit.Statistic, keys, fresh)
+	}
+	return checks, unchecked
+}
+
+func (r *Result) checkLimits(limits []Limit, fresh *series.Table) {
+	for i, limit := range limits {
+		checks, unchecked := limit.Check(fresh)
+		if checks == nil && unchecked == nil {
+			r.Problems = append(r.Problems, fmt.Sprintf("limit %d (%s) matches no row of the new side", i+1, limit.Selection()))
+		}
+		for _, c := range checks {
+			c.Limit = i + 1
+			c.Text = fmt.Sprintf("%s: %s %s %s over %s; limit %d has %s = %g", r.names.Key(c.Key), c.Statistic, figure(c.Value), c.Unit,
+				text.Launches(c.Launches), c.Limit, c.Bound, c.Allowed)
+			r.Limits = append(r.Limits, c)
+		}
+		for _, u := range unchecked {
+			prefix := fmt.Sprintf("limit %d: a new launch has no usable %s for %s in ", i+1, cmp.Or(string(limit.Statistic), "figure"), u.Bound)
+			r.fail(r.byCurve(prefix, u.Keys), "curves that lack the figure")
 		}
 	}
 }
 
-func (r *Result) checkBound(number int, b bound, named series.Statistic, keys []series.Key, fresh *side) {
-	var lacking []series.Key
-	for _, key := range keys {
-		readings := fresh.of(key)
-		statistic := b.statistic(named, readings)
-		value, known := b.median(statistic, readings)
-		if !known {
-			lacking = append(lacking, key)
-			continue
-		}
-		broken := value > *b.allowed
-		if b.rate != nil {
-			broken = value < *b.allowed
-		}
-		phrase := fmt.Sprintf("%s: %s %s %s over %s; limit %d has %s = %g", key, statistic, figure(value), b.unit,
-			text.Launches(len(readings)), number, b.name, *b.allowed)
-		r.Limits = append(r.Limits, LimitCheck{number, Curve(key.Curve), key.Bytes, statistic, b.name, *b.allowed, value, b.unit,
-			len(readings), broken, phrase})
-	}
-	prefix := fmt.Sprintf("limit %d: a new launch has no usable %s for %s in ", number, cmp.Or(string(named), "figure"), b.name)
-	r.Problems = append(r.Problems, firstFew(byCurve(prefix, lacking), "curves that lack the figure")...)
-}
-
-// selection repeats the limit's selectors, so that a typo can be seen.
-func (l *Limit) selection() string {
+// Selection repeats the limit's selectors, so that a typo can be seen.
+func (l *Limit) Selection() string {
 	var parts []string
 	for _, s := range [][2]string{{"test", l.Test}, {"op", l.Op}, {"transport", l.Transport}, {"type", l.Type}, {"variant", l.Variant},
 		{"bytes", l.Bytes.text()}, {"min_bytes", l.MinBytes.text()}, {"max_bytes", l.MaxBytes.text()}} {
@@ -142,8 +168,4 @@ func (l *Limit) selection() string {
 		parts = append(parts, fmt.Sprint("ranks ", *l.Ranks))
 	}
 	return cmp.Or(strings.Join(parts, ", "), "all rows")
-}
-
-func (r *Result) brokenLimits() []LimitCheck {
-	return slices.DeleteFunc(slices.Clone(r.Limits), func(check LimitCheck) bool { return !check.Broken })
 }

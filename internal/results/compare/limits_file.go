@@ -19,9 +19,9 @@ import (
 
 // The parser's work grows with the square of the nesting, of brackets or of a dotted key.
 const (
-	largestLimitsFile = 256 << 10
-	longestLine       = 1024
-	deepestNesting    = 16
+	maxFileBytes = 256 << 10
+	maxLineBytes = 1024
+	maxNesting   = 16
 )
 
 const limitKeys = "test, op, transport, type, variant, ranks, bytes, min_bytes, max_bytes, statistic, " +
@@ -54,7 +54,7 @@ func ReadLimits(path string) ([]Limit, error) {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	text, err := io.ReadAll(io.LimitReader(file, largestLimitsFile+1))
+	text, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
 	if err != nil {
 		return nil, err
 	}
@@ -94,16 +94,16 @@ func parseLimits(text []byte) ([]Limit, error) {
 }
 
 func checkShape(text []byte) error {
-	if len(text) > largestLimitsFile {
-		return fmt.Errorf("a file of limits may have at most %d KiB", largestLimitsFile>>10)
+	if len(text) > maxFileBytes {
+		return fmt.Errorf("a file of limits may have at most %d KiB", maxFileBytes>>10)
 	}
 	if !utf8.Valid(text) {
 		return errors.New("the file is not UTF-8 text")
 	}
 	depth := 0
 	for i, line := range bytes.Split(text, []byte("\n")) {
-		if len(line) > longestLine {
-			return fmt.Errorf("line %d is longer than %d bytes", i+1, longestLine)
+		if len(line) > maxLineBytes {
+			return fmt.Errorf("line %d is longer than %d bytes", i+1, maxLineBytes)
 		}
 		code, _, _ := bytes.Cut(line, []byte("#"))
 		for _, c := range code {
@@ -113,8 +113,8 @@ func checkShape(text []byte) error {
 			case ']', '}':
 				depth = max(0, depth-1)
 			}
-			if depth > deepestNesting {
-				return fmt.Errorf("line %d: brackets are nested more than %d deep", i+1, deepestNesting)
+			if depth > maxNesting {
+				return fmt.Errorf("line %d: brackets are nested more than %d deep", i+1, maxNesting)
 			}
 		}
 	}
@@ -136,8 +136,8 @@ func (l *Limit) validate() error {
 		return errors.New("min_bytes is above max_bytes")
 	}
 	for _, b := range bounds {
-		if !usable(*b.allowed) {
-			return fmt.Errorf("%s must be a finite number above 0", b.name)
+		if !series.IsFigure(*b.allowed) {
+			return fmt.Errorf("%s must be a finite number above 0", b.Bound)
 		}
 	}
 	return nil

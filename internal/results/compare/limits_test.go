@@ -34,19 +34,19 @@ func TestLimits(t *testing.T) {
 
 func TestBadLimitsAreExplained(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                                        "no [[limit]]",
-		"[limit]\nmax_us = 1":                     "two brackets",
-		"[[limit]]\nmax_ms = 1":                   "unknown key limit.max_ms",
-		"[[limit]]\ntest = 'bw'":                  "limit 1: it needs",
-		"[[limit]]\nmax_us = nan":                 "above 0",
-		"[[limit]]\nmax_us = 'x'":                 "line 2",
-		"[[limit]]\nbytes = '64Q'":                "whole number of bytes",
-		"[[limit]]\nbytes = -1":                   "whole number of bytes",
-		"[[limit]]\nmax_us=1\nstatistic='p5'":     "none of",
-		"\xff\xfe[\x00":                           "UTF-8",
-		"a = " + strings.Repeat("[", 99):          "nested",
-		strings.Repeat("a.", 999):                 "longer than",
-		strings.Repeat("\n", largestLimitsFile+1): "256 KiB",
+		"":                                    "no [[limit]]",
+		"[limit]\nmax_us = 1":                 "two brackets",
+		"[[limit]]\nmax_ms = 1":               "unknown key limit.max_ms",
+		"[[limit]]\ntest = 'bw'":              "limit 1: it needs",
+		"[[limit]]\nmax_us = nan":             "above 0",
+		"[[limit]]\nmax_us = 'x'":             "line 2",
+		"[[limit]]\nbytes = '64Q'":            "whole number of bytes",
+		"[[limit]]\nbytes = -1":               "whole number of bytes",
+		"[[limit]]\nmax_us=1\nstatistic='p5'": "none of",
+		"\xff\xfe[\x00":                       "UTF-8",
+		"a = " + strings.Repeat("[", 99):      "nested",
+		strings.Repeat("a.", 999):             "longer than",
+		strings.Repeat("\n", maxFileBytes+1):  "256 KiB",
 	} {
 		if _, err := parseLimits([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q: got %v, want %q", text, err, want)

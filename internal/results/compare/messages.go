@@ -8,29 +8,44 @@ import (
 
 	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/statistics"
 	"github.com/ginbench/ginbench/internal/results/text"
+	"github.com/ginbench/ginbench/results"
 )
 
-// mostNamed keeps a long history's failures from burying the verdict.
-const mostNamed = 10
+// maxNamed keeps a long history's failures from burying the verdict.
+const maxNamed = 10
 
 func firstFew(messages []string, what string) []string {
-	if len(messages) <= mostNamed+1 {
+	if len(messages) == maxNamed+1 { // "and 1 more" would save nothing
 		return messages
 	}
-	return append(messages[:mostNamed:mostNamed], fmt.Sprintf("and %d more %s", len(messages)-mostNamed, what))
+	return text.FirstFew(messages, maxNamed, what)
 }
 
-func nameOf(l *series.Launch) string { return cmp.Or(l.File, l.ID) }
+// note and fail add messages of one kind to the notes and to the problems.
+func (r *Result) note(messages []string, what string) {
+	r.Notes = append(r.Notes, firstFew(messages, what)...)
+}
+
+func (r *Result) fail(messages []string, what string) {
+	r.Problems = append(r.Problems, firstFew(messages, what)...)
+}
+
+func newLaunches(n int) string { return text.Count(n, "new launch", "new launches") }
 
 func baselineName(name string) string { return cmp.Or(name, "the baseline") }
 
-func failure(l *series.Launch) string {
-	text := fmt.Sprintf("%s (%s)", nameOf(l), cmp.Or(string(l.Status), "no status"))
-	if l.Error != "" {
-		text += ": " + l.Error
+// whyUnusable names a launch that failed or is flagged.
+func (r *Result) whyUnusable(l *series.Launch) string {
+	if l.Status == results.OK {
+		return r.names.Launch(l) + ": " + l.Flagged
 	}
-	return text
+	phrase := fmt.Sprintf("%s (%s)", r.names.Launch(l), cmp.Or(string(l.Status), "no status"))
+	if l.Error != "" {
+		phrase += ": " + l.Error
+	}
+	return phrase
 }
 
 func figure(value float64) string {
@@ -60,8 +75,8 @@ func (l Launches) String() string {
 	return fmt.Sprintf("about %d more baseline and %d more new launches", l.Base, l.New)
 }
 
-// mostAdvised launches a side are worth mentioning to a person. JSON has any number.
-const mostAdvised = 30
+// maxAdvised launches a side are worth mentioning to a person. JSON has any number.
+const maxAdvised = 30
 
 // outlook says what a row with too little evidence could have shown, and what would settle it.
 func outlook(detectable *float64, more *Launches) (phrase string) {
@@ -70,7 +85,7 @@ func outlook(detectable *float64, more *Launches) (phrase string) {
 	} else if more != nil {
 		phrase = "; no slowdown could have been seen"
 	}
-	if more != nil && max(more.Base, more.New) <= mostAdvised {
+	if more != nil && max(more.Base, more.New) <= maxAdvised {
 		phrase += "; " + more.String() + " would settle it"
 	}
 	return phrase
@@ -80,39 +95,30 @@ func outlook(detectable *float64, more *Launches) (phrase string) {
 func (r *Result) against(baseline string, sides Sides) string {
 	switch {
 	case r.Across != "":
-		return " for " + sides.New + " against " + sides.Base
+		return "for " + sides.New + " against " + sides.Base
 	case len(r.Baselines) > 1:
-		return " against " + baselineName(baseline)
+		return "against " + baselineName(baseline)
 	}
 	return ""
 }
 
-func sizeRange(c series.Curve, low, high int64) string {
-	if low == high {
-		return c.SizeWithUnit(low)
-	}
-	return c.Size(low) + " to " + c.SizeWithUnit(high)
-}
-
-// sizeList names ascending sizes, and the ends alone if they are many.
-func sizeList(c series.Curve, sizes []int64) string {
-	if len(sizes) > 4 {
-		return fmt.Sprintf("%d sizes from %s", len(sizes), sizeRange(c, sizes[0], sizes[len(sizes)-1]))
+// sizeList names the sizes of one curve's sorted keys, and the ends alone if they are many.
+func sizeList(keys []series.Key) string {
+	last := keys[len(keys)-1]
+	if len(keys) > 4 {
+		return fmt.Sprintf("%d sizes from %s", len(keys), last.SizeRange(keys[0].Bytes, last.Bytes))
 	}
 	list := ""
-	for _, size := range sizes[:len(sizes)-1] {
-		list += c.Size(size) + ", "
+	for _, key := range keys[:len(keys)-1] {
+		list += key.Size(key.Bytes) + ", "
 	}
-	return list + c.SizeWithUnit(sizes[len(sizes)-1])
+	return list + last.SizeWithUnit(last.Bytes)
 }
 
 // byCurve describes sorted keys, in a line for each curve.
-func byCurve(prefix string, keys []series.Key) (lines []string) {
-	var sizes []int64
-	for i, key := range keys {
-		if sizes = append(sizes, key.Bytes); i+1 == len(keys) || keys[i+1].Curve != key.Curve {
-			lines, sizes = append(lines, prefix+key.Curve.String()+", "+sizeList(key.Curve, sizes)), nil
-		}
+func (r *Result) byCurve(prefix string, keys []series.Key) (lines []string) {
+	for _, curve := range statistics.Runs(keys, ofOneCurve) {
+		lines = append(lines, prefix+r.names.Curve(curve[0].Curve)+", "+sizeList(curve))
 	}
 	return lines
 }

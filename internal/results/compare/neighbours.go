@@ -5,6 +5,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/statistics"
 	"github.com/ginbench/ginbench/stats"
 )
@@ -20,13 +21,13 @@ const (
 // neighbourhood fits each launch's median over a row and the sizes around it. It gives nil unless at least two of
 // those were measured by the same launches.
 func (t *rowTest) neighbourhood() *statistics.Contrast {
-	sameLaunches := func(a, b []reading) bool {
-		return slices.EqualFunc(a, b, func(x, y reading) bool { return x.launch == y.launch })
+	sameLaunches := func(a, b []series.Sample) bool {
+		return slices.EqualFunc(a, b, func(x, y series.Sample) bool { return x.Launch == y.Launch })
 	}
 	var near []*rowTest
 	for i := range t.nearby {
 		if other := &t.nearby[i]; sameCurve(&other.row, &t.row) && other.row.Statistic == t.row.Statistic &&
-			sameLaunches(other.readings[0], t.readings[0]) && sameLaunches(other.readings[1], t.readings[1]) {
+			sameLaunches(other.row.Base.Samples, t.row.Base.Samples) && sameLaunches(other.row.New.Samples, t.row.New.Samples) {
 			near = append(near, other)
 		}
 	}

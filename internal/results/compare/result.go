@@ -1,36 +1,55 @@
 package compare
 
 import (
+	"slices"
 	"strings"
 
-	"github.com/ginbench/ginbench/internal/results/schema"
 	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/verdict"
 	"github.com/ginbench/ginbench/results"
 )
 
 // The JSON names in this file are a promise to scripts: add to them, and change none.
 
-// Verdict is what a row, or a whole comparison, comes to.
-type Verdict string
+// Outcome is compare's word for what a row, or a whole comparison, comes to. It says more than its Verdict.
+type Outcome string
 
-// The verdicts. The last three are given only to a whole comparison.
+// The outcomes. The last three are given only to a whole comparison.
 const (
-	Regression        Verdict = "regression"
-	Improvement       Verdict = "improvement"
-	NoChange          Verdict = "no_change"
-	TooLittleEvidence Verdict = "too_little_evidence"
-	Failed            Verdict = "failed"
-	LimitBroken       Verdict = "limit_broken"
-	WithinLimits      Verdict = "within_limits"
+	Regression        Outcome = "regression"
+	Improvement       Outcome = "improvement"
+	NoChange          Outcome = "no_change"
+	TooLittleEvidence Outcome = "too_little_evidence"
+	Failed            Outcome = "failed"
+	LimitBroken       Outcome = "limit_broken"
+	WithinLimits      Outcome = "within_limits"
 )
 
-// String gives the verdict in words.
-func (v Verdict) String() string { return strings.ReplaceAll(string(v), "_", " ") }
+var worstFirst = []Outcome{Failed, Regression, LimitBroken, TooLittleEvidence, Improvement, NoChange, WithinLimits}
+
+// Compare orders outcomes with the worst first.
+func (o Outcome) Compare(other Outcome) int {
+	return slices.Index(worstFirst, o) - slices.Index(worstFirst, other)
+}
+
+// Verdict is what the outcome means for a gate.
+func (o Outcome) Verdict() results.Verdict {
+	switch o {
+	case Improvement, NoChange, WithinLimits:
+		return results.Accepted
+	case TooLittleEvidence:
+		return results.CannotTell
+	}
+	return results.Rejected
+}
+
+// String gives the outcome in words.
+func (o Outcome) String() string { return strings.ReplaceAll(string(o), "_", " ") }
 
 // Result is a whole comparison. Its strings hold users' text as it came, so whoever shows them escapes them.
 type Result struct {
 	FormatVersion int              `json:"format_version"`
-	Verdict       Verdict          `json:"verdict"`
+	Outcome       Outcome          `json:"verdict"`
 	Summary       string           `json:"summary"` // one line, which begins with the verdict
 	Threshold     float64          `json:"threshold"`
 	Statistic     series.Statistic `json:"statistic"`    // as requested; each row has the one it used
@@ -44,7 +63,19 @@ type Result struct {
 	Notes         []string         `json:"notes"`
 	Across        Dimension        `json:"across,omitempty"` // set by Across
 
+	// Unjudged counts the new rows that have neither a baseline nor a limit.
+	Unjudged int `json:"-"`
+
+	names   series.Names
 	settled bool
+}
+
+// Verdict is stricter than the exit code, which passes rows that were not judged.
+func (r *Result) Verdict() results.Verdict {
+	if r.Unjudged > 0 {
+		return verdict.Worst(r.Outcome.Verdict(), results.CannotTell)
+	}
+	return r.Outcome.Verdict()
 }
 
 // Settled reports whether the sides may stop taking turns: every row has a verdict that is safe to act on, however
@@ -64,24 +95,10 @@ type BaselineUsed struct {
 	LeftOut  int    `json:"left_out"` // failed or flagged
 }
 
-// Curve is series.Curve with its names in JSON.
-type Curve struct {
-	Test      string         `json:"test"`
-	Op        string         `json:"op"`
-	Transport string         `json:"transport"`
-	Type      string         `json:"type"`
-	Ranks     int            `json:"ranks,omitempty"`
-	Metric    results.Metric `json:"metric"`
-	Variant   schema.Variant `json:"variant"`
-
-	TokenBytes int64 `json:"token_bytes,omitempty"`
-}
-
 // Row is one key of the new side against one baseline.
 type Row struct {
 	Baseline string `json:"baseline"`
-	Curve
-	Bytes          int64            `json:"bytes"`
+	series.Key
 	Statistic      series.Statistic `json:"statistic"`
 	Unit           string           `json:"unit"`
 	HigherIsBetter bool             `json:"higher_is_better"`
@@ -91,7 +108,7 @@ type Row struct {
 	Change   *float64  `json:"change"`
 	Interval *Interval `json:"interval_95"`
 	P        *float64  `json:"p_value"` // two-sided, before the correction for the number of rows
-	Verdict  Verdict   `json:"verdict"`
+	Outcome  Outcome   `json:"verdict"`
 	// MoreLaunches is set for too little evidence, unless no likely number of launches would settle the row.
 	MoreLaunches *Launches `json:"more_launches"`
 	// Detectable is set for too little evidence, unless no slowdown could have been seen. It is a share of the time.
@@ -103,13 +120,11 @@ type Row struct {
 	Notes []string          `json:"notes,omitempty"`
 }
 
-// Key names the row.
-func (r *Row) Key() series.Key { return series.Key{Curve: series.Curve(r.Curve), Bytes: r.Bytes} }
-
 // Side is one side of a row.
 type Side struct {
-	Launches int      `json:"launches"` // those with a figure that can be used
-	Value    *float64 `json:"value"`    // their trimmed geometric mean, or nil if there are none
+	Launches int             `json:"launches"` // those with a figure that can be used
+	Value    *float64        `json:"value"`    // their trimmed geometric mean, or nil if there are none
+	Samples  []series.Sample `json:"-"`        // oldest first
 }
 
 // Interval bounds a change.
@@ -126,9 +141,9 @@ type Launches struct {
 
 // Finding is a run of adjacent sizes of one curve that share a verdict other than NoChange.
 type Finding struct {
-	Verdict  Verdict `json:"verdict"`
+	Outcome  Outcome `json:"verdict"`
 	Baseline string  `json:"baseline"`
-	Curve
+	series.Curve
 	MinBytes     int64             `json:"min_bytes"`
 	MaxBytes     int64             `json:"max_bytes"`
 	Rows         int               `json:"rows"`
@@ -138,21 +153,25 @@ type Finding struct {
 	Counters     []results.Counter `json:"counters,omitempty"`            // of a regression: those that moved, summed over its new launches
 	Sides        Sides             `json:"sides,omitzero"`
 	Text         string            `json:"text"` // all of this in a line, but for the verdict
+
+	Largest *Row  `json:"-"` // the row that changed most
+	Sweep   []Row `json:"-"` // all sizes of the curve
 }
 
 // LimitCheck is one bound of one limit on one row.
 type LimitCheck struct {
 	Limit int `json:"limit"` // its place in the file, from 1
-	Curve
-	Bytes     int64            `json:"bytes"`
+	series.Key
 	Statistic series.Statistic `json:"statistic"`
-	Bound     string           `json:"bound"` // its key in the file, such as max_us
+	Bound     Bound            `json:"bound"`
 	Allowed   float64          `json:"allowed"`
 	Value     float64          `json:"value"` // the median over the new launches
 	Unit      string           `json:"unit"`
 	Launches  int              `json:"launches"`
 	Broken    bool             `json:"broken"`
 	Text      string           `json:"text"` // all of this in a line
+
+	Samples []series.Sample `json:"-"`
 }
 
 // Difference is a fact of the environment that is not the same on both sides.
@@ -178,15 +197,14 @@ type Value struct {
 
 // ExitCode is that of the compare command.
 func (r *Result) ExitCode() int {
-	if r.Across != "" {
-		return 0 // that one variant costs more than another is no fault
-	}
-	switch r.Verdict {
-	case Failed:
+	switch {
+	case r.Across != "": // that one variant costs more than another is no fault
+		return 0
+	case r.Outcome == Failed:
 		return 1
-	case Regression, LimitBroken:
+	case r.Outcome.Verdict() == results.Rejected:
 		return 3
-	case TooLittleEvidence:
+	case r.Outcome.Verdict() == results.CannotTell:
 		return 4
 	}
 	return 0

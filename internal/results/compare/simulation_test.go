@@ -307,7 +307,7 @@ func TestSimulatedAdvice(t *testing.T) {
 		sim := simulate(shape{"normal, 5%", normal(0.0433), normal(0.025)}, 4000+i)
 		name := fmt.Sprintf("%d against %d, %.0f%% slower", c.have.Base, c.have.New, 100*c.slowdown)
 		settles := func(more Launches) float64 {
-			return oneIf(sim.extend(c.have, more, everywhere(c.slowdown)).Rows[0].Verdict != TooLittleEvidence)
+			return oneIf(sim.extend(c.have, more, everywhere(c.slowdown)).Rows[0].Outcome != TooLittleEvidence)
 		}
 		var asked, byAQuarter float64
 		unsettled := atMost(0.2, 500).check(t, name+", advice that is not enough", func() float64 {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/statistics"
 )
 
@@ -14,17 +15,15 @@ import (
 const neighbourhood = 12
 
 // changedAt lists the facts that change at the cut or within two launches of it, the likeliest causes first.
-func changedAt(samples []Sample, cut int) []FactChange {
+func changedAt(samples []series.Sample, cut int) []FactChange {
 	start := max(0, cut-neighbourhood)
 	samples, cut = samples[start:min(len(samples), cut+neighbourhood)], cut-start
-	names := map[string]bool{}
+	facts := map[string]string{}
 	for _, sample := range samples[max(0, cut-statistics.CutTolerance-1):min(len(samples), cut+statistics.CutTolerance+1)] {
-		for name := range sample.Launch.Facts {
-			names[name] = true
-		}
+		maps.Copy(facts, sample.Launch.Facts)
 	}
 	changes, values := []FactChange{}, make([]string, len(samples))
-	for _, name := range slices.Sorted(maps.Keys(names)) {
+	for _, name := range slices.Sorted(maps.Keys(facts)) {
 		for i, sample := range samples {
 			values[i] = sample.Launch.Facts[name]
 		}

@@ -42,43 +42,40 @@ func (r *Result) group(changes []rowChange, together func(a, b rowChange) bool) 
 	return groups
 }
 
-// Typical is the size with the median change.
-func (f *Finding) Typical() Size {
-	return statistics.MedianBy(f.Sizes, func(a, b Size) int { return cmp.Compare(a.Change, b.Change) })
-}
-
 // sides gives the samples that show a change's two levels.
-type sides func(samples []Sample, m rowChange) (before, after []Sample)
+type sides func(samples []series.Sample, m rowChange) (before, after []series.Sample)
 
 // sideLength is the most launches of a side whose probes count, so that they are near the change.
 const sideLength = 20
 
-func (r *Result) findingOf(group []rowChange, sidesOf sides) Finding {
-	first := &r.Rows[group[0].row]
-	f := Finding{Curve: first.Curve, Direction: Worse}
-	if group[0].Rises() == first.Key().HigherIsBetter() {
+func (r *Result) findingOf(group []rowChange, kind Kind, began Launch, sidesOf sides) Finding {
+	sizeOf := func(m rowChange) Size {
+		row := &r.Rows[m.row]
+		return Size{row.Bytes, row.Unit, row.Statistic, math.Exp(m.Before), math.Exp(m.After), math.Expm1(m.After - m.Before)}
+	}
+	typical := statistics.MedianBy(group, byChange)
+	row := &r.Rows[typical.row]
+	f := Finding{curve: row.curve, Kind: kind, Began: began.Time, Direction: Worse, Typical: sizeOf(typical), Row: row}
+	if typical.Rises() == row.HigherIsBetter() {
 		f.Direction = Better
 	}
+	f.Change, f.Over = f.Typical.Change, f.Direction == Worse
 	for _, m := range group {
-		row := &r.Rows[m.row]
-		f.Sizes = append(f.Sizes, Size{row.Bytes, row.Unit, row.Statistic, math.Exp(m.Before), math.Exp(m.After), math.Expm1(m.After - m.Before)})
+		f.Sizes = append(f.Sizes, sizeOf(m))
+		f.Over = f.Over && r.recovered(m)
 	}
-	typical := f.Typical()
-	m := group[slices.IndexFunc(f.Sizes, func(s Size) bool { return s.Bytes == typical.Bytes })]
-	row := &r.Rows[m.row]
-	before, after := sidesOf(row.Samples, m)
-	f.Change, f.Hosts = typical.Change, series.CompareHosts(row.Key().Curve, row.readings(before), row.readings(after), r.Threshold)
+	before, after := sidesOf(row.Samples, typical)
+	f.Hosts = series.CompareHosts(row.Curve, series.Readings(before, row.Statistic), series.Readings(after, row.Statistic), r.Threshold)
 	return f
 }
 
-func (r *Row) readings(samples []Sample) (readings []series.Reading) {
-	for _, s := range samples {
-		if r.Key().HigherIsBetter() {
-			s.Value = 1 / s.Value
-		}
-		readings = append(readings, series.Reading{Time: s.Value, Probes: s.Probes})
-	}
-	return readings
+func byChange(a, b rowChange) int { return cmp.Compare(a.After-a.Before, b.After-b.Before) }
+
+// recovered reports whether a row ends within the threshold of where it was before a change, and within half of the change.
+func (r *Result) recovered(m rowChange) bool {
+	row := &r.Rows[m.row]
+	slowdown := math.Expm1(row.Sign() * (row.Levels[len(row.Levels)-1].After - m.Before))
+	return slowdown < min(r.Threshold, math.Abs(math.Expm1(m.After-m.Before))/2)
 }
 
 // launch is that of a sample of the change's row, or of the nearest sample that there is.
@@ -100,32 +97,35 @@ func (r *Result) addShifts(steps []rowChange) {
 	near := func(a, b rowChange) bool {
 		return r.overlap(a, a.Cut-statistics.CutTolerance, a.Cut+statistics.CutTolerance, b, b.Cut-statistics.CutTolerance, b.Cut+statistics.CutTolerance)
 	}
-	aroundCut := func(samples []Sample, m rowChange) (before, after []Sample) {
+	aroundCut := func(samples []series.Sample, m rowChange) (before, after []series.Sample) {
 		return samples[max(m.First, m.Cut-sideLength):m.Cut], samples[m.Cut:min(m.Last+1, m.Cut+sideLength)]
 	}
 	for _, group := range r.group(steps, near) {
 		m := statistics.MedianBy(group, func(a, b rowChange) int {
 			return cmp.Or(r.launch(a, a.Cut).Time.Compare(r.launch(b, b.Cut).Time), cmp.Compare(a.Cut, b.Cut))
 		})
-		r.Shifts = append(r.Shifts, Shift{r.findingOf(group, aroundCut), r.launch(m, m.Cut-1), r.launch(m, m.Cut), m.Cut - m.First, m.Last - m.Cut + 1,
-			changedAt(r.Rows[m.row].Samples, m.Cut)})
+		s := Shift{r.findingOf(group, KindShift, r.launch(m, m.Cut), aroundCut), r.launch(m, m.Cut-1), r.launch(m, m.Cut),
+			m.Cut - m.First, m.Last - m.Cut + 1, changedAt(r.Rows[m.row].Samples, m.Cut)}
+		s.ownDetails = s.details
+		r.Shifts = append(r.Shifts, s)
 	}
 	slices.SortStableFunc(r.Shifts, func(a, b Shift) int { return a.FirstAfter.Time.Compare(b.FirstAfter.Time) })
 }
 
 func (r *Result) addDrifts(ramps []rowChange) {
-	ends := func(samples []Sample, m rowChange) (before, after []Sample) {
+	ends := func(samples []series.Sample, m rowChange) (before, after []series.Sample) {
 		length := min((m.Last-m.First)/4+1, sideLength)
 		return samples[m.First : m.First+length], samples[m.Last+1-length : m.Last+1]
 	}
 	for _, group := range r.group(ramps, r.concurrent) {
-		m := statistics.MedianBy(group, func(a, b rowChange) int { return cmp.Compare(a.After-a.Before, b.After-b.Before) })
-		d := Drift{Finding: r.findingOf(group, ends), First: r.launch(m, m.First), Last: r.launch(m, m.Last), Launches: m.Last - m.First + 1,
-			PerLaunch: math.Expm1((m.After - m.Before) / float64(m.Last-m.First))}
+		m := statistics.MedianBy(group, byChange)
+		d := Drift{Finding: r.findingOf(group, KindDrift, r.launch(m, m.First), ends), First: r.launch(m, m.First), Last: r.launch(m, m.Last),
+			Launches: m.Last - m.First + 1, PerLaunch: math.Expm1((m.After - m.Before) / float64(m.Last-m.First))}
 		if days := d.Last.Time.Sub(d.First.Time).Hours() / 24; days >= 1 {
 			perDay := math.Expm1((m.After - m.Before) / days)
 			d.PerDay = &perDay
 		}
+		d.ownDetails = d.details
 		r.Drifts = append(r.Drifts, d)
 	}
 	slices.SortStableFunc(r.Drifts, func(a, b Drift) int { return a.First.Time.Compare(b.First.Time) })
@@ -136,14 +136,16 @@ func (r *Result) concurrent(a, b rowChange) bool {
 }
 
 func (r *Result) addSlowPeriods(periods []rowChange) {
-	aroundAndWithin := func(samples []Sample, m rowChange) (around, within []Sample) {
+	aroundAndWithin := func(samples []series.Sample, m rowChange) (around, within []series.Sample) {
 		return slices.Concat(samples[max(0, m.First-sideLength):m.First], samples[m.Last+1:min(len(samples), m.Last+1+sideLength)]), samples[m.First : m.Last+1]
 	}
 	for _, group := range r.group(periods, r.concurrent) {
 		m := statistics.MedianBy(group, func(a, b rowChange) int { return cmp.Compare(a.Last-a.First, b.Last-b.First) })
 		samples := r.Rows[m.row].Samples
-		r.SlowPeriods = append(r.SlowPeriods, SlowPeriod{r.findingOf(group, aroundAndWithin), r.launch(m, m.First), r.launch(m, m.Last),
-			m.Last - m.First + 1, len(samples) - 1 - m.Last, changedAt(samples, m.First)})
+		p := SlowPeriod{r.findingOf(group, KindSlow, r.launch(m, m.First), aroundAndWithin), r.launch(m, m.First), r.launch(m, m.Last),
+			m.Last - m.First + 1, len(samples) - 1 - m.Last, changedAt(samples, m.First)}
+		p.Over, p.ownDetails = p.LaunchesAfter > 0, p.details
+		r.SlowPeriods = append(r.SlowPeriods, p)
 	}
 	slices.SortStableFunc(r.SlowPeriods, func(a, b SlowPeriod) int { return a.First.Time.Compare(b.First.Time) })
 }

@@ -7,9 +7,6 @@ package history
 import (
 	"cmp"
 	"math"
-	"slices"
-	"time"
-	"unique"
 
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/statistics"
@@ -21,11 +18,6 @@ type Options struct {
 	Threshold float64          // the smallest change that is reported: 0.05
 	Statistic series.Statistic // the median
 }
-
-// clockSlack allows for a log that gives its local time without the zone.
-const clockSlack = 24 * time.Hour
-
-const inTheFuture = "it is dated in the future, so its place in the order is unknown"
 
 // Analyze takes launches in the order of their times.
 func Analyze(launches []*series.Launch, o Options) *Result {
@@ -41,13 +33,14 @@ func Analyze(launches []*series.Launch, o Options) *Result {
 			r.LeftOut = append(r.LeftOut, LeftOut{launchOf(l), l.Status, l.Error})
 		case l.Flagged != "":
 			r.LeftOut = append(r.LeftOut, LeftOut{launchOf(l), l.Status, l.Flagged})
-		case time.Until(l.Time) > clockSlack:
-			r.LeftOut = append(r.LeftOut, LeftOut{launchOf(l), l.Status, inTheFuture})
+		case l.InTheFuture():
+			r.LeftOut = append(r.LeftOut, LeftOut{launchOf(l), l.Status, "it is dated in the future, so its place in the order is unknown"})
 		default:
 			usable = append(usable, l)
 		}
 	}
-	if r.Launches = len(usable); r.Launches > 0 {
+	r.Launches = len(usable)
+	if r.Launches > 0 {
 		r.First, r.Last = usable[0].Time, usable[len(usable)-1].Time
 	}
 	r.Rows = rowsOf(usable, r.Statistic)
@@ -65,21 +58,13 @@ func Analyze(launches []*series.Launch, o Options) *Result {
 	var steps, ramps, periods []rowChange
 	for i := range r.Rows {
 		row := &r.Rows[i]
-		if row.TooFew = row.Launches < r.LaunchesNeeded; row.TooFew {
+		row.TooFew = row.Launches < r.LaunchesNeeded
+		if row.TooFew {
 			continue
 		}
-		logs := make([]float64, len(row.Samples))
-		for j, sample := range row.Samples {
-			logs[j] = math.Log(sample.Value)
-		}
-		sign, least := 1.0, math.Log1p(r.Threshold)
-		if row.Key().HigherIsBetter() {
-			sign = -1
-		}
-		trend := statistics.Search{Sign: sign, Threshold: least, Alpha: level}.Fit(logs).WithoutFalseEnds()
-		for _, l := range trend.Levels() {
-			row.Levels = append(row.Levels, Level{l.First, l.Last, math.Exp(l.Before), math.Exp(l.After)})
-		}
+		search := statistics.Search{Sign: row.Sign(), Threshold: math.Log1p(r.Threshold), Alpha: level}
+		trend := search.Fit(statistics.Logarithms(row.Values(), 1)).WithoutFalseEnds()
+		row.Levels = trend.Levels()
 		steps = append(steps, inRow(i, trend.Steps())...)
 		ramps = append(ramps, inRow(i, trend.Ramps())...)
 		periods = append(periods, inRow(i, trend.SlowPeriods())...)
@@ -92,39 +77,16 @@ func Analyze(launches []*series.Launch, o Options) *Result {
 
 // rowsOf never mixes two statistics in a row, since going from one to the other would look like a shift.
 func rowsOf(launches []*series.Launch, statistic series.Statistic) []Row {
-	type column struct {
-		asked, means []Sample
-		launches     int
-	}
-	columns := map[unique.Handle[series.Key]]*column{}
-	add := func(samples []Sample, l *series.Launch, p *series.Point, s series.Statistic) []Sample {
-		if value := p.Value(s); value > 0 && !math.IsInf(value, 0) {
-			return append(samples, Sample{l, value, p.Probes})
+	table := series.Gather(launches, nil)
+	rows := make([]Row, len(table.Keys))
+	for i, key := range table.Keys {
+		all := table.Of(key)
+		row := Row{curve: curveOf(key.Curve), Bytes: key.Bytes, Unit: key.Unit(), Statistic: statistic, Samples: series.WithFigure(all, statistic)}
+		if means := series.WithFigure(all, series.Mean); 2*len(row.Samples) < len(means) {
+			row.Statistic, row.Samples = series.Mean, means
 		}
-		return samples
+		row.Launches, row.Missing = len(row.Samples), len(all)-len(row.Samples)
+		rows[i] = row
 	}
-	for _, l := range launches {
-		for i := range l.Points {
-			p := &l.Points[i]
-			c := columns[p.Handle()]
-			if c == nil {
-				c = &column{}
-				columns[p.Handle()] = c
-			}
-			c.launches++
-			c.asked, c.means = add(c.asked, l, p, statistic), add(c.means, l, p, series.Mean)
-		}
-	}
-	rows := make([]Row, 0, len(columns))
-	for handle, c := range columns {
-		key := handle.Value()
-		row := Row{Curve: Curve(key.Curve), Bytes: key.Bytes, Unit: key.Unit(), Statistic: statistic, Samples: c.asked}
-		if 2*len(c.asked) < len(c.means) {
-			row.Statistic, row.Samples = series.Mean, c.means
-		}
-		row.Launches, row.Missing = len(row.Samples), c.launches-len(row.Samples)
-		rows = append(rows, row)
-	}
-	slices.SortFunc(rows, func(a, b Row) int { return a.Key().Compare(b.Key()) })
 	return rows
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/ginbench/ginbench/internal/results/page"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
@@ -24,10 +25,10 @@ func sixty(rows int, metric results.Metric, trend func(int, int) float64) []*ser
 
 var stepAt30 = stairs(map[int]float64{30: 1.3})
 
-func written(t *testing.T, r *Result, format string) string {
+func written(t *testing.T, r *Result, format page.Format) string {
 	t.Helper()
 	var out strings.Builder
-	if err := r.Write(&out, format); err != nil {
+	if err := page.Write(&out, format, r); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()
@@ -45,9 +46,20 @@ func TestAdjacentSizesAreOneFinding(t *testing.T) {
 		if len(r.Shifts) != 2 || len(r.Drifts) != 0 {
 			t.Fatalf("dated %v:\n%s", dated, written(t, r, "table"))
 		}
-		if s := r.Shifts[0]; s.Span() != "8 to 32 bytes (3 sizes)" || s.Direction != Worse || math.Abs(s.Change-0.3) > 0.02 ||
-			s.LastBefore.ID != "29" || s.FirstAfter.ID != "30" || s.LaunchesBefore != 30 || s.LaunchesAfter != 30 {
-			t.Errorf("got %+v", s)
+		type shape struct {
+			sizes                  int
+			smallest               int64
+			direction              Direction
+			lastBefore, firstAfter string
+			before, after          int
+		}
+		s := r.Shifts[0]
+		got := shape{len(s.Sizes), s.Sizes[0].Bytes, s.Direction, s.LastBefore.ID, s.FirstAfter.ID, s.LaunchesBefore, s.LaunchesAfter}
+		if want := (shape{3, 8, Worse, "29", "30", 30, 30}); got != want {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+		if math.Abs(s.Change-0.3) > 0.02 {
+			t.Errorf("the change is %v", s.Change)
 		}
 		for _, l := range launches {
 			l.Time = time.Time{}
@@ -162,7 +174,26 @@ func TestJSONKeepsItsNames(t *testing.T) {
 	expect(first(whole["drifts"]), curve+"direction change sizes first last launches change_per_launch change_per_day")
 	expect(first(whole["left_out"]), "id file time status reason")
 	expect(first(whole["rows"]), curve+"bytes unit statistic launches launches_without_figure too_few_launches")
-	if r.Write(&strings.Builder{}, "csv") == nil {
-		t.Error("an unknown format was taken")
+}
+
+func TestVerdicts(t *testing.T) {
+	for _, metric := range []results.Metric{results.HalfRoundTrip, results.StreamIteration} {
+		for name, c := range map[string]struct {
+			steps map[int]float64
+			want  results.Verdict
+		}{
+			"steady":             {nil, results.Accepted},
+			"faster":             {map[int]float64{30: 0.7}, results.Accepted},
+			"slower":             {map[int]float64{30: 1.3}, results.Rejected},
+			"slower, and back":   {map[int]float64{20: 1.3, 40: 1 / 1.3}, results.CannotTell},
+			"only half way back": {map[int]float64{20: 1.5, 40: 1 / 1.2}, results.Rejected},
+		} {
+			if got := Analyze(sixty(1, metric, stairs(c.steps)), Options{}).Verdict(); got != c.want {
+				t.Errorf("%s, %s: got %s, want %s", metric, name, got, c.want)
+			}
+		}
+	}
+	if got := Analyze(nil, Options{}).Verdict(); got != results.CannotTell {
+		t.Errorf("without launches: %s", got)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -36,7 +37,7 @@ func TestFutureLaunchesAreLeftOutAndNamed(t *testing.T) {
 		l.Time = time.Now().AddDate(10, 0, 0)
 	}
 	r := Analyze(launches, Options{})
-	if table := written(t, r, "table"); len(r.LeftOut) != 5 || len(r.Shifts) != 1 || r.Shifts[0].Direction != Worse || !strings.Contains(table, Date(launches[55].Time)) {
+	if table := written(t, r, "table"); len(r.LeftOut) != 5 || len(r.Shifts) != 1 || r.Shifts[0].Direction != Worse || !strings.Contains(table, text.Date(launches[55].Time)) {
 		t.Error(table)
 	}
 }

@@ -1,10 +1,13 @@
 package history
 
 import (
+	"slices"
 	"time"
 
-	"github.com/ginbench/ginbench/internal/results/schema"
+	"github.com/ginbench/ginbench/internal/results/page"
 	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/statistics"
+	"github.com/ginbench/ginbench/internal/results/verdict"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -26,29 +29,66 @@ type Result struct {
 	Rows           []Row        `json:"rows"` // in the order of their keys
 }
 
-// Curve is series.Curve with the names that JSON has.
-type Curve struct {
-	Test      string         `json:"test"`
-	Op        string         `json:"op"`
-	Transport string         `json:"transport"`
-	Type      string         `json:"type"`
-	Ranks     int            `json:"ranks"`
-	Metric    results.Metric `json:"metric"`
-	Variant   schema.Variant `json:"variant"`
-
-	TokenBytes int64 `json:"token_bytes,omitempty"`
+// Judged counts the rows that have enough launches.
+func (r *Result) Judged() (rows int) {
+	for i := range r.Rows {
+		if !r.Rows[i].TooFew {
+			rows++
+		}
+	}
+	return rows
 }
 
-func (c Curve) String() string { return series.Curve(c).String() }
+// Findings lists the shifts, the drifts and the slow periods.
+func (r *Result) Findings() (findings []*Finding) {
+	for i := range r.Shifts {
+		findings = append(findings, &r.Shifts[i].Finding)
+	}
+	for i := range r.Drifts {
+		findings = append(findings, &r.Drifts[i].Finding)
+	}
+	for i := range r.SlowPeriods {
+		findings = append(findings, &r.SlowPeriods[i].Finding)
+	}
+	return findings
+}
+
+// Verdict is that of the worst finding. It is no pass unless every row was judged.
+func (r *Result) Verdict() results.Verdict {
+	v := results.Accepted
+	if r.Judged() < max(len(r.Rows), 1) {
+		v = results.CannotTell
+	}
+	for _, f := range r.Findings() {
+		v = verdict.Worst(v, f.Verdict())
+	}
+	return v
+}
+
+// LatestBurnIns gives the few that a document has room for, and counts the others.
+func (r *Result) LatestBurnIns() (latest []BurnIn, earlier int) {
+	earlier = max(0, len(r.BurnIns)-maxBurnIns)
+	return r.BurnIns[earlier:], earlier
+}
+
+// curve gives an unknown number of ranks as 0 in JSON, where series.Curve leaves it out.
+type curve struct {
+	series.Curve
+	RankCount int `json:"ranks"`
+}
+
+func curveOf(c series.Curve) curve { return curve{c, c.Ranks} }
 
 // Launch names a launch.
 type Launch struct {
 	ID   string    `json:"id"`
 	File string    `json:"file"`
 	Time time.Time `json:"time"`
+
+	Whole *series.Launch `json:"-"`
 }
 
-func launchOf(l *series.Launch) Launch { return Launch{l.ID, l.File, l.Time} }
+func launchOf(l *series.Launch) Launch { return Launch{l.ID, l.File, l.Time, l} }
 
 // LeftOut is a launch that is no evidence.
 type LeftOut struct {
@@ -59,7 +99,7 @@ type LeftOut struct {
 
 // Row is the history of one key.
 type Row struct {
-	Curve
+	curve
 	Bytes     int64            `json:"bytes"`
 	Unit      string           `json:"unit"`
 	Statistic series.Statistic `json:"statistic"` // the mean, where most launches lack the one asked for
@@ -68,25 +108,15 @@ type Row struct {
 	Missing int  `json:"launches_without_figure"`
 	TooFew  bool `json:"too_few_launches"`
 
-	Samples []Sample `json:"-"`
-	Levels  []Level  `json:"-"` // the fitted trend, for drawing
+	Samples []series.Sample     `json:"-"`
+	Levels  []statistics.Change `json:"-"` // the fitted trend, in logarithms
 }
 
 // Key names the row.
-func (r *Row) Key() series.Key { return series.Key{Curve: series.Curve(r.Curve), Bytes: r.Bytes} }
+func (r *Row) Key() series.Key { return series.Key{Curve: r.Curve, Bytes: r.Bytes} }
 
-// Sample is a row's figure in one launch.
-type Sample struct {
-	Launch *series.Launch
-	Value  float64
-	Probes series.Probes
-}
-
-// Level is a segment of Row.Samples that runs straight, on logarithms, from one value to another.
-type Level struct {
-	First, Last int
-	From, To    float64
-}
+// Values has the figure of each sample.
+func (r *Row) Values() []float64 { return series.Values(r.Samples, r.Statistic) }
 
 // Direction says whether a change is welcome.
 type Direction string
@@ -107,15 +137,48 @@ type Size struct {
 	Change    float64          `json:"change"` // After/Before - 1
 }
 
-// Finding is what shifts and drifts have in common: adjacent sizes of a curve that moved together.
+// Finding is what shifts, drifts and slow periods have in common: adjacent sizes of a curve that moved together.
 type Finding struct {
-	Curve
+	curve
 	Direction Direction `json:"direction"`
 	Change    float64   `json:"change"` // that of Typical
 	Sizes     []Size    `json:"sizes"`
 	// Hosts is how the probes moved with the typical size, if the launches have them.
 	Hosts *series.HostShift `json:"hosts,omitempty"`
+
+	Kind       Kind                           `json:"-"`
+	Began      time.Time                      `json:"-"`
+	Over       bool                           `json:"-"` // it was for the worse, and the rows have gone back since
+	Typical    Size                           `json:"-"` // the size with the median change
+	Row        *Row                           `json:"-"` // of that size
+	ownDetails func(series.Names) []page.Item // those of its kind
 }
+
+// SizeOf says how a row moved, if it is one of the finding's.
+func (f *Finding) SizeOf(row *Row) (Size, bool) {
+	if at := slices.IndexFunc(f.Sizes, func(s Size) bool { return s.Bytes == row.Bytes }); at >= 0 && f.Curve == row.Curve {
+		return f.Sizes[at], true
+	}
+	return Size{}, false
+}
+
+// Verdict rejects a change for the worse that still holds, unless the hosts account for it.
+func (f *Finding) Verdict() results.Verdict {
+	if f.Over || f.Hosts.Explained() {
+		return results.CannotTell
+	}
+	return verdict.AcceptedIf(f.Direction == Better)
+}
+
+// Kind is the list of the Result that holds a finding.
+type Kind string
+
+// The kinds.
+const (
+	KindShift Kind = "shift"
+	KindDrift Kind = "drift"
+	KindSlow  Kind = "slow"
+)
 
 // Shift is an abrupt and lasting change.
 type Shift struct {

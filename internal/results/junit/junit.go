@@ -44,7 +44,8 @@ type suite struct {
 func Write(w io.Writer, name string, cases []Case) error {
 	s := suite{Name: name, Tests: len(cases), Cases: cases}
 	for _, c := range cases {
-		if s.Seconds += c.Seconds; c.Failure != nil {
+		s.Seconds += c.Seconds
+		if c.Failure != nil {
 			s.Failures++
 		} else if c.Skipped != nil {
 			s.Skipped++

@@ -74,15 +74,15 @@ func membersOf(ranks []results.Rank, row *results.Row) []results.Rank {
 	return ranks
 }
 
-// divide puts like ranks on one side, and reports whether there are several.
-func (n *network) divide(like func(rank int) port) bool {
+// divide puts the ranks with equal keys on one side, and reports whether there are several.
+func (n *network) divide(key func(rank int) port) bool {
 	numbers := map[port]int{}
 	n.sides = make([]int, len(n.ports))
 	for rank := range n.ports {
-		if _, known := numbers[like(rank)]; !known {
-			numbers[like(rank)] = len(numbers)
+		if _, known := numbers[key(rank)]; !known {
+			numbers[key(rank)] = len(numbers)
 		}
-		n.sides[rank] = numbers[like(rank)]
+		n.sides[rank] = numbers[key(rank)]
 	}
 	return len(numbers) > 1
 }
@@ -180,7 +180,8 @@ func (n network) leastTime(row *results.Row) (seconds float64) {
 		case "alltoall":
 			arrays = inside * outside
 		case "gather", "scatter":
-			if arrays = 1 - outside; row.Root != nil && *row.Root < len(n.sides) && n.sides[*row.Root] == side {
+			arrays = 1 - outside
+			if row.Root != nil && *row.Root < len(n.sides) && n.sides[*row.Root] == side {
 				arrays = outside
 			}
 		}
@@ -193,24 +194,25 @@ func (n network) leastTime(row *results.Row) (seconds float64) {
 // that goes by the CPU may get half of the line rate on a sound node. It is by design if the same holds for most of the
 // ranks that have that place on their hosts.
 func Detours(ranks []results.Rank) []string {
-	type like struct {
-		place  int
-		detour string
+	type seat struct {
+		place    int
+		distance string
 	}
-	likes, onHost, atPlace, votes := make([]like, len(ranks)), map[string]int{}, map[int]int{}, map[like]int{}
+	seats, onHost, atPlace, votes := make([]seat, len(ranks)), map[string]int{}, map[int]int{}, map[seat]int{}
 	for i, rank := range ranks {
-		if likes[i].place = onHost[rank.Host]; rank.GPU != nil && rank.NIC != nil && (rank.NIC.Distance == "PHB" || rank.NIC.Distance == "SYS") {
-			likes[i].detour = rank.NIC.Distance
+		seats[i].place = onHost[rank.Host]
+		if rank.GPU != nil && rank.NIC != nil && (rank.NIC.Distance == "PHB" || rank.NIC.Distance == "SYS") {
+			seats[i].distance = rank.NIC.Distance
 		}
 		onHost[rank.Host]++
-		atPlace[likes[i].place]++
-		votes[likes[i]]++
+		atPlace[seats[i].place]++
+		votes[seats[i]]++
 	}
-	detours := make([]string, len(ranks))
-	for i, l := range likes {
+	distances := make([]string, len(ranks))
+	for i, l := range seats {
 		if 2*votes[l] > atPlace[l.place] {
-			detours[i] = l.detour
+			distances[i] = l.distance
 		}
 	}
-	return detours
+	return distances
 }

@@ -1,129 +1,98 @@
 package report
 
 import (
-	"bytes"
 	"cmp"
-	_ "embed"
 	"fmt"
-	"html/template"
 	"io"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/ginbench/ginbench/internal/results/acceptance"
 	"github.com/ginbench/ginbench/internal/results/format"
+	"github.com/ginbench/ginbench/internal/results/page"
+	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/results/units"
+	"github.com/ginbench/ginbench/internal/results/verdict"
 	"github.com/ginbench/ginbench/internal/sys/ranges"
 	"github.com/ginbench/ginbench/results"
-	"github.com/ginbench/ginbench/stats"
 )
-
-var (
-	//go:embed acceptance.html
-	acceptanceLayout string
-	//go:embed acceptance.css
-	acceptanceStyle string
-)
-
-type acceptanceView struct {
-	*results.Record
-	Style       template.CSS
-	Scope       string
-	Criteria    []results.Criterion
-	Hosts       list[hostBar]
-	Collectives [][]string
-	Checks      list[results.Check]
-	Facts       [][2]string
-}
-
-// hostBar is what a host's slowest NIC usually carries to the other hosts.
-type hostBar struct {
-	Host, NIC, Figure string
-	Percent           int // of the fastest
-	Suspect           bool
-	rate              float64
-}
-
-// IsFinalAcceptance tells the page of a run that has ended from one written along the way.
-func IsFinalAcceptance(page []byte) bool { return bytes.Contains(page, []byte(`<body class="final">`)) }
 
 // WriteAcceptance writes the page of a record that has an Acceptance.
 func WriteAcceptance(w io.Writer, record *results.Record) error {
-	page, err := template.New("page").Funcs(template.FuncMap{"plain": plain, "whole": format.Printable, "words": format.VerdictWords}).Parse(acceptanceLayout)
-	if err != nil {
-		return err
-	}
-	const mostLines = 256
-	v := acceptanceView{Record: record, Style: template.CSS(acceptanceStyle), Scope: record.Started.UTC().Format("2 January 2006, 15:04 UTC"),
-		Criteria: slices.Clone(record.Acceptance.Criteria), Collectives: collectiveLines(record), Facts: acceptanceFacts(record),
-		Hosts: firstOf(hostBars(record), mostLines, func(b hostBar) hostBar { return b })}
+	a, scope := record.Acceptance, text.Date(record.Started)+" UTC"
 	if hosts := hostsBy(record, func(results.Rank) string { return "all" })["all"]; hosts != nil {
-		v.Scope = text.Count(len(hosts), "node", "nodes") + ", " + ranges.HostList(hosts) + " · " + v.Scope
+		scope = text.Count(len(hosts), "node", "nodes") + ", " + ranges.HostList(hosts) + " · " + scope
 	}
-	order := []results.Verdict{results.Rejected, results.CannotTell, results.Accepted, results.NotJudged}
-	slices.SortStableFunc(v.Criteria, func(a, b results.Criterion) int {
-		return slices.Index(order, a.Verdict) - slices.Index(order, b.Verdict)
-	})
-	checks, outcomes := slices.Clone(record.Checks), []results.Outcome{results.Fail, results.Skip, results.Pass}
-	slices.SortStableFunc(checks, func(a, b results.Check) int {
-		return slices.Index(outcomes, a.Outcome) - slices.Index(outcomes, b.Outcome)
-	})
-	v.Checks = firstOf(checks, mostLines, func(c results.Check) results.Check { return c })
-	return page.Execute(w, v)
+	words := format.VerdictWords(a.Verdict)
+	return page.Document{Title: "Acceptance: " + words, Paragraphs: []string{scope}, Sections: []page.Section{
+		{ID: "verdict", Title: words, Verdict: a.Verdict, Lead: a.Summary},
+		{ID: "drain", Title: "Nodes to drain", Tables: drainTable(a), Commands: []string{a.DrainList},
+			Lead: "The last line has them as a Slurm host list."},
+		{ID: "criteria", Title: "Measured against required", Tables: criteriaTable(a),
+			Lead: "What is not judged had nothing to be held to, and has no part in the verdict."},
+		{ID: "warnings", Title: "Warnings", Items: page.List(record.Warnings...)},
+		{ID: "hosts", Title: "Bandwidth of each node", Tables: nodesTable(record),
+			Lead: "The median over the node's pairs with other nodes, on its slowest NIC. A pair that failed counts as 0."},
+		{ID: "collectives", Title: "Collectives", Tables: collectivesTable(record)},
+		{ID: "versions", Title: "Command and versions", Tables: versionsTable(record), Commands: []string{format.CommandLine(record.Command)}},
+		{ID: "checks", Title: "Checks", Tables: unlessEmpty(checksTable(record.Checks))},
+	}}.WriteHTML(w)
 }
 
-// hostBars has the slowest first.
-func hostBars(record *results.Record) (bars []hostBar) {
-	rates, suspect := map[[2]string][]float64{}, map[string]bool{}
-	for _, s := range record.Suspects {
-		for _, host := range s.Hosts {
-			suspect[host] = true
-		}
+// acceptance shows the latest one in a store, without which its passed checks and pairs would stand for the whole.
+func (c Content) acceptance() []page.Section {
+	l := c.latest(func(l *series.Launch) bool { return l.Acceptance != nil })
+	if l == nil {
+		return nil
 	}
-	for _, row := range record.Results {
-		if row.Pair == nil || record.Ranks[row.Pair[0]].Host == record.Ranks[row.Pair[1]].Host {
-			continue
-		}
-		for _, number := range row.Pair {
-			rank := record.Ranks[number]
-			port := [2]string{rank.Host, cmp.Or(rank.NIC, &results.NIC{}).Name}
-			rates[port] = append(rates[port], *cmp.Or(row.BytesPerS, new(float64)))
-		}
-	}
-	var all []hostBar
-	for port, figures := range rates {
-		rate := stats.Median(figures)
-		all = append(all, hostBar{Host: port[0], NIC: port[1], Figure: format.Figure(&rate, 1e-9) + " GB/s", Suspect: suspect[port[0]], rate: rate})
-	}
-	slices.SortFunc(all, func(a, b hostBar) int {
-		return cmp.Or(cmp.Compare(a.rate, b.rate), cmp.Compare(a.Host, b.Host), cmp.Compare(a.NIC, b.NIC))
-	})
-	seen := map[string]bool{}
-	for _, bar := range all {
-		if !seen[bar.Host] {
-			bar.Percent = int(100 * bar.rate / max(all[len(all)-1].rate, 1))
-			bars, seen[bar.Host] = append(bars, bar), true
-		}
-	}
-	return bars
+	a := l.Acceptance
+	return []page.Section{{ID: "acceptance", Title: "Acceptance", Verdict: a.Verdict, Tables: append(drainTable(a), criteriaTable(a)...),
+		Lead: format.VerdictWords(a.Verdict) + " on " + text.Date(l.Time) + ": " + a.Summary, Commands: commandsOf(l)}}
 }
 
-// collectiveLines gives the rails of one size a single line, that of the slowest.
-func collectiveLines(record *results.Record) (lines [][]string) {
-	var shown []results.Row
-	for _, row := range record.Results {
-		if last := len(shown) - 1; row.Pair != nil || row.TimeUS.Mean == nil {
-			continue
-		} else if row.Group == nil || *row.Group == 0 || last < 0 {
-			shown = append(shown, row)
-		} else if *row.TimeUS.Mean > *shown[last].TimeUS.Mean {
-			shown[last] = row
-		}
+func unlessEmpty(t page.Table) []page.Table {
+	if t.Rows == nil {
+		return nil
 	}
-	for _, row := range shown {
+	return []page.Table{t}
+}
+
+func drainTable(a *results.Acceptance) []page.Table {
+	table := page.Table{Columns: page.Words("node to drain", "why")}
+	for _, d := range a.Drain {
+		table.Rows = append(table.Rows, page.Row{Verdict: a.Verdict, Cells: []string{d.Node, strings.Join(d.Reasons, "; ")}})
+	}
+	return unlessEmpty(table)
+}
+
+func criteriaTable(a *results.Acceptance) []page.Table {
+	words := map[results.Verdict]string{results.Accepted: "met", results.Rejected: "not met"}
+	table := page.Table{Columns: page.Words("result", "criterion", "measured", "required")}
+	for _, c := range a.Criteria {
+		table.Rows = append(table.Rows, page.Row{Verdict: c.Verdict, Cells: []string{cmp.Or(words[c.Verdict], format.VerdictWords(c.Verdict)), c.Name, c.Measured, c.Required}})
+	}
+	slices.SortStableFunc(table.Rows, func(a, b page.Row) int { return verdict.Compare(a.Verdict, b.Verdict) })
+	return unlessEmpty(table)
+}
+
+func nodesTable(record *results.Record) []page.Table {
+	table, nodes := page.Table{Columns: append(page.Words("node", "NIC"), page.Numbers("GB/s")...)}, acceptance.NodeRates(record)
+	for _, n := range nodes {
+		row := page.Row{Cells: []string{n.Host, n.NIC, format.Figure(&n.BytesPerS, 1e-9)}, Bar: n.BytesPerS / max(nodes[len(nodes)-1].BytesPerS, 1)}
+		if n.Suspect {
+			row.Verdict, row.Cells[0] = results.Rejected, n.Host+", suspect"
+		}
+		table.Rows = append(table.Rows, row)
+	}
+	return unlessEmpty(table)
+}
+
+func collectivesTable(record *results.Record) []page.Table {
+	table := page.Table{Columns: append(page.Words("collective", "ranks", "path"), page.Numbers("size", "mean, us", "bus GB/s", "of line rate")...)}
+	for _, row := range acceptance.SlowestRows(record) {
 		ranks, share := "all", "-"
 		if row.Group != nil {
 			ranks = fmt.Sprintf("rail %d, the slowest", *row.Group)
@@ -131,27 +100,28 @@ func collectiveLines(record *results.Record) (lines [][]string) {
 		if row.LineRateShare != nil {
 			share = fmt.Sprintf("%.1f%%", 100**row.LineRateShare)
 		}
-		lines = append(lines, []string{row.Test, ranks, row.Transport + ", " + row.Options.LocalMemory + " memory", units.Size(row.Bytes),
-			format.Figure(row.TimeUS.Mean, 1), format.Figure(row.BusBytesPerS, 1e-9), share})
+		table.Add(row.Test, ranks, row.Transport+", "+cmp.Or(row.Options.LocalMemory, "host")+" memory", units.Size(row.Bytes),
+			format.Figure(row.TimeUS.Mean, 1), format.Figure(row.BusBytesPerS, 1e-9), share)
 	}
-	return lines
+	return unlessEmpty(table)
 }
 
 // hostsBy lists the hosts on which some rank has each value.
 func hostsBy(record *results.Record, value func(results.Rank) string) map[string][]string {
-	hosts, seen := map[string][]string{}, map[[2]string]bool{}
+	hosts := map[string][]string{}
 	for _, rank := range record.Ranks {
-		if key := [2]string{value(rank), rank.Host}; key[0] != "" && !seen[key] {
-			hosts[key[0]], seen[key] = append(hosts[key[0]], rank.Host), true
+		if v := value(rank); v != "" && !slices.Contains(hosts[v], rank.Host) {
+			hosts[v] = append(hosts[v], rank.Host)
 		}
 	}
 	return hosts
 }
 
-func acceptanceFacts(record *results.Record) (facts [][2]string) {
+func versionsTable(record *results.Record) []page.Table {
+	table := page.Table{Columns: page.Words("name", "value")}
 	add := func(name, value string) {
 		if value != "" {
-			facts = append(facts, [2]string{name, value})
+			table.Add(name, value)
 		}
 	}
 	ofRanks := func(name string, value func(results.Rank) string) {
@@ -164,7 +134,6 @@ func acceptanceFacts(record *results.Record) (facts [][2]string) {
 		}
 	}
 	gpu := func(r results.Rank) *results.GPU { return cmp.Or(r.GPU, &results.GPU{}) }
-	add("Command", shellWords(record.Command))
 	add("ginbench", record.Build.Version+", "+record.Build.Go)
 	add("Launcher", record.Launcher)
 	if !record.Finished.IsZero() {
@@ -186,16 +155,5 @@ func acceptanceFacts(record *results.Record) (facts [][2]string) {
 			add(name, named[name])
 		}
 	}
-	return facts
-}
-
-// shellWords can be pasted into a shell.
-func shellWords(args []string) string {
-	bare, words := regexp.MustCompile(`^[\w@%+=:,./-]+$`), slices.Clone(args)
-	for i, word := range words {
-		if !bare.MatchString(word) {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(words, " ")
+	return unlessEmpty(table)
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func TestTheAcceptancePageKeepsUsersTextAsText(t *testing.T) {
-	const hostile = `<body class="final"><script>`
+	const hostile = `</td><script>`
 	rate := 1e9
 	record := &results.Record{Command: []string{"ginbench", "it's " + hostile}, Labels: map[string]string{hostile: hostile}, Warnings: []string{hostile},
 		Ranks:   []results.Rank{{Host: hostile, Kernel: hostile}, {Host: "n2"}},
@@ -22,27 +22,21 @@ func TestTheAcceptancePageKeepsUsersTextAsText(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, body, _ := strings.Cut(page.String(), "</head>")
-	if strings.Contains(body, "<script") || IsFinalAcceptance([]byte(body)) || strings.Contains(body, "accepted") || !strings.Contains(body, `ginbench &#39;it&#39;\&#39;&#39;s`) {
-		t.Errorf("want no script, nothing green, and a command for a shell:\n%s", body)
+	for _, unwanted := range []string{"<script", string(results.Accepted)} {
+		if strings.Contains(body, unwanted) {
+			t.Errorf("%s is in:\n%s", unwanted, body)
+		}
 	}
-}
-
-func TestPairsOfTwoHostsAreNeverGreen(t *testing.T) {
-	launch := &series.Launch{Status: results.OK, Links: []series.Link{{Hosts: [2]string{"a", "b"}}, {Hosts: [2]string{"a", "b"}}, {Hosts: [2]string{"a", "b"}}}}
-	if v := pairsVerdict(launch); v.Tone != unsure {
-		t.Errorf("%+v", v)
-	}
-	if launch.Links[2].Hosts[1] = "c"; pairsVerdict(launch).Tone != good {
-		t.Error("three hosts can be compared")
-	}
+	expectInOrder(t, body, `ginbench &#39;it&#39;\&#39;&#39;s`)
 }
 
 func TestAStoredAcceptanceLeadsTheReport(t *testing.T) {
-	for verdict, want := range map[results.Verdict]string{results.Accepted: "good", results.Rejected: "bad", results.CannotTell: "unsure"} {
+	for _, v := range []results.Verdict{results.Accepted, results.Rejected, results.CannotTell} {
 		record := recordOf(0)
-		record.Checks = []results.Check{{Name: "gin/puts", Transport: "tcp", Outcome: results.Pass}}
-		record.Acceptance = &results.Acceptance{Verdict: verdict, Summary: "the reason", Criteria: []results.Criterion{{Name: "the criterion"}}}
-		expectInOrder(t, render(t, Content{Launches: []*series.Launch{launchOf(record)}}),
-			`<li class="`+want+`"><a class="topic" href="#acceptance">`, "the reason", `href="#checks"`, "the criterion")
+		record.Checks = []results.Check{{Name: "node/ports", Outcome: results.Pass}, {Name: "gin/puts", Transport: "tcp", Outcome: results.Pass}}
+		record.Acceptance = &results.Acceptance{Verdict: v, Summary: "the reason", Criteria: []results.Criterion{{Name: "the criterion"}}}
+		c := Content{Launches: []*series.Launch{launchOf(record)}}
+		expectVerdicts(t, c, judged{"acceptance", v}, judged{"checks", results.Accepted}, judged{"doctor", results.Accepted})
+		expectInOrder(t, render(t, c), "the reason", "the criterion")
 	}
 }

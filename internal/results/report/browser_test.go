@@ -15,7 +15,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ginbench/ginbench/internal/results/compare"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/testing/needs"
 	"github.com/ginbench/ginbench/results"
@@ -85,8 +84,8 @@ const drawn = svg => svg.getBoundingClientRect().width > 250 && svg.getBBox().he
 const found = {
 	tags: [...new Set(all("*").filter(e => e != document.currentScript).map(e => e.localName))],
 	handlers: all("*").flatMap(e => e.getAttributeNames()).filter(name => name.startsWith("on")),
-	plots: Object.fromEntries(all("section, article").map(s => [s.id, [...s.querySelectorAll("svg")].filter(drawn).length])),
-	texts: Object.fromEntries(all("h1, article, section").map(e => [e.id || e.localName, e.innerText])),
+	plots: Object.fromEntries(all("section").map(s => [s.id, [...s.querySelectorAll("svg")].filter(drawn).length])),
+	texts: Object.fromEntries(all("h1, section").map(e => [e.id || e.localName, e.innerText])),
 	overflow: document.documentElement.scrollWidth - document.documentElement.clientWidth,
 };
 document.body.replaceChildren(Object.assign(document.createElement("output"), {textContent: JSON.stringify(found)}));
@@ -116,8 +115,7 @@ func TestUsersTextStaysTextInChromium(t *testing.T) {
 		}
 		c.Launches = append(c.Launches, series.Digest(record, "<img src=x>.json"))
 	}
-	c.Base, c.New = c.Launches[:20], c.Launches[20:]
-	c.Comparison = compare.Compare([]compare.Baseline{{Name: hostile, Launches: c.Launches[:20]}}, c.Launches[20:], compare.Options{Threshold: 0.05, Statistic: series.Median})
+	c = c.comparing(hostile, c.Launches[:20], c.Launches[20:])
 	page := regexp.MustCompile(`<meta http-equiv[^>]*>`).ReplaceAllString(render(t, c), "")
 	_, answer, _ := strings.Cut(browse(t, page+probe, "--dump-dom"), "<output>")
 	answer, _, _ = strings.Cut(answer, "</output>")
@@ -130,7 +128,7 @@ func TestUsersTextStaysTextInChromium(t *testing.T) {
 	if err := json.Unmarshal([]byte(html.UnescapeString(answer)), &found); err != nil {
 		t.Fatalf("the probe's answer: %v", err)
 	}
-	ours := strings.Fields("html head meta title style body header h1 h2 h3 p nav a main section article div span details summary " +
+	ours := strings.Fields("html head meta title style body header h1 h2 h3 p nav a main section b div span details summary " +
 		"table tbody tr th td figure figcaption ul li i code svg g path text")
 	if foreign := slices.DeleteFunc(found.Tags, func(tag string) bool { return slices.Contains(ours, tag) }); len(foreign)+len(found.Handlers) > 0 {
 		t.Errorf("text became the elements %v and the handlers %v", foreign, found.Handlers)

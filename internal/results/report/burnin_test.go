@@ -23,23 +23,25 @@ func burnedIn(cycles int, change func(cycle int, period *results.Period)) Conten
 }
 
 func TestABurnIn(t *testing.T) {
-	page := render(t, burnedIn(120, func(cycle int, period *results.Period) {
+	c := burnedIn(120, func(cycle int, period *results.Period) {
 		if cycle >= 60 && cycle < 80 {
 			*period.MeanUS *= 1.5
 		} else if cycle == 10 {
 			period.LongestRoundS = 4
 		}
-	}))
-	expectInOrder(t, page, `<li class="bad">`, "1 stall and 1 slow period", "<code>ginbench pingpong", "time over usual", ">1:30:00</text>", "At 0:10:26: 4 s in latency",
-		"longest round, ms", "From 1:00:00: time", "20m0s", "the rest of the run, 1.002")
+	})
+	expectVerdicts(t, c, judged{"burn-in-1", results.Rejected})
+	page := render(t, c)
+	expectInOrder(t, page, "1 stall and 1 slow period", "at 0:10:26: 4 s in latency", "from 1:00:00: time", "20m0s", "<code>ginbench pingpong",
+		"time over usual", ">1:30:00</text>", "longest round, ms", "usual, 1.002")
 	if n := strings.Count(page, "1 stall and"); n != 1 {
 		t.Errorf("the summary is there %d times", n)
 	}
-	for cycles, tone := range map[int]string{120: "good", 3: "unsure"} {
-		expectInOrder(t, render(t, burnedIn(cycles, func(int, *results.Period) {})), `<li class="`+tone+`"><a class="topic" href="#burn-in-1">`)
+	for cycles, want := range map[int]results.Verdict{120: results.Accepted, 3: results.CannotTell} {
+		expectVerdicts(t, burnedIn(cycles, func(int, *results.Period) {}), judged{"burn-in-1", want})
 	}
 	noisy := burnedIn(120, func(cycle int, period *results.Period) { *period.MeanUS *= float64(1 + cycle*7%5) })
-	expectInOrder(t, render(t, noisy), `<li class="unsure"><a class="topic" href="#burn-in-1">`)
+	expectVerdicts(t, noisy, judged{"burn-in-1", results.CannotTell})
 }
 
 func TestWhatTheHostsExplainIsUndecided(t *testing.T) {
@@ -49,6 +51,6 @@ func TestWhatTheHostsExplainIsUndecided(t *testing.T) {
 		row.Probes = &results.Probes{SyscallNs: ptr(100 * slowdown)}
 		return []results.Row{row}
 	})
-	page := render(t, c)
-	expectInOrder(t, page, `id="comparison" class="unsure"`, "hosts were slower too", `id="changes" class="unsure"`, "hosts were slower too")
+	expectVerdicts(t, c, judged{"comparison", results.CannotTell}, judged{"changes", results.CannotTell})
+	expectInOrder(t, render(t, c), `id="comparison"`, "hosts were slower too", `id="changes"`, "hosts were slower too")
 }

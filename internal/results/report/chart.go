@@ -4,6 +4,7 @@ import (
 	"html/template"
 	"image/color"
 	"math"
+	"slices"
 	"strings"
 
 	"gonum.org/v1/plot"
@@ -12,15 +13,18 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 	"gonum.org/v1/plot/vg/vgsvg"
+
+	"github.com/ginbench/ginbench/internal/results/page"
+	"github.com/ginbench/ginbench/results"
 )
 
-// The swatches in page.css have the same colours.
 var (
 	blue, red, green = rgb(0x0072b2), rgb(0xc62828), rgb(0x1b7f4b)
 	amber, grey      = rgb(0xb87700), rgb(0x98a2b1)
 	ink, faint       = rgb(0x3b4554), rgb(0xe4e8ee)
 	// palette is Okabe and Ito's, which the colour-blind can tell apart, without its yellow.
 	palette = [...]color.NRGBA{blue, rgb(0xd55e00), rgb(0x009e73), rgb(0xcc79a7), rgb(0xe69f00), rgb(0x56b4e9), rgb(0x000000)}
+	colours = map[results.Verdict]color.NRGBA{results.Accepted: green, results.Rejected: red, results.CannotTell: amber}
 )
 
 func rgb(hex uint32) color.NRGBA {
@@ -35,11 +39,42 @@ func pale(c color.NRGBA, strength float64) color.NRGBA {
 
 type xy struct{ x, y float64 }
 
-// chart is a plot whose axes grow to hold what is added to it.
+func box(left, right, low, high float64) []xy {
+	return []xy{{left, low}, {right, low}, {right, high}, {left, high}}
+}
+
+func drawable(value float64) bool { return value > 1e-12 && value < 1e15 }
+
+// bounded keeps an absurd figure from overflowing an axis.
+func bounded(value float64) float64 { return min(max(value, 1e-11), 1e14) }
+
+// The heights of charts.
+const fullHeight, evidenceHeight, distributionHeight = 215, 180, 145
+
+// chart is a plot whose axes grow to hold what is drawn on it. What is drawn with a name gets a key in the legend.
 type chart struct {
 	*plot.Plot
 	xName, yName string
 	height       vg.Length
+	legend       []page.Key
+}
+
+// figureOf leaves out the charts that are nil.
+func figureOf(title, caption string, charts ...*chart) page.Figure {
+	f := page.Figure{Title: title, Caption: caption}
+	for _, ch := range charts {
+		if ch != nil {
+			f.Plots = append(f.Plots, ch)
+			f.Legend = append(f.Legend, ch.legend...)
+		}
+	}
+	return f
+}
+
+func (ch *chart) key(mark page.Mark, colour color.NRGBA, name string) {
+	if key := (page.Key{Mark: mark, Colour: colour, Text: name}); name != "" && !slices.Contains(ch.legend, key) {
+		ch.legend = append(ch.legend, key)
+	}
 }
 
 // layer draws on a chart. at turns data into a place on the canvas.
@@ -55,8 +90,8 @@ func textStyle(c color.Color) text.Style {
 }
 
 // newChart has a logarithmic y axis.
-func newChart(xName, yName string) *chart {
-	ch := &chart{plot.New(), xName, yName, 215}
+func newChart(xName, yName string, height vg.Length) *chart {
+	ch := &chart{plot.New(), xName, yName, height, nil}
 	ch.BackgroundColor = nil
 	for _, axis := range []*plot.Axis{&ch.X, &ch.Y} {
 		axis.Tick.Label.Font, axis.Tick.Label.Color = textStyle(ink).Font, ink
@@ -77,13 +112,14 @@ func (ch *chart) grid(c draw.Canvas, at func(xy) vg.Point) {
 }
 
 // shape adds points, which paint gets as places on the canvas.
-func (ch *chart) shape(points []xy, paint func(draw.Canvas, []vg.Point)) {
+func (ch *chart) shape(points []xy, mark page.Mark, colour color.NRGBA, name string, paint func(draw.Canvas, []vg.Point)) {
 	for _, p := range points {
 		ch.X.Min, ch.X.Max, ch.Y.Min, ch.Y.Max = min(ch.X.Min, p.x), max(ch.X.Max, p.x), min(ch.Y.Min, p.y), max(ch.Y.Max, p.y)
 	}
 	if len(points) == 0 {
 		return
 	}
+	ch.key(mark, colour, name)
 	ch.Add(layer(func(c draw.Canvas, at func(xy) vg.Point) {
 		places := make([]vg.Point, len(points))
 		for i, p := range points {
@@ -93,24 +129,38 @@ func (ch *chart) shape(points []xy, paint func(draw.Canvas, []vg.Point)) {
 	}))
 }
 
-func (ch *chart) line(points []xy, colour color.Color, width vg.Length) {
-	ch.shape(points, func(c draw.Canvas, places []vg.Point) {
-		c.StrokeLines(draw.LineStyle{Color: colour, Width: width}, places)
+func (ch *chart) line(points []xy, colour color.NRGBA, name string) {
+	ch.shape(thin(points), page.Line, colour, name, func(c draw.Canvas, places []vg.Point) {
+		c.StrokeLines(draw.LineStyle{Color: colour, Width: 1.5}, places)
 	})
 }
 
-func (ch *chart) dashes(points []xy, colour color.Color) {
-	ch.shape(points, func(c draw.Canvas, places []vg.Point) {
-		c.StrokeLines(draw.LineStyle{Color: colour, Width: 1.1, Dashes: []vg.Length{4, 4}}, places)
+func (ch *chart) dottedLine(points []xy, colour color.NRGBA, name string) {
+	ch.line(points, colour, name)
+	ch.dots(points, colour, 4, "")
+}
+
+// level is a dashed line across the chart, unless the value cannot be drawn.
+func (ch *chart) level(value float64, name string) {
+	if drawable(value) {
+		ch.dashes([]xy{{ch.X.Min, value}, {ch.X.Max, value}}, name+", "+number(value))
+	}
+}
+
+func (ch *chart) dashes(points []xy, name string) {
+	ch.shape(thin(points), page.Dash, ink, name, func(c draw.Canvas, places []vg.Point) {
+		c.StrokeLines(draw.LineStyle{Color: ink, Width: 1.1, Dashes: []vg.Length{4, 4}}, places)
 	})
 }
 
-func (ch *chart) area(outline []xy, colour color.Color) {
-	ch.shape(outline, func(c draw.Canvas, places []vg.Point) { c.FillPolygon(colour, places) })
+func (ch *chart) area(outline []xy, colour color.NRGBA, name string) {
+	ch.shape(outline, page.Area, colour, name, func(c draw.Canvas, places []vg.Point) { c.FillPolygon(colour, places) })
 }
 
-// shade fills the chart's height between two places.
-func (ch *chart) shade(from, to float64, colour color.Color) {
+// shade marks a slow period, over the chart's whole height.
+func (ch *chart) shade(from, to float64) {
+	colour := pale(amber, 0.18)
+	ch.key(page.Area, colour, "slow period")
 	ch.Add(layer(func(c draw.Canvas, at func(xy) vg.Point) {
 		left, right := at(xy{from, ch.Y.Max}).X, at(xy{to, ch.Y.Max}).X
 		right = max(right, left+1)
@@ -119,8 +169,8 @@ func (ch *chart) shade(from, to float64, colour color.Color) {
 }
 
 // dots are the round ends of one path's empty strokes, a tenth of the bytes of as many circles.
-func (ch *chart) dots(points []xy, colour color.Color, width vg.Length) {
-	ch.shape(points, func(c draw.Canvas, places []vg.Point) {
+func (ch *chart) dots(points []xy, colour color.NRGBA, width vg.Length, name string) {
+	ch.shape(thin(points), page.Dot, colour, name, func(c draw.Canvas, places []vg.Point) {
 		var path vg.Path
 		for _, place := range places {
 			path.Move(place)
@@ -132,9 +182,9 @@ func (ch *chart) dots(points []xy, colour color.Color, width vg.Length) {
 }
 
 // label writes this package's own words above a point.
-func (ch *chart) label(at xy, words string, colour color.Color) {
-	ch.shape([]xy{at}, func(c draw.Canvas, places []vg.Point) {
-		style := textStyle(colour)
+func (ch *chart) label(at xy, words string) {
+	ch.shape([]xy{at}, "", ink, "", func(c draw.Canvas, places []vg.Point) {
+		style := textStyle(ink)
 		half := style.Width(words) / 2
 		c.FillText(style, vg.Point{X: min(max(places[0].X, c.Min.X+half+2), c.Max.X-half) - half, Y: places[0].Y + 4}, words)
 	})
@@ -149,7 +199,8 @@ func (ch *chart) marker(x float64, words string, colour color.Color, line int) {
 			return
 		}
 		width := 1.15 * style.Width(words) // the reader's font may be wider
-		if top.X += 3; top.X+width > c.Max.X {
+		top.X += 3
+		if top.X+width > c.Max.X {
 			top.X -= width + 6
 		}
 		c.FillText(style, vg.Point{X: top.X, Y: top.Y - 9}, words)
@@ -187,7 +238,8 @@ func (ch *chart) nameAxes(c draw.Canvas) draw.Canvas {
 	return draw.Crop(c, 22, -10, below, -4)
 }
 
-func (ch *chart) svg() template.HTML {
+// SVG widens the axes, so it may be called only once.
+func (ch *chart) SVG() template.HTML {
 	widen(&ch.X, 0.03, 0.03)
 	widen(&ch.Y, 0, 0.06)
 	if _, logarithmic := ch.Y.Scale.(plot.LogScale); logarithmic {
@@ -200,4 +252,30 @@ func (ch *chart) svg() template.HTML {
 	_, svg, _ := strings.Cut(out.String(), "<svg") // HTML has no use for the XML prologue
 	// page.css sets the font, with fallbacks for those who lack this one.
 	return template.HTML(strings.ReplaceAll("<svg"+svg, "font-family:Liberation Sans;font-variant:normal;font-weight:normal;font-style:normal;", ""))
+}
+
+// maxPoints is about as many as a chart has room for.
+const maxPoints = 600
+
+// thin keeps the lowest, the highest and the first point of each of some runs, in their order.
+func thin(points []xy) []xy {
+	if len(points) <= maxPoints {
+		return points
+	}
+	const runs = maxPoints / 3
+	var kept []xy
+	for r := range runs {
+		run := points[r*len(points)/runs : (r+1)*len(points)/runs]
+		low, high := 0, 0
+		for i, p := range run {
+			if p.y < run[low].y {
+				low = i
+			}
+			if p.y > run[high].y {
+				high = i
+			}
+		}
+		kept = append(kept, run[0], run[min(low, high)], run[max(low, high)])
+	}
+	return append(kept, points[len(points)-1])
 }

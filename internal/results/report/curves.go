@@ -2,18 +2,13 @@ package report
 
 import (
 	"cmp"
-	"maps"
-	"math"
 	"slices"
-	"strings"
-	"unique"
 
 	"github.com/ginbench/ginbench/internal/results/compare"
 	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/history"
 	"github.com/ginbench/ginbench/internal/results/series"
-	"github.com/ginbench/ginbench/internal/results/text"
-	"github.com/ginbench/ginbench/results"
+	"github.com/ginbench/ginbench/internal/results/statistics"
 	"github.com/ginbench/ginbench/stats"
 )
 
@@ -28,105 +23,88 @@ type curve struct {
 
 // size is the present state of one key.
 type size struct {
-	key        series.Key
-	points     []*series.Point // newest first
-	latest     *series.Launch
-	compared   *compare.Row // against the first baseline, or nil
-	unreliable bool         // only failed or flagged launches have it
+	series.Key
+	recent   []series.Sample // of failed or flagged launches only if there are no others
+	compared *compare.Row    // against the first baseline, or nil
+	history  *history.Row    // nil unless it has several launches
 }
 
-// curvesOf puts the curves with findings first, so that the limits on a page never hide those.
-func curvesOf(c Content) []*curve {
-	sizes := map[unique.Handle[series.Key]]*size{}
-	for _, unreliable := range []bool{false, true} {
-		for _, l := range slices.Backward(c.Launches) {
-			if unreliable != (l.Status != results.OK || l.Flagged != "") {
-				continue
-			}
-			for i := range l.Points {
-				p := &l.Points[i]
-				s := sizes[p.Handle()]
-				if s == nil {
-					s = &size{key: p.Key(), latest: l, unreliable: unreliable}
-					sizes[p.Handle()] = s
-				}
-				if s.unreliable == unreliable && len(s.points) < recentLaunches {
-					s.points = append(s.points, p)
-				}
-			}
+// curves puts those with findings first, so that the limits on a page never hide them.
+func (c Content) curves() (curves []*curve) {
+	histories, compared, interest := map[series.Key]*history.Row{}, map[series.Key]*compare.Row{}, map[series.Curve]int{}
+	for i, row := range c.History.Rows {
+		if row.Launches > 1 {
+			histories[row.Key()] = &c.History.Rows[i]
 		}
 	}
-	var curves []*curve
-	for _, s := range slices.SortedFunc(maps.Values(sizes), func(a, b *size) int { return a.key.Compare(b.key) }) {
-		if s.centre() == "" {
-			continue
-		}
-		if len(curves) == 0 || curves[len(curves)-1].Curve != s.key.Curve {
-			curves = append(curves, &curve{Curve: s.key.Curve})
-		}
-		last := curves[len(curves)-1]
-		last.sizes = append(last.sizes, s)
+	for _, f := range c.History.Findings() {
+		interest[f.Curve] = 1
 	}
-	interest := map[series.Curve]int{}
-	for _, f := range changesOf(c.History) {
-		interest[series.Curve(f.Curve)] = 1
-	}
-	if c.Comparison != nil {
-		for i, row := range slices.Backward(c.Comparison.Rows) {
-			if s := sizes[unique.Make(row.Key())]; s != nil {
-				s.compared = &c.Comparison.Rows[i]
-			}
-			if row.Verdict == compare.Regression {
-				interest[row.Key().Curve] = 2
-			}
+	for _, row := range slices.Backward(cmp.Or(c.Comparison, &compare.Result{}).Rows) {
+		compared[row.Key] = &row
+		if row.Outcome == compare.Regression {
+			interest[row.Curve] = 2
 		}
 	}
-	slices.SortStableFunc(curves, func(a, b *curve) int { return cmp.Compare(interest[b.Curve], interest[a.Curve]) })
+	var sizes []*size
+	all := series.Gather(c.Launches, nil)
+	for _, key := range all.Keys {
+		samples := slices.DeleteFunc(slices.Clone(all.Of(key)), func(s series.Sample) bool { return !s.Launch.Usable() })
+		if len(samples) == 0 {
+			samples = all.Of(key)
+		}
+		s := &size{key, samples[max(0, len(samples)-recentLaunches):], compared[key], histories[key]}
+		if drawable(s.value(series.Median)) || drawable(s.value(series.Mean)) {
+			sizes = append(sizes, s)
+		}
+	}
+	for _, sweep := range statistics.Runs(sizes, func(a, b **size) bool { return (*a).Curve == (*b).Curve }) {
+		curves = append(curves, &curve{sweep[0].Curve, sweep})
+	}
+	slices.SortStableFunc(curves, func(a, b *curve) int { return interest[b.Curve] - interest[a.Curve] })
 	return curves
 }
 
-func drawable(value float64) bool { return value > 1e-12 && value < 1e15 }
+func (s *size) latest() series.Sample { return s.recent[len(s.recent)-1] }
+
+// caveat follows the name of a size whose figures cannot be relied on.
+func (s *size) caveat() string {
+	if s.latest().Launch.Usable() {
+		return ""
+	}
+	return " (failed or flagged: there is no other)"
+}
 
 // onlyRate reports a row that should be a time, from a log that gives only its bandwidth.
 func (s *size) onlyRate() bool {
-	p := s.points[0]
-	return !s.key.HigherIsBetter() && !drawable(p.Mean) && !drawable(p.Median)
+	return !s.HigherIsBetter() && !drawable(s.latest().Mean) && !drawable(s.latest().Median)
 }
-
-func unitName(unit string) string { return strings.Replace(unit, "us", "µs", 1) }
 
 func (s *size) unit() string {
 	if s.onlyRate() {
 		return "GB/s"
 	}
-	return unitName(s.key.Unit())
+	return s.Unit()
 }
 
 // value is the median of the statistic over the recent launches, or NaN.
 func (s *size) value(statistic series.Statistic) float64 {
-	var values []float64
-	for _, p := range s.points {
-		value := p.Value(statistic)
+	return medianOf(s.recent, func(p *series.Point) float64 {
 		if s.onlyRate() {
-			if value = math.NaN(); statistic == series.Mean {
-				value = p.BytesPerS / 1e9
-			}
+			return p.RateAt(statistic, p.BytesPerS/1e9)
 		}
-		if drawable(value) {
-			values = append(values, value)
-		}
-	}
-	return stats.Median(values)
+		return p.Value(statistic)
+	})
 }
 
-// centre is the statistic that stands for the size, or empty if it has none.
-func (s *size) centre() series.Statistic {
-	for _, statistic := range []series.Statistic{series.Median, series.Mean} {
-		if drawable(s.value(statistic)) {
-			return statistic
-		}
+func busGBPerS(p *series.Point) float64 { return p.BusBytesPerS / 1e9 }
+
+func medianOf(samples []series.Sample, figure func(*series.Point) float64) float64 {
+	var values []float64
+	for _, point := range inOrder(0, samples, figure) {
+		values = append(values, point.y)
 	}
-	return ""
+	return stats.Median(values)
 }
 
 // representative is the size that says most of a curve: the smallest for a time, the largest for a rate.
@@ -144,27 +122,15 @@ func (c *curve) inUnit(unit string) []*size {
 
 // centreOf is the median if all the sizes have one, so that one line never mixes two statistics.
 func centreOf(sizes []*size) series.Statistic {
-	if slices.ContainsFunc(sizes, func(s *size) bool { return s.centre() == series.Mean }) {
+	if slices.ContainsFunc(sizes, func(s *size) bool { return !drawable(s.value(series.Median)) }) {
 		return series.Mean
 	}
 	return series.Median
 }
 
-// source says which launches the figures come from.
-func (s *size) source() string {
-	phrase := "One launch, " + history.Date(s.latest.Time)
-	if len(s.points) > 1 {
-		phrase = "Medians over the last " + text.Launches(len(s.points)) + ", up to " + history.Date(s.latest.Time)
-	}
-	if s.unreliable {
-		phrase += " (failed or flagged: there is no other)"
-	}
-	return phrase + "."
-}
-
 func axisName(unit string) string {
-	if unit == "µs" {
-		return "time, µs (lower is better)"
+	if unit == "us" {
+		return "time, us (lower is better)"
 	}
 	return unit + " (higher is better)"
 }

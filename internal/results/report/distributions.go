@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -8,54 +9,38 @@ import (
 	"gonum.org/v1/plot"
 
 	"github.com/ginbench/ginbench/internal/results/history"
+	"github.com/ginbench/ginbench/internal/results/page"
 	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
 )
 
-const distributionHeight = 145
-
-func distributionsSection(curves []*curve, h *history.Result) section {
-	curves = slices.DeleteFunc(slices.Clone(curves), func(c *curve) bool { // a lone size has no other figure
-		s := c.representative()
-		row := rowOf(h, s.key)
-		return len(c.sizes) > 1 && histogramChart(s.points[0]) == nil && percentilesChart(s.points[0]) == nil && (row == nil || len(row.Samples) < 2)
-	})
-	return section{ID: "distributions", Title: "Distributions",
-		Lead:    "Each curve at its smallest size, or its largest for a rate: the iterations of the latest launch, and then the spread between launches.",
-		Figures: firstOf(curves, mostFigures, func(c *curve) figure { return distributionFigure(c.representative(), rowOf(h, c.representative().key)) })}
-}
-
-func rowOf(h *history.Result, key series.Key) *history.Row {
-	if at, found := slices.BinarySearchFunc(h.Rows, key, func(r history.Row, key series.Key) int { return r.Key().Compare(key) }); found {
-		return &h.Rows[at]
+func (c Content) distributions(curves []*curve) page.Section {
+	section := page.Section{ID: "distributions", Title: "Distributions",
+		Lead: "Each curve at its smallest size, or its largest for a rate: the iterations of the latest launch, and then the spread between launches."}
+	for _, curve := range curves {
+		s := curve.representative()
+		latest := s.latest()
+		caption := "Latest launch: " + text.Date(latest.Launch.Time) + s.caveat() + "."
+		within := cmp.Or(histogramChart(latest.Point), percentilesChart(latest.Point))
+		if within == nil {
+			alone := size{Key: s.Key, recent: []series.Sample{latest}}
+			caption += fmt.Sprintf(" It recorded no distribution; its mean is %s %s.", number(alone.value(series.Mean)), s.unit())
+		}
+		if bus := busGBPerS(latest.Point); drawable(bus) {
+			caption += " Bus bandwidth: " + number(bus) + " GB/s."
+		}
+		between, words := spreadChart(s.history)
+		if f := figureOf(c.Names.Key(s.Key), caption+words, within, between); f.Plots != nil || len(curve.sizes) == 1 { // a lone size has no other figure
+			f.Commands = commandsOf(latest.Launch)
+			section.Figures = append(section.Figures, f)
+		}
 	}
-	return nil
-}
-
-func distributionFigure(s *size, row *history.Row) figure {
-	p := s.points[0]
-	f := figure{Title: s.key.String(), Caption: "Latest launch: " + history.Date(s.latest.Time) + caveat(s) + ".", Commands: commandsOf(s.latest)}
-	if ch := histogramChart(p); ch != nil {
-		f.Plots = append(f.Plots, ch.svg())
-	} else if ch := percentilesChart(p); ch != nil {
-		f.Plots = append(f.Plots, ch.svg())
-	} else {
-		latest := size{key: s.key, points: s.points[:1]}
-		f.Caption += fmt.Sprintf(" It recorded no distribution; its mean is %s %s.", number(latest.value(series.Mean)), s.unit())
-	}
-	if bus := busGBPerS(p); drawable(bus) {
-		f.Caption += " Bus bandwidth: " + number(bus) + " GB/s."
-	}
-	if row != nil && len(row.Samples) > 1 {
-		ch, words := spreadChart(row)
-		f.Plots, f.Caption = append(f.Plots, ch.svg()), f.Caption+" "+words
-	}
-	return f
+	return section
 }
 
 func barChart(xName, yName string) *chart {
-	ch := newChart(xName, yName)
-	ch.height = distributionHeight
+	ch := newChart(xName, yName, distributionHeight)
 	ch.X.Scale, ch.X.Tick.Marker = plot.LogScale{}, plot.TickerFunc(logTicks)
 	return ch
 }
@@ -65,14 +50,14 @@ func histogramChart(p *series.Point) *chart {
 	bins := slices.DeleteFunc(slices.Clone(p.Histogram), func(b results.Bin) bool {
 		return b.Count <= 0 || !drawable(b.LowUS) || !drawable(b.HighUS)
 	})
-	if len(bins) == 0 || len(bins) > mostPoints {
+	if len(bins) == 0 || len(bins) > maxPoints {
 		return nil
 	}
-	ch := barChart("time of an iteration, µs", "samples")
+	ch := barChart("time of an iteration, us", "samples")
 	const floor = 0.5
 	for _, b := range bins {
 		top, gap := float64(b.Count), math.Pow(b.HighUS/b.LowUS, 0.04)
-		ch.area([]xy{{b.LowUS * gap, floor}, {b.LowUS * gap, top}, {b.HighUS / gap, top}, {b.HighUS / gap, floor}}, pale(blue, 0.6))
+		ch.area(box(b.LowUS*gap, b.HighUS/gap, floor, top), pale(blue, 0.6), "")
 	}
 	ch.Y.Max = max(ch.Y.Max, 10)
 	widen(&ch.Y, 0, 0.3)
@@ -100,24 +85,27 @@ func percentilesChart(p *series.Point) *chart {
 	if len(points) < 2 {
 		return nil
 	}
-	ch := newChart("", "iteration, µs")
-	ch.line(points, pale(blue, 0.45), 1.2)
-	ch.dots(points, blue, 5)
+	ch := newChart("", "iteration, us", distributionHeight)
+	ch.dottedLine(points, blue, "")
 	for _, point := range points {
-		ch.label(point, number(point.y), ink)
+		ch.label(point, number(point.y))
 	}
-	ch.height, ch.X.Tick.Marker, ch.X.Min, ch.X.Max = distributionHeight, ticks, -0.3, ch.X.Max+0.3
+	ch.X.Tick.Marker, ch.X.Min, ch.X.Max = ticks, -0.3, ch.X.Max+0.3
 	widen(&ch.Y, 0, 0.2)
 	return ch
 }
 
+// spreadChart is a histogram of a row's launches, and a sentence on it. There is none for a nil row.
 func spreadChart(row *history.Row) (*chart, string) {
-	values := make([]float64, len(row.Samples))
-	for i, sample := range row.Samples {
-		values[i] = bounded(sample.Value)
+	if row == nil {
+		return nil, ""
+	}
+	values := row.Values()
+	for i, value := range values {
+		values[i] = bounded(value)
 	}
 	slices.Sort(values)
-	n, unit := len(values), unitName(row.Unit)
+	n, unit := len(values), row.Unit
 	ch := barChart(fmt.Sprintf("%s of a launch, %s", row.Statistic, unit), "launches")
 	ch.Y.Scale = plot.LinearScale{}
 	ch.Y.Tick.Marker = plot.TickerFunc(func(low, high float64) []plot.Tick {
@@ -132,12 +120,9 @@ func spreadChart(row *history.Row) (*chart, string) {
 	}
 	for i, count := range counts {
 		if left, right := low*math.Exp((float64(i)+0.06)*width), low*math.Exp((float64(i)+0.94)*width); count > 0 {
-			ch.area([]xy{{left, 0}, {left, count}, {right, count}, {right, 0}}, pale(ink, 0.6))
+			ch.area(box(left, right, 0, count), pale(ink, 0.6), "")
 		}
 	}
-	return ch, fmt.Sprintf("The %d launches run from %s to %s %s, and the middle half from %s to %s.", n,
+	return ch, fmt.Sprintf(" The %d launches run from %s to %s %s, and the middle half from %s to %s.", n,
 		number(values[0]), number(values[n-1]), unit, number(values[n/4]), number(values[n-1-n/4]))
 }
-
-// bounded keeps an absurd figure from overflowing an axis.
-func bounded(value float64) float64 { return min(max(value, 1e-11), 1e14) }

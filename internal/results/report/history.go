@@ -1,123 +1,134 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
-	"html/template"
+	"math"
 	"slices"
-	"time"
 
 	"github.com/ginbench/ginbench/internal/results/history"
+	"github.com/ginbench/ginbench/internal/results/page"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/text"
+	"github.com/ginbench/ginbench/internal/results/verdict"
+	"github.com/ginbench/ginbench/results"
 )
 
-func keyOf(f *history.Finding, s history.Size) series.Key {
-	return series.Key{Curve: series.Curve(f.Curve), Bytes: s.Bytes}
+var kindNames = map[history.Kind]string{history.KindShift: "Shift", history.KindDrift: "Drift", history.KindSlow: "Slow period"}
+
+// changes has the history's findings, the worst and then the newest first.
+func (c Content) changes() page.Section {
+	h := c.History
+	s := page.Section{ID: "changes", Title: "Changes over time", Verdict: h.Verdict(), Lead: h.Summary(), Items: page.List(h.Caveats(c.Names)...)}
+	if judged := h.Judged(); judged > 0 && judged < len(h.Rows) {
+		s.Lead += " " + text.Count(len(h.Rows)-judged, "row has", "rows have") + " too few launches to be judged."
+	}
+	findings := h.Findings()
+	slices.SortStableFunc(findings, func(a, b *history.Finding) int {
+		return cmp.Or(verdict.Compare(a.Verdict(), b.Verdict()), b.Began.Compare(a.Began))
+	})
+	for i, f := range findings {
+		finding := page.Section{Verdict: f.Verdict(), Label: fmt.Sprint(f.Direction, " ", text.FinePercent(f.Change)), Items: f.Details(c.Names),
+			Title: fmt.Sprintf("%s from %s in %s", kindNames[f.Kind], text.Date(f.Began), c.Names.Curve(f.Curve)), Commands: lastCommand(f.Row.Samples)}
+		if f.Over {
+			finding.Label += ", now over"
+		}
+		if i < maxEvidence {
+			finding.Figures = []page.Figure{c.historyFigure(f.Row, f.Typical.Before)}
+		}
+		s.Findings = append(s.Findings, finding)
+	}
+	return s
 }
 
-// historySection has the curves that have no plot beside a finding.
-func historySection(h *history.Result) section {
-	var rows []*history.Row
-	covered := map[history.Curve]bool{}
-	if changes := changesOf(h); len(changes) <= mostEvidence {
-		for _, c := range changes {
-			covered[c.Curve] = true
+// leftOut passes over launches with checks, which have a verdict of their own.
+func (c Content) leftOut() []page.Section {
+	leftOut := slices.DeleteFunc(slices.Clone(c.History.LeftOut), func(l history.LeftOut) bool { return len(l.Whole.Checks) > 0 })
+	if len(leftOut) == 0 {
+		return nil
+	}
+	s := page.Section{ID: "left-out", Title: "Failed and flagged launches", Verdict: results.CannotTell,
+		Lead: text.Count(len(leftOut), "launch is", "launches are") + " left out of the history, the last on " + text.Date(leftOut[len(leftOut)-1].Time) + "."}
+	for _, l := range slices.Backward(leftOut) {
+		finding := page.Section{Verdict: verdict.OfLeftOut(l.Whole, c.New), Label: string(l.Status), Title: l.Reason,
+			Items: page.List(l.Name(c.Names)), Commands: commandsOf(l.Whole)}
+		if l.Status == results.OK {
+			finding.Label = "flagged"
+		}
+		s.Findings = append(s.Findings, finding)
+		s.Verdict = verdict.Worst(s.Verdict, finding.Verdict)
+	}
+	return []page.Section{s}
+}
+
+// histories has the curves that have no plot beside a finding.
+func (c Content) histories(curves []*curve) page.Section {
+	s := page.Section{ID: "history", Title: "History", Lead: "One dot a launch, in order. Each curve is shown at its smallest size, or its largest for a rate."}
+	findings := c.History.Findings()
+	for _, curve := range curves {
+		plotted := len(findings) <= maxEvidence && slices.ContainsFunc(findings, func(f *history.Finding) bool { return f.Curve == curve.Curve })
+		if row := curve.representative().history; row != nil && !plotted {
+			f := c.historyFigure(row, 0)
+			f.Commands = lastCommand(row.Samples)
+			s.Figures = append(s.Figures, f)
 		}
 	}
-	for i := range h.Rows {
-		switch row := &h.Rows[i]; {
-		case len(row.Samples) < 2:
-		case !covered[row.Curve]:
-			rows, covered[row.Curve] = append(rows, row), true
-		case len(rows) > 0 && rows[len(rows)-1].Curve == row.Curve && row.Key().HigherIsBetter():
-			rows[len(rows)-1] = row
+	return s
+}
+
+// A plot of a history has room for the last few levels and shifts, and for the words of fewer.
+const maxLevels, maxNamed = 40, 6
+
+// historyFigure also draws the level before a finding, unless that is 0.
+func (c Content) historyFigure(row *history.Row, before float64) page.Figure {
+	h, ch := c.History, launchesChart(axisName(row.Unit), row.Samples)
+	caption := fmt.Sprintf("%s, %d launches.", atSize(row.Key()), len(row.Samples))
+	if len(row.Samples) > maxPoints {
+		caption += fmt.Sprintf(" Thinned to %d dots, keeping the highest and the lowest.", maxPoints)
+	}
+	if row.TooFew {
+		caption += fmt.Sprintf(" Too few to be judged: that takes %d.", h.LaunchesNeeded)
+	}
+	if len(row.Levels) > maxLevels {
+		caption += fmt.Sprintf(" Only the last %d shifts and levels are drawn.", maxLevels)
+	}
+	// A finding is dated by one of its rows, whose launches need not be this row's.
+	place := func(l history.Launch) float64 {
+		at := slices.IndexFunc(row.Samples, func(s series.Sample) bool { return s.Launch == l.Whole || s.Launch.Time.After(l.Time) })
+		if at < 0 {
+			at = len(row.Samples) - 1
 		}
-	}
-	return section{ID: "history", Title: "History", Lead: "One dot a launch, in order. Each curve is shown at its smallest size, or its largest for a rate.",
-		Figures: firstOf(rows, mostFigures, func(row *history.Row) figure {
-			f := historyFigure(h, row, 0)
-			f.Commands = commandsOf(row.Samples[len(row.Samples)-1].Launch)
-			return f
-		})}
-}
-
-func sizeIn(f *history.Finding, row *history.Row) (history.Size, bool) {
-	if at := slices.IndexFunc(f.Sizes, func(s history.Size) bool { return s.Bytes == row.Bytes }); f.Curve == row.Curve && at >= 0 {
-		return f.Sizes[at], true
-	}
-	return history.Size{}, false
-}
-
-// historyFigure draws the baseline, unless that is 0.
-func historyFigure(h *history.Result, row *history.Row, baseline float64) figure {
-	ch := newChart("", axisName(unitName(row.Unit)))
-	times := make([]time.Time, len(row.Samples))
-	points, places := make([]xy, len(row.Samples)), map[string]int{}
-	for i, sample := range row.Samples {
-		points[i], places[sample.Launch.ID] = xy{float64(i), bounded(sample.Value)}, i
-		times[i] = sample.Launch.Time
-	}
-	ch.X.Tick.Marker = dateTicks(times)
-	f := figure{Title: row.Key().String(), Caption: fmt.Sprintf("%s, %d launches.", atSize(row.Key()), len(points)),
-		Legend: []legendEntry{{"dot launch", string(row.Statistic) + " of a launch"}}}
-	if len(points) > mostPoints {
-		f.Caption += fmt.Sprintf(" Thinned to %d dots, keeping the highest and the lowest.", mostPoints)
+		return float64(at)
 	}
 	for _, p := range h.SlowPeriods {
-		if _, found := sizeIn(&p.Finding, row); found {
-			ch.shade(float64(places[p.First.ID])-0.5, float64(places[p.Last.ID])+0.5, pale(amber, 0.18))
-			f.Legend = slices.Compact(append(f.Legend, legendEntry{"slow", "slow period"}))
+		if _, found := p.SizeOf(row); found {
+			ch.shade(place(p.First)-0.5, place(p.Last)+0.5)
 		}
 	}
-	if ch.dots(thin(points), pale(blue, 0.6), 3.2); row.TooFew {
-		f.Caption += fmt.Sprintf(" Too few to be judged: that takes %d.", h.LaunchesNeeded)
-	} else {
-		f.Legend = append(f.Legend, legendEntry{"line level", "fitted level"})
+	ch.dots(inOrder(0, row.Samples, func(p *series.Point) float64 { return bounded(p.Value(row.Statistic)) }), pale(blue, 0.6), 3.2, string(row.Statistic)+" of a launch")
+	ch.level(before, "before")
+	for _, l := range row.Levels[max(0, len(row.Levels)-maxLevels):] {
+		ch.line([]xy{{float64(l.First), bounded(math.Exp(l.Before))}, {float64(l.Last), bounded(math.Exp(l.After))}}, ink, "fitted level")
 	}
-	if drawable(baseline) {
-		ch.height = evidenceHeight
-		ch.dashes([]xy{{0, baseline}, {float64(len(points) - 1), baseline}}, ink)
-		f.Legend = append(f.Legend, legendEntry{"dash level", "before, " + number(baseline)})
-	}
-	levels := row.Levels[max(0, len(row.Levels)-mostItems):]
-	for _, level := range levels {
-		ch.line([]xy{{float64(level.First), bounded(level.From)}, {float64(level.Last), bounded(level.To)}}, ink, 1.6)
-	}
-	marked, unmarked := 0, 0
+	marked := 0
 	for _, s := range slices.Backward(h.Shifts) {
-		size, found := sizeIn(&s.Finding, row)
-		at, has := places[s.FirstAfter.ID]
-		if !found || !has {
+		size, found := s.SizeOf(row)
+		if !found || marked == maxLevels {
 			continue
 		}
-		colour, words := green, text.FinePercent(size.Change)
+		colour, words := green, ""
 		if s.Direction == history.Worse {
 			colour = red
 		}
-		switch {
-		case marked < 6:
-			entry := fmt.Sprintf("%s, %s, on %s", words, s.Direction, history.Date(s.FirstAfter.Time))
-			f.Legend = append(f.Legend, legendEntry{"cut " + string(s.Direction), entry})
-		case marked < mostItems:
-			words = ""
-		default:
-			unmarked++
-			continue
+		if marked < maxNamed {
+			words = text.FinePercent(size.Change)
+			ch.key(page.Cut, colour, fmt.Sprintf("%s, %s, on %s", words, s.Direction, text.Date(s.Began)))
 		}
-		ch.marker(float64(at)-0.5, words, colour, marked%2)
+		ch.marker(place(s.FirstAfter)-0.5, words, colour, marked%2)
 		marked++
-	}
-	if unmarked > 0 || len(levels) < len(row.Levels) {
-		f.Caption += fmt.Sprintf(" Only the last %d shifts and levels are drawn.", mostItems)
-	}
-	for _, d := range h.Drifts {
-		if size, found := sizeIn(&d.Finding, row); found && len(f.Legend) < 12 {
-			f.Legend = append(f.Legend, legendEntry{"line level", fmt.Sprintf("drift of %s, %s, from %s", text.FinePercent(size.Change), d.Direction, history.Date(d.First.Time))})
-		}
 	}
 	if marked > 0 {
 		widen(&ch.Y, 0, 0.14) // room for the markers' words
 	}
-	f.Plots = []template.HTML{ch.svg()}
-	return f
+	return figureOf(c.Names.Key(row.Key()), caption, ch)
 }

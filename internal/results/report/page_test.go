@@ -26,20 +26,22 @@ func expectInOrder(t *testing.T, page string, texts ...string) {
 }
 
 func TestVerdictsComeFirst(t *testing.T) {
-	page := render(t, nightly())
+	c := nightly()
+	expectVerdicts(t, c, judged{"comparison", results.Rejected}, judged{"changes", results.Rejected}, judged{"left-out", results.CannotTell})
+	page := render(t, c)
 	if file := os.Getenv("GINBENCH_TEST_PAGE"); file != "" { // to look at it
 		if err := os.WriteFile(file, []byte(page), 0o666); err != nil {
 			t.Fatal(err)
 		}
 	}
-	expectInOrder(t, page, "Content-Security-Policy", `<li class="bad"><a class="topic" href="#comparison">`, `id="comparison" class="bad"`, "latency put on ucx",
+	expectInOrder(t, page, "Content-Security-Policy", `href="#comparison"`, "latency put on ucx",
 		"<code>ginbench pingpong --label &#39;night=no 119&#39;</code>", "time, new over baseline", "baseline, 1.", "new launch",
-		"Shift in latency put on ucx", "library ucx: 1.17.0 -&gt; 1.18.1", "cut worse", "Drift in bandwidth", "now over", "no answer within 30s",
+		"Shift from 2026-06-19 02:00 in latency put on ucx", "library ucx: 1.17.0 -&gt; 1.18.1", `class="cut"`, "Drift from", "now over", "no answer within 30s",
 		`id="sizes"`, "<svg", "p99.9", `id="variants"`, "D: weak, credits skipped", `id="distributions"`, "time of an iteration", `id="history"`)
 	if hash := regexp.MustCompile(`[0-9a-f]{24}`).FindString(page); hash != "" {
 		t.Error("the page shows the hash", hash)
 	}
-	for _, section := range strings.Split(page, "<section")[1:] {
+	for _, section := range strings.Split(page, `<div class="figures">`)[1:] {
 		if strings.Count(section, "<code>") < strings.Count(section, "<figure>") {
 			t.Errorf("a figure has no command in %.40s", section)
 		}
@@ -51,9 +53,7 @@ func compared(nights int, rows func(night int) []results.Row) (c Content) {
 	for night := range nights {
 		c.Launches = append(c.Launches, launchOf(recordOf(night, rows(night)...)))
 	}
-	c.Base, c.New = c.Launches[:nights-5], c.Launches[nights-5:]
-	c.Comparison = compare.Compare([]compare.Baseline{{Name: "base", Launches: c.Base}}, c.New, compare.Options{Threshold: 0.05, Statistic: series.Median})
-	return c
+	return c.comparing("base", c.Launches[:nights-5], c.Launches[nights-5:])
 }
 
 func steady(night int) (rows []results.Row) {
@@ -71,8 +71,9 @@ func TestAQuietPage(t *testing.T) {
 		l.Warnings = []string{"a shared CPU"}
 	}
 	page := render(t, c)
-	expectInOrder(t, page, "all rows: direct, touched", `<li class="good">`, `id="changes" class="good"`, "Warning in 5 new launches: a shared CPU", "bus bandwidth, GB/s", "<td>192.0</td>")
-	for unwanted, allowed := range map[string]int{"touched": 1, "a shared CPU": 1, `"variants"`: 0, `class="bad"`: 0, `class="unsure"`: 0} {
+	expectVerdicts(t, c, judged{"comparison", results.Accepted}, judged{"changes", results.Accepted})
+	expectInOrder(t, page, "all rows: direct, touched", "Warning in 5 new launches: a shared CPU", "bus bandwidth, GB/s", ">192.0</td>")
+	for unwanted, allowed := range map[string]int{"touched": 1, "a shared CPU": 1, `"variants"`: 0} {
 		if n := strings.Count(page, unwanted); n > allowed {
 			t.Errorf("%s is there %d times", unwanted, n)
 		}
@@ -82,7 +83,7 @@ func TestAQuietPage(t *testing.T) {
 func TestABrokenLimitIsDrawn(t *testing.T) {
 	c := compared(10, steady)
 	c.Comparison = compare.Compare(nil, c.New, compare.Options{Threshold: 0.05, Statistic: series.Median, Limits: []compare.Limit{{MinBusGBPerS: ptr(100)}}})
-	expectInOrder(t, render(t, c), "limit broken", "<code>ginbench", "mean, GB/s", "limit, 100.0", "new launch", "</article>")
+	expectInOrder(t, render(t, c), "limit broken", "<code>ginbench", "mean, GB/s", "limit, 100.0", "new launch", "</section>")
 }
 
 func TestNothingUnjudgedIsGreen(t *testing.T) {
@@ -104,11 +105,14 @@ func TestNothingUnjudgedIsGreen(t *testing.T) {
 		"it did skip":         checked(results.Pass, results.Skip),
 		"it did fail":         checked(results.Pass, results.Fail),
 	} {
-		if page := render(t, c); strings.Contains(page, `class="good"`) || !strings.Contains(page, want) {
-			t.Errorf("%s: %v", want, regexp.MustCompile(`<li .*`).FindAllString(page, -1))
+		page := render(t, c)
+		expectInOrder(t, page, want)
+		if green := regexp.MustCompile(`<li [^>]*class="accepted".*`).FindString(page); green != "" {
+			t.Errorf("%s: %s", want, green)
 		}
 	}
-	expectInOrder(t, render(t, checked(results.Pass)), `<li class="good">`, "1 passed, 0 failed", "a put lands")
+	expectVerdicts(t, checked(results.Pass), judged{"checks", results.Accepted})
+	expectInOrder(t, render(t, checked(results.Pass)), "1 passed, 0 failed", "a put lands")
 }
 
 func TestSparseLaunches(t *testing.T) {
@@ -168,7 +172,7 @@ func TestALargeStoreMakesASmallPage(t *testing.T) {
 	if len(page) > 1<<20 {
 		t.Errorf("the page has %d bytes", len(page))
 	}
-	expectInOrder(t, page, "992 more left out", "376 more figures are left out", "Thinned to 600 dots")
+	expectInOrder(t, page, "960 more left out", "376 more figures are left out", "Thinned to 600 dots")
 }
 
 func TestThinningKeepsTheExtremes(t *testing.T) {
@@ -177,7 +181,7 @@ func TestThinningKeepsTheExtremes(t *testing.T) {
 		points[i] = xy{float64(i), 1}
 	}
 	points[1234].y, points[1235].y = 9, 0.1
-	if kept := thin(points); len(kept) > mostPoints+1 || !slices.Contains(kept, points[1234]) || !slices.Contains(kept, points[1235]) {
+	if kept := thin(points); len(kept) > maxPoints+1 || !slices.Contains(kept, points[1234]) || !slices.Contains(kept, points[1235]) {
 		t.Errorf("kept %v", kept)
 	}
 }

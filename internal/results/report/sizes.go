@@ -2,124 +2,135 @@ package report
 
 import (
 	"fmt"
-	"html/template"
 	"slices"
 
 	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/vg"
 
+	"github.com/ginbench/ginbench/internal/results/page"
 	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/text"
 )
 
 // tails are the bands, in the order in which they are painted.
 var tails = []struct {
 	statistic series.Statistic
 	strength  float64
-	class     string
-}{{series.P999, 0.12, "p999"}, {series.P99, 0.25, "p99"}, {series.P90, 0.45, "p90"}}
+}{{series.P999, 0.12}, {series.P99, 0.25}, {series.P90, 0.45}}
 
-func sizesSection(curves []*curve) section {
-	swept := slices.DeleteFunc(slices.Clone(curves), func(c *curve) bool { return len(c.sizes) < 2 })
-	return section{ID: "sizes", Title: "Against size", Lead: "The bands reach from the median to the slow tail of the iterations within a launch.",
-		Figures: firstOf(swept, mostFigures, sizesFigure)}
-}
-
-func pointsOf(sizes []*size, statistic series.Statistic, place func(*size) float64) (points []xy) {
-	for _, s := range sizes {
-		if value := s.value(statistic); drawable(value) {
-			points = append(points, xy{place(s), value})
+func (c Content) sizes(curves []*curve) page.Section {
+	s := page.Section{ID: "sizes", Title: "Against size", Lead: "The bands reach from the median to the slow tail of the iterations within a launch."}
+	for _, curve := range curves {
+		if len(curve.sizes) > 1 {
+			s.Figures = append(s.Figures, sizesFigure(c.Names.Curve(curve.Curve), curve))
 		}
 	}
-	return thin(points)
+	return s
 }
 
-func sizesFigure(c *curve) figure {
-	unit := c.representative().unit()
-	sizes := c.inUnit(unit)
-	ch, centre := newChart("", axisName(unit)), centreOf(sizes)
-	place := sizeAxis(ch, sizes)
-	f := figure{Title: c.String(), Caption: c.representative().source(), Commands: commandsOf(c.representative().latest)}
+// sizeChart is a chart against size, and a function that gives its points.
+func sizeChart(yName string, height vg.Length, all []*size) (*chart, func([]*size, func(*size) float64) []xy) {
+	var keys []series.Key
+	for _, s := range all {
+		keys = append(keys, s.Key)
+	}
+	ch := newChart("", yName, height)
+	place := ch.sizeAxis(keys)
+	return ch, func(sizes []*size, figure func(*size) float64) (points []xy) {
+		for _, s := range sizes {
+			if value := figure(s); drawable(value) {
+				points = append(points, xy{place(s.Key), value})
+			}
+		}
+		return points
+	}
+}
+
+func valueOf(statistic series.Statistic) func(*size) float64 {
+	return func(s *size) float64 { return s.value(statistic) }
+}
+
+func (s *size) bus() float64 { return medianOf(s.recent, busGBPerS) }
+
+func sizesFigure(title string, c *curve) page.Figure {
+	shown := c.representative()
+	sizes := c.inUnit(shown.unit())
+	centre := centreOf(sizes)
+	ch, points := sizeChart(axisName(shown.unit()), fullHeight, sizes)
+	caption := "One launch, "
+	if len(shown.recent) > 1 {
+		caption = "Medians over the last " + text.Launches(len(shown.recent)) + ", up to "
+	}
+	caption += text.Date(shown.latest().Launch.Time) + shown.caveat() + "."
 	for _, tail := range tails {
-		having := slices.DeleteFunc(slices.Clone(sizes), func(s *size) bool { return !drawable(s.value(tail.statistic)) })
-		if len(having) > 1 {
-			back := pointsOf(having, centre, place)
+		if having := slices.DeleteFunc(slices.Clone(sizes), func(s *size) bool { return !drawable(s.value(tail.statistic)) }); len(having) > 1 {
+			back := thin(points(having, valueOf(centre)))
 			slices.Reverse(back)
-			ch.area(append(pointsOf(having, tail.statistic, place), back...), pale(blue, tail.strength))
-			f.Legend = append(f.Legend, legendEntry{tail.class, string(tail.statistic)})
+			ch.area(append(thin(points(having, valueOf(tail.statistic))), back...), pale(blue, tail.strength), string(tail.statistic))
 		}
 	}
-	line := pointsOf(sizes, centre, place)
-	ch.line(line, blue, 1.6)
-	ch.dots(line, blue, 4)
-	if len(f.Legend) == 0 {
-		f.Caption += " No percentiles were recorded."
+	if ch.legend == nil {
+		caption += " No percentiles were recorded."
 	}
-	f.Legend = append(f.Legend, legendEntry{"line c0", string(centre)})
-	slices.Reverse(f.Legend)
-	var baseline []xy
-	for _, s := range sizes {
-		if row := s.compared; row != nil && row.Statistic == centre && row.Base.Value != nil && drawable(*row.Base.Value) && !s.onlyRate() {
-			baseline = append(baseline, xy{place(s), *row.Base.Value})
+	ch.dottedLine(points(sizes, valueOf(centre)), blue, string(centre))
+	slices.Reverse(ch.legend)
+	baseline := points(sizes, func(s *size) float64 {
+		if row := s.compared; row != nil && row.Statistic == centre && row.Base.Value != nil && !s.onlyRate() {
+			return *row.Base.Value
 		}
-	}
+		return 0
+	})
 	if len(baseline) > 1 {
-		ch.dashes(thin(baseline), ink)
-		f.Legend = append(f.Legend, legendEntry{"dash level", "baseline"})
+		ch.dashes(baseline, "baseline")
 	}
 	if others := len(c.sizes) - len(sizes); others > 0 {
-		f.Caption += fmt.Sprintf(" Sizes in another unit (%d) are only in the table.", others)
+		caption += fmt.Sprintf(" Sizes in another unit (%d) are only in the table.", others)
 	}
-	if len(sizes) > mostPoints {
-		f.Caption += fmt.Sprintf(" The %d sizes are thinned, keeping the extremes.", len(sizes))
+	if len(sizes) > maxPoints {
+		caption += fmt.Sprintf(" The %d sizes are thinned, keeping the extremes.", len(sizes))
 	}
-	if f.Plots = append(busPlot(c), ch.svg()); len(f.Plots) > 1 {
-		f.Caption += " Bus bandwidth is by the mean time."
+	bus := busChart(c)
+	if bus != nil {
+		caption += " Bus bandwidth is by the mean time."
 	}
-	f.Table = figuresTable(c.SizeUnit(), c.sizes, func(s *size) string { return c.Size(s.key.Bytes) })
+	f := figureOf(title, caption, bus, ch)
+	f.Tables, f.Commands = figuresTable(c.SizeUnit(), c.sizes, func(s *size) string { return c.Size(s.Bytes) }), lastCommand(shown.recent)
 	return f
 }
 
-// busPlot has a line for each curve that has a bus bandwidth, on the linear axis that data sheets use.
-func busPlot(curves ...*curve) []template.HTML {
+// busChart has a line for each curve that has a bus bandwidth, on the linear axis that data sheets use. It may be nil.
+func busChart(curves ...*curve) *chart {
 	var all []*size
 	for _, c := range curves {
 		all = append(all, c.sizes...)
 	}
-	ch := newChart("", "bus bandwidth, GB/s")
-	place := sizeAxis(ch, all)
-	for i, c := range curves {
-		var line []xy
-		for _, s := range c.sizes {
-			if bus := medianOf(s.points, busGBPerS); drawable(bus) {
-				line = append(line, xy{place(s), bus})
-			}
-		}
-		ch.line(thin(line), palette[i], 1.6)
-		ch.dots(thin(line), palette[i], 4)
-	}
-	if !drawable(ch.Y.Max) {
+	ch, points := sizeChart("bus bandwidth, GB/s", evidenceHeight, all)
+	if points(all, (*size).bus) == nil {
 		return nil
 	}
-	ch.height, ch.Y.Min, ch.Y.Scale, ch.Y.Tick.Marker = evidenceHeight, 0, plot.LinearScale{}, plot.TickerFunc(evenTicks)
-	return []template.HTML{ch.svg()}
+	for i, c := range curves {
+		ch.dottedLine(points(c.sizes, (*size).bus), palette[i], "")
+	}
+	ch.Y.Min, ch.Y.Scale, ch.Y.Tick.Marker = 0, plot.LinearScale{}, plot.TickerFunc(evenTicks)
+	return ch
 }
 
-func figuresTable(head string, sizes []*size, name func(*size) string) *table {
-	heads := []string{head, "unit"}
+func figuresTable(head string, sizes []*size, name func(*size) string) []page.Table {
+	table := page.Table{Title: "Figures", Folded: true, Columns: page.Words(head, "unit")}
+	for _, s := range sizes {
+		table.Add(name(s), s.unit())
+	}
+	addColumn := func(head string, figure func(*size) float64) {
+		table.Columns = append(table.Columns, page.Numbers(head)...)
+		for i, s := range sizes {
+			table.Rows[i].Cells = append(table.Rows[i].Cells, number(figure(s)))
+		}
+	}
 	for _, statistic := range series.Statistics {
-		heads = append(heads, string(statistic))
+		addColumn(string(statistic), valueOf(statistic))
 	}
-	hasBus := slices.ContainsFunc(sizes, func(s *size) bool { return drawable(medianOf(s.points, busGBPerS)) })
-	if hasBus {
-		heads = append(heads, "busbw, GB/s")
+	if slices.ContainsFunc(sizes, func(s *size) bool { return drawable(s.bus()) }) {
+		addColumn("busbw, GB/s", (*size).bus)
 	}
-	return &table{"Figures", heads, firstOf(sizes, mostItems, func(s *size) []string {
-		cells := []string{name(s), s.unit()}
-		for _, statistic := range series.Statistics {
-			cells = append(cells, number(s.value(statistic)))
-		}
-		if hasBus {
-			cells = append(cells, number(medianOf(s.points, busGBPerS)))
-		}
-		return cells
-	})}
+	return []page.Table{table}
 }

@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/ginbench/ginbench/internal/results/compare"
+	"github.com/ginbench/ginbench/internal/results/history"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/results"
 	"github.com/ginbench/ginbench/stats"
@@ -72,9 +74,31 @@ func nightly() Content {
 		c.Launches = append(c.Launches, launchOf(record))
 	}
 	c.Title = "Nightly benchmarks"
-	c.Base, c.New = c.Launches[95:110], c.Launches[110:]
-	c.Comparison = compare.Compare([]compare.Baseline{{Name: "base", Launches: c.Base}}, c.New, compare.Options{Threshold: 0.05, Statistic: series.Median})
+	return c.comparing("base", c.Launches[95:110], c.Launches[110:])
+}
+
+func (c Content) comparing(name string, base, fresh []*series.Launch) Content {
+	c.New, c.Names = fresh, series.ShortNames(c.Launches)
+	c.Comparison = compare.Compare([]compare.Baseline{{Name: name, Launches: base}}, fresh, compare.Options{Names: c.Names})
 	return c
+}
+
+type judged struct {
+	section string
+	verdict results.Verdict
+}
+
+// expectVerdicts requires all those of the page, in their order.
+func expectVerdicts(t *testing.T, c Content, want ...judged) {
+	t.Helper()
+	c.History = history.Analyze(c.Launches, history.Options{})
+	var got []judged
+	for _, s := range c.verdicts() {
+		got = append(got, judged{s.ID, s.Verdict})
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
 }
 
 func histogramAround(random *rand.Rand, us float64) (bins []results.Bin) {
@@ -92,6 +116,7 @@ func histogramAround(random *rand.Rand, us float64) (bins []results.Bin) {
 
 func render(t *testing.T, c Content) string {
 	t.Helper()
+	c.History = history.Analyze(c.Launches, history.Options{})
 	var out strings.Builder
 	if err := Write(&out, c); err != nil {
 		t.Fatal(err)

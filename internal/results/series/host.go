@@ -72,12 +72,16 @@ type Reading struct {
 	Probes Probes
 }
 
-// Reading gives a statistic with the point's probes.
-func (p *Point) Reading(s Statistic) Reading {
-	if p.Key().HigherIsBetter() {
-		return Reading{1 / p.Value(s), p.Probes}
+// Readings gives a statistic of each sample with its probes.
+func Readings(samples []Sample, statistic Statistic) []Reading {
+	readings := make([]Reading, len(samples))
+	for i, s := range samples {
+		readings[i] = Reading{s.Value(statistic), s.Probes}
+		if s.Key().HigherIsBetter() {
+			readings[i].Time = 1 / readings[i].Time
+		}
 	}
-	return Reading{p.Value(s), p.Probes}
+	return readings
 }
 
 // HostShift says how the hosts changed between two sets of launches, and what that leaves of a row's change.
@@ -95,14 +99,18 @@ type HostShift struct {
 	Explains bool `json:"explains"`
 }
 
-// likeLaunches is how many launches of the faster side each of the slower side is set against.
-const likeLaunches = 3
+// Explained is false if there is no HostShift.
+func (h *HostShift) Explained() bool { return h != nil && h.Explains }
 
-// CompareHosts sets each launch of the slower side against those of the other whose probes are most like its own, and
-// if some probe has slowed, allows for what they still differ by. It returns nil unless most readings of each side have
-// probes. The threshold is a fraction, such as 0.05.
+// nearestLaunches is how many launches of the faster side each of the slower side is set against.
+const nearestLaunches = 3
+
+// CompareHosts finds how much of a row's change the hosts account for. It matches each launch of the slower side with
+// those of the faster side that have the nearest probes, and allows for what their probes still differ by. It returns nil
+// unless most readings of each side have probes. The threshold is a fraction, such as 0.05.
 func CompareHosts(curve Curve, before, after []Reading, threshold float64) *HostShift {
-	if before, after = probed(before), probed(after); len(before) == 0 || len(after) == 0 {
+	before, after = probed(before), probed(after)
+	if len(before) == 0 || len(after) == 0 {
 		return nil
 	}
 	fast, slow, sign := before, after, 1.0
@@ -169,20 +177,21 @@ func excessOver(fast []Reading, slow Reading, weights, allowed [len(probeNames)]
 	for i, other := range fast {
 		distance, most := 0.0, 0.0
 		for probe, moved := range slow.Probes.slowdowns(other.Probes) {
-			distance, most = distance+weights[probe]*math.Abs(moved), max(most, allowed[probe]*moved)
+			distance += weights[probe] * math.Abs(moved)
+			most = max(most, allowed[probe]*moved)
 		}
 		matches[i] = match{distance, math.Log(slow.Time/other.Time) - most - min(most, 0.1)}
 	}
 	slices.SortStableFunc(matches, func(a, b match) int { return cmp.Compare(a.distance, b.distance) })
-	excess := make([]float64, min(likeLaunches, len(matches)))
+	excess := make([]float64, min(nearestLaunches, len(matches)))
 	for i := range excess {
 		excess[i] = matches[i].excess
 	}
 	return stats.Median(excess)
 }
 
-// mostReadings keeps the matching, which is quadratic, quick in a long history.
-const mostReadings = 64
+// maxReadings keeps the matching, which is quadratic, quick in a long history.
+const maxReadings = 64
 
 // probed returns an even sample of the readings that can be used, if most can.
 func probed(readings []Reading) []Reading {
@@ -192,7 +201,7 @@ func probed(readings []Reading) []Reading {
 	if 2*len(usable) <= len(readings) {
 		return nil
 	}
-	sample := make([]Reading, min(len(usable), mostReadings))
+	sample := make([]Reading, min(len(usable), maxReadings))
 	for i := range sample {
 		sample[i] = usable[i*len(usable)/len(sample)]
 	}
@@ -225,7 +234,7 @@ func (h *HostShift) String() string {
 	}
 	switch {
 	case !h.Explains:
-		return fmt.Sprintf("the hosts do not account for %s of time: %s", text.Percent(h.Unexplained), probe)
+		return fmt.Sprintf("the hosts do not account for it: %s, which leaves time %s", probe, text.Percent(h.Unexplained))
 	case h.Change < 0:
 		return "the hosts were faster too: " + probe
 	}

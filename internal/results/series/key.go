@@ -15,19 +15,22 @@ import (
 
 // Curve is all that must be equal for rows to be compared, but for their size.
 type Curve struct {
-	Test, Op, Transport, Type string
-	Ranks                     int // 0 if a log does not say
-	Metric                    results.Metric
+	Test      string         `json:"test"`
+	Op        string         `json:"op"`
+	Transport string         `json:"transport"`
+	Type      string         `json:"type"`
+	Ranks     int            `json:"ranks,omitempty"` // 0 if a log does not say
+	Metric    results.Metric `json:"metric"`
 	// Variant has every other setting that shapes the figure.
-	Variant schema.Variant
+	Variant schema.Variant `json:"variant"`
 	// TokenBytes is set for moe, whose sizes people know in tokens.
-	TokenBytes int64
+	TokenBytes int64 `json:"token_bytes,omitempty"`
 }
 
 // Key names a row.
 type Key struct {
 	Curve
-	Bytes int64
+	Bytes int64 `json:"bytes"`
 }
 
 func (c Curve) String() string {
@@ -68,7 +71,15 @@ func (c Curve) SizeWithUnit(bytes int64) string {
 	return c.Size(bytes) + " " + c.SizeUnit()
 }
 
-func (k Key) String() string { return k.Curve.String() + ", " + k.SizeWithUnit(k.Bytes) }
+// SizeRange writes sizes such as "8 to 4K bytes".
+func (c Curve) SizeRange(low, high int64) string {
+	if low == high {
+		return c.SizeWithUnit(low)
+	}
+	return c.Size(low) + " to " + c.SizeWithUnit(high)
+}
+
+func (k Key) String() string { return Names{}.Key(k) }
 
 // Compare orders keys by curve, and then by size.
 func (k Key) Compare(other Key) int {

@@ -1,6 +1,9 @@
 package series
 
 import (
+	"math"
+	"slices"
+
 	"github.com/ginbench/ginbench/internal/results/schema"
 	"github.com/ginbench/ginbench/results"
 )
@@ -8,34 +11,58 @@ import (
 // Link is a row of ginbench pairs. A dead one has NaN for its figures.
 type Link struct {
 	Pair                 [2]int
-	Hosts                [2]string
+	Hosts                [2]string // empty if the record names none
 	LatencyUS, BytesPerS float64
 	Suspect              bool
 }
 
-// addLink gives each living pair a point for latency and one for bandwidth, under the key of its class.
-// Ranks land on other hosts from launch to launch, so a pair has no history of its own.
-func (l *Launch) addLink(record *results.Record, row *results.Row, add func(Point)) {
-	link, key := Link{Pair: *row.Pair, Suspect: row.Suspect}, KeyOf(record, row)
+// LinkOf takes a row that has a Pair.
+func LinkOf(record *results.Record, row *results.Row) Link {
+	link := Link{Pair: *row.Pair, LatencyUS: orNaN(row.TimeUS.Median), BytesPerS: orNaN(row.BytesPerS), Suspect: row.Suspect}
 	for side, rank := range row.Pair {
 		if rank >= 0 && rank < len(record.Ranks) {
 			link.Hosts[side] = record.Ranks[rank].Host
 		}
 	}
-	hosts := schema.AcrossHosts
-	if link.Hosts[0] == link.Hosts[1] {
-		hosts = schema.WithinHosts
+	return link
+}
+
+// Class is schema.WithinHosts or schema.AcrossHosts. Pairs are compared only within their class.
+func (l Link) Class() string {
+	if l.Hosts[0] == l.Hosts[1] {
+		return schema.WithinHosts
 	}
-	key.Variant = schema.Variant{}.With(schema.Hosts, hosts)
-	latency := pointOf(key, &results.Row{TimeUS: row.TimeUS})
+	return schema.AcrossHosts
+}
+
+// Slowdowns gives each link's cost over the median of its class, or NaN if it has no cost.
+func Slowdowns(links []Link, cost func(Link) float64) []float64 {
+	classes := map[string][]float64{}
+	for _, l := range links {
+		if cost(l) > 0 {
+			classes[l.Class()] = append(classes[l.Class()], cost(l))
+		}
+	}
+	for _, class := range classes {
+		slices.Sort(class)
+	}
+	slowdowns := slices.Repeat([]float64{math.NaN()}, len(links))
+	for i, l := range links {
+		if class := classes[l.Class()]; cost(l) > 0 {
+			slowdowns[i] = cost(l) / class[(len(class)-1)/2]
+		}
+	}
+	return slowdowns
+}
+
+// points are a pair's latency and bandwidth, under the keys of its class. Ranks land on other hosts from launch to
+// launch, so a pair has no history of its own.
+func (l Link) points(key Key, row *results.Row) (latency, bandwidth Point) {
+	key.Variant = schema.Variant{}.With(schema.Hosts, l.Class())
+	latency = pointOf(key, &results.Row{TimeUS: row.TimeUS})
 	key.Op, key.Metric, key.Bytes = "put", results.StreamIteration, row.Options.StreamBytes
 	if memory := row.Options.LocalMemory; memory != "" { // of the puts only
 		key.Variant = key.Variant.With(schema.Memory, memory+" memory")
 	}
-	bandwidth := pointOf(key, &results.Row{BytesPerS: row.BytesPerS})
-	link.LatencyUS, link.BytesPerS = latency.Median, bandwidth.BytesPerS
-	if l.Links = append(l.Links, link); row.Error == "" {
-		add(latency)
-		add(bandwidth)
-	}
+	return latency, pointOf(key, &results.Row{BytesPerS: row.BytesPerS})
 }

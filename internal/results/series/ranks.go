@@ -8,10 +8,10 @@ import (
 	"github.com/ginbench/ginbench/results"
 )
 
-// WithRanksOf gives the rows of logs that name no number of ranks that of the same rows in the fresh launches, and lists
-// the keys that it gave. A stored log keeps the number that it was imported with, and earlier releases found fewer.
-// It leaves a row alone if fresh has it with several numbers or without one. Launches that change are copied, and
-// one that has been imported again with its ranks is dropped.
+// WithRanksOf fills in the number of ranks where a baseline's log does not give it. It takes the number from the same
+// row of the fresh launches, unless they have several, and lists the keys for which it did so.
+//
+// Launches that change are copied. A log that was imported twice, with its ranks and without, counts once.
 func WithRanksOf(fresh, launches []*Launch) (_ []*Launch, assumed []Key) {
 	if !slices.ContainsFunc(launches, lacksRanks) {
 		return launches, nil

@@ -29,13 +29,3 @@ func settingsOf(row *results.Row) unique.Handle[Settings] {
 
 // Settings gives those of the point's row.
 func (p *Point) Settings() Settings { return p.settings.Value() }
-
-// NoRows is why a launch is flagged that ended well, and neither measured nor checked anything.
-const NoRows = "it has no rows"
-
-// OnlyChecks is true of a launch of check or doctor, which times nothing.
-func (l *Launch) OnlyChecks() bool { return len(l.Checks) > 0 && len(l.Points) == 0 }
-
-func isEmpty(record *results.Record) bool {
-	return record.Status == results.OK && len(record.Results)+len(record.Checks)+len(record.Memory) == 0
-}

@@ -1,11 +1,8 @@
 package series
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"math"
-	"slices"
 
 	"github.com/ginbench/ginbench/internal/results/text"
 )
@@ -19,23 +16,19 @@ func (l *Launch) OddSizes() string {
 	if l.Facts["affinity: shared cpus"] != "" {
 		return "" // the figures show the scheduler, as another warning has said
 	}
-	curves := map[Curve][]*Point{}
-	for i := range l.Points {
-		if key := l.Points[i].Key(); key.Bytes > 0 && l.Points[i].typicalUS() > 0 { // nccl-tests times nothing at size 0
-			curves[key.Curve] = append(curves[key.Curve], &l.Points[i])
-		}
-	}
+	// nccl-tests times nothing at size 0.
+	rows := Gather([]*Launch{l}, func(s Sample) bool { return s.Key().Bytes > 0 && s.typicalUS() > 0 })
 	var small, large *Point
 	count, worst := 0, 0.0
-	for _, curve := range slices.SortedFunc(maps.Keys(curves), func(a, b Curve) int { return Key{Curve: a}.Compare(Key{Curve: b}) }) {
-		points := curves[curve]
-		slices.SortFunc(points, func(a, b *Point) int { return cmp.Compare(a.Key().Bytes, b.Key().Bytes) })
-		for i := 1; i < len(points); i++ {
-			if ratio := points[i-1].certainUS() / points[i].typicalUS(); ratio >= oddSlowdown {
-				if count++; ratio > worst {
-					small, large, worst = points[i-1], points[i], ratio
-				}
-			}
+	for i := 1; i < len(rows.Keys); i++ {
+		smaller, larger := rows.Of(rows.Keys[i-1])[0], rows.Of(rows.Keys[i])[0]
+		ratio := smaller.certainUS() / larger.typicalUS()
+		if rows.Keys[i-1].Curve != rows.Keys[i].Curve || ratio < oddSlowdown {
+			continue
+		}
+		count++
+		if ratio > worst {
+			small, large, worst = smaller.Point, larger.Point, ratio
 		}
 	}
 	if count == 0 {

@@ -8,8 +8,8 @@ import (
 
 // This is the Mann-Whitney test. Its statistic is the excess of a group's sum of ranks over what chance would give.
 
-// ascending lists the indices of y in the order of their values.
-func ascending(y []float64) []int {
+// Ascending lists the indices of y in the order of their values.
+func Ascending(y []float64) []int {
 	order := make([]int, len(y))
 	for i := range order {
 		order[i] = i
@@ -43,7 +43,7 @@ func zScore(m, n int, excess float64) float64 {
 // standard deviations, which chance gives about once in 40 times.
 func TendsHigher(low, high []float64) bool {
 	m, n, all := len(low), len(high), slices.Concat(low, high)
-	excess := -rankSums(all, 0, ascending(all))[m]
+	excess := -rankSums(all, 0, Ascending(all))[m]
 	return m*n > 0 && (2*excess == float64(m*n) || zScore(m, n, excess) >= 2)
 }
 

@@ -12,7 +12,7 @@ const MinSegment = 3
 // that a step which is later undone does not cancel out.
 func scan(y []float64, level float64) []int {
 	s := scanner{y: y, level: level, spare: make([]int, len(y)), bounds: []int{0}}
-	s.divide(0, ascending(y))
+	s.divide(0, Ascending(y))
 	return s.bounds
 }
 

@@ -6,6 +6,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Count writes a number of things, such as "1 row" or "2 rows".
@@ -64,4 +65,20 @@ func Wrap(lead, indent, paragraph string) string {
 		lead, rest = indent, rest[next:]
 	}
 	return lines.String() + lead + string(rest) + "\n"
+}
+
+// Date writes a time in UTC, to the minute.
+func Date(t time.Time) string {
+	if t.IsZero() {
+		return "undated"
+	}
+	return t.UTC().Format("2006-01-02 15:04")
+}
+
+// FirstFew keeps some phrases, and adds one that counts the rest, such as "and 3 more rows".
+func FirstFew(phrases []string, n int, what string) []string {
+	if len(phrases) <= n {
+		return phrases
+	}
+	return append(phrases[:n:n], Words("and", strconv.Itoa(len(phrases)-n), "more", what))
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"gonum.org/v1/plot"
+
+	"github.com/ginbench/ginbench/internal/results/series"
 )
 
 func tickAt(value float64) plot.Tick {
@@ -64,15 +66,15 @@ func logTicks(low, high float64) (ticks []plot.Tick) {
 }
 
 // sizeAxis is a logarithmic axis of bytes, or of tokens. It gives size 0 a place to the left of the smallest other.
-func sizeAxis(ch *chart, sizes []*size) (place func(*size) float64) {
-	curve := sizes[0].key.Curve
+func (ch *chart) sizeAxis(keys []series.Key) (place func(series.Key) float64) {
+	curve := keys[0].Curve
 	unit := max(curve.TokenBytes, 1)
 	smallest, largest, hasZero := int64(math.MaxInt64), int64(1), false
-	for _, s := range sizes {
-		if s.key.Bytes <= 0 {
+	for _, key := range keys {
+		if key.Bytes <= 0 {
 			hasZero = true
 		} else {
-			smallest, largest = min(smallest, s.key.Bytes/unit), max(largest, s.key.Bytes/unit)
+			smallest, largest = min(smallest, key.Bytes/unit), max(largest, key.Bytes/unit)
 		}
 	}
 	smallest = min(smallest, largest)
@@ -94,19 +96,20 @@ func sizeAxis(ch *chart, sizes []*size) (place func(*size) float64) {
 		ticks = append(ticks, plot.Tick{Value: zero, Label: "0"})
 	}
 	ch.xName, ch.X.Scale, ch.X.Tick.Marker = curve.SizeUnit(), plot.LogScale{}, ticks
-	return func(s *size) float64 {
-		if s.key.Bytes <= 0 {
+	return func(key series.Key) float64 {
+		if key.Bytes <= 0 {
 			return zero
 		}
-		return float64(s.key.Bytes / unit)
+		return float64(key.Bytes / unit)
 	}
 }
 
-// dateTicks dates a few launches. They are evenly spaced, since launches come in bursts.
-func dateTicks(times []time.Time) (ticks plot.ConstantTicks) {
-	last := len(times) - 1
+// launchesChart has a place for each sample, and dates a few. They are evenly spaced, since launches come in bursts.
+func launchesChart(yName string, samples []series.Sample) *chart {
+	var ticks plot.ConstantTicks
+	last := len(samples) - 1
 	format := time.DateOnly
-	if span := times[last].Sub(times[0]).Abs(); span < 10*time.Minute {
+	if span := samples[last].Launch.Time.Sub(samples[0].Launch.Time).Abs(); span < 10*time.Minute {
 		format = time.TimeOnly
 	} else if span < 4*24*time.Hour {
 		format = "Jan 2 15:04"
@@ -114,7 +117,9 @@ func dateTicks(times []time.Time) (ticks plot.ConstantTicks) {
 	gaps := min(3, last)
 	for i := 0; i <= gaps; i++ {
 		at := i * last / max(gaps, 1)
-		ticks = append(ticks, plot.Tick{Value: float64(at), Label: times[at].UTC().Format(format)})
+		ticks = append(ticks, plot.Tick{Value: float64(at), Label: samples[at].Launch.Time.UTC().Format(format)})
 	}
-	return ticks
+	ch := newChart("", yName, evidenceHeight)
+	ch.X.Min, ch.X.Max, ch.X.Tick.Marker = -0.5, float64(last)+0.5, ticks
+	return ch
 }

@@ -1,0 +1,72 @@
+package verdict
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/ginbench/ginbench/internal/results/format"
+	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/text"
+	"github.com/ginbench/ginbench/results"
+)
+
+// OfCheck also gives a word for it. A failure that doctor finds no reason to drain for is only advice.
+func OfCheck(c results.Check) (_ results.Verdict, word string) {
+	switch {
+	case c.Outcome == results.Pass:
+		return results.Accepted, "pass"
+	case c.Outcome == results.Skip:
+		return results.NotJudged, "skipped"
+	case c.Drain:
+		return results.Rejected, "drain"
+	case series.IsDoctors(c):
+		return results.CannotTell, "advice"
+	}
+	return results.Rejected, "fail"
+}
+
+// OfChecks accepts launches only if they ended well, and every check ran and passed.
+func OfChecks(launches []*series.Launch) results.Verdict {
+	v := results.Accepted
+	for _, l := range launches {
+		v = Worst(v, AcceptedIf(l.Status == results.OK))
+		for _, c := range l.Checks {
+			if c.Outcome == results.Fail {
+				return results.Rejected
+			}
+			if c.Outcome != results.Pass {
+				v = Worst(v, results.CannotTell)
+			}
+		}
+	}
+	return v
+}
+
+// OfPairs judges a launch of ginbench pairs, and says why in a sentence.
+func OfPairs(l *series.Launch) (results.Verdict, string) {
+	var ends [][2]string
+	for _, link := range l.Links {
+		ends = append(ends, link.Hosts)
+	}
+	date, tooFew := text.Date(l.Time), format.TooFewToCompare(ends)
+	switch {
+	case l.Status != results.OK:
+		return results.Rejected, fmt.Sprintf("The run of %s did not succeed: %s", date, l.Error)
+	case len(l.Suspects) > 0:
+		return results.Rejected, fmt.Sprintf("%s on %s.", text.Count(len(l.Suspects), "suspect", "suspects"), date)
+	case slices.ContainsFunc(l.Links, func(link series.Link) bool { return link.Suspect }): // CSV keeps the marks, but not the causes
+		return results.Rejected, fmt.Sprintf("Suspect pairs on %s.", date)
+	case tooFew != "":
+		return results.CannotTell, fmt.Sprintf("Cannot tell whether a pair was slow on %s: %s.", date, tooFew)
+	}
+	return results.Accepted, fmt.Sprintf("No suspect among %s on %s.", text.Count(len(l.Links), "pair", "pairs"), date)
+}
+
+// OfLeftOut judges a launch that an analysis could not use. An old failure is no fault of the new launches,
+// and fresh is nil if all are new.
+func OfLeftOut(l *series.Launch, fresh []*series.Launch) results.Verdict {
+	if l.Status != results.OK && (fresh == nil || slices.Contains(fresh, l)) {
+		return results.Rejected
+	}
+	return results.CannotTell
+}
