@@ -129,12 +129,12 @@ func (j *judge) againstOneAnother(name string, rows []results.Row) bool {
 
 func (j *judge) againstLineRate(rows []results.Row) {
 	const name = "Links between hosts, against their line rate"
-	least, rated := PairShare(j.Limits), where(rows, func(r results.Row) bool { return r.LineRateShare != nil })
+	share, rated := PairShare(j.Limits), where(rows, func(r results.Row) bool { return r.LineRateShare != nil })
 	known := where(rated, func(r results.Row) bool {
 		return !j.record.Ranks[r.Pair[0]].NIC.Virtual && !j.record.Ranks[r.Pair[1]].NIC.Virtual
 	})
 	switch {
-	case least == 0:
+	case share == 0:
 		return
 	case len(rated) == 0:
 		j.add(name, results.NotJudged, "the line rate is unknown", "")
@@ -147,16 +147,16 @@ func (j *judge) againstLineRate(rows []results.Row) {
 		j.add(name, results.NotJudged, "the NICs are virtual, and have no real line rate", "")
 		return
 	}
-	excused := func(r results.Row) bool { return j.cpuPath(r) != "" && *r.LineRateShare < least }
+	excused := func(r results.Row) bool { return j.cpuPath(r) != "" && *r.LineRateShare < share }
 	if n := len(where(known, excused)); n > 0 && slices.ContainsFunc(known, func(r results.Row) bool { return j.cpuPath(r) == "" }) {
 		j.add("Links from GPUs without a NIC on their switch", results.NotJudged, text.Count(n, "pair is", "pairs are")+" bound by the way through the CPU", "")
 		known, rows = slices.DeleteFunc(known, excused), where(rows, func(r results.Row) bool { return r.LineRateShare == nil || !excused(r) })
 	}
 	slices.SortFunc(known, func(a, b results.Row) int { return cmp.Compare(*a.LineRateShare, *b.LineRateShare) })
-	worst, short := known[0], len(where(known, func(r results.Row) bool { return *r.LineRateShare < least }))
+	worst, short := known[0], len(where(known, func(r results.Row) bool { return *r.LineRateShare < share }))
 	measured := fmt.Sprintf("the slowest has %.1f%%, %s, between %s and %s", 100**worst.LineRateShare, gbPerS(worst.BytesPerS), j.hostsOf(worst)[0], j.hostsOf(worst)[1])
-	floor := *worst.BytesPerS / *worst.LineRateShare * least
-	required := fmt.Sprintf("%.0f%% of the line rate, %s", 100*least, gbPerS(&floor))
+	floor := *worst.BytesPerS / *worst.LineRateShare * share
+	required := fmt.Sprintf("%.0f%% of the line rate, %s", 100*share, gbPerS(&floor))
 	switch {
 	case short > 0 && overTCP(worst) && slices.Contains(j.measures, limitsFile):
 		j.add(name, results.NotJudged, measured+"; one TCP stream need not fill a link", "")

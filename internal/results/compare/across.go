@@ -29,24 +29,25 @@ func ParseDimension(text string) (Dimension, error) {
 }
 
 // of gives a sample's value, or "" if it has none, and its key without that.
-func (d Dimension) of(r series.Sample) (value string, rest series.Key) {
-	s, rest := r.Settings(), r.Key()
-	drop := func(name schema.Name) { rest.Variant = rest.Variant.With(name, "") }
+func (d Dimension) of(s series.Sample) (value string, rest series.Key) {
+	rest = s.Key()
+	take := func(name schema.Name) string {
+		rest.Variant = rest.Variant.With(name, "")
+		return s.Key().Variant.Term(name)
+	}
 	switch d {
 	case "signal":
-		value = s.Signal
-		drop(schema.Signal)
+		value = take(schema.Signal)
 	case "credit":
-		value = s.Credit
-		drop(schema.Credit)
+		take(schema.Credit)
+		value = s.Settings().Credit
 	case "algorithm":
-		value = cmp.Or(s.Algorithm, "auto")
-		drop(schema.Algorithm)
+		value = cmp.Or(take(schema.Algorithm), "auto")
 	case "transport":
+		take(schema.Engine) // each transport has its own by default
 		value, rest.Transport = rest.Transport, ""
-		drop(schema.Engine) // each transport has its own by default
 	default:
-		value = r.Launch.Labels[strings.TrimPrefix(string(d), labelPrefix)]
+		value = s.Launch.Labels[strings.TrimPrefix(string(d), labelPrefix)]
 	}
 	return value, rest
 }
@@ -148,15 +149,14 @@ func (r *Result) admitAll(launches []*series.Launch) (admitted []*series.Launch)
 
 // test sets a member against the group's baseline, and against the one with the same engine if there are several.
 func (d Dimension) test(statistic series.Statistic, group []*member, m *member) rowTest {
-	settingsOf := func(m *member) series.Settings { return m.samples[0].Settings() }
-	own := settingsOf(m)
-	base := group[max(0, slices.IndexFunc(group, func(b *member) bool { return b.value == group[0].value && settingsOf(b).Engine == own.Engine }))]
+	engine := func(m *member) string { return cmp.Or(m.key.Variant.Term(schema.Engine), "none") }
+	base := group[max(0, slices.IndexFunc(group, func(b *member) bool { return b.value == group[0].value && engine(b) == engine(m) }))]
 	t := newRowTest(base.value, m.key, statistic, base.samples, m.samples)
 	t.row.Sides = Sides{base.value, m.value}
-	other := settingsOf(base)
+	own, other := m.samples[0].Settings(), base.samples[0].Settings()
 	switch {
-	case other.Engine != own.Engine:
-		t.row.Notes = append(t.row.Notes, fmt.Sprintf("the engine differs too: %s against %s", cmp.Or(own.Engine, "none"), cmp.Or(other.Engine, "none")))
+	case engine(base) != engine(m):
+		t.row.Notes = append(t.row.Notes, fmt.Sprintf("the engine differs too: %s against %s", engine(m), engine(base)))
 	case d == "signal" && own.SignalInert && other.SignalInert, d == "credit" && own.CreditInert && other.CreditInert:
 		t.row.Notes = append(t.row.Notes, "the option has no effect on this path")
 	}

@@ -131,18 +131,18 @@ func CompareHosts(curve Curve, before, after []Reading, threshold float64) *Host
 	for i, reading := range slow {
 		excess[i] = excessOver(fast, reading, weights, allowed)
 	}
-	left := max(0, stats.Median(excess))
+	unexplained := max(0, stats.Median(excess))
 
 	from, to := medianProbes(before), medianProbes(after)
-	moved, most := to.slowdowns(from), syscallProbe
+	moved, largest := to.slowdowns(from), syscallProbe
 	for i := range moved {
-		if from[i] > 0 && to[i] > 0 && sign*weights[i]*moved[i] > sign*weights[most]*moved[most] {
-			most = i
+		if from[i] > 0 && to[i] > 0 && sign*weights[i]*moved[i] > sign*weights[largest]*moved[largest] {
+			largest = i
 		}
 	}
-	shift := &HostShift{probeNames[most], float64(from[most]), float64(to[most]), math.Expm1(moved[most]), math.Expm1(left),
-		left < min(math.Log1p(threshold), sign*change/2)}
-	if most == stolenProbe {
+	shift := &HostShift{probeNames[largest], float64(from[largest]), float64(to[largest]), math.Expm1(moved[largest]), math.Expm1(unexplained),
+		unexplained < min(math.Log1p(threshold), sign*change/2)}
+	if largest == stolenProbe {
 		shift.Before, shift.After = 1-1/shift.Before, 1-1/shift.After
 	}
 	return shift
@@ -175,12 +175,12 @@ func excessOver(fast []Reading, slow Reading, weights, allowed [len(probeNames)]
 	type match struct{ distance, excess float64 }
 	matches := make([]match, len(fast))
 	for i, other := range fast {
-		distance, most := 0.0, 0.0
+		distance, allowance := 0.0, 0.0
 		for probe, moved := range slow.Probes.slowdowns(other.Probes) {
 			distance += weights[probe] * math.Abs(moved)
-			most = max(most, allowed[probe]*moved)
+			allowance = max(allowance, allowed[probe]*moved)
 		}
-		matches[i] = match{distance, math.Log(slow.Time/other.Time) - most - min(most, 0.1)}
+		matches[i] = match{distance, math.Log(slow.Time/other.Time) - allowance - min(allowance, 0.1)}
 	}
 	slices.SortStableFunc(matches, func(a, b match) int { return cmp.Compare(a.distance, b.distance) })
 	excess := make([]float64, min(nearestLaunches, len(matches)))

@@ -6,10 +6,9 @@ import (
 	"github.com/ginbench/ginbench/results"
 )
 
-// Settings are those words of a curve's variant that compare --across must tell from the others.
+// Settings are what compare --across must know of a row besides its variant.
 type Settings struct {
-	Signal, Credit, Engine string
-	Algorithm              string // empty unless it was asked for
+	Credit string // The variant does not tell a row that checks credits from one that has none.
 	// SignalInert and CreditInert say that the option does not change what the engine executes.
 	SignalInert, CreditInert bool
 }
@@ -19,12 +18,7 @@ func settingsOf(row *results.Row) unique.Handle[Settings] {
 		took, known := row.TookEffect[option]
 		return known && !took
 	}
-	s := Settings{Signal: row.Variant.Signal, Credit: row.Variant.Credit, Engine: row.Engine,
-		SignalInert: inert("signal"), CreditInert: inert("credit")}
-	if !row.Options.AutoAlgorithm {
-		s.Algorithm = row.Algorithm
-	}
-	return unique.Make(s)
+	return unique.Make(Settings{row.Variant.Credit, inert("signal"), inert("credit")})
 }
 
 // Settings gives those of the point's row.

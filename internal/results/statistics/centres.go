@@ -70,10 +70,10 @@ func refineCuts(y []float64, bounds []int, modes []mode) {
 		left, right := modes[k-1], modes[k]
 		reach := 3 * max(left.spread, right.spread)
 		loss := func(value float64, h mode) float64 { return min((value-h.centre)*(value-h.centre), reach*reach) }
-		sum, least := 0.0, math.Inf(1)
+		sum, lowest := 0.0, math.Inf(1)
 		for cut := bounds[k-1] + MinSegment; cut <= bounds[k+1]-MinSegment; cut++ {
-			if sum < least {
-				least, bounds[k] = sum, cut
+			if sum < lowest {
+				lowest, bounds[k] = sum, cut
 			}
 			sum += loss(y[cut], left) - loss(y[cut], right)
 		}

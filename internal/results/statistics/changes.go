@@ -21,13 +21,13 @@ func (t Trend) jump(k int) (before, after float64, shift bool) {
 	left, right := t.pieces[k-1], t.pieces[k]
 	x := float64(right.start) - 0.5
 	before, after = left.at(x), right.at(x)
-	least := t.Threshold
+	minJump := t.Threshold
 	if left.slope != 0 || right.slope != 0 {
 		// Where a ramp bends, the ends of two lines miss each other by chance.
 		chance := 4.5 * math.Sqrt(t.variance*(left.leverage(x)+right.leverage(x)))
-		least = max(least, chance+2*max(math.Abs(left.slope), math.Abs(right.slope)))
+		minJump = max(minJump, chance+2*max(math.Abs(left.slope), math.Abs(right.slope)))
 	}
-	return before, after, math.Abs(after-before) >= least
+	return before, after, math.Abs(after-before) >= minJump
 }
 
 // Steps lists the abrupt changes.

@@ -147,10 +147,10 @@ func (f *fitter) place(pieces []piece) []int {
 	for _, right := range pieces[1:] {
 		start, best := bounds[len(bounds)-1], right.start
 		cost := func(cut int) float64 { return f.piece(start, cut).cost + f.piece(cut, right.end).cost }
-		least := cost(best)
+		lowest := cost(best)
 		for cut := start + MinSegment; cut <= right.end-MinSegment; cut++ {
-			if c := cost(cut); c < least {
-				best, least = cut, c
+			if c := cost(cut); c < lowest {
+				best, lowest = cut, c
 			}
 		}
 		bounds = append(bounds, best)
