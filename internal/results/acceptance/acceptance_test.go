@@ -207,7 +207,8 @@ func TestNodesOfRealShapes(t *testing.T) {
 	viaCPU := func(every int) func(*run) { // at half the rate
 		return func(r *run) {
 			for i := every - 1; i < len(r.Ranks); i += every {
-				if r.Ranks[i].NIC.Distance = "PHB"; i < 8 {
+				r.Ranks[i].NIC.Distance = "PHB"
+				if i < 8 {
 					r.scale("", i, 0.5)
 				}
 			}

@@ -41,7 +41,8 @@ func (s *simulator) takeTurns(most, sizes int, slowdown float64, auto bool) (r *
 			sides[side] = append(sides[side], l)
 		}
 		if auto || turns == most {
-			if r = against(sides[0], sides[1]); turns == most || r.Settled() {
+			r = against(sides[0], sides[1])
+			if turns == most || r.Settled() {
 				return r, turns
 			}
 		}

@@ -23,9 +23,18 @@ func TestAShortSlowPeriodIsReported(t *testing.T) {
 				t.Fatalf("%s, seed %d:\n%s", metric, seed, written(t, r, "table"))
 			}
 			p := r.SlowPeriods[0]
-			if p.First.ID != "55" || p.Last.ID != "59" || p.LaunchesAfter != 1 || len(p.Sizes) != 21 || p.Direction != Worse ||
-				math.Abs(math.Abs(math.Log1p(p.Change))-math.Log(1.5)) > 0.05 || !strings.Contains(written(t, r, "table"), "1 slow period") {
-				t.Errorf("%s, seed %d: got %+v", metric, seed, p)
+			type shape struct {
+				first, last  string
+				since, sizes int
+				direction    Direction
+				verdict      results.Verdict
+			}
+			got := shape{p.First.ID, p.Last.ID, p.LaunchesAfter, len(p.Sizes), p.Direction, p.Verdict()}
+			if want := (shape{"55", "59", 1, 21, Worse, results.CannotTell}); got != want {
+				t.Errorf("%s, seed %d: got %+v, want %+v", metric, seed, got, want)
+			}
+			if math.Abs(math.Abs(math.Log1p(p.Change))-math.Log(1.5)) > 0.05 {
+				t.Errorf("%s, seed %d: the change is %v", metric, seed, p.Change)
 			}
 		}
 	}
@@ -37,7 +46,13 @@ func TestFutureLaunchesAreLeftOutAndNamed(t *testing.T) {
 		l.Time = time.Now().AddDate(10, 0, 0)
 	}
 	r := Analyze(launches, Options{})
-	if table := written(t, r, "table"); len(r.LeftOut) != 5 || len(r.Shifts) != 1 || r.Shifts[0].Direction != Worse || !strings.Contains(table, text.Date(launches[55].Time)) {
+	if len(r.LeftOut) != 5 {
+		t.Errorf("%d launches are left out, want 5", len(r.LeftOut))
+	}
+	if r.Verdict() != results.Rejected {
+		t.Errorf("the verdict is %s, as if the shift had been undone", r.Verdict())
+	}
+	if table := written(t, r, "table"); !strings.Contains(table, text.Date(launches[55].Time)) {
 		t.Error(table)
 	}
 }

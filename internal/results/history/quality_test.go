@@ -55,7 +55,7 @@ func blank(launches, rows int, metric results.Metric) []*series.Launch {
 	return all
 }
 
-// fill gives each launch's rows a course, times noise that is either their own or mostly shared.
+// fill gives each launch's rows a trend, times noise that is either their own or mostly shared.
 func fill(launches []*series.Launch, r *rand.Rand, n noise, shared bool, trend func(launch, row int) float64) []*series.Launch {
 	for i, l := range launches {
 		common := n(r)

@@ -103,7 +103,7 @@ func (n network) share(row *results.Row) (share float64, known bool) {
 		flows := slices.DeleteFunc(ring(len(n.ports)), n.isLocal)
 		return arraysPerS * float64(len(flows)) / n.ceiling(flows), true
 	}
-	seconds := n.leastTime(row)
+	seconds := n.minTime(row)
 	return arraysPerS * seconds, seconds > 0
 }
 
@@ -155,9 +155,9 @@ func (n network) ceiling(flows []flow) float64 {
 	return min(each, out, in)
 }
 
-// leastTime is how long any algorithm for a collective must take for each byte of its array, given what has to enter
+// minTime is how long any algorithm for a collective must take for each byte of its array, given what has to enter
 // or leave each side through all its NICs. It is 0 if that is unknown.
-func (n network) leastTime(row *results.Row) (seconds float64) {
+func (n network) minTime(row *results.Row) (seconds float64) {
 	sides := slices.Max(n.sides) + 1
 	members, rates, total := make([]float64, sides), make([]float64, sides), 0.0
 	counted := make([][]port, sides)
@@ -190,9 +190,8 @@ func (n network) leastTime(row *results.Row) (seconds float64) {
 	return seconds
 }
 
-// Detours gives, for each rank, PHB or SYS if by design that lies between its GPU and its NIC, and else nothing. Data
-// that goes by the CPU may get half of the line rate on a sound node. It is by design if the same holds for most of the
-// ranks that have that place on their hosts.
+// Detours gives PHB or SYS for each rank whose GPU reaches its NIC through the CPU by design, and "" for the others.
+// Such a rank may get half of the line rate on a sound node. The path is by design if most hosts have it in that place.
 func Detours(ranks []results.Rank) []string {
 	type seat struct {
 		place    int

@@ -23,7 +23,7 @@ import (
 // WriteAcceptance writes the page of a record that has an Acceptance.
 func WriteAcceptance(w io.Writer, record *results.Record) error {
 	a, scope := record.Acceptance, text.Date(record.Started)+" UTC"
-	if hosts := hostsBy(record, func(results.Rank) string { return "all" })["all"]; hosts != nil {
+	if hosts := hostsBy(record, func(*results.Rank) string { return "all" })["all"]; hosts != nil {
 		scope = text.Count(len(hosts), "node", "nodes") + ", " + ranges.HostList(hosts) + " · " + scope
 	}
 	words := format.VerdictWords(a.Verdict)
@@ -107,10 +107,10 @@ func collectivesTable(record *results.Record) []page.Table {
 }
 
 // hostsBy lists the hosts on which some rank has each value.
-func hostsBy(record *results.Record, value func(results.Rank) string) map[string][]string {
+func hostsBy(record *results.Record, value func(*results.Rank) string) map[string][]string {
 	hosts := map[string][]string{}
 	for _, rank := range record.Ranks {
-		if v := value(rank); v != "" && !slices.Contains(hosts[v], rank.Host) {
+		if v := value(&rank); v != "" && !slices.Contains(hosts[v], rank.Host) {
 			hosts[v] = append(hosts[v], rank.Host)
 		}
 	}
@@ -124,36 +124,31 @@ func versionsTable(record *results.Record) []page.Table {
 			table.Add(name, value)
 		}
 	}
-	ofRanks := func(name string, value func(results.Rank) string) {
-		hosts := hostsBy(record, value)
-		for _, one := range slices.Sorted(maps.Keys(hosts)) {
-			if len(hosts) > 1 {
-				one += " on " + ranges.HostList(hosts[one])
-			}
-			add(name, one)
-		}
-	}
-	gpu := func(r results.Rank) *results.GPU { return cmp.Or(r.GPU, &results.GPU{}) }
 	add("ginbench", record.Build.Version+", "+record.Build.Go)
-	add("Launcher", record.Launcher)
+	add("launcher", record.Launcher)
 	if !record.Finished.IsZero() {
-		add("Duration", record.Finished.Sub(record.Started).Round(time.Second).String())
+		add("duration", record.Finished.Sub(record.Started).Round(time.Second).String())
 	}
-	ofRanks("CPU", func(r results.Rank) string { return r.CPUModel })
-	ofRanks("Kernel", func(r results.Rank) string { return r.Kernel })
-	ofRanks("GPU", func(r results.Rank) string { return gpu(r).Name })
-	ofRanks("GPU driver", func(r results.Rank) string { return gpu(r).Driver })
-	ofRanks("CUDA", func(r results.Rank) string { return gpu(r).CUDA })
-	ofRanks("NICs", func(r results.Rank) string {
-		if r.NIC == nil || r.NIC.GbitPerS == nil {
-			return ""
+	for _, fact := range slices.Concat(series.NodeFacts, []series.RankFact{{Name: "nics", Of: lineRate}}) {
+		hosts := hostsBy(record, fact.Of)
+		for _, value := range slices.Sorted(maps.Keys(hosts)) {
+			if len(hosts) > 1 {
+				value += " on " + ranges.HostList(hosts[value])
+			}
+			add(fact.Name, value)
 		}
-		return text.Words(fmt.Sprintf("%g Gbit/s", *r.NIC.GbitPerS), r.NIC.LinkLayer)
-	})
+	}
 	for _, named := range []map[string]string{record.Build.Libraries, record.Labels, record.Environment} {
 		for _, name := range slices.Sorted(maps.Keys(named)) {
 			add(name, named[name])
 		}
 	}
 	return unlessEmpty(table)
+}
+
+func lineRate(r *results.Rank) string {
+	if r.NIC == nil || r.NIC.GbitPerS == nil {
+		return ""
+	}
+	return text.Words(fmt.Sprintf("%g Gbit/s", *r.NIC.GbitPerS), r.NIC.LinkLayer)
 }

@@ -1,6 +1,7 @@
 package series
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -10,6 +11,30 @@ import (
 	"github.com/ginbench/ginbench/internal/results/units"
 	"github.com/ginbench/ginbench/results"
 )
+
+// RankFact is something that a record says of each rank. It is empty where it is unknown.
+type RankFact struct {
+	Name string
+	Of   func(*results.Rank) string
+}
+
+// NodeFacts are the hardware and the software of a rank's node.
+var NodeFacts = []RankFact{
+	{"cpu model", func(r *results.Rank) string { return r.CPUModel }},
+	{"kernel", func(r *results.Rank) string { return r.Kernel }},
+	{"governor", func(r *results.Rank) string { return r.Governor }},
+	{"gpu", func(r *results.Rank) string { return cmp.Or(r.GPU, &results.GPU{}).Name }},
+	{"gpu driver", func(r *results.Rank) string { return cmp.Or(r.GPU, &results.GPU{}).Driver }},
+	{"cuda", func(r *results.Rank) string { return cmp.Or(r.GPU, &results.GPU{}).CUDA }},
+}
+
+var placementFacts = []RankFact{
+	{"hosts", func(r *results.Rank) string { return r.Host }},
+	{"clock", func(r *results.Rank) string { return r.Clock.Source }},
+	{"affinity: bound by", func(r *results.Rank) string { return r.Binding }},
+	{"affinity: allowed cpus", func(r *results.Rank) string { return r.AllowedCPUs }},
+	{"affinity: cpus", func(r *results.Rank) string { return strings.Trim(fmt.Sprint(r.CPUs), "[]") }},
+}
 
 // factsOf leaves out what differs in every launch, such as job ids and pids.
 func factsOf(record *results.Record) map[string]string {
@@ -23,21 +48,6 @@ func factsOf(record *results.Record) map[string]string {
 		values = slices.DeleteFunc(values, func(value string) bool { return value == "" })
 		slices.Sort(values)
 		set(name, strings.Join(slices.Compact(values), ", "))
-	}
-	ofRanks := func(name string, of func(*results.Rank) string) {
-		values := make([]string, len(record.Ranks))
-		for i := range record.Ranks {
-			values[i] = of(&record.Ranks[i])
-		}
-		distinct(name, values)
-	}
-	ofGPUs := func(name string, of func(*results.GPU) string) {
-		ofRanks(name, func(r *results.Rank) string {
-			if r.GPU == nil {
-				return ""
-			}
-			return of(r.GPU)
-		})
 	}
 	if record.Source != nil && record.Source.Tool != "ginbench" {
 		set("tool", record.Source.Tool)
@@ -56,14 +66,13 @@ func factsOf(record *results.Record) map[string]string {
 			set(name, value)
 		}
 	}
-	ofRanks("hosts", func(r *results.Rank) string { return r.Host })
-	ofRanks("cpu model", func(r *results.Rank) string { return r.CPUModel })
-	ofRanks("kernel", func(r *results.Rank) string { return r.Kernel })
-	ofRanks("governor", func(r *results.Rank) string { return r.Governor })
-	ofRanks("clock", func(r *results.Rank) string { return r.Clock.Source })
-	ofRanks("affinity: bound by", func(r *results.Rank) string { return r.Binding })
-	ofRanks("affinity: allowed cpus", func(r *results.Rank) string { return r.AllowedCPUs })
-	ofRanks("affinity: cpus", func(r *results.Rank) string { return strings.Trim(fmt.Sprint(r.CPUs), "[]") })
+	for _, fact := range slices.Concat(placementFacts, NodeFacts) {
+		values := make([]string, len(record.Ranks))
+		for i := range record.Ranks {
+			values[i] = fact.Of(&record.Ranks[i])
+		}
+		distinct(fact.Name, values)
+	}
 	if slices.ContainsFunc(record.Ranks, func(r results.Rank) bool { return r.Yields }) {
 		set("affinity: shared cpus", "yes")
 	}
@@ -78,9 +87,6 @@ func factsOf(record *results.Record) map[string]string {
 	for name, values := range settings {
 		distinct("nic "+name, values)
 	}
-	ofGPUs("gpu", func(g *results.GPU) string { return g.Name })
-	ofGPUs("gpu driver", func(g *results.GPU) string { return g.Driver })
-	ofGPUs("cuda", func(g *results.GPU) string { return g.CUDA })
 	providers, putOrders := make([]string, len(record.Results)), make([]string, len(record.Results))
 	choices := map[string][]string{} // by test
 	for i := range record.Results {

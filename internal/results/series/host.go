@@ -233,8 +233,10 @@ func (h *HostShift) String() string {
 		probe = fmt.Sprintf("stolen time from %.0f%% to %.0f%%", 100*h.Before, 100*h.After)
 	}
 	switch {
+	case !h.Explains && math.Abs(h.Change) < 0.01:
+		return "the hosts do not account for it: no probe moved with it"
 	case !h.Explains:
-		return fmt.Sprintf("the hosts do not account for it: %s, which leaves time %s", probe, text.Percent(h.Unexplained))
+		return fmt.Sprintf("the hosts do not account for it: allowing for %s leaves time %s", probe, text.Percent(h.Unexplained))
 	case h.Change < 0:
 		return "the hosts were faster too: " + probe
 	}

@@ -22,18 +22,22 @@ func TestHostsExplainOnlyWhatTheyCan(t *testing.T) {
 	for _, c := range []struct {
 		name, transport string
 		before, after   []Reading
-		want            string
+		explainedBy     string // a probe, or none
 	}{
-		{"the cores moved", "shm", usual, launches(10, 4, 4, 1), "slower too: a flag"},
-		{"and moved back", "shm", launches(10, 4, 4, 1), usual, "faster too: a flag"},
-		{"a busy neighbour", "tcp", usual, launches(10, 1.2, 1, 1.15), "slower too: a system call"},
-		{"a regression", "shm", usual, launches(10, 1.08, 1, 1), "do not account"},
-		{"a regression on a faster host", "shm", usual, launches(10, 1.1, 0.5, 0.9), "do not account"},
-		{"a throttled link while the cores moved", "tcp", usual, launches(10, 4, 4, 1), "do not account"},
-		{"a regression in a mode that the baseline knows", "shm", append(launches(3, 1.2, 4, 1), usual...), launches(10, 2, 4, 1), "do not account"},
+		{"the cores moved", "shm", usual, launches(10, 4, 4, 1), "flag"},
+		{"and moved back", "shm", launches(10, 4, 4, 1), usual, "flag"},
+		{"a busy neighbour", "tcp", usual, launches(10, 1.2, 1, 1.15), "syscall"},
+		{"a regression", "shm", usual, launches(10, 1.08, 1, 1), ""},
+		{"a regression on a faster host", "shm", usual, launches(10, 1.1, 0.5, 0.9), ""},
+		{"a throttled link while the cores moved", "tcp", usual, launches(10, 4, 4, 1), ""},
+		{"a regression in a mode that the baseline knows", "shm", append(launches(3, 1.2, 4, 1), usual...), launches(10, 2, 4, 1), ""},
 	} {
-		if got := CompareHosts(Curve{Transport: c.transport}, c.before, c.after, 0.05); !strings.Contains(got.String(), c.want) {
-			t.Errorf("%s: %s (%+v)", c.name, got, *got)
+		shift, got := CompareHosts(Curve{Transport: c.transport}, c.before, c.after, 0.05), ""
+		if shift.Explains {
+			got = shift.Probe
+		}
+		if got != c.explainedBy {
+			t.Errorf("%s: explained by %q, want %q: %s", c.name, got, c.explainedBy, shift)
 		}
 	}
 	if got := CompareHosts(Curve{}, []Reading{{Time: 1}, {Time: 1}, usual[0]}, usual, 0.05); got != nil {
@@ -56,7 +60,8 @@ func TestAHostExplainsNothingOfAGPUsOwnWork(t *testing.T) {
 	record := sweep(results.OK, 1, 5)
 	record.Ranks[0].GPU = &results.GPU{}
 	for engine, want := range map[string]Probes{"direct": {}, "proxy": {syscallProbe: 5}} {
-		if record.Results[0].Engine = engine; Digest(record, "").Points[0].Probes != want {
+		record.Results[0].Engine = engine
+		if Digest(record, "").Points[0].Probes != want {
 			t.Errorf("%s: want %v", engine, want)
 		}
 	}
