@@ -23,3 +23,13 @@ func Agree(job fabric.Job, failure error) error {
 	_, err := fabric.Agree(job.AllGather, nil, failure)
 	return err
 }
+
+// InTurn stops at the first error.
+func InTurn(steps ...func() error) error {
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

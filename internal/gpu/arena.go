@@ -1,37 +1,29 @@
 package gpu
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log"
 	"os"
 
-	"github.com/ginbench/ginbench/internal/gpu/cuda"
 	"github.com/ginbench/ginbench/internal/memory/pool"
 	"github.com/ginbench/ginbench/internal/sys/failure"
 )
-
-// Owner is a rank that takes memory for its kernels.
-type Owner struct {
-	Context *cuda.Context
-	Rank    int
-	Guard   bool // canaries around every block
-}
 
 // Part is device memory that lasts as long as its arena.
 type Part struct {
 	Name    string // for the report of a stray write
 	Bytes   int
-	Address *cuda.Address // where NewArena leaves it
+	Address *Address // where the arena leaves it
 }
 
 // Arena is all of a rank's device memory, in one allocation. A nil one is that of a rank with none.
 type Arena struct {
-	owner  Owner
+	rank   int
 	pool   *pool.Arena
-	blocks map[cuda.Address]pool.Block
+	blocks map[Address]pool.Block
 	names  map[pool.Block]string
-	unmaps []func() error
 }
 
 const (
@@ -39,10 +31,10 @@ const (
 	guardBytes   = 4096
 )
 
-// config makes room for blocks of these sizes, in any order.
-func (o Owner) config(memory string, align int, sizes []int) pool.Config {
+// poolConfig makes room for blocks of these sizes, in any order.
+func (s *Session) poolConfig(memory string, align int, sizes []int) pool.Config {
 	config := pool.Config{Layout: pool.Layout{Align: align}}
-	if o.Guard {
+	if s.Guard {
 		config.Guard = guardBytes
 	}
 	total := 0
@@ -55,12 +47,12 @@ func (o Owner) config(memory string, align int, sizes []int) pool.Config {
 		config.Shape.Tops += config.Shape.TopsFor(size + config.Overhead())
 	}
 	if os.Getenv("GINBENCH_POOL_LOG") == "1" {
-		config.Log = log.New(os.Stderr, fmt.Sprintf("pool: rank %d, %s: ", o.Rank, memory), 0)
+		config.Log = log.New(os.Stderr, fmt.Sprintf("pool: rank %d, %s: ", s.Job.Rank(), memory), 0)
 	}
 	return config
 }
 
-func (o Owner) deviceConfig(parts []Part, room int) pool.Config {
+func (s *Session) deviceConfig(parts []Part, room int) pool.Config {
 	var sizes []int
 	for _, part := range parts {
 		sizes = append(sizes, part.Bytes)
@@ -68,57 +60,66 @@ func (o Owner) deviceConfig(parts []Part, room int) pool.Config {
 	if room > 0 {
 		sizes = append(sizes, room)
 	}
-	return o.config("GPU", gpuPageBytes, sizes)
+	return s.poolConfig("GPU", gpuPageBytes, sizes)
 }
 
-// ArenaBytes is the least device memory that NewArena would take.
-func (o Owner) ArenaBytes(parts []Part, room int) int {
-	return WholeBlocks(o.deviceConfig(parts, room).Shape.Bytes())
+// CheckRoom fails unless the GPU has room for an arena, and for NCCL to take ncclBytes beside it. It is collective.
+func (s *Session) CheckRoom(parts []Part, room, ncclBytes int) (err error) {
+	if s.Launches() {
+		err = s.context.CheckMemory(WholeBlocks(s.deviceConfig(parts, room).Shape.Bytes()) + ncclBytes)
+	}
+	return Agree(s.Job, err)
 }
 
-// NewArena allocates the parts, and keeps room for a later block of so many bytes.
-func (o Owner) NewArena(parts []Part, room int) (*Arena, error) {
-	return o.newArena(parts, o.deviceConfig(parts, room))
+// AllocateArena allocates the parts, and keeps room for a later block of so many bytes. It is collective.
+func (s *Session) AllocateArena(parts []Part, room, ncclBytes int) (err error) {
+	if err := s.CheckRoom(parts, room, ncclBytes); err != nil {
+		return fmt.Errorf("%w; %w", err, errTooLarge)
+	}
+	var shortfall string
+	if s.Launches() {
+		s.Arena, err = s.newArenaOfShare(parts, room, ncclBytes)
+	}
+	if a := s.Arena; a != nil && a.pool.Shape().Bytes() != a.pool.Wanted() {
+		shortfall = fmt.Sprintf("the GPU arena of rank %d got %d of the %d bytes asked for", a.rank, a.pool.Shape().Bytes(), a.pool.Wanted())
+	}
+	shortfalls, err := Share(s.Job, shortfall, err)
+	if first := cmp.Or(shortfalls...); first != "" {
+		s.Warn(first)
+	}
+	return err
 }
 
-// newArenaOfShare is NewArena with a share of the memory that is free beyond spared bytes, if that is more. It halves
-// a reservation that fails, down to what NewArena takes.
-func (o Owner) newArenaOfShare(parts []Part, room int, share float64, spared int) (*Arena, error) {
-	free, err := o.Context.FreeMemory()
+// newArenaOfShare takes ArenaShare of the memory that NCCL leaves free, if that is more than the parts need.
+// The pool halves a reservation that fails, down to what they need.
+func (s *Session) newArenaOfShare(parts []Part, room, ncclBytes int) (*Arena, error) {
+	free, err := s.context.FreeMemory()
 	if err != nil {
 		return nil, err
 	}
-	config := o.deviceConfig(parts, room)
-	if usable := free - spared; share*float64(usable) > float64(config.Shape.Bytes()) {
-		config.Share, config.FreeMemory, config.Least = share, func() int64 { return int64(usable) }, config.Shape.Bytes()
+	config := s.deviceConfig(parts, room)
+	if usable := free - ncclBytes; s.ArenaShare*float64(usable) > float64(config.Shape.Bytes()) {
+		config.Share, config.FreeMemory, config.Least = s.ArenaShare, func() int64 { return int64(usable) }, config.Shape.Bytes()
 	}
-	return o.newArena(parts, config)
+	return s.newArena(parts, config)
 }
 
-// shortfall is empty unless the arena has backed off.
-func (a *Arena) shortfall() string {
-	if a == nil || a.pool.Shape().Bytes() == a.pool.Wanted() {
-		return ""
-	}
-	return fmt.Sprintf("the GPU arena of rank %d got %d of the %d bytes asked for", a.owner.Rank, a.pool.Shape().Bytes(), a.pool.Wanted())
-}
-
-func (o Owner) newArena(parts []Part, config pool.Config) (*Arena, error) {
-	blocks, err := pool.NewArena(o.reserveOnDevice, config)
+func (s *Session) newArena(parts []Part, config pool.Config) (*Arena, error) {
+	blocks, err := pool.NewArena(s.reserveOnDevice, config)
 	if err != nil {
 		return nil, err
 	}
-	a := &Arena{owner: o, pool: blocks, blocks: map[cuda.Address]pool.Block{}, names: map[pool.Block]string{}}
+	a := &Arena{rank: s.Job.Rank(), pool: blocks, blocks: map[Address]pool.Block{}, names: map[pool.Block]string{}}
 	for _, part := range parts {
 		if *part.Address, err = a.Allocate(part.Name, part.Bytes); err != nil {
-			return nil, errors.Join(err, a.Close())
+			return nil, errors.Join(err, a.close())
 		}
 	}
 	return a, nil
 }
 
 // Allocate goes to the driver only for a block that the arena has no room for. The stream must be idle.
-func (a *Arena) Allocate(name string, bytes int) (cuda.Address, error) {
+func (a *Arena) Allocate(name string, bytes int) (Address, error) {
 	block, err := a.pool.Allocate(bytes)
 	if errors.Is(err, pool.ErrNotNow) || errors.Is(err, pool.ErrNeverFits) {
 		block, err = a.pool.AllocateDirect(bytes)
@@ -126,13 +127,13 @@ func (a *Arena) Allocate(name string, bytes int) (cuda.Address, error) {
 	if err != nil {
 		return 0, fmt.Errorf("allocate %s: %w", name, err)
 	}
-	address := cuda.Address(block.DeviceAddress())
+	address := Address(block.DeviceAddress())
 	a.blocks[address], a.names[block] = block, name
 	return address, nil
 }
 
 // Free undoes Allocate, and checks the block's guards.
-func (a *Arena) Free(address cuda.Address) error {
+func (a *Arena) Free(address Address) error {
 	block := a.blocks[address]
 	err := a.blame(a.pool.Free(block))
 	delete(a.blocks, address)
@@ -140,23 +141,19 @@ func (a *Arena) Free(address cuda.Address) error {
 	return err
 }
 
-// CheckGuards finds nothing without Owner.Guard. The stream must be idle.
-func (a *Arena) CheckGuards() error { return a.blame(a.pool.CheckGuards()) }
-
 func (a *Arena) blame(err error) error {
 	var damage *pool.GuardError
 	if !errors.As(err, &damage) {
 		return err
 	}
-	return failure.WrongDataf("a stray write on the GPU of rank %d, beside %s: %w", a.owner.Rank, a.names[damage.Block], err)
+	return failure.WrongDataf("a stray write on the GPU of rank %d, beside %s: %w", a.rank, a.names[damage.Block], err)
 }
 
-// Close checks the guards one last time. Peers must have unmapped the arena.
-func (a *Arena) Close() error {
+// close checks the guards one last time. Peers must have unmapped the arena.
+func (a *Arena) close() (err error) {
 	if a == nil {
 		return nil
 	}
-	err := a.unmap()
 	for address := range a.blocks {
 		err = errors.Join(err, a.Free(address))
 	}

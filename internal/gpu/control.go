@@ -2,26 +2,21 @@ package gpu
 
 import (
 	"errors"
-	"sync/atomic"
 
-	"github.com/ginbench/ginbench/internal/gpu/cuda"
 	"github.com/ginbench/ginbench/internal/memory/pool"
-	"github.com/ginbench/ginbench/internal/sys"
-	"github.com/ginbench/ginbench/internal/sys/failure"
 )
 
 // Pinned is zeroed host memory that kernels reach.
 type Pinned struct {
 	Bytes   []byte
-	Address cuda.Address
+	Address Address
 }
 
-// Control is what the host and a running kernel share. Each kind has a slab of its own, and is one
-// object of it, since kernels index outcomes and rings as arrays.
-type Control struct {
-	AbortWord, Outcomes, Rings Pinned
+// control is what the host and a running kernel share. Each kind has a slab of its own, and is one
+// object of it, since kernels index reports and rings as arrays.
+type control struct {
+	abortWord, reports, rings Pinned
 
-	rank    int
 	arena   *pool.Arena
 	slabs   []*pool.Slab
 	objects []pool.Object // by slab
@@ -30,15 +25,15 @@ type Control struct {
 // lineBytes keeps what the host writes and what the GPU writes in different cache lines.
 const lineBytes = 128
 
-// NewControl pins memory once. ringBytes is 0 without a proxy.
-func (o Owner) NewControl(outcomeBytes, ringBytes int) (_ *Control, err error) {
-	c := &Control{rank: o.Rank}
-	kinds, sizes := []*Pinned{&c.AbortWord, &c.Outcomes, &c.Rings}, []int{8, outcomeBytes, ringBytes}
+// newControl pins memory once. ringBytes is 0 without a proxy.
+func (s *Session) newControl(reportBytes, ringBytes int) (_ *control, err error) {
+	c := &control{}
+	kinds, sizes := []*Pinned{&c.abortWord, &c.reports, &c.rings}, []int{8, reportBytes, ringBytes}
 	var slabBytes []int
 	for _, size := range sizes {
 		slabBytes = append(slabBytes, size+2*lineBytes) // for a slab's padding and a checker's redzone
 	}
-	if c.arena, err = pool.NewArena(o.reservePinned, o.config("pinned", lineBytes, slabBytes)); err != nil {
+	if c.arena, err = pool.NewArena(s.reservePinned, s.poolConfig("pinned", lineBytes, slabBytes)); err != nil {
 		return nil, err
 	}
 	for i, size := range sizes {
@@ -47,12 +42,12 @@ func (o Owner) NewControl(outcomeBytes, ringBytes int) (_ *Control, err error) {
 		}
 	}
 	if err != nil {
-		return nil, errors.Join(err, c.Close())
+		return nil, errors.Join(err, c.close())
 	}
 	return c, nil
 }
 
-func (c *Control) allocate(bytes int) (Pinned, error) {
+func (c *control) allocate(bytes int) (Pinned, error) {
 	slab, err := pool.NewSlab(c.arena, pool.SlabConfig{Size: bytes, Count: 1, Align: lineBytes})
 	if err != nil {
 		return Pinned{}, err
@@ -60,22 +55,10 @@ func (c *Control) allocate(bytes int) (Pinned, error) {
 	object, err := slab.Allocate()
 	c.slabs, c.objects = append(c.slabs, slab), append(c.objects, object)
 	clear(object.Bytes)
-	return Pinned{object.Bytes, cuda.Address(object.DeviceAddress)}, err
+	return Pinned{object.Bytes, Address(object.DeviceAddress)}, err
 }
 
-// Abort ends every wait of the kernels.
-func (c *Control) Abort() { atomic.StoreUint64(sys.Word(c.AbortWord.Bytes, 0), 1) }
-
-// CheckGuards finds nothing without Owner.Guard.
-func (c *Control) CheckGuards() error {
-	if err := c.arena.CheckGuards(); err != nil {
-		return failure.WrongDataf("a stray write in the pinned memory of rank %d: %w", c.rank, err)
-	}
-	return nil
-}
-
-// Close does nothing to a nil Control.
-func (c *Control) Close() (err error) {
+func (c *control) close() (err error) {
 	if c == nil {
 		return nil
 	}

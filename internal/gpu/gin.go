@@ -6,32 +6,29 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"unsafe"
 
-	"github.com/ginbench/ginbench/internal/gpu/cuda"
-	"github.com/ginbench/ginbench/internal/sys/dynlib"
-	"github.com/ginbench/ginbench/internal/transport/fabric"
+	"github.com/ginbench/ginbench/internal/sys/symbols"
 )
 
 // GIN calls device/nccl_library.cu, whose functions return the reason for a failure.
 type GIN struct {
-	check      func(argumentBytes uint64, version *int32) string
-	id         func(id *[128]byte) string
-	join       func(id *[128]byte, rank, ranks, device int32, session *uintptr) string
-	connect    func(session uintptr, resources *Resources, connection *Connection) string
-	load       func(session uintptr, key *KernelKey, mostThreads *int32) string
-	launch     func(session uintptr, key *KernelKey, plan unsafe.Pointer, threads int32, stream uintptr) string
-	collective func(session uintptr, round unsafe.Pointer, threads int32, stream uintptr) string
-	moe        func(session uintptr, launch unsafe.Pointer, threads int32, stream uintptr) string
-	lsaTeam    func(session uintptr, firstRank *int32) string
-	peerWindow func(session uintptr, peer int32, window *cuda.Address) string
-	asyncError func(session uintptr) string
-	end        func(session uintptr, abort int32)
+	check      func(argumentBytes uint64, version *int32) string                                                `c:"ginbench_nccl_check"`
+	id         func(id *[128]byte) string                                                                       `c:"ginbench_nccl_id"`
+	join       func(id *[128]byte, rank, ranks, device int32, session *uintptr) string                          `c:"ginbench_nccl_join"`
+	connect    func(session uintptr, resources *Resources, connection *Connection) string                       `c:"ginbench_nccl_connect"`
+	load       func(session uintptr, key *KernelKey, maxThreads *int32) string                                  `c:"ginbench_nccl_load"`
+	launch     func(session uintptr, key *KernelKey, plan unsafe.Pointer, threads int32, stream uintptr) string `c:"ginbench_nccl_launch"`
+	collective func(session uintptr, round unsafe.Pointer, threads int32, stream uintptr) string                `c:"ginbench_nccl_collective"`
+	moe        func(session uintptr, launch unsafe.Pointer, threads int32, stream uintptr) string               `c:"ginbench_nccl_moe"`
+	lsaTeam    func(session uintptr, firstRank *int32) string                                                   `c:"ginbench_nccl_lsa_team"`
+	peerWindow func(session uintptr, peer int32, window *Address) string                                        `c:"ginbench_nccl_peer_window"`
+	asyncError func(session uintptr) string                                                                     `c:"ginbench_nccl_error"`
+	end        func(session uintptr, abort int32)                                                               `c:"ginbench_nccl_close"`
 
-	Version string // NCCL's
-	job     fabric.Job
-	context *cuda.Context
-	ordinal int
+	session *Session
+	version string // NCCL's
 	handle  uintptr
 	given   Connection
 }
@@ -47,7 +44,7 @@ type (
 	}
 	// Connection is what NCCL gave.
 	Connection struct {
-		Window                            cuda.Address
+		Window                            Address
 		Backend, StrongSignals, CountMask uint64
 	}
 )
@@ -62,7 +59,7 @@ func errorOf(reason string) error {
 // LoadGIN loads the library, which must know a kernel whose argument has so many bytes. It is collective.
 func (s *Session) LoadGIN(argumentBytes uintptr) (err error) {
 	if s.GIN, err = loadGIN(argumentBytes); err == nil {
-		s.GIN.job, s.GIN.context, s.GIN.ordinal = s.Job, s.Context, s.Device.Ordinal
+		s.GIN.session = s
 	}
 	return Agree(s.Job, err)
 }
@@ -73,38 +70,27 @@ func ProbeGIN(argumentBytes uintptr) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return n.Version, nil
+	return n.version, nil
 }
 
 func loadGIN(argumentBytes uintptr) (*GIN, error) {
 	const name = "libginbench_nccl.so"
 	program, _ := os.Executable()
 	path := cmp.Or(os.Getenv("GINBENCH_NCCL_LIBRARY"), filepath.Join(filepath.Dir(program), name))
-	library, err := OpenWithNCCL(path)
+	library, err := openWithNCCL(path)
 	if err != nil {
 		return nil, fmt.Errorf("%w; make builds %s where it finds nvcc, and NCCL 2.30.7 or newer under NCCL_HOME", err, name)
 	}
 	n := &GIN{}
-	err = cmp.Or(dynlib.Bind(library, "ginbench_nccl_check", &n.check), dynlib.Bind(library, "ginbench_nccl_id", &n.id),
-		dynlib.Bind(library, "ginbench_nccl_join", &n.join), dynlib.Bind(library, "ginbench_nccl_connect", &n.connect),
-		dynlib.Bind(library, "ginbench_nccl_launch", &n.launch), dynlib.Bind(library, "ginbench_nccl_collective", &n.collective),
-		dynlib.Bind(library, "ginbench_nccl_load", &n.load), dynlib.Bind(library, "ginbench_nccl_error", &n.asyncError),
-		dynlib.Bind(library, "ginbench_nccl_lsa_team", &n.lsaTeam), dynlib.Bind(library, "ginbench_nccl_peer_window", &n.peerWindow),
-		dynlib.Bind(library, "ginbench_nccl_moe", &n.moe), dynlib.Bind(library, "ginbench_nccl_close", &n.end))
-	if err != nil {
+	if err := symbols.Bind(library, n); err != nil {
 		return nil, fmt.Errorf("%w; run make again", err)
 	}
 	var version int32
 	if err := errorOf(n.check(uint64(argumentBytes), &version)); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	n.Version = NCCLVersion(version)
+	n.version = ncclVersion(version)
 	return n, nil
-}
-
-// NCCLVersion spells a version code of NCCL 2.9 or newer.
-func NCCLVersion(code int32) string {
-	return fmt.Sprintf("%d.%d.%d", code/10000, code/100%100, code%100)
 }
 
 // CheckDepth refuses a queue that NCCL would.
@@ -116,36 +102,58 @@ func CheckDepth(depth int) error {
 	return nil
 }
 
-// ShareID gives every rank the ID of a new communicator, which rank 0 makes.
-func ShareID(job fabric.Job, context *cuda.Context, create func(*[128]byte) error) (id [128]byte, err error) {
-	if job.Rank() == 0 {
-		err = context.Do(func() error { return create(&id) })
-	}
-	ids, err := Share(job, id, err)
-	if err != nil {
-		return id, err
-	}
-	return ids[0], nil
-}
-
 // Join makes the communicator. It is collective.
 func (n *GIN) Join() error {
-	job, context := n.job, n.context
-	id, err := ShareID(job, context, func(id *[128]byte) error { return errorOf(n.id(id)) })
+	s := n.session
+	id, err := s.shareID(func(id *[128]byte) error { return errorOf(n.id(id)) })
 	if err != nil {
 		return err
 	}
-	return Together(job, context, func() error {
-		return errorOf(n.join(&id, int32(job.Rank()), int32(job.Size()), int32(n.ordinal), &n.handle))
+	return s.together(func() error {
+		return errorOf(n.join(&id, int32(s.Job.Rank()), int32(s.Job.Size()), int32(s.Device.Ordinal), &n.handle))
 	})
 }
 
-// Connect returns the window. It is collective.
-func (n *GIN) Connect(r Resources) (cuda.Address, error) {
-	if err := Together(n.job, n.context, func() error { return errorOf(n.connect(n.handle, &r, &n.given)) }); err != nil {
-		return 0, err
+// JoinTeams loads the library and joins, for a workload that takes peer memory where NCCL maps it and GIN elsewhere.
+// It gives each rank the first rank of its LSA team: the GPUs between which NCCL maps windows. With only one team
+// it gives nil, since peer memory would leave nothing for GIN, which is what was asked for. It is collective.
+func (s *Session) JoinTeams(argumentBytes uintptr, depth int) ([]int, error) {
+	if err := CheckDepth(depth); err != nil {
+		return nil, err
 	}
-	return n.given.Window, nil
+	if err := s.LoadGIN(argumentBytes); err != nil {
+		return nil, err
+	}
+	if err := s.GIN.Join(); err != nil {
+		return nil, err
+	}
+	var first int32
+	err := s.GIN.call(func() string { return s.GIN.lsaTeam(s.GIN.handle, &first) })
+	teams, err := Share(s.Job, int(first), err)
+	if err != nil || slices.Max(teams) == 0 {
+		return nil, err
+	}
+	return teams, nil
+}
+
+func (n *GIN) call(function func() string) error {
+	return n.session.Do(func() error { return errorOf(function()) })
+}
+
+// Connect makes this rank's window, and finds those of some peers of its team, which needs MapsPeers. It is collective.
+func (n *GIN) Connect(r Resources, peers []int) error {
+	s := n.session
+	err := s.together(func() error { return errorOf(n.connect(n.handle, &r, &n.given)) })
+	if err != nil {
+		return err
+	}
+	s.Windows[s.Job.Rank()] = n.given.Window
+	for _, peer := range peers {
+		if err == nil {
+			err = n.call(func() string { return n.peerWindow(n.handle, int32(peer), &s.Windows[peer]) })
+		}
+	}
+	return Agree(s.Job, err)
 }
 
 // CheckStrongSignals fails if the back end that Connect got has none.
@@ -164,16 +172,27 @@ func (n *GIN) CheckCount(count int) error {
 	return nil
 }
 
-// Load loads a kernel for the back end that Connect got. A nil key names that of the collectives.
-func (n *GIN) Load(key *KernelKey) (cuda.Function, error) {
-	var threads int32
-	err := n.context.Do(func() error { return errorOf(n.load(n.handle, key, &threads)) })
-	return cuda.Function{MostThreads: int(threads)}, err
-}
+// These are COLLECTIVE_KEY and MOE_KEY of device/nccl_table.h. Any other key is of a point-to-point kernel.
+var (
+	CollectiveKernel = KernelKey{Test: 1<<64 - 1, Sharing: 2}
+	MoEKernel        = KernelKey{Test: 1<<64 - 2, Sharing: 2}
+)
 
-// Launch starts a point-to-point kernel.
-func (n *GIN) Launch(key KernelKey, plan unsafe.Pointer, threads int) error {
-	return n.context.Do(func() error { return errorOf(n.launch(n.handle, &key, plan, int32(threads), n.context.Stream())) })
+// Load loads a kernel for the back end that Connect got.
+func (n *GIN) Load(key KernelKey) (Kernel, error) {
+	named, launch := &key, n.moe
+	if key == CollectiveKernel {
+		named, launch = nil, n.collective
+	} else if key != MoEKernel {
+		launch = func(session uintptr, plan unsafe.Pointer, threads int32, stream uintptr) string {
+			return n.launch(session, &key, plan, threads, stream)
+		}
+	}
+	var maxThreads int32
+	err := n.call(func() string { return n.load(n.handle, named, &maxThreads) })
+	return Kernel{int(maxThreads), func(_, threads int, argument unsafe.Pointer) error {
+		return n.call(func() string { return launch(n.handle, argument, int32(threads), n.session.context.Stream()) })
+	}}, err
 }
 
 // backgroundError tells of a failure in the network, which a kernel would only see as silence.
@@ -181,34 +200,27 @@ func (n *GIN) backgroundError() error {
 	if n == nil {
 		return nil
 	}
-	if err := n.context.Do(func() error { return errorOf(n.asyncError(n.handle)) }); err != nil {
+	if err := n.call(func() string { return n.asyncError(n.handle) }); err != nil {
 		return fmt.Errorf("NCCL's GIN failed in the background: %w", err)
 	}
 	return nil
 }
 
-// LaunchCollective starts the kernel of the collectives.
-func (n *GIN) LaunchCollective(round unsafe.Pointer, threads int) error {
-	return n.context.Do(func() error { return errorOf(n.collective(n.handle, round, int32(threads), n.context.Stream())) })
-}
-
-// Close is collective unless it aborts.
-func (n *GIN) Close(abort bool) error {
-	handle, aborts := n.handle, int32(0)
-	if n.handle = 0; handle == 0 {
+// close is collective unless it aborts.
+func (n *GIN) close(abort bool) error {
+	if n == nil || n.handle == 0 {
 		return nil
 	}
-	if abort {
-		aborts = 1
-	}
-	return Within(n.job.Timeout(), n.context, func() error {
+	handle, aborts := n.handle, int32(Bit(abort))
+	n.handle = 0
+	return n.session.within(n.session.Job.Timeout(), func() error {
 		n.end(handle, aborts)
 		return nil
 	})
 }
 
-// Describe names the back end, and corrects which options took effect.
-func (n *GIN) Describe(tookEffect map[string]bool) (provider string) {
+// describe names the back end, and corrects which options took effect.
+func (n *GIN) describe(tookEffect map[string]bool) (provider string) {
 	provider, known := n.effects()
 	for option := range tookEffect {
 		if effect, ok := known[option]; ok {

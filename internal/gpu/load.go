@@ -7,12 +7,18 @@ import (
 	"io"
 	"slices"
 	"time"
-
-	"github.com/ginbench/ginbench/internal/gpu/cuda"
+	"unsafe"
 )
 
-// Load has the driver compile the named kernels of an embedded module, and no others.
-func Load(context *cuda.Context, compressed []byte, names ...string) (*cuda.Module, error) {
+// Kernel is code that has been loaded, from PTX or from the library for NCCL's GIN.
+type Kernel struct {
+	MaxThreads int // in a block
+	// Launch puts the kernel on the stream, with a copy of its one argument. On GIN the library sets the number of blocks.
+	Launch func(blocks, threads int, argument unsafe.Pointer) error
+}
+
+// Load has the driver compile the named kernels of a compressed module of PTX, and no others.
+func (s *Session) Load(compressed []byte, names ...string) ([]Kernel, error) {
 	reader, err := gzip.NewReader(bytes.NewReader(compressed))
 	if err != nil {
 		return nil, err
@@ -21,7 +27,37 @@ func Load(context *cuda.Context, compressed []byte, names ...string) (*cuda.Modu
 	if err != nil {
 		return nil, err
 	}
-	return context.Load(keepKernels(ptx, names))
+	module, err := s.context.Load(keepKernels(ptx, names))
+	if err != nil {
+		return nil, err
+	}
+	kernels := make([]Kernel, len(names))
+	for i, name := range names {
+		function, err := module.Function(name)
+		if err != nil {
+			return nil, err
+		}
+		kernels[i] = Kernel{function.MaxThreads, func(blocks, threads int, argument unsafe.Pointer) error {
+			return s.context.Launch(function, blocks, threads, argument)
+		}}
+	}
+	return kernels, nil
+}
+
+// CompileOne is Compile for a workload that has one kernel: the named one of the PTX, or on GIN the one with the key.
+func (s *Session) CompileOne(compressed []byte, name string, key KernelKey) (kernel Kernel, err error) {
+	err = s.Compile(func() (err error) {
+		if s.GIN != nil {
+			kernel, err = s.GIN.Load(key)
+			return err
+		}
+		kernels, err := s.Load(compressed, name)
+		if err == nil {
+			kernel = kernels[0]
+		}
+		return err
+	})
+	return kernel, err
 }
 
 // keepKernels removes the other kernels from nvcc's PTX, in which only a function ends with a brace at

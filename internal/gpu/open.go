@@ -1,5 +1,7 @@
-// Package gpu is a rank's session on its GPU, for any number of ranks. The point-to-point benchmarks,
-// the collectives and moe each open one, and launch their kernels in it.
+// Package gpu is all that ginbench does with a GPU, and the only importer of the CUDA driver.
+//
+// A [Session] is a rank's hold on its GPU, and gives it memory. A workload with kernels of its own runs them through
+// a [Launcher], and one that times NCCL's collectives calls them through a [Comm].
 package gpu
 
 import (
@@ -8,7 +10,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ginbench/ginbench/internal/gpu/cuda"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
@@ -41,8 +42,8 @@ const (
 
 // Request is what Open needs to know.
 type Request struct {
-	Device *cuda.Device // nil on a rank that has none
-	Absent error        // why it has none
+	Device *Device // nil on a rank that has none
+	Absent error   // why it has none
 
 	Method   Method // empty if any will do
 	Path     Path   // likewise
@@ -61,19 +62,9 @@ var ErrNoGPU = errors.New("no GPU")
 // errTooLarge ends the search for a method: which one runs should not depend on the sizes.
 var errTooLarge = errors.New("lower -e/--maxbytes")
 
-// Pick returns the GPU for the nth rank of a host. Where a launcher shows each rank only its own,
-// as Slurm can, that is the one.
-func Pick(localRank int) (*cuda.Device, error) {
-	devices, err := cuda.Devices()
-	if err != nil {
-		return nil, err
-	}
-	return &devices[localRank%len(devices)], nil
-}
-
 // Open finds the first method that fits the request and on which setUp succeeds. It is collective, and
 // setUp must fail on all ranks or on none. skipped has the reason against each earlier method.
-func Open[Benchmark any](job fabric.Job, request Request, setUp func(*Session) (Benchmark, error)) (none Benchmark, skipped []error, err error) {
+func Open(job fabric.Job, request Request, setUp func(*Session) error) (_ *Session, skipped []error, err error) {
 	var own string
 	if request.Device != nil {
 		own = request.Device.UUID
@@ -82,33 +73,29 @@ func Open[Benchmark any](job fabric.Job, request Request, setUp func(*Session) (
 	}
 	uuids, err := Share(job, own, request.Absent)
 	if failure := job.Err(); failure != nil { // which is no reason to measure the host
-		return none, nil, failure
+		return nil, nil, failure
 	}
 	if err != nil {
-		return none, nil, fmt.Errorf("%w: %w", ErrNoGPU, err)
+		return nil, nil, fmt.Errorf("%w: %w", ErrNoGPU, err)
 	}
 	for _, method := range request.methods() {
-		s := &Session{Request: request, Job: job, uuids: uuids}
+		s := &Session{Request: request, Job: job, uuids: uuids, Windows: make([]Address, job.Size())}
 		s.Method = method
-		benchmark := none
-		if err = s.choosePath(); err == nil {
-			err = s.start()
-		}
+		err := InTurn(s.choosePath, s.start, func() error { return setUp(s) })
 		if err == nil {
-			benchmark, err = setUp(s)
+			return s, skipped, nil
 		}
-		if err == nil {
-			return benchmark, skipped, nil
+		err = fmt.Errorf("%s: %w", method, err)
+		if errors.Is(err, ErrStuck) {
+			return nil, nil, err
 		}
-		if err = fmt.Errorf("%s: %w", method, err); errors.Is(err, ErrStuck) {
-			return none, nil, err
-		}
-		if err = errors.Join(err, s.free()); job.Err() != nil || errors.Is(err, errTooLarge) {
-			return none, nil, err
+		err = errors.Join(err, s.free())
+		if job.Err() != nil || errors.Is(err, errTooLarge) {
+			return nil, nil, err
 		}
 		skipped = append(skipped, err)
 	}
-	return none, nil, errors.Join(skipped...)
+	return nil, nil, errors.Join(skipped...)
 }
 
 func (r Request) methods() []Method {
@@ -130,7 +117,8 @@ func (s *Session) choosePath() error {
 	} else if gpus < ranks {
 		natural = OneGPU
 	}
-	switch s.Path = cmp.Or(s.Path, natural); {
+	s.Path = cmp.Or(s.Path, natural)
+	switch {
 	case s.Method == Direct && !s.OneHost:
 		return errors.New("the ranks are not on one host")
 	case s.Method == NCCL && s.Path != GPUToGPU:

@@ -3,6 +3,8 @@ package gpu
 import (
 	"errors"
 	"fmt"
+	"sync/atomic"
+	"unsafe"
 
 	"github.com/ginbench/ginbench/internal/gpu/cuda"
 	"github.com/ginbench/ginbench/internal/sys"
@@ -67,8 +69,42 @@ func (o *Outcome) Explain(timeout fmt.Stringer) error {
 	return fmt.Errorf("failure %d", o.Failure)
 }
 
-// clockOf describes the ticks of a Track.
-func clockOf(device *cuda.Device) (sys.Clock, error) {
+// gravity is 0 without a failure. It is highest for one that cannot have followed from another block's.
+func (o *Outcome) gravity() int {
+	switch code := atomic.LoadUint64(&o.Failure); {
+	case code == NoFailure:
+		return 0
+	case code == Aborted:
+		return 1
+	case code < Aborted: // a wait
+		return 2
+	}
+	return 3
+}
+
+// Failures explains the first few failures of the gravest kind. Each Report must begin with an Outcome.
+func Failures[Report any](reports []Report, explain func(report int) error) error {
+	const maxListed = 8
+	gravest := 0
+	for i := range reports {
+		gravest = max(gravest, outcomeOf(&reports[i]).gravity())
+	}
+	var all []error
+	for i := range reports {
+		if gravest > 0 && outcomeOf(&reports[i]).gravity() == gravest {
+			all = append(all, explain(i))
+		}
+	}
+	if len(all) > maxListed {
+		all = append(all[:maxListed], fmt.Errorf("and %d more blocks failed", len(all)-maxListed))
+	}
+	return errors.Join(all...)
+}
+
+func outcomeOf[Report any](report *Report) *Outcome { return (*Outcome)(unsafe.Pointer(report)) }
+
+// clockOf describes the ticks of a track.
+func clockOf(device cuda.Device) (sys.Clock, error) {
 	kilohertz, err := device.ClockKHz()
 	const stampCycles = 40 // a stamp is a reading and a store, which take about this long
 	cycleNs := 1e6 / float64(max(kilohertz, 1))
@@ -80,9 +116,9 @@ func (o *Outcome) Picoseconds(cycles uint64) int64 {
 	return int64(float64(int64(cycles)) * (1e3 * float64(o.EndNs-o.StartNs) / float64(o.EndCycles-o.StartCycles)))
 }
 
-// Track appends a block's stamps as picoseconds from an origin. Blocks have cycle counters of their
+// track appends a block's stamps as picoseconds from an origin. Blocks have cycle counters of their
 // own, but share the nanosecond timer.
-func (o *Outcome) Track(track []int64, stamps []uint64, originNs uint64) ([]int64, error) {
+func (o *Outcome) track(track []int64, stamps []uint64, originNs uint64) ([]int64, error) {
 	if o.EndCycles <= o.StartCycles || o.EndNs <= o.StartNs {
 		return nil, errors.New("the GPU's clocks did not advance")
 	}

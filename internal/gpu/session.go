@@ -3,29 +3,42 @@ package gpu
 import (
 	"cmp"
 	"errors"
-	"fmt"
+	"sync"
 	"time"
 
 	"github.com/ginbench/ginbench/internal/gpu/cuda"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/sys/failure"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
+	"github.com/ginbench/ginbench/results"
 )
 
-// Session is one rank's hold on its GPU for a run. Its Method and Path are the ones chosen. It frees
-// whatever its methods have made.
+// Session is one rank's hold on its GPU for a run, with one stream. Its Method and Path are the ones chosen.
+// Close frees all that it has made, except a Mapping.
 type Session struct {
 	Request
 	Job fabric.Job
-	// LocalRanks are those whose kernels this process launches. With none, the rest is nil.
+	// LocalRanks are those whose kernels this process launches. It may have none.
 	LocalRanks []int
-	Clock      sys.Clock // of rank 0's GPU
+	// Windows has the address of each rank's buffers, or 0 for those that this GPU has not mapped.
+	Windows []Address
+	Clock   sys.Clock // of rank 0's GPU
+	Arena   *Arena    // from AllocateArena on
+	GIN     *GIN      // from LoadGIN on
 
-	Context *cuda.Context
-	Control *Control // from AllocateControl on
-	Arena   *Arena   // from AllocateArena on
-	GIN     *GIN     // from LoadGIN on
+	mu      sync.Mutex // held for the driver's calls on memory
+	context *cuda.Context
+	control *control // from NewLauncher on
+	comm    *Comm    // from OpenComm on
+	imports []Mapping
+	uuids   []string // of each rank's GPU
+}
 
-	uuids []string // of each rank's GPU
+// OpenForMemory starts a session that launches no kernels. Ranks may share a GPU.
+func OpenForMemory(job fabric.Job, device *Device) (s *Session, err error) {
+	s = &Session{Request: Request{Device: device, Path: GPUToGPU}, Job: job, Windows: make([]Address, job.Size())}
+	s.context, err = device.driver.Open()
+	return s, err
 }
 
 // Launches reports whether this process runs kernels.
@@ -33,8 +46,8 @@ func (s *Session) Launches() bool { return len(s.LocalRanks) > 0 }
 
 func (s *Session) start() (err error) {
 	if s.Launches() {
-		if s.Clock, err = clockOf(s.Device); err == nil {
-			s.Context, err = s.Device.Open()
+		if s.Clock, err = clockOf(s.Device.driver); err == nil {
+			s.context, err = s.Device.driver.Open()
 		}
 	}
 	clocks, err := Share(s.Job, s.Clock, err)
@@ -42,6 +55,12 @@ func (s *Session) start() (err error) {
 		s.Clock = clocks[0]
 	}
 	return err
+}
+
+// Multiprocessors is how many blocks, of any kernel, are sure to run at once. It is collective.
+func (s *Session) Multiprocessors() (int, error) {
+	count, err := s.Device.driver.Multiprocessors()
+	return count, Agree(s.Job, err)
 }
 
 // KernelTimeout is the job's, except where other ranks only wait for rank 0. There it is shorter than
@@ -53,53 +72,52 @@ func (s *Session) KernelTimeout() time.Duration {
 	return s.Job.Timeout()
 }
 
-// Owner is this rank, as it takes memory.
-func (s *Session) Owner() Owner { return Owner{Context: s.Context, Rank: s.Job.Rank(), Guard: s.Guard} }
-
-// AllocateControl is collective.
-func (s *Session) AllocateControl(outcomeBytes, ringBytes int) (err error) {
-	if s.Launches() {
-		s.Control, err = s.Owner().NewControl(outcomeBytes, ringBytes)
+// Describe gives a row its path and its transport. It corrects which options took effect, so it comes after those are set.
+func (s *Session) Describe(row *results.Row) {
+	row.Path, row.Options.LocalMemory, row.Options.RemoteMemory = string(s.Path), DeviceMemory, DeviceMemory
+	if s.Method != Proxy {
+		row.Transport = string(s.Method)
 	}
-	return Agree(s.Job, err)
+	if s.GIN != nil {
+		row.Engine, row.Provider = "nccl", s.GIN.describe(row.TookEffect)
+	}
 }
 
-// AllocateArena also sees that NCCL will find ncclBytes free. It is collective.
-func (s *Session) AllocateArena(parts []Part, room, ncclBytes int) (err error) {
-	if s.Launches() {
-		err = s.Context.CheckMemory(s.Owner().ArenaBytes(parts, room) + ncclBytes)
+// CheckGuards finds nothing without Request.Guard. The stream must be idle.
+func (s *Session) CheckGuards() (err error) {
+	if s.Arena != nil {
+		err = s.Arena.blame(s.Arena.pool.CheckGuards())
 	}
-	if err = Agree(s.Job, err); err != nil {
-		return fmt.Errorf("%w; %w", err, errTooLarge)
-	}
-	if s.Launches() {
-		s.Arena, err = s.Owner().newArenaOfShare(parts, room, s.ArenaShare, ncclBytes)
-	}
-	shortfalls, err := Share(s.Job, s.Arena.shortfall(), err)
-	if first := cmp.Or(shortfalls...); first != "" {
-		s.Warn(first)
+	if stray := s.control.arena.CheckGuards(); stray != nil {
+		err = errors.Join(err, failure.WrongDataf("a stray write in the pinned memory of rank %d: %w", s.Job.Rank(), stray))
 	}
 	return err
 }
 
-// CheckGuards finds nothing without Request.Guard. The stream must be idle.
-func (s *Session) CheckGuards() error {
-	return errors.Join(s.Arena.CheckGuards(), s.Control.CheckGuards())
-}
-
 // Libraries gives the versions to record.
 func (s *Session) Libraries() map[string]string {
-	if s.GIN == nil {
-		return nil
+	switch {
+	case s.GIN != nil:
+		return map[string]string{"nccl": s.GIN.version}
+	case s.comm != nil:
+		return map[string]string{"nccl": s.comm.nccl.version}
 	}
-	return map[string]string{"nccl": s.GIN.Version}
+	return nil
 }
 
-// Close is collective.
+// Close is collective. It does nothing to a nil Session.
 func (s *Session) Close() error {
-	err := s.Arena.UnmapPeers(s.Job)
-	if s.GIN != nil && err == nil {
-		err = s.GIN.Close(false)
+	if s == nil {
+		return nil
+	}
+	if s.comm != nil {
+		if err := s.comm.close(); err != nil {
+			return err
+		}
+	}
+	err := s.UnmapWindows()
+	if err == nil {
+		err = s.GIN.close(false)
 	}
 	if errors.Is(err, ErrStuck) {
 		return err
@@ -107,12 +125,10 @@ func (s *Session) Close() error {
 	return cmp.Or(err, s.free())
 }
 
-func (s *Session) free() (err error) {
-	if s.GIN != nil {
-		err = s.GIN.Close(true)
-	}
-	if s.Context != nil {
-		err = errors.Join(err, s.Arena.Close(), s.Control.Close(), s.Context.Close())
+func (s *Session) free() error {
+	err := s.GIN.close(true)
+	if s.context != nil {
+		err = errors.Join(err, s.unmap(), s.Arena.close(), s.control.close(), s.context.Close())
 	}
 	return err
 }

@@ -32,11 +32,11 @@ func (c Check) run(r *rank) error {
 	runtime.GOMAXPROCS(8)                 // a check has up to five threads that spin
 	const forkSafety = "FI_EFA_FORK_SAFE" // without which, before Linux 5.13, that provider aborts at a fork
 	dynlib.SetDefault(forkSafety, "1")
-	gpu, own, err := r.openMemoryGPU(c.Kinds)
+	session, own, err := r.openMemoryGPU(c.Kinds)
 	if err != nil {
 		return err
 	}
-	domain, err := r.openForMemory(r.Transport.host(), gpu)
+	domain, err := r.openForMemory(r.Transport.host(), session)
 	if err != nil {
 		return err
 	}
@@ -45,10 +45,11 @@ func (c Check) run(r *rank) error {
 		r.recorder.addVariable(forkSafety, os.Getenv(forkSafety))
 	}
 	setup := check.Setup{Job: r.job, Domain: fabricOf(domain), Engine: c.Engine, Guard: c.Guard, Seed: uint64(c.Seed), Repeats: c.Repeats, Timeout: c.Timeout,
-		OpenMemory: func(job fabric.Job) (*memdomain.Domain, error) { return memdomain.Open(job, fabricOf(domain), gpu) }}
+		OpenMemory: func(job fabric.Job) (*memdomain.Domain, error) {
+			return r.Transport.backEnd.(memoryBackEnd).openMemory(job, fabricOf(domain), session)
+		}}
 	if t := r.Transport; !t.Host {
 		path.Name, path.Provider, setup.NoGIN = t.Name, "", fabric.Unsupported("the litmus tests run on the host's transports only")
-		setup.OpenMemory = func(job fabric.Job) (*memdomain.Domain, error) { return t.memory(job, gpu) }
 	}
 	r.useNIC(domain)
 	r.useBackEnd(path.Name, domain)
@@ -74,7 +75,7 @@ func (c Check) run(r *rank) error {
 	if err := domain.Close(); err != nil {
 		return err
 	}
-	if err := closeMemoryGPU(gpu); err != nil || failed == 0 || r.job.Rank() != 0 {
+	if err := session.Close(); err != nil || failed == 0 || r.job.Rank() != 0 {
 		return err
 	}
 	return resultError{fmt.Errorf("%d of %d checks failed", failed, len(all))}

@@ -5,12 +5,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/bench"
 	"github.com/ginbench/ginbench/internal/bench/collective"
-	"github.com/ginbench/ginbench/internal/bench/gpucoll"
 	"github.com/ginbench/ginbench/internal/collectives/plan"
 	"github.com/ginbench/ginbench/internal/collectives/reduce"
+	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/transport"
 )
@@ -32,7 +31,7 @@ type Collective struct {
 	Timestamps bool
 
 	Traffic       Traffic
-	Registration  gpucoll.Registration
+	Registration  gpu.Registration
 	GraphLaunches int
 	Split         Split
 	RanksPerTask  int  // for each process that a launcher or --np starts
@@ -41,42 +40,6 @@ type Collective struct {
 
 // EveryRoot has each rank be the root in turn.
 const EveryRoot = -1
-
-// collectiveBackEnd is what carries collectives out.
-type collectiveBackEnd struct {
-	engine    collective.Engine
-	transport string
-	gpu       ownGPU
-	// reserve, if not nil, takes the memory that the layouts need, or says that they do not fit. It is collective.
-	reserve func(layouts []plan.Layout) error
-	close   func() error // or nil
-}
-
-// openGINCollectives takes GPUs if it may and can, and otherwise the host.
-func openGINCollectives(r *rank, c Collective, domain *transport.Domain) (*collectiveBackEnd, error) {
-	engine := c.Plan.Config.Engine
-	if c.Plan.Load != "" {
-		c.warnOfHost(r, "--load")
-	} else if c.allowsGPU(r) && engine == "" { // only the host has a choice of engines for collectives
-		if backEnd, err := openGPUCollectives(r, c, domain); backEnd != nil || err != nil {
-			return backEnd, err
-		}
-		if err := c.refuseHost(); err != nil {
-			return nil, err
-		}
-		if c.Registration != gpucoll.Unregistered || c.GraphLaunches > 0 {
-			return nil, errors.New("-G/--cudagraph and -R/--local_register are for NCCL's collectives, but there is no GPU")
-		}
-	}
-	if c.FirstDevice != nil {
-		r.recorder.Note("NCCL_TESTS_DEVICE has no effect on the host")
-	}
-	host := collective.Host{Config: c.Plan.Config}
-	if (engine == "" || engine == gin.Direct) && !c.makesLoad(r) {
-		host.Hosts = plan.NewHosts(fabric.MemoryGroups(fabricOf(domain), r.peers().Size()))
-	}
-	return &collectiveBackEnd{engine: host, transport: domain.Describe().Name}, nil
-}
 
 func (c Collective) validate(job fabric.Job) error {
 	if err := validateLoad(job); err != nil && c.Plan.Load != "" {
@@ -109,7 +72,8 @@ func (c Collective) openAndMeasure(r *rank) error {
 }
 
 func (c Collective) measure(r *rank, world, domain *transport.Domain) error {
-	backEnd, err := r.Transport.collectives(r, c, domain)
+	mayUseGPU := c.allowsGPU(r) && c.Plan.Load == "" && c.Plan.Config.Engine == "" // only the host has a choice of engines
+	o, err := openBackEnd(r, c, domain, mayUseGPU, backEnd.openCollectives)
 	if err != nil {
 		return err
 	}
@@ -120,9 +84,11 @@ func (c Collective) measure(r *rank, world, domain *transport.Domain) error {
 	if smallest == 1 {
 		r.recorder.Warn("a collective of one rank measures no communication")
 	}
-	onGPU := backEnd.gpu.device != nil
-	c.Like.AsNCCLTests = c.NCCLTests && c.Library && onGPU
-	benchmarks, err := c.benchmarks(backEnd.engine, own, smallest, r.recorder)
+	where := "the host"
+	if o.gpu.device != nil {
+		where, c.Like.AsNCCLTests = "GPUs", c.NCCLTests && c.Library
+	}
+	benchmarks, err := c.benchmarks(o.workload, own, smallest, r.recorder)
 	if err != nil {
 		return err
 	}
@@ -132,31 +98,27 @@ func (c Collective) measure(r *rank, world, domain *transport.Domain) error {
 	for _, b := range benchmarks {
 		c.Plan.Benchmarks = append(c.Plan.Benchmarks, b)
 		for _, size := range c.Plan.Sizes {
-			if backEnd.reserve != nil && b.Spec.Root == benchmarks[0].Spec.Root { // the root changes no layout
+			if b.Spec.Root == benchmarks[0].Spec.Root { // the root changes no layout
 				layouts = append(layouts, b.Layout(size))
 			}
 		}
 	}
-	if backEnd.reserve != nil {
-		if err := backEnd.reserve(layouts); err != nil {
-			return err
-		}
-	}
-	if err := r.rejoin(fmt.Sprintf("%d benchmarks on %s", len(benchmarks), map[bool]string{false: "the host", true: "GPUs"}[onGPU])); err != nil {
+	if err := o.workload.Reserve(layouts); err != nil {
 		return err
 	}
-	if err := r.keepGroupsApart(backEnd.gpu); err != nil {
+	if err := r.rejoin(fmt.Sprintf("%d benchmarks on %s", len(benchmarks), where)); err != nil {
 		return err
 	}
-	if err := r.measure(c.Plan, bench.Site{Domain: domain, World: world}, backEnd.transport, backEnd.gpu); err != nil || backEnd.close == nil {
+	if err := r.keepGroupsApart(o.gpu); err != nil {
 		return err
 	}
-	return backEnd.close()
+	return o.measure(r, c.Plan, bench.Site{Domain: domain, World: world})
 }
 
 func (c Collective) sizes(b collective.Benchmark, ranks int, recorder *recorder) []int {
 	sizes := c.Plan.Sizes
-	if b.Spec.Ranks = ranks; len(c.Types) > 1 {
+	b.Spec.Ranks = ranks
+	if len(c.Types) > 1 {
 		b.Spec.Type = reduce.Double // the widest
 	}
 	empty := func(size int) bool { return size > 0 && b.SpecAt(size).ArrayBytes() == 0 }
@@ -220,7 +182,8 @@ func refuses(engine collective.Engine, spec plan.Spec, premultiply bool) error {
 func (c Collective) variantsOf(spec plan.Spec) (all []plan.Spec) {
 	for _, spec.Algorithm = range c.Algorithms {
 		for _, v := range c.Variants() {
-			if spec.Strong, spec.FlushEvery = v.Strong, 0; v.SkipCredit {
+			spec.Strong, spec.FlushEvery = v.Strong, 0
+			if v.SkipCredit {
 				spec.FlushEvery = max(2, c.Plan.Config.QueueDepth/2)
 			}
 			for _, spec.InPlace = range c.InPlace {

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ginbench/ginbench/internal/gpu/cuda"
+	"github.com/ginbench/ginbench/internal/gpu"
 )
 
 // Whoever runs a program of nccl-tests is testing GPUs. These keep a run on the host from passing for that.
@@ -61,7 +61,7 @@ func (b Benchmark) refuseHost() error {
 			sign = cmp.Or(sign, fmt.Sprintf("%s=%s is meant for NCCL", name, value))
 		}
 	}
-	_, absent := cuda.Devices()
+	_, absent := gpu.Count()
 	if absent == nil {
 		return fmt.Errorf("NCCL cannot run, because other ranks have no GPU; %s", howToTimeHost)
 	} else if sign != "" {
@@ -78,15 +78,12 @@ func (c Collective) pickGPU(r *rank) (ownGPU, error) {
 	if c.FirstDevice == nil || own.device == nil {
 		return own, nil
 	}
-	devices, err := cuda.Devices()
+	count, _ := gpu.Count() // which has just worked
 	ordinal := *c.FirstDevice + r.job.Rank()%max(c.RanksPerTask, 1)
-	if err != nil {
-		return own, err
-	} else if ordinal >= len(devices) {
-		return own, fmt.Errorf("NCCL_TESTS_DEVICE=%d asks for GPU %d, but this process sees only %d", *c.FirstDevice, ordinal, len(devices))
+	if ordinal >= count {
+		return own, fmt.Errorf("NCCL_TESTS_DEVICE=%d asks for GPU %d, but this process sees only %d", *c.FirstDevice, ordinal, count)
 	}
-	own.device = &devices[ordinal]
-	own.description, own.nearCPUs = describeGPU(*own.device)
+	own.device, own.absent = gpu.Pick(ordinal)
 	return own, nil
 }
 
@@ -97,7 +94,7 @@ func defaultTasks(work Work) int {
 		return 1
 	}
 	if c.Library && c.NCCLTests {
-		if _, err := cuda.Devices(); err == nil {
+		if _, err := gpu.Count(); err == nil {
 			return 1
 		}
 	}

@@ -1,19 +1,22 @@
 package run
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/bench"
-	"github.com/ginbench/ginbench/internal/bench/gpucoll"
-	"github.com/ginbench/ginbench/internal/bench/gpup2p"
+	"github.com/ginbench/ginbench/internal/bench/collective"
+	"github.com/ginbench/ginbench/internal/bench/collective/gpucoll"
 	"github.com/ginbench/ginbench/internal/bench/hosts"
+	"github.com/ginbench/ginbench/internal/bench/memdomain"
+	"github.com/ginbench/ginbench/internal/bench/moe"
+	"github.com/ginbench/ginbench/internal/bench/moe/gpumoe"
+	"github.com/ginbench/ginbench/internal/bench/p2p/gpup2p"
 	"github.com/ginbench/ginbench/internal/collectives/plan"
 	"github.com/ginbench/ginbench/internal/gpu"
-	"github.com/ginbench/ginbench/internal/gpu/cuda"
-	"github.com/ginbench/ginbench/internal/gpu/nvml"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/results"
 	"github.com/ginbench/ginbench/transport"
@@ -40,12 +43,12 @@ func (b Benchmark) allowsGPU(r *rank) bool {
 // GPUMethod is empty if any will do.
 func (b Benchmark) GPUMethod(t Transport) (gpu.Method, error) {
 	switch engine := b.Plan.Config.Engine; {
-	case engine == gin.Queue || engine != "" && t.method == gpu.NCCL:
+	case engine == gin.Queue || engine != "" && t.method() == gpu.NCCL:
 		return "", Usagef("--engine %s does not apply to these GPU kernels: --transport cuda has direct and proxy, and nccl has its own", engine)
 	case engine == gin.Proxy:
 		return gpu.Proxy, nil
 	case t.OnGPU():
-		return t.method, nil
+		return t.method(), nil
 	case !t.IsAuto():
 		return "", Usagef("GPU kernels reach --transport %s only through --engine proxy", t)
 	case engine == gin.Direct:
@@ -56,129 +59,174 @@ func (b Benchmark) GPUMethod(t Transport) (gpu.Method, error) {
 
 // ownGPU is a rank's GPU, or the reason why it has none.
 type ownGPU struct {
-	device      *cuda.Device
-	absent      error
-	description *results.GPU
-	nearCPUs    []int
+	device *gpu.Device
+	absent error
 }
 
 func pickGPU(job fabric.Job) (own ownGPU) {
-	if own.device, own.absent = gpu.Pick(hosts.LocalRank(job)); own.absent == nil {
-		own.description, own.nearCPUs = describeGPU(*own.device)
-	}
+	own.device, own.absent = gpu.Pick(hosts.LocalRank(job))
 	return own
-}
-
-func describeGPU(device cuda.Device) (*results.GPU, []int) {
-	description := &results.GPU{Name: device.Name, Ordinal: device.Ordinal, UUID: device.UUID, PCI: device.PCI, CUDA: device.CUDA}
-	return description, nvml.Describe(description)
 }
 
 // GPUs describes those of this host.
 func GPUs() []*results.GPU {
 	all := []*results.GPU{}
-	devices, _ := cuda.Devices() // the probe of cuda says why there are none
-	for _, device := range devices {
-		description, _ := describeGPU(device)
-		all = append(all, description)
+	count, _ := gpu.Count() // the probe of cuda says why there are none
+	for ordinal := range count {
+		if device, err := gpu.Pick(ordinal); err == nil {
+			all = append(all, &device.GPU)
+		}
 	}
 	return all
 }
 
-func (r *rank) gpuRequest(b Benchmark, own ownGPU, domain *transport.Domain) (gpu.Request, error) {
-	method, err := b.GPUMethod(r.Transport)
-	if err == nil {
-		err = r.bindNCCL()
+// gpuBackEnd runs benchmarks on GPUs, by the method that GPUMethod gives or else the first that works.
+type gpuBackEnd struct{}
+
+func (gpuBackEnd) Probe() (string, error) {
+	if _, err := gpu.Count(); err != nil {
+		return "", fmt.Errorf("%w; it needs an NVIDIA GPU and its driver", err)
 	}
-	return gpu.Request{Device: own.device, Absent: own.absent, Method: method, Path: b.GPU.Path, OneHost: sharesMemory(domain),
-		Guard: b.Plan.Config.Guard, Progress: r.recorder.Note, ArenaShare: b.Plan.Config.ArenaShare, Warn: r.recorder.Warn}, err
+	return "built in", nil
 }
 
-// gpuOpened takes the outcome of opening a GPU session. With false and no error, all ranks measure the host.
-func (r *rank) gpuOpened(b Benchmark, own ownGPU, skipped []error, err error) (bool, error) {
-	switch {
-	case err == nil:
-		for _, reason := range skipped {
-			r.recorder.Note(fmt.Sprint("skipped ", reason))
-		}
-		return true, nil
-	case b.NeedsGPU(r.Transport):
-		return false, err
-	case !errors.Is(err, gpu.ErrNoGPU):
-		return false, fmt.Errorf("no GPU path works (--transport shm or tcp measures the host): %w", err)
-	case own.device != nil:
-		r.recorder.Warn(fmt.Sprintf("measuring the host, because there is %v", err))
-	}
-	return false, nil
+// cudaBackEnd keeps to memory that the GPUs of a host map from each other.
+type cudaBackEnd struct{ gpuBackEnd }
+
+func (cudaBackEnd) method() gpu.Method { return gpu.Direct }
+
+func (cudaBackEnd) openMemory(job fabric.Job, _ fabric.Domain, session *gpu.Session) (*memdomain.Domain, error) {
+	return memdomain.OpenCUDA(job, session)
 }
 
-func measureOnGPU(r *rank, p PointToPoint, domain *transport.Domain) (measured bool, err error) {
-	own := pickGPU(r.job)
-	where, err := r.gpuRequest(p.Benchmark, own, domain)
+// ncclBackEnd keeps to NCCL: its GIN, or its own collectives.
+type ncclBackEnd struct{ gpuBackEnd }
+
+func (ncclBackEnd) method() gpu.Method { return gpu.NCCL }
+
+func (n ncclBackEnd) Probe() (string, error) {
+	version, err := gpup2p.ProbeNCCL()
 	if err != nil {
-		return false, err
+		return "", err
 	}
-	session, skipped, err := gpup2p.Open(r.job, where, gpup2p.Request{Memory: p.GPU.Memory, Specs: p.Specs(),
-		LaneBytes: p.Plan.WindowBytes() / p.Plan.Config.Contexts, Reference: p.GPU.Reference})
-	if opened, err := r.gpuOpened(p.Benchmark, own, skipped, err); !opened {
-		return false, err
+	if _, err := n.gpuBackEnd.Probe(); err != nil {
+		return "", fmt.Errorf("NCCL %s is there, but %w", version, err)
 	}
-	if session.LeftOut != nil {
-		r.recorder.Warn(fmt.Sprint("the strong variants are left out, because ", session.LeftOut))
+	return "NCCL " + version + "; whether it has GIN shows when two ranks connect", nil
+}
+
+// errUseHost is the error, on every rank, if some have no GPU and the host will do.
+var errUseHost = errors.New("the host is to be measured")
+
+// openGPU completes the request from the benchmark, and sets a workload up in a session.
+func openGPU[Workload any](r *rank, b Benchmark, own ownGPU, domain *transport.Domain, request gpu.Request,
+	setUp func(*gpu.Session) (Workload, error)) (o opened[Workload], err error) {
+	method, err := b.GPUMethod(r.Transport)
+	if err != nil {
+		return o, err
+	}
+	if err := r.bindNCCL(); err != nil {
+		return o, err
+	}
+	request.Device, request.Absent = own.device, own.absent
+	request.Method, request.Path, request.OneHost = cmp.Or(request.Method, method), b.GPU.Path, sharesMemory(domain)
+	request.Guard, request.ArenaShare = b.Plan.Config.Guard, b.Plan.Config.ArenaShare
+	request.Progress, request.Warn = r.recorder.Note, r.recorder.Warn
+	session, skipped, err := gpu.Open(r.peers(), request, func(s *gpu.Session) (err error) {
+		o.workload, err = setUp(s)
+		return err
+	})
+	if err != nil {
+		return o, b.withoutGPU(r, own, err)
+	}
+	for _, reason := range skipped {
+		r.recorder.Note(fmt.Sprint("skipped ", reason))
 	}
 	r.recorder.addLibraries(session.Libraries())
-	name := string(session.Method)
+	o.transport, o.gpu = string(session.Method), own
 	if session.Method == gpu.Proxy {
-		name = domain.Describe().Name
+		o.transport = domain.Describe().Name
 	}
-	if session.Path == gpu.GPUToHost && r.job.Rank() == 1 && p.GPU.Path != "" {
-		own = ownGPU{}
+	if b.GPU.Path == gpu.GPUToHost && r.job.Rank() == 1 {
+		o.gpu = ownGPU{}
 	}
-	p.Plan.Benchmarks, p.Plan.Config = session.Benchmarks(), session.HostConfig()
-	if err := r.measure(p.Plan, bench.Site{Domain: domain, Backend: session}, name, own); err != nil {
-		return true, err
-	}
-	return true, r.closeGPU(own, session.Close)
+	o.close = func() error { return r.closeGPU(o.gpu, session) }
+	return o, nil
 }
 
-// openGPUCollectives returns nil, on every rank, if the host is to be measured.
-func openGPUCollectives(r *rank, c Collective, domain *transport.Domain) (_ *collectiveBackEnd, err error) {
-	own, err := c.pickGPU(r)
-	if err != nil {
-		return nil, err
+// withoutGPU takes the reason why no session opened. It gives errUseHost if that is no failure.
+func (b Benchmark) withoutGPU(r *rank, own ownGPU, reason error) error {
+	switch {
+	case b.NeedsGPU(r.Transport):
+		return reason
+	case !errors.Is(reason, gpu.ErrNoGPU):
+		return fmt.Errorf("no GPU path works (--transport shm or tcp measures the host): %w", reason)
+	case own.device != nil:
+		r.recorder.Warn(fmt.Sprintf("measuring the host, because there is %v", reason))
 	}
-	where, err := r.gpuRequest(c.Benchmark, own, domain)
-	if err != nil {
-		return nil, err
-	}
-	if c.Library {
-		where.Method = gpu.NCCL
-	}
-	request := gpucoll.Request{Library: c.Library, QueueDepth: c.Plan.Config.QueueDepth, Registration: c.Registration, GraphLaunches: c.GraphLaunches}
-	// As in nccl-tests, calls are timed one by one only if the user asks for more than their mean.
-	request.Unsampled = c.NCCLTests && !c.Like.Unbatched && !c.Plan.Histogram
-	if c.Kind == plan.SendRecv {
-		request.MostPeers = 2
-	}
-	engine, skipped, err := gpucoll.Open(r.peers(), where, request)
-	if opened, err := r.gpuOpened(c.Benchmark, own, skipped, err); !opened {
-		return nil, err
-	}
-	r.recorder.addLibraries(engine.Libraries())
-	return &collectiveBackEnd{engine: engine, transport: engine.Transport(), gpu: own, reserve: engine.Reserve,
-		close: func() error { return r.closeGPU(own, engine.Close) }}, nil
+	return cmp.Or(b.refuseHost(), errUseHost)
 }
 
 // closeGPU first records how the GPUs are running after the last row.
-func (r *rank) closeGPU(own ownGPU, close func() error) error {
+func (r *rank) closeGPU(own ownGPU, session *gpu.Session) error {
 	var state *results.GPUState
 	if own.device != nil {
-		state = nvml.State(own.device.UUID)
+		state = own.device.State()
 	}
 	states, err := fabric.Gather(r.job, state)
 	if err != nil {
 		return err
 	}
 	r.recorder.setGPUStates(states)
-	return close()
+	return session.Close()
+}
+
+func (gpuBackEnd) openPointToPoint(r *rank, p PointToPoint, domain *transport.Domain) (opened[bench.Plan], error) {
+	plan := p.hostPlan(r.job)
+	request := gpup2p.Request{Memory: p.GPU.Memory, Specs: p.Specs(), LaneBytes: plan.WindowBytes() / plan.Config.Contexts, Reference: p.GPU.Reference}
+	var kernels *gpup2p.Backend
+	o, err := openGPU(r, p.Benchmark, pickGPU(r.job), domain, gpu.Request{HasProxy: true}, func(s *gpu.Session) (_ bench.Plan, err error) {
+		kernels, err = gpup2p.Open(s, request)
+		return plan, err
+	})
+	if err != nil {
+		return o, err
+	}
+	if kernels.LeftOut != nil {
+		r.recorder.Warn(fmt.Sprint("the strong variants are left out, because ", kernels.LeftOut))
+	}
+	o.workload.Benchmarks, o.workload.Config, o.attached = kernels.Benchmarks(), kernels.HostConfig(), kernels
+	return o, nil
+}
+
+func (gpuBackEnd) openCollectives(r *rank, c Collective, domain *transport.Domain) (o opened[collective.Engine], err error) {
+	own, err := c.pickGPU(r)
+	if err != nil {
+		return o, err
+	}
+	if !c.Library {
+		return openGPU(r, c.Benchmark, own, domain, gpu.Request{}, func(s *gpu.Session) (collective.Engine, error) {
+			return gpucoll.OpenKernels(s, c.Plan.Config.QueueDepth)
+		})
+	}
+	options := gpucoll.LibraryOptions{CommOptions: gpu.CommOptions{Registration: c.Registration, Abort: r.peers().Abort}, GraphLaunches: c.GraphLaunches}
+	// As in nccl-tests, calls are timed one by one only if the user asks for more than their mean.
+	options.MeanOnly = c.NCCLTests && !c.Like.Unbatched && !c.Plan.Histogram
+	if c.Kind == plan.SendRecv {
+		options.MaxPeers = 2
+	}
+	o, err = openGPU(r, c.Benchmark, own, domain, gpu.Request{Method: gpu.NCCL}, func(s *gpu.Session) (collective.Engine, error) {
+		return gpucoll.OpenLibrary(s, options)
+	})
+	if errors.Is(err, errUseHost) && (c.Registration != gpu.Unregistered || c.GraphLaunches > 0) {
+		return o, errors.New("-G/--cudagraph and -R/--local_register are for NCCL's collectives, but there is no GPU")
+	}
+	return o, err
+}
+
+func (gpuBackEnd) openMoE(r *rank, m MoE, domain *transport.Domain) (opened[moe.Engine], error) {
+	strong := slices.ContainsFunc(m.Variants(), func(v Variant) bool { return v.Strong })
+	return openGPU(r, m.Benchmark, pickGPU(r.job), domain, gpu.Request{}, func(s *gpu.Session) (moe.Engine, error) {
+		return gpumoe.Open(s, m.Plan.Config.QueueDepth, strong)
+	})
 }

@@ -6,43 +6,37 @@ import (
 	"strings"
 
 	"github.com/ginbench/ginbench/internal/bench/memdomain"
+	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/transport"
 )
 
-// openMemoryGPU gives nil on every rank unless all have a GPU, and one is wanted.
-func (r *rank) openMemoryGPU(kinds []memdomain.Kind) (*memdomain.GPU, ownGPU, error) {
+// openMemoryGPU gives no session, on every rank, unless all have a GPU and one is wanted.
+func (r *rank) openMemoryGPU(kinds []memdomain.Kind) (*gpu.Session, ownGPU, error) {
 	only := len(kinds) == 1
 	needed := r.Transport.OnGPU() || only && (kinds[0] == memdomain.Device || kinds[0] == memdomain.Pinned)
 	if only && !needed {
 		return nil, ownGPU{}, nil
 	}
 	own := pickGPU(r.job)
-	if _, absent := fabric.Agree(r.job.AllGather, nil, own.absent); absent != nil && needed {
+	if absent := gpu.Agree(r.job, own.absent); absent != nil && needed {
 		return nil, own, absent
 	} else if absent != nil {
 		return nil, ownGPU{}, r.job.Err()
 	}
-	context, err := own.device.Open()
-	return &memdomain.GPU{Device: *own.device, Context: context}, own, err
-}
-
-func closeMemoryGPU(gpu *memdomain.GPU) error {
-	if gpu == nil {
-		return nil
-	}
-	return gpu.Context.Close()
+	session, err := gpu.OpenForMemory(r.job, own.device)
+	return session, own, err
 }
 
 // openForMemory opens the provider that the benchmarks would use, for device memory too if that one takes it.
-func (r *rank) openForMemory(name string, gpu *memdomain.GPU) (*transport.Domain, error) {
+func (r *rank) openForMemory(name string, session *gpu.Session) (*transport.Domain, error) {
 	options := r.transportOptions(name, false)
 	usual, err := r.open(options)
 	if err != nil {
 		return nil, err
 	}
 	r.recorder.addLibrary(usual.Describe().Library)
-	if gpu == nil || !strings.Contains(usual.Describe().Name, "ofi") {
+	if session == nil || !strings.Contains(usual.Describe().Name, "ofi") {
 		return usual, nil
 	}
 	options.DeviceMemory = true

@@ -2,12 +2,10 @@ package run
 
 import (
 	"fmt"
-	"math"
 
 	"github.com/ginbench/ginbench/internal/bench"
+	"github.com/ginbench/ginbench/internal/bench/hosts"
 	"github.com/ginbench/ginbench/internal/bench/moe"
-	"github.com/ginbench/ginbench/internal/bench/mpi"
-	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/transport"
 )
@@ -21,37 +19,6 @@ type MoE struct {
 	// Of routing from a file:
 	File      string
 	FileRanks int
-}
-
-// moeBackEnd is what carries dispatch and combine out.
-type moeBackEnd struct {
-	engine    moe.Engine
-	transport string
-	gpu       ownGPU
-	// reserve, if not nil, takes the memory that the layouts need, or says that they do not fit. It is collective.
-	reserve func([]moe.Layout) error
-	connect func() error // or nil; the rest of a set-up that needs the sizes
-	close   func() error // or nil
-}
-
-// HasMoE reports whether it can run that benchmark.
-func (t Transport) HasMoE() bool { return t.moe != nil }
-
-// openGINMoE takes GPUs if it may and can, and otherwise the host.
-func openGINMoE(r *rank, m MoE, domain *transport.Domain) (*moeBackEnd, error) {
-	if backEnd, err := openGPUMoE(r, m, domain); backEnd != nil || err != nil {
-		return backEnd, err
-	}
-	return &moeBackEnd{engine: moe.Host{Config: m.Plan.Config}, transport: domain.Describe().Name}, nil
-}
-
-func openMPIMoE(r *rank, _ MoE, _ *transport.Domain) (*moeBackEnd, error) {
-	session, err := r.openMPI()
-	if err != nil {
-		return nil, err
-	}
-	engine := mpi.MoE{Session: session}
-	return &moeBackEnd{engine: engine, transport: mpi.Transport, reserve: engine.Reserve, close: session.Close}, nil
 }
 
 // ValidateFor says why the benchmark cannot run on so many ranks.
@@ -100,15 +67,13 @@ func (m MoE) checkFile(r *rank) error {
 }
 
 func (m MoE) measure(r *rank, domain *transport.Domain) error {
-	backEnd, err := r.Transport.moe(r, m, domain)
+	mayUseGPU := m.allowsGPU(r) && m.Plan.Config.Engine == "" // only the host has a choice of engines
+	o, err := openBackEnd(r, m, domain, mayUseGPU, backEnd.openMoE)
 	if err != nil {
 		return err
 	}
 	like, ranks := m.Like, r.job.Size()
-	like.Engine, like.Shape.Ranks = backEnd.engine, ranks
-	for rank := range ranks {
-		like.Hosts = append(like.Hosts, r.job.Host(rank))
-	}
+	like.Engine, like.Shape.Ranks, like.Hosts = o.workload, ranks, hosts.Names(r.job)
 	if ranks == 1 {
 		r.recorder.Warn("a collective of one rank measures no communication")
 	} else if experts := like.Shape.Experts; experts%ranks != 0 {
@@ -123,41 +88,11 @@ func (m MoE) measure(r *rank, domain *transport.Domain) error {
 		}
 	}
 	var layouts []moe.Layout
-	var largest moe.Layout
 	for _, tokens := range m.Plan.Sizes {
-		l := like.Task(tokens).Layout
-		if layouts = append(layouts, l); l.Bytes > largest.Bytes {
-			largest = l
-		}
+		layouts = append(layouts, like.Task(tokens).Layout)
 	}
-	if err := backEnd.makeRoom(layouts, like.Hosts, r.job.Rank()); err != nil {
-		return fmt.Errorf("the buffers of %d tokens take %d MiB on each rank, most of it for the %d rows that it could receive: %w; lower --tokens, --hidden or --topk",
-			largest.Tokens, largest.Bytes>>20, largest.MostRows(), err)
-	}
-	if backEnd.connect != nil {
-		if err := backEnd.connect(); err != nil {
-			return err
-		}
-	}
-	if err := r.measure(m.Plan, bench.Site{Domain: domain}, backEnd.transport, backEnd.gpu); err != nil || backEnd.close == nil {
+	if err := o.workload.Reserve(layouts); err != nil {
 		return err
 	}
-	return backEnd.close()
-}
-
-// makeRoom looks at the host's memory before measure does, so that the error can say what it is for.
-func (b *moeBackEnd) makeRoom(layouts []moe.Layout, hosts []string, rank int) error {
-	if b.reserve != nil {
-		return b.reserve(layouts)
-	}
-	var most, neighbours int64
-	for _, l := range layouts {
-		most = max(most, int64(b.engine.HostWindowBytes(l)))
-	}
-	for _, host := range hosts {
-		if host == hosts[rank] {
-			neighbours++
-		}
-	}
-	return sys.CheckMemory(min(most, math.MaxInt64/neighbours) * neighbours)
+	return o.measure(r, m.Plan, bench.Site{Domain: domain})
 }

@@ -4,45 +4,45 @@ import (
 	"slices"
 
 	"github.com/ginbench/ginbench/internal/bench"
+	"github.com/ginbench/ginbench/internal/bench/collective"
+	"github.com/ginbench/ginbench/internal/bench/moe"
 	"github.com/ginbench/ginbench/internal/bench/mpi"
 	"github.com/ginbench/ginbench/transport"
 )
 
-func (r *rank) openMPI() (*mpi.Session, error) {
+// mpiBackEnd times an MPI's own calls.
+type mpiBackEnd struct{}
+
+func (mpiBackEnd) Probe() (string, error) { return mpi.Probe() }
+
+func openMPI[Workload any](r *rank, setUp func(*mpi.Session) (Workload, error)) (o opened[Workload], err error) {
 	session, err := mpi.Open(r.job)
-	if err == nil {
-		r.recorder.addLibraries(map[string]string{session.Name: session.Version})
+	if err != nil {
+		return o, err
 	}
-	return session, err
+	r.recorder.addLibraries(map[string]string{session.Name: session.Version})
+	o.transport, o.close = mpi.Transport, session.Close
+	o.workload, err = setUp(session)
+	return o, err
 }
 
-func openMPICollectives(r *rank, _ Collective, _ *transport.Domain) (*collectiveBackEnd, error) {
-	session, err := r.openMPI()
-	if err != nil {
-		return nil, err
-	}
-	if r.group != nil {
-		if err := session.Split(r.group.Colour()); err != nil {
-			return nil, err
+func (mpiBackEnd) openPointToPoint(r *rank, p PointToPoint, _ *transport.Domain) (opened[bench.Plan], error) {
+	return openMPI(r, func(session *mpi.Session) (bench.Plan, error) {
+		benchmark, err := session.PingPong(slices.Max(p.Plan.Sizes))
+		p.Plan.Benchmarks = append(p.Plan.Benchmarks, benchmark)
+		return p.Plan, err
+	})
+}
+
+func (mpiBackEnd) openCollectives(r *rank, _ Collective, _ *transport.Domain) (opened[collective.Engine], error) {
+	return openMPI(r, func(session *mpi.Session) (_ collective.Engine, err error) {
+		if r.group != nil {
+			err = session.Split(r.group.Colour())
 		}
-	}
-	engine := mpi.Engine{Session: session}
-	return &collectiveBackEnd{engine: engine, transport: mpi.Transport, reserve: engine.Reserve, close: session.Close}, nil
+		return mpi.Engine{Session: session}, err
+	})
 }
 
-// measureMPI uses the domain only for the harness's own barriers, between rounds.
-func measureMPI(r *rank, p PointToPoint, domain *transport.Domain) error {
-	session, err := r.openMPI()
-	if err != nil {
-		return err
-	}
-	benchmark, err := session.PingPong(slices.Max(p.Plan.Sizes))
-	if err != nil {
-		return err
-	}
-	p.Plan.Benchmarks = append(p.Plan.Benchmarks, benchmark)
-	if err := r.measure(p.Plan, bench.Site{Domain: domain}, mpi.Transport, ownGPU{}); err != nil {
-		return err
-	}
-	return session.Close()
+func (mpiBackEnd) openMoE(r *rank, _ MoE, _ *transport.Domain) (opened[moe.Engine], error) {
+	return openMPI(r, func(session *mpi.Session) (moe.Engine, error) { return mpi.MoE{Session: session}, nil })
 }

@@ -77,17 +77,23 @@ func (p PointToPoint) validate(job fabric.Job) error {
 func (p PointToPoint) run(r *rank) error {
 	if p.Plan.Load != "" {
 		r.group = splitForLoad(r.job, 2)
-		return r.onGroupTransport(func(world, own *transport.Domain) error {
-			p.keepOrderOn(r, own)
-			return p.measureHost(r, bench.Site{Domain: own, World: world})
-		})
+		return r.onGroupTransport(func(world, own *transport.Domain) error { return p.measure(r, world, own) })
 	}
 	deviceMemory := p.GPU.Memory[0] == gpu.DeviceMemory && p.Plan.Config.Engine == gin.Proxy
-	return r.onHostTransport(deviceMemory, func(domain *transport.Domain) error { return r.Transport.pointToPoint(r, p, domain) })
+	return r.onHostTransport(deviceMemory, func(domain *transport.Domain) error { return p.measure(r, nil, domain) })
 }
 
-// keepOrderOn has ping-pong of plain puts send the last word by itself where that could otherwise arrive, and be answered,
-// before the rest.
+func (p PointToPoint) measure(r *rank, world, domain *transport.Domain) error {
+	p.keepOrderOn(r, domain)
+	o, err := openBackEnd(r, p, domain, p.hostOnly() == "" && p.allowsGPU(r), backEnd.openPointToPoint)
+	if err != nil {
+		return err
+	}
+	return o.measure(r, o.workload, bench.Site{Domain: domain, World: world})
+}
+
+// keepOrderOn is for ping-pong of plain puts, which watches the last word. On a fabric that reorders, that word could
+// arrive and be answered before the rest, so it is sent by itself.
 func (p *PointToPoint) keepOrderOn(r *rank, domain *transport.Domain) {
 	watchesLastWord := p.Spec.Test == p2p.PingPong && p.Spec.Op == p2p.Put && !p.Spec.SeveralPuts()
 	if watchesLastWord && !p.Spec.StrictOrder && r.Transport.Host && fabricOf(domain).Traits().Reorders {
@@ -96,42 +102,20 @@ func (p *PointToPoint) keepOrderOn(r *rank, domain *transport.Domain) {
 	}
 }
 
-// measureGIN runs GPU kernels if it may and can, and otherwise the host's.
-func measureGIN(r *rank, p PointToPoint, domain *transport.Domain) error {
-	p.keepOrderOn(r, domain)
-	if p.hostOnly() == "" && p.allowsGPU(r) {
-		p.Plan.Benchmarks = p.benchmarks(r.job)
-		if measured, err := measureOnGPU(r, p, domain); measured || err != nil {
-			return err
-		}
-		if err := p.refuseHost(); err != nil {
-			return err
-		}
-	}
-	return p.measureHost(r, bench.Site{Domain: domain})
-}
-
 func (p PointToPoint) manySenders(spec p2p.Spec, job fabric.Job) p2p.ManySenders {
 	return p2p.ManySenders{Flows: p2p.Flows{Spec: spec, Pattern: p.Pattern, Ranks: job.Size()}, HostOf: job.Host}
 }
 
-func (p PointToPoint) benchmarks(job fabric.Job) (all []kernel.Benchmark) {
+// hostPlan has the host's benchmark of each variant.
+func (p PointToPoint) hostPlan(job fabric.Job) bench.Plan {
 	for _, spec := range p.Specs() {
-		if p.Pattern == "" {
-			all = append(all, spec)
-		} else {
-			all = append(all, p.manySenders(spec, job))
+		var benchmark kernel.Benchmark = spec
+		if p.Pattern != "" {
+			benchmark = p.manySenders(spec, job)
 		}
+		p.Plan.Benchmarks = append(p.Plan.Benchmarks, benchmark)
 	}
-	return all
-}
-
-func (p PointToPoint) measureHost(r *rank, site bench.Site) error {
-	if p.warnOfHost(r, p.hostOnly()); p.Pattern != "" {
-		p.warnOfPattern(r)
-	}
-	p.Plan.Benchmarks = p.benchmarks(r.job)
-	return r.measure(p.Plan, site, site.Domain.Describe().Name, ownGPU{})
+	return p.Plan
 }
 
 func (p PointToPoint) warnOfPattern(r *rank) {
@@ -153,11 +137,4 @@ func (p PointToPoint) hostOnly() string {
 		return "--pattern"
 	}
 	return ""
-}
-
-// warnOfHost speaks up where GPU kernels would have run without a flag.
-func (b Benchmark) warnOfHost(r *rank, flag string) {
-	if flag != "" && b.allowsGPU(r) && pickGPU(r.job).device != nil {
-		r.recorder.Warn("measuring the host, because the GPU kernels have no " + flag)
-	}
 }

@@ -41,7 +41,7 @@ func (p Pairs) triesGPU(r *rank) bool {
 }
 
 // openGPU gives nil on every rank if the host is to be measured.
-func (p Pairs) openGPU(r *rank) (*memdomain.GPU, ownGPU, error) {
+func (p Pairs) openGPU(r *rank) (*gpu.Session, ownGPU, error) {
 	if !p.triesGPU(r) {
 		return nil, ownGPU{}, nil
 	}
@@ -74,23 +74,23 @@ func (p Pairs) openGPU(r *rank) (*memdomain.GPU, ownGPU, error) {
 	} else if absent != nil {
 		return nil, own, fmt.Errorf("--mem_type device: %w", absent)
 	}
-	context, err := own.device.Open()
-	return &memdomain.GPU{Device: *own.device, Context: context}, own, err
+	session, err := gpu.OpenForMemory(r.job, own.device)
+	return session, own, err
 }
 
 func (p Pairs) survey(r *rank) (found pairs.Findings, err error) {
-	device, own, err := p.openGPU(r)
+	session, own, err := p.openGPU(r)
 	if err != nil {
 		return found, err
 	}
-	domain, err := r.openForMemory(r.Transport.host(), device)
+	domain, err := r.openForMemory(r.Transport.host(), session)
 	if err != nil {
 		return found, err
 	}
 	setup := pairs.Setup{Job: r.job, Domain: fabricOf(domain)}
-	if device != nil {
+	if session != nil {
 		p.Bytes = p.GPUBytes
-		setup.GPU = &pairs.GPU{Context: device.Context, Ordinal: device.Device.Ordinal, Copies: r.Transport.IsAuto(), Required: p.Memory == memdomain.Device}
+		setup.GPU = &pairs.GPU{Session: session, Copies: r.Transport.IsAuto(), Required: p.Memory == memdomain.Device}
 	}
 	err = r.using(domain, func(domain *transport.Domain) error {
 		runtime.GOMAXPROCS(2)
@@ -112,7 +112,7 @@ func (p Pairs) survey(r *rank) (found pairs.Findings, err error) {
 	if err != nil {
 		return found, err
 	}
-	return found, closeMemoryGPU(device)
+	return found, session.Close()
 }
 
 func (p Pairs) run(r *rank) error {

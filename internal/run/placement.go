@@ -29,14 +29,17 @@ func place(job fabric.Job, threads int, clock sys.Clock, own ownGPU, recorder *r
 	host := job.Host(job.Rank())
 	here := rankInfo{
 		results.Rank{Rank: job.Rank(), Host: host, PID: os.Getpid(), Arch: runtime.GOARCH, CPUModel: sys.CPUModel(),
-			Kernel: sys.KernelRelease(), Governor: sys.Governor(allowed[0].ID), GPU: own.description,
+			Kernel: sys.KernelRelease(), Governor: sys.Governor(allowed[0].ID),
 			Clock: results.Clock{Source: clock.Source, CostNs: clock.CostNs, ResolutionNs: clock.ResolutionNs}},
-		placement.Request{Machine: cmp.Or(sys.BootID(), host), Allowed: allowed, Near: own.nearCPUs}, nicInfo{},
+		placement.Request{Machine: cmp.Or(sys.BootID(), host), Allowed: allowed}, nicInfo{},
+	}
+	if own.device != nil {
+		here.Rank.GPU, here.CPUs.Near = &own.device.GPU, own.device.CPUs
 	}
 	if path := recorder.path; path.NIC != "" {
-		here.NIC = describeNIC(topology.Read(topology.Sysfs), path.NIC, own.description, allowed)
+		here.NIC = describeNIC(topology.Read(topology.Sysfs), path.NIC, here.Rank.GPU, allowed)
 		here.NIC.NIC.RDMA, here.NIC.Warnings = path.RDMA, append(here.NIC.Warnings, path.Warnings...)
-		if own.nearCPUs == nil {
+		if here.CPUs.Near == nil {
 			here.CPUs.Near = here.NIC.NearCPUs
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/ginbench/ginbench/internal/bench"
 	"github.com/ginbench/ginbench/internal/bench/memdomain"
 	"github.com/ginbench/ginbench/internal/bench/reg"
+	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/sys/dynlib"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/transport"
@@ -30,15 +31,15 @@ func (g Registration) run(r *rank) error {
 	if err != nil {
 		return err
 	}
-	gpu, own, err := r.openMemoryGPU(g.Kinds)
+	session, own, err := r.openMemoryGPU(g.Kinds)
 	if err != nil {
 		return err
 	}
 	var transports []reg.Transport
 	for _, t := range Transports() {
-		candidate := reg.Transport{Name: t.Name, Open: func() (*memdomain.Domain, fabric.Domain, error) { return r.openMemory(t, gpu) }}
+		candidate := reg.Transport{Name: t.Name, Open: func() (*memdomain.Domain, fabric.Domain, error) { return r.openMemory(t, session) }}
 		if r.Transport.IsAuto() {
-			candidate.Probe = func() error { return probeMemory(t, harness, gpu) }
+			candidate.Probe = func() error { return probeMemory(t, harness, session) }
 		}
 		if t.HasMemory() && (r.Transport.IsAuto() || t.Name == r.Transport.Name) {
 			transports = append(transports, candidate)
@@ -55,16 +56,16 @@ func (g Registration) run(r *rank) error {
 	if err := set.Close(); err != nil {
 		return err
 	}
-	if err := closeMemoryGPU(gpu); err != nil {
+	if err := session.Close(); err != nil {
 		return err
 	}
 	return harness.Close()
 }
 
 // probeMemory says why this job cannot have a transport's memory domain. best is what Auto has opened.
-func probeMemory(t Transport, best *transport.Domain, gpu *memdomain.GPU) error {
+func probeMemory(t Transport, best *transport.Domain, session *gpu.Session) error {
 	switch {
-	case t.OnGPU() && gpu == nil:
+	case t.OnGPU() && session == nil:
 		return errors.New("there is no GPU")
 	case t.Name == "shm" && !sharesMemory(best):
 		return errors.New("the ranks do not all share memory")
@@ -73,15 +74,15 @@ func probeMemory(t Transport, best *transport.Domain, gpu *memdomain.GPU) error 
 	return absent
 }
 
-func (r *rank) openMemory(t Transport, gpu *memdomain.GPU) (*memdomain.Domain, fabric.Domain, error) {
-	if !t.Host {
-		domain, err := t.memory(r.job, gpu)
-		return domain, nil, err
+// openMemory also gives the transport that it has opened for a host's back end.
+func (r *rank) openMemory(t Transport, session *gpu.Session) (_ *memdomain.Domain, beneath fabric.Domain, err error) {
+	if t.Host {
+		host, err := r.openForMemory(t.Name, session)
+		if err != nil {
+			return nil, nil, err
+		}
+		beneath = fabricOf(host)
 	}
-	beneath, err := r.openForMemory(t.Name, gpu)
-	if err != nil {
-		return nil, nil, err
-	}
-	domain, err := memdomain.Open(r.job, fabricOf(beneath), gpu)
-	return domain, fabricOf(beneath), err
+	domain, err := t.backEnd.(memoryBackEnd).openMemory(r.job, beneath, session)
+	return domain, beneath, err
 }

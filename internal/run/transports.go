@@ -1,11 +1,13 @@
 package run
 
 import (
-	"fmt"
+	"errors"
 	"slices"
 
-	"github.com/ginbench/ginbench/internal/bench/gpup2p"
+	"github.com/ginbench/ginbench/internal/bench"
+	"github.com/ginbench/ginbench/internal/bench/collective"
 	"github.com/ginbench/ginbench/internal/bench/memdomain"
+	"github.com/ginbench/ginbench/internal/bench/moe"
 	"github.com/ginbench/ginbench/internal/bench/mpi"
 	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
@@ -15,8 +17,6 @@ import (
 // Transport is what a job runs on: one of package transport's, or a back end that runs beside the best of those.
 type Transport struct {
 	Name string
-	// Probe says what it has to work with on this host, or why it is missing.
-	Probe func() (string, error)
 
 	Host        bool // it is one of package transport's
 	NIC         bool // it may use an RDMA NIC of our choosing
@@ -24,18 +24,59 @@ type Transport struct {
 	Library     bool // it has collectives of its own
 	OnlyLibrary bool // and no GIN
 
-	method gpu.Method // of the kernels, if it runs on GPUs
-	// memory opens the memory domain of a back end that has one.
-	memory       func(fabric.Job, *memdomain.GPU) (*memdomain.Domain, error)
-	pointToPoint func(*rank, PointToPoint, *transport.Domain) error
-	collectives  func(*rank, Collective, *transport.Domain) (*collectiveBackEnd, error)
-	moe          func(*rank, MoE, *transport.Domain) (*moeBackEnd, error) // or nil
+	backEnd
 }
 
 var backEnds = []Transport{
-	{Name: mpi.Transport, Probe: mpi.Probe, Library: true, OnlyLibrary: true, pointToPoint: measureMPI, collectives: openMPICollectives, moe: openMPIMoE},
-	{Name: "cuda", Probe: probeCUDA, Interface: true, method: gpu.Direct, memory: memdomain.OpenCUDA, pointToPoint: measureGIN, collectives: openGINCollectives, moe: openGINMoE},
-	{Name: "nccl", Probe: probeNCCL, NIC: true, Interface: true, Library: true, method: gpu.NCCL, pointToPoint: measureGIN, collectives: openGINCollectives, moe: openGINMoE},
+	{Name: mpi.Transport, Library: true, OnlyLibrary: true, backEnd: mpiBackEnd{}},
+	{Name: "cuda", Interface: true, backEnd: cudaBackEnd{}},
+	{Name: "nccl", NIC: true, Interface: true, Library: true, backEnd: ncclBackEnd{}},
+}
+
+// backEnd carries benchmarks out. The ranks keep a host transport beside it, for the harness's barriers.
+type backEnd interface {
+	// Probe says what it has to work with on this host, or why it is missing.
+	Probe() (string, error)
+
+	// These are collective, and set it up for one workload.
+	openPointToPoint(*rank, PointToPoint, *transport.Domain) (opened[bench.Plan], error)
+	openCollectives(*rank, Collective, *transport.Domain) (opened[collective.Engine], error)
+	openMoE(*rank, MoE, *transport.Domain) (opened[moe.Engine], error)
+}
+
+// memoryBackEnd is a backEnd that registers memory, for reg and check.
+type memoryBackEnd interface {
+	// openMemory takes the host transport that a host's back end registers with, and a session that may be nil.
+	openMemory(fabric.Job, fabric.Domain, *gpu.Session) (*memdomain.Domain, error)
+}
+
+// opened is a back end that is ready for a workload.
+type opened[Workload any] struct {
+	workload  Workload
+	transport string // for the record
+	gpu       ownGPU
+	attached  bench.Backend // or nil
+	close     func() error  // or nil
+}
+
+// openBackEnd opens the one that the user named. In place of the host's, it takes GPUs if it may and all ranks have one.
+func openBackEnd[Work, Workload any](r *rank, work Work, domain *transport.Domain, mayUseGPU bool,
+	open func(backEnd, *rank, Work, *transport.Domain) (opened[Workload], error)) (opened[Workload], error) {
+	if r.Transport.Host && mayUseGPU {
+		if found, err := open(gpuBackEnd{}, r, work, domain); !errors.Is(err, errUseHost) {
+			return found, err
+		}
+	}
+	return open(r.Transport.backEnd, r, work, domain)
+}
+
+// measure runs a plan, and then closes the back end. After a failure that stays open, since closing it is collective.
+func (o opened[_]) measure(r *rank, plan bench.Plan, site bench.Site) error {
+	site.Backend = o.attached
+	if err := r.measure(plan, site, o.transport, o.gpu); err != nil || o.close == nil {
+		return err
+	}
+	return o.close()
 }
 
 const auto = "auto"
@@ -44,8 +85,7 @@ const auto = "auto"
 var Auto = hostTransport(auto)
 
 func hostTransport(name string) Transport {
-	return Transport{Name: name, Probe: func() (string, error) { return transport.Probe(name) }, Host: true,
-		NIC: name != "shm" && name != "tcp", Interface: name == auto || name == "tcp", pointToPoint: measureGIN, collectives: openGINCollectives, moe: openGINMoE}
+	return Transport{Name: name, Host: true, NIC: name != "shm" && name != "tcp", Interface: name == auto || name == "tcp", backEnd: hostBackEnd{name}}
 }
 
 // Transports lists all but Auto.
@@ -62,10 +102,23 @@ func (t Transport) String() string { return t.Name }
 func (t Transport) IsAuto() bool { return t.Name == auto }
 
 // OnGPU reports whether it runs GPU kernels.
-func (t Transport) OnGPU() bool { return t.method != "" }
+func (t Transport) OnGPU() bool { return t.method() != "" }
+
+func (t Transport) method() gpu.Method {
+	if kernels, onGPU := t.backEnd.(interface{ method() gpu.Method }); onGPU {
+		return kernels.method()
+	}
+	return ""
+}
 
 // HasMemory reports whether it has a memory domain.
-func (t Transport) HasMemory() bool { return t.Host || t.memory != nil }
+func (t Transport) HasMemory() bool {
+	_, has := t.backEnd.(memoryBackEnd)
+	return has
+}
+
+// HasMoE reports whether it can run that benchmark, as every back end can.
+func (Transport) HasMoE() bool { return true }
 
 // host names the transport that the ranks open in any case.
 func (t Transport) host() string {
@@ -78,21 +131,3 @@ func (t Transport) host() string {
 func fabricOf(domain *transport.Domain) fabric.Domain { return (*fabric.Handle)(domain).Domain() }
 
 func sharesMemory(domain *transport.Domain) bool { return fabricOf(domain).Traits().Mapped }
-
-func probeCUDA() (string, error) {
-	if _, err := gpu.Pick(0); err != nil {
-		return "", fmt.Errorf("%w; it needs an NVIDIA GPU and its driver", err)
-	}
-	return "built in", nil
-}
-
-func probeNCCL() (string, error) {
-	version, err := gpup2p.ProbeNCCL()
-	if err != nil {
-		return "", err
-	}
-	if _, err := probeCUDA(); err != nil {
-		return "", fmt.Errorf("NCCL %s is there, but %w", version, err)
-	}
-	return "NCCL " + version + "; whether it has GIN shows when two ranks connect", nil
-}

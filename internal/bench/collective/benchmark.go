@@ -45,6 +45,8 @@ type Engine interface {
 	Lay(spec plan.Spec, skew int) plan.Layout
 	// HostWindowBytes is how much of the harness's window the layout takes.
 	HostWindowBytes(plan.Layout) int
+	// Reserve takes any other memory that the layouts need. It is collective, and comes before Bind.
+	Reserve([]plan.Layout) error
 	// Describe adds what only the engine knows.
 	Describe(*kernel.Description, plan.Layout, kernel.Lane)
 	// Bind is called on every rank. Calls of one engine are used in turn and may share their memory.
@@ -160,8 +162,8 @@ func (b Benchmark) Describe(lane kernel.Lane, size int) kernel.Description {
 }
 
 // DescribeLibrary is for engines that call a library, of whose barrier nothing can be checked.
-func DescribeLibrary(d *kernel.Description, l plan.Layout, transport string) {
-	d.Row.Transport, d.Row.Algorithm, d.Row.Options.AutoAlgorithm = transport, Library, false
+func DescribeLibrary(d *kernel.Description, l plan.Layout) {
+	d.Row.Algorithm, d.Row.Options.AutoAlgorithm = Library, false
 	d.Checked = d.Checked && l.Kind.HasData()
 }
 

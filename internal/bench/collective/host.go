@@ -25,6 +25,9 @@ func (h Host) Lay(spec plan.Spec, skew int) plan.Layout {
 // HostWindowBytes implements Engine.
 func (Host) HostWindowBytes(l plan.Layout) int { return l.WindowBytes() }
 
+// Reserve implements Engine.
+func (Host) Reserve([]plan.Layout) error { return nil }
+
 // Describe implements Engine.
 func (h Host) Describe(d *kernel.Description, l plan.Layout, lane kernel.Lane) {
 	effects := lane.Effects()

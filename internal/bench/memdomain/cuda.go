@@ -5,22 +5,19 @@ import (
 	"sync"
 
 	"github.com/ginbench/ginbench/internal/bench/hosts"
-	"github.com/ginbench/ginbench/internal/gpu/cuda"
+	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 // OpenCUDA makes the domain of the cuda transport. Registering host memory locks it for the GPU, and
 // registering device memory exports it to the other processes of the host. It is collective.
-func OpenCUDA(job fabric.Job, gpu *GPU) (*Domain, error) {
-	if _, err := fabric.Agree(job.AllGather, nil, gpu.probe()); err != nil {
-		return nil, err
-	}
-	return newDomain("cuda", job, &cudaRegistrar{gpu: gpu, job: job}, gpu)
+func OpenCUDA(job fabric.Job, session *gpu.Session) (*Domain, error) {
+	return newDomain("cuda", job, &cudaRegistrar{gpu: session, job: job}, session)
 }
 
 type cudaRegistrar struct {
-	gpu *GPU
+	gpu *gpu.Session
 	job fabric.Job
 	own sync.Map // []byte by fabric.WindowID, since a process cannot import its own memory
 }
@@ -38,26 +35,21 @@ type cudaPinned struct {
 	close func() error
 }
 
-func (r *cudaRegistrar) Pin(id fabric.WindowID, buffer fabric.Buffer, _ bool) (_ fabric.Pinned, err error) {
-	var p cudaPinned
-	if start := sys.Address(buffer.Bytes); buffer.Device == fabric.OnHost {
-		p.close, err = r.gpu.lock(sys.Foreign(start&^(pageBytes-1), int(start%pageBytes)+len(buffer.Bytes)))
-		return p, err
+func (r *cudaRegistrar) Pin(id fabric.WindowID, buffer fabric.Buffer, _ bool) (fabric.Pinned, error) {
+	start := sys.Address(buffer.Bytes)
+	if buffer.Device == fabric.OnHost {
+		mapping, err := r.gpu.Pin(sys.Foreign(start&^(pageBytes-1), int(start%pageBytes)+len(buffer.Bytes)))
+		return cudaPinned{close: mapping.Close}, err
 	}
-	err = r.gpu.do(func(c *cuda.Context) error {
-		handle, err := c.Export(cuda.Address(sys.Address(buffer.Bytes)) - cuda.Address(buffer.Offset))
-		p.key = binary.LittleEndian.AppendUint64(handle[:], uint64(buffer.Offset))
-		return err
-	})
+	key, err := r.gpu.Export(gpu.Address(start) - gpu.Address(buffer.Offset))
 	if err != nil {
 		return nil, err
 	}
 	r.own.Store(id, buffer.Bytes)
-	p.close = func() error {
+	return cudaPinned{binary.LittleEndian.AppendUint64(key[:], uint64(buffer.Offset)), func() error {
 		r.own.Delete(id)
 		return nil
-	}
-	return p, err
+	}}, nil
 }
 
 func (p cudaPinned) Key() []byte           { return p.key }
@@ -73,16 +65,12 @@ func (r *cudaRegistrar) Import(_ fabric.WindowID, key fabric.RemoteKey) (fabric.
 	if own, found := r.own.Load(key.ID); found && key.Peer == r.job.Rank() {
 		return cudaImported{own.([]byte), func() error { return nil }}, nil
 	}
-	handle := cuda.IPCHandle(key.Key)
-	var base cuda.Address
-	release, err := r.gpu.claim(func(c *cuda.Context) (err error) {
-		base, err = c.Import(handle)
-		return err
-	})
+	handle := gpu.Key(key.Key)
+	mapping, err := r.gpu.Import(handle)
 	if err != nil {
 		return nil, err
 	}
-	return cudaImported{sys.Foreign(uintptr(base)+uintptr(binary.LittleEndian.Uint64(key.Key[len(handle):])), key.Bytes), release}, nil
+	return cudaImported{sys.Foreign(uintptr(mapping.Address)+uintptr(binary.LittleEndian.Uint64(key.Key[len(handle):])), key.Bytes), mapping.Close}, nil
 }
 
 func (cudaImported) Window() fabric.WindowID { return 0 }

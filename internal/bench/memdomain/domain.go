@@ -9,7 +9,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/ginbench/ginbench/internal/gpu/cuda"
+	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
@@ -22,8 +22,8 @@ type Domain struct {
 	abilities fabric.Abilities
 	able      map[Kind]Capabilities // given the memory; made once, so that registering costs only what the transport takes
 	sources   map[Kind]source
-	gpu       *GPU
-	secret    []byte // which signs keys
+	gpu       *gpu.Session // or nil
+	secret    []byte       // which signs keys
 
 	mu          sync.Mutex
 	ids         *fabric.Handle
@@ -33,16 +33,9 @@ type Domain struct {
 	remotes     map[*Remote]struct{}
 }
 
-// GPU is a rank's device. Calls of its context take turns.
-type GPU struct {
-	mu      sync.Mutex
-	Device  cuda.Device
-	Context *cuda.Context
-}
-
-// Open makes a domain on a transport that has no other use until the domain is closed. gpu may be nil.
+// Open makes a domain on a transport that has no other use until the domain is closed. The session may be nil.
 // Of shared memory mixed with a network, it takes the network. It is collective.
-func Open(job fabric.Job, transport fabric.Domain, gpu *GPU) (*Domain, error) {
+func Open(job fabric.Job, transport fabric.Domain, session *gpu.Session) (*Domain, error) {
 	if mixed, ok := transport.(interface{ Network() fabric.Network }); ok {
 		transport = mixed.Network()
 	}
@@ -51,7 +44,7 @@ func Open(job fabric.Job, transport fabric.Domain, gpu *GPU) (*Domain, error) {
 	if !able {
 		return nil, fabric.Unsupported("%s has no memory domain", name)
 	}
-	d, err := newDomain(name, job, registrar, gpu)
+	d, err := newDomain(name, job, registrar, session)
 	if err == nil {
 		d.channel.endpoint, err = fabric.OpenEndpoint(transport, channelDepth, job.AllGather)
 	}
@@ -61,14 +54,17 @@ func Open(job fabric.Job, transport fabric.Domain, gpu *GPU) (*Domain, error) {
 	return d, nil
 }
 
-func newDomain(name string, job fabric.Job, registrar fabric.Registrar, gpu *GPU) (*Domain, error) {
+func newDomain(name string, job fabric.Job, registrar fabric.Registrar, session *gpu.Session) (*Domain, error) {
 	nonces, err := job.AllGather([]byte(rand.Text()))
 	if err != nil {
 		return nil, err
 	}
-	d := &Domain{Name: name, able: map[Kind]Capabilities{}, job: job, ids: fabric.NewHandle(job, nil), registrar: registrar, abilities: registrar.Abilities(), gpu: gpu,
+	d := &Domain{Name: name, able: map[Kind]Capabilities{}, job: job, ids: fabric.NewHandle(job, nil), registrar: registrar, abilities: registrar.Abilities(), gpu: session,
 		secret: job.Key("memory " + string(nonces[0])), regions: map[fabric.WindowID]*region{}, remotes: map[*Remote]struct{}{},
-		sources: map[Kind]source{Host: sharedPages{}, Huge: sharedPages{huge: true}, Pinned: pinnedPages{gpu}, Device: devicePages{gpu}}}
+		sources: map[Kind]source{Host: sharedPages{}, Huge: sharedPages{huge: true}, Pinned: noGPU{}, Device: noGPU{}}}
+	if session != nil {
+		d.sources[Pinned], d.sources[Device] = pinnedPages{session}, devicePages{session}
+	}
 	for _, kind := range Kinds {
 		d.able[kind] = d.capabilities(kind, nil)
 	}
@@ -174,7 +170,7 @@ func (d *Domain) Read(kind Kind, into, from []byte) error {
 		copy(into, from[:len(into)])
 		return nil
 	}
-	return d.gpu.do(func(c *cuda.Context) error { return c.Read(into, cuda.Address(sys.Address(from[:len(into)]))) })
+	return d.gpu.ToHost(into, gpu.Address(sys.Address(from[:len(into)])))
 }
 
 // Write copies to memory of a kind.
@@ -183,7 +179,7 @@ func (d *Domain) Write(kind Kind, to, from []byte) error {
 		copy(to[:len(from)], from)
 		return nil
 	}
-	return d.gpu.do(func(c *cuda.Context) error { return c.Write(cuda.Address(sys.Address(to[:len(from)])), from) })
+	return d.gpu.ToDevice(gpu.Address(sys.Address(to[:len(from)])), from)
 }
 
 // Close releases whatever is left. No peer may still be using it.

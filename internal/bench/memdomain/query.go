@@ -1,12 +1,13 @@
 package memdomain
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
 
-	"github.com/ginbench/ginbench/internal/gpu/cuda"
+	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
@@ -25,15 +26,7 @@ func (d *Domain) Query(address uintptr) (attributes Attributes, err error) {
 	if own, found := d.queryOwn(address); found {
 		return own, nil
 	}
-	if d.gpu != nil && address != 0 {
-		attributes, err = d.gpu.query(address)
-	}
-	if err == nil && attributes.Kind == "" {
-		var mappings []byte
-		if mappings, err = os.ReadFile("/proc/self/smaps"); err == nil {
-			attributes, err = findMapping(string(mappings), address)
-		}
-	}
+	attributes, err = d.queryForeign(address)
 	if err != nil {
 		return Attributes{}, fmt.Errorf("query %#x: %w", address, err)
 	}
@@ -54,18 +47,21 @@ func (d *Domain) queryOwn(address uintptr) (Attributes, bool) {
 	return attributes, true
 }
 
-// query gives no Kind for an address that CUDA does not know.
-func (g *GPU) query(address uintptr) (Attributes, error) {
-	var p cuda.Pointer
-	err := g.do(func(c *cuda.Context) (err error) {
-		p, err = c.Query(cuda.Address(address))
-		return err
-	})
-	if err == nil && p.Managed != 0 {
-		err = fabric.Unsupported("managed memory is of no one kind")
+func (d *Domain) queryForeign(address uintptr) (Attributes, error) {
+	if d.gpu != nil && address != 0 {
+		if found, err := d.gpu.Query(gpu.Address(address)); !errors.Is(err, gpu.ErrNotMapped) {
+			attributes := Attributes{Kind: Device, Base: uintptr(found.Base), Bytes: found.Bytes, Device: found.Ordinal, Foreign: true}
+			if found.Pinned {
+				attributes.Kind = Pinned
+			}
+			return attributes, err
+		}
 	}
-	kind := map[cuda.MemoryType]Kind{cuda.PinnedMemory: Pinned, cuda.DeviceMemory: Device}[p.Type]
-	return Attributes{Kind: kind, Base: uintptr(p.Base), Bytes: int(p.Bytes), Device: int(p.Ordinal), Foreign: true}, err
+	mappings, err := os.ReadFile("/proc/self/smaps")
+	if err != nil {
+		return Attributes{}, err
+	}
+	return findMapping(string(mappings), address)
 }
 
 // findMapping reads the text of smaps. A range that cannot be read is only reserved, as CUDA's are.

@@ -71,7 +71,7 @@ func (d *Domain) pin(id fabric.WindowID, buffer fabric.Buffer, lazily bool) (pin
 	if buffer.Device == fabric.OnHost {
 		return d.registrar.Pin(id, buffer, lazily)
 	}
-	err = d.gpu.Context.Do(func() (err error) {
+	err = d.gpu.Do(func() (err error) {
 		pinned, err = d.registrar.Pin(id, buffer, lazily)
 		return err
 	})

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ginbench/ginbench/internal/gpu/cuda"
+	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/sys/dynlib"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
@@ -78,66 +78,42 @@ func (s sharedPages) allocate(size int) (fabric.Buffer, func() error, error) {
 	return fabric.Buffer{Bytes: memory[:size], Device: fabric.OnHost, File: file}, func() error { return errors.Join(unmap(), file.Close()) }, nil
 }
 
-func (g *GPU) probe() error {
-	if g == nil {
-		return fabric.Unsupported("there is no GPU")
-	}
-	return nil
+// noGPU stands for the kinds of memory that need one.
+type noGPU struct{}
+
+var errNoGPU = fabric.Unsupported("there is no GPU")
+
+func (noGPU) probe() error { return errNoGPU }
+func (noGPU) allocate(int) (fabric.Buffer, func() error, error) {
+	return fabric.Buffer{}, nil, errNoGPU
 }
 
-func (g *GPU) do(call func(*cuda.Context) error) error {
-	if err := g.probe(); err != nil {
-		return err
-	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return call(g.Context)
-}
+type pinnedPages struct{ *gpu.Session }
 
-// claim returns what undoes a call.
-func (g *GPU) claim(call func(*cuda.Context) error) (undo func() error, err error) {
-	var release func() error
-	err = g.do(func(c *cuda.Context) (err error) {
-		release, err = c.Claim(func() error { return call(c) })
-		return err
-	})
-	return func() error { return g.do(func(*cuda.Context) error { return release() }) }, err
-}
-
-func (g *GPU) lock(memory []byte) (unlock func() error, err error) {
-	return g.claim(func(c *cuda.Context) error {
-		_, err := c.Pin(memory)
-		return err
-	})
-}
-
-type pinnedPages struct{ *GPU }
+func (pinnedPages) probe() error { return nil }
 
 func (p pinnedPages) allocate(size int) (fabric.Buffer, func() error, error) {
 	buffer, free, err := sharedPages{}.allocate(size)
 	if err != nil {
 		return buffer, nil, err
 	}
-	unlock, err := p.lock(buffer.Bytes)
+	mapping, err := p.Pin(buffer.Bytes)
 	if err != nil {
 		return buffer, nil, errors.Join(err, free())
 	}
-	return buffer, func() error { return errors.Join(unlock(), free()) }, nil
+	return buffer, func() error { return errors.Join(mapping.Close(), free()) }, nil
 }
 
-type devicePages struct{ *GPU }
+type devicePages struct{ *gpu.Session }
+
+func (devicePages) probe() error { return nil }
 
 func (p devicePages) allocate(size int) (fabric.Buffer, func() error, error) {
-	var address cuda.Address
-	free, err := p.claim(func(c *cuda.Context) (err error) {
-		const block = 2 << 20 // a smaller allocation is part of a block, all of which a key would share
-		address, err = c.Allocate((size + block - 1) / block * block)
-		return err
-	})
+	mapping, err := p.Allocate(size)
 	if err != nil {
 		return fabric.Buffer{}, nil, err
 	}
-	return fabric.Buffer{Bytes: sys.Foreign(uintptr(address), size), Device: p.Device.Ordinal}, free, nil
+	return fabric.Buffer{Bytes: sys.Foreign(uintptr(mapping.Address), size), Device: p.Device.Ordinal}, mapping.Close, nil
 }
 
 var pageBytes = uintptr(os.Getpagesize())

@@ -34,6 +34,8 @@ type Task struct {
 type Engine interface {
 	// HostWindowBytes is how much of the harness's window the layout takes.
 	HostWindowBytes(Layout) int
+	// Reserve takes any other memory that the layouts need, or gives the error of NoRoom. It is collective, and comes before Bind.
+	Reserve([]Layout) error
 	// Describe adds what only the engine knows.
 	Describe(*kernel.Description, Task, kernel.Lane)
 	// Bind is called on every rank. Calls of one engine are used in turn and may share their memory.

@@ -21,6 +21,7 @@ type checked struct {
 	call    Call
 	layer   *oracle.Layer
 	buffer  []byte
+	unread  error // why memory could not be read, which is not wrong data
 	// Iterations of the rounds before this one, without the untimed first of each, which repeats a step.
 	done int64
 }
@@ -73,7 +74,11 @@ func (c *checked) Run(r kernel.Round, laps *kernel.Laps) error { return c.call.T
 
 func (c *checked) Verify(r kernel.Round) error {
 	for _, rank := range c.call.HeldRanks() {
-		if err := c.verify(rank, r.Iterations); err != nil {
+		err := c.verify(rank, r.Iterations)
+		if c.unread != nil {
+			return c.unread
+		}
+		if err != nil {
 			return failure.WrongDataf("wrong data on rank %d in round %d: %w", rank, r.Number, err)
 		}
 	}
@@ -144,5 +149,6 @@ func (c *checked) read(rank, offset, bytes int) ([]byte, error) {
 	if cap(c.buffer) < bytes {
 		c.buffer = make([]byte, bytes)
 	}
-	return c.buffer[:bytes], c.call.Read(rank, offset, c.buffer[:bytes])
+	c.unread = c.call.Read(rank, offset, c.buffer[:bytes])
+	return c.buffer[:bytes], c.unread
 }

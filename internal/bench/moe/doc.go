@@ -6,7 +6,7 @@
 // [Layout] describes, and afterwards it reads the results back and has package oracle check them. What runs in between
 // is a [Call], which an [Engine] makes. A Call needs nothing but that memory, so it can be a kernel on a device.
 // [Host] is the Engine for the CPU. It runs [HostCall] over GIN, and package mpi runs the same over a library.
-// Package gpumoe is the Engine for GPUs.
+// Package gpumoe, below this one, is the Engine for GPUs.
 //
 // # Protocol
 //

@@ -2,6 +2,7 @@ package moe
 
 import (
 	"fmt"
+	"math"
 	"sync/atomic"
 
 	"github.com/ginbench/ginbench/gin"
@@ -14,10 +15,19 @@ import (
 const LeastDepth = 2
 
 // Host is the Engine that runs on the CPU over GIN, in the harness's window.
-type Host struct{ Config gin.Config }
+type Host struct {
+	Config     gin.Config
+	LocalRanks int // that share this host's memory
+}
 
 // HostWindowBytes implements Engine.
 func (Host) HostWindowBytes(l Layout) int { return l.Bytes }
+
+// Reserve only looks at the host's memory, before the harness does, so that the error can say what it is for.
+func (h Host) Reserve(layouts []Layout) error {
+	ranks := int64(max(h.LocalRanks, 1))
+	return NoRoom(layouts, sys.CheckMemory(min(int64(Largest(layouts).Bytes), math.MaxInt64/ranks)*ranks))
+}
 
 // Describe implements Engine.
 func (h Host) Describe(d *kernel.Description, t Task, lane kernel.Lane) {
@@ -148,7 +158,7 @@ func (g *ginCarrier) CheckSignals() error {
 		for p := Dispatch; p <= Combine; p++ {
 			got, want := signals{g.signal(g.CountAt(p, sender)), g.signal(g.ArrivedAt(p, sender))}, g.seen[sender][p]
 			if got != want {
-				return failure.WrongDataf("wrong signals from the %s of rank %d: its counts add up to %d and its arrivals to %d, and should to %d and %d",
+				return failure.WrongDataf("wrong signals from the %s of rank %d: its counts add up to %d and its arrivals to %d, expected %d and %d",
 					p, sender, got.count, got.arrived, want.count, want.arrived)
 			}
 		}

@@ -1,8 +1,10 @@
 package moe
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"slices"
 )
 
 // Limits of a Shape.
@@ -159,4 +161,19 @@ func (l *Layout) ReturnedAt(slot int) int { return l.Returned + slot*l.RowBytes(
 // OutputAt is the sum of a token in an iteration.
 func (l *Layout) OutputAt(iteration, token int) int {
 	return l.Output + (iteration*l.Tokens+token)*l.RowBytes()
+}
+
+// Largest is the layout that takes the most memory.
+func Largest(layouts []Layout) Layout {
+	return slices.MaxFunc(layouts, func(a, b Layout) int { return cmp.Compare(a.Bytes, b.Bytes) })
+}
+
+// NoRoom explains a lack of memory for the layouts. It returns nil for nil.
+func NoRoom(layouts []Layout, lack error) error {
+	if lack == nil {
+		return nil
+	}
+	l := Largest(layouts)
+	return fmt.Errorf("the buffers of %d tokens take %d MiB on each rank, most of it for the %d rows that it could receive: %w; lower --tokens, --hidden or --topk",
+		l.Tokens, l.Bytes>>20, l.MostRows(), lack)
 }

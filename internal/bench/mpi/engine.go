@@ -85,7 +85,7 @@ func (Engine) Lay(spec plan.Spec, skew int) plan.Layout { return spec.LayBuffers
 // HostWindowBytes implements collective.Engine.
 func (Engine) HostWindowBytes(plan.Layout) int { return 0 }
 
-// Reserve takes the memory for the largest of the layouts. It comes before any Bind.
+// Reserve implements collective.Engine.
 func (e Engine) Reserve(layouts []plan.Layout) error {
 	bytes := 0
 	for _, l := range layouts {
@@ -96,7 +96,7 @@ func (e Engine) Reserve(layouts []plan.Layout) error {
 
 // Describe implements collective.Engine.
 func (e Engine) Describe(d *kernel.Description, l plan.Layout, _ kernel.Lane) {
-	collective.DescribeLibrary(d, l, Transport)
+	collective.DescribeLibrary(d, l)
 	e.describe(d)
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/sys/dynlib"
+	"github.com/ginbench/ginbench/internal/sys/symbols"
 )
 
 // The checksum of this tells a binding from another version of ginbench, with no number to keep up.
@@ -45,17 +46,18 @@ type Library struct {
 	Name, Version string
 	path          string
 
-	progress func() uint64
-	explain  func(status int32) string
-	init     func(rank, size *int32) int32
-	split    func(colour int32) int32
-	finalize func() int32
-	once     func(t *task, memory []byte, vectors []int32) int32
-	time     func(t *task, memory []byte, vectors []int32, r *round, marks []int64) int32
-	moeBind  func(m *moeBuffers, memory []byte) int32
-	drain    func() int32
-	moePhase uintptr // called without reflection, which allocates
-	pingPong func(source, destination []byte, bytes int32, r *round, marks []int64) int32
+	banner   func() string                                                                `c:"ginbench_mpi_version"`
+	progress func() uint64                                                                `c:"ginbench_mpi_progress"`
+	explain  func(status int32) string                                                    `c:"ginbench_mpi_explain"`
+	init     func(rank, size *int32) int32                                                `c:"ginbench_mpi_init"`
+	split    func(colour int32) int32                                                     `c:"ginbench_mpi_split"`
+	finalize func() int32                                                                 `c:"ginbench_mpi_finalize"`
+	once     func(t *task, memory []byte, vectors []int32) int32                          `c:"ginbench_mpi_once"`
+	time     func(t *task, memory []byte, vectors []int32, r *round, marks []int64) int32 `c:"ginbench_mpi_time"`
+	moeBind  func(m *moeBuffers, memory []byte) int32                                     `c:"ginbench_mpi_moe_bind"`
+	drain    func() int32                                                                 `c:"ginbench_mpi_drain"`
+	moePhase uintptr                                                                      // called without reflection, which allocates
+	pingPong func(source, destination []byte, bytes int32, r *round, marks []int64) int32 `c:"ginbench_mpi_pingpong"`
 }
 
 func (l *Library) String() string { return strings.TrimSpace(l.Name + " " + l.Version) }
@@ -102,21 +104,16 @@ func load(path string, scope int) (*Library, error) {
 		}
 		return nil, fmt.Errorf("cannot load the binding %s: %w; %s", path, err, advice)
 	}
-	var source, version func() string
+	var source func() string
 	if dynlib.Bind(loaded, "ginbench_mpi_source", &source) != nil || source() != fmt.Sprintf("%x", sha256.Sum256(bindingSource)) {
 		return nil, fmt.Errorf("%s is not the MPI binding of this version of ginbench; %s", path, howToBuild)
 	}
 	l.moePhase, err = purego.Dlsym(loaded.Handle, "ginbench_mpi_moe_phase")
-	err = errors.Join(err, dynlib.Bind(loaded, "ginbench_mpi_version", &version), dynlib.Bind(loaded, "ginbench_mpi_progress", &l.progress),
-		dynlib.Bind(loaded, "ginbench_mpi_explain", &l.explain), dynlib.Bind(loaded, "ginbench_mpi_init", &l.init),
-		dynlib.Bind(loaded, "ginbench_mpi_finalize", &l.finalize), dynlib.Bind(loaded, "ginbench_mpi_once", &l.once),
-		dynlib.Bind(loaded, "ginbench_mpi_time", &l.time), dynlib.Bind(loaded, "ginbench_mpi_pingpong", &l.pingPong),
-		dynlib.Bind(loaded, "ginbench_mpi_split", &l.split), dynlib.Bind(loaded, "ginbench_mpi_moe_bind", &l.moeBind),
-		dynlib.Bind(loaded, "ginbench_mpi_drain", &l.drain))
+	err = errors.Join(err, symbols.Bind(loaded, l))
 	if err != nil {
 		return nil, err
 	}
-	l.Name, l.Version = nameAndVersion(version())
+	l.Name, l.Version = nameAndVersion(l.banner())
 	return l, nil
 }
 

@@ -21,14 +21,14 @@ func buffersFor(l moe.Layout) (b moeBuffers, bytes int) {
 		vectors: int64(l.Bytes + packedBytes), inbox: int64(l.Inbox), returned: int64(l.Returned)}, l.Bytes + packedBytes + 4*4*l.Ranks
 }
 
-// Reserve takes the memory for the largest of the layouts. It comes before any Bind.
+// Reserve implements moe.Engine.
 func (e MoE) Reserve(layouts []moe.Layout) error {
-	most := 0
+	largest := 0
 	for _, l := range layouts {
 		_, bytes := buffersFor(l)
-		most = max(most, bytes)
+		largest = max(largest, bytes)
 	}
-	return e.reserve(most)
+	return moe.NoRoom(layouts, e.reserve(largest))
 }
 
 // HostWindowBytes implements moe.Engine.

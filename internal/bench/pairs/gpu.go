@@ -2,46 +2,42 @@ package pairs
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/bench/hosts"
 	"github.com/ginbench/ginbench/internal/gpu"
-	"github.com/ginbench/ginbench/internal/gpu/cuda"
-	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
 // GPU is a rank's device, on which the puts' payloads lie. The signals stay in host memory.
 type GPU struct {
-	Context *cuda.Context
-	Ordinal int
+	*gpu.Session // whose windows are laid out as the host's is
 	// Copies has the GPUs of one host copy to each other, over NVLink or PCIe, and not use the transport.
 	Copies bool
 	// Required makes it an error if some pairs would have to use host memory.
 	Required bool
 
-	buffer cuda.Address         // laid out as the host's window is
-	peers  map[int]cuda.Address // those that it copies to, by rank
-	mark   int                  // of the context, before they were mapped
-	window *gin.Window          // nil unless the transport has registered the buffer
+	window *gin.Window // nil unless the transport has registered the buffer
 }
 
 // useGPU follows the first Open, and is collective. It returns why some pairs are left with host memory.
 func (p *Probe) useGPU(g *GPU, members []int) (caveats []error, err error) {
-	g.buffer, err = g.Context.Allocate(2 * p.stride())
-	if err = gpu.Agree(p.Job, err); err != nil {
+	if err := g.AllocateWindow(2 * p.stride()); err != nil {
 		return nil, err
 	}
-	p.gpu, g.mark = g, g.Context.Mark()
-	hosts := map[string]bool{}
+	p.gpu = g
+	memberHosts := map[string]bool{}
 	for _, rank := range members {
-		hosts[p.Job.Host(rank)] = true
+		memberHosts[p.Job.Host(rank)] = true
 	}
-	if g.Copies && len(hosts) < len(members) {
-		if absent := g.mapPeers(p.Job); absent != nil {
+	if g.Copies && len(memberHosts) < len(members) {
+		local := hosts.LocalRanks(p.Job)
+		if absent := g.MapWindowsOf(func(rank int) bool { return slices.Contains(local, rank) }); absent != nil {
 			caveats = append(caveats, fmt.Errorf("within hosts: %w", absent))
 		}
 	}
-	if len(hosts) > 1 || !g.Copies {
+	if len(memberHosts) > 1 || !g.Copies {
 		if absent := p.registerGPU(); absent != nil {
 			caveats = append(caveats, fmt.Errorf("on %s: %w", p.Domain.Traits().Name, absent))
 		}
@@ -52,36 +48,11 @@ func (p *Probe) useGPU(g *GPU, members []int) (caveats []error, err error) {
 	return caveats, err
 }
 
-// mapPeers succeeds on all ranks or on none.
-func (g *GPU) mapPeers(job fabric.Job) error {
-	own, err := g.Context.Export(g.buffer)
-	handles, err := gpu.Share(job, own, err)
-	if err != nil {
-		return err
-	}
-	peers := map[int]cuda.Address{}
-	for rank := 0; rank < job.Size() && err == nil; rank++ {
-		if rank != job.Rank() && job.Host(rank) == job.Host(job.Rank()) {
-			peers[rank], err = g.Context.Import(handles[rank])
-		}
-	}
-	if err = gpu.Agree(job, err); err != nil {
-		return fmt.Errorf("%w; the GPUs may lack peer access, or a launcher may have hidden the others", err)
-	}
-	g.peers = peers
-	return nil
-}
-
 // registerGPU succeeds on all ranks or on none.
-func (p *Probe) registerGPU() error {
-	return p.gpu.Context.Do(func() (err error) {
-		p.gpu.window, err = p.comm.RegisterDevice(uintptr(p.gpu.buffer), 2*p.stride(), p.gpu.Ordinal)
-		return err
-	})
+func (p *Probe) registerGPU() (err error) {
+	p.gpu.window, err = p.gpu.Register(p.comm, p.gpu.Windows[p.Job.Rank()], 2*p.stride())
+	return err
 }
-
-// unmapPeers is collective: a buffer may be freed only once every peer has unmapped it.
-func (g *GPU) unmapPeers(job fabric.Job) error { return gpu.Agree(job, g.Context.Rewind(g.mark)) }
 
 // withDeviceNetwork lets a job that has shared memory within its hosts register GPU memory with the network
 // between them. No put to such a window goes to a neighbour.
@@ -106,10 +77,9 @@ type path struct {
 
 func (p *Probe) pathTo(peer int) path {
 	window, g := p.window, p.gpu
-	if g != nil && g.peers[peer] != 0 {
-		return path{onGPU: true,
-			put:   func() error { return g.Context.Copy(g.peers[peer]+cuda.Address(p.stride()), g.buffer, p.Bytes) },
-			drain: func() error { return gpu.Await(g.Context, p.Timeout, p.Job.Err, sys.Yield) }}
+	if g != nil && g.Windows[peer] != 0 {
+		to, from := g.Windows[peer]+gpu.Address(p.stride()), g.Windows[p.Job.Rank()]
+		return path{put: func() error { return g.Copy(to, from, p.Bytes) }, drain: func() error { return g.Drain(p.Timeout) }, onGPU: true}
 	}
 	if g != nil && g.window != nil && p.window.Mapped(peer) == nil {
 		window = g.window

@@ -9,7 +9,6 @@ import (
 
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/bench/kernel"
-	"github.com/ginbench/ginbench/internal/gpu/cuda"
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/internal/transport/portstats"
@@ -114,8 +113,9 @@ func (p *Probe) Measure(pair Pair, number uint64) (r Reading) {
 	pattern.Poison().Fill(p.window.Bytes()[p.stride():])
 	path, across := p.pathTo(peer), p.Job.Host(peer) != p.Job.Host(p.Job.Rank())
 	var err error
-	if r.OnGPU = path.onGPU; r.OnGPU {
-		err = p.gpu.Context.Write(p.gpu.buffer, p.window.Bytes())
+	r.OnGPU = path.onGPU
+	if r.OnGPU {
+		err = p.gpu.Write(p.Job.Rank(), 0, p.window.Bytes())
 	}
 	if across {
 		p.Watch.Start()
@@ -139,7 +139,7 @@ func (p *Probe) Measure(pair Pair, number uint64) (r Reading) {
 		r.Counters, r.Blind = counted.Moved, counted.Blind
 	}
 	if err == nil && r.OnGPU {
-		err = p.gpu.Context.Read(p.window.Bytes()[p.stride():], p.gpu.buffer+cuda.Address(p.stride()))
+		err = p.gpu.Read(p.Job.Rank(), p.stride(), p.window.Bytes()[p.stride():])
 	}
 	if err == nil {
 		var mismatch kernel.Mismatch

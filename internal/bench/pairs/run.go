@@ -111,8 +111,9 @@ func Run(setup Setup, options Options, recorder Recorder) (found Findings, err e
 	if err != nil { // a peer may still be measuring
 		return found, err
 	}
-	if d.probe.Close(); d.GPU != nil {
-		err = d.GPU.unmapPeers(d.Job)
+	d.probe.Close()
+	if d.GPU != nil {
+		err = d.GPU.UnmapWindows()
 	}
 	return found, err
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // Context is a device's primary context, which NCCL uses too, with one stream. Any goroutine may
-// call it, one at a time. It frees what it has made when it is closed.
+// call it, one at a time. Closing it frees its stream, events and modules. Memory comes with a function that frees it.
 type Context struct {
 	device         Device
 	handle, stream handle
@@ -52,29 +52,26 @@ func (c *Context) call(name string, function func() result) error {
 	return c.Do(func() error { return check(name, function()) })
 }
 
+// acquire makes a call, and returns the one that undoes it.
+func (c *Context) acquire(name string, create, destroy func() result) (release func() error, err error) {
+	return func() error { return c.call("undoing "+name, destroy) }, c.call(name, create)
+}
+
+// make is acquire for what lasts as long as the context.
 func (c *Context) make(name string, create, destroy func() result) error {
-	err := c.call(name, create)
+	release, err := c.acquire(name, create, destroy)
 	if err == nil {
-		c.cleanups = append(c.cleanups, func() error { return c.call("undoing "+name, destroy) })
+		c.cleanups = append(c.cleanups, release)
 	}
 	return err
 }
 
-// Mark returns a point that Rewind can go back to.
-func (c *Context) Mark() int { return len(c.cleanups) }
-
-// Rewind frees what has been made since a mark, newest first.
-func (c *Context) Rewind(mark int) (err error) {
-	for _, cleanup := range slices.Backward(c.cleanups[mark:]) {
+// Close releases the context. No kernel may be running.
+func (c *Context) Close() (err error) {
+	for _, cleanup := range slices.Backward(c.cleanups) {
 		err = errors.Join(err, cleanup())
 	}
-	c.cleanups = c.cleanups[:mark]
-	return err
-}
-
-// Close frees everything. No kernel may be running.
-func (c *Context) Close() error {
-	return errors.Join(c.Rewind(0), check("cuDevicePrimaryCtxRelease", api.releaseContext(c.device.handle)))
+	return errors.Join(err, check("cuDevicePrimaryCtxRelease", api.releaseContext(c.device.handle)))
 }
 
 // FreeMemory is the bytes that no process has taken on the GPU.
@@ -97,29 +94,27 @@ func (c *Context) CheckMemory(bytes int) error {
 }
 
 // Allocate returns device memory.
-func (c *Context) Allocate(bytes int) (address Address, err error) {
+func (c *Context) Allocate(bytes int) (address Address, free func() error, err error) {
 	if err := c.CheckMemory(bytes); err != nil {
-		return 0, err
+		return 0, nil, err
 	}
-	err = c.make("cuMemAlloc", func() result { return api.allocate(&address, uint64(bytes)) }, func() result { return api.free(address) })
-	return address, err
+	free, err = c.acquire("cuMemAlloc", func() result { return api.allocate(&address, uint64(bytes)) }, func() result { return api.free(address) })
+	return address, free, err
 }
 
 // Pin lets kernels reach host memory, which must not be on the Go heap.
-func (c *Context) Pin(memory []byte) (address Address, err error) {
+func (c *Context) Pin(memory []byte) (address Address, unpin func() error, err error) {
 	const deviceMap = 2
 	first := unsafe.Pointer(&memory[0])
-	err = c.make("cuMemHostRegister", func() result { return api.register(first, uint64(len(memory)), deviceMap) },
+	unpin, err = c.acquire("cuMemHostRegister", func() result { return api.register(first, uint64(len(memory)), deviceMap) },
 		func() result { return api.unregister(first) })
-	if err == nil {
-		err = c.call("cuMemHostGetDevicePointer", func() result { return api.mappedAddress(&address, first, 0) })
+	if err != nil {
+		return 0, nil, err
 	}
-	return address, err
-}
-
-// Bytes is the memory of values, which must hold no pointers.
-func Bytes[Value any](values []Value) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(values[0])))
+	if err := c.call("cuMemHostGetDevicePointer", func() result { return api.mappedAddress(&address, first, 0) }); err != nil {
+		return 0, nil, errors.Join(err, unpin())
+	}
+	return address, unpin, nil
 }
 
 // Read copies from device memory. The stream must be idle.
@@ -164,13 +159,13 @@ func (c *Context) Export(address Address) (exported IPCHandle, err error) {
 }
 
 // Import maps another process's memory, with peer access if it is on another GPU.
-func (c *Context) Import(exported IPCHandle) (address Address, err error) {
+func (c *Context) Import(exported IPCHandle) (address Address, unmap func() error, err error) {
 	const enablePeerAccess = 1
 	var words ipcWords
 	*(*IPCHandle)(unsafe.Pointer(&words)) = exported
-	err = c.make("cuIpcOpenMemHandle", func() result { return api.importMemory(&address, words, enablePeerAccess) },
+	unmap, err = c.acquire("cuIpcOpenMemHandle", func() result { return api.importMemory(&address, words, enablePeerAccess) },
 		func() result { return api.unimportMemory(address) })
-	return address, err
+	return address, unmap, err
 }
 
 // Module is loaded code.
@@ -197,8 +192,8 @@ func (c *Context) Load(ptx []byte) (*Module, error) {
 
 // Function is a kernel.
 type Function struct {
-	handle      handle
-	MostThreads int // in a block
+	handle     handle
+	MaxThreads int // in a block
 }
 
 // Function finds a kernel and has it loaded now. Loaded on first use, it could wait for one that spins.
@@ -208,7 +203,7 @@ func (m *Module) Function(name string) (f Function, err error) {
 	if err = m.context.call("cuModuleGetFunction "+name, func() result { return api.function(&f.handle, m.handle, name) }); err == nil {
 		err = m.context.call("cuFuncGetAttribute", func() result { return api.functionProperty(&threads, maxThreadsPerBlock, f.handle) })
 	}
-	f.MostThreads = int(threads)
+	f.MaxThreads = int(threads)
 	return f, err
 }
 
@@ -231,7 +226,8 @@ func (c *Context) Idle() (idle bool, err error) {
 	const notReady = 600
 	err = c.call("the kernel", func() result {
 		code := api.queryStream(c.stream)
-		if idle = code == 0; code == notReady {
+		idle = code == 0
+		if code == notReady {
 			return 0
 		}
 		return code

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/sys/dynlib"
+	"github.com/ginbench/ginbench/internal/sys/symbols"
 )
 
 // Address is an address as a kernel sees it.
@@ -23,93 +24,54 @@ type (
 
 // The names are those that cuda.h maps the API to, since the unsuffixed ones take 32-bit sizes.
 var api struct {
-	init             func(flags uint32) result
-	errorString      func(code result, text **byte) result
-	version          func(version *int32) result
-	deviceCount      func(count *int32) result
-	device           func(device *int32, ordinal int32) result
-	deviceName       func(name *byte, room, device int32) result
-	deviceUUID       func(uuid *[16]byte, device int32) result
-	devicePCI        func(address *byte, room, device int32) result
-	deviceAttribute  func(value *int32, attribute, device int32) result
-	peerAttribute    func(value *int32, attribute, from, to int32) result
-	retainContext    func(context *handle, device int32) result
-	releaseContext   func(device int32) result
-	setContext       func(context handle) result
-	memoryInfo       func(free, total *uint64) result
-	allocate         func(address *Address, bytes uint64) result
-	free             func(address Address) result
-	register         func(memory unsafe.Pointer, bytes uint64, flags uint32) result
-	unregister       func(memory unsafe.Pointer) result
-	mappedAddress    func(address *Address, memory unsafe.Pointer, flags uint32) result
-	queryPointer     func(count uint32, names *int32, values *unsafe.Pointer, address Address) result
-	copyToHost       func(to unsafe.Pointer, from Address, bytes uint64) result
-	copyToDevice     func(to Address, from unsafe.Pointer, bytes uint64) result
-	copyOnDevice     func(to, from Address, bytes uint64, stream handle) result
-	awaitStream      func(stream handle) result
-	exportMemory     func(handle *IPCHandle, address Address) result
-	importMemory     func(address *Address, handle ipcWords, flags uint32) result
-	unimportMemory   func(address Address) result
-	loadModule       func(module *handle, image *byte, options uint32, names *int32, values *uintptr) result
-	unloadModule     func(module handle) result
-	function         func(function *handle, module handle, name string) result
-	functionProperty func(value *int32, attribute int32, function handle) result
-	launch           func(function handle, x, y, z, threadsX, threadsY, threadsZ, shared uint32, stream handle, arguments *unsafe.Pointer) result
-	createStream     func(stream *handle, flags uint32) result
-	destroyStream    func(stream handle) result
-	queryStream      func(stream handle) result
-	createEvent      func(event *handle, flags uint32) result
-	destroyEvent     func(event handle) result
-	recordEvent      func(event, stream handle) result
-	elapsed          func(milliseconds *float32, start, end handle) result
+	init             func(flags uint32) result                                                                                                    `c:"cuInit"`
+	errorString      func(code result, text **byte) result                                                                                        `c:"cuGetErrorString"`
+	version          func(version *int32) result                                                                                                  `c:"cuDriverGetVersion"`
+	deviceCount      func(count *int32) result                                                                                                    `c:"cuDeviceGetCount"`
+	device           func(device *int32, ordinal int32) result                                                                                    `c:"cuDeviceGet"`
+	deviceName       func(name *byte, room, device int32) result                                                                                  `c:"cuDeviceGetName"`
+	deviceUUID       func(uuid *[16]byte, device int32) result                                                                                    `c:"cuDeviceGetUuid_v2"`
+	devicePCI        func(address *byte, room, device int32) result                                                                               `c:"cuDeviceGetPCIBusId"`
+	deviceAttribute  func(value *int32, attribute, device int32) result                                                                           `c:"cuDeviceGetAttribute"`
+	peerAttribute    func(value *int32, attribute, from, to int32) result                                                                         `c:"cuDeviceGetP2PAttribute"`
+	retainContext    func(context *handle, device int32) result                                                                                   `c:"cuDevicePrimaryCtxRetain"`
+	releaseContext   func(device int32) result                                                                                                    `c:"cuDevicePrimaryCtxRelease_v2"`
+	setContext       func(context handle) result                                                                                                  `c:"cuCtxSetCurrent"`
+	memoryInfo       func(free, total *uint64) result                                                                                             `c:"cuMemGetInfo_v2"`
+	allocate         func(address *Address, bytes uint64) result                                                                                  `c:"cuMemAlloc_v2"`
+	free             func(address Address) result                                                                                                 `c:"cuMemFree_v2"`
+	register         func(memory unsafe.Pointer, bytes uint64, flags uint32) result                                                               `c:"cuMemHostRegister_v2"`
+	unregister       func(memory unsafe.Pointer) result                                                                                           `c:"cuMemHostUnregister"`
+	mappedAddress    func(address *Address, memory unsafe.Pointer, flags uint32) result                                                           `c:"cuMemHostGetDevicePointer_v2"`
+	queryPointer     func(count uint32, names *int32, values *unsafe.Pointer, address Address) result                                             `c:"cuPointerGetAttributes"`
+	copyToHost       func(to unsafe.Pointer, from Address, bytes uint64) result                                                                   `c:"cuMemcpyDtoH_v2"`
+	copyToDevice     func(to Address, from unsafe.Pointer, bytes uint64) result                                                                   `c:"cuMemcpyHtoD_v2"`
+	copyOnDevice     func(to, from Address, bytes uint64, stream handle) result                                                                   `c:"cuMemcpyDtoDAsync_v2"`
+	awaitStream      func(stream handle) result                                                                                                   `c:"cuStreamSynchronize"`
+	exportMemory     func(handle *IPCHandle, address Address) result                                                                              `c:"cuIpcGetMemHandle"`
+	importMemory     func(address *Address, handle ipcWords, flags uint32) result                                                                 `c:"cuIpcOpenMemHandle_v2"`
+	unimportMemory   func(address Address) result                                                                                                 `c:"cuIpcCloseMemHandle"`
+	loadModule       func(module *handle, image *byte, options uint32, names *int32, values *uintptr) result                                      `c:"cuModuleLoadDataEx"`
+	unloadModule     func(module handle) result                                                                                                   `c:"cuModuleUnload"`
+	function         func(function *handle, module handle, name string) result                                                                    `c:"cuModuleGetFunction"`
+	functionProperty func(value *int32, attribute int32, function handle) result                                                                  `c:"cuFuncGetAttribute"`
+	launch           func(function handle, x, y, z, threadsX, threadsY, threadsZ, shared uint32, stream handle, arguments *unsafe.Pointer) result `c:"cuLaunchCooperativeKernel"`
+	createStream     func(stream *handle, flags uint32) result                                                                                    `c:"cuStreamCreate"`
+	destroyStream    func(stream handle) result                                                                                                   `c:"cuStreamDestroy_v2"`
+	queryStream      func(stream handle) result                                                                                                   `c:"cuStreamQuery"`
+	createEvent      func(event *handle, flags uint32) result                                                                                     `c:"cuEventCreate"`
+	destroyEvent     func(event handle) result                                                                                                    `c:"cuEventDestroy_v2"`
+	recordEvent      func(event, stream handle) result                                                                                            `c:"cuEventRecord"`
+	elapsed          func(milliseconds *float32, start, end handle) result                                                                        `c:"cuEventElapsedTime"`
 }
 
 var start = sync.OnceValue(func() (err error) {
 	var library dynlib.Library
-	if sys.Shielded(func() { library, err = dynlib.Open("libcuda.so.1") }); err != nil {
+	sys.Shielded(func() { library, err = dynlib.Open("libcuda.so.1") })
+	if err != nil {
 		return fmt.Errorf("no NVIDIA driver: %w", err)
 	}
-	err = errors.Join(
-		dynlib.Bind(library, "cuInit", &api.init),
-		dynlib.Bind(library, "cuGetErrorString", &api.errorString),
-		dynlib.Bind(library, "cuDriverGetVersion", &api.version),
-		dynlib.Bind(library, "cuDeviceGetCount", &api.deviceCount),
-		dynlib.Bind(library, "cuDeviceGet", &api.device),
-		dynlib.Bind(library, "cuDeviceGetName", &api.deviceName),
-		dynlib.Bind(library, "cuDeviceGetUuid_v2", &api.deviceUUID),
-		dynlib.Bind(library, "cuDeviceGetPCIBusId", &api.devicePCI),
-		dynlib.Bind(library, "cuDeviceGetAttribute", &api.deviceAttribute),
-		dynlib.Bind(library, "cuDeviceGetP2PAttribute", &api.peerAttribute),
-		dynlib.Bind(library, "cuDevicePrimaryCtxRetain", &api.retainContext),
-		dynlib.Bind(library, "cuDevicePrimaryCtxRelease_v2", &api.releaseContext),
-		dynlib.Bind(library, "cuCtxSetCurrent", &api.setContext),
-		dynlib.Bind(library, "cuMemGetInfo_v2", &api.memoryInfo),
-		dynlib.Bind(library, "cuMemAlloc_v2", &api.allocate),
-		dynlib.Bind(library, "cuMemFree_v2", &api.free),
-		dynlib.Bind(library, "cuMemHostRegister_v2", &api.register),
-		dynlib.Bind(library, "cuMemHostUnregister", &api.unregister),
-		dynlib.Bind(library, "cuMemHostGetDevicePointer_v2", &api.mappedAddress),
-		dynlib.Bind(library, "cuPointerGetAttributes", &api.queryPointer),
-		dynlib.Bind(library, "cuMemcpyDtoH_v2", &api.copyToHost),
-		dynlib.Bind(library, "cuMemcpyHtoD_v2", &api.copyToDevice),
-		dynlib.Bind(library, "cuMemcpyDtoDAsync_v2", &api.copyOnDevice),
-		dynlib.Bind(library, "cuStreamSynchronize", &api.awaitStream),
-		dynlib.Bind(library, "cuIpcGetMemHandle", &api.exportMemory),
-		dynlib.Bind(library, "cuIpcOpenMemHandle_v2", &api.importMemory),
-		dynlib.Bind(library, "cuIpcCloseMemHandle", &api.unimportMemory),
-		dynlib.Bind(library, "cuModuleLoadDataEx", &api.loadModule),
-		dynlib.Bind(library, "cuModuleUnload", &api.unloadModule),
-		dynlib.Bind(library, "cuModuleGetFunction", &api.function),
-		dynlib.Bind(library, "cuFuncGetAttribute", &api.functionProperty),
-		dynlib.Bind(library, "cuLaunchCooperativeKernel", &api.launch),
-		dynlib.Bind(library, "cuStreamCreate", &api.createStream),
-		dynlib.Bind(library, "cuStreamDestroy_v2", &api.destroyStream),
-		dynlib.Bind(library, "cuStreamQuery", &api.queryStream),
-		dynlib.Bind(library, "cuEventCreate", &api.createEvent),
-		dynlib.Bind(library, "cuEventDestroy_v2", &api.destroyEvent),
-		dynlib.Bind(library, "cuEventRecord", &api.recordEvent),
-		dynlib.Bind(library, "cuEventElapsedTime", &api.elapsed))
-	if err != nil {
+	if err := symbols.Bind(library, &api); err != nil {
 		return err
 	}
 	sys.Shielded(func() { err = check("cuInit", api.init(0)) })

@@ -5,14 +5,16 @@ import (
 	"sync"
 
 	"github.com/ginbench/ginbench/internal/sys/dynlib"
+	"github.com/ginbench/ginbench/internal/sys/symbols"
 )
 
 var graphAPI struct {
-	beginCapture               func(stream handle, mode int32) result
-	endCapture                 func(stream handle, graph *handle) result
-	instantiate                func(executable *handle, graph handle, flags uint64) result
-	launch                     func(executable, stream handle) result
-	destroy, destroyExecutable func(handle) result
+	beginCapture      func(stream handle, mode int32) result                      `c:"cuStreamBeginCapture_v2"`
+	endCapture        func(stream handle, graph *handle) result                   `c:"cuStreamEndCapture"`
+	instantiate       func(executable *handle, graph handle, flags uint64) result `c:"cuGraphInstantiateWithFlags"`
+	launch            func(executable, stream handle) result                      `c:"cuGraphLaunch"`
+	destroy           func(handle) result                                         `c:"cuGraphDestroy"`
+	destroyExecutable func(handle) result                                         `c:"cuGraphExecDestroy"`
 }
 
 // Only the runs that use graphs need a driver that has them.
@@ -21,40 +23,41 @@ var bindGraphs = sync.OnceValue(func() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(
-		dynlib.Bind(library, "cuStreamBeginCapture_v2", &graphAPI.beginCapture),
-		dynlib.Bind(library, "cuStreamEndCapture", &graphAPI.endCapture),
-		dynlib.Bind(library, "cuGraphInstantiateWithFlags", &graphAPI.instantiate),
-		dynlib.Bind(library, "cuGraphLaunch", &graphAPI.launch),
-		dynlib.Bind(library, "cuGraphDestroy", &graphAPI.destroy),
-		dynlib.Bind(library, "cuGraphExecDestroy", &graphAPI.destroyExecutable))
+	return symbols.Bind(library, &graphAPI)
 })
 
 // Graph is work that can be put on the stream many times.
-type Graph handle
+type Graph struct {
+	context           *Context
+	graph, executable handle
+}
 
-// Capture makes a graph of what enqueue puts on the stream. Rewind frees it.
-func (c *Context) Capture(enqueue func() error) (Graph, error) {
+// Capture makes a graph of what enqueue puts on the stream.
+func (c *Context) Capture(enqueue func() error) (*Graph, error) {
 	const threadLocal = 1 // NCCL's own threads may allocate meanwhile
 	if err := bindGraphs(); err != nil {
-		return 0, err
+		return nil, err
 	}
-	var graph, executable handle
+	g := &Graph{context: c}
 	err := c.Do(func() error {
 		if err := check("cuStreamBeginCapture", graphAPI.beginCapture(c.stream, threadLocal)); err != nil {
 			return err
 		}
-		return errors.Join(enqueue(),
-			c.make("cuStreamEndCapture", func() result { return graphAPI.endCapture(c.stream, &graph) }, func() result { return graphAPI.destroy(graph) }))
+		return errors.Join(enqueue(), c.call("cuStreamEndCapture", func() result { return graphAPI.endCapture(c.stream, &g.graph) }))
 	})
-	if err == nil {
-		err = c.make("cuGraphInstantiate", func() result { return graphAPI.instantiate(&executable, graph, 0) },
-			func() result { return graphAPI.destroyExecutable(executable) })
+	if err != nil {
+		return nil, err
 	}
-	return Graph(executable), err
+	return g, c.call("cuGraphInstantiate", func() result { return graphAPI.instantiate(&g.executable, g.graph, 0) })
 }
 
-// LaunchGraph puts a graph on the stream.
-func (c *Context) LaunchGraph(graph Graph) error {
-	return c.call("cuGraphLaunch", func() result { return graphAPI.launch(handle(graph), c.stream) })
+// Launch puts the graph on the stream.
+func (g *Graph) Launch() error {
+	return g.context.call("cuGraphLaunch", func() result { return graphAPI.launch(g.executable, g.context.stream) })
+}
+
+// Close frees the graph.
+func (g *Graph) Close() error {
+	return errors.Join(g.context.call("cuGraphExecDestroy", func() result { return graphAPI.destroyExecutable(g.executable) }),
+		g.context.call("cuGraphDestroy", func() result { return graphAPI.destroy(g.graph) }))
 }

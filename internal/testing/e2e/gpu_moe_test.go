@@ -66,7 +66,7 @@ func TestFaultsOfMoEOnTheGPU(t *testing.T) {
 		start(t, machine+"ginbench moe --tokens 8192 "+flags).exits(1).
 			says(`the buffers of 8192 tokens take \d+ MiB .*not enough GPU memory: \d+ bytes needed, \d+ bytes free; lower --tokens`)
 	}
-	start(t, withGPUs(t, 2)+"STAND_IN_FAULT=late"+command).exits(1).says("wrong signals from the dispatch of rank 1: its arrivals came to 1, and should to 0")
+	start(t, withGPUs(t, 2)+"STAND_IN_FAULT=late"+command).exits(1).says("wrong signals from the dispatch of rank 1: the signal of its arrivals is 1, expected 0")
 	start(t, withGPUs(t, 1)+"STAND_IN_FAULT=overcount"+command).exits(1).says("wrong data: rank 1 signalled 99 tokens, and has at most 3")
 	start(t, withGPUs(t, 2)+"STAND_IN_FAULT=stray"+command+"--guard").exits(1).says("a stray write on the GPU of rank 0, beside the buffers of moe")
 	start(t, withGIN(t, 2)+"STAND_IN_FAULT=background"+command+"--transport nccl").exits(1).says("GIN failed in the background")

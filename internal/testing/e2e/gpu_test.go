@@ -166,7 +166,7 @@ func TestGPUFaults(t *testing.T) {
 	if len(p.record().Results) != 2 {
 		p.fatalf("want the two rows before")
 	}
-	start(t, one+"STAND_IN_FAULT=mute ginbench -T 2").exits(1).says(`on the GPU, .*no progress for 1.5s waiting for signal \d: expected 1, saw 0`)
+	start(t, one+"STAND_IN_FAULT=mute ginbench -T 2").exits(1).says(`on the GPU, as rank 0, .*no progress for 1.5s waiting for signal \d: expected 1, saw 0`)
 	start(t, one+"ginbench bw -e 1G").exits(1).says(`not enough GPU memory: \d+ bytes needed, \d+ bytes free`)
 	start(t, one+"ginbench bw -t 5 -e 4").exits(1).says("-t 5 is more than the 4 threads of a block")
 	start(t, one+"ginbench --gpu_path gpu_to_gpu --transport cuda").exits(1).says("would take turns")

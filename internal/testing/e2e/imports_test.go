@@ -36,12 +36,13 @@ var only = map[string]string{
 	"cmd":                         "internal/cli",
 }
 
-// mayUse holds what steps outside Go's safety to the folders that need it.
+// mayUse holds the GPU's driver, and what steps outside Go's safety, to the folders that need it.
 var mayUse = map[string]string{
-	"unsafe": "gin internal/bench/gpucoll internal/bench/gpumoe internal/bench/gpup2p internal/collectives/executor internal/collectives/reduce internal/gpu internal/memory internal/sys " +
+	"unsafe": "gin internal/bench/collective/gpucoll internal/bench/moe/gpumoe internal/bench/p2p/gpup2p internal/collectives/executor internal/collectives/reduce internal/gpu internal/memory internal/sys " +
 		"internal/results/ingest launch/internal/pmix transport/internal",
-	"C":        "internal/bench/check internal/memory/memcheck transport/internal/nic transport/internal/ofi transport/internal/ucx transport/internal/verbs",
-	"assembly": "internal/collectives/reduce internal/memory/memcheck internal/sys",
+	"C":                 "internal/bench/check internal/memory/memcheck transport/internal/nic transport/internal/ofi transport/internal/ucx transport/internal/verbs",
+	"internal/gpu/cuda": "internal/gpu",
+	"assembly":          "internal/collectives/reduce internal/memory/memcheck internal/sys",
 }
 
 func within(pkg, folders string) bool {
@@ -83,7 +84,7 @@ func TestImportsKeepToTheLayers(t *testing.T) {
 		}
 		for _, use := range uses {
 			other, ours := strings.CutPrefix(use, module)
-			users, restricted := mayUse[use]
+			users, restricted := mayUse[other]
 			if ours && !mayImport(pkg, other) || restricted && !within(pkg, users) {
 				t.Errorf("%s may not use %s", path, other)
 			}

@@ -1,0 +1,75 @@
+package gpucoll
+
+import (
+	"fmt"
+	"unsafe"
+
+	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/bench/collective"
+	"github.com/ginbench/ginbench/internal/bench/kernel"
+	"github.com/ginbench/ginbench/internal/collectives/plan"
+	"github.com/ginbench/ginbench/internal/collectives/reduce"
+	"github.com/ginbench/ginbench/internal/gpu"
+)
+
+// kernels is the Engine that executes plans on the GPU, over mapped memory or NCCL's GIN.
+type kernels struct {
+	*gpu.Launcher[report] // with a report for each local rank
+	addressMap
+	depth, multiprocessors int
+	kernel                 gpu.Kernel
+	hosts                  *plan.Hosts // on NCCL, its LSA teams if there are several
+
+	base   round    // the fields that no task changes
+	loaded *program // at base.Program
+}
+
+const maxSamples = 1 << 13
+
+// OpenKernels sets our own collectives up in a session. It is collective.
+func OpenKernels(s *gpu.Session, queueDepth int) (_ collective.Engine, err error) {
+	k := &kernels{depth: queueDepth}
+	if k.multiprocessors, err = s.Multiprocessors(); err != nil {
+		return nil, err
+	}
+	if k.Launcher, err = gpu.NewLauncher[report](s, len(s.LocalRanks), 0); err != nil {
+		return nil, err
+	}
+	k.base = round{Abort: k.AbortWord, Reports: k.ReportsAt, TimeoutNs: uint64(k.KernelTimeout()), StampsPerRank: maxSamples + 1}
+	if k.Method != gpu.NCCL {
+		return k, gpu.InTurn(k.TryMapping, k.loadKernel)
+	}
+	teams, err := k.JoinTeams(unsafe.Sizeof(round{}), queueDepth)
+	if teams != nil {
+		k.hosts = plan.NewHosts(teams)
+	}
+	return k, err
+}
+
+// loadKernel must on NCCL follow Connect, which shows the back end.
+func (k *kernels) loadKernel() (err error) {
+	k.kernel, err = k.CompileOne(kernelsPTX, "collective", gpu.CollectiveKernel)
+	return err
+}
+
+func (*kernels) HostWindowBytes(plan.Layout) int { return 0 }
+
+func (*kernels) Refuses(spec plan.Spec) error {
+	if spec.Kind.Reduces() && spec.Type.IsFloat8() {
+		return fmt.Errorf("ginbench's GPU kernels cannot reduce %s; NCCL's can, with --transport nccl --algo library", reduce.TypeNames[spec.Type])
+	}
+	return nil
+}
+
+func (k *kernels) Lay(spec plan.Spec, skew int) plan.Layout {
+	spec = spec.On(k.hosts)
+	spec.Mapped, spec.OnGPU = k.Method == gpu.Direct, true
+	return spec.Lay(skew)
+}
+
+func (k *kernels) Describe(d *kernel.Description, l plan.Layout, _ kernel.Lane) {
+	kernel.DescribeVariant(&d.Row, l.Strong, l.FlushEvery > 0, k.depth, gin.Effects{Engine: gin.Direct})
+	k.Session.Describe(&d.Row)
+	d.Timer.Clock, d.Timer.MaxSamples, d.Timer.Sleeps = &k.Clock, maxSamples, k.GIN != nil
+	d.Collective.KnowsWaiting = true
+}

@@ -1,0 +1,54 @@
+// Package gpup2p runs the p2p benchmarks as GPU kernels, inside the same harness as the host's.
+//
+// The ranks keep a host transport throughout. It carries the harness's orders and barriers, its
+// windows are the pinned host memory, and with the proxy engine it carries the kernels' operations.
+package gpup2p
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/bench/p2p"
+	"github.com/ginbench/ginbench/internal/gpu"
+)
+
+// Request is what Open needs to know.
+type Request struct {
+	Memory    [2]string  // by rank; what is empty is left to Open
+	Specs     []p2p.Spec // the variants of one benchmark
+	LaneBytes int
+	// Reference adds rows for a bare kernel, and for ping-pong without sampling.
+	Reference bool
+}
+
+// Open sets the benchmarks up in a session. It is collective.
+func Open(session *gpu.Session, request Request) (*Backend, error) {
+	s := &Backend{Launcher: &gpu.Launcher[gpu.Outcome]{Session: session}, request: request, config: request.Specs[0].Config}
+	return s, gpu.InTurn(s.chooseMemory, s.checkOptions, s.loadGIN, s.allocate, s.connect, func() error { return s.Compile(s.loadKernels) })
+}
+
+func (s *Backend) chooseMemory() error {
+	usual, asked := gpu.DeviceMemory, s.request.Memory
+	if s.Path == gpu.GPUToHost || s.Method == gpu.Proxy && asked[0] != gpu.DeviceMemory {
+		usual = gpu.HostMemory
+	}
+	s.memory = [2]string{cmp.Or(asked[0], usual), cmp.Or(asked[1], usual)}
+	if (s.Method == gpu.Proxy || s.Path == gpu.GPUToHost) && s.memory != [2]string{usual, usual} {
+		return fmt.Errorf("on path %s it cannot have %s memory on rank 0 and %s memory on rank 1", s.Path, s.memory[0], s.memory[1])
+	}
+	return nil
+}
+
+func (s *Backend) checkOptions() error {
+	switch {
+	case s.Method != gpu.Direct && s.config.Sharing == gin.ShareThread && s.request.Specs[0].Posts > 1 && !s.request.Specs[0].SeveralPuts():
+		return errors.New("the -t threads of a block share its context, which --gin_rsm thread forbids")
+	case s.request.Reference && s.Method == gpu.Proxy:
+		return errors.New("--gpu_reference is for --transport cuda and nccl")
+	case s.Method == gpu.NCCL:
+		return checkNCCLDepth(s.request.Specs)
+	}
+	return nil
+}
