@@ -153,7 +153,8 @@ func (r *runner) takeTurns(stage, all []*series) error {
 		if err != nil {
 			return err
 		}
-		if r.expired = next.expired; next.iterations == 0 {
+		r.expired = next.expired
+		if next.iterations == 0 {
 			return nil
 		}
 		r.observer.Begin(stage[next.series].Row)

@@ -14,6 +14,7 @@ import (
 	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/bench/p2p"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/sys/failure"
 	"github.com/ginbench/ginbench/internal/testing/transporttest"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/results"
@@ -137,11 +138,26 @@ func TestBadTransfersAreCaughtAndEarlierRowsKept(t *testing.T) {
 					}
 				}
 			}}), planOf(spec, 5, 100, 200, 400, 800))
-			wanted := regexp.MustCompile(`^rank [01]: wrong data at offset \d+ .*expected 0x\w+, actual 0x\w+`)
-			if len(rows) != 2 || !wanted.MatchString(fmt.Sprint(err)) {
-				t.Errorf("%s %s %s: %d rows, error %v", spec.Test, spec.Op, name, len(rows), err)
+			if len(rows) != 2 {
+				t.Errorf("%s %s %s: %d rows, want 2", spec.Test, spec.Op, name, len(rows))
+			}
+			if kind := failure.Of(err).Kind; kind != results.FailureWrongData {
+				t.Errorf("%s %s %s: the kind of %v is %q", spec.Test, spec.Op, name, err, kind)
 			}
 		}
+	}
+}
+
+func TestAWrongCountOfSignalsIsWrongData(t *testing.T) {
+	_, err := measure(tamper(0, tampered{onPost: func(ops []fabric.Op) {
+		for i := 1; i < len(ops); i++ {
+			if ops[i].Kind == fabric.Add && ops[i-1].Bytes == 400 {
+				ops[i].Value = 2
+			}
+		}
+	}}), planOf(p2p.Spec{Test: p2p.Ping, Op: p2p.PutSignal}, 5, 400))
+	if kind := failure.Of(err).Kind; kind != results.FailureWrongData {
+		t.Errorf("the kind of %v is %q", err, kind)
 	}
 }
 
@@ -262,7 +278,7 @@ func TestFiguresFollowFromKnownTimes(t *testing.T) {
 				t.Errorf("%s: %s is %v, want %v", name, figure, pair[0], pair[1])
 			}
 		}
-		if c.iterations != Automatic && row.Iters != c.iterations || row.Iters < leastIterations || (row.Batch > 1) != c.batched ||
+		if c.iterations != Automatic && row.Iters != c.iterations || row.Iters < minIterations || (row.Batch > 1) != c.batched ||
 			row.Samples != int64(c.lanes)*((row.Iters+row.Batch-1)/row.Batch) {
 			t.Errorf("%s: %d iterations in %d samples of %d", name, row.Iters, row.Samples, row.Batch)
 		}

@@ -38,7 +38,8 @@ func newBroadcaster(comm *gin.Comm, job fabric.Job) (*broadcaster, error) {
 // row, keep the next one from overwriting this one too soon.
 func (h *broadcaster) announce(o roundSpec) (roundSpec, error) {
 	context, memory, words := h.comm.Context(0), h.window.Bytes(), binary.LittleEndian
-	if h.count++; h.comm.Rank() == 0 {
+	h.count++
+	if h.comm.Rank() == 0 {
 		words.PutUint64(memory, uint64(o.series))
 		words.PutUint64(memory[8:], uint64(o.iterations))
 		words.PutUint64(memory[16:], uint64(o.batch))

@@ -11,8 +11,8 @@ import (
 
 // Variants that are set against each other are paired: each has one timed round in a turn, in random order.
 const (
-	leastTurns = 8    // an interval takes 6
-	mostTurns  = 1024 // that are kept
+	minTurns = 8    // an interval takes 6
+	maxTurns = 1024 // that are kept
 )
 
 // pairVariants marks the series of one size as paired, if they have several variants.
@@ -87,7 +87,7 @@ func addCosts(rows []results.Row, turns [][]float64) {
 // contrast gives each turn's time with an option and without it, as means over the settings of the other option.
 func (set timesOfTurns) contrast(option string) (with, without []float64) {
 	var pairs [][2][]float64
-	turns := mostTurns
+	turns := maxTurns
 	for variant, times := range set {
 		other := variant
 		if option == "signal" && variant.Signal == "strong" {

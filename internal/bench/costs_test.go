@@ -47,7 +47,7 @@ func TestCostsFollowFromKnownTimes(t *testing.T) {
 			t.Fatalf("got %+v", rows)
 		}
 		for i, c := range costs {
-			if math.Abs(c.US/us-wanted[i][0]) > 0.01 || math.Abs(c.WithoutUS/us-wanted[i][1]) > 0.01 || c.LowUS == nil || c.Turns < leastTurns {
+			if math.Abs(c.US/us-wanted[i][0]) > 0.01 || math.Abs(c.WithoutUS/us-wanted[i][1]) > 0.01 || c.LowUS == nil || c.Turns < minTurns {
 				t.Errorf("got %+v, want %v ticks", c, wanted[i])
 			}
 		}

@@ -27,7 +27,7 @@ type world struct {
 
 const (
 	barrierSignalSpacing = 128
-	mostBarrierSignals   = 32
+	maxBarrierSignals    = 32
 )
 
 func openWorld(domain *transport.Domain, group *fabric.Group, yield bool) (w *world, err error) {
@@ -134,7 +134,8 @@ func (w *world) row(s *series, colour int, summaries []rankSummary) (row results
 	ofGroup := *s
 	ofGroup.Row, ofGroup.Collective = theirs[0].Subject.Row, theirs[0].Subject.Collective
 	row = ofGroup.row(theirs)
-	if row.Group = &colour; row.Straggler != nil {
+	row.Group = &colour
+	if row.Straggler != nil {
 		row.Straggler.Rank = members[row.Straggler.Rank]
 	}
 	return row, theirs

@@ -25,8 +25,8 @@ const (
 	shortestLoad = 20 * time.Millisecond
 
 	// The world's signals, after those of its barrier.
-	steadySignal = mostBarrierSignals * barrierSignalSpacing // on rank 0: the loading ranks that are under way
-	phaseSignal  = steadySignal + barrierSignalSpacing       // on those: raised as the timing starts, and as it ends
+	steadySignal = maxBarrierSignals * barrierSignalSpacing // on rank 0: the loading ranks that are under way
+	phaseSignal  = steadySignal + barrierSignalSpacing      // on those: raised as the timing starts, and as it ends
 	worldBytes   = phaseSignal + barrierSignalSpacing
 )
 
@@ -111,7 +111,8 @@ type underLoad struct {
 
 func (k *underLoad) Run(round kernel.Round, laps *kernel.Laps) error {
 	w, leads := k.world, k.world.comm.Rank() == 0
-	if w.loads++; leads {
+	w.loads++
+	if leads {
 		if err := w.await(steadySignal, w.loads*uint64(len(k.loading)), k.context.Flush); err != nil {
 			return err
 		}
@@ -176,7 +177,8 @@ func (w *world) measuredRow(s *series, summaries []rankSummary) (results.Row, []
 		for _, t := range summaries {
 			all.Add(t.Load)
 		}
-		if row.Impact = new(results.Impact); all.Bytes > 0 { // else the time was too short to tell
+		row.Impact = new(results.Impact)
+		if all.Bytes > 0 { // else the time was too short to tell
 			row.Impact.LoadBytesPerS = known(float64(all.Bytes) / all.Time.Seconds())
 		}
 	}

@@ -21,7 +21,7 @@ const (
 	fewIterations   = 8
 	fastestGrowth   = 32 // from one round to the next, while the estimate is poor
 	automaticWarmup = 10 * time.Millisecond
-	leastEstimate   = 500 * time.Microsecond
+	minEstimate     = 500 * time.Microsecond
 
 	// Queues take a while to fill and to drain, so rounds with many senders are longer. Under a load the tail is
 	// the result: a round makes up for the load's start, and a row goes on until it has a p99.
@@ -30,9 +30,9 @@ const (
 	tailSamples, tailTime           = 300, 15 * time.Second
 
 	// Without -n, a row is done when the mean of its rounds has settled, within these bounds.
-	leastTime, usualTime, mostTime = 80 * time.Millisecond, 200 * time.Millisecond, 2 * time.Second
-	leastRounds, leastIterations   = 4, 30
-	settledError                   = 0.01
+	minTime, usualTime, maxTime = 80 * time.Millisecond, 200 * time.Millisecond, 2 * time.Second
+	minRounds, minIterations    = 4, 30
+	settledError                = 0.01
 
 	// Ranks that share CPUs also take turns at filling and checking, which can take several times as
 	// long as the timed calls. Their figures show the scheduler, and more iterations would not mend
@@ -41,8 +41,8 @@ const (
 	oversubscribedIterations = 3
 
 	// A sample covers as many iterations as keep the clock's share of it this small.
-	clockShare   = 0.05
-	leastSamples = 100 // unless that would leave fewer samples than this
+	clockShare = 0.05
+	minSamples = 100 // unless that would leave fewer samples than this
 )
 
 // pace decides, on rank 0, how long the rounds of one row are and when there have been enough.
@@ -91,7 +91,7 @@ func (p *pace) observe(iterations int, ns, stoppedNs float64, timed bool) {
 	p.done, p.elapsedNs, p.spentNs = p.done+int64(iterations), p.elapsedNs+ns, p.spentNs+ns+stoppedNs
 	p.roundMeans.Add([]float64{each / 1e3})
 	p.turns++
-	if p.paired && p.turns <= mostTurns {
+	if p.paired && p.turns <= maxTurns {
 		p.turnNs = append(p.turnNs, float32(each))
 	}
 }
@@ -129,7 +129,7 @@ func (p *pace) next() roundSpec {
 		n = max(n, oversubscribedIterations)
 	}
 	if p.paired && p.wanted != Automatic {
-		n = min(n, max(enough, p.wanted/(2*leastTurns)))
+		n = min(n, max(enough, p.wanted/(2*minTurns)))
 	}
 	batch := int64(p.batch)
 	n = min(max(n/batch, 1), int64(p.capacity)) * batch
@@ -147,7 +147,7 @@ func (p *pace) warming() bool {
 		return p.warmupNs < float64(automaticWarmup) || p.warmed < 2 && !p.oversubscribed
 	}
 	// A few cold iterations say too little to choose a batch by.
-	return p.warmed < p.wantedWarmup || p.wantedWarmup > 0 && p.sampling != kernel.Exchanges && p.warmupNs < float64(leastEstimate)
+	return p.warmed < p.wantedWarmup || p.wantedWarmup > 0 && p.sampling != kernel.Exchanges && p.warmupNs < float64(minEstimate)
 }
 
 func (p *pace) finished() bool {
@@ -157,9 +157,9 @@ func (p *pace) finished() bool {
 		return p.done >= p.wanted
 	case p.loaded && p.done < tailSamples:
 		return elapsed >= tailTime
-	case elapsed >= mostTime, p.oversubscribed && p.wall >= oversubscribedTime && p.done >= oversubscribedIterations:
+	case elapsed >= maxTime, p.oversubscribed && p.wall >= oversubscribedTime && p.done >= oversubscribedIterations:
 		return true
-	case elapsed < leastTime || p.done < leastIterations || p.paired && p.turns < leastTurns:
+	case elapsed < minTime || p.done < minIterations || p.paired && p.turns < minTurns:
 		return false
 	case p.sampling == kernel.Tail && p.done < tailSamples:
 		return false
@@ -167,7 +167,7 @@ func (p *pace) finished() bool {
 		return true
 	}
 	rounds := p.roundMeans.Summary()
-	return rounds.Count >= leastRounds && rounds.StdDev/math.Sqrt(float64(rounds.Count)) <= settledError*rounds.Mean
+	return rounds.Count >= minRounds && rounds.StdDev/math.Sqrt(float64(rounds.Count)) <= settledError*rounds.Mean
 }
 
 // chooseBatch picks a power of two, so that like launches mostly pick the same.
@@ -176,7 +176,7 @@ func (p *pace) chooseBatch() int {
 		return 1
 	}
 	batch := 1 << bits.Len(uint(p.clockNs/clockShare/p.shortestNs))
-	for p.wanted != Automatic && batch > 1 && p.wanted/int64(batch) < leastSamples {
+	for p.wanted != Automatic && batch > 1 && p.wanted/int64(batch) < minSamples {
 		batch /= 2
 	}
 	return batch

@@ -7,7 +7,7 @@ import (
 
 func TestOnlyRanksThatShareCPUsCutASlowRowShort(t *testing.T) {
 	const iteration, aroundARound = 100 * time.Millisecond, 300 * time.Millisecond
-	for oversubscribed, want := range map[bool]int64{true: oversubscribedIterations, false: int64(mostTime / iteration)} {
+	for oversubscribed, want := range map[bool]int64{true: oversubscribedIterations, false: int64(maxTime / iteration)} {
 		p := pace{wanted: Automatic, wantedWarmup: Automatic, capacity: 1024, oversubscribed: oversubscribed}
 		for o := p.next(); o.iterations > 0; o = p.next() {
 			timed := time.Duration(o.iterations) * iteration

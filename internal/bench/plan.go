@@ -37,17 +37,17 @@ type Plan struct {
 }
 
 // needs covers every benchmark at every size.
-func (p Plan) needs() (most kernel.Needs) {
+func (p Plan) needs() (all kernel.Needs) {
 	for _, benchmark := range p.Benchmarks {
 		for _, size := range p.Sizes {
 			needs := benchmark.Needs(size)
-			most = kernel.Needs{WindowBytes: max(most.WindowBytes, needs.WindowBytes),
-				Counters: max(most.Counters, needs.Counters)}
+			all = kernel.Needs{WindowBytes: max(all.WindowBytes, needs.WindowBytes),
+				Counters: max(all.Counters, needs.Counters)}
 		}
 	}
 	unit := 2 * os.Getpagesize()
-	most.WindowBytes = max(1, (most.WindowBytes+unit-1)/unit) * unit
-	return most
+	all.WindowBytes = max(1, (all.WindowBytes+unit-1)/unit) * unit
+	return all
 }
 
 // WindowBytes is how much memory each rank needs for the plan.

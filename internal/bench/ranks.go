@@ -18,7 +18,8 @@ func addRanks(row *results.Row, c *kernel.Collective, summaries []rankSummary, c
 	busy := make([]float64, len(summaries))
 	for rank, t := range summaries {
 		row.RankMeanUS = append(row.RankMeanUS, t.ElapsedNs/calls/1e3)
-		if busy[rank] = (t.ElapsedNs - t.WaitedNs) / calls / 1e3; c.KnowsWaiting {
+		busy[rank] = (t.ElapsedNs - t.WaitedNs) / calls / 1e3
+		if c.KnowsWaiting {
 			row.RankWaitingUS = append(row.RankWaitingUS, t.WaitedNs/calls/1e3)
 		}
 	}

@@ -43,7 +43,8 @@ func newWorkerPool(site Site, world *world, lanes []kernel.Lane) (*workerPool, e
 	var err error
 	for i, lane := range lanes {
 		w := &worker{Lane: lane, laps: kernel.NewLaps(c.capacity), tasks: make(chan task), outcomes: make(chan error, 1)}
-		if c.workers = append(c.workers, w); i > 0 {
+		c.workers = append(c.workers, w)
+		if i > 0 {
 			go c.serve(w, i)
 			err = cmp.Or(err, <-w.outcomes)
 		}

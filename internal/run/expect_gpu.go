@@ -4,14 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/ginbench/ginbench/internal/gpu"
+	"github.com/ginbench/ginbench/internal/sys/topology"
 )
 
-// Whoever runs a program of nccl-tests is testing GPUs. These keep a run on the host from passing for that.
+// A user who runs a program of nccl-tests means to test GPUs, and must not get the host's figures by mistake.
 
 // steeringVariables choose NCCL's algorithm, protocol or path.
 var steeringVariables = strings.Fields(`NCCL_ALGO NCCL_PROTO NCCL_TUNER_PLUGIN NCCL_TOPO_FILE NCCL_GRAPH_FILE
@@ -31,23 +31,14 @@ func signOfGPU() string {
 			return fmt.Sprintf("%s=%s gives the job a GPU", name, value)
 		}
 	}
-	folder := filepath.Join(cmp.Or(os.Getenv("GINBENCH_SYSFS"), "/sys"), "bus/pci/devices")
-	devices, _ := os.ReadDir(folder)
-	for _, device := range devices {
-		vendor, _ := os.ReadFile(filepath.Join(folder, device.Name(), "vendor"))
-		class, _ := os.ReadFile(filepath.Join(folder, device.Name(), "class"))
-		if isGPU(strings.TrimSpace(string(vendor)), string(class)) {
-			return "there is a GPU on the PCI bus, at " + device.Name()
+	for _, device := range topology.Read(topology.Root()).GPUs {
+		// AMD's count, since rccl-tests has the same names, but not one that only drives a display.
+		const vga = 0x0300
+		if device.Vendor != topology.AMD || device.Class>>8 != vga {
+			return "there is a GPU on the PCI bus, at " + device.Address
 		}
 	}
 	return ""
-}
-
-// isGPU takes NVIDIA's display controllers, and AMD's but for VGA ones, since rccl-tests has the same names.
-func isGPU(vendor, class string) bool {
-	const nvidia, amd, display, vga, accelerator = "0x10de", "0x1002", "0x03", "0x0300", "0x12"
-	is := func(kind string) bool { return strings.HasPrefix(class, kind) }
-	return vendor == nvidia && is(display) || vendor == amd && (is(display) && !is(vga) || is(accelerator))
 }
 
 // refuseHost is called when the ranks are about to fall back on the host, and says why they must not.

@@ -9,13 +9,13 @@ import (
 	"github.com/ginbench/ginbench/results"
 )
 
-// leastLoadRanks are two to measure, and two to send between.
-const leastLoadRanks = 4
+// minLoadRanks are two to measure, and two to send between.
+const minLoadRanks = 4
 
 func validateLoad(job fabric.Job) error {
-	if job.Size() < leastLoadRanks {
+	if job.Size() < minLoadRanks {
 		return Usagef("--load takes at least %d ranks, two to measure and two to congest, but the job has %d; try --np %[1]d, or ask the launcher for more",
-			leastLoadRanks, job.Size())
+			minLoadRanks, job.Size())
 	}
 	return nil
 }

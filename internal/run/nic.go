@@ -44,10 +44,10 @@ func (c Collective) intendedGPU(r *rank) (own ownGPU) {
 	return own
 }
 
-// useNIC has the next placement give the NIC of a domain.
+// useNIC has the next placement record the NIC that a domain sends through.
 func (r *rank) useNIC(domain *transport.Domain) { r.recorder.path = fabricOf(domain).Traits() }
 
-// useBackEnd takes the NIC out again unless the domain is what is measured. MPI and NCCL do not say which NICs they take.
+// useBackEnd records no NIC if the domain carries only barriers. MPI and NCCL do not say which NICs they take.
 func (r *rank) useBackEnd(name string, domain *transport.Domain) {
 	if name != domain.Describe().Name {
 		r.recorder.path = fabric.Traits{}
@@ -96,7 +96,8 @@ func describeNIC(host *topology.Host, name string, gpu *results.GPU, cpus []sys.
 	info.FromCPU = true
 	for _, cpu := range cpus {
 		distance := host.DistanceFromCPU(cpu.ID, pci)
-		if info.FromCPU = info.FromCPU && distance != topology.Unknown; distance == topology.PHB {
+		info.FromCPU = info.FromCPU && distance != topology.Unknown
+		if distance == topology.PHB {
 			info.Local = append(info.Local, cpu.ID)
 		}
 	}
@@ -106,7 +107,8 @@ func describeNIC(host *topology.Host, name string, gpu *results.GPU, cpus []sys.
 // from completes the description, for a rank that has been given these CPUs.
 func (info nicInfo) from(cpus []int) *results.NIC {
 	if info.FromCPU && len(cpus) > 0 {
-		if info.NIC.Distance = topology.SYS.String(); slices.Contains(info.Local, cpus[0]) {
+		info.NIC.Distance = topology.SYS.String()
+		if slices.Contains(info.Local, cpus[0]) {
 			info.NIC.Distance = topology.PHB.String()
 		}
 	}
@@ -117,7 +119,8 @@ func (info nicInfo) from(cpus []int) *results.NIC {
 func (r *recorder) addLineRates(rows []results.Row) {
 	for i := range rows {
 		row := &rows[i]
-		if row.LineRateShare = linerate.Share(r.record.Ranks, row); linerate.Exceeded(row) {
+		row.LineRateShare = linerate.Share(r.record.Ranks, row)
+		if linerate.Exceeded(row) {
 			r.warn("a figure is above the line rate, so its data did not all cross the wire")
 		}
 		if r.NIC != "" && linerate.SharedMemory(row) {

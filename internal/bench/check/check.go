@@ -88,11 +88,13 @@ func (c Check) Run(s Setup) (results.Check, error) {
 		for _, theirs := range outcomes {
 			overtaken, result.Chances = overtaken+theirs.Overtaken, result.Chances+theirs.Chances
 		}
-		if result.Outcome, result.Reason = verdict(s.Job, outcomes); result.Outcome == results.Fail {
+		result.Outcome, result.Reason = verdict(s.Job, outcomes)
+		if result.Outcome == results.Fail {
 			result.Reason += fmt.Sprintf(" (seed %d)", s.Seed+uint64(repeat))
 		}
 	}
-	if result.Seconds = time.Since(began).Seconds(); result.Chances > 0 {
+	result.Seconds = time.Since(began).Seconds()
+	if result.Chances > 0 {
 		result.Overtaken = &overtaken
 	}
 	return result, nil

@@ -45,7 +45,8 @@ func fork() (end func() error, err error) {
 		return nil, err
 	}
 	child, err := C.fork_and_wait(C.int(pipe[0]), C.int(pipe[1]))
-	if _ = unix.Close(pipe[0]); child < 0 {
+	_ = unix.Close(pipe[0])
+	if child < 0 {
 		return nil, errors.Join(fmt.Errorf("fork: %w", err), unix.Close(pipe[1]))
 	}
 	return func() error {

@@ -101,7 +101,8 @@ func weakSignalMayOvertake(r *rank) error {
 			func() error { return r.Signal(&gin.Op{Peer: r.next, Signal: gin.Inc(signal)}) },
 			func() error { return r.WaitSignal(signal, round) },
 			func() error {
-				if r.rankOutcome.Chances++; r.compare(incoming, spans) != nil {
+				r.rankOutcome.Chances++
+				if r.compare(incoming, spans) != nil {
 					r.rankOutcome.Overtaken++
 				}
 				return r.Barrier()

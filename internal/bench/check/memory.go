@@ -58,7 +58,8 @@ func (t *trial) withMemory(kind memdomain.Kind, test func(*memoryRank)) error {
 		return err
 	}
 	o := &memoryRank{trial: t, Domain: domain, kind: kind, able: domain.Capabilities(kind)}
-	if o.need(o.able.Register); o.err == nil {
+	o.need(o.able.Register)
+	if o.err == nil {
 		test(o)
 	}
 	if _, err := domain.AllGather(nil); err != nil {
@@ -154,7 +155,8 @@ func (o *memoryRank) write(buffer []byte) (stamp uint64) {
 
 func (o *memoryRank) expect(what string, kind memdomain.Kind, buffer, expected []byte) {
 	actual := make([]byte, len(buffer))
-	if o.do(func() error { return o.Read(kind, actual, buffer) }); o.err != nil || bytes.Equal(actual, expected) {
+	o.do(func() error { return o.Read(kind, actual, buffer) })
+	if o.err != nil || bytes.Equal(actual, expected) {
 		return
 	}
 	at := 0

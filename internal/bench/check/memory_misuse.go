@@ -51,7 +51,8 @@ func (o *memoryRank) invalidate(way misuse) {
 	}
 	stamp := o.write(buffer)
 	// One rank tries, since a refusal may break the connections of the rank that refuses.
-	switch o.barrier(); {
+	o.barrier()
+	switch {
 	case o.err != nil || o.rank != 0:
 	case way == getByOldKey:
 		o.refusedKey("a key that was unpacked before its invalidation", early.Get(0, local))
@@ -105,7 +106,8 @@ func badArguments(o *memoryRank) {
 	}
 	claim("advice to prefetch", o.able.Lazy, handle.Prefetch(0, size))
 	key, err := handle.Key()
-	if claim("packing a key", o.able.Key, err); err == nil {
+	claim("packing a key", o.able.Key, err)
+	if err == nil {
 		damaged := slices.Clone(key)
 		damaged[o.random.IntN(1<<20)%len(key)] ^= 1
 		o.refused("unpacking a damaged key", memdomain.ErrBadKey, errorOf(o.Unpack(damaged)))

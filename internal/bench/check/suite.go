@@ -46,7 +46,8 @@ func (s Suite) Run(setup Setup, transport, provider string, recorder Recorder) (
 		if err != nil {
 			return nil, err
 		}
-		if result.Transport, result.Provider = transport, provider; i >= len(litmus) {
+		result.Transport, result.Provider = transport, provider
+		if i >= len(litmus) {
 			result.Transport = memoryTransport
 		}
 		if err := recorder.AddCheck(result); err != nil {

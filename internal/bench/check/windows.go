@@ -72,16 +72,16 @@ func (r *rank) rounds(count, size, sender int, round func(number uint64, incomin
 // span is a stretch of a window.
 type span struct{ offset, bytes int }
 
-// spans picks stretches at any alignment, with gaps between, from empty up to most bytes.
-func (r *rank) spans(count, most int) (spans []span) {
+// spans picks stretches at any alignment, with gaps between, from empty up to maxBytes.
+func (r *rank) spans(count, maxBytes int) (spans []span) {
 	for offset := 0; len(spans) < count; {
-		s := span{offset + 1 + r.random.IntN(16), r.random.IntN(1+most) >> r.random.IntN(16)}
+		s := span{offset + 1 + r.random.IntN(16), r.random.IntN(1+maxBytes) >> r.random.IntN(16)}
 		spans, offset = append(spans, s), s.offset+s.bytes
 	}
 	return spans
 }
 
-func roomFor(count, most int) int { return (count*(most+16) + 64) &^ 7 }
+func roomFor(count, maxBytes int) int { return (count*(maxBytes+16) + 64) &^ 7 }
 
 func (r *rank) putOf(s span) gin.Op {
 	return gin.Op{Peer: r.next, Remote: r.target.At(s.offset), Local: r.source.At(s.offset), Bytes: s.bytes}

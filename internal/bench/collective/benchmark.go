@@ -104,7 +104,8 @@ func (b Benchmark) overlapping() bool {
 func (b Benchmark) SpecAt(size int) plan.Spec {
 	spec := b.Spec
 	spec.InPlace = spec.InPlace && !b.overlapping()
-	if spec.Count = count(spec, size); spec.HasMatrix() { // a block of the usual size, by which scratch and algorithm are chosen
+	spec.Count = count(spec, size)
+	if spec.HasMatrix() { // a block of the usual size, by which scratch and algorithm are chosen
 		apart := spec
 		apart.InPlace = false
 		spec.Count = (apart.ArrayBytes()/spec.Type.Size() + spec.Ranks - 1) / spec.Ranks

@@ -38,7 +38,8 @@ func acsControl(port *topology.Device) (control uint16, known bool) {
 		if header&0xffff == acsCapability {
 			return binary.LittleEndian.Uint16(entry[6:]), true
 		}
-		if offset = int64(header >> 20 & 0xffc); offset < firstExtendedCapability {
+		offset = int64(header >> 20 & 0xffc)
+		if offset < firstExtendedCapability {
 			return 0, offset == 0
 		}
 	}
@@ -95,7 +96,8 @@ func (n *node) checkACS() {
 			redirecting, behind = append(redirecting, port.Address), append(behind, serves[port]...)
 		}
 	}
-	if slices.Sort(behind); redirecting != nil {
+	slices.Sort(behind)
+	if redirecting != nil {
 		n.find(acs, drain, strings.Join(slices.Compact(behind), ","), "ACS redirects peer traffic at "+some(redirecting), "no redirect on bare metal",
 			"turn ACS off in the BIOS, or for each port: setpci -s ADDRESS ECAP_ACS+0x6.w=0000")
 	}

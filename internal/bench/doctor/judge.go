@@ -132,11 +132,13 @@ func compareSettings(hosts []*Report) {
 		holders := map[setting][]string{}
 		for _, s := range host.Settings {
 			t := tallies[s.key()]
-			if compared[s.Check] = compared[s.Check] || len(t.hosts) > 1; s.Value == t.usual.Value {
+			compared[s.Check] = compared[s.Check] || len(t.hosts) > 1
+			if s.Value == t.usual.Value {
 				continue
 			}
 			device := s.Device
-			if s.Device = ""; holders[s] == nil {
+			s.Device = ""
+			if holders[s] == nil {
 				odd = append(odd, s)
 			}
 			holders[s] = append(holders[s], device)

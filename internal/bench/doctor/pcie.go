@@ -22,7 +22,8 @@ func (n *node) countGPUs() {
 			n.unknownFunctions++
 		}
 	}
-	if n.allGPUs = err == nil && n.unknownFunctions == 0; n.allGPUs {
+	n.allGPUs = err == nil && n.unknownFunctions == 0
+	if n.allGPUs {
 		n.noteAmount("the number of GPUs", strconv.Itoa(len(n.tree.GPUs)), float64(len(n.tree.GPUs)))
 	} else {
 		n.skip(devices, "cannot count the GPUs, since bus/pci/devices is missing or partly unreadable")
@@ -95,7 +96,8 @@ func hops(endpoints []endpoint) (all []*hop) {
 				h = &hop{upper: e.path[i].Parent, lower: e.path[i]}
 				found[slot], all = h, append(all, h)
 			}
-			if h.toNIC = h.toNIC || !e.gpu; !slices.Contains(h.serves, e.name) {
+			h.toNIC = h.toNIC || !e.gpu
+			if !slices.Contains(h.serves, e.name) {
 				h.serves = append(h.serves, e.name)
 			}
 		}
@@ -119,18 +121,18 @@ var measures = []measure{
 }
 
 // read gives 0 for what is unknown.
-func (m measure) read(d *topology.Device) (current, most float64) {
+func (m measure) read(d *topology.Device) (current, best float64) {
 	if d == nil {
 		return 0, 0
 	}
-	now, best := d.Link()
+	now, top := d.Link()
 	plausible := func(l topology.Link) float64 {
 		if slices.Contains(m.possible, m.of(l)) {
 			return m.of(l)
 		}
 		return 0
 	}
-	return plausible(now), plausible(best)
+	return plausible(now), plausible(top)
 }
 
 func (n *node) checkLinks() {
@@ -142,22 +144,22 @@ func (n *node) checkLinks() {
 		}
 		var unread, hidden, idle []string
 		for _, h := range all {
-			current, most := m.read(h.lower)
+			current, best := m.read(h.lower)
 			_, otherEnd := m.read(h.upper)
-			if h.upper == nil || virtual && otherEnd >= most { // a guest's bridges may be made up
+			if h.upper == nil || virtual && otherEnd >= best { // a guest's bridges may be made up
 				otherEnd = m.reachedByMost(all, h)
 			} else if virtual {
 				otherEnd = 0
 			}
-			switch expected := min(most, otherEnd); {
-			case current == 0 || most == 0:
+			switch expected := min(best, otherEnd); {
+			case current == 0 || best == 0:
 				unread = append(unread, h.lower.Address)
-			case current >= most || otherEnd > 0 && current >= expected:
+			case current >= best || otherEnd > 0 && current >= expected:
 			case m.check == pcieSpeed && !h.toNIC:
 				idle = append(idle, h.lower.Address)
 			case otherEnd == 0 && h.upper == nil && !virtual && !m.sharedByAll(all, h): // a dump without the bridges
 				n.find(m.check, advice, strings.Join(h.serves, ","), fmt.Sprintf("the PCIe link %s runs at "+m.format, h, current),
-					fmt.Sprintf(m.format+", unless its slot, which is not shown, has no more", most), m.try)
+					fmt.Sprintf(m.format+", unless its slot, which is not shown, has no more", best), m.try)
 			case otherEnd == 0:
 				hidden = append(hidden, h.lower.Address)
 			default:

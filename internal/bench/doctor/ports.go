@@ -72,7 +72,8 @@ func (n *node) uncabled(p *topology.Port) bool {
 	cables := map[string]int{}
 	for _, q := range n.tree.Ports() {
 		if active(q) && q.NIC.PCI != nil && q.NIC.Owner == nil && q.LinkLayer == p.LinkLayer && model(q.NIC) == model(p.NIC) {
-			if cables[card(q)]++; cables[card(q)] > 1 {
+			cables[card(q)]++
+			if cables[card(q)] > 1 {
 				return false
 			}
 		}
@@ -110,19 +111,19 @@ func (n *node) sortPorts() (groups [][]*topology.Port, unknown []string) {
 // cabled. Any of the unknown ports may belong to the largest kind.
 func (n *node) fabricGroups(groups [][]*topology.Port, unknown int) [][]*topology.Port {
 	var live, dead [][]*topology.Port
-	mostLive, liveInfiniBand, fastest := 0, false, 1.0
+	maxLive, liveInfiniBand, fastest := 0, false, 1.0
 	for _, group := range groups {
 		if !slices.ContainsFunc(group, active) {
 			dead = append(dead, group)
 			continue
 		}
-		live, mostLive, fastest = append(live, group), max(mostLive, len(group)), max(fastest, topRate(group))
+		live, maxLive, fastest = append(live, group), max(maxLive, len(group)), max(fastest, topRate(group))
 		liveInfiniBand = liveInfiniBand || group[0].LinkLayer == "InfiniBand"
 	}
 	dead = slices.DeleteFunc(dead, func(group []*topology.Port) bool {
 		size, gpus := len(group), len(n.tree.GPUs)
-		theInfiniBand := group[0].LinkLayer == "InfiniBand" && !liveInfiniBand && size > mostLive
-		aSetForTheGPUs := size > max(1, 2*mostLive) && gpus > 1 && 2*size >= gpus
+		theInfiniBand := group[0].LinkLayer == "InfiniBand" && !liveInfiniBand && size > maxLive
+		aSetForTheGPUs := size > max(1, 2*maxLive) && gpus > 1 && 2*size >= gpus
 		return unknown > 0 || !theInfiniBand && !aSetForTheGPUs
 	})
 	if len(dead) > 0 {
@@ -214,7 +215,8 @@ func (n *node) checkTaken() {
 		if !active(p) || p.NIC.Owner != nil || slices.Contains(n.fabric, p) || slices.Contains(n.taken, p) || !slices.ContainsFunc(n.fabric, active) {
 			continue
 		}
-		if n.taken = append(n.taken, p); rate(p) == 0 {
+		n.taken = append(n.taken, p)
+		if rate(p) == 0 {
 			n.skipSome(portRate, "no line rate is known for", []string{p.Name()})
 		} else if best := topRate(n.fabric); rate(p) < best {
 			n.find(portRate, advice, p.Name(), "ranks are given this port, which runs at "+gbps(rate(p)), gbps(best)+", as the fabric does",
@@ -337,7 +339,11 @@ func (n *node) spare(p *topology.Port, good []*topology.Port, unknown int) bool 
 	case byTree && !beside && n.allGPUs && p.NIC.PCI != nil, gpus > 1 && gpus == len(good) && n.allGPUs:
 		return true
 	case !beside && (byTree || n.unknownFunctions > 0), gpus > 1 && gpus <= len(good)+unknown && len(good) <= gpus+n.unknownFunctions:
-		n.skip(map[bool]string{true: portState, false: portRate}[p.Down()], "cannot tell whether a GPU needs "+p.Name()+", which is down or slow")
+		check := portRate
+		if p.Down() {
+			check = portState
+		}
+		n.skip(check, "cannot tell whether a GPU needs "+p.Name()+", which is down or slow")
 		return true
 	}
 	return false

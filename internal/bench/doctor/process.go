@@ -54,7 +54,8 @@ func thisProcess(probesNetwork bool) *process {
 		s.gpus, s.err = nvml.Survey()
 		return s
 	})
-	if p.gpus, p.noGPUs = s.gpus, s.err; !answered {
+	p.gpus, p.noGPUs = s.gpus, s.err
+	if !answered {
 		p.noGPUs = fmt.Errorf("NVML did not answer in %v; it is slow to start unless nvidia-persistenced runs", patience)
 	}
 	return p
@@ -170,7 +171,8 @@ func (n *node) checkBinding(request Request, p *process) error {
 	for _, d := range candidates {
 		for _, cpu := range p.cpus {
 			distance := n.tree.DistanceFromCPU(cpu, d)
-			if unknown = unknown || distance == topology.Unknown; distance == topology.PHB {
+			unknown = unknown || distance == topology.Unknown
+			if distance == topology.PHB {
 				return nil
 			}
 		}

@@ -83,7 +83,8 @@ func (n *node) noteVersions() {
 	}
 	for _, p := range n.fabric {
 		if nic := p.NIC; !slices.Contains(nics, nic) {
-			if nics = append(nics, nic); version.MatchString(nic.Firmware) {
+			nics = append(nics, nic)
+			if version.MatchString(nic.Firmware) {
 				n.Settings = append(n.Settings, setting{Check: firmware, What: "the firmware of " + model(nic), Device: nic.Name, Value: nic.Firmware})
 			} else {
 				unread = append(unread, nic.Name)
@@ -93,10 +94,12 @@ func (n *node) noteVersions() {
 			modules = append(modules, d.Driver)
 		}
 	}
-	if n.skipSome(firmware, "no version is shown for", unread); nics == nil {
+	n.skipSome(firmware, "no version is shown for", unread)
+	if nics == nil {
 		n.skip(firmware, "no RDMA port in use")
 	}
-	if unread = nil; modules == nil {
+	unread = nil
+	if modules == nil {
 		n.skip(driver, "found no driver of a GPU or an RDMA NIC")
 	}
 	for _, module := range modules {
@@ -111,11 +114,11 @@ func (n *node) noteVersions() {
 
 // noteMTUs takes the fabric's interfaces, or without a fabric all that are up, by name.
 func (n *node) noteMTUs() {
-	const least = 68 // that IPv4 allows
+	const minMTU = 68 // that IPv4 allows
 	var unread []string
 	before := len(n.Settings)
 	add := func(name, kind string, s severity) {
-		if size := n.tree.Interface(name).MTU; size >= least {
+		if size := n.tree.Interface(name).MTU; size >= minMTU {
 			n.Settings = append(n.Settings, setting{Check: mtu, What: "the MTU", Kind: kind, Device: name, Value: strconv.Itoa(size), Drain: bool(s)})
 		} else {
 			unread = append(unread, name)
@@ -134,7 +137,8 @@ func (n *node) noteMTUs() {
 			}
 		}
 	}
-	if n.skipSome(mtu, "cannot read the MTU of", unread); len(n.Settings) == before && unread == nil {
+	n.skipSome(mtu, "cannot read the MTU of", unread)
+	if len(n.Settings) == before && unread == nil {
 		n.skip(mtu, "found no interface that is up")
 	}
 }

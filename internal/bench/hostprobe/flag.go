@@ -40,7 +40,8 @@ func openFlag(job fabric.Job, willing bool) (*flag, error) {
 	var own offer
 	var page []byte
 	if namespace, unknown := os.Readlink("/proc/self/ns/ipc"); willing && unknown == nil && sys.BootID() != "" {
-		if own.ID, page = newSegment(); page != nil {
+		own.ID, page = newSegment()
+		if page != nil {
 			own.Namespace = sys.BootID() + namespace
 		}
 	}
@@ -93,7 +94,8 @@ func (f *flag) pass(keepMoving func()) (ticks float64, passed bool) {
 	if f == nil {
 		return 0, false
 	}
-	if f.passes++; !affordable(f.wasted) {
+	f.passes++
+	if !affordable(f.wasted) {
 		return 0, false
 	}
 	began, value := time.Now(), f.passes<<16
@@ -122,7 +124,8 @@ func (f *flag) pass(keepMoving func()) (ticks float64, passed bool) {
 
 func await(word *uint64, value uint64, began time.Time, idle func()) bool {
 	for polls := 1; atomic.LoadUint64(word) != value; polls++ {
-		if sys.Pause(); polls%128 == 0 {
+		sys.Pause()
+		if polls%128 == 0 {
 			if time.Since(began) > patience {
 				return false
 			}

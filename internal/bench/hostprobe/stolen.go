@@ -8,7 +8,7 @@ import (
 )
 
 // The kernel gives steal time in hundredths of a second, so a shorter interval would say little.
-const stealTick, leastInterval = 10 * time.Millisecond, 40 * time.Millisecond
+const stealTick, minInterval = 10 * time.Millisecond, 40 * time.Millisecond
 
 // stolenMeter adds up the time that the hypervisor took from a CPU, and that the calling thread was kept waiting for it.
 // Time asleep is not counted, since it is the benchmark's own doing.
@@ -25,7 +25,7 @@ type stolenMeter struct {
 
 func (m *stolenMeter) update() {
 	now := time.Now()
-	if now.Sub(m.read) < leastInterval {
+	if now.Sub(m.read) < minInterval {
 		return
 	}
 	var total time.Duration

@@ -55,7 +55,8 @@ func (m *Mismatch) Check(p Pattern, memory []byte, from, to int) {
 			continue
 		}
 		if expected := p.byteAt(offset); memory[offset] != expected {
-			if m.Count++; m.Count == 1 {
+			m.Count++
+			if m.Count == 1 {
 				m.Offset, m.Expected, m.Actual = offset, expected, memory[offset]
 			}
 		}

@@ -60,7 +60,8 @@ func (d *Domain) register(memory []byte, lazily bool) (*Handle, error) {
 		d.ids.ReleaseID(r.id)
 		return nil, fmt.Errorf("register %d bytes of %s memory with %s: %w", len(memory), r.kind, d.Name, err)
 	}
-	if d.regions[r.id] = r; r.allocation != nil {
+	d.regions[r.id] = r
+	if r.allocation != nil {
 		r.allocation.registrations++
 	}
 	return &Handle{d, r, 0, len(memory)}, nil
@@ -172,7 +173,8 @@ func (h *Handle) release(completion func()) (due []func(), err error) {
 		}
 		r.invalid, r.completions = true, append(r.completions, completion)
 	}
-	if h.region, r.handles = nil, r.handles-1; r.handles > 0 {
+	h.region, r.handles = nil, r.handles-1
+	if r.handles > 0 {
 		return nil, nil
 	}
 	if err := d.unpin(r); err != nil {
@@ -182,7 +184,8 @@ func (h *Handle) release(completion func()) (due []func(), err error) {
 }
 
 func (d *Domain) unpin(r *region) error {
-	if delete(d.regions, r.id); r.allocation != nil {
+	delete(d.regions, r.id)
+	if r.allocation != nil {
 		r.allocation.registrations--
 	}
 	d.ids.ReleaseID(r.id)

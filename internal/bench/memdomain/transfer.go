@@ -72,7 +72,8 @@ func (d *Domain) carryOut(ops []fabric.Op) error {
 	for moved := time.Now(); ; sys.Yield() {
 		if len(ops) > 0 {
 			accepted, err := d.channel.endpoint.Post(ops)
-			if ops = ops[accepted:]; err != nil {
+			ops = ops[accepted:]
+			if err != nil {
 				return err
 			}
 		}

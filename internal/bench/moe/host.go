@@ -39,7 +39,7 @@ func (h Host) Describe(d *kernel.Description, t Task, lane kernel.Lane) {
 
 // Bind implements Engine.
 func (h Host) Bind(lane kernel.Lane, t Task) (Call, error) {
-	g := &ginCarrier{Task: t, lane: lane, mostPosted: max(h.Config.QueueDepth/2, LeastDepth), seen: make([][2]signals, t.Ranks)}
+	g := &ginCarrier{Task: t, lane: lane, maxPosted: max(h.Config.QueueDepth/2, LeastDepth), seen: make([][2]signals, t.Ranks)}
 	g.copyRow, g.mapped = t.RowCopier(), make([][]byte, t.Ranks)
 	for peer := range g.mapped {
 		if lane.Comm.Effects(peer).Engine == gin.Direct {
@@ -51,11 +51,11 @@ func (h Host) Bind(lane kernel.Lane, t Task) (Call, error) {
 
 type ginCarrier struct {
 	Task
-	lane               kernel.Lane
-	posted, mostPosted int          // queue entries since a flush, for when credits are skipped
-	seen               [][2]signals // by sender and phase
-	mapped             [][]byte     // by rank, for those that the direct engine serves
-	copyRow            func(destination, source []byte)
+	lane              kernel.Lane
+	posted, maxPosted int          // queue entries since a flush, for when credits are skipped
+	seen              [][2]signals // by sender and phase
+	mapped            [][]byte     // by rank, for those that the direct engine serves
+	copyRow           func(destination, source []byte)
 }
 
 type signals struct{ count, arrived uint64 }
@@ -70,7 +70,8 @@ func (g *ginCarrier) Reset() error {
 
 // makeRoom stands in for the credit check, where that is skipped.
 func (g *ginCarrier) makeRoom(entries int) error {
-	if g.posted += entries; !g.SkipCredit || g.posted <= g.mostPosted {
+	g.posted += entries
+	if !g.SkipCredit || g.posted <= g.maxPosted {
 		return nil
 	}
 	g.posted = entries
@@ -116,7 +117,8 @@ func (g *ginCarrier) put(p Phase, op *gin.Op, m Move) error {
 		op.Local, op.Remote = window.At(m.From), window.At(m.To)
 		return g.lane.Context.Put(op)
 	}
-	if g.copyRow(peer[m.To:][:op.Bytes], window.Bytes()[m.From:][:op.Bytes]); g.Strong {
+	g.copyRow(peer[m.To:][:op.Bytes], window.Bytes()[m.From:][:op.Bytes])
+	if g.Strong {
 		return nil
 	}
 	return g.lane.Context.Signal(op)
@@ -141,7 +143,8 @@ func (g *ginCarrier) await(p Phase, sender int) (int, error) {
 	}
 	now := g.signal(g.CountAt(p, sender))
 	count := now - seen.count - 1
-	if seen.count = now; g.Strong {
+	seen.count = now
+	if g.Strong {
 		return int(count), nil
 	}
 	seen.arrived += count

@@ -61,7 +61,7 @@ func NewHostCall(task Task, rank int, memory []byte, carrier Carrier, yield bool
 		c.homes[expert] = int32(task.Home(expert))
 	}
 	for peer := range c.outgoing {
-		c.outgoing[peer] = make([]Move, 0, task.MostRows()/task.Ranks)
+		c.outgoing[peer] = make([]Move, 0, task.MaxRows()/task.Ranks)
 	}
 	return c
 }
@@ -141,7 +141,8 @@ func (c *HostCall) address(iteration int, picks []byte) {
 		le.PutUint32(header, uint32(token))
 		for pick := range l.TopK {
 			expert := int32(le.Uint32(picks))
-			if picks = picks[8:]; expert != Dropped {
+			picks = picks[8:]
+			if expert != Dropped {
 				home := c.homes[expert]
 				if list := c.outgoing[home]; len(list) == 0 || list[len(list)-1].From != message {
 					c.outgoing[home] = append(list, Move{message, l.InboxAt(c.Rank, len(list))})

@@ -42,8 +42,8 @@ func (s Shape) TokenBytes() int {
 // RowBytes is a token in bfloat16.
 func (s Shape) RowBytes() int { return 2 * s.Hidden }
 
-// MostRows is what a rank receives if every token picks as many of its experts as it can.
-func (s Shape) MostRows() int { return s.Ranks * s.Tokens * min(s.TopK, s.FirstExpert(1)) }
+// MaxRows is what a rank receives if every token picks as many of its experts as it can.
+func (s Shape) MaxRows() int { return s.Ranks * s.Tokens * min(s.TopK, s.FirstExpert(1)) }
 
 // Validate says why the shape is impossible. It takes numbers that are each within their limit.
 func (s Shape) Validate() error {
@@ -56,8 +56,8 @@ func (s Shape) Validate() error {
 		return fmt.Errorf("rows are whole 16-byte vectors, so --hidden must be a multiple of 8, not %d", s.Hidden)
 	case s.Experts < s.Ranks:
 		return fmt.Errorf("%d experts are too few for each of %d ranks to have one; raise --experts", s.Experts, s.Ranks)
-	case s.MostRows() > math.MaxInt32:
-		return fmt.Errorf("a rank could receive %d rows, and the limit is %d; lower --tokens or --topk", s.MostRows(), math.MaxInt32)
+	case s.MaxRows() > math.MaxInt32:
+		return fmt.Errorf("a rank could receive %d rows, and the limit is %d; lower --tokens or --topk", s.MaxRows(), math.MaxInt32)
 	}
 	return nil
 }
@@ -89,7 +89,7 @@ type Layout struct {
 	Inbox    int // messages; see InboxAt
 	Counts   int // an int32 for each local expert
 	Origins  int // two int32 for each row: the sender and the slot
-	Rows     int // MostRows of RowBytes
+	Rows     int // MaxRows of RowBytes
 	Returned int // see ReturnedAt
 	Output   int // see OutputAt
 	Bytes    int // the end
@@ -103,8 +103,8 @@ const (
 
 	line, page = 64, 4096
 	// A round has as many iterations as fit their routes and outputs into this, within the bounds below.
-	roundBytes                   = 32 << 20
-	fewestInARound, mostInARound = 4, 256
+	roundBytes               = 32 << 20
+	minInARound, maxInARound = 4, 256
 )
 
 func roundUp(bytes, unit int) int { return (bytes + unit - 1) / unit * unit }
@@ -113,7 +113,7 @@ func roundUp(bytes, unit int) int { return (bytes + unit - 1) / unit * unit }
 func (s Shape) Lay() Layout {
 	l := Layout{Shape: s, HeaderBytes: roundUp(4+4*s.TopK, line), RouteBytes: roundUp(8+8*s.Tokens*s.TopK, line)}
 	l.MessageBytes = l.HeaderBytes + roundUp(s.TokenBytes(), line)
-	l.Iterations = min(max(roundBytes/(l.RouteBytes+s.Tokens*s.RowBytes()), fewestInARound), mostInARound)
+	l.Iterations = min(max(roundBytes/(l.RouteBytes+s.Tokens*s.RowBytes()), minInARound), maxInARound)
 	take := func(bytes int) (offset int) {
 		offset, l.Bytes = l.Bytes, l.Bytes+roundUp(bytes, page)
 		return offset
@@ -123,8 +123,8 @@ func (s Shape) Lay() Layout {
 	l.Input = take(l.InputRows() * l.MessageBytes)
 	l.Inbox = take(s.Ranks * s.Tokens * l.MessageBytes)
 	l.Counts = take(4 * s.FirstExpert(1))
-	l.Origins = take(8 * s.MostRows())
-	l.Rows = take(s.MostRows() * s.RowBytes())
+	l.Origins = take(8 * s.MaxRows())
+	l.Rows = take(s.MaxRows() * s.RowBytes())
 	l.Returned = take(s.Tokens * s.TopK * s.RowBytes())
 	l.Output = take(l.Iterations * s.Tokens * s.RowBytes())
 	return l
@@ -175,5 +175,5 @@ func NoRoom(layouts []Layout, lack error) error {
 	}
 	l := Largest(layouts)
 	return fmt.Errorf("the buffers of %d tokens take %d MiB on each rank, most of it for the %d rows that it could receive: %w; lower --tokens, --hidden or --topk",
-		l.Tokens, l.Bytes>>20, l.MostRows(), lack)
+		l.Tokens, l.Bytes>>20, l.MaxRows(), lack)
 }

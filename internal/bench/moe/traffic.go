@@ -16,7 +16,8 @@ type tally struct {
 type place struct{ all, offRank, offHost float64 }
 
 func (p *place) add(otherRank, otherHost bool) {
-	if p.all++; otherRank {
+	p.all++
+	if otherRank {
 		p.offRank++
 	}
 	if otherHost {
@@ -40,7 +41,8 @@ func (b Benchmark) count(s Shape, step int) tally {
 				}
 				home := s.Home(int(expert))
 				t.received[home]++
-				if t.rows.add(home != rank, b.Hosts[home] != b.Hosts[rank]); !slices.Contains(homes, home) {
+				t.rows.add(home != rank, b.Hosts[home] != b.Hosts[rank])
+				if !slices.Contains(homes, home) {
 					homes = append(homes, home)
 					t.messages.add(home != rank, b.Hosts[home] != b.Hosts[rank])
 				}
@@ -69,7 +71,8 @@ func (b Benchmark) addTraffic(s Shape, row *results.Row) {
 	var perExpert float64
 	if b.Phase != Combine {
 		bytes.addTimes(messages, float64(s.TokenBytes()))
-		if perExpert = rows.all * float64(s.TokenBytes()); s.FP8 {
+		perExpert = rows.all * float64(s.TokenBytes())
+		if s.FP8 {
 			perExpert += rows.all * deepEPHeader
 		}
 	}
@@ -80,8 +83,8 @@ func (b Benchmark) addTraffic(s Shape, row *results.Row) {
 	rate := func(bytes float64) *float64 { return pointer(bytes * 1e6 / *row.TimeUS.Mean) }
 	row.BytesPerS, row.BusBytesPerS = rate(bytes.all), rate(bytes.offRank)
 	row.MoE = &results.MoE{PerExpertBytesPerS: rate(perExpert), PerRankBytesPerS: rate(bytes.all), OffHostBytesPerS: rate(bytes.offHost)}
-	if most := slices.Max(received); most > 0 {
-		row.MoE.BusiestRank, row.MoE.BusiestRatio = pointer(slices.Index(received, most)), pointer(most/rows.all)
+	if busiest := slices.Max(received); busiest > 0 {
+		row.MoE.BusiestRank, row.MoE.BusiestRatio = pointer(slices.Index(received, busiest)), pointer(busiest/rows.all)
 	}
 }
 

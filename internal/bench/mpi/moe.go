@@ -16,7 +16,7 @@ type MoE struct{ *Session }
 
 // buffersFor puts the blocks to send, and then the vectors, after the layout.
 func buffersFor(l moe.Layout) (b moeBuffers, bytes int) {
-	packedBytes := (l.Ranks - 1) * max(l.Tokens*l.MessageBytes, l.MostRows()/l.Ranks*l.RowBytes())
+	packedBytes := (l.Ranks - 1) * max(l.Tokens*l.MessageBytes, l.MaxRows()/l.Ranks*l.RowBytes())
 	return moeBuffers{messageBytes: int64(l.MessageBytes), rowBytes: int64(l.RowBytes()), tokens: int64(l.Tokens), packed: int64(l.Bytes),
 		vectors: int64(l.Bytes + packedBytes), inbox: int64(l.Inbox), returned: int64(l.Returned)}, l.Bytes + packedBytes + 4*4*l.Ranks
 }

@@ -42,7 +42,8 @@ func (w *watchdog) monitor(job *launch.Job, progress func() uint64) {
 		case <-time.After(job.Timeout() / pollsPerTimeout):
 		}
 		now := position{w.inside.Load(), progress()}
-		if unchanged++; now != last || now.inside == nil {
+		unchanged++
+		if now != last || now.inside == nil {
 			last, unchanged = now, 0
 		}
 	}

@@ -128,7 +128,8 @@ func (k *manySenders) Prepare(round kernel.Round) error {
 
 func (k *manySenders) Run(round kernel.Round, laps *kernel.Laps) (err error) {
 	var interval time.Duration
-	if k.began = time.Now(); k.leads {
+	k.began = time.Now()
+	if k.leads {
 		err = k.tellSenders(1)
 	}
 	switch {

@@ -174,7 +174,8 @@ type countdown struct{ every, left int }
 func newCountdown(every int) countdown { return countdown{every, every} }
 
 func (c *countdown) due() bool {
-	if c.left--; c.left != 0 {
+	c.left--
+	if c.left != 0 {
 		return false
 	}
 	c.left = c.every

@@ -28,7 +28,8 @@ type severalPuts struct {
 
 func newSeveralPuts(s Spec, b buffers) *severalPuts {
 	k := &severalPuts{Spec: s, buffers: b, ops: s.operations(&b)}
-	if k.wait = k.await; b.size > 0 {
+	k.wait = k.await
+	if b.size > 0 {
 		k.tail = tailOf(b.size)
 	}
 	if s.Strong {

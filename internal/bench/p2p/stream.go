@@ -79,7 +79,7 @@ type Stream struct {
 	unflushed      int    // entries of the send queue
 }
 
-// Stream returns a lane's.
+// Stream works out whom a lane sends to and receives from, and where.
 func (f Flows) Stream(lane kernel.Lane, size int) *Stream {
 	l := f.layout(size)
 	between := func(sender, peer int) buffers { return buffersAt(lane, l, peer, (1+sender%f.inboxes())*l.bytes()) }

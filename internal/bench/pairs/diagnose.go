@@ -138,7 +138,8 @@ func (s *Survey) describe(c *cause, links []*Link) results.Suspect {
 		return fmt.Sprintf(", in %d of %d pairs", pairs, len(c.links))
 	}
 	alive := slices.DeleteFunc(slices.Clone(links), func(l *Link) bool { return l.Failure != "" })
-	if suspect.Dead = len(alive) < len(links); suspect.Dead {
+	suspect.Dead = len(alive) < len(links)
+	if suspect.Dead {
 		failed := links[slices.IndexFunc(links, func(l *Link) bool { return l.Failure != "" })]
 		suspect.Reason = fmt.Sprintf("%s fails%s: %s", name, share(len(links)-len(alive)), failed.Failure)
 		return suspect

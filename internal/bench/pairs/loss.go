@@ -44,7 +44,8 @@ func (s *Survey) lossStandsOut(l *Link) bool {
 	pairs, better, tries := 0.0, 0.0, slices.Clone(s.controlLosses)
 	for _, other := range s.Links {
 		if other.Across && other.Failure == "" {
-			if pairs++; other.steadyLoss() < steady/4 {
+			pairs++
+			if other.steadyLoss() < steady/4 {
 				better, tries = better+1, append(tries, other.losses...)
 			}
 		}

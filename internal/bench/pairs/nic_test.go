@@ -15,14 +15,14 @@ type fabricOf struct {
 	hosts, perHost, nics int
 	rails, tryRails      bool
 	detours              bool // each second GPU reaches its NIC through the CPU, at under half the line rate
-	leastShare           float64
+	minShare             float64
 	// rate gives the share of the line rate between two ports, such as "n1/ib0", or 0 if they are cut off.
 	rate  func(a, b string) float64
 	loses func(a, b string) int64
 }
 
 func (f fabricOf) survey(t *testing.T) *Survey {
-	s, line := &Survey{Threshold: 0.3, LeastShare: f.leastShare, TryRails: f.tryRails}, 400.0
+	s, line := &Survey{Threshold: 0.3, LeastShare: f.minShare, TryRails: f.tryRails}, 400.0
 	for rank := range f.hosts * f.perHost {
 		s.Hosts = append(s.Hosts, fmt.Sprint("n", rank/f.perHost))
 		s.NICs = append(s.NICs, &results.NIC{Name: fmt.Sprint("ib", rank%f.perHost*f.nics/f.perHost), GbitPerS: &line})
@@ -116,7 +116,7 @@ func TestNoSlowLinkIsAccusedInAClassThatCannotBeCompared(t *testing.T) {
 
 func TestTheLineRateBlamesANICOnlyIfTheOthersReachIt(t *testing.T) {
 	for want, rate := range map[string]func(a, b string) float64{"nic[n1]ib0;": at(0.78, "n1/ib0"), "": at(0.5)} {
-		if s := (fabricOf{hosts: 4, perHost: 2, nics: 2, rails: true, leastShare: 0.8, rate: rate}).survey(t); causesOf(s) != want {
+		if s := (fabricOf{hosts: 4, perHost: 2, nics: 2, rails: true, minShare: 0.8, rate: rate}).survey(t); causesOf(s) != want {
 			t.Errorf("got %q, want %q", causesOf(s), want)
 		}
 	}
@@ -194,7 +194,7 @@ func TestRailsThatDoNotReachEachOtherBlameNoHost(t *testing.T) {
 
 func TestGPUsWithoutANICOnTheirSwitchAreComparedWithEachOther(t *testing.T) {
 	for want, rate := range map[string]func(a, b string) float64{"": at(0.95), "rank[n2];": at(0.5, "n2/ib1"), "nic[n2]ib1;": at(0.25, "n2/ib1")} {
-		if s := (fabricOf{hosts: 4, perHost: 8, nics: 4, rails: true, detours: true, leastShare: 0.8, rate: rate}).survey(t); causesOf(s) != want {
+		if s := (fabricOf{hosts: 4, perHost: 8, nics: 4, rails: true, detours: true, minShare: 0.8, rate: rate}).survey(t); causesOf(s) != want {
 			t.Errorf("got %q, want %q", causesOf(s), want)
 		}
 	}

@@ -20,14 +20,14 @@ import (
 // Probe is one rank's means of measuring its link to another. It never uses a barrier, which a dead
 // link would stop for everyone.
 type Probe struct {
-	Job     fabric.Job
-	Domain  fabric.Domain
-	Clock   sys.Clock
-	Bytes   int // of a put
-	Most    int // round trips
-	Timeout time.Duration
-	Yield   bool
-	Watch   *portstats.Watch // or nil
+	Job      fabric.Job
+	Domain   fabric.Domain
+	Clock    sys.Clock
+	Bytes    int // of a put
+	MaxTrips int
+	Timeout  time.Duration
+	Yield    bool
+	Watch    *portstats.Watch // or nil
 
 	job     *probeJob
 	comm    *gin.Comm
@@ -62,8 +62,8 @@ const (
 	signalCount
 
 	untimedTrips = 4
-	leastTrips   = 10
-	mostPuts     = 256
+	minTrips     = 10
+	maxPuts      = 256
 	// Each of a pair's three measurements takes about this long.
 	budget = 8 * time.Millisecond
 	// A put that takes this long ends its stream.
@@ -192,7 +192,7 @@ func (p *Probe) pingPong(peer int, leads bool, r *Reading) error {
 	if err != nil {
 		return err
 	}
-	count := uint64(min(p.Most, max(leastTrips, int(float64(budget)/max(first[untimedTrips-1], 1)))))
+	count := uint64(min(p.MaxTrips, max(minTrips, int(float64(budget)/max(first[untimedTrips-1], 1)))))
 	if leads {
 		err = p.signal(peer, countSignal, count)
 	} else if err = p.await(countSignal, 1); err == nil {
@@ -241,7 +241,7 @@ func (p *Probe) stream(peer int, path path) (bytesPerS float64, err error) {
 			}
 			return max(bytesPerS, float64(p.Bytes)/each*1e9), err
 		}
-		bytesPerS, puts = max(bytesPerS, float64(p.Bytes)/each*1e9), min(mostPuts, 1+int(float64(budget)/3/each))
+		bytesPerS, puts = max(bytesPerS, float64(p.Bytes)/each*1e9), min(maxPuts, 1+int(float64(budget)/3/each))
 	}
 	return bytesPerS, err
 }

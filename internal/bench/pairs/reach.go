@@ -75,7 +75,8 @@ func (r *reach) tryRails() error {
 				return err
 			}
 			tried := &Link{Pair: p, Reading: readings[0], Across: true}
-			if r.note(tried); tried.WrongData {
+			r.note(tried)
+			if tried.WrongData {
 				r.Links = append(r.Links, tried)
 			}
 		}

@@ -87,7 +87,7 @@ func (o Options) Members(job fabric.Job) (members []int) {
 // Run measures the pairs, and pins the calling thread to do so. It is collective, and only rank 0 has findings.
 func Run(setup Setup, options Options, recorder Recorder) (found Findings, err error) {
 	d := &driver{Setup: setup, Options: options, probe: &Probe{Job: setup.Job, Domain: setup.Domain, Clock: setup.Clock,
-		Bytes: options.Bytes, Most: options.RoundTrips, Timeout: options.Timeout, Watch: portstats.Of(setup.Job, setup.Domain).WithSpurious()}}
+		Bytes: options.Bytes, MaxTrips: options.RoundTrips, Timeout: options.Timeout, Watch: portstats.Of(setup.Job, setup.Domain).WithSpurious()}}
 	if err := d.pin(); err != nil {
 		return found, err
 	}
@@ -235,7 +235,8 @@ func (d *driver) lead(recorder Recorder) (found Findings, err error) {
 		recorder.SetSubject(fmt.Sprintf("pairs, ranks %d and %d", round[0][0], round[0][1]))
 		recorder.Progress(float64(len(survey.Links)) / float64(total))
 		_, sides, err := d.take(step{round, reopen})
-		if reopen = false; err != nil {
+		reopen = false
+		if err != nil {
 			return nil, err
 		}
 		for _, pair := range round {

@@ -47,7 +47,8 @@ func byRail(hosts []string, limit int, seed uint64) (rounds [][]Pair) {
 			numbers[host], neighbours = len(neighbours), append(neighbours, nil)
 		}
 		place := len(neighbours[numbers[host]])
-		if neighbours[numbers[host]] = append(neighbours[numbers[host]], rank); place == len(rails) {
+		neighbours[numbers[host]] = append(neighbours[numbers[host]], rank)
+		if place == len(rails) {
 			rails = append(rails, nil)
 		}
 		rails[place] = append(rails[place], rank)
@@ -82,7 +83,8 @@ func (s *Survey) pack(pairs []Pair, width int) (rounds [][]Pair) {
 				left = append(left, p)
 				continue
 			}
-			if round, busy[p[0]], busy[p[1]] = append(round, p), true, true; s.across(p) && a.nic != "" && b.nic != "" {
+			round, busy[p[0]], busy[p[1]] = append(round, p), true, true
+			if s.across(p) && a.nic != "" && b.nic != "" {
 				ports[a], ports[b] = true, true
 			}
 		}

@@ -69,7 +69,7 @@ const (
 	// Up to so many suspects are measured again one at a time, each beside a healthy pair.
 	fewSuspects = 256
 	// Cores and sockets differ by some hundreds of nanoseconds where nothing is wrong.
-	leastExcessUS = 0.5
+	minExcessUS = 0.5
 	// A class's own scatter widens the threshold to so many of its standard deviations.
 	deviations = 4
 )
@@ -101,7 +101,8 @@ func (s *Survey) Run(rounds [][]Pair) error {
 			return err
 		}
 	}
-	if reach.setApart(); s.TryRails {
+	reach.setApart()
+	if s.TryRails {
 		s.Links = slices.DeleteFunc(s.Links, func(l *Link) bool { return l.apart })
 	}
 	slices.SortFunc(s.Links, func(a, b *Link) int { return slices.Compare(a.Pair[:], b.Pair[:]) })
@@ -197,7 +198,8 @@ func (l *Link) take(again Reading) {
 	case again.WrongData || l.Failure != "":
 		l.Reading, l.losses = again, nil // one try after a failure says nothing of loss
 	case again.Failure == "":
-		if l.BytesPerS = max(l.BytesPerS, again.BytesPerS); *again.Latency.Median < *l.Latency.Median {
+		l.BytesPerS = max(l.BytesPerS, again.BytesPerS)
+		if *again.Latency.Median < *l.Latency.Median {
 			l.Latency, l.Iterations = again.Latency, again.Iterations
 		}
 		l.losses = append(l.losses, again.lost())
@@ -241,8 +243,8 @@ type norm struct {
 	typical       *Link
 }
 
-// leastClass is the fewest pairs among which one can stand out.
-const leastClass = 3
+// minClass is the fewest pairs among which one can stand out.
+const minClass = 3
 
 // normOf is nil for a class that is too small. It trusts only the better half, since one slow host among
 // few spoils up to half the pairs, and among three hosts two of three.
@@ -252,7 +254,7 @@ func (s *Survey) normOf(c class) *norm {
 		return nil
 	}
 	n, middle := &norm{}, (len(class)-1)/2
-	if len(class) == leastClass {
+	if len(class) == minClass {
 		middle = 0
 	}
 	for figure := range n.usual {
@@ -285,7 +287,7 @@ func (n *norm) exceededBy(r Reading, control *Reading) bool {
 	if control != nil && control.Failure == "" {
 		usual = [2]float64{max(usual[0], control.costs()[0]), max(usual[1], control.costs()[1])}
 	}
-	return costs[0] > usual[0]+n.margin[0] && math.Exp(costs[0])-math.Exp(usual[0]) > leastExcessUS || costs[1] > usual[1]+n.margin[1]
+	return costs[0] > usual[0]+n.margin[0] && math.Exp(costs[0])-math.Exp(usual[0]) > minExcessUS || costs[1] > usual[1]+n.margin[1]
 }
 
 // enoughToCompare counts as one the pairs across hosts that use the same two NICs.
@@ -293,13 +295,14 @@ func (s *Survey) enoughToCompare(class []*Link) bool {
 	routes := map[[2]port]bool{}
 	for _, l := range class {
 		if !l.Across {
-			return len(class) >= leastClass
+			return len(class) >= minClass
 		}
 		a, b := s.portOf(l.Pair[0]), s.portOf(l.Pair[1])
 		if a.host > b.host {
 			a, b = b, a
 		}
-		if routes[[2]port{a, b}] = true; len(routes) >= leastClass {
+		routes[[2]port{a, b}] = true
+		if len(routes) >= minClass {
 			return true
 		}
 	}

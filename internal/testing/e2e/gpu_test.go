@@ -217,3 +217,25 @@ func TestTheScriptOfTheGPUBundle(t *testing.T) {
 	// A command that the budget cuts short has not failed either.
 	holds(start(t, words, "BUDGET=2", "ONLY=guards", "STAND_IN_FAULT=slow-compile", check, folder).exits(0), map[string]int{"not run": 1, "FAILED": 0})
 }
+
+// accept rejects on the kind, so it must reach the record from whichever rank finds the fault.
+func TestWrongDataOnAGPUKeepsItsKind(t *testing.T) {
+	needs.Time(t)
+	const briefly = " -n 2 -w 0 --format json"
+	for _, command := range []string{
+		"STAND_IN_FAULT=corrupt ginbench bw -b 200 -e 200",
+		"STAND_IN_FAULT=stray ginbench bw -b 64 -e 64 --guard",
+		"STAND_IN_FAULT=corrupt ginbench all_reduce -b 2000 -e 2000",
+		"STAND_IN_FAULT=stray ginbench all_reduce -b 64 -e 64 --guard",
+		"STAND_IN_FAULT=corrupt" + gpuMoE,
+		"STAND_IN_FAULT=late" + gpuMoE,
+		"STAND_IN_FAULT=stray" + gpuMoE + "--guard",
+	} {
+		for gpus := 1; gpus <= 2; gpus++ {
+			p := start(t, withGPUs(t, gpus)+command+briefly).exits(1)
+			if found := p.record().Failure; !found.Is(results.FailureWrongData) {
+				p.fatalf("the failure is %+v, want wrong data", found)
+			}
+		}
+	}
+}

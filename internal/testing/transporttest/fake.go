@@ -94,7 +94,8 @@ type fakeRegion struct {
 
 func (d *fakeDomain) Allocate(id fabric.WindowID, size int) (fabric.Region, error) {
 	r := &fakeRegion{d, id, make([]byte, size, size+1<<15)} // Go starts an object this large on a page
-	if d.regions.Store(id, r); d.Mapped {
+	d.regions.Store(id, r)
+	if d.Mapped {
 		d.windows.Store(rankWindow{d.rank, id}, r.bytes)
 	}
 	return r, nil
@@ -229,7 +230,8 @@ func (e *fakeEndpoint) receive() (landed bool, err error) {
 		for _, earlier := range p.after {
 			earlier.dawdle = 0
 		}
-		if p.dawdle--; p.loaded && !p.stranded && !p.delivered && len(p.after) == 0 && p.dawdle < 0 {
+		p.dawdle--
+		if p.loaded && !p.stranded && !p.delivered && len(p.after) == 0 && p.dawdle < 0 {
 			landed, err = true, errors.Join(err, e.land(p))
 		}
 	}
@@ -254,7 +256,8 @@ func (e *fakeEndpoint) land(p *packet) error {
 			from = e.random.IntN(p.split)
 		}
 		copy(target[from:], p.data[from:p.split])
-		if p.split, p.delivered = from, from == 0; e.Flaw == WritesPastTheEnd && p.Bytes > 100 && p.Bytes < len(target) {
+		p.split, p.delivered = from, from == 0
+		if e.Flaw == WritesPastTheEnd && p.Bytes > 100 && p.Bytes < len(target) {
 			target[p.Bytes] = p.data[0]
 		}
 	case fabric.Get:

@@ -89,7 +89,8 @@ func (j *Job) AllGather(part []byte) ([][]byte, error) {
 	}
 	e := j.exchange
 	e.parts[j.rank] = slices.Clone(part)
-	if e.arrivals++; e.arrivals == j.size {
+	e.arrivals++
+	if e.arrivals == j.size {
 		j.exchange = nil
 		close(e.done)
 	}

@@ -67,11 +67,11 @@ func (g addressMap) distance(rank, offset int) uint64 { return g.distances[rank]
 
 // shape gives a step of so many bytes enough threads. More blocks cost a barrier between dependent
 // steps, so there are several only once each thread has several chunks.
-func shape(bytes, mostBlocks, mostThreads int) (blocks, threads int) {
+func shape(bytes, maxBlocks, maxThreads int) (blocks, threads int) {
 	const warp, chunksPerThread = 32, 4
 	chunks := (bytes + chunkBytes - 1) / chunkBytes
-	threads = max(1, min((chunks+warp-1)/warp*warp, mostThreads))
-	return max(1, min(chunks/threads/chunksPerThread, mostBlocks)), threads
+	threads = max(1, min((chunks+warp-1)/warp*warp, maxThreads))
+	return max(1, min(chunks/threads/chunksPerThread, maxBlocks)), threads
 }
 
 // round is the part of a launch's argument that follows from the task.

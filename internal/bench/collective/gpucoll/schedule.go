@@ -52,8 +52,8 @@ func (s *schedule) meet() {
 }
 
 func (s *schedule) work(t step, accesses []access) {
-	const mostCompared = 256
-	if s.flushed || len(s.used) > mostCompared || slices.ContainsFunc(accesses, func(a access) bool { return slices.ContainsFunc(s.used, a.conflicts) }) {
+	const maxCompared = 256
+	if s.flushed || len(s.used) > maxCompared || slices.ContainsFunc(accesses, func(a access) bool { return slices.ContainsFunc(s.used, a.conflicts) }) {
 		s.meet()
 	}
 	s.add(t)
@@ -91,7 +91,8 @@ func (s *schedule) release() {
 
 // end has the call be over only when every block has done its part, and may rewrite its sources.
 func (s *schedule) end() []step {
-	if s.release(); len(s.used) > 0 || s.flushed {
+	s.release()
+	if len(s.used) > 0 || s.flushed {
 		s.meet()
 	}
 	return s.steps

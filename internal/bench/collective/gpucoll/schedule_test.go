@@ -27,8 +27,8 @@ func kernelSteps(l plan.Layout, rank int) []step {
 	return translator{program: p, of: own}.call(own.Calls[0])
 }
 
-// mostOf is how often the busiest rank takes an action.
-func mostOf(l plan.Layout, action uint64) (most int) {
+// maxOf is how often the busiest rank takes an action.
+func maxOf(l plan.Layout, action uint64) (most int) {
 	for rank := range l.Ranks {
 		most = max(most, len(slices.DeleteFunc(kernelSteps(l, rank), func(s step) bool { return s.Action != action })))
 	}
@@ -39,7 +39,7 @@ func TestShortCollectivesOnEightGPUsTakeFewFences(t *testing.T) {
 	for _, kind := range plan.Kinds {
 		for _, bytes := range []int{128, 1 << 10, 64 << 10, 1 << 20} {
 			l := onGPUs(1, kind, bytes, bytes == 1<<10)
-			if fences, barriers := mostOf(l, doFence), mostOf(l, doMeet); kind != plan.Hypercube && (fences == 0 || fences > 2 || barriers > 2) {
+			if fences, barriers := maxOf(l, doFence), maxOf(l, doMeet); kind != plan.Hypercube && (fences == 0 || fences > 2 || barriers > 2) {
 				t.Errorf("%s of %d bytes by %s: %d system fences and %d grid barriers", kind, bytes, l.Algorithm, fences, barriers)
 			}
 		}
@@ -90,7 +90,7 @@ func TestAGibibyteTakesFewGridBarriersAndFences(t *testing.T) {
 		for _, kind := range plan.Kinds {
 			for _, inPlace := range []bool{false, true} {
 				l := onGPUs(hosts, kind, 1<<30, inPlace)
-				if fences, barriers := mostOf(l, doFence), mostOf(l, doMeet); max(fences, barriers) > 256 {
+				if fences, barriers := maxOf(l, doFence), maxOf(l, doMeet); max(fences, barriers) > 256 {
 					t.Errorf("%d hosts, %s by %s, in place %v: %d fences, %d barriers", hosts, kind, l.Algorithm, inPlace, fences, barriers)
 				}
 			}
@@ -104,7 +104,7 @@ func TestTheCountsInTheManual(t *testing.T) {
 		bytes, fences, barriers int
 	}{{plan.AllReduce, 1 << 10, 1, 2}, {plan.AllReduce, 1 << 30, 2, 1}, {plan.Broadcast, 1 << 30, 2, 1}, {plan.SendRecv, 1 << 30, 128, 128}} {
 		l := onGPUs(1, c.kind, c.bytes, c.kind == plan.SendRecv)
-		if fences, barriers := mostOf(l, doFence), mostOf(l, doMeet); fences != c.fences || barriers != c.barriers {
+		if fences, barriers := maxOf(l, doFence), maxOf(l, doMeet); fences != c.fences || barriers != c.barriers {
 			t.Errorf("%d fences and %d barriers, want %+v", fences, barriers, c)
 		}
 	}

@@ -90,7 +90,8 @@ func (t translator) call(steps []plan.Step) []step {
 			t.store(&out, s)
 			continue
 		}
-		switch out.release(); s.Action {
+		out.release()
+		switch s.Action {
 		case plan.Put, plan.Raise:
 			unflushed = max(unflushed, t.post(&out, s))
 		case plan.Wait:

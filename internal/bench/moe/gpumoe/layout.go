@@ -65,7 +65,7 @@ type launch struct {
 func launchOf(t moe.Task) launch {
 	l := launch{Phase: t.Phase, Flags: flagStrong*gpu.Bit(t.Strong) | flagSkipCredit*gpu.Bit(t.SkipCredit) | flagAggregate*gpu.Bit(t.Aggregate),
 		SlowRank: t.Delay.Rank, SlowNs: t.Delay.By.Nanoseconds(),
-		Ranks: t.Ranks, Tokens: t.Tokens, Hidden: t.Hidden, TopK: t.TopK, Experts: t.Experts, Fp8: int(gpu.Bit(t.FP8)), MostRows: t.MostRows(),
+		Ranks: t.Ranks, Tokens: t.Tokens, Hidden: t.Hidden, TopK: t.TopK, Experts: t.Experts, Fp8: int(gpu.Bit(t.FP8)), MostRows: t.MaxRows(),
 		HeaderBytes: t.HeaderBytes, MessageBytes: t.MessageBytes, RouteBytes: t.RouteBytes,
 		Signals: t.Signals, Routes: t.Routes, Input: t.Input, Inbox: t.Inbox, Counts: t.Counts, Origins: t.Origins,
 		Rows: t.Rows, Returned: t.Returned, Output: t.Output, End: t.Bytes}
