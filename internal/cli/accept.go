@@ -87,6 +87,6 @@ func (a *acceptJob) validate(flags *pflag.FlagSet) error {
 			Types: []reduce.Type{reduce.Float}, Ops: []reduce.Op{reduce.Sum}, Algorithms: []plan.Algorithm{""}, InPlace: []bool{false},
 			Like: collective.Benchmark{Checks: 1, Timing: collective.Timing{Calls: 1}}})
 	}
-	a.Layout.Sizes = sizes
+	a.Sizes = sizes
 	return nil
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/bench"
-	"github.com/ginbench/ginbench/internal/results/format"
+	"github.com/ginbench/ginbench/internal/cli/nccltests"
 	"github.com/ginbench/ginbench/internal/run"
 )
 
@@ -27,8 +27,9 @@ func newPlan() bench.Plan {
 
 func newBenchmark(c command, leastSize int) benchmark {
 	b := benchmark{job: newJob(), Benchmark: run.Benchmark{Plan: newPlan()}, command: c, sweep: newSweep(leastSize)}
-	if c.program != "" {
-		b.Format, b.sweep.lenient, b.NCCLTests = format.NCCL, true, true
+	if c.program != nil {
+		b.Format, b.sweep.lenient, b.NCCLTests = nccltests.Format, true, true
+		b.Plan.Iterations, b.Plan.Warmup = c.program.Iterations, c.program.Warmup
 	}
 	return b
 }
@@ -79,7 +80,7 @@ func (b *benchmark) check(flags *pflag.FlagSet, rules ...rule) error {
 	if err := b.checkFlags(flags, rules...); err != nil {
 		return err
 	}
-	if b.AllVariants = b.variants != ""; b.AllVariants && b.Format.NCCLTests {
+	if b.AllVariants = b.variants != ""; b.AllVariants && b.Format.OneLineASize {
 		return usagef("--format nccl has room for one variant only; name a command, and leave out --variants")
 	}
 	return nil

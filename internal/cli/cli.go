@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/ginbench/ginbench/internal/cli/nccltests"
 	"github.com/ginbench/ginbench/internal/run"
 	"github.com/ginbench/ginbench/launch"
 	"github.com/ginbench/ginbench/results"
@@ -83,7 +84,7 @@ func (in *invocation) parse() (a action, reply string, err error) {
 			var names []string
 			c.eachFlag(func(flag *pflag.Flag, _ string) { names = append(names, flag.Name) })
 			hint = suggestion(unknown.GetSpecifiedName(), "--", names)
-			if names := completions(flags, unknown.GetSpecifiedName()); len(names) > 1 && (c.abbreviates || c.program != "") {
+			if names := nccltests.Completions(flags, unknown.GetSpecifiedName()); len(names) > 1 && (c.abbreviates || c.program != nil) {
 				hint = "; it could be --" + strings.Join(names, " or --")
 			}
 		}
@@ -104,17 +105,14 @@ func (in *invocation) parse() (a action, reply string, err error) {
 
 // splitCommand finds the command: by the program's name, or as an argument, which may come after flags, as in
 // "ginbench --np 2 bw".
-func splitCommand(program string, args []string) (command, []string, error) {
-	var programs []string
-	program = strings.TrimSuffix(program, "_mpi") // as nccl-tests is often built
-	for _, c := range commands() {
-		if programs = append(programs, c.programs...); slices.Contains(c.programs, program) {
-			c.program = program
-			return c, args, nil
-		}
-	}
-	if slices.Sort(programs); strings.HasSuffix(program, "_perf") {
-		return defaultCommand, args, usagef("%s is not among the programs of nccl-tests that ginbench stands in for: %s", program, strings.Join(programs, ", "))
+func splitCommand(executable string, args []string) (command, []string, error) {
+	program, err := nccltests.Find(executable)
+	if err != nil {
+		return defaultCommand, args, usage(err)
+	} else if program != nil {
+		c, err := findCommand(program.Command)
+		c.program = program
+		return c, args, err
 	}
 	_, flags := defaultCommand.start()
 	flags.SetInterspersed(false)
@@ -124,7 +122,7 @@ func splitCommand(program string, args []string) (command, []string, error) {
 	index := len(args) - flags.NArg()
 	rest := slices.Delete(slices.Clone(args), index, index+1)
 	if args[index] == "help" {
-		return splitCommand(program, append(rest, "--help"))
+		return splitCommand(executable, append(rest, "--help"))
 	}
 	c, err := findCommand(args[index])
 	return c, rest, err

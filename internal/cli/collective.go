@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/ginbench/ginbench/internal/bench"
 	"github.com/ginbench/ginbench/internal/bench/collective"
 	"github.com/ginbench/ginbench/internal/bench/gpucoll"
+	"github.com/ginbench/ginbench/internal/cli/nccltests"
 	"github.com/ginbench/ginbench/internal/collectives/plan"
 	"github.com/ginbench/ginbench/internal/collectives/reduce"
 	"github.com/ginbench/ginbench/internal/results/format"
@@ -22,9 +24,6 @@ func collectiveCommands() (all []command) {
 	for _, kind := range plan.Kinds {
 		c := command{name: string(kind), summary: kind.Summary(), examples: examplesOf(string(kind), kind.Examples()), abbreviates: true,
 			new: func(c command, flags *pflag.FlagSet) action { return newCollective(c, flags, kind) }}
-		if kind.HasData() {
-			c.programs = []string{c.name + "_perf"}
-		}
 		all = append(all, c)
 	}
 	return all
@@ -37,15 +36,15 @@ type collectiveAction struct {
 	root                               rootChoice
 	calls, checks, cycles, unalign     int
 	blocking                           collective.Blocking
-	average                            format.Average
+	average                            nccltests.Average
 	perIteration, timestamps           int
 	touch                              bool
 	split                              run.Split
 	traffic                            run.Traffic
 	registration                       gpucoll.Registration
 	graphLaunches                      int
-	gpus, threads, firstDevice         int
-	leastBusGBs                        float64
+	gpus, threads                      int
+	variables                          nccltests.Variables
 }
 
 const mostRanksPerTask = 256
@@ -69,9 +68,9 @@ func (r *rootChoice) Set(text string) error {
 
 func newCollective(command command, flags *pflag.FlagSet, kind plan.Kind) action {
 	c := &collectiveAction{benchmark: newBenchmark(command, 8), kind: kind, datatype: "float", op: "sum", algorithm: "auto",
-		calls: 1, checks: 1, cycles: 1, gpus: 1, threads: 1, firstDevice: -1, average: format.MeanOfRanks}
-	if command.program != "" {
-		c.sweep, c.Plan.Iterations, c.Plan.Warmup = sweep{least: 32 << 20, most: 32 << 20, step: 1 << 20, lenient: true}, 20, 1
+		calls: 1, checks: 1, cycles: 1, gpus: 1, threads: 1, average: nccltests.MeanOfRanks}
+	if p := command.program; p != nil {
+		c.sweep = sweep{least: p.Bytes, most: p.Bytes, step: p.StepBytes, lenient: true}
 	}
 	c.sweep.collective = true
 	c.sweep.addFlags(flags, &c.Plan)
@@ -91,7 +90,7 @@ func newCollective(command command, flags *pflag.FlagSet, kind plan.Kind) action
 	flags.VarP(count[collective.Blocking]{&c.blocking, 0, 3}, "blocking", "z",
 		"after each call, 1: a barrier, 2: wait for it to complete; 3: an untimed barrier after each iteration")
 	flags.VarP(count[int]{&c.unalign, 0, 1 << 20}, "unalign", "u", "shift the buffers by N elements")
-	flags.VarP(count[format.Average]{&c.average, 0, 3}, "average", "a", "whose time --format nccl prints: 0 rank 0's, 1 the mean, 2 the least, 3 the greatest")
+	flags.VarP(count[nccltests.Average]{&c.average, 0, 3}, "average", "a", "whose time --format nccl prints: 0 rank 0's, 1 the mean, 2 the least, 3 the greatest")
 	flags.VarP(count[int]{&c.perIteration, 0, 1}, "per_iter_timing", "I", "1: sample every iteration, and add columns to --format nccl")
 	flags.VarP(count[int]{&c.timestamps, 0, 1}, "report_timestamps", "S", "1: give the time of day of each row")
 	flags.Var(split{&c.split}, "split", "run in groups at once, coloured by their rank: AND, OR, MOD or DIV and a number, such as 'MOD 8'")
@@ -102,10 +101,7 @@ func newCollective(command command, flags *pflag.FlagSet, kind plan.Kind) action
 	c.addLoadFlag(flags)
 	c.addVariantFlags(flags)
 	c.addEngineFlags(flags)
-	for _, f := range foreignFlags {
-		flags.VarP(f, f.name, f.shorthand, "")
-		flags.Lookup(f.name).Hidden = true
-	}
+	nccltests.AddRefusedFlags(flags)
 	c.addFlags(flags, format.Benchmarks, anyTransport)
 	hideMisplaced(flags, c.foreign)
 	return c
@@ -115,9 +111,9 @@ func newCollective(command command, flags *pflag.FlagSet, kind plan.Kind) action
 func (c *collectiveAction) foreign(name string) string {
 	switch {
 	// The programs of nccl-tests all take these two, and scripts give them to all.
-	case name == "op" && !c.kind.Reduces() && c.command.program == "":
+	case name == "op" && !c.kind.Reduces() && c.command.program == nil:
 		return "belongs to all_reduce, reduce_scatter and reduce"
-	case name == "root" && !c.kind.Rooted() && c.command.program == "":
+	case name == "root" && !c.kind.Rooted() && c.command.program == nil:
 		return "belongs to broadcast, reduce, gather and scatter"
 	case !c.kind.HasData() && slices.Contains(slices.Concat(sizeFlags, []string{"datatype", "touch", "unalign"}), name):
 		return c.noData()
@@ -135,9 +131,9 @@ func (c *collectiveAction) misplaced(name string) string {
 		return "and --duration exclude each other: give either, not both"
 	case name == "placement" && !c.kind.HasData():
 		return c.noData()
-	case name == "placement" && c.Format.NCCLTests && c.placement != "both":
+	case name == "placement" && c.Format.OneLineASize && c.placement != "both":
 		return "must be both for --format nccl"
-	case c.Format.NCCLTests && name == "algo" && c.algorithm == every:
+	case c.Format.OneLineASize && name == "algo" && c.algorithm == every:
 		return "all gives several rows a size, which --format nccl has no room for"
 	case name == "algo" && c.algorithm == collective.Library && !c.Transport.Library && (!c.NCCLTests || !c.Transport.IsAuto()):
 		return "library needs --transport nccl or --transport mpi"
@@ -186,13 +182,38 @@ func (c *collectiveAction) validate(flags *pflag.FlagSet) (err error) {
 		}
 	}
 	if err := c.readEnvironment(flags); err != nil {
-		return err
+		return usage(err)
 	}
 	if c.Plan.Load != "" && c.split != (run.Split{}) {
 		return usagef("--load makes groups of its own, so it excludes --split and NCCL_TESTS_SPLIT")
 	}
-	c.Plan.Repeats, c.Plan.Cycles = c.Format.NCCLTests, cmp.Or(c.cycles, bench.Endless)
-	c.Work, c.Layout = c.work(flags), format.Layout{Sizes: c.Plan.Sizes, Collective: c.ncclSettings()}
+	c.Plan.Repeats, c.Plan.Cycles = c.Format.OneLineASize, cmp.Or(c.cycles, bench.Endless)
+	settings := c.ncclSettings()
+	c.Work, c.Sizes, c.CheckRows = c.work(flags), c.Plan.Sizes, settings.CheckBandwidth
+	if c.Format.Name == nccltests.Format.Name {
+		c.Format.Live = settings.Live
+	}
+	return nil
+}
+
+// readEnvironment follows the choice of the sizes, since a matrix has one size and so replaces the sweep.
+func (c *collectiveAction) readEnvironment(flags *pflag.FlagSet) (err error) {
+	c.variables, err = nccltests.ReadVariables()
+	if err == nil && c.kind.Uneven() {
+		c.traffic, err = nccltests.ReadTraffic()
+	}
+	c.split = cmp.Or(c.split, c.variables.Split)
+	c.Variables = strings.TrimSpace(c.split.String() + " " + c.traffic.Name)
+	if err != nil || c.traffic.Pattern == nil || c.traffic.Pattern.Matrix == nil {
+		return err
+	}
+	if flags.Changed("minbytes") && flags.Changed("maxbytes") && len(c.Plan.Sizes) > 1 {
+		return fmt.Errorf("%s gives the only size, so -b/--minbytes must equal -e/--maxbytes", nccltests.MatrixVariable)
+	}
+	c.Plan.Sizes = []int{c.sweep.most}
+	if flags.Changed("maxbytes") {
+		c.traffic.MostBytes = cmp.Or(c.sweep.most, 1)
+	}
 	return nil
 }
 
@@ -200,7 +221,7 @@ func (c *collectiveAction) work(flags *pflag.FlagSet) run.Collective {
 	w := run.Collective{Benchmark: c.Benchmark, Kind: c.kind, Types: numbersOf[reduce.Type](c.datatype, reduce.TypeNames),
 		Ops: []reduce.Op{reduce.Sum}, Algorithms: []plan.Algorithm{""}, InPlace: []bool{c.placement == "in"},
 		Library: c.triesLibrary(), Traffic: c.traffic, Registration: c.registration, GraphLaunches: c.graphLaunches,
-		Split: c.split, RanksPerTask: c.gpus * c.threads, SkipEmpty: !flags.Changed("minbytes"), Timestamps: c.timestamps == 1,
+		Split: c.split, FirstDevice: c.variables.Device, RanksPerTask: c.gpus * c.threads, SkipEmpty: !flags.Changed("minbytes"), Timestamps: c.timestamps == 1,
 		Like: collective.Benchmark{Unalign: c.unalign, Checks: c.checks, Unbatched: c.perIteration == 1,
 			Timing: collective.Timing{Calls: c.calls, Blocking: c.blocking, Touch: c.touch}}}
 	// Only under the names of nccl-tests does "all" take in the 8-bit floats and mulsum, which not every back end has.
@@ -212,16 +233,13 @@ func (c *collectiveAction) work(flags *pflag.FlagSet) run.Collective {
 	} else if c.kind.Reduces() {
 		w.Ops, w.MulSum = numbersOf[reduce.Op](c.op, reduce.OpNames), c.op == every && c.NCCLTests
 	}
-	if c.firstDevice >= 0 {
-		w.FirstDevice = &c.firstDevice
-	}
 	if c.kind.Rooted() {
 		w.Root = int(c.root)
 	}
 	if c.algorithm != "auto" && !w.Library {
 		w.Algorithms = oneOrAll(plan.Algorithm(c.algorithm), c.kind.Algorithms())
 	}
-	if c.placement == "both" || c.Format.NCCLTests {
+	if c.placement == "both" || c.Format.OneLineASize {
 		w.InPlace = []bool{false, true}
 	}
 	return w
@@ -235,7 +253,7 @@ func numbersOf[Number reduce.Type | reduce.Op](value string, names []string) (nu
 	return numbers
 }
 
-func (c *collectiveAction) ncclSettings() *format.NCCLSettings {
+func (c *collectiveAction) ncclSettings() *nccltests.Settings {
 	like := results.Row{Algorithm: c.algorithm, Engine: string(c.Plan.Config.Engine),
 		Options: results.Options{AutoAlgorithm: c.algorithm == "auto", Touch: c.touch, Blocking: int(c.blocking),
 			Traffic: c.traffic.Name, Registration: c.registration.Name(), GraphLaunches: c.graphLaunches}}
@@ -245,9 +263,9 @@ func (c *collectiveAction) ncclSettings() *format.NCCLSettings {
 	if c.Variant.SkipCredit {
 		like.Variant.Credit = "skip"
 	}
-	return &format.NCCLSettings{Program: c.command.name + "_perf", Like: like,
-		Least: c.sweep.least, Most: c.sweep.most, Step: c.sweep.step, Factor: c.sweep.factor,
+	return &nccltests.Settings{Program: nccltests.NameOf(c.command.name), Asked: like, PrefersNCCL: c.triesLibrary(),
+		MinBytes: c.sweep.least, MaxBytes: c.sweep.most, Step: c.sweep.step, Factor: c.sweep.factor,
 		Warmup: c.Plan.Warmup, Iterations: c.Plan.Iterations, Calls: c.calls, Checks: c.checks, Unalign: c.unalign,
-		Threads: c.threads, GPUs: c.gpus, LeastBusGBs: c.leastBusGBs,
+		Threads: c.threads, GPUs: c.gpus, MinBusGBs: c.variables.MinBusGBs,
 		Average: c.average, PerIteration: c.perIteration == 1, Timestamps: c.timestamps == 1}
 }

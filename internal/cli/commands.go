@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ginbench/ginbench/internal/bench/p2p"
+	"github.com/ginbench/ginbench/internal/cli/nccltests"
 )
 
 // command describes one of ginbench's.
@@ -17,12 +18,11 @@ type command struct {
 	name, summary string
 	operands      string // for the usage line; without any, none are accepted
 	examples      []string
-	abbreviates   bool     // takes the start of a flag's name for the whole, as nccl-tests does
-	programs      []string // of nccl-tests, for which it stands in when ginbench is called by such a name
+	abbreviates   bool // takes the start of a flag's name for the whole, as nccl-tests does
 	// new defines the command's flags, and returns the action that holds their values.
 	new func(command, *pflag.FlagSet) action
 
-	program string // which of programs it was called as, if any
+	program *nccltests.Program // that it stands in for, when ginbench is called by that name
 }
 
 // action is a command at work. One that needs ranks embeds job, and any other embeds tool.
@@ -90,13 +90,18 @@ func (c command) start() (action, *pflag.FlagSet) {
 	flags.SortFlags = false
 	a := c.new(c, flags)
 	flags.BoolP("help", "h", false, "print this help")
-	if c.abbreviates || c.program != "" {
-		acceptAbbreviations(flags)
+	if c.abbreviates || c.program != nil {
+		nccltests.AcceptAbbreviations(flags)
 	}
 	return a, flags
 }
 
-func (c command) title() string { return cmp.Or(c.program, strings.TrimSpace("ginbench "+c.name)) }
+func (c command) title() string {
+	if c.program != nil {
+		return c.program.Name
+	}
+	return strings.TrimSpace("ginbench " + c.name)
+}
 
 func (c command) help(flagUsages string) string {
 	var text strings.Builder

@@ -51,7 +51,7 @@ func TestPublishedCommandLines(t *testing.T) {
 		t.Run("", func(t *testing.T) {
 			o, err := parseTyped(t, line)
 			c, _ := o.Work.(run.Collective)
-			if err != nil || !c.Library || !o.Format.NCCLTests {
+			if err != nil || !c.Library || !o.Format.OneLineASize {
 				t.Fatalf("%s: want NCCL's collectives in its layout; error %v", line, err)
 			}
 			sizes := c.Plan.Sizes

@@ -98,7 +98,7 @@ func TestGoldenLiveLayouts(t *testing.T) {
 			t.Fatal(c, err)
 		}
 		text.WriteString("$ " + c[1] + "\n")
-		printer := o.Format.Live(&text, &text, o.Layout)
+		printer := o.Format.Live(&text, &text, o.Sizes)
 		must(0, printer.Begin(&record, "shm"))
 		for rows := record.Results; len(rows) > 0 && rows[0].Pair == nil; {
 			size := slices.DeleteFunc(slices.Clone(rows), func(r results.Row) bool { return r.Bytes != rows[0].Bytes })

@@ -34,7 +34,7 @@ func (j *job) addFlags(flags *pflag.FlagSet, content format.Content, offered fun
 	flags.VarP(decimal{&j.seconds, "SECONDS", "seconds from 0.001 to 1000000, or 0 for no limit",
 		func(x float64) bool { return x == 0 || x >= 1e-3 && x <= 1e6 }}, "timeout", "T", "longest wait without progress; 0 for no limit")
 
-	addChoice(flags, &j.Format, "format", "what to print", format.Formats(content)...)
+	addChoice(flags, &j.Format, "format", "what to print", formatsFor(content)...)
 	flags.StringVarP(&j.File, "output_file", "J", "", "also write the record, as JSON, to `FILE`")
 	flags.StringVar(&j.Store, "store", "", "also add the record to the store in `DIR`")
 	flags.Var(count[int]{&j.Launches, 1, 1 << 20}, "repeat", "make N fresh launches, one after another")
@@ -108,7 +108,10 @@ func (j *job) stepTimeout(flags *pflag.FlagSet) time.Duration {
 func (j *job) options(in *invocation) run.Options {
 	o := j.Options
 	o.Timeout, o.Build, o.Stdout, o.Stderr = time.Duration(j.seconds*float64(time.Second)), in.build, in.stdout, in.stderr
-	o.Command, o.Args = slices.Concat([]string{in.program}, in.args), slices.Concat(strings.Fields(in.command.program), in.args)
+	o.Command, o.Args = slices.Concat([]string{in.program}, in.args), in.args
+	if p := in.command.program; p != nil {
+		o.Args = slices.Concat([]string{p.Name}, in.args)
+	}
 	return o
 }
 

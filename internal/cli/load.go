@@ -8,7 +8,7 @@ import (
 
 // addLoadFlag leaves the programs of nccl-tests out, whose layout has one line for each size.
 func (b *benchmark) addLoadFlag(flags *pflag.FlagSet) {
-	if b.command.program == "" {
+	if b.command.program == nil {
 		addChoice(flags, &b.Plan.Load, "load", "on 4 or more ranks, time a few of them alone, and then while the others send this", p2p.Incast, p2p.AllToAll)
 	}
 }
@@ -19,7 +19,7 @@ func (b *benchmark) congestionRule(name string) string {
 	case name != "load" && name != "pattern":
 	case b.Transport.OnlyLibrary || b.NeedsGPU(b.Transport):
 		return "runs only on the host's own transports: shm, tcp, verbs, ofi and ucx"
-	case b.Format.NCCLTests:
+	case b.Format.OneLineASize:
 		return "gives figures that --format nccl has no room for"
 	}
 	return ""

@@ -14,10 +14,8 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/ginbench/ginbench/internal/bench/moe"
+	"github.com/ginbench/ginbench/internal/cli/cells"
 )
 
 const mostRoutingBytes = 64 << 20
@@ -67,16 +65,16 @@ type routingColumns struct {
 
 var expertColumn = regexp.MustCompile(`^expert[ _.-]?\d*$`)
 
-func namesColumns(cells []string) bool { return !slices.ContainsFunc(cells, plainNumber.MatchString) }
+func namesColumns(row []string) bool { return !slices.ContainsFunc(row, cells.IsNumber) }
 
 // isTitle holds for text that is not the header, which may still follow.
 func (c routingColumns) isTitle() bool { return c.named && (c.rank < 0 || c.experts == nil) }
 
 // columnsOf takes the first line. Without names it has step, rank and the experts. With names, other columns are ignored.
-func columnsOf(cells []string, line int) (routingColumns, error) {
-	c := routingColumns{step: 0, rank: 1, width: len(cells), line: line, named: namesColumns(cells)}
-	names := make([]string, len(cells))
-	for i, cell := range cells {
+func columnsOf(row []string, line int) (routingColumns, error) {
+	c := routingColumns{step: 0, rank: 1, width: len(row), line: line, named: namesColumns(row)}
+	names := make([]string, len(row))
+	for i, cell := range row {
 		if names[i] = strings.ToLower(cell); c.named && expertColumn.MatchString(names[i]) || !c.named && i > 1 {
 			c.experts = append(c.experts, i)
 		}
@@ -92,7 +90,7 @@ func columnsOf(cells []string, line int) (routingColumns, error) {
 	switch {
 	case c.isTitle():
 	case c.experts == nil:
-		return c, fmt.Errorf("it has %d numbers, and needs a step, a rank and at least one expert", len(cells))
+		return c, fmt.Errorf("it has %d numbers, and needs a step, a rank and at least one expert", len(row))
 	case len(c.experts) > moe.MostTopK:
 		return c, fmt.Errorf("it has %d experts, and a token may pick %d", len(c.experts), moe.MostTopK)
 	}
@@ -103,7 +101,7 @@ func wholeNumber(cell, what string, least, most int) (int, error) {
 	number, err := strconv.Atoi(cell)
 	if err != nil { // as numpy.savetxt writes whole numbers
 		fraction, _ := strconv.ParseFloat(cell, 64)
-		if !plainNumber.MatchString(cell) || fraction != math.Trunc(fraction) || pointedThousands.MatchString(cell) {
+		if !cells.IsNumber(cell) || fraction != math.Trunc(fraction) || cells.IsAmbiguous(cell) {
 			return 0, fmt.Errorf("the %s %.40q is not a plain whole number", what, cell)
 		}
 		number = int(max(min(fraction, 1e18), -1e18))
@@ -115,17 +113,17 @@ func wholeNumber(cell, what string, least, most int) (int, error) {
 }
 
 // add appends a line's token to its step and rank.
-func (c routingColumns) add(steps map[int]map[int][]int32, cells []string, experts int) (err error) {
-	if len(cells) != c.width && (!c.named || len(cells) > c.width || len(cells) <= max(c.step, c.rank, slices.Max(c.experts))) {
-		return fmt.Errorf("it has %d columns, but line %d has %d; write a dropped pick as -1", len(cells), c.line, c.width)
+func (c routingColumns) add(steps map[int]map[int][]int32, row []string, experts int) (err error) {
+	if len(row) != c.width && (!c.named || len(row) > c.width || len(row) <= max(c.step, c.rank, slices.Max(c.experts))) {
+		return fmt.Errorf("it has %d columns, but line %d has %d; write a dropped pick as -1", len(row), c.line, c.width)
 	}
 	step := 0
 	if c.step >= 0 {
-		if step, err = wholeNumber(cells[c.step], "step", 0, math.MaxInt32); err != nil {
+		if step, err = wholeNumber(row[c.step], "step", 0, math.MaxInt32); err != nil {
 			return err
 		}
 	}
-	rank, err := wholeNumber(cells[c.rank], "rank", 0, moe.MostExperts-1)
+	rank, err := wholeNumber(row[c.rank], "rank", 0, moe.MostExperts-1)
 	if err != nil {
 		return err
 	}
@@ -134,7 +132,7 @@ func (c routingColumns) add(steps map[int]map[int][]int32, cells []string, exper
 	}
 	picks := steps[step][rank]
 	for pick, column := range c.experts {
-		expert, err := wholeNumber(cells[column], "expert", moe.Dropped, math.MaxInt32)
+		expert, err := wholeNumber(row[column], "expert", moe.Dropped, math.MaxInt32)
 		switch {
 		case err != nil:
 			return err
@@ -155,29 +153,25 @@ func readRouting(data []byte, experts int) (f routingFile, err error) {
 	if len(data) > mostRoutingBytes {
 		return f, fmt.Errorf("it is larger than %d MiB; keep fewer steps", mostRoutingBytes>>20)
 	}
-	if data, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data); err != nil {
+	rows, err := cells.Rows(data)
+	if err != nil {
 		return f, err
 	}
-	text := comment.ReplaceAllString(strings.ReplaceAll(string(data), "\u2212", "-"), "")
-	cellsOf, steps := cellSplitter(text), map[int]map[int][]int32{}
+	steps := map[int]map[int][]int32{}
 	var columns routingColumns
-	for i, line := range lineEnd.Split(text, -1) {
-		cells := trimCells(cellsOf(line))
-		if len(cells) == 0 {
-			continue
-		}
-		if columns.line == 0 || columns.isTitle() && namesColumns(cells) {
-			if columns, err = columnsOf(cells, i+1); columns.isTitle() {
+	for line, row := range rows {
+		if columns.line == 0 || columns.isTitle() && namesColumns(row) {
+			if columns, err = columnsOf(row, line); columns.isTitle() {
 				continue
 			}
 		} else if columns.isTitle() {
 			return f, fmt.Errorf(`line %d is no header, which names the columns step, rank, expert0, expert1 and so on; put "# " before a comment`, columns.line)
 		}
-		if err == nil && (!columns.named || columns.line != i+1) {
-			err = columns.add(steps, cells, experts)
+		if err == nil && (!columns.named || columns.line != line) {
+			err = columns.add(steps, row, experts)
 		}
 		if err != nil {
-			return f, fmt.Errorf("line %d: %w", i+1, err)
+			return f, fmt.Errorf("line %d: %w", line, err)
 		}
 	}
 	if len(steps) == 0 {

@@ -24,27 +24,9 @@ var defaultCommand = command{
 	new: func(c command, flags *pflag.FlagSet) action { return newPointToPoint(c, flags, p2p.PingPong) },
 }
 
-// ginPrograms are nccl-tests' GIN benchmarks, each as a test and the op that it starts from.
-var ginPrograms = map[string]p2p.Spec{
-	"ginSignalLatency_pingPong_perf": {Test: p2p.PingPong, Op: p2p.Signal},
-	"ginPutLatency_pingPong_perf":    {Test: p2p.PingPong, Op: p2p.Put},
-	"ginSignalLatency_ping_perf":     {Test: p2p.Ping, Op: p2p.Signal},
-	"ginPutLatency_ping_perf":        {Test: p2p.Ping, Op: p2p.Put},
-	"ginGetLatency_ping_perf":        {Test: p2p.Ping, Op: p2p.Get},
-	"ginSignalBW_perf":               {Test: p2p.Bandwidth, Op: p2p.Signal},
-	"ginPutBW_perf":                  {Test: p2p.Bandwidth, Op: p2p.Put},
-	"ginGetBW_perf":                  {Test: p2p.Bandwidth, Op: p2p.Get},
-}
-
 func pointToPointCommand(test p2p.Test, summary string, examples ...string) command {
-	c := command{name: string(test), summary: summary, examples: examplesOf(string(test), examples),
+	return command{name: string(test), summary: summary, examples: examplesOf(string(test), examples),
 		new: func(c command, flags *pflag.FlagSet) action { return newPointToPoint(c, flags, test) }}
-	for program, spec := range ginPrograms {
-		if spec.Test == test {
-			c.programs = append(c.programs, program)
-		}
-	}
-	return c
 }
 
 type pointToPoint struct {
@@ -57,8 +39,8 @@ func newPointToPoint(c command, flags *pflag.FlagSet, test p2p.Test) action {
 	p := &pointToPoint{benchmark: newBenchmark(c, 4), spec: p2p.Spec{Test: test, Op: test.Ops()[0], Posts: 1}}
 	if c.name == "" {
 		p.variants = every
-	} else if c.program != "" {
-		p.spec.Op, p.Plan.Iterations, p.Plan.Warmup = ginPrograms[c.program].Op, 500, 50
+	} else if c.program != nil {
+		p.spec.Op = c.program.Op
 	}
 	addChoice(flags, &p.spec.Op, "gin_op", "what to send", test.Ops()...)
 	p.sweep.addFlags(flags, &p.Plan)
@@ -72,7 +54,7 @@ func newPointToPoint(c command, flags *pflag.FlagSet, test p2p.Test) action {
 	flags.BoolVar(&p.spec.Aggregate, "gin_ag", false, "ring the doorbell once an iteration")
 	flags.BoolVar(&p.spec.Bidirectional, "gin_bd", false, "both ranks send, and their rates add up")
 	flags.BoolVar(&p.spec.StrictOrder, "strict_order", false, "with --gin_op put, send the last word as a second put, ordered after the rest")
-	if c.program == "" {
+	if c.program == nil {
 		addChoice(flags, &p.pattern, "pattern", "run on any number of ranks, and give the total and each sender's share", p2p.Pairs, p2p.Ring, p2p.Incast)
 	}
 	p.addLoadFlag(flags)
@@ -89,7 +71,7 @@ func newPointToPoint(c command, flags *pflag.FlagSet, test p2p.Test) action {
 // owner names the commands that a flag belongs to, if this one is not among them.
 func (p *pointToPoint) owner(flag string) string {
 	switch {
-	case flag == "num_threads" && p.command.name == string(p2p.PingPong) && p.command.program == "":
+	case flag == "num_threads" && p.command.name == string(p2p.PingPong) && p.command.program == nil:
 		return ""
 	case p.spec.Test != p2p.Bandwidth && slices.Contains([]string{"num_ctas", "num_threads", "gin_ag", "gin_bd", "pattern"}, flag):
 		return "bw"
@@ -105,7 +87,7 @@ func (p *pointToPoint) owner(flag string) string {
 
 func (p *pointToPoint) foreign(name string) string {
 	// The latency programs of nccl-tests take -c 1 and -t 1.
-	harmless := p.command.program != "" && p.spec.Posts == 1 && p.Plan.Config.Contexts == 1 && strings.HasPrefix(name, "num_")
+	harmless := p.command.program != nil && p.spec.Posts == 1 && p.Plan.Config.Contexts == 1 && strings.HasPrefix(name, "num_")
 	if owner := p.owner(name); owner != "" && !harmless {
 		return fmt.Sprintf("does not apply to %s; it belongs to %s", p.command.title(), owner)
 	}
@@ -115,7 +97,7 @@ func (p *pointToPoint) foreign(name string) string {
 func (p *pointToPoint) misplaced(name string) string {
 	switch {
 	// The signal programs of nccl-tests take sizes too, and repeat one measurement for each.
-	case p.spec.Op == p2p.Signal && slices.Contains(sizeFlags, name) && p.command.program == "":
+	case p.spec.Op == p2p.Signal && slices.Contains(sizeFlags, name) && p.command.program == nil:
 		return "does not apply to --gin_op signal, which has no size; try --gin_op put or put_signal"
 	case name == "gin_strong_signal" && !p.spec.Op.Signals():
 		return "needs an op with a signal: --gin_op signal or put_signal"
@@ -125,7 +107,7 @@ func (p *pointToPoint) misplaced(name string) string {
 		return "applies only to GIN's --gin_op put"
 	case name == "gpu_reference" && (p.spec.Test != p2p.PingPong || p.spec.Op != p2p.Signal):
 		return "applies only to signal ping-pong"
-	case name == "gpu_reference" && p.Format.NCCLTests:
+	case name == "gpu_reference" && p.Format.OneLineASize:
 		return "adds rows, which --format nccl has no room for"
 	case name == "transport" && p.Transport.OnlyLibrary && (p.spec.Test != p2p.PingPong || p.NeedsGPU(p.Transport)):
 		return p.Transport.Name + " has only pingpong and the collectives, in host memory"
@@ -141,7 +123,7 @@ func (p *pointToPoint) misplaced(name string) string {
 
 func (p *pointToPoint) validate(flags *pflag.FlagSet) (err error) {
 	if p.Transport.OnlyLibrary && !flags.Changed("variants") {
-		if p.variants = ""; p.command.name != "" && p.command.program == "" && !flags.Changed("gin_op") {
+		if p.variants = ""; p.command.name != "" && p.command.program == nil && !flags.Changed("gin_op") {
 			p.spec.Op = p2p.Put // a send, which has a size
 		}
 	}
@@ -163,6 +145,6 @@ func (p *pointToPoint) validate(flags *pflag.FlagSet) (err error) {
 				spec.Config.QueueDepth, spec.Test, spec.Op, least, map[bool]string{true: " when it skips the credit check"}[spec.SkipCredit])
 		}
 	}
-	p.Work, p.Layout.Sizes = work, p.Plan.Sizes
+	p.Work, p.Sizes = work, p.Plan.Sizes
 	return nil
 }

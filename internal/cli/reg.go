@@ -35,6 +35,6 @@ func (r *regJob) validate(flags *pflag.FlagSet) (err error) {
 		return usagef("-b/--minbytes and -e/--maxbytes must be above 0 for reg")
 	}
 	r.plan.Sizes, err = r.sweep.sizes(flags)
-	r.Work, r.Layout.Sizes = run.Registration{Plan: r.plan, Kinds: oneOrAll(r.kind, memdomain.Kinds)}, r.plan.Sizes
+	r.Work, r.Sizes = run.Registration{Plan: r.plan, Kinds: oneOrAll(r.kind, memdomain.Kinds)}, r.plan.Sizes
 	return err
 }

@@ -92,7 +92,7 @@ type showTool struct {
 
 func newShow(_ command, flags *pflag.FlagSet) action {
 	s := &showTool{format: format.Table}
-	addChoice(flags, &s.format, "format", "what to print", format.Formats(format.Anything)...)
+	addChoice(flags, &s.format, "format", "what to print", formatsFor(format.Anything)...)
 	return s
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/results/units"
+	"github.com/ginbench/ginbench/internal/run"
 )
 
 // The flag values here refuse what pflag's own would take: octal and hexadecimal, NaN, and numbers
@@ -187,4 +188,15 @@ func (l labels) Set(text string) error {
 	}
 	l[key] = value
 	return nil
+}
+
+// split is the value of --split.
+type split struct{ target *run.Split }
+
+func (s split) Type() string   { return "EXPR" }
+func (s split) String() string { return s.target.String() }
+
+func (s split) Set(text string) (err error) {
+	*s.target, err = run.ParseSplit(text)
+	return err
 }

@@ -10,10 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ginbench/ginbench/internal/bench/collective"
 	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/store"
-	"github.com/ginbench/ginbench/internal/sys/failure"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/results"
 )
@@ -55,7 +53,7 @@ func newRecorder(o Options, launcher string, leader bool) *recorder {
 		Error: "the run has not finished: it is still going, or it was killed",
 	}
 	if leader && o.Format.Live != nil {
-		r.printer = o.Format.Live(o.Stdout, o.Stderr, o.Layout)
+		r.printer = o.Format.Live(o.Stdout, o.Stderr, o.Sizes)
 	}
 	return r
 }
@@ -109,22 +107,13 @@ func (r *recorder) setGPUStates(states []*results.GPUState) {
 	}
 }
 
-// timesLibrary comes before start, once it is known that NCCL's own collectives can run.
-func (r *recorder) timesLibrary() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if settings := r.Layout.Collective; settings != nil {
-		settings.Like.Algorithm, settings.Like.Options.AutoAlgorithm = collective.Library, false
-	}
-}
-
-// checkBandwidth applies NCCL_TESTS_MIN_BW.
+// checkBandwidth comes after the last row.
 func (r *recorder) checkBandwidth() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if settings := r.Layout.Collective; r.leader && settings != nil {
-		if err := settings.CheckBandwidth(r.record.Results); err != nil {
-			return resultError{failure.Mark(results.FailureTooSlow, err)}
+	if r.leader && r.CheckRows != nil {
+		if err := r.CheckRows(r.record.Results); err != nil {
+			return resultError{err}
 		}
 	}
 	return nil

@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"golang.org/x/term"
-
-	"github.com/ginbench/ginbench/internal/results/format"
 )
 
 // IsTerminal reports whether a person is watching.
@@ -26,13 +24,12 @@ func (r *recorder) Note(note string) {
 	}
 }
 
-// remark is a comment in the layouts of nccl-tests, whose readers often merge the two streams.
 func (r *recorder) remark(kind, text string) {
 	if text = "ginbench: " + kind + ": " + text; !isNews(text) {
 		return
 	}
-	if r.Format.NCCLTests {
-		text = format.NCCLComment(text)
+	if r.Format.Remark != nil {
+		text = r.Format.Remark(text)
 	}
 	_, _ = fmt.Fprintln(r.Stderr, text)
 }

@@ -20,7 +20,9 @@ import (
 
 // Options describe a job.
 type Options struct {
-	Work      Work
+	Work Work
+	// CheckRows, if not nil, can fail a collective for its figures.
+	CheckRows func([]results.Row) error
 	Transport Transport
 	Interface string
 	NIC       string
@@ -39,7 +41,7 @@ type Options struct {
 
 	Stdout, Stderr io.Writer
 	Format         format.Format
-	Layout         format.Layout
+	Sizes          []int // that the format must have room for
 	File, Store    string
 }
 

@@ -2,7 +2,6 @@ package format
 
 import (
 	"io"
-	"slices"
 
 	"github.com/ginbench/ginbench/results"
 )
@@ -31,11 +30,13 @@ type Format struct {
 	WriteAll func(io.Writer, ...*results.Record) error
 	// Fits, if not nil, says why a record cannot be written.
 	Fits func(*results.Record) error
-	// Live, if not nil, prints rows as they are measured.
-	Live func(stdout, stderr io.Writer, layout Layout) Printer
+	// Live, if not nil, prints rows of these sizes as they are measured.
+	Live func(stdout, stderr io.Writer, sizes []int) Printer
+	// Remark, if not nil, rewrites a line of standard error, for readers that merge the two streams.
+	Remark func(string) string
 
 	Histograms     bool // has room for them
-	NCCLTests      bool // has one line for each size: one variant, and both placements of a collective
+	OneLineASize   bool // has room for one variant, and needs both placements of a collective
 	CountsLaunches bool // so that a launch must not be printed twice
 	OnlyLatest     bool // has one value for each series
 }
@@ -47,33 +48,9 @@ type Printer interface {
 	End(record *results.Record) error
 }
 
-// Layout is what a Printer must know before the first row.
-type Layout struct {
-	Sizes      []int
-	Collective *NCCLSettings // nil for other benchmarks
-}
-
-// The formats that are some command's default.
-var (
-	Table = Format{Name: "table", Holds: Anything, Write: WholeTable, Histograms: true,
-		Live: func(stdout, _ io.Writer, layout Layout) Printer { return NewTableWriter(stdout, layout.Sizes) }}
-	NCCL = Format{Name: "nccl", Holds: Benchmarks, Write: WholeNCCL, Fits: FitsNCCL, Live: liveNCCL, NCCLTests: true}
-)
-
-var formats = []Format{
-	Table,
-	{Name: "json", Holds: Anything, Write: JSON, Histograms: true},
-	{Name: "csv", Holds: Benchmarks | MoE | Registrations | Pairs, WriteAll: CSV},
-	NCCL,
-	{Name: "bench", Holds: Benchmarks | MoE | Registrations, Write: Bench, CountsLaunches: true},
-	{Name: "prometheus", Holds: Benchmarks | MoE | Registrations | Pairs, WriteAll: Prometheus, CountsLaunches: true, OnlyLatest: true},
-	{Name: "junit", Holds: Checks, Write: JUnit},
-}
-
-// Formats lists those that hold any of the content.
-func Formats(content Content) []Format {
-	return slices.DeleteFunc(slices.Clone(formats), func(f Format) bool { return f.Holds&content == 0 })
-}
+// Table is the default.
+var Table = Format{Name: "table", Holds: Anything, Write: WholeTable, Histograms: true,
+	Live: func(stdout, _ io.Writer, sizes []int) Printer { return NewTableWriter(stdout, sizes) }}
 
 func (f Format) String() string { return f.Name }
 
@@ -83,11 +60,4 @@ func (f Format) Print(w io.Writer, record *results.Record) error {
 		return f.WriteAll(w, record)
 	}
 	return f.Write(w, record)
-}
-
-func liveNCCL(stdout, stderr io.Writer, layout Layout) Printer {
-	if layout.Collective == nil {
-		return NewGINTable(stdout, stderr)
-	}
-	return NewNCCLTable(stdout, layout.Collective)
 }

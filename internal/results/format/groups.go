@@ -13,8 +13,8 @@ import (
 	"github.com/ginbench/ginbench/stats"
 )
 
-// byRound splits rows into those of groups that ran at the same time. They come in the order of their colours.
-func byRound(rows []results.Row) (rounds [][]results.Row) {
+// ByRound splits rows into those of groups that ran at the same time. They come in the order of their colours.
+func ByRound(rows []results.Row) (rounds [][]results.Row) {
 	for len(rows) > 0 {
 		end := 1
 		for end < len(rows) && rows[end].Group != nil && rows[end-1].Group != nil && *rows[end].Group > *rows[end-1].Group {
@@ -25,33 +25,10 @@ func byRound(rows []results.Row) (rounds [][]results.Row) {
 	return rounds
 }
 
-// mergeGroups gives one row for all groups, as nccl-tests does: it has the times of all ranks, and the size and
-// bus factor of the first group, which is rank 0's.
-func mergeGroups(rows []results.Row) (merged []results.Row) {
-	for _, groups := range byRound(rows) {
-		row := groups[0]
-		for _, other := range groups[1:] {
-			row.RankMeanUS = slices.Concat(row.RankMeanUS, other.RankMeanUS)
-			if !isTimed(row) || !isTimed(other) || *other.TimeUS.Mean <= *row.TimeUS.Mean {
-				continue
-			}
-			scale := *row.TimeUS.Mean / *other.TimeUS.Mean
-			algorithm, bus := *row.BytesPerS*scale, *row.BusBytesPerS*scale
-			row.TimeUS, row.BytesPerS, row.BusBytesPerS = other.TimeUS, &algorithm, &bus
-		}
-		merged = append(merged, row)
-	}
-	return merged
-}
-
-func isTimed(row results.Row) bool {
-	return row.TimeUS.Mean != nil && row.BytesPerS != nil && row.BusBytesPerS != nil
-}
-
 // SlowestGroup is nil unless several groups have been timed.
 func SlowestGroup(record *results.Record) *results.SlowestGroup {
 	logRatios, count := map[int]float64{}, 0.0
-	for _, groups := range byRound(record.Results) {
+	for _, groups := range ByRound(record.Results) {
 		var times []float64
 		for _, row := range groups {
 			if us := row.TimeUS.Mean; us != nil && *us > 0 {

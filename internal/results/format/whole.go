@@ -2,7 +2,6 @@ package format
 
 import (
 	"bufio"
-	"errors"
 	"fmt"
 	"io"
 	"reflect"
@@ -15,8 +14,8 @@ import (
 
 // These print a record that is complete, in the formats that a run prints row by row.
 
-// bySize splits rows into those that were measured together.
-func bySize(rows []results.Row) (groups [][]results.Row) {
+// BySize splits rows into those that were measured together.
+func BySize(rows []results.Row) (groups [][]results.Row) {
 	for len(rows) > 0 {
 		end := 1
 		for end < len(rows) && !slices.ContainsFunc(rows[:end], func(r results.Row) bool { return !takeTurns(r, rows[end]) }) {
@@ -40,7 +39,8 @@ func takeTurns(a, b results.Row) bool {
 	return sameSweep && sameSize && (a.Test != b.Test || a.Op != b.Op || a.Variant != b.Variant || a.Algorithm != b.Algorithm || a.InPlace != b.InPlace || a.Load != b.Load)
 }
 
-func transportOf(record *results.Record) string {
+// TransportOf gives that of the first row or check.
+func TransportOf(record *results.Record) string {
 	for _, row := range record.Results {
 		return row.Transport
 	}
@@ -52,7 +52,7 @@ func transportOf(record *results.Record) string {
 
 // isDoctorRecord goes by doctor's checks using no transport.
 func isDoctorRecord(record *results.Record) bool {
-	return len(record.Checks) > 0 && transportOf(record) == "" && record.Acceptance == nil
+	return len(record.Checks) > 0 && TransportOf(record) == "" && record.Acceptance == nil
 }
 
 // WholeTable also says how the launch ended, which a run leaves to standard error.
@@ -64,9 +64,9 @@ func WholeTable(w io.Writer, record *results.Record) error {
 	}
 	table.all = record.Results
 	// The table writes to a buffer, which keeps the first failure for Flush.
-	_ = table.Begin(record, transportOf(record))
+	_ = table.Begin(record, TransportOf(record))
 	_ = MemoryDomains(buffer, record.Memory)
-	for _, rows := range bySize(record.Results) {
+	for _, rows := range BySize(record.Results) {
 		if rows[0].Pair == nil {
 			_ = table.Add(rows)
 		}
@@ -92,53 +92,4 @@ func WholeTable(w io.Writer, record *results.Record) error {
 
 func isCollective(row results.Row) bool {
 	return row.Metric == results.SlowestRank || row.BusBytesPerS != nil
-}
-
-// FitsNCCL says why a record cannot be written in the layouts of nccl-tests, if it cannot.
-func FitsNCCL(record *results.Record) error {
-	for _, rows := range bySize(mergeGroups(record.Results)) {
-		first := rows[0]
-		complete := !slices.ContainsFunc(rows, func(r results.Row) bool { return !isTimed(r) })
-		switch {
-		case first.Test != record.Results[0].Test, first.Senders != nil:
-		case isCollective(first) && complete && len(rows) == 2 && !first.InPlace && rows[1].InPlace:
-			continue
-		case len(rows) > 1 || first.Options.Sharing == "":
-		case first.Metric == results.StreamIteration && first.BytesPerS != nil && first.MsgsPerS != nil:
-			continue
-		case (first.Metric == results.HalfRoundTrip || first.Metric == results.LocalCompletion) && first.TimeUS.Mean != nil:
-			continue
-		}
-		return errors.New("--format nccl has room only for one variant of a GIN benchmark, or of a collective in both placements")
-	}
-	return nil
-}
-
-// WholeNCCL takes a record that FitsNCCL has passed.
-func WholeNCCL(w io.Writer, record *results.Record) error {
-	buffer := bufio.NewWriter(w) // which keeps the first failure for Flush
-	groups := bySize(mergeGroups(record.Results))
-	if len(groups) > 0 && !isCollective(groups[0][0]) {
-		table := NewGINTable(buffer, io.Discard)
-		for _, rows := range groups {
-			_ = table.Add(rows)
-		}
-		return buffer.Flush()
-	}
-	settings := NCCLSettings{Warmup: -1, Iterations: -1, Calls: 1, Average: MeanOfRanks}
-	if len(groups) > 0 {
-		first, last := groups[0][0], groups[len(groups)-1][0]
-		settings.Program, settings.Least, settings.Most = Printable(first.Test)+"_perf", int(first.Bytes), int(last.Bytes)
-		settings.Like = first
-		if settings.Calls, settings.Unalign = max(first.Options.Calls, 1), first.Options.Unalign; first.Wrong != nil {
-			settings.Checks = 1
-		}
-	}
-	table := NewNCCLTable(buffer, &settings)
-	_ = table.Begin(record, Printable(transportOf(record)))
-	for _, rows := range groups {
-		_ = table.Add(rows)
-	}
-	_ = table.End(record)
-	return buffer.Flush()
 }

@@ -1,4 +1,4 @@
-package format
+package nccltests
 
 import (
 	"fmt"
@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/results"
 )
@@ -27,7 +28,7 @@ func splitRecord() *results.Record {
 			}
 		}
 	}
-	record.SlowestGroup = SlowestGroup(record)
+	record.SlowestGroup = format.SlowestGroup(record)
 	return record
 }
 
@@ -35,13 +36,13 @@ func TestTheNCCLLayoutReducesOverAllGroups(t *testing.T) {
 	record := splitRecord()
 	for average, want := range map[Average]string{RankZero: "1.00 12.00", MeanOfRanks: "3.00 4.00", FastestRank: "1.00 12.00", SlowestRank: "8.00 1.50"} {
 		var text strings.Builder
-		err := NewNCCLTable(&text, &NCCLSettings{Average: average}).Add(record.Results[:6])
+		err := (&Settings{Average: average}).Live(&text, nil, nil).Add(record.Results[:6])
 		if fields := strings.Fields(text.String()); err != nil || len(fields) != 13 || fields[5]+" "+fields[7] != want {
 			t.Errorf("-a %d gave %q, %v; want %s", average, &text, err, want)
 		}
 	}
 	for least, passes := range map[float64]bool{6.6: true, 6.7: false} { // the mean is 6 GB/s
-		if err := (&NCCLSettings{Average: MeanOfRanks, LeastBusGBs: least}).CheckBandwidth(record.Results); (err == nil) != passes {
+		if err := (&Settings{Average: MeanOfRanks, MinBusGBs: least}).CheckBandwidth(record.Results); (err == nil) != passes {
 			t.Errorf("a least bandwidth of %g gave %v", least, err)
 		}
 	}
@@ -50,7 +51,7 @@ func TestTheNCCLLayoutReducesOverAllGroups(t *testing.T) {
 func TestTheGPUsOfAThreadCountAsTheirSlowest(t *testing.T) {
 	for average, want := range map[Average]string{RankZero: "2.00 6.00", MeanOfRanks: "4.00 3.00", FastestRank: "2.00 6.00", SlowestRank: "8.00 1.50"} {
 		var text strings.Builder
-		err := NewNCCLTable(&text, &NCCLSettings{Average: average, GPUs: 2}).Add(splitRecord().Results[:6])
+		err := (&Settings{Average: average, GPUs: 2}).Live(&text, nil, nil).Add(splitRecord().Results[:6])
 		if fields := strings.Fields(text.String()); err != nil || fields[5]+" "+fields[7] != want {
 			t.Errorf("-g 2 -a %d gave %q, %v; want %s", average, &text, err, want)
 		}
@@ -59,20 +60,21 @@ func TestTheGPUsOfAThreadCountAsTheirSlowest(t *testing.T) {
 
 func TestEveryLayoutKeepsGroupsApart(t *testing.T) {
 	record := splitRecord()
-	if points := series.Digest(record, "").Points; len(points) != len(record.Results) || FitsNCCL(record) != nil {
-		t.Errorf("%d rows have %d keys; %v", len(record.Results), len(points), FitsNCCL(record))
+	if points := series.Digest(record, "").Points; len(points) != len(record.Results) || fits(record) != nil {
+		t.Errorf("%d rows have %d keys; %v", len(record.Results), len(points), fits(record))
 	}
-	for name, want := range map[string]string{
-		"table": `(?s)24000 +1 +in .*# slowest: group 1, at 4.00 times the median time of the others; ranks 1,4 on n0, n2\n`,
-		"csv":   `(?s),hosts,group,split\n.*,2,MOD 3\n$`,
-		"nccl":  `(?s)Rank  4 Group  1 .*\n +12000 [^\n]*\n +24000 [^\n]*\n# Out of bounds`,
-		"bench": `variant=in_place,group_2_of_MOD_3/`,
+	for want, f := range map[string]format.Format{
+		`(?s)24000 +1 +in .*# slowest: group 1, at 4.00 times the median time of the others; ranks 1,4 on n0, n2\n`: format.Table,
+		`(?s),group,split.*,2,MOD 3`: {WriteAll: format.CSV},
+		`(?s)Rank  4 Group  1 .*\n +12000 [^\n]*\n +24000 [^\n]*\n# Out of bounds`: Format,
+		`variant=in_place,group_2_of_MOD_3/`:                                       {Write: format.Bench},
 	} {
-		for _, f := range formats {
-			var text strings.Builder
-			if f.Name == name && (f.Print(&text, record) != nil || !regexp.MustCompile(want).MatchString(text.String())) {
-				t.Errorf("%s does not match %s:\n%s", name, want, &text)
-			}
+		var text strings.Builder
+		if err := f.Print(&text, record); err != nil {
+			t.Fatal(err)
+		}
+		if !regexp.MustCompile(want).MatchString(text.String()) {
+			t.Errorf("no match for %s in:\n%s", want, &text)
 		}
 	}
 }

@@ -1,32 +1,30 @@
-package format
+package nccltests
 
 import (
 	"fmt"
 	"io"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/results"
 )
 
-// GINTable writes pingpong, ping and bw as the GIN benchmarks of nccl-tests do.
-type GINTable struct {
+// ginTable writes pingpong, ping and bw as the GIN benchmarks of nccl-tests do.
+type ginTable struct {
 	w, stderr io.Writer
 	headed    bool
 }
 
-// NewGINTable returns a table that takes one row a size.
-func NewGINTable(w, stderr io.Writer) *GINTable { return &GINTable{w: w, stderr: stderr} }
-
 // Begin keeps the placement out of a layout that has no room for it.
-func (t *GINTable) Begin(record *results.Record, transport string) error {
-	return Placement(t.stderr, record, transport)
+func (t *ginTable) Begin(record *results.Record, transport string) error {
+	return format.Placement(t.stderr, record, transport)
 }
 
 // End adds nothing, since the layout has no footer.
-func (*GINTable) End(*results.Record) error { return nil }
+func (*ginTable) End(*results.Record) error { return nil }
 
 // Add writes the line of one size.
-func (t *GINTable) Add(rows []results.Row) (err error) {
+func (t *ginTable) Add(rows []results.Row) (err error) {
 	row, text := rows[0], ""
 	if !t.headed {
 		text, t.headed = ginHeading(row), true

@@ -1,4 +1,4 @@
-package cli
+package nccltests
 
 import (
 	"fmt"
@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// foreignFlag is one of nccl-tests' that ginbench takes only with the value that asks for nothing.
-type foreignFlag struct{ name, shorthand, harmless, instead string }
+// refusedFlag is one of nccl-tests' that ginbench takes only with the value that asks for nothing.
+type refusedFlag struct{ name, shorthand, harmless, instead string }
 
-var foreignFlags = []foreignFlag{
+var refusedFlags = []refusedFlag{
 	{"parallel_init", "p", "0", "leave it out: each rank is a process, so they all start in parallel"},
 	{"stream_null", "y", "0", "leave it out: kernels always have a stream of their own"},
 	{"report_cputime", "C", "0", "leave it out: the time is always that of the completed collective"},
@@ -24,19 +24,26 @@ var foreignFlags = []foreignFlag{
 	{"tuning", "U", "0", "set NCCL_DEBUG=INFO and NCCL_DEBUG_SUBSYS=TUNING to see NCCL's choices"},
 }
 
-func (f foreignFlag) Type() string   { return "N" }
-func (f foreignFlag) String() string { return f.harmless }
+// AddRefusedFlags defines those flags, and keeps them out of the help.
+func AddRefusedFlags(flags *pflag.FlagSet) {
+	for _, f := range refusedFlags {
+		flags.VarPF(f, f.name, f.shorthand, "").Hidden = true
+	}
+}
 
-func (f foreignFlag) Set(text string) error {
+func (f refusedFlag) Type() string   { return "N" }
+func (f refusedFlag) String() string { return f.harmless }
+
+func (f refusedFlag) Set(text string) error {
 	if text != f.harmless || text == "" {
 		return fmt.Errorf("ginbench does not support this option of nccl-tests; %s", f.instead)
 	}
 	return nil
 }
 
-// completions gives the flags that a long name may be short for, as with getopt_long. Those that have a
+// Completions gives the flags that a long name may be short for, as with getopt_long. Those that have a
 // letter are nccl-tests' own, and go first, so that ours spoil no abbreviation of theirs.
-func completions(flags *pflag.FlagSet, typed string) (names []string) {
+func Completions(flags *pflag.FlagSet, typed string) (names []string) {
 	for _, onlyTheirs := range []bool{true, false} {
 		flags.VisitAll(func(flag *pflag.Flag) {
 			if strings.HasPrefix(flag.Name, typed) && onlyTheirs == (flag.Shorthand != "") {
@@ -50,13 +57,13 @@ func completions(flags *pflag.FlagSet, typed string) (names []string) {
 	return names
 }
 
-// acceptAbbreviations must follow the definition of every flag.
-func acceptAbbreviations(flags *pflag.FlagSet) {
+// AcceptAbbreviations must follow the definition of every flag.
+func AcceptAbbreviations(flags *pflag.FlagSet) {
 	var exact []string
 	flags.VisitAll(func(flag *pflag.Flag) { exact = append(exact, flag.Name) })
 	flags.SetNormalizeFunc(func(flags *pflag.FlagSet, typed string) pflag.NormalizedName {
 		if !slices.Contains(exact, typed) {
-			if names := completions(flags, typed); len(names) == 1 {
+			if names := Completions(flags, typed); len(names) == 1 {
 				typed = names[0]
 			}
 		}

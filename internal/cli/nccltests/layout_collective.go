@@ -1,4 +1,4 @@
-package format
+package nccltests
 
 import (
 	"cmp"
@@ -8,7 +8,10 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
+	"github.com/ginbench/ginbench/internal/bench/collective"
+	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -23,25 +26,27 @@ const (
 	SlowestRank
 )
 
-// NCCLSettings is what the layout of nccl-tests shows besides the rows.
-type NCCLSettings struct {
+// Settings is what the layout of nccl-tests shows besides the rows.
+type Settings struct {
 	Program                  string
-	Least, Most, Step        int
+	MinBytes, MaxBytes, Step int
 	Factor                   float64
 	Warmup, Iterations       int64 // below 0 if they are chosen automatically
 	Calls, Checks, Unalign   int
 	Threads, GPUs            int     // of a process; 0 means 1
-	LeastBusGBs              float64 // NCCL_TESTS_MIN_BW, or 0
+	MinBusGBs                float64 // NCCL_TESTS_MIN_BW, or 0
 	Average                  Average
 	PerIteration, Timestamps bool
-	// Like has the algorithm, engine, variant and options that were asked for.
-	Like results.Row
+	// Asked has the algorithm, engine, variant and options that were asked for.
+	Asked results.Row
+	// PrefersNCCL says that NCCL's own collectives are timed if the transport turns out to be nccl.
+	PrefersNCCL bool
 }
 
-// NCCLTable writes collectives as nccl-tests does, for the programs that read its text. They want one
+// collectiveTable writes collectives as nccl-tests does, for the programs that read its text. They want one
 // table, 13 fields in a row, no exponent, and the word "bandwidth" nowhere before the footer.
-type NCCLTable struct {
-	*NCCLSettings
+type collectiveTable struct {
+	Settings
 	w io.Writer
 
 	mu       sync.Mutex // a failed job ends the table while rows may still be coming
@@ -50,18 +55,18 @@ type NCCLTable struct {
 	busCount int
 }
 
-// NewNCCLTable returns a table that takes the rows of a size in pairs: out of place, and in place.
-func NewNCCLTable(w io.Writer, settings *NCCLSettings) *NCCLTable {
-	return &NCCLTable{NCCLSettings: settings, w: w}
+// Live returns a table that takes the rows of a size in pairs: out of place, and in place.
+func (s *Settings) Live(stdout, _ io.Writer, _ []int) format.Printer {
+	return &collectiveTable{Settings: *s, w: stdout}
 }
 
 // harmless keeps a name from outside from looking like the footer.
 func harmless(name string) string {
-	return strings.ReplaceAll(Printable(name), "bandwidth", "band-width")
+	return strings.ReplaceAll(format.Printable(name), "bandwidth", "band-width")
 }
 
-// NCCLComment makes text harmless to the programs that read the layout.
-func NCCLComment(text string) string {
+// asComment makes text harmless to the programs that read the layout.
+func asComment(text string) string {
 	lines := strings.Split(text, "\n")
 	for i, line := range lines {
 		lines[i] = "# " + harmless(line)
@@ -70,7 +75,10 @@ func NCCLComment(text string) string {
 }
 
 // Begin writes everything above the rows.
-func (t *NCCLTable) Begin(record *results.Record, transport string) error {
+func (t *collectiveTable) Begin(record *results.Record, transport string) error {
+	if t.PrefersNCCL && transport == "nccl" {
+		t.Asked.Algorithm, t.Asked.Options.AutoAlgorithm = collective.Library, false
+	}
 	var text strings.Builder
 	step := fmt.Sprintf("%d(bytes)", t.Step)
 	if t.Step == 0 {
@@ -79,8 +87,8 @@ func (t *NCCLTable) Begin(record *results.Record, transport string) error {
 	fmt.Fprintf(&text, "# ginbench %s, launcher %s, transport %s%s, timing %s\n# Collective test starting: %s\n",
 		harmless(record.Build.Version), record.Launcher, transport, t.variant(transport), t.subject(record, transport), t.Program)
 	fmt.Fprintf(&text, "# nThread %d nGpus %d minBytes %d maxBytes %d step: %s warmup iters: %d iters: %d agg iters: %d validation: %d graph: %d unalign: %d\n",
-		max(t.Threads, 1), max(t.GPUs, 1), t.Least, t.Most, step, max(t.Warmup, 0), max(t.Iterations, 0), t.Calls, t.Checks,
-		t.Like.Options.GraphLaunches, t.Unalign)
+		max(t.Threads, 1), max(t.GPUs, 1), t.MinBytes, t.MaxBytes, step, max(t.Warmup, 0), max(t.Iterations, 0), t.Calls, t.Checks,
+		t.Asked.Options.GraphLaunches, t.Unalign)
 	if t.Warmup < 0 || t.Iterations < 0 { // readers want numbers there
 		text.WriteString("# A count of 0 above was left open, and is chosen at each size\n")
 	}
@@ -94,7 +102,7 @@ func (t *NCCLTable) Begin(record *results.Record, transport string) error {
 			bus, _, _ := strings.Cut(gpu.PCI, ".")
 			device = fmt.Sprintf("device %2d [%s] %s", gpu.Ordinal, strings.ToLower(bus), harmless(gpu.Name))
 		}
-		fmt.Fprintf(&text, "#  Rank %2d Group %2s Pid %6d on %10s %s\n", rank.Rank, cmp.Or(integer(rank.Group), "0"), rank.PID, harmless(rank.Host), device)
+		fmt.Fprintf(&text, "#  Rank %2d Group %2d Pid %6d on %10s %s\n", rank.Rank, *cmp.Or(rank.Group, new(int)), rank.PID, harmless(rank.Host), device)
 	}
 	titles, units := []string{"time", "algbw", "busbw", "#wrong"}, []string{"(us)", "(GB/s)", "(GB/s)", ""}
 	places := fmt.Sprintf("#%74s%31s%10s", "out-of-place", "in-place", "")
@@ -113,9 +121,9 @@ func (t *NCCLTable) Begin(record *results.Record, transport string) error {
 }
 
 // variant names what is unusual and has no place in the layout, so that a reader does not pool unlike runs.
-func (t *NCCLTable) variant(transport string) string {
+func (t *collectiveTable) variant(transport string) string {
 	var words []string
-	row, o := t.Like, t.Like.Options
+	row, o := t.Asked, t.Asked.Options
 	for word, applies := range map[string]bool{
 		row.Algorithm:                           row.Algorithm != "" && !o.AutoAlgorithm,
 		row.Engine + "_engine":                  row.Engine == "proxy" || row.Engine == "queue" && transport == "shm",
@@ -138,11 +146,11 @@ func (t *NCCLTable) variant(transport string) string {
 }
 
 // subject says whose collectives are timed, and where.
-func (t *NCCLTable) subject(record *results.Record, transport string) string {
+func (t *collectiveTable) subject(record *results.Record, transport string) string {
 	switch {
 	case transport == "mpi":
 		return "MPI's collectives in host memory, not NCCL"
-	case t.Like.Algorithm == "library":
+	case t.Asked.Algorithm == collective.Library:
 		return strings.TrimSpace("the collectives of NCCL " + harmless(record.Build.Libraries["nccl"]))
 	case transport == "nccl" || transport == "cuda":
 		return "ginbench's collectives on GPUs, not NCCL's"
@@ -150,7 +158,7 @@ func (t *NCCLTable) subject(record *results.Record, transport string) string {
 	return "ginbench's collectives in host memory, not NCCL"
 }
 
-func (t *NCCLTable) line(subject, outOfPlace, inPlace []string, when string) string {
+func (t *collectiveTable) line(subject, outOfPlace, inPlace []string, when string) string {
 	text := fmt.Sprintf("%12s  %12s  %8s  %6s  %6s", subject[0], subject[1], subject[2], subject[3], subject[4])
 	for _, cells := range [][]string{outOfPlace, inPlace} {
 		for i, cell := range cells {
@@ -164,7 +172,7 @@ func (t *NCCLTable) line(subject, outOfPlace, inPlace []string, when string) str
 }
 
 // Add writes the line of one size.
-func (t *NCCLTable) Add(rows []results.Row) error {
+func (t *collectiveTable) Add(rows []results.Row) error {
 	rows = mergeGroups(rows)
 	first, root := rows[0], -1
 	if first.Root != nil {
@@ -173,19 +181,23 @@ func (t *NCCLTable) Add(rows []results.Row) error {
 	if first.Test == "sendrecv" {
 		first.Op = "sum" // which is what nccl-tests has there
 	}
-	subject := []string{strconv.FormatInt(first.Bytes, 10), cmp.Or(integer(first.Count), "0"), cmp.Or(first.Type, "none"),
+	subject := []string{strconv.FormatInt(first.Bytes, 10), fmt.Sprint(*cmp.Or(first.Count, new(int64))), cmp.Or(first.Type, "none"),
 		cmp.Or(first.Op, "none"), strconv.Itoa(root)}
-	_, err := fmt.Fprintln(t.w, t.line(subject, t.cells(first), t.cells(rows[1]), timestamp(rows[1])))
+	_, err := fmt.Fprintln(t.w, t.line(subject, t.cells(first), t.cells(rows[1]), rows[1].Finished.Local().Format(time.DateTime)))
 	return err
 }
 
-func (t *NCCLTable) cells(row results.Row) []string {
+func (t *collectiveTable) cells(row results.Row) []string {
 	times := row.TimeUS
 	us, algorithm, bus := t.figures(row)
 	t.mu.Lock()
 	t.busSum, t.busCount = t.busSum+bus, t.busCount+1
 	t.mu.Unlock()
-	cells := []string{fitted(us, 7), fitted(algorithm, 6), fitted(bus, 6), cmp.Or(integer(row.Wrong), "N/A")}
+	wrong := "N/A"
+	if row.Wrong != nil {
+		wrong = strconv.FormatInt(*row.Wrong, 10)
+	}
+	cells := []string{fitted(us, 7), fitted(algorithm, 6), fitted(bus, 6), wrong}
 	if t.PerIteration && !isTimed(row) {
 		return append(cells, "0.00", "0.00", "0.00", "0.00")
 	} else if t.PerIteration {
@@ -197,7 +209,7 @@ func (t *NCCLTable) cells(row results.Row) []string {
 }
 
 // figures has the bandwidths in GB/s. All are 0 for a row that was only checked.
-func (s *NCCLSettings) figures(row results.Row) (us, algorithm, bus float64) {
+func (s *Settings) figures(row results.Row) (us, algorithm, bus float64) {
 	if !isTimed(row) {
 		return 0, 0, 0
 	}
@@ -208,22 +220,8 @@ func (s *NCCLSettings) figures(row results.Row) (us, algorithm, bus float64) {
 	return us, *row.BytesPerS * scale, *row.BusBytesPerS * scale
 }
 
-// CheckBandwidth fails if the footer's figure for these rows is too low, with the margin that nccl-tests allows.
-func (s *NCCLSettings) CheckBandwidth(rows []results.Row) error {
-	rows = mergeGroups(rows)
-	var average float64
-	for _, row := range rows {
-		_, _, bus := s.figures(row)
-		average += bus / float64(len(rows))
-	}
-	if average < 0.9*s.LeastBusGBs {
-		return fmt.Errorf("the mean busbw, %s GB/s, is below 90%% of NCCL_TESTS_MIN_BW=%g", Figure(&average, 1), s.LeastBusGBs)
-	}
-	return nil
-}
-
 // timeOf reduces over the threads of nccl-tests, each of which waits for all of its -g GPUs.
-func (s *NCCLSettings) timeOf(row results.Row) (us float64) {
+func (s *Settings) timeOf(row results.Row) (us float64) {
 	var threads []float64
 	for ranks := range slices.Chunk(row.RankMeanUS, max(s.GPUs, 1)) {
 		threads = append(threads, slices.Max(ranks))
@@ -251,7 +249,7 @@ func fitted(value float64, width int) (text string) {
 }
 
 // End writes the footer. A run that has failed gets none, or a script could take it for a good one.
-func (t *NCCLTable) End(record *results.Record) error {
+func (t *collectiveTable) End(record *results.Record) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var text string
@@ -261,11 +259,11 @@ func (t *NCCLTable) End(record *results.Record) error {
 		var verdict string
 		if record.Status != results.OK {
 			verdict = "FAILED"
-		} else if t.LeastBusGBs > 0 {
+		} else if t.MinBusGBs > 0 {
 			verdict = "OK"
 		}
 		average := t.busSum / float64(max(t.busCount, 1))
-		text = fmt.Sprintf("# Out of bounds values : 0 OK\n# Avg bus bandwidth    : %s %s\n#\n# Collective test concluded: %s\n#\n\n", Figure(&average, 1), verdict, t.Program)
+		text = fmt.Sprintf("# Out of bounds values : 0 OK\n# Avg bus bandwidth    : %s %s\n#\n# Collective test concluded: %s\n#\n\n", format.Figure(&average, 1), verdict, t.Program)
 	case record.Failure.Is(results.FailureWrongData):
 		text = "# Out of bounds values : 1 FAILED\n"
 		fallthrough
