@@ -1,6 +1,7 @@
 package sys
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -33,13 +34,19 @@ func OutOfDescriptors(err error) bool {
 	return err != nil && strings.Contains(strings.ToLower(err.Error()), unix.EMFILE.Error())
 }
 
+// Explained is an error to which ExplainDescriptors has nothing to add, such as another rank's.
+type Explained struct{ Err error }
+
+func (e Explained) Error() string { return e.Err.Error() }
+func (e Explained) Unwrap() error { return e.Err }
+
 // ExplainDescriptors adds the limit and the remedy to an error of having reached it, once.
 func ExplainDescriptors(err error) error {
 	switch {
-	case !OutOfDescriptors(err), strings.Contains(err.Error(), descriptorRemedy):
+	case !OutOfDescriptors(err), errors.As(err, &Explained{}):
 		return err
 	case strings.Contains(err.Error(), unix.ENFILE.Error()):
 		return err // the whole system's limit, which ulimit does not raise
 	}
-	return fmt.Errorf("%w: the limit is %d file descriptors; %s", err, descriptorLimit(), descriptorRemedy)
+	return Explained{fmt.Errorf("%w: the limit is %d file descriptors; %s", err, descriptorLimit(), descriptorRemedy)}
 }

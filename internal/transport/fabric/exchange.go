@@ -1,10 +1,16 @@
 package fabric
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+
+	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/sys/failure"
+	"github.com/ginbench/ginbench/results"
 )
 
 // These are collectives on the job's control channel, for values that encoding/json can carry.
@@ -66,4 +72,27 @@ func AbsentAnywhere(job Job, own error) (absent, err error) {
 		absent = errors.New(reason)
 	}
 	return absent, err
+}
+
+// Agree is an all-gather after a step that may have failed on some ranks. It returns every rank's
+// part if none failed, and otherwise an error of the same kind on all of them.
+func Agree(allGather func([]byte) ([][]byte, error), part []byte, own error) ([][]byte, error) {
+	// A part starts with the kind of its failure, which is empty for none, and a zero.
+	var kind results.FailureKind
+	own = sys.ExplainDescriptors(own)
+	if own != nil {
+		kind, part = failure.Of(own).Kind, []byte(own.Error())
+	}
+	parts, err := allGather(slices.Concat([]byte(kind), []byte{0}, part))
+	if err != nil || own != nil {
+		return nil, errors.Join(own, err)
+	}
+	for rank, theirs := range parts {
+		kind, rest, tagged := bytes.Cut(theirs, []byte{0})
+		if len(kind) > 0 || !tagged {
+			return nil, failure.Mark(results.FailureKind(kind), sys.Explained{Err: fmt.Errorf("on rank %d: %s", rank, rest)})
+		}
+		parts[rank] = rest
+	}
+	return parts, nil
 }

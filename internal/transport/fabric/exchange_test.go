@@ -6,8 +6,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ginbench/ginbench/internal/sys/failure"
 	"github.com/ginbench/ginbench/internal/testing/transporttest"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
+	"github.com/ginbench/ginbench/results"
 )
 
 func TestValuesAreExchanged(t *testing.T) {
@@ -42,4 +44,21 @@ func TestAFailedExchangeIsNoAbsence(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestAFailureKeepsItsKindOnEveryRank(t *testing.T) {
+	err := transporttest.RunRanks(3, time.Minute, func(job *transporttest.Job) error {
+		var own error
+		if job.Rank() == 1 {
+			own = failure.WrongDataf("a byte differs")
+		}
+		_, err := fabric.Agree(job.AllGather, nil, own)
+		if kind := failure.Of(err).Kind; kind != results.FailureWrongData {
+			t.Errorf("rank %d has %v, of the kind %s", job.Rank(), err, kind)
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
 }

@@ -1,10 +1,7 @@
 package fabric
 
 import (
-	"errors"
 	"fmt"
-
-	"github.com/ginbench/ginbench/internal/sys"
 )
 
 // Handle is an open domain. The transport package exports it under a type of its own, which keeps
@@ -66,25 +63,4 @@ func Abandon(job Job, cause error) {
 	if job, able := job.(interface{ Abort(error) error }); able {
 		_ = job.Abort(cause)
 	}
-}
-
-// Agree is an all-gather after a step that may have failed on some ranks. It returns every rank's
-// part if none failed, and otherwise an error on all of them.
-func Agree(allGather func([]byte) ([][]byte, error), part []byte, failure error) ([][]byte, error) {
-	const succeeded, failed = 0, 1
-	tagged := append([]byte{succeeded}, part...)
-	if failure = sys.ExplainDescriptors(failure); failure != nil {
-		tagged = append([]byte{failed}, failure.Error()...)
-	}
-	parts, err := allGather(tagged)
-	if err != nil || failure != nil {
-		return nil, errors.Join(failure, err)
-	}
-	for rank, theirs := range parts {
-		if len(theirs) == 0 || theirs[0] != succeeded {
-			return nil, fmt.Errorf("on rank %d: %s", rank, theirs[min(1, len(theirs)):])
-		}
-		parts[rank] = theirs[1:]
-	}
-	return parts, nil
 }
