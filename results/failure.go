@@ -17,7 +17,7 @@ const (
 	FailureTooSlow FailureKind = "too_slow"
 	// FailureInterrupted is a run that was ended from outside.
 	FailureInterrupted FailureKind = "interrupted"
-	// FailureUnfinished is in a record that was saved while its run went on.
+	// FailureUnfinished is in a record that was saved while its run went on, or read from a log that was cut short.
 	FailureUnfinished FailureKind = "unfinished"
 	// FailureOther is any other error.
 	FailureOther FailureKind = "other"

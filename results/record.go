@@ -253,7 +253,6 @@ type Options struct {
 
 	// PutOrder is set for ping-pong of plain puts. It is "relaxed" if one put is sent and its last word watched, and
 	// "strict" if that word is a second put, ordered behind the rest. A ginbench from before this field was strict.
-	// CSV does not carry it.
 	PutOrder string `json:"put_order,omitempty"`
 
 	Touch    bool `json:"touch,omitempty"`    // the input is written and the output read in every call

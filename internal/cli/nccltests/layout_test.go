@@ -1,13 +1,18 @@
 package nccltests
 
 import (
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/store"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -76,5 +81,38 @@ func TestEveryLayoutKeepsGroupsApart(t *testing.T) {
 		if !regexp.MustCompile(want).MatchString(text.String()) {
 			t.Errorf("no match for %s in:\n%s", want, &text)
 		}
+	}
+}
+
+func TestTheLayoutReadsBackAsGinbenchs(t *testing.T) {
+	mean, p99, rate, root := 1.23, 3.0, 830e6, 1
+	row := results.Row{Test: "reduce", Op: "sum", Type: "float", Root: &root, Bytes: 1024, Metric: results.SlowestRank,
+		TimeUS: results.Times{Mean: &mean, Min: &mean, P99: &p99, Max: &p99}, BytesPerS: &rate, BusBytesPerS: &rate, Finished: time.Now()}
+	inPlace := row
+	inPlace.InPlace = true
+	record := &results.Record{Status: results.OK, Launcher: "local", Build: results.Build{Version: "v1"},
+		Ranks: []results.Rank{{Host: "n1", CPUs: []int{0}}, {Rank: 1, Host: "n1", CPUs: []int{1}}}}
+	var text strings.Builder
+	table := (&Settings{Program: "reduce_perf", Average: SlowestRank, PerIteration: true, Timestamps: true}).Live(&text, nil, nil)
+	if err := errors.Join(table.Begin(record, "shm"), table.Add([]results.Row{row, inPlace}), table.End(record)); err != nil {
+		t.Fatal(err)
+	}
+	file := filepath.Join(t.TempDir(), "log")
+	if err := os.WriteFile(file, []byte(text.String()), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	launches, _, err := store.Load(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if launch := launches[0]; launch.Source.Tool != "ginbench" {
+		t.Errorf("the tool is %s", launch.Source.Tool)
+	}
+	point := launches[0].Points[1]
+	if got, want := point.Key().String(), "reduce sum float on shm, 2 ranks (average_3, in place, root 1), 1K bytes"; got != want {
+		t.Errorf("the key is %q, want %q", got, want)
+	}
+	if got, want := [3]float64{point.Mean, point.P99, point.BytesPerS}, [3]float64{mean, p99, rate}; got != want {
+		t.Errorf("the figures are %v, want %v", got, want)
 	}
 }

@@ -86,24 +86,3 @@ func integer[Int int | int64](value *Int) string {
 	}
 	return strconv.FormatInt(int64(*value), 10)
 }
-
-// What follows serves only moeFields and congestionFields, which nothing calls, and goes when they do.
-
-type field struct{ name, value string }
-
-var _, _ = moeFields, congestionFields
-
-func number(value *float64) string {
-	if value == nil {
-		return ""
-	}
-	return strconv.FormatFloat(*value, 'f', -1, 64)
-}
-
-func numbers(values []float64) string {
-	words := make([]string, len(values))
-	for i := range values {
-		words[i] = number(&values[i])
-	}
-	return strings.Join(words, " ")
-}

@@ -12,12 +12,6 @@ func isMoE(row results.Row) bool { return row.Test == "moe" }
 
 func moeOf(row results.Row) *results.MoE { return cmp.Or(row.MoE, &results.MoE{}) }
 
-func moeFields(row results.Row) []field {
-	m := moeOf(row)
-	return []field{{"per_expert_bytes_per_s", number(m.PerExpertBytesPerS)}, {"per_rank_bytes_per_s", number(m.PerRankBytesPerS)},
-		{"off_host_bytes_per_s", number(m.OffHostBytesPerS)}, {"busiest_rank", integer(m.BusiestRank)}, {"busiest_ratio", number(m.BusiestRatio)}}
-}
-
 func doorbell(row results.Row) string {
 	if row.Options.Aggregate {
 		return "held"

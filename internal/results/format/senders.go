@@ -78,16 +78,3 @@ func starved(rows []results.Row, ranks []results.Rank) (lines string) {
 func impact(pick func(*results.Impact) *float64, scale float64) func(results.Row) string {
 	return func(r results.Row) string { return Figure(pick(cmp.Or(r.Impact, new(results.Impact))), scale) }
 }
-
-// congestionFields are CSV's columns for a row's senders and impact.
-func congestionFields(row results.Row) []field {
-	var ranks, parts, starved []float64
-	for _, s := range row.Senders {
-		if ranks, parts = append(ranks, float64(s.Rank)), append(parts, s.Share); s.Starved {
-			starved = append(starved, float64(s.Rank))
-		}
-	}
-	i := cmp.Or(row.Impact, new(results.Impact))
-	return []field{{"senders", numbers(ranks)}, {"sender_shares", numbers(parts)}, {"starved", numbers(starved)},
-		{"impact_median", number(i.Median)}, {"impact_p99", number(i.P99)}, {"load_bytes_per_s", number(i.LoadBytesPerS)}}
-}

@@ -166,20 +166,6 @@ func TestADoubtfulDateIsUnknown(t *testing.T) {
 	}
 }
 
-func TestOwnNCCLLayout(t *testing.T) {
-	record := launch(2)
-	record.Ranks[0].CPUs, record.Ranks[1].CPUs = []int{0}, []int{1}
-	var text strings.Builder
-	table := format.NewNCCLTable(&text, &format.NCCLSettings{Program: "reduce_perf", Average: format.SlowestRank, PerIteration: true, Timestamps: true})
-	if err := errors.Join(table.Begin(&record, "shm"), table.Add(record.Results), table.End(&record)); err != nil {
-		t.Fatal(err)
-	}
-	const want = "ok 2: reduce sum float on shm, 2 ranks (average_3, in place, root 1), 1K bytes mean_of_ranks mean=1.23 p99=3 B/s=830000000"
-	if got := mustRead(t, text.String()); summary(got) != want || got[0].Source.Tool != "ginbench" {
-		t.Error(summary(got))
-	}
-}
-
 func TestNCCLJSON(t *testing.T) {
 	record := mustRead(t, fixture(t, "nccl.json"))[0]
 	if row := record.Results[0]; strings.Contains(asJSON(record), "hunter2") || row.BusBytesPerS != nil || *row.TimeUS.Median != 10 || *row.Wrong != 0 ||
