@@ -35,7 +35,7 @@ func TestSeveralPutsAndManySendersAllocateNothing(t *testing.T) {
 			}
 			lane := kernel.Lane{Rank: r.Comm.Rank(), Job: endlessJob{}, Context: r.Context, Window: window, Bytes: 1 << 19, Yield: true}
 			for _, benchmark := range []kernel.Benchmark{several, ring} {
-				if least, err := leastAllocations(r, benchmark.Kernel(lane, size), 8); err != nil || least != 0 {
+				if least, err := minAllocations(r, benchmark.Kernel(lane, size), 8); err != nil || least != 0 {
 					return fmt.Errorf("%T: %d allocations, error %w", benchmark, least, err)
 				}
 			}

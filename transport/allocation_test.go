@@ -34,7 +34,7 @@ func allocatesNothing(t *testing.T, open transporttest.Opener, engine gin.Engine
 					spec.Posts, spec.Aggregate = 4, true
 				}
 				k := spec.Kernel(kernel.Lane{Rank: r.Comm.Rank(), Context: r.Context, Window: window, Bytes: laneBytes}, 1000)
-				if least, err := leastAllocations(r, k, iterations); err != nil || least != 0 {
+				if least, err := minAllocations(r, k, iterations); err != nil || least != 0 {
 					return fmt.Errorf("%s %s: %d allocations, error %w", test, op, least, err)
 				}
 			}
@@ -47,7 +47,7 @@ func allocatesNothing(t *testing.T, open transporttest.Opener, engine gin.Engine
 		for _, size := range []int{8, 5000} {
 			k := collective.Benchmark{Engine: host, Spec: spec, Checks: 1, Timing: collective.Timing{Calls: 1, Touch: true}}.
 				Kernel(kernel.Lane{Rank: r.Comm.Rank(), Comm: r.Comm, Context: r.Context, Window: window, Yield: true}, size)
-			if least, err := leastAllocations(r, k, iterations/10); err != nil || least != 0 {
+			if least, err := minAllocations(r, k, iterations/10); err != nil || least != 0 {
 				return fmt.Errorf("all_reduce of %d bytes: %d allocations, error %w", size, least, err)
 			}
 		}
@@ -58,7 +58,7 @@ func allocatesNothing(t *testing.T, open transporttest.Opener, engine gin.Engine
 	}
 }
 
-func leastAllocations(r *transporttest.Rank, k kernel.Kernel, iterations int) (uint64, error) {
+func minAllocations(r *transporttest.Rank, k kernel.Kernel, iterations int) (uint64, error) {
 	least, laps := ^uint64(0), kernel.NewLaps(iterations)
 	var before, after runtime.MemStats
 	// Rank 0 counts for all: a second reader would wait for the first, and the runtime allocates for that.

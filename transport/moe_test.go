@@ -25,7 +25,7 @@ func TestMoEIsCorrectAndAllocatesNothing(t *testing.T) {
 				b := b
 				b.Variant, b.Shape.FP8 = moe.Variant{Strong: usual, Aggregate: usual, SkipCredit: !usual}, !usual
 				k := b.Kernel(kernel.Lane{Rank: r.Comm.Rank(), Comm: r.Comm, Context: r.Context, Window: window, Yield: true}, tokens)
-				if least, err := leastAllocations(r, k, 5); err != nil || least != 0 {
+				if least, err := minAllocations(r, k, 5); err != nil || least != 0 {
 					return fmt.Errorf("%+v: %d allocations, error %w", b.Variant, least, err)
 				}
 			}

@@ -68,7 +68,7 @@ func TestEveryKernelIsCorrectOnAReorderingNetwork(t *testing.T) {
 				if test == p2p.Bandwidth {
 					spec.Posts, spec.Aggregate, spec.Bidirectional, spec.Config.Contexts = 3, variant > 1, variant%3 == 0, 1+variant%2
 				}
-				spec.Config.QueueDepth = spec.LeastDepth()
+				spec.Config.QueueDepth = spec.MinDepth()
 				sizes := []int{0, 1, 7, 8, 9, 1000}
 				plan := planOf(spec, 25, sizes...)
 				plan.Warmup = 0

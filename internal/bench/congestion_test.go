@@ -47,7 +47,7 @@ func TestEveryPatternIsCorrectOnAReorderingNetwork(t *testing.T) {
 		{p2p.Flows{Pattern: p2p.Incast, Ranks: 4, Spec: p2p.Spec{Op: p2p.PutSignal, SkipCredit: true}}, "[1 2 3]"},
 	} {
 		c.Test, c.Posts = p2p.Bandwidth, 3
-		c.Config = gin.Config{Contexts: 1 + seed%2, QueueDepth: c.LeastDepth() + 20*(seed%2)}
+		c.Config = gin.Config{Contexts: 1 + seed%2, QueueDepth: c.MinDepth() + 20*(seed%2)}
 		rows, err := measureFlows((&transporttest.Fake{Seed: uint64(seed)}).Open, c.Flows, 50001)
 		if err != nil {
 			t.Fatalf("%+v: %v", c, err)

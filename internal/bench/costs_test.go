@@ -105,7 +105,7 @@ func TestTheIntervalOfACostCovers(t *testing.T) {
 
 func severalPuts(strong, skip bool) p2p.Spec {
 	spec := p2p.Spec{Test: p2p.PingPong, Op: p2p.PutSignal, Posts: 5, Strong: strong, SkipCredit: skip, Config: oneContext}
-	spec.Config.QueueDepth = spec.LeastDepth()
+	spec.Config.QueueDepth = spec.MinDepth()
 	return spec
 }
 

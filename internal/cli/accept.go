@@ -85,7 +85,7 @@ func (a *acceptJob) validate(flags *pflag.FlagSet) error {
 		// On GPUs it times NCCL's own collectives, which are what the nodes will run.
 		w.Collectives = append(w.Collectives, run.Collective{Benchmark: measured, Kind: kind, Library: true, SkipEmpty: true,
 			Types: []reduce.Type{reduce.Float}, Ops: []reduce.Op{reduce.Sum}, Algorithms: []plan.Algorithm{""}, InPlace: []bool{false},
-			Like: collective.Benchmark{Checks: 1, Timing: collective.Timing{Calls: 1}}})
+			Template: collective.Benchmark{Checks: 1, Timing: collective.Timing{Calls: 1}}})
 	}
 	a.Sizes = sizes
 	return nil

@@ -25,8 +25,8 @@ func newPlan() bench.Plan {
 		Config: gin.Config{Contexts: 1, QueueDepth: 1024, Sharing: gin.ShareGPU}}
 }
 
-func newBenchmark(c command, leastSize int) benchmark {
-	b := benchmark{job: newJob(), Benchmark: run.Benchmark{Plan: newPlan()}, command: c, sweep: newSweep(leastSize)}
+func newBenchmark(c command, minSize int) benchmark {
+	b := benchmark{job: newJob(), Benchmark: run.Benchmark{Plan: newPlan()}, command: c, sweep: newSweep(minSize)}
 	if c.program != nil {
 		b.Format, b.sweep.lenient, b.NCCLTests = nccltests.Format, true, true
 		b.Plan.Iterations, b.Plan.Warmup = c.program.Iterations, c.program.Warmup

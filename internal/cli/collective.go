@@ -11,10 +11,10 @@ import (
 
 	"github.com/ginbench/ginbench/internal/bench"
 	"github.com/ginbench/ginbench/internal/bench/collective"
-	"github.com/ginbench/ginbench/internal/bench/gpucoll"
 	"github.com/ginbench/ginbench/internal/cli/nccltests"
 	"github.com/ginbench/ginbench/internal/collectives/plan"
 	"github.com/ginbench/ginbench/internal/collectives/reduce"
+	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/run"
 	"github.com/ginbench/ginbench/results"
@@ -41,13 +41,13 @@ type collectiveAction struct {
 	touch                              bool
 	split                              run.Split
 	traffic                            run.Traffic
-	registration                       gpucoll.Registration
+	registration                       gpu.Registration
 	graphLaunches                      int
 	gpus, threads                      int
 	variables                          nccltests.Variables
 }
 
-const mostRanksPerTask = 256
+const maxRanksPerTask = 256
 
 // rootChoice is a rank, or run.EveryRoot.
 type rootChoice int
@@ -94,10 +94,10 @@ func newCollective(command command, flags *pflag.FlagSet, kind plan.Kind) action
 	flags.VarP(count[int]{&c.perIteration, 0, 1}, "per_iter_timing", "I", "1: sample every iteration, and add columns to --format nccl")
 	flags.VarP(count[int]{&c.timestamps, 0, 1}, "report_timestamps", "S", "1: give the time of day of each row")
 	flags.Var(split{&c.split}, "split", "run in groups at once, coloured by their rank: AND, OR, MOD or DIV and a number, such as 'MOD 8'")
-	flags.VarP(count[int]{&c.gpus, 1, mostRanksPerTask}, "ngpus", "g", "ranks for each process that is launched, each with a GPU if there are any")
-	flags.VarP(count[int]{&c.threads, 1, mostRanksPerTask}, "nthreads", "t", "multiplies -g")
+	flags.VarP(count[int]{&c.gpus, 1, maxRanksPerTask}, "ngpus", "g", "ranks for each process that is launched, each with a GPU if there are any")
+	flags.VarP(count[int]{&c.threads, 1, maxRanksPerTask}, "nthreads", "t", "multiplies -g")
 	flags.VarP(count[int]{&c.graphLaunches, 0, 1 << 20}, "cudagraph", "G", "with NCCL's collectives, capture the iterations as a CUDA graph, and launch it N times")
-	flags.VarP(count[gpucoll.Registration]{&c.registration, 0, 2}, "local_register", "R", "with NCCL's collectives, register the buffers: 1 locally, 2 as a symmetric window")
+	flags.VarP(count[gpu.Registration]{&c.registration, 0, 2}, "local_register", "R", "with NCCL's collectives, register the buffers: 1 locally, 2 as a symmetric window")
 	c.addLoadFlag(flags)
 	c.addVariantFlags(flags)
 	c.addEngineFlags(flags)
@@ -139,8 +139,8 @@ func (c *collectiveAction) misplaced(name string) string {
 		return "library needs --transport nccl or --transport mpi"
 	case name == "algo" && c.Transport.OnlyLibrary && c.algorithm != collective.Library && c.algorithm != "auto":
 		return fmt.Sprintf("does not apply to --transport %s, where the library chooses", c.Transport)
-	case (name == "ngpus" || name == "nthreads") && c.gpus*c.threads > mostRanksPerTask:
-		return fmt.Sprintf("makes more than %d ranks for each process", mostRanksPerTask)
+	case (name == "ngpus" || name == "nthreads") && c.gpus*c.threads > maxRanksPerTask:
+		return fmt.Sprintf("makes more than %d ranks for each process", maxRanksPerTask)
 	case (name == "ngpus" || name == "nthreads") && c.gpus*c.threads > 1 && c.Transport.OnlyLibrary:
 		return "must be 1 for --transport mpi, which connects only the processes that its launcher started"
 	case (name == "cudagraph" && c.graphLaunches > 0 || name == "local_register" && c.registration > 0) && (!c.triesLibrary() || c.Transport.OnlyLibrary):
@@ -212,7 +212,7 @@ func (c *collectiveAction) readEnvironment(flags *pflag.FlagSet) (err error) {
 	}
 	c.Plan.Sizes = []int{c.sweep.most}
 	if flags.Changed("maxbytes") {
-		c.traffic.MostBytes = cmp.Or(c.sweep.most, 1)
+		c.traffic.MaxBytes = cmp.Or(c.sweep.most, 1)
 	}
 	return nil
 }
@@ -222,7 +222,7 @@ func (c *collectiveAction) work(flags *pflag.FlagSet) run.Collective {
 		Ops: []reduce.Op{reduce.Sum}, Algorithms: []plan.Algorithm{""}, InPlace: []bool{c.placement == "in"},
 		Library: c.triesLibrary(), Traffic: c.traffic, Registration: c.registration, GraphLaunches: c.graphLaunches,
 		Split: c.split, FirstDevice: c.variables.Device, RanksPerTask: c.gpus * c.threads, SkipEmpty: !flags.Changed("minbytes"), Timestamps: c.timestamps == 1,
-		Like: collective.Benchmark{Unalign: c.unalign, Checks: c.checks, Unbatched: c.perIteration == 1,
+		Template: collective.Benchmark{Unalign: c.unalign, Checks: c.checks, Unbatched: c.perIteration == 1,
 			Timing: collective.Timing{Calls: c.calls, Blocking: c.blocking, Touch: c.touch}}}
 	// Only under the names of nccl-tests does "all" take in the 8-bit floats and mulsum, which not every back end has.
 	if c.datatype == every && !c.NCCLTests {

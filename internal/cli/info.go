@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -101,7 +102,7 @@ func (i inventory) format(format string) string {
 	section := func(title string, components []component) {
 		fmt.Fprintf(&page, "\n%s\n", title)
 		for _, c := range components {
-			lead := fmt.Sprintf("  %-7s %-8s ", c.Name, map[bool]string{true: "found", false: "missing"}[c.Available])
+			lead := fmt.Sprintf("  %-7s %-8s ", c.Name, cmp.Or(text.If(c.Available, "found"), "missing"))
 			page.WriteString(text.Wrap(lead, strings.Repeat(" ", len(lead)), text.Words(c.Detail)))
 		}
 	}

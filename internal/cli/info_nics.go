@@ -7,7 +7,6 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/sys/topology"
 )
@@ -64,9 +63,9 @@ func newNICTable(host *topology.Host) nicTable {
 
 func (t nicTable) String() string {
 	var page strings.Builder
-	note := func(words string) { page.WriteString(text.Wrap("  ", "    ", format.Printable(words))) }
+	note := func(words string) { page.WriteString(text.Wrap("  ", "    ", text.Printable(words))) }
 	if page.WriteString("\nNICs"); t.Sysfs != topology.Sysfs {
-		page.WriteString(" of the dump in " + format.Printable(t.Sysfs))
+		page.WriteString(" of the dump in " + text.Printable(t.Sysfs))
 	}
 	if page.WriteString("\n"); len(t.NICs) == 0 {
 		note("no RDMA device")
@@ -105,7 +104,7 @@ func (t nicTable) grid() string {
 	}
 	line(titles)
 	for _, nic := range t.NICs {
-		fields := []string{format.Printable(nic.Name), cmp.Or(nic.State, "-"), "-", cmp.Or(nic.LinkLayer, "-"), "-"}
+		fields := []string{text.Printable(nic.Name), cmp.Or(nic.State, "-"), "-", cmp.Or(nic.LinkLayer, "-"), "-"}
 		if nic.GbitPerS > 0 {
 			fields[2] = strconv.FormatFloat(nic.GbitPerS, 'f', -1, 64)
 		}
@@ -113,7 +112,7 @@ func (t nicTable) grid() string {
 			fields[4] = strconv.Itoa(*nic.NUMANode)
 		}
 		for i, distance := range nic.Distances {
-			fields = append(fields, cmp.Or(distance, "-")+map[bool]string{true: "*"}[nic.TakenBy[i]])
+			fields = append(fields, cmp.Or(distance, "-")+text.If(nic.TakenBy[i], "*"))
 		}
 		line(fields)
 	}

@@ -36,9 +36,9 @@ func newMoE(c command, flags *pflag.FlagSet) action {
 	m := &moeAction{benchmark: newBenchmark(c, 0), shape: moe.Shape{Hidden: 7168, TopK: 8, Experts: 256}, tokens: tokenCounts{128},
 		datatype: reduce.TypeNames[reduce.BFloat16], slowUS: 1000}
 	flags.Var(&m.tokens, "tokens", "tokens of each rank: a number, a list such as 16,128, or a range that doubles, such as 1:128")
-	flags.Var(count[int]{&m.shape.Hidden, 8, moe.MostHidden}, "hidden", "elements in a token")
-	flags.Var(count[int]{&m.shape.TopK, 1, moe.MostTopK}, "topk", "experts that each token picks")
-	flags.Var(count[int]{&m.shape.Experts, 1, moe.MostExperts}, "experts", "experts of all ranks together")
+	flags.Var(count[int]{&m.shape.Hidden, 8, moe.MaxHidden}, "hidden", "elements in a token")
+	flags.Var(count[int]{&m.shape.TopK, 1, moe.MaxTopK}, "topk", "experts that each token picks")
+	flags.Var(count[int]{&m.shape.Experts, 1, moe.MaxExperts}, "experts", "experts of all ranks together")
 	addShortChoice(flags, &m.datatype, "datatype", "d", "type that dispatch sends", m.datatype, reduce.TypeNames[reduce.F8E4M3])
 	flags.Var(decimal{&m.skew, "X", "a number from 0 to 4", func(x float64) bool { return x >= 0 && x <= 4 }}, "skew",
 		"make the first experts hot: the nth is picked in proportion to 1/n^X")
@@ -53,7 +53,7 @@ func newMoE(c command, flags *pflag.FlagSet) action {
 	m.Variant.Strong, strong.DefValue, strong.Usage = true, "true", "one strong signal behind the puts; =false has a weak one on each"
 	flags.Lookup("variants").Usage = "run weak and strong, credits checked and skipped, doorbells held and not: " + every
 	m.addEngineFlags(flags)
-	m.addFlags(flags, format.MoE, run.Transport.HasMoE)
+	m.addFlags(flags, format.MoE, anyTransport)
 	hideMisplaced(flags, m.foreign)
 	return m
 }
@@ -80,8 +80,8 @@ func (m *moeAction) validate(flags *pflag.FlagSet) error {
 			return "does not apply to moe on a GPU"
 		case name == "gpu" && !m.Transport.OnGPU() && !m.Transport.IsAuto():
 			return "runs moe only on --transport cuda or nccl"
-		case name == "gin_tx_depth" && m.Plan.Config.QueueDepth < moe.LeastDepth:
-			return fmt.Sprintf("must be at least %d, for a put and its signal", moe.LeastDepth)
+		case name == "gin_tx_depth" && m.Plan.Config.QueueDepth < moe.MinDepth:
+			return fmt.Sprintf("must be at least %d, for a put and its signal", moe.MinDepth)
 		case name == "slow_rank" && m.seconds > 0 && m.slowUS/1e6 > m.seconds/2:
 			return "would be late by over half of -T/--timeout; lower --slow_us, or raise that"
 		}
@@ -91,7 +91,7 @@ func (m *moeAction) validate(flags *pflag.FlagSet) error {
 		return err
 	}
 	m.shape.FP8, m.Plan.Sizes = m.datatype == reduce.TypeNames[reduce.F8E4M3], m.tokens
-	work := run.MoE{Benchmark: m.Benchmark, Like: moe.Benchmark{Shape: m.shape}, Doorbells: []bool{m.held}}
+	work := run.MoE{Benchmark: m.Benchmark, Template: moe.Benchmark{Shape: m.shape}, Doorbells: []bool{m.held}}
 	if m.AllVariants && !flags.Changed("gin_ag") {
 		work.Doorbells = []bool{false, true}
 	}
@@ -99,12 +99,12 @@ func (m *moeAction) validate(flags *pflag.FlagSet) error {
 	if err != nil {
 		return err
 	}
-	words := slices.Concat([]string{fmt.Sprintf("hidden %d, top %d of %d", m.shape.Hidden, work.Like.Shape.TopK, m.shape.Experts)}, routing)
+	words := slices.Concat([]string{fmt.Sprintf("hidden %d, top %d of %d", m.shape.Hidden, work.Template.Shape.TopK, m.shape.Experts)}, routing)
 	if flags.Changed("slow_rank") {
-		work.Like.Delay = moe.Delay{Rank: m.slowRank, By: time.Duration(m.slowUS * float64(time.Microsecond))}
+		work.Template.Delay = moe.Delay{Rank: m.slowRank, By: time.Duration(m.slowUS * float64(time.Microsecond))}
 		words = append(words, fmt.Sprintf("rank %d late by %s us", m.slowRank, strconv.FormatFloat(m.slowUS, 'f', -1, 64)))
 	}
-	work.Like.Traffic = strings.Join(words, ", ")
+	work.Template.Traffic = strings.Join(words, ", ")
 	if m.Work = work; m.Ranks != 0 {
 		return work.ValidateFor(m.Ranks)
 	}
@@ -118,11 +118,11 @@ func (m *moeAction) route(work *run.MoE) (words []string, err error) {
 		if err != nil {
 			return nil, usagef("--routing: %w", err)
 		}
-		work.Like.Routing, work.Like.Shape.TopK, work.Plan.Sizes = file.steps, file.topK, []int{file.tokens}
+		work.Template.Routing, work.Template.Shape.TopK, work.Plan.Sizes = file.steps, file.topK, []int{file.tokens}
 		work.File, work.FileRanks = m.file, file.ranks
 		return []string{"routing " + file.digest()}, nil
 	}
-	work.Like.Routing = moe.NewSeeded(uint64(m.seed), m.skew, m.shape.Experts)
+	work.Template.Routing = moe.NewSeeded(uint64(m.seed), m.skew, m.shape.Experts)
 	if m.skew != 0 {
 		words = append(words, fmt.Sprint("skew ", m.skew))
 	}
@@ -146,8 +146,8 @@ func (t *tokenCounts) Set(text string) error {
 			last = first
 		}
 		var least, most int
-		if errors.Join(count[int]{&least, 1, moe.MostTokens}.Set(first), count[int]{&most, 1, moe.MostTokens}.Set(last)) != nil || least > most {
-			return fmt.Errorf("want whole numbers from 1 to %d, as in 128, 16,128 or 1:128", moe.MostTokens)
+		if errors.Join(count[int]{&least, 1, moe.MaxTokens}.Set(first), count[int]{&most, 1, moe.MaxTokens}.Set(last)) != nil || least > most {
+			return fmt.Errorf("want whole numbers from 1 to %d, as in 128, 16,128 or 1:128", moe.MaxTokens)
 		}
 		for ; least < most; least *= 2 {
 			all = append(all, least)

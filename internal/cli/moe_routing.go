@@ -18,7 +18,7 @@ import (
 	"github.com/ginbench/ginbench/internal/cli/cells"
 )
 
-const mostRoutingBytes = 64 << 20
+const maxRoutingBytes = 64 << 20
 
 // routingFile is what --routing gives.
 type routingFile struct {
@@ -43,7 +43,7 @@ func readRoutingFile(name string, experts int) (routingFile, error) {
 		return routingFile{}, err
 	}
 	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(file, mostRoutingBytes+1))
+	data, err := io.ReadAll(io.LimitReader(file, maxRoutingBytes+1))
 	if err != nil {
 		return routingFile{}, err
 	}
@@ -91,8 +91,8 @@ func columnsOf(row []string, line int) (routingColumns, error) {
 	case c.isTitle():
 	case c.experts == nil:
 		return c, fmt.Errorf("it has %d numbers, and needs a step, a rank and at least one expert", len(row))
-	case len(c.experts) > moe.MostTopK:
-		return c, fmt.Errorf("it has %d experts, and a token may pick %d", len(c.experts), moe.MostTopK)
+	case len(c.experts) > moe.MaxTopK:
+		return c, fmt.Errorf("it has %d experts, and a token may pick %d", len(c.experts), moe.MaxTopK)
 	}
 	return c, nil
 }
@@ -123,7 +123,7 @@ func (c routingColumns) add(steps map[int]map[int][]int32, row []string, experts
 			return err
 		}
 	}
-	rank, err := wholeNumber(row[c.rank], "rank", 0, moe.MostExperts-1)
+	rank, err := wholeNumber(row[c.rank], "rank", 0, moe.MaxExperts-1)
 	if err != nil {
 		return err
 	}
@@ -143,15 +143,15 @@ func (c routingColumns) add(steps map[int]map[int][]int32, row []string, experts
 		}
 		picks = append(picks, int32(expert))
 	}
-	if steps[step][rank] = picks; len(picks) > moe.MostTokens*len(c.experts) {
-		return fmt.Errorf("rank %d has more than %d tokens in a step", rank, moe.MostTokens)
+	if steps[step][rank] = picks; len(picks) > moe.MaxTokens*len(c.experts) {
+		return fmt.Errorf("rank %d has more than %d tokens in a step", rank, moe.MaxTokens)
 	}
 	return nil
 }
 
 func readRouting(data []byte, experts int) (f routingFile, err error) {
-	if len(data) > mostRoutingBytes {
-		return f, fmt.Errorf("it is larger than %d MiB; keep fewer steps", mostRoutingBytes>>20)
+	if len(data) > maxRoutingBytes {
+		return f, fmt.Errorf("it is larger than %d MiB; keep fewer steps", maxRoutingBytes>>20)
 	}
 	rows, err := cells.Rows(data)
 	if err != nil {

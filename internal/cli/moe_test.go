@@ -20,7 +20,7 @@ func TestMoEHasNCCLEPsDefaultsAndASweep(t *testing.T) {
 	} {
 		o, _, err := parse("ginbench", strings.Fields("moe "+flags))
 		m, _ := o.Work.(run.MoE)
-		if got := fmt.Sprintf("%v %s %v %v", m.Plan.Sizes, m.Like.Traffic, m.Variants(), m.Doorbells); got != want || err != nil {
+		if got := fmt.Sprintf("%v %s %v %v", m.Plan.Sizes, m.Template.Traffic, m.Variants(), m.Doorbells); got != want || err != nil {
 			t.Errorf("%s gave %s, error %v; want %s", flags, got, err, want)
 		}
 	}

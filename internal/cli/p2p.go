@@ -10,6 +10,7 @@ import (
 	"github.com/ginbench/ginbench/internal/bench/p2p"
 	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/results/format"
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/run"
 )
 
@@ -140,9 +141,9 @@ func (p *pointToPoint) validate(flags *pflag.FlagSet) (err error) {
 	}
 	work := run.PointToPoint{Benchmark: p.Benchmark, Spec: p.spec, Pattern: p.pattern}
 	for _, spec := range work.Specs() {
-		if least := spec.LeastDepth(); least > spec.Config.QueueDepth {
+		if least := spec.MinDepth(); least > spec.Config.QueueDepth {
 			return usagef("--gin_tx_depth %d is too small: %s %s would overrun a queue of fewer than %d entries%s",
-				spec.Config.QueueDepth, spec.Test, spec.Op, least, map[bool]string{true: " when it skips the credit check"}[spec.SkipCredit])
+				spec.Config.QueueDepth, spec.Test, spec.Op, least, text.If(spec.SkipCredit, " when it skips the credit check"))
 		}
 	}
 	p.Work, p.Sizes = work, p.Plan.Sizes

@@ -29,7 +29,7 @@ func newPairs(_ command, flags *pflag.FlagSet) action {
 	addChoice(flags, &p.survey.Between, "between", "pair all ranks, the first of each host, or across hosts only those of one rail", pairs.AllRanks, pairs.Hosts, pairs.Rails)
 	flags.BoolVar(&p.survey.Serial, "serial", false, "measure one pair at a time")
 	flags.Var(count[int]{&p.survey.Rounds, 1, 1 << 20}, "rounds",
-		fmt.Sprintf("give each rank only N partners, at random (default: all, or %d among more than %d)", pairs.SampledRounds, pairs.MostForAllPairs))
+		fmt.Sprintf("give each rank only N partners, at random (default: all, or %d among more than %d)", pairs.SampledRounds, pairs.MaxForAllPairs))
 	flags.Var(byteSize{&p.survey.Bytes}, "bytes", "size of the puts that measure bandwidth; in GPU memory the default is 16M")
 	addChoice(flags, &p.survey.Memory, "mem_type", "memory of those puts (default: device, if each rank has a GPU and no transport is named)", memdomain.Host, memdomain.Device)
 	flags.VarP(count[int]{&p.survey.RoundTrips, 1, 1 << 20}, "iters", "n", "the most round trips for each pair")

@@ -6,7 +6,7 @@ import (
 	"github.com/ginbench/ginbench/internal/bench"
 )
 
-const mostSizes, mostIterations = 10000, 1e15
+const maxSizes, maxIterations = 10000, 1e15
 
 // sweep is the sizes that the flags ask for.
 type sweep struct {
@@ -46,8 +46,8 @@ func (s *sweep) addFlags(flags *pflag.FlagSet, plan *bench.Plan) {
 	flags.VarP(size(&s.most), "maxbytes", "e", "largest size")
 	flags.VarP(factor, "stepfactor", "f", "multiply the size by this at each step")
 	flags.VarP(size(&s.step), "stepbytes", "i", "add this at each step instead")
-	flags.VarP(count[int64]{&plan.Iterations, fewest, mostIterations}, "iters", "n", iterations+ifAutomatic(plan.Iterations, "until the mean is steady"))
-	flags.VarP(count[int64]{&plan.Warmup, 0, mostIterations}, "warmup_iters", "w", "untimed iterations first, at least"+ifAutomatic(plan.Warmup, "10 ms of them"))
+	flags.VarP(count[int64]{&plan.Iterations, fewest, maxIterations}, "iters", "n", iterations+ifAutomatic(plan.Iterations, "until the mean is steady"))
+	flags.VarP(count[int64]{&plan.Warmup, 0, maxIterations}, "warmup_iters", "w", "untimed iterations first, at least"+ifAutomatic(plan.Warmup, "10 ms of them"))
 	flags.Var(duration{&plan.Duration}, "duration", "repeat the sweep for this long, such as 90s or 8h")
 	flags.BoolVar(&plan.Histogram, "histogram", false, "give each row's histogram")
 }
@@ -70,8 +70,8 @@ func (s *sweep) sizes(flags *pflag.FlagSet) (sizes []int, err error) {
 		return nil, usagef("-b/--minbytes (%d) is above -e/--maxbytes (%d)", s.least, s.most)
 	}
 	for size := s.least; size <= s.most; {
-		if sizes = append(sizes, size); len(sizes) > mostSizes {
-			return nil, usagef("the sweep has more than %d sizes; raise -i/--stepbytes or -f/--stepfactor", mostSizes)
+		if sizes = append(sizes, size); len(sizes) > maxSizes {
+			return nil, usagef("the sweep has more than %d sizes; raise -i/--stepbytes or -f/--stepfactor", maxSizes)
 		}
 		if s.step > 0 {
 			size += s.step

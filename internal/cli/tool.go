@@ -20,30 +20,30 @@ type tool struct{}
 func (tool) validate(*pflag.FlagSet) error        { return nil }
 func (tool) refuse(in *invocation, err error) int { return run.Complain(in.stderr, err) }
 
-// moment is a date, a time, or a number of days ago.
-type moment struct {
+// date is a day, a time, or a number of days ago.
+type date struct {
 	target *time.Time
 	isEnd  bool // so that it takes in the whole of its day, minute or second
 }
 
-func (m moment) Type() string   { return "DATE" }
-func (m moment) String() string { return "" }
+func (d date) Type() string   { return "DATE" }
+func (d date) String() string { return "" }
 
-func (m moment) Set(text string) (err error) {
+func (d date) Set(text string) (err error) {
 	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
-		*m.target = time.Now().AddDate(0, 0, -int(days))
+		*d.target = time.Now().AddDate(0, 0, -int(days))
 		return nil
 	}
 	for _, layout := range []string{time.DateOnly, time.RFC3339, "2006-01-02T15:04:05", time.DateTime, "2006-01-02T15:04", "2006-01-02 15:04"} {
-		if *m.target, err = time.ParseInLocation(layout, text, time.Local); err == nil {
+		if *d.target, err = time.ParseInLocation(layout, text, time.Local); err == nil {
 			switch {
-			case !m.isEnd:
+			case !d.isEnd:
 			case layout == time.DateOnly:
-				*m.target = m.target.AddDate(0, 0, 1)
+				*d.target = d.target.AddDate(0, 0, 1)
 			case strings.HasSuffix(layout, ":04"):
-				*m.target = m.target.Add(time.Minute)
+				*d.target = d.target.Add(time.Minute)
 			default:
-				*m.target = m.target.Add(time.Second)
+				*d.target = d.target.Add(time.Second)
 			}
 			return nil
 		}
@@ -55,8 +55,8 @@ func (m moment) Set(text string) (err error) {
 func addSelectionFlags(flags *pflag.FlagSet, s *store.Selection, prefix, whose string) {
 	s.Labels = labels{}
 	flags.Var(labels(s.Labels), prefix+"label", "take "+whose+" with this label; may be repeated")
-	flags.Var(moment{&s.Since, false}, prefix+"since", "take "+whose+" from this date on")
-	flags.Var(moment{&s.Until, true}, prefix+"until", "take "+whose+" up to and including this date")
+	flags.Var(date{&s.Since, false}, prefix+"since", "take "+whose+" from this date on")
+	flags.Var(date{&s.Until, true}, prefix+"until", "take "+whose+" up to and including this date")
 	flags.Var(count[int]{&s.Last, 1, 1 << 30}, prefix+"last", "take only the latest N "+whose+" of each benchmark")
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/ginbench/ginbench/internal/results/ingest"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/store"
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/run"
 	"github.com/ginbench/ginbench/results"
 )
@@ -70,11 +71,11 @@ func (in *invocation) recordsOf(path string, take func(*results.Record) error) (
 			record := &records[i]
 			for _, warning := range record.Warnings {
 				if record.Source != nil {
-					in.warn(format.Printable(warning))
+					in.warn(text.Printable(warning))
 				}
 			}
 			if odd := series.Digest(record, file).OddSizes(); odd != "" {
-				in.warn(format.Printable(odd))
+				in.warn(text.Printable(odd))
 			}
 			if err := take(record); err != nil {
 				return found, err

@@ -71,7 +71,7 @@ func (a *Accept) validate(job fabric.Job) (err error) {
 
 func (a *Accept) run(r *rank) error {
 	a.change(func(t *acceptance.Terms) {
-		a.Pairs.LeastShare, t.OnlyHost = acceptance.PairShare(t.Limits), !a.Pairs.triesGPU(r) || !r.Transport.IsAuto() || r.Interface != "" || r.NIC != ""
+		a.Pairs.MinShare, t.OnlyHost = acceptance.PairShare(t.Limits), !a.Pairs.triesGPU(r) || !r.Transport.IsAuto() || r.Interface != "" || r.NIC != ""
 	})
 	for _, stage := range []struct {
 		acceptance.Stage
@@ -79,7 +79,7 @@ func (a *Accept) run(r *rank) error {
 	}{
 		{acceptance.Doctor, a.doctor},
 		{acceptance.Pairs, a.pairs},
-		{acceptance.Checks, func(r *rank) error { return r.apart(a.Check) }},
+		{acceptance.Checks, func(r *rank) error { return r.onOwnThread(a.Check) }},
 		{acceptance.Collectives, func(r *rank) error { return a.collectives(r, Split{}) }},
 		{acceptance.Rails, a.rails},
 	} {
@@ -90,7 +90,7 @@ func (a *Accept) run(r *rank) error {
 			return err
 		}
 		dead := r.recorder.hasDeadPair()
-		a.change(func(t *acceptance.Terms) { t.Done, dead = stage.Stage, dead || t.RailsApart })
+		a.change(func(t *acceptance.Terms) { t.Done, dead = stage.Stage, dead || t.RailOnly })
 		// Over a dead link, or from one rail to another that it cannot reach, all that follows could only wait.
 		if dead, err := fabric.Broadcast(r.job, dead); dead || err != nil {
 			return err
@@ -103,14 +103,14 @@ func (a *Accept) pairs(r *rank) error {
 	work := a.Pairs
 	work.TryRails = true
 	work.tell = func(found pairs.Findings) {
-		a.change(func(t *acceptance.Terms) { t.RailsApart = found.RailsApart })
+		a.change(func(t *acceptance.Terms) { t.RailOnly = found.RailOnly })
 	}
-	return r.apart(work)
+	return r.onOwnThread(work)
 }
 
-// apart runs a work on a thread of its own, since it may pin that for good. What the work finds is in the record,
+// onOwnThread runs a work on a thread of its own, since it may pin that for good. What the work finds is in the record,
 // and is no error here.
-func (r *rank) apart(work Work) error {
+func (r *rank) onOwnThread(work Work) error {
 	earlier, threads, done := slices.Clone(r.recorder.ranks()), runtime.GOMAXPROCS(0), make(chan error)
 	go func() {
 		part := *r
@@ -189,7 +189,7 @@ func (a *Accept) collectives(r *rank, split Split) error {
 		if c.Split = split; large {
 			c.Plan.Sizes = append(slices.Clone(c.Plan.Sizes), a.GPUBytes)
 		}
-		if err := r.apart(c); err != nil {
+		if err := r.onOwnThread(c); err != nil {
 			return err
 		}
 	}

@@ -51,13 +51,13 @@ func slurmNode() string {
 
 // slurmNodesByTask is nil unless srun has started the ranks, and laid them out in blocks.
 func slurmNodesByTask(getenv func(string) string) (byTask []string) {
-	const mostTasks = 1 << 20
+	const maxTasks = 1 << 20
 	layout, _, _ := strings.Cut(getenv("SLURM_DISTRIBUTION"), ":")
 	if layout != "" && layout != "block" && getenv("SLURM_STEP_NUM_TASKS") != getenv("SLURM_STEP_NUM_NODES") ||
 		getenv("OMPI_COMM_WORLD_SIZE") != "" || getenv("MPI_LOCALNRANKS") != "" {
 		return nil
 	}
-	nodes := ranges.ExpandHostList(getenv("SLURM_STEP_NODELIST"), mostTasks)
+	nodes := ranges.ExpandHostList(getenv("SLURM_STEP_NODELIST"), maxTasks)
 	for _, run := range regexp.MustCompile(`(\d{1,4})(?:\(x(\d{1,6})\))?`).FindAllStringSubmatch(getenv("SLURM_STEP_TASKS_PER_NODE"), -1) {
 		tasks, _ := strconv.Atoi(run[1])
 		repeats, _ := strconv.Atoi(run[2])

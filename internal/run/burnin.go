@@ -7,8 +7,8 @@ import (
 	"github.com/ginbench/ginbench/results"
 )
 
-// The record of a burn-in keeps at most so many cycles, and fewer if they would have more than mostBurnInRows.
-const mostBurnInCycles, leastBurnInCycles, mostBurnInRows = 1024, 4, 10000
+// The record of a burn-in keeps at most so many cycles, and fewer if they would have more than maxBurnInRows.
+const maxBurnInCycles, minBurnInCycles, maxBurnInRows = 1024, 4, 10000
 
 // thinning keeps the record of a burn-in small, however long that runs, and yet covers all of it. The record has the
 // rows of every stride-th cycle as they were measured, and their periods sum up the cycles in between. Whenever it is
@@ -42,7 +42,7 @@ func (t *thinning) add(kept, rows []results.Row) []results.Row {
 
 // capacity is an even number of cycles. A row with a figure for each of many ranks counts as several.
 func (t *thinning) capacity(row results.Row) int {
-	return min(max(mostBurnInRows/t.width/(1+len(row.RankMeanUS)/32), leastBurnInCycles), mostBurnInCycles) &^ 1
+	return min(max(maxBurnInRows/t.width/(1+len(row.RankMeanUS)/32), minBurnInCycles), maxBurnInCycles) &^ 1
 }
 
 func halve(rows []results.Row, width int) []results.Row {

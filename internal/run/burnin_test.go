@@ -19,7 +19,7 @@ func TestThinningKeepsAllOfTheTimeInFewRows(t *testing.T) {
 			if cycle == stalled && place == 1 {
 				row.Period.LongestRoundS, row.Counters = 2, []results.Counter{{Name: "link_downed", Change: 1}}
 			}
-			if kept = thin.add(kept, []results.Row{row}); len(kept) > width*mostBurnInCycles {
+			if kept = thin.add(kept, []results.Row{row}); len(kept) > width*maxBurnInCycles {
 				t.Fatalf("%d rows in cycle %d", len(kept), cycle)
 			}
 		}
@@ -36,7 +36,7 @@ func TestThinningKeepsAllOfTheTimeInFewRows(t *testing.T) {
 		}
 		next[place] = last + 1
 	}
-	if next != [width]int{cycles, cycles, cycles} || len(kept) < width*mostBurnInCycles/2 {
+	if next != [width]int{cycles, cycles, cycles} || len(kept) < width*maxBurnInCycles/2 {
 		t.Errorf("%d rows cover %v cycles", len(kept), next)
 	}
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/bench/check"
 	"github.com/ginbench/ginbench/internal/bench/memdomain"
-	"github.com/ginbench/ginbench/internal/results/format"
+	"github.com/ginbench/ginbench/internal/results/text"
+	"github.com/ginbench/ginbench/internal/results/verdict"
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/sys/dynlib"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
@@ -60,7 +61,7 @@ func (c Check) run(r *rank) error {
 		return err
 	}
 	if path.Provider != "" {
-		if err := r.recorder.comment("provider " + format.Printable(path.Provider)); err != nil {
+		if err := r.recorder.comment("provider " + text.Printable(path.Provider)); err != nil {
 			return err
 		}
 	}
@@ -68,7 +69,7 @@ func (c Check) run(r *rank) error {
 	if err != nil {
 		return err
 	}
-	summary, failed := format.CheckSummary(all)
+	summary, failed := verdict.CheckSummary(all)
 	if err := r.recorder.comment(summary); err != nil {
 		return err
 	}

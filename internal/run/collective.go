@@ -25,7 +25,7 @@ type Collective struct {
 	Algorithms []plan.Algorithm // an empty one is chosen by size
 	InPlace    []bool
 	Library    bool                 // call the back end's own collective
-	Like       collective.Benchmark // without its engine and spec
+	Template   collective.Benchmark // without its engine and spec
 
 	SkipEmpty  bool // leave out the first sizes, while they are too small for every rank to have a block
 	Timestamps bool
@@ -67,7 +67,7 @@ func (c Collective) openAndMeasure(r *rank) error {
 	if c.Split == (Split{}) && c.Plan.Load == "" {
 		return r.onHostTransport(false, func(domain *transport.Domain) error { return c.measure(r, nil, domain) })
 	}
-	r.group, c.Like.Split = c.groupOf(r.job), c.Split.String()
+	r.group, c.Template.Split = c.groupOf(r.job), c.Split.String()
 	return r.onGroupTransport(func(world, own *transport.Domain) error { return c.measure(r, world, own) })
 }
 
@@ -86,7 +86,7 @@ func (c Collective) measure(r *rank, world, domain *transport.Domain) error {
 	}
 	where := "the host"
 	if o.gpu.device != nil {
-		where, c.Like.AsNCCLTests = "GPUs", c.NCCLTests && c.Library
+		where, c.Template.AsNCCLTests = "GPUs", c.NCCLTests && c.Library
 	}
 	benchmarks, err := c.benchmarks(o.workload, own, smallest, r.recorder)
 	if err != nil {
@@ -137,7 +137,7 @@ func (c Collective) benchmarks(engine collective.Engine, ranks, roots int, recor
 	if c.Root == EveryRoot {
 		firstRoot, lastRoot = 0, roots-1
 	}
-	b := c.Like
+	b := c.Template
 	b.Engine, b.Traffic = engine, c.Traffic.Name
 	ops := c.Ops
 	if c.MulSum {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/ginbench/ginbench/internal/bench/doctor"
 	"github.com/ginbench/ginbench/internal/bench/hosts"
-	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/text"
+	"github.com/ginbench/ginbench/internal/results/verdict"
 	"github.com/ginbench/ginbench/internal/sys/topology"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/launch"
@@ -70,7 +70,7 @@ func (r *rank) examine() ([]results.Check, error) {
 	}
 	if i := slices.IndexFunc(reports, func(report doctor.Report) bool { return report.Dump != "" }); i >= 0 {
 		r.recorder.Warn(fmt.Sprintf("GINBENCH_SYSFS is set, as to %s on %s, so the checks there are of a dump and not of the host",
-			format.Printable(reports[i].Dump), format.Printable(reports[i].Host)))
+			text.Printable(reports[i].Dump), text.Printable(reports[i].Host)))
 	}
 	return doctor.Judge(reports), nil
 }
@@ -97,10 +97,10 @@ func (r *recorder) diagnosis(checks []results.Check, ranks []results.Rank) error
 		}
 	}
 	// JSON and JUnit have no line that sums up, and their status is that of the run.
-	if !slices.ContainsFunc(checks, func(c results.Check) bool { return c.Outcome != results.Skip && format.ChecksANode(c) }) {
+	if !slices.ContainsFunc(checks, func(c results.Check) bool { return c.Outcome != results.Skip && verdict.ChecksANode(c) }) {
 		r.Warn("every check of a node was skipped, so doctor cannot tell whether any is healthy")
 	}
-	summary, failed := format.Diagnosis(checks)
+	summary, failed := verdict.Diagnosis(checks)
 	switch err := r.comment(subject + ": " + summary); {
 	case err != nil:
 		return err

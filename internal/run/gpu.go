@@ -211,7 +211,7 @@ func (gpuBackEnd) openCollectives(r *rank, c Collective, domain *transport.Domai
 	}
 	options := gpucoll.LibraryOptions{CommOptions: gpu.CommOptions{Registration: c.Registration, Abort: r.peers().Abort}, GraphLaunches: c.GraphLaunches}
 	// As in nccl-tests, calls are timed one by one only if the user asks for more than their mean.
-	options.MeanOnly = c.NCCLTests && !c.Like.Unbatched && !c.Plan.Histogram
+	options.MeanOnly = c.NCCLTests && !c.Template.Unbatched && !c.Plan.Histogram
 	if c.Kind == plan.SendRecv {
 		options.MaxPeers = 2
 	}

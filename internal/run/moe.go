@@ -13,7 +13,7 @@ import (
 // MoE is the benchmark of dispatch and combine. The plan's sizes are numbers of tokens.
 type MoE struct {
 	Benchmark
-	Like      moe.Benchmark // without its engine, variant, phase and anything of the ranks
+	Template  moe.Benchmark // without its engine, variant, phase and anything of the ranks
 	Doorbells []bool        // whether they are held, for each variant
 
 	// Of routing from a file:
@@ -26,15 +26,15 @@ func (m MoE) ValidateFor(ranks int) error {
 	switch {
 	case m.File != "" && m.FileRanks != ranks:
 		return Usagef("--routing %s is for ranks 0 to %d, but the job has %d; a rank without tokens can have a line of -1", m.File, m.FileRanks-1, ranks)
-	case m.Like.Delay.Rank >= ranks:
-		return Usagef("--slow_rank %d: the ranks are 0 to %d", m.Like.Delay.Rank, ranks-1)
+	case m.Template.Delay.Rank >= ranks:
+		return Usagef("--slow_rank %d: the ranks are 0 to %d", m.Template.Delay.Rank, ranks-1)
 	}
 	return m.ValidateShape(ranks)
 }
 
 // ValidateShape is the part of ValidateFor that more ranks cannot mend.
 func (m MoE) ValidateShape(ranks int) error {
-	shape := m.Like.Shape
+	shape := m.Template.Shape
 	for _, tokens := range m.Plan.Sizes {
 		shape.Ranks, shape.Tokens = ranks, tokens
 		if err := shape.Validate(); err != nil {
@@ -57,7 +57,7 @@ func (m MoE) run(r *rank) error {
 
 // checkFile is collective. Each rank has read the file for itself, and Traffic has its digest.
 func (m MoE) checkFile(r *rank) error {
-	all, err := r.job.AllGather([]byte(m.Like.Traffic))
+	all, err := r.job.AllGather([]byte(m.Template.Traffic))
 	for rank, theirs := range all {
 		if string(theirs) != string(all[0]) {
 			return fmt.Errorf("--routing %s is not the same on rank 0 (host %s) and on rank %d (host %s)", m.File, r.job.Host(0), rank, r.job.Host(rank))
@@ -72,7 +72,7 @@ func (m MoE) measure(r *rank, domain *transport.Domain) error {
 	if err != nil {
 		return err
 	}
-	like, ranks := m.Like, r.job.Size()
+	like, ranks := m.Template, r.job.Size()
 	like.Engine, like.Shape.Ranks, like.Hosts = o.workload, ranks, hosts.Names(r.job)
 	if ranks == 1 {
 		r.recorder.Warn("a collective of one rank measures no communication")

@@ -10,7 +10,7 @@ import (
 	"github.com/ginbench/ginbench/internal/bench/memdomain"
 	"github.com/ginbench/ginbench/internal/bench/pairs"
 	"github.com/ginbench/ginbench/internal/gpu"
-	"github.com/ginbench/ginbench/internal/results/format"
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/transport"
@@ -30,7 +30,7 @@ func (p Pairs) validate(job fabric.Job) error {
 	case job.Size() == 1:
 		return Usagef("pairs needs at least 2 ranks")
 	case len(p.Members(job)) == 1:
-		return Usagef("--between hosts needs 2 hosts, but all ranks are on %s", format.Printable(job.Host(0)))
+		return Usagef("--between hosts needs 2 hosts, but all ranks are on %s", text.Printable(job.Host(0)))
 	}
 	return nil
 }

@@ -6,7 +6,7 @@ import (
 	"os"
 	"runtime"
 
-	"github.com/ginbench/ginbench/internal/results/format"
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/sys/placement"
 	"github.com/ginbench/ginbench/internal/sys/topology"
@@ -84,7 +84,7 @@ func placeAll(all []rankInfo, threads int, recorder *recorder) []placement.Place
 		ranks[rank].CPUs, ranks[rank].AllowedCPUs, ranks[rank].Yields = place.CPUs, place.Allowed, place.SharesCPU
 		ranks[rank].NIC = all[rank].NIC.from(place.CPUs)
 		for _, warning := range all[rank].NIC.Warnings {
-			recorder.Warn(format.Printable(warning))
+			recorder.Warn(text.Printable(warning))
 		}
 		if place.ByLauncher {
 			ranks[rank].Binding = "launcher"

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/verdict"
 	"github.com/ginbench/ginbench/internal/sys/failure"
 	"github.com/ginbench/ginbench/launch"
 	"github.com/ginbench/ginbench/results"
@@ -74,7 +75,7 @@ func (r *recorder) finish(outcome error) (err error) {
 		r.warn(odd)
 	}
 	r.noteCounters()
-	record.SlowestGroup = format.SlowestGroup(record)
+	record.SlowestGroup = verdict.SlowestGroup(record)
 	if errors.Is(outcome, launch.ErrInterrupted) {
 		record.Status = results.Interrupted
 	}

@@ -9,8 +9,8 @@ type Traffic struct {
 	Warning string
 
 	// Of a matrix:
-	End       string // its file and last line
-	MostBytes int    // that a rank may send or receive, if not 0
+	End      string // its file and last line
+	MaxBytes int    // that a rank may send or receive, if not 0
 }
 
 func (t Traffic) validate(ranks int) error {
@@ -21,7 +21,7 @@ func (t Traffic) validate(ranks int) error {
 		return Usagef("the matrix in %s with %d rows, and is too small for %d ranks", t.End, len(t.Pattern.Matrix), ranks)
 	case spec.ArrayBytes() > plan.LargestArray:
 		return Usagef("the matrix has a rank send or receive %d bytes, which is too many", spec.ArrayBytes())
-	case t.MostBytes > 0 && spec.ArrayBytes() > t.MostBytes:
+	case t.MaxBytes > 0 && spec.ArrayBytes() > t.MaxBytes:
 		return Usagef("the matrix has a rank send or receive %d bytes, which is above -e/--maxbytes; raise that, or leave it out", spec.ArrayBytes())
 	}
 	return nil

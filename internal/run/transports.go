@@ -117,9 +117,6 @@ func (t Transport) HasMemory() bool {
 	return has
 }
 
-// HasMoE reports whether it can run that benchmark, as every back end can.
-func (Transport) HasMoE() bool { return true }
-
 // host names the transport that the ranks open in any case.
 func (t Transport) host() string {
 	if t.Host {

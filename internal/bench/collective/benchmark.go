@@ -106,9 +106,9 @@ func (b Benchmark) SpecAt(size int) plan.Spec {
 	spec.InPlace = spec.InPlace && !b.overlapping()
 	spec.Count = count(spec, size)
 	if spec.HasMatrix() { // a block of the usual size, by which scratch and algorithm are chosen
-		apart := spec
-		apart.InPlace = false
-		spec.Count = (apart.ArrayBytes()/spec.Type.Size() + spec.Ranks - 1) / spec.Ranks
+		outOfPlace := spec
+		outOfPlace.InPlace = false
+		spec.Count = (outOfPlace.ArrayBytes()/spec.Type.Size() + spec.Ranks - 1) / spec.Ranks
 	}
 	return spec
 }

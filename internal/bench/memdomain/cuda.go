@@ -23,7 +23,7 @@ type cudaRegistrar struct {
 }
 
 func (r *cudaRegistrar) Abilities() fabric.Abilities {
-	return fabric.Abilities{Foreign: true, Device: true, Pointers: true, NIC: r.gpu.Device.PCI, Apart: !hosts.Single(r.job)}
+	return fabric.Abilities{Foreign: true, Device: true, Pointers: true, NIC: r.gpu.Device.PCI, MultiHost: !hosts.Single(r.job)}
 }
 
 func (*cudaRegistrar) AllocateMappable(int) (fabric.Buffer, func() error, error) {

@@ -62,7 +62,7 @@ func (d *Domain) capabilities(kind Kind, absent error) Capabilities {
 	c.Register = needs(absent, kind != Device || a.Device, "register device memory here")
 	c.Register = needs(c.Register, kind != Pinned || a.HostKeys, "register memory that is pinned already")
 	c.Key = needs(c.Register, kind == Device || a.HostKeys, "give a peer a key to host memory")
-	c.Key = needs(c.Key, !a.Apart, "reach another host")
+	c.Key = needs(c.Key, !a.MultiHost, "reach another host")
 	c.Pointer = needs(c.Key, a.Pointers, "give a pointer to a peer's memory")
 	c.Lazy = needs(c.Register, a.Lazy, "register lazily")
 	c.Invalidate = needs(c.Key, a.Revokes, "promise to refuse an old key")

@@ -11,8 +11,8 @@ import (
 	"github.com/ginbench/ginbench/internal/sys/failure"
 )
 
-// LeastDepth is the shortest queue that holds a put with its signal.
-const LeastDepth = 2
+// MinDepth is the shortest queue that holds a put with its signal.
+const MinDepth = 2
 
 // Host is the Engine that runs on the CPU over GIN, in the harness's window.
 type Host struct {
@@ -39,7 +39,7 @@ func (h Host) Describe(d *kernel.Description, t Task, lane kernel.Lane) {
 
 // Bind implements Engine.
 func (h Host) Bind(lane kernel.Lane, t Task) (Call, error) {
-	g := &ginCarrier{Task: t, lane: lane, maxPosted: max(h.Config.QueueDepth/2, LeastDepth), seen: make([][2]signals, t.Ranks)}
+	g := &ginCarrier{Task: t, lane: lane, maxPosted: max(h.Config.QueueDepth/2, MinDepth), seen: make([][2]signals, t.Ranks)}
 	g.copyRow, g.mapped = t.RowCopier(), make([][]byte, t.Ranks)
 	for peer := range g.mapped {
 		if lane.Comm.Effects(peer).Engine == gin.Direct {

@@ -9,10 +9,10 @@ import (
 
 // Limits of a Shape.
 const (
-	MostTokens  = 1 << 20
-	MostHidden  = 1 << 20
-	MostTopK    = 64
-	MostExperts = 1 << 16
+	MaxTokens  = 1 << 20
+	MaxHidden  = 1 << 20
+	MaxTopK    = 64
+	MaxExperts = 1 << 16
 	// ScaleBlock is how many FP8 elements share a float32 scale.
 	ScaleBlock = 128
 )

@@ -96,7 +96,7 @@ func randomJob(seed uint64) job {
 	}
 	j := job{moe.Benchmark{Shape: s, Routing: moe.NewSeeded(seed, float64(random.IntN(3)), s.Experts),
 		Variant: moe.Variant{Strong: seed&1 != 0, SkipCredit: seed&2 != 0, Aggregate: seed&4 != 0}},
-		[]int{moe.LeastDepth, 3, 9, 256}[random.IntN(4)], 9, []moe.Phase{moe.Phase(random.IntN(3))}}
+		[]int{moe.MinDepth, 3, 9, 256}[random.IntN(4)], 9, []moe.Phase{moe.Phase(random.IntN(3))}}
 	if random.IntN(2) == 0 {
 		j.Routing = ragged(random, s)
 	}

@@ -77,8 +77,8 @@ func (s Spec) Entries() int {
 	return s.Posts
 }
 
-// LeastDepth is the shortest send queue that the benchmark can run on.
-func (s Spec) LeastDepth() int {
+// MinDepth is the shortest send queue that the benchmark can run on.
+func (s Spec) MinDepth() int {
 	switch {
 	case s.SkipCredit:
 		return s.Entries()

@@ -8,7 +8,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/results/counters"
-	"github.com/ginbench/ginbench/internal/results/format"
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -48,7 +48,7 @@ func (s *Survey) causes() (all []*cause) {
 		}
 	}
 	for _, l := range s.Links {
-		if l.apart {
+		if l.acrossRails {
 			continue
 		}
 		a, b, class := s.Hosts[l.Pair[0]], s.Hosts[l.Pair[1]], 1
@@ -83,11 +83,11 @@ func (s *Survey) Diagnose() []results.Suspect {
 	if !slices.ContainsFunc(s.Links, func(l *Link) bool { return l.Suspect }) {
 		return suspects
 	}
-	if apart := slices.DeleteFunc(slices.Clone(s.Links), func(l *Link) bool { return !l.apart }); len(apart) > 0 {
-		suspects = append(suspects, s.apartSuspect(apart))
+	if acrossRails := slices.DeleteFunc(slices.Clone(s.Links), func(l *Link) bool { return !l.acrossRails }); len(acrossRails) > 0 {
+		suspects = append(suspects, s.railOnlySuspect(acrossRails))
 	}
 	open := func(links []*Link) []*Link {
-		return slices.DeleteFunc(slices.Clone(links), func(l *Link) bool { return !l.Suspect || l.apart || explained[l] })
+		return slices.DeleteFunc(slices.Clone(links), func(l *Link) bool { return !l.Suspect || l.acrossRails || explained[l] })
 	}
 	causes := slices.DeleteFunc(s.causes(), func(c *cause) bool {
 		share := float64(len(open(c.links))) / float64(len(c.links))
@@ -147,7 +147,7 @@ func (s *Survey) describe(c *cause, links []*Link) results.Suspect {
 	slices.SortFunc(alive, func(a, b *Link) int { return cmp.Compare(a.costs()[0]+a.costs()[1], b.costs()[0]+b.costs()[1]) })
 	example := alive[len(alive)/2]
 	figures := func(l *Link) string {
-		return fmt.Sprintf("%s us and %s GB/s", format.Figure(l.Latency.Median, 1), format.Figure(&l.BytesPerS, 1e-9))
+		return fmt.Sprintf("%s us and %s GB/s", text.Figure(l.Latency.Median, 1), text.Figure(&l.BytesPerS, 1e-9))
 	}
 	n := s.normOf(s.classOf(example))
 	var lost []results.Counter

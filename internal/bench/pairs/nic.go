@@ -39,5 +39,5 @@ func (s *Survey) lineRateShare(l *Link) (share float64) {
 
 func (s *Survey) fallsShort(l *Link) bool {
 	share := s.lineRateShare(l)
-	return share > 0 && share < s.LeastShare
+	return share > 0 && share < s.MinShare
 }

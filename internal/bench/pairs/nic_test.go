@@ -14,7 +14,7 @@ import (
 type fabricOf struct {
 	hosts, perHost, nics int
 	rails, tryRails      bool
-	detours              bool // each second GPU reaches its NIC through the CPU, at under half the line rate
+	viaCPU               bool // each second GPU reaches its NIC through the CPU, at under half the line rate
 	minShare             float64
 	// rate gives the share of the line rate between two ports, such as "n1/ib0", or 0 if they are cut off.
 	rate  func(a, b string) float64
@@ -22,12 +22,12 @@ type fabricOf struct {
 }
 
 func (f fabricOf) survey(t *testing.T) *Survey {
-	s, line := &Survey{Threshold: 0.3, LeastShare: f.minShare, TryRails: f.tryRails}, 400.0
+	s, line := &Survey{Threshold: 0.3, MinShare: f.minShare, TryRails: f.tryRails}, 400.0
 	for rank := range f.hosts * f.perHost {
 		s.Hosts = append(s.Hosts, fmt.Sprint("n", rank/f.perHost))
 		s.NICs = append(s.NICs, &results.NIC{Name: fmt.Sprint("ib", rank%f.perHost*f.nics/f.perHost), GbitPerS: &line})
-		if f.detours {
-			s.Detours = append(s.Detours, []string{"", "PHB"}[rank%2])
+		if f.viaCPU {
+			s.ViaCPU = append(s.ViaCPU, []string{"", "PHB"}[rank%2])
 		}
 	}
 	s.Measure = func(round []Pair) (readings []Reading, _ error) {
@@ -43,7 +43,7 @@ func (f fabricOf) survey(t *testing.T) *Survey {
 					r.Counters = []results.Counter{{Host: s.Hosts[p[0]], Device: "ib0", Name: "packet_seq_err", Change: f.loses(a, b)}}
 				}
 			}
-			if r.OnGPU = true; f.detours && s.across(p) && p[0]%2+p[1]%2 > 0 {
+			if r.OnGPU = true; f.viaCPU && s.across(p) && p[0]%2+p[1]%2 > 0 {
 				r.BytesPerS = min(r.BytesPerS, 22e9)
 			}
 			if r.BytesPerS == 0 {
@@ -177,16 +177,16 @@ func TestRailsThatDoNotReachEachOtherBlameNoHost(t *testing.T) {
 		}{{at(0.95), ""}, {at(0.5, "n2/ib1"), "nic[n2]ib1;"}, {at(0, "n2/ib1"), "nic[n2]ib1;"}, {at(0, "n2/"), "host[n2];"}} {
 			f := fabricOf{hosts: 6, perHost: 8, nics: nics, rate: railOnly(c.rate)}
 			s := f.survey(t)
-			if dead := len(slices.DeleteFunc(slices.Clone(s.Links), func(l *Link) bool { return !l.apart })); causesOf(s) != c.want+"rail[];" || dead > 8*24 {
+			if dead := len(slices.DeleteFunc(slices.Clone(s.Links), func(l *Link) bool { return !l.acrossRails })); causesOf(s) != c.want+"rail[];" || dead > 8*24 {
 				t.Errorf("%d NICs: got %q after %d timeouts, want %q and the rails", nics, causesOf(s), dead, c.want)
 			}
 			f.rails, f.tryRails = true, true
-			if s := f.survey(t); causesOf(s) != c.want || !s.RailsApart {
-				t.Errorf("%d NICs, by rail: got %q, apart %v, want %q", nics, causesOf(s), s.RailsApart, c.want)
+			if s := f.survey(t); causesOf(s) != c.want || !s.RailOnly {
+				t.Errorf("%d NICs, by rail: got %q, apart %v, want %q", nics, causesOf(s), s.RailOnly, c.want)
 			}
 			f.rate = c.rate
-			if s := f.survey(t); causesOf(s) != c.want || s.RailsApart {
-				t.Errorf("%d NICs, joined: got %q, apart %v, want %q", nics, causesOf(s), s.RailsApart, c.want)
+			if s := f.survey(t); causesOf(s) != c.want || s.RailOnly {
+				t.Errorf("%d NICs, joined: got %q, apart %v, want %q", nics, causesOf(s), s.RailOnly, c.want)
 			}
 		}
 	}
@@ -194,7 +194,7 @@ func TestRailsThatDoNotReachEachOtherBlameNoHost(t *testing.T) {
 
 func TestGPUsWithoutANICOnTheirSwitchAreComparedWithEachOther(t *testing.T) {
 	for want, rate := range map[string]func(a, b string) float64{"": at(0.95), "rank[n2];": at(0.5, "n2/ib1"), "nic[n2]ib1;": at(0.25, "n2/ib1")} {
-		if s := (fabricOf{hosts: 4, perHost: 8, nics: 4, rails: true, detours: true, minShare: 0.8, rate: rate}).survey(t); causesOf(s) != want {
+		if s := (fabricOf{hosts: 4, perHost: 8, nics: 4, rails: true, viaCPU: true, minShare: 0.8, rate: rate}).survey(t); causesOf(s) != want {
 			t.Errorf("got %q, want %q", causesOf(s), want)
 		}
 	}

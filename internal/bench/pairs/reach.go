@@ -46,15 +46,15 @@ func (r *reach) note(l *Link) {
 	}
 }
 
-// railsApart reports whether no pair has crossed rails, and two have failed to whose ranks work on their own.
-func (r *reach) railsApart() bool {
+// railOnly reports whether no pair has crossed rails, and two have failed to whose ranks work on their own.
+func (r *reach) railOnly() bool {
 	return !r.joined && len(slices.DeleteFunc(slices.Clone(r.cut), func(p Pair) bool { return !r.reached[p[0]] || !r.reached[p[1]] })) >= 2
 }
 
 // givenUp reports whether a pair would cross rails that are apart, or either rank has only ever failed, and that with
 // three partners that work with others.
 func (r *reach) givenUp(p Pair) bool {
-	return r.RailsApart && r.crossesRails(p) || r.across(p) && slices.ContainsFunc(p[:], func(rank int) bool {
+	return r.RailOnly && r.crossesRails(p) || r.across(p) && slices.ContainsFunc(p[:], func(rank int) bool {
 		return !r.reached[rank] && len(slices.DeleteFunc(slices.Clone(r.failedWith[rank]), func(other int) bool { return !r.reached[other] })) >= 3
 	})
 }
@@ -87,14 +87,14 @@ func (r *reach) tryRails() error {
 
 // setApart marks the pairs that failed only because their rails are apart.
 func (r *reach) setApart() {
-	r.RailsApart = r.railsApart()
+	r.RailOnly = r.railOnly()
 	for _, l := range r.Links {
-		l.apart = r.RailsApart && l.Failure != "" && !l.WrongData && r.crossesRails(l.Pair)
+		l.acrossRails = r.RailOnly && l.Failure != "" && !l.WrongData && r.crossesRails(l.Pair)
 	}
 }
 
-// apartSuspect names no host: the fabric may be built so, and sysfs does not say.
-func (s *Survey) apartSuspect(links []*Link) results.Suspect {
+// railOnlySuspect names no host: the fabric may be built so, and sysfs does not say.
+func (s *Survey) railOnlySuspect(links []*Link) results.Suspect {
 	ends := links[0].Pair
 	return results.Suspect{Kind: results.SuspectRail, Hosts: []string{}, Pairs: len(links), Dead: true, Reason: fmt.Sprintf(
 		"the rails do not reach each other: all %d pairs tried between them fail, such as %s of host %s with %s of host %s, and the rest were left out; "+

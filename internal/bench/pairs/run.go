@@ -18,8 +18,8 @@ import (
 	"github.com/ginbench/ginbench/results"
 )
 
-// Above MostForAllPairs members, a survey takes a sample of SampledRounds unless it is given a number.
-const MostForAllPairs, SampledRounds = 128, 16
+// Above MaxForAllPairs members, a survey takes a sample of SampledRounds unless it is given a number.
+const MaxForAllPairs, SampledRounds = 128, 16
 
 // Between says which ranks are paired.
 type Between string
@@ -34,7 +34,7 @@ const (
 // Options say what to measure. They are the same on every rank.
 type Options struct {
 	Between    Between
-	LeastShare float64 // of the line rate, or 0
+	MinShare   float64 // of the line rate, or 0
 	TryRails   bool    // as in Survey
 	Serial     bool
 	Rounds     int // 0 for the default
@@ -67,9 +67,9 @@ type Recorder interface {
 
 // Findings are what a survey that ran to its end found wrong.
 type Findings struct {
-	Suspects   int
-	WrongData  error
-	RailsApart bool
+	Suspects  int
+	WrongData error
+	RailOnly  bool
 }
 
 // Members lists the ranks that are paired.
@@ -188,8 +188,8 @@ func (d *driver) follow() error {
 }
 
 func (d *driver) newSurvey() *Survey {
-	survey := &Survey{Hosts: hosts.Names(d.Job), Threshold: d.Threshold, LeastShare: d.LeastShare, Rest: 100 * time.Millisecond,
-		Detours: linerate.Detours(d.Ranks), TryRails: d.TryRails, WithinByNIC: !strings.HasPrefix(d.Domain.Traits().Name, "shm"),
+	survey := &Survey{Hosts: hosts.Names(d.Job), Threshold: d.Threshold, MinShare: d.MinShare, Rest: 100 * time.Millisecond,
+		ViaCPU: linerate.ViaCPU(d.Ranks), TryRails: d.TryRails, WithinByNIC: !strings.HasPrefix(d.Domain.Traits().Name, "shm"),
 		Serial: d.Serial || slices.ContainsFunc(d.Ranks, func(rank results.Rank) bool { return rank.Yields }),
 		SharesCPU: func(pair Pair) bool {
 			a, b := d.Ranks[pair[0]], d.Ranks[pair[1]]
@@ -207,7 +207,7 @@ func (d *driver) schedule(hosts []string, recorder Recorder) [][]Pair {
 	if d.Between == Rails {
 		partners = len(Options{Between: Hosts}.Members(d.Job))
 	}
-	if limit == 0 && partners > MostForAllPairs {
+	if limit == 0 && partners > MaxForAllPairs {
 		limit = SampledRounds
 		recorder.Note(fmt.Sprintf("each of the %d is paired with %d others, which finds a slow rank or host but not every slow link; see --rounds", partners, limit))
 	}
@@ -257,7 +257,7 @@ func (d *driver) lead(recorder Recorder) (found Findings, err error) {
 		recorder.Warn(fmt.Sprintf("there are fewer than 3 %s, so a slow one among them cannot be detected", class))
 	}
 	suspects := survey.Diagnose()
-	found.Suspects, found.RailsApart = len(suspects), survey.RailsApart
+	found.Suspects, found.RailOnly = len(suspects), survey.RailOnly
 	if wrong := slices.IndexFunc(survey.Links, func(l *Link) bool { return l.WrongData }); wrong >= 0 {
 		found.WrongData = failure.WrongDataf("%s", survey.Links[wrong].Failure)
 	}

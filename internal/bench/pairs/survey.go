@@ -32,21 +32,21 @@ type Link struct {
 	Reading           // the best, if there were several
 	Across       bool // hosts
 	Suspect      bool
-	apart        bool      // it failed since its rails do not reach each other
+	acrossRails  bool      // it failed since its rails do not reach each other
 	slowControls int       // retries in which a healthy pair, as a control, was as slow
 	losses       []float64 // packets, in each try
 }
 
 // Survey measures pairs and judges them. It runs on one rank.
 type Survey struct {
-	Hosts   []string       // by rank
-	NICs    []*results.NIC // by rank, as far as they are known
-	Detours []string       // by rank, as linerate gives them, or nil
-	// LeastShare, if not 0, is how much of its line rate a pair must reach.
-	LeastShare float64
-	Threshold  float64 // by how much a pair must be slower than its class, as a fraction
-	Serial     bool
-	Rest       time.Duration // before the suspects are measured again, so that one disturbance does not spoil every try
+	Hosts  []string       // by rank
+	NICs   []*results.NIC // by rank, as far as they are known
+	ViaCPU []string       // by rank, as linerate gives them, or nil
+	// MinShare, if not 0, is how much of its line rate a pair must reach.
+	MinShare  float64
+	Threshold float64 // by how much a pair must be slower than its class, as a fraction
+	Serial    bool
+	Rest      time.Duration // before the suspects are measured again, so that one disturbance does not spoil every try
 	// SharesCPU, if not nil, tells the pairs whose ranks have one CPU between them, which are not compared.
 	SharesCPU func(Pair) bool
 	// WithinByNIC says that pairs within a host go through their NICs too.
@@ -57,8 +57,8 @@ type Survey struct {
 	// Measure has each of some disjoint pairs measured, at the same time.
 	Measure func([]Pair) ([]Reading, error)
 
-	Links      []*Link
-	RailsApart bool
+	Links    []*Link
+	RailOnly bool
 
 	controlLosses []float64
 }
@@ -78,7 +78,7 @@ const (
 func (s *Survey) Run(rounds [][]Pair) error {
 	reach := s.newReach()
 	for _, round := range rounds {
-		s.RailsApart = reach.railsApart()
+		s.RailOnly = reach.railOnly()
 		round = slices.DeleteFunc(slices.Clone(round), reach.givenUp)
 		width := len(round)
 		if s.Serial {
@@ -103,7 +103,7 @@ func (s *Survey) Run(rounds [][]Pair) error {
 	}
 	reach.setApart()
 	if s.TryRails {
-		s.Links = slices.DeleteFunc(s.Links, func(l *Link) bool { return l.apart })
+		s.Links = slices.DeleteFunc(s.Links, func(l *Link) bool { return l.acrossRails })
 	}
 	slices.SortFunc(s.Links, func(a, b *Link) int { return slices.Compare(a.Pair[:], b.Pair[:]) })
 	if err := s.retryDead(reach); err != nil {
@@ -215,22 +215,22 @@ func (l *Link) take(again Reading) {
 // class is the pairs that should be alike.
 type class struct {
 	across bool
-	detour string // the longer of its ends'
+	viaCPU string // the longer of its ends'
 }
 
 var classes = []class{{false, ""}, {true, ""}, {true, "PHB"}, {true, "SYS"}}
 
 func (s *Survey) classOf(l *Link) class {
-	if !l.Across || !l.OnGPU || s.Detours == nil {
+	if !l.Across || !l.OnGPU || s.ViaCPU == nil {
 		return class{across: l.Across}
 	}
-	return class{true, max(s.Detours[l.Pair[0]], s.Detours[l.Pair[1]])}
+	return class{true, max(s.ViaCPU[l.Pair[0]], s.ViaCPU[l.Pair[1]])}
 }
 
 func (c class) String() string {
 	switch {
-	case c.detour != "":
-		return "links between hosts with a GPU " + c.detour + " from its NIC"
+	case c.viaCPU != "":
+		return "links between hosts with a GPU " + c.viaCPU + " from its NIC"
 	case c.across:
 		return "links between hosts"
 	}

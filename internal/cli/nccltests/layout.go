@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/ginbench/ginbench/internal/results/format"
+	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -48,14 +50,14 @@ func writeWhole(w io.Writer, record *results.Record) error {
 	settings := Settings{Warmup: -1, Iterations: -1, Calls: 1, Average: MeanOfRanks}
 	if len(groups) > 0 {
 		first, last := groups[0][0], groups[len(groups)-1][0]
-		settings.Program, settings.MinBytes, settings.MaxBytes = format.Printable(first.Test)+"_perf", int(first.Bytes), int(last.Bytes)
+		settings.Program, settings.MinBytes, settings.MaxBytes = text.Printable(first.Test)+"_perf", int(first.Bytes), int(last.Bytes)
 		settings.Asked = first
 		if settings.Calls, settings.Unalign = max(first.Options.Calls, 1), first.Options.Unalign; first.Wrong != nil {
 			settings.Checks = 1
 		}
 	}
 	table := settings.Live(buffer, nil, nil)
-	_ = table.Begin(record, format.Printable(format.TransportOf(record)))
+	_ = table.Begin(record, text.Printable(format.TransportOf(record)))
 	for _, rows := range groups {
 		_ = table.Add(rows)
 	}
@@ -66,7 +68,7 @@ func writeWhole(w io.Writer, record *results.Record) error {
 // mergeGroups gives one row for all groups, as nccl-tests does: it has the times of all ranks, and the size and
 // bus factor of the first group, which is rank 0's.
 func mergeGroups(rows []results.Row) (merged []results.Row) {
-	for _, groups := range format.ByRound(rows) {
+	for _, groups := range series.ByRound(rows) {
 		row := groups[0]
 		for _, other := range groups[1:] {
 			row.RankMeanUS = slices.Concat(row.RankMeanUS, other.RankMeanUS)

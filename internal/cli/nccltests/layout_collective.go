@@ -12,6 +12,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/bench/collective"
 	"github.com/ginbench/ginbench/internal/results/format"
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -62,7 +63,7 @@ func (s *Settings) Live(stdout, _ io.Writer, _ []int) format.Printer {
 
 // harmless keeps a name from outside from looking like the footer.
 func harmless(name string) string {
-	return strings.ReplaceAll(format.Printable(name), "bandwidth", "band-width")
+	return strings.ReplaceAll(text.Printable(name), "bandwidth", "band-width")
 }
 
 // asComment makes text harmless to the programs that read the layout.
@@ -252,7 +253,7 @@ func fitted(value float64, width int) (text string) {
 func (t *collectiveTable) End(record *results.Record) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	var text string
+	var out string
 	switch {
 	case !t.begun:
 	case record.Status == results.OK || record.Failure.Is(results.FailureTooSlow):
@@ -263,13 +264,13 @@ func (t *collectiveTable) End(record *results.Record) error {
 			verdict = "OK"
 		}
 		average := t.busSum / float64(max(t.busCount, 1))
-		text = fmt.Sprintf("# Out of bounds values : 0 OK\n# Avg bus bandwidth    : %s %s\n#\n# Collective test concluded: %s\n#\n\n", format.Figure(&average, 1), verdict, t.Program)
+		out = fmt.Sprintf("# Out of bounds values : 0 OK\n# Avg bus bandwidth    : %s %s\n#\n# Collective test concluded: %s\n#\n\n", text.Figure(&average, 1), verdict, t.Program)
 	case record.Failure.Is(results.FailureWrongData):
-		text = "# Out of bounds values : 1 FAILED\n"
+		out = "# Out of bounds values : 1 FAILED\n"
 		fallthrough
 	default:
-		text += fmt.Sprintf("# Test failure: %s\n", harmless(record.Error))
+		out += fmt.Sprintf("# Test failure: %s\n", harmless(record.Error))
 	}
-	_, err := io.WriteString(t.w, text)
+	_, err := io.WriteString(t.w, out)
 	return err
 }

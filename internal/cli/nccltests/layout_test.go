@@ -13,6 +13,7 @@ import (
 	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/store"
+	"github.com/ginbench/ginbench/internal/results/verdict"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -33,7 +34,7 @@ func splitRecord() *results.Record {
 			}
 		}
 	}
-	record.SlowestGroup = format.SlowestGroup(record)
+	record.SlowestGroup = verdict.SlowestGroup(record)
 	return record
 }
 

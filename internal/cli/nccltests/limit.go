@@ -3,7 +3,7 @@ package nccltests
 import (
 	"fmt"
 
-	"github.com/ginbench/ginbench/internal/results/format"
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/sys/failure"
 	"github.com/ginbench/ginbench/results"
 )
@@ -17,7 +17,7 @@ func (s *Settings) CheckBandwidth(rows []results.Row) error {
 		average += bus / float64(len(rows))
 	}
 	if average < 0.9*s.MinBusGBs {
-		return failure.Mark(results.FailureTooSlow, fmt.Errorf("the mean busbw, %s GB/s, is below 90%% of NCCL_TESTS_MIN_BW=%g", format.Figure(&average, 1), s.MinBusGBs))
+		return failure.Mark(results.FailureTooSlow, fmt.Errorf("the mean busbw, %s GB/s, is below 90%% of NCCL_TESTS_MIN_BW=%g", text.Figure(&average, 1), s.MinBusGBs))
 	}
 	return nil
 }

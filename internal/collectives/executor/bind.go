@@ -127,12 +127,12 @@ func (b binder) bind(s *plan.Step) step {
 // prefetchNextSlot takes the slot of a short message of the next call out of the peer's cache, while this call
 // waits anyway. That message then crosses between the cores once, rather than there and back.
 func (b binder) prefetchNextSlot(now, next *plan.Step) (_ step, worth bool) {
-	const mostBytes = 1<<10 + 128
+	const maxBytes = 1<<10 + 128
 	if next.Signal == now.Signal || next.Action == plan.Wait || !b.direct[next.Peer] {
 		return step{}, false
 	}
 	start := b.plan.SignalOffset(next.Signal)
-	return step{opcode: claim, word: sys.Word(b.memory(int(next.Peer)), start), bytes: max(8, next.To+next.Bytes-start)}, next.To+next.Bytes-start <= mostBytes
+	return step{opcode: claim, word: sys.Word(b.memory(int(next.Peer)), start), bytes: max(8, next.To+next.Bytes-start)}, next.To+next.Bytes-start <= maxBytes
 }
 
 func (b binder) post(s *plan.Step) *gin.Op {

@@ -71,7 +71,7 @@ func (s Spec) ArrayBytes() int {
 	if !s.Kind.Uneven() {
 		return s.BlockBytes() * s.blocks()
 	}
-	return s.mostTraffic()
+	return s.maxTraffic()
 }
 
 // Shares gives the bytes that a rank of an alltoallv sends to the rank that is d after it, by d. As in

@@ -34,8 +34,8 @@ func (s Spec) totals(rank int) (sent, received int) {
 	return sent, received
 }
 
-// mostTraffic is the greatest of any rank's totals. Without a matrix, all ranks have the same.
-func (s Spec) mostTraffic() (bytes int) {
+// maxTraffic is the greatest of any rank's totals. Without a matrix, all ranks have the same.
+func (s Spec) maxTraffic() (bytes int) {
 	for rank := 0; rank == 0 || s.HasMatrix() && rank < s.Ranks; rank++ {
 		sent, received := s.totals(rank)
 		bytes = max(bytes, sent, received)

@@ -40,8 +40,8 @@ type Terms struct {
 	Hosts   []Host   // of the job
 	Lost    []string // the hosts that ended the run, by dying or by not answering
 	NoRails string   // why the ranks could not be split into rails, though the hosts have several
-	// RailsApart says that pairs failed from one rail to another, and none worked.
-	RailsApart bool
+	// RailOnly says that pairs failed from one rail to another, and none worked.
+	RailOnly bool
 	// OnlyHost says that host memory, a transport or a NIC was asked for by name.
 	OnlyHost bool
 }
@@ -76,12 +76,12 @@ type subject struct {
 
 // Judge takes a record that may have been cut short at any point.
 func Judge(record *results.Record, terms Terms) *results.Acceptance {
-	j := &judge{Terms: terms, record: record, drain: map[string][]string{}, bounded: map[subject]bool{}, viaCPU: linerate.Detours(record.Ranks)}
+	j := &judge{Terms: terms, record: record, drain: map[string][]string{}, bounded: map[subject]bool{}, viaCPU: linerate.ViaCPU(record.Ranks)}
 	limits := j.limits()
 	j.completion()
 	j.stage(Doctor, "Health of each node", j.doctor)
 	j.stage(Pairs, "Pairs", j.pairs)
-	if j.RailsApart {
+	if j.RailOnly {
 		j.add("Rails reach each other", results.CannotTell, "they do not, so the later stages were left out; on a rail-only fabric accept one rail "+
 			"at a time with --nic, and otherwise check the switches that join the rails", "")
 	}

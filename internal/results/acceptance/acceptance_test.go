@@ -138,7 +138,7 @@ func TestVerdicts(t *testing.T) {
 		"a slow alltoall":          {4, func(r *run) { r.scale("alltoall", -1, 0.5) }, "cannot_tell  Speed of alltoall"},
 		"a slow rail":              {4, func(r *run) { r.scale("", 1, 0.7) }, "rejected  Rails"},
 		"a rail that is slow once": {4, func(r *run) { r.scale("all_reduce", 1, 0.7) }, "accepted"},
-		"rails that are apart":     {4, func(r *run) { r.RailsApart, r.Done = true, Pairs }, "cannot_tell  Rails reach"},
+		"rails that are apart":     {4, func(r *run) { r.RailOnly, r.Done = true, Pairs }, "cannot_tell  Rails reach"},
 		"uneven ranks":             {4, func(r *run) { r.NoRails = "uneven" }, "cannot_tell  Rails"},
 		"a limit holds":            {2, func(r *run) { r.noLineRate(); r.Limits = busAtLeast(80, "") }, "accepted"},
 		"a limit is broken":        {2, func(r *run) { r.Limits = busAtLeast(95, "") }, "rejected  Limit 1: all_reduce"},

@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/ginbench/ginbench/internal/results/counters"
-	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/linerate"
 	"github.com/ginbench/ginbench/internal/results/statistics"
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/results/units"
 	"github.com/ginbench/ginbench/internal/results/verdict"
 	"github.com/ginbench/ginbench/results"
@@ -182,7 +182,7 @@ func (j *judge) rails() {
 	}
 	worst := slices.MaxFunc(slices.Sorted(maps.Keys(slowness)), func(a, b int) int { return cmp.Compare(slowness[a], slowness[b]) })
 	times := slowness[worst]
-	measured := fmt.Sprintf("rail %d of %d takes at least %s times as long as the others in every collective", worst, len(slowness), format.Figure(&times, 1))
+	measured := fmt.Sprintf("rail %d of %d takes at least %s times as long as the others in every collective", worst, len(slowness), text.Figure(&times, 1))
 	if times <= 1+j.Threshold {
 		measured = fmt.Sprintf("none of %d is slow throughout", len(slowness))
 	}

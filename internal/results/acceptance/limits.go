@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/ginbench/ginbench/internal/results/compare"
-	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/schema"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/text"
@@ -53,7 +52,7 @@ func (j *judge) limits() (criteria []results.Criterion) {
 }
 
 func criterionOf(number int, check compare.LimitCheck) results.Criterion {
-	measured, side := text.Words(string(check.Statistic), format.Figure(&check.Value, 1), check.Unit), "at least"
+	measured, side := text.Words(string(check.Statistic), text.Figure(&check.Value, 1), check.Unit), "at least"
 	switch check.Bound {
 	case compare.MaxTime:
 		side = "at most"

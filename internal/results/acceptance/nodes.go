@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/text"
+	"github.com/ginbench/ginbench/internal/results/verdict"
 	"github.com/ginbench/ginbench/internal/sys/ranges"
 	"github.com/ginbench/ginbench/results"
 )
@@ -50,7 +50,7 @@ func (j *judge) doctor() {
 		j.add(name, results.Rejected, some(faults), required)
 	case slices.ContainsFunc(j.Hosts, func(h Host) bool { return h.Dump }):
 		j.add(name, results.NotJudged, "GINBENCH_SYSFS is set, so a dump was read and not the host", "")
-	case !slices.ContainsFunc(passed, format.ChecksANode):
+	case !slices.ContainsFunc(passed, verdict.ChecksANode):
 		j.add(name, results.NotJudged, "no check of a node's own parts could be made and passed", "")
 	default:
 		j.add(name, results.Accepted, "no fault in "+namesOf(passed), "no fault in what can be read")

@@ -8,7 +8,6 @@ import (
 
 	"github.com/ginbench/ginbench/internal/results/compare"
 	"github.com/ginbench/ginbench/internal/results/counters"
-	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/schema"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/text"
@@ -64,7 +63,7 @@ func where(rows []results.Row, holds func(results.Row) bool) []results.Row {
 	return slices.DeleteFunc(slices.Clone(rows), func(row results.Row) bool { return !holds(row) })
 }
 
-func gbPerS(rate *float64) string { return format.Figure(rate, 1e-9) + " GB/s" }
+func gbPerS(rate *float64) string { return text.Figure(rate, 1e-9) + " GB/s" }
 
 func (j *judge) pairs() {
 	rows := where(j.record.Results, func(r results.Row) bool { return r.Kind() == results.KindPair })
@@ -107,17 +106,18 @@ func (j *judge) againstOneAnother(name string, rows []results.Row) bool {
 		measured = gbPerS(usual)
 	}
 	required := fmt.Sprintf("none stands out, by %.4g%% in bandwidth or latency, or by losing packets", 100*j.Threshold)
-	var ends [][2]string
-	for _, row := range rows {
-		ends = append(ends, j.hostsOf(row))
+	var links []series.Link
+	for i := range rows {
+		links = append(links, series.LinkOf(j.record, &rows[i]))
 	}
 	// Tiers of switches differ by up to this much, as in the survey.
 	const tiers = 1.8
-	switch suspects, tooFew := where(rows, func(r results.Row) bool { return r.Suspect }), format.TooFewToCompare(ends); {
-	case len(suspects) > 0:
+	switch ofLinks, doubt := verdict.OfLinks(links); {
+	case ofLinks == results.Rejected:
+		suspects := where(rows, func(r results.Row) bool { return r.Suspect })
 		j.add(name, results.Rejected, fmt.Sprintf("%d of %d pairs are suspects; %s", len(suspects), len(rows), measured), required)
-	case tooFew != "":
-		j.add(name, results.NotJudged, measured+"; "+tooFew, "")
+	case ofLinks == results.CannotTell:
+		j.add(name, results.NotJudged, measured+"; "+doubt, "")
 	case *fastest > *usual*(1+j.Threshold)*tiers:
 		j.add(name, results.CannotTell, "most pairs are far slower than the fastest, so none stands out; "+measured, required)
 	default:

@@ -12,8 +12,8 @@ import (
 
 	"github.com/BurntSushi/toml"
 
-	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/results/units"
 )
 
@@ -54,33 +54,33 @@ func ReadLimits(path string) ([]Limit, error) {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	text, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
 	if err != nil {
 		return nil, err
 	}
-	limits, err := parseLimits(text)
+	limits, err := parseLimits(data)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", format.Printable(path), err)
+		return nil, fmt.Errorf("%s: %w", text.Printable(path), err)
 	}
 	return limits, nil
 }
 
-func parseLimits(text []byte) ([]Limit, error) {
-	if err := checkShape(text); err != nil {
+func parseLimits(data []byte) ([]Limit, error) {
+	if err := checkShape(data); err != nil {
 		return nil, err
 	}
 	var file struct {
 		Limits []Limit `toml:"limit"`
 	}
-	meta, err := toml.Decode(strings.TrimPrefix(string(text), "\ufeff"), &file)
+	meta, err := toml.Decode(strings.TrimPrefix(string(data), "\ufeff"), &file)
 	if kind := meta.Type("limit"); kind == "Hash" {
 		return nil, errors.New("write [[limit]], with two brackets, above each limit")
 	}
 	if err != nil {
-		return nil, errors.New(format.Printable(strings.TrimPrefix(err.Error(), "toml: ")))
+		return nil, errors.New(text.Printable(strings.TrimPrefix(err.Error(), "toml: ")))
 	}
 	if unknown := meta.Undecoded(); len(unknown) > 0 {
-		return nil, fmt.Errorf("unknown key %s: the file holds [[limit]] tables, whose keys are %s", format.Printable(unknown[0].String()), limitKeys)
+		return nil, fmt.Errorf("unknown key %s: the file holds [[limit]] tables, whose keys are %s", text.Printable(unknown[0].String()), limitKeys)
 	}
 	if len(file.Limits) == 0 {
 		return nil, errors.New("there is no [[limit]] table")

@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/statistics"
 	"github.com/ginbench/ginbench/internal/results/text"
@@ -52,7 +51,7 @@ func figure(value float64) string {
 	if value != 0 && !(value > 1e-6 && value < 1e12) {
 		return strconv.FormatFloat(value, 'g', 4, 64)
 	}
-	return format.Figure(&value, 1)
+	return text.Figure(&value, 1)
 }
 
 func (i Interval) String() string {

@@ -3,14 +3,11 @@ package format
 import (
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/ginbench/ginbench/internal/results/text"
+	"github.com/ginbench/ginbench/internal/results/verdict"
 	"github.com/ginbench/ginbench/results"
 )
-
-// VerdictWords gives a verdict as people write it.
-func VerdictWords(v results.Verdict) string { return strings.ReplaceAll(string(v), "_", " ") }
 
 // writeAcceptance ends with the verdict, where a job's log is read first.
 func writeAcceptance(w io.Writer, a *results.Acceptance) error {
@@ -24,17 +21,17 @@ func writeAcceptance(w io.Writer, a *results.Acceptance) error {
 		if c.Required != "" && c.Verdict != results.NotJudged {
 			line += " (required: " + c.Required + ")"
 		}
-		out += text.Wrap(fmt.Sprintf("%-*s", len(indent), Printable(VerdictWords(c.Verdict))), indent, Printable(line))
+		out += text.Wrap(fmt.Sprintf("%-*s", len(indent), text.Printable(verdict.Words(c.Verdict))), indent, text.Printable(line))
 	}
 	out += "\n"
 	for _, d := range a.Drain {
 		for _, reason := range d.Reasons {
-			out += text.Wrap("", "  ", Printable(d.Node+": "+reason))
+			out += text.Wrap("", "  ", text.Printable(d.Node+": "+reason))
 		}
 	}
 	if a.DrainList != "" {
-		out += "nodes to drain: " + Printable(a.DrainList) + "\n"
+		out += "nodes to drain: " + text.Printable(a.DrainList) + "\n"
 	}
-	_, err := io.WriteString(w, out+text.Wrap("", "  ", Printable(VerdictWords(a.Verdict)+": "+a.Summary)))
+	_, err := io.WriteString(w, out+text.Wrap("", "  ", text.Printable(verdict.Words(a.Verdict)+": "+a.Summary)))
 	return err
 }

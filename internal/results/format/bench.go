@@ -8,36 +8,37 @@ import (
 	"unicode"
 
 	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
 )
 
 // Bench writes Go's benchmark format. A launch gives one line for each row, however often it repeated
 // that, so that benchstat too takes launches as its samples.
 func Bench(w io.Writer, record *results.Record) error {
-	var text strings.Builder
+	var out strings.Builder
 	launch := series.Digest(record, "")
 	if launch.Status != results.OK { // whose rows benchstat would take for good ones
-		_, err := fmt.Fprintf(w, "--- FAIL: %s\n", Printable(launch.Error))
+		_, err := fmt.Fprintf(w, "--- FAIL: %s\n", text.Printable(launch.Error))
 		return err
 	}
 	iterations := map[series.Key]int64{}
 	for i := range record.Results {
 		iterations[series.KeyOf(record, &record.Results[i])] = record.Results[i].Iters
 	}
-	text.WriteString("pkg: ginbench\n")
+	out.WriteString("pkg: ginbench\n")
 	for _, p := range launch.Points {
-		fmt.Fprintf(&text, "%s %d", benchName(p.Key()), max(iterations[p.Key()], 1))
+		fmt.Fprintf(&out, "%s %d", benchName(p.Key()), max(iterations[p.Key()], 1))
 		for _, m := range []struct {
 			value float64
 			unit  string
 		}{{p.Mean * 1e3, "ns/op"}, {p.Median * 1e3, "median-ns/op"}, {p.P99 * 1e3, "p99-ns/op"}, {p.BytesPerS / 1e6, "MB/s"}} {
 			if m.value > 0 {
-				fmt.Fprintf(&text, " %s %s", strconv.FormatFloat(m.value, 'g', 7, 64), m.unit)
+				fmt.Fprintf(&out, " %s %s", strconv.FormatFloat(m.value, 'g', 7, 64), m.unit)
 			}
 		}
-		text.WriteString("\n")
+		out.WriteString("\n")
 	}
-	_, err := io.WriteString(w, text.String())
+	_, err := io.WriteString(w, out.String())
 	return err
 }
 

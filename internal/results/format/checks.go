@@ -13,13 +13,13 @@ import (
 
 // MemoryDomains writes what each kind of memory can do.
 func MemoryDomains(w io.Writer, domains []results.MemoryDomain) error {
-	var text strings.Builder
+	var out strings.Builder
 	for _, d := range domains {
 		facts := strings.Join(d.Supported, ", ")
 		if len(d.Supported) == 0 {
 			facts = "none: " + d.Unsupported["allocate"]
 		} else if d.Device != "" {
-			facts += "; device " + Printable(d.Device)
+			facts += "; device " + text.Printable(d.Device)
 		}
 		if d.NUMANode != nil {
 			facts += fmt.Sprintf(" on NUMA node %d", *d.NUMANode)
@@ -27,9 +27,9 @@ func MemoryDomains(w io.Writer, domains []results.MemoryDomain) error {
 		if d.NUMADistance != nil {
 			facts += fmt.Sprintf(", distance %d", *d.NUMADistance)
 		}
-		fmt.Fprintf(&text, "# %s memory on %s: %s\n", d.Kind, d.Transport, facts)
+		fmt.Fprintf(&out, "# %s memory on %s: %s\n", d.Kind, d.Transport, facts)
 	}
-	_, err := io.WriteString(w, text.String())
+	_, err := io.WriteString(w, out.String())
 	return err
 }
 
@@ -46,23 +46,14 @@ func CheckLine(w io.Writer, c results.Check) error {
 	if c.Outcome == results.Fail {
 		outcome = "FAIL"
 	}
-	text := fmt.Sprintf("%s  %-24s  %s\n", outcome, c.Name, c.Claim)
+	out := fmt.Sprintf("%s  %-24s  %s\n", outcome, c.Name, c.Claim)
 	for _, detail := range []string{c.Reason, observation(c)} {
 		if detail != "" {
-			text += fmt.Sprintf("%32s%s\n", "", Printable(detail))
+			out += fmt.Sprintf("%32s%s\n", "", text.Printable(detail))
 		}
 	}
-	_, err := io.WriteString(w, text)
+	_, err := io.WriteString(w, out)
 	return err
-}
-
-// CheckSummary counts the outcomes.
-func CheckSummary(checks []results.Check) (text string, failed int) {
-	counts := map[results.Outcome]int{}
-	for _, c := range checks {
-		counts[c.Outcome]++
-	}
-	return fmt.Sprintf("%d passed, %d failed, %d skipped", counts[results.Pass], counts[results.Fail], counts[results.Skip]), counts[results.Fail]
 }
 
 // JUnit writes a record's checks. A run that broke off is a failure even if none of them is.

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/results/units"
 	"github.com/ginbench/ginbench/results"
 )
@@ -27,9 +28,9 @@ func (t *TableWriter) allColumns(rows []results.Row) (columns []column) {
 		columns = append(columns, column{title, width, spare, cell})
 	}
 	timeOf := func(title string, spare int, pick func(results.Times) *float64) {
-		add(title, 7, spare, func(r results.Row) string { return Figure(pick(r.TimeUS), 1) })
+		add(title, 7, spare, func(r results.Row) string { return text.Figure(pick(r.TimeUS), 1) })
 	}
-	collective, sized := isCollective(first), hasSize(first)
+	collective, sized := first.Kind() == results.KindCollective || first.Kind() == results.KindMoE, hasSize(first)
 	name := func(title string, width int, always bool, cell func(results.Row) string) {
 		if always || varies(rows, cell) {
 			add(title, width, 0, cell)
@@ -50,16 +51,16 @@ func (t *TableWriter) allColumns(rows []results.Row) (columns []column) {
 		add("batch", 5, 0, func(r results.Row) string { return positive(r.Batch) })
 	}
 	if collective && sized {
-		add("algbw", 7, 2, func(r results.Row) string { return Figure(r.BytesPerS, 1e-9) })
-		add("busbw", 7, 0, func(r results.Row) string { return Figure(r.BusBytesPerS, 1e-9) })
+		add("algbw", 7, 2, func(r results.Row) string { return text.Figure(r.BytesPerS, 1e-9) })
+		add("busbw", 7, 0, func(r results.Row) string { return text.Figure(r.BusBytesPerS, 1e-9) })
 	}
 	if first.Metric == results.StreamIteration {
 		if first.Op != "signal" {
-			add("GB/s", 7, 0, func(r results.Row) string { return Figure(r.BytesPerS, 1e-9) })
+			add("GB/s", 7, 0, func(r results.Row) string { return text.Figure(r.BytesPerS, 1e-9) })
 		}
-		add("Mmsg/s", 8, 0, func(r results.Row) string { return Figure(r.MsgsPerS, 1e-6) })
+		add("Mmsg/s", 8, 0, func(r results.Row) string { return text.Figure(r.MsgsPerS, 1e-6) })
 		if first.DoorbellsPerOp != nil {
-			add("bell/op", 7, 1, func(r results.Row) string { return Figure(r.DoorbellsPerOp, 1) })
+			add("bell/op", 7, 1, func(r results.Row) string { return text.Figure(r.DoorbellsPerOp, 1) })
 		}
 	}
 	if slices.ContainsFunc(rows, hasLineRate) {
@@ -77,11 +78,11 @@ func (t *TableWriter) allColumns(rows []results.Row) (columns []column) {
 	if first.Straggler != nil {
 		add("straggler", 9, min(first.Options.MeasuredRanks, 1), straggler)
 	}
-	if isMoE(first) {
+	if first.Kind() == results.KindMoE {
 		columns = moeColumns(columns, rows)
 	}
 	if len(first.Senders) > 1 {
-		add("least share", 11, 0, leastShare)
+		add("least share", 11, 0, minShare)
 	}
 	if rows[len(rows)-1].Impact != nil {
 		add("x median", 8, 0, impact(func(i *results.Impact) *float64 { return i.Median }, 1))

@@ -12,8 +12,8 @@ import (
 	"github.com/ginbench/ginbench/results"
 )
 
-// footing is what follows the rows under one heading.
-func footing(rows []results.Row, ranks []results.Rank) string {
+// footer is what follows the rows under one heading.
+func footer(rows []results.Row, ranks []results.Rank) string {
 	if len(rows) > 0 && rows[0].Period != nil && rows[0].Cycle > 0 {
 		return starved(rows, ranks) // a burn-in has said the rest under its first cycle
 	}
@@ -63,15 +63,13 @@ func sweeps(rows []results.Row, wanted func(results.Row) bool) (all []sweep) {
 	rows = slices.DeleteFunc(slices.Clone(rows), func(r results.Row) bool { return !wanted(r) })
 	traits := slices.DeleteFunc([]func(results.Row) string{
 		func(r results.Row) string { return r.Op },
-		func(r results.Row) string { return map[bool]string{false: r.Algorithm}[r.Options.AutoAlgorithm] },
-		func(r results.Row) string { return map[bool]string{false: "out of place", true: "in place"}[r.InPlace] },
+		func(r results.Row) string { return text.If(!r.Options.AutoAlgorithm, r.Algorithm) },
+		func(r results.Row) string { return cmp.Or(text.If(r.InPlace, "in place"), "out of place") },
 		func(r results.Row) string { return "group " + integer(r.Group) },
-		func(r results.Row) string {
-			return map[bool]string{false: "under " + r.Load, true: "alone"}[r.Load == ""]
-		},
+		func(r results.Row) string { return cmp.Or(text.If(r.Load != "", "under "+r.Load), "alone") },
 		func(r results.Row) string { return r.Variant.Signal },
 		func(r results.Row) string { return "credit " + r.Variant.Credit },
-		func(r results.Row) string { return map[bool]string{true: "aggregated"}[r.Options.Aggregate] },
+		func(r results.Row) string { return text.If(r.Options.Aggregate, "aggregated") },
 	}, func(trait func(results.Row) string) bool { return !varies(rows, trait) })
 	var curves []series.Curve
 	for _, row := range rows {
@@ -81,7 +79,7 @@ func sweeps(rows []results.Row, wanted func(results.Row) bool) (all []sweep) {
 			for _, trait := range traits {
 				words = append(words, trait(row))
 			}
-			name := Printable(text.Words(words...))
+			name := text.Printable(text.Words(words...))
 			if name != "" {
 				name = " (" + name + ")"
 			}
@@ -108,7 +106,7 @@ func someSizes(rows []results.Row, sweeps int) []results.Row {
 }
 
 func sizeOf(row results.Row) string {
-	if isMoE(row) {
+	if row.Kind() == results.KindMoE {
 		return integer(row.Count) + " tokens"
 	}
 	return units.Size(row.Bytes)
@@ -147,7 +145,7 @@ func cost(c *results.Cost) string {
 
 func signed(us *float64) string {
 	if us != nil && *us > 0 {
-		return "+" + Figure(us, 1)
+		return "+" + text.Figure(us, 1)
 	}
-	return Figure(us, 1)
+	return text.Figure(us, 1)
 }

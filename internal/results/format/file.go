@@ -19,6 +19,7 @@ import (
 	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
 
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -62,7 +63,7 @@ type File struct {
 func OpenFile(path string) (*File, error) {
 	f, err := openFile(path)
 	if err != nil {
-		return nil, fmt.Errorf("cannot write %s: %w", Printable(path), withoutPath(err))
+		return nil, fmt.Errorf("cannot write %s: %w", text.Printable(path), withoutPath(err))
 	}
 	return f, nil
 }
@@ -157,7 +158,7 @@ func (f *File) ReplaceDated(text []byte, modified time.Time) error {
 
 func (f *File) write(contents func(*os.File) error) error {
 	if err := f.store(contents); err != nil {
-		return fmt.Errorf("write %s: %w", Printable(f.path), withoutPath(err))
+		return fmt.Errorf("write %s: %w", text.Printable(f.path), withoutPath(err))
 	}
 	return nil
 }

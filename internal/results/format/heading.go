@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ginbench/ginbench/internal/results/schema"
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -24,36 +25,36 @@ func heading(rows []results.Row) string {
 	if varies(rows, func(r results.Row) string { return r.Op }) {
 		first.Op = ""
 	}
-	text := fmt.Sprintf("# %s: %s, in microseconds\n", Printable(title(first)), cmp.Or(metricNames[first.Metric], Printable(string(first.Metric))))
+	out := fmt.Sprintf("# %s: %s, in microseconds\n", text.Printable(title(first)), cmp.Or(metricNames[first.Metric], text.Printable(string(first.Metric))))
 	if first.Path != "" {
-		text += fmt.Sprintf("# GPU kernels, path %s, %s memory to %s memory\n", Printable(first.Path), Printable(options.LocalMemory), Printable(options.RemoteMemory))
+		out += fmt.Sprintf("# GPU kernels, path %s, %s memory to %s memory\n", text.Printable(first.Path), text.Printable(options.LocalMemory), text.Printable(options.RemoteMemory))
 	}
 	if first.Provider != "" {
-		text += fmt.Sprintf("# transport %s: %s\n", Printable(first.Transport), Printable(first.Provider))
+		out += fmt.Sprintf("# transport %s: %s\n", text.Printable(first.Transport), text.Printable(first.Provider))
 	}
 	if settings := commonSettings(rows); settings != nil {
-		text += "# " + Printable(strings.Join(settings, ", ")) + "\n"
+		out += "# " + text.Printable(strings.Join(settings, ", ")) + "\n"
 	}
 	if first.Kind() == results.KindBandwidth && options.Posts > 0 {
-		text += fmt.Sprintf("# contexts %d, posts per iteration %d", max(options.Contexts, 1), options.Posts)
+		out += fmt.Sprintf("# contexts %d, posts per iteration %d", max(options.Contexts, 1), options.Posts)
 		if options.Aggregate {
-			text += ", aggregated"
+			out += ", aggregated"
 		}
 		if options.Bidirectional {
-			text += ", both directions added up"
+			out += ", both directions added up"
 		}
 		if len(first.Senders) > 0 {
-			text += fmt.Sprintf(", senders %d; rates are their total", len(first.Senders))
+			out += fmt.Sprintf(", senders %d; rates are their total", len(first.Senders))
 		}
-		text += "\n"
+		out += "\n"
 	}
 	if load := rows[len(rows)-1].Load; load != "" {
-		text += fmt.Sprintf("# %d ranks (group 0), alone and then under %s by the others; x is loaded over alone\n", options.MeasuredRanks, Printable(load))
+		out += fmt.Sprintf("# %d ranks (group 0), alone and then under %s by the others; x is loaded over alone\n", options.MeasuredRanks, text.Printable(load))
 	}
 	if slices.ContainsFunc(rows, func(r results.Row) bool { return r.RoundTripsPerOp != nil && *r.RoundTripsPerOp >= 0.25 }) {
-		text += "# includes a round trip for order: this transport must wait for puts to land before it sends what follows them\n"
+		out += "# includes a round trip for order: this transport must wait for puts to land before it sends what follows them\n"
 	}
-	text += moeLegend(rows)
+	out += moeLegend(rows)
 	var ineffective []string
 	for _, option := range [][2]string{{"signal", "signal strength"}, {"credit", "credit check"}, {"queue_depth", "depth"},
 		{"sharing", "sharing"}, {"aggregate", "aggregation"}} {
@@ -62,9 +63,9 @@ func heading(rows []results.Row) string {
 		}
 	}
 	if ineffective != nil {
-		text += "# no effect on this path: " + strings.Join(ineffective, ", ") + "\n"
+		out += "# no effect on this path: " + strings.Join(ineffective, ", ") + "\n"
 	}
-	return text
+	return out
 }
 
 // commonSettings leaves out the settings that have a column of their own in the table.

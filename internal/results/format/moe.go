@@ -5,10 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
 )
-
-func isMoE(row results.Row) bool { return row.Test == "moe" }
 
 func moeOf(row results.Row) *results.MoE { return cmp.Or(row.MoE, &results.MoE{}) }
 
@@ -28,7 +27,7 @@ func takeTurnsInMoE(a, b results.Row) bool {
 // moeColumns puts tokens and the named bandwidths in place of a collective's size and bandwidths.
 func moeColumns(columns []column, rows []results.Row) (own []column) {
 	rate := func(title string, pick func(*results.MoE) *float64) column {
-		return column{title, 7, 0, func(r results.Row) string { return Figure(pick(moeOf(r)), 1e-9) }}
+		return column{title, 7, 0, func(r results.Row) string { return text.Figure(pick(moeOf(r)), 1e-9) }}
 	}
 	for _, c := range columns {
 		switch c.title {
@@ -66,11 +65,11 @@ func busiest(row results.Row) string {
 }
 
 func moeLegend(rows []results.Row) (legend string) {
-	if !slices.ContainsFunc(rows, isMoE) {
+	if !slices.ContainsFunc(rows, func(r results.Row) bool { return r.Kind() == results.KindMoE }) {
 		return ""
 	}
 	if rows[0].Variant.Signal != "" && !varies(rows, doorbell) {
-		legend = map[bool]string{true: "# doorbell held until each count\n", false: "# doorbell for each put\n"}[rows[0].Options.Aggregate]
+		legend = cmp.Or(text.If(rows[0].Options.Aggregate, "# doorbell held until each count\n"), "# doorbell for each put\n")
 	}
 	return legend + "# GB/s of a rank: DeepEP counts a token for each expert, NCCL-EP for each rank, offhost what left\n"
 }

@@ -21,17 +21,17 @@ func nicLine(rank results.Rank) string {
 	if nic == nil {
 		return ""
 	}
-	facts := []string{Printable(nic.Name)}
+	facts := []string{text.Printable(nic.Name)}
 	if nic.GbitPerS != nil {
-		facts = append(facts, text.Words(strconv.FormatFloat(*nic.GbitPerS, 'f', -1, 64), "Gb/s", Printable(nic.LinkLayer)))
+		facts = append(facts, text.Words(strconv.FormatFloat(*nic.GbitPerS, 'f', -1, 64), "Gb/s", text.Printable(nic.LinkLayer)))
 	}
 	if nic.Virtual {
 		facts = append(facts, "virtual")
 	}
 	if nic.Distance != "" && rank.GPU != nil {
-		facts = append(facts, Printable(nic.Distance)+" from the gpu")
+		facts = append(facts, text.Printable(nic.Distance)+" from the gpu")
 	} else if nic.Distance != "" {
-		facts = append(facts, Printable(nic.Distance)+" from the cpu")
+		facts = append(facts, text.Printable(nic.Distance)+" from the cpu")
 	}
 	for _, setting := range nic.Settings() {
 		facts = append(facts, setting.String())
@@ -58,16 +58,17 @@ func where(row *results.Row) string {
 	case hasSize(*row):
 		return "at " + units.Size(row.Bytes) + " bytes"
 	}
-	return "in " + Printable(title(*row))
+	return "in " + text.Printable(title(*row))
 }
 
 // CounterLines gives each counter that moved, where it moved most. Rows that ran at one time have the same
 // reading, so a sum would count it twice.
 func CounterLines(rows []results.Row) (lines []string) {
-	const mostLines = 20
+	const maxLines = 20
 	type peak struct {
 		results.Counter
 		where  string
+		ofPair bool
 		places map[string]bool
 	}
 	var peaks []*peak
@@ -76,7 +77,7 @@ func CounterLines(rows []results.Row) (lines []string) {
 		for _, c := range rows[i].Counters {
 			key, place := [3]string{c.Host, c.Device, c.Name}, where(&rows[i])
 			if known[key] == nil {
-				known[key] = &peak{c, place + underLoad(rows[i]), map[string]bool{}}
+				known[key] = &peak{c, place + underLoad(rows[i]), rows[i].Kind() == results.KindPair, map[string]bool{}}
 				peaks = append(peaks, known[key])
 			}
 			p := known[key]
@@ -87,20 +88,25 @@ func CounterLines(rows []results.Row) (lines []string) {
 	}
 	// Any busy fabric is congested somewhere, which must not crowd out a fault.
 	slices.SortStableFunc(peaks, func(a, b *peak) int {
-		isCongestion := map[bool]int{true: 1}
-		return cmp.Or(isCongestion[counters.IsCongestion(a.Name)]-isCongestion[counters.IsCongestion(b.Name)], cmp.Compare(b.Change, a.Change))
+		if congested := counters.IsCongestion(a.Name); congested != counters.IsCongestion(b.Name) {
+			if congested {
+				return 1
+			}
+			return -1
+		}
+		return cmp.Compare(b.Change, a.Change)
 	})
-	for _, p := range peaks[:min(len(peaks), mostLines)] {
-		line := Printable(counters.Words(p.Counter)) + " " + p.where
-		if others := len(p.places) - 1; others > 0 && strings.HasPrefix(p.where, "between") {
+	for _, p := range peaks[:min(len(peaks), maxLines)] {
+		line := text.Printable(counters.Words(p.Counter)) + " " + p.where
+		if others := len(p.places) - 1; others > 0 && p.ofPair {
 			line += "; also in " + text.Count(others, "other pair", "other pairs")
 		} else if others > 0 {
 			line += "; also at " + text.Count(others, "other size", "other sizes")
 		}
 		lines = append(lines, line)
 	}
-	if len(peaks) > mostLines {
-		lines = append(lines, fmt.Sprintf("and %d more, which the record has", len(peaks)-mostLines))
+	if len(peaks) > maxLines {
+		lines = append(lines, fmt.Sprintf("and %d more, which the record has", len(peaks)-maxLines))
 	}
 	return lines
 }

@@ -8,7 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/results/schema"
+	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/results/units"
+	"github.com/ginbench/ginbench/internal/results/verdict"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -29,7 +33,7 @@ func writePairs(w io.Writer, record *results.Record) error {
 	}
 	slices.Sort(members)
 	members = slices.Compact(members)
-	var text strings.Builder
+	var out strings.Builder
 	for _, f := range []struct {
 		title string
 		scale float64
@@ -43,11 +47,11 @@ func writePairs(w io.Writer, record *results.Record) error {
 			if row.Error != "" {
 				return "dead*"
 			}
-			return Figure(f.of(row), f.scale) + map[bool]string{true: "*", false: " "}[row.Suspect]
+			return text.Figure(f.of(row), f.scale) + cmp.Or(text.If(row.Suspect, "*"), " ")
 		}
-		fmt.Fprintf(&text, "# pairs: %s\n", f.title)
+		fmt.Fprintf(&out, "# pairs: %s\n", f.title)
 		if len(members) <= widestMatrix {
-			text.WriteString(matrix(members, rows, cell))
+			out.WriteString(matrix(members, rows, cell))
 			continue
 		}
 		badness := func(r results.Row) float64 {
@@ -57,62 +61,29 @@ func writePairs(w io.Writer, record *results.Record) error {
 			return float64(f.worse) * *f.of(r)
 		}
 		slices.SortStableFunc(rows, func(a, b results.Row) int { return cmp.Compare(badness(b), badness(a)) })
-		fmt.Fprintf(&text, "# the median of %d pairs is %s, and the worst are:\n", len(rows), strings.TrimRight(cell(rows[len(rows)/2]), " *"))
+		fmt.Fprintf(&out, "# the median of %d pairs is %s, and the worst are:\n", len(rows), strings.TrimRight(cell(rows[len(rows)/2]), " *"))
 		for _, row := range rows[:min(len(rows), worstEntries)] {
-			fmt.Fprintf(&text, "%10s  %s to %s\n", cell(row), rankName(record, row.Pair[0]), rankName(record, row.Pair[1]))
+			fmt.Fprintf(&out, "%10s  %s to %s\n", cell(row), rankName(record, row.Pair[0]), rankName(record, row.Pair[1]))
 		}
 	}
 	for _, suspect := range record.Suspects {
-		fmt.Fprintf(&text, "# suspect (*): %s\n", Printable(suspect.Reason))
+		fmt.Fprintf(&out, "# suspect (*): %s\n", text.Printable(suspect.Reason))
 	}
-	var ends [][2]string
-	for _, row := range rows {
-		ends = append(ends, hostsOf(record, row))
+	var links []series.Link
+	for i := range rows {
+		links = append(links, series.LinkOf(record, &rows[i]))
 	}
-	tooFew := TooFewToCompare(ends)
-	marked := slices.ContainsFunc(rows, func(r results.Row) bool { return r.Suspect })
-	switch {
+	switch ofLinks, doubt := verdict.OfLinks(links); {
 	case len(record.Suspects) > 0:
-	case marked: // as from CSV, or a survey that was cut short
-		text.WriteString("# suspect pairs are marked *; the record names no cause\n")
-	case record.Status == results.OK && tooFew != "":
-		fmt.Fprintf(&text, "# cannot tell whether a pair is slow: %s\n", tooFew)
+	case ofLinks == results.Rejected: // as from CSV, or a survey that was cut short
+		out.WriteString("# suspect pairs are marked *; the record names no cause\n")
+	case record.Status == results.OK && ofLinks == results.CannotTell:
+		fmt.Fprintf(&out, "# cannot tell whether a pair is slow: %s\n", doubt)
 	case record.Status == results.OK:
-		fmt.Fprintf(&text, "# no suspect among %d pairs\n", len(rows))
+		fmt.Fprintf(&out, "# no suspect among %d pairs\n", len(rows))
 	}
-	_, err := io.WriteString(w, text.String())
+	_, err := io.WriteString(w, out.String())
 	return err
-}
-
-// TooFewToCompare takes the hosts of each pair, and says why a slow pair could go unseen among them, or else nothing.
-func TooFewToCompare(pairs [][2]string) string {
-	within, hosts := 0, map[string]bool{}
-	for _, ends := range pairs {
-		if ends[0] == ends[1] {
-			within++
-		} else {
-			hosts[ends[0]], hosts[ends[1]] = true, true
-		}
-	}
-	switch {
-	case len(hosts) == 2:
-		return "two hosts are too few to compare"
-	case len(hosts) > 0 && len(pairs)-within < 3:
-		return "there are too few links between hosts to compare"
-	case within > 0 && within < 3:
-		return "there are too few pairs within hosts to compare"
-	}
-	return ""
-}
-
-// hostsOf gives no names for a record that has none.
-func hostsOf(record *results.Record, row results.Row) (hosts [2]string) {
-	for side, rank := range row.Pair {
-		if rank >= 0 && rank < len(record.Ranks) {
-			hosts[side] = record.Ranks[rank].Host
-		}
-	}
-	return hosts
 }
 
 func memoryOf(record *results.Record, rows []results.Row) string {
@@ -122,7 +93,7 @@ func memoryOf(record *results.Record, rows []results.Row) string {
 		return ""
 	case !slices.ContainsFunc(rows, func(r results.Row) bool { return r.Options.LocalMemory == "" }):
 		return " in GPU memory"
-	case hostsOf(record, rows[onGPU])[0] == hostsOf(record, rows[onGPU])[1]:
+	case series.LinkOf(record, &rows[onGPU]).Class() == schema.WithinHosts:
 		return " in GPU memory within hosts, and host memory between them"
 	}
 	return " in GPU memory between hosts, and host memory within them"
@@ -132,7 +103,7 @@ func rankName(record *results.Record, rank int) string {
 	if rank < 0 || rank >= len(record.Ranks) {
 		return fmt.Sprint("rank ", rank)
 	}
-	return fmt.Sprintf("rank %d (%s)", rank, Printable(record.Ranks[rank].Host))
+	return fmt.Sprintf("rank %d (%s)", rank, text.Printable(record.Ranks[rank].Host))
 }
 
 func matrix(members []int, rows []results.Row, cell func(results.Row) string) string {

@@ -7,20 +7,21 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/sys/ranges"
 	"github.com/ginbench/ginbench/results"
 )
 
 // Placement writes where the ranks are, which is printed before any timing.
 func Placement(w io.Writer, record *results.Record, transport string) error {
-	var text strings.Builder
+	var out strings.Builder
 	if source := record.Source; source != nil {
-		fmt.Fprintf(&text, "# %s, from %s, line %d\n", Printable(source.Tool), Printable(source.File), source.Line)
+		fmt.Fprintf(&out, "# %s, from %s, line %d\n", text.Printable(source.Tool), text.Printable(source.File), source.Line)
 	} else {
-		fmt.Fprintf(&text, "# ginbench %s, launcher %s\n", Printable(record.Build.Version), Printable(record.Launcher))
+		fmt.Fprintf(&out, "# ginbench %s, launcher %s\n", text.Printable(record.Build.Version), text.Printable(record.Launcher))
 	}
 	if len(record.Command) > 0 {
-		fmt.Fprintf(&text, "# command %s\n", Printable(CommandLine(record.Command)))
+		fmt.Fprintf(&out, "# command %s\n", text.Printable(text.CommandLine(record.Command)))
 	}
 	for _, rank := range record.Ranks {
 		if rank.Host == "" {
@@ -31,23 +32,23 @@ func Placement(w io.Writer, record *results.Record, transport string) error {
 			cpus = "  cpu " + cpus
 		}
 		if cpus != "" && rank.Binding != "" { // which a log does not say
-			cpus += fmt.Sprintf(" (bound by %s)", Printable(rank.Binding))
+			cpus += fmt.Sprintf(" (bound by %s)", text.Printable(rank.Binding))
 		}
 		where := ""
 		if rank.Group != nil {
 			where = "  group " + integer(rank.Group) // each has a transport of its own
 		} else if transport != "" {
-			where = "  transport " + Printable(transport)
+			where = "  transport " + text.Printable(transport)
 		}
-		fmt.Fprintf(&text, "# rank %d  host %s  pid %d%s%s\n", rank.Rank, Printable(rank.Host), rank.PID, cpus, where)
+		fmt.Fprintf(&out, "# rank %d  host %s  pid %d%s%s\n", rank.Rank, text.Printable(rank.Host), rank.PID, cpus, where)
 		if rank.GPU != nil {
-			fmt.Fprintf(&text, "#   gpu %s  %s  %s\n", Printable(rank.GPU.Name), Printable(rank.GPU.PCI), Printable(rank.GPU.UUID))
+			fmt.Fprintf(&out, "#   gpu %s  %s  %s\n", text.Printable(rank.GPU.Name), text.Printable(rank.GPU.PCI), text.Printable(rank.GPU.UUID))
 		}
-		text.WriteString(nicLine(rank))
+		out.WriteString(nicLine(rank))
 	}
 	for _, key := range slices.Sorted(maps.Keys(record.Labels)) {
-		fmt.Fprintf(&text, "# label %s=%s\n", Printable(key), Printable(record.Labels[key]))
+		fmt.Fprintf(&out, "# label %s=%s\n", text.Printable(key), text.Printable(record.Labels[key]))
 	}
-	_, err := io.WriteString(w, text.String())
+	_, err := io.WriteString(w, out.String())
 	return err
 }

@@ -7,18 +7,19 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/results/units"
 	"github.com/ginbench/ginbench/results"
 )
 
-// mostSenders is how many a line names.
-const mostSenders = 8
+// maxSenders is how many a line names.
+const maxSenders = 8
 
 func byShare(a, b results.Sender) int { return cmp.Compare(a.Share, b.Share) }
 
 func share(s results.Sender) string { return fmt.Sprintf("%d %4.1f%%", s.Rank, 100*s.Share) }
 
-func leastShare(row results.Row) string {
+func minShare(row results.Row) string {
 	if len(row.Senders) == 0 {
 		return "-"
 	}
@@ -29,14 +30,14 @@ func leastShare(row results.Row) string {
 func shares(rows []results.Row) (lines string) {
 	for _, sweep := range sweeps(rows, func(r results.Row) bool { return len(r.Senders) > 1 }) {
 		count := len(sweep.rows[0].Senders)
-		if lines += "# rank and share of each sender"; count > mostSenders {
-			lines = strings.TrimSuffix(lines, "each sender") + fmt.Sprintf("the slowest %d of %d senders", mostSenders, count)
+		if lines += "# rank and share of each sender"; count > maxSenders {
+			lines = strings.TrimSuffix(lines, "each sender") + fmt.Sprintf("the slowest %d of %d senders", maxSenders, count)
 		}
 		lines += sweep.name + ":\n"
 		for _, row := range sweep.shown {
 			senders := row.Senders
-			if len(senders) > mostSenders {
-				senders = slices.SortedStableFunc(slices.Values(senders), byShare)[:mostSenders]
+			if len(senders) > maxSenders {
+				senders = slices.SortedStableFunc(slices.Values(senders), byShare)[:maxSenders]
 			}
 			lines += fmt.Sprintf("# %7s", units.Size(row.Bytes))
 			for _, s := range senders {
@@ -59,22 +60,22 @@ func starved(rows []results.Row, ranks []results.Rank) (lines string) {
 		}
 	}
 	worstFirst := slices.SortedFunc(maps.Keys(byRank), func(a, b int) int { return cmp.Or(cmp.Compare(slices.Min(byRank[a]), slices.Min(byRank[b])), a-b) })
-	for _, rank := range worstFirst[:min(len(worstFirst), mostSenders)] {
+	for _, rank := range worstFirst[:min(len(worstFirst), maxSenders)] {
 		var host, doubt string
 		if rank >= 0 && rank < len(ranks) {
-			if host = " on " + Printable(ranks[rank].Host); ranks[rank].Yields {
+			if host = " on " + text.Printable(ranks[rank].Host); ranks[rank].Yields {
 				doubt = "; it shares a CPU"
 			}
 		}
 		lines += fmt.Sprintf("# starved: rank %d%s, in %d of %d rows, down to %.3g%% of the total%s\n", rank, host, len(byRank[rank]), len(rows),
 			100*slices.Min(byRank[rank]), doubt)
 	}
-	if more := len(worstFirst) - mostSenders; more > 0 {
+	if more := len(worstFirst) - maxSenders; more > 0 {
 		lines += fmt.Sprintf("# starved: %d more, which the record names\n", more)
 	}
 	return lines
 }
 
 func impact(pick func(*results.Impact) *float64, scale float64) func(results.Row) string {
-	return func(r results.Row) string { return Figure(pick(cmp.Or(r.Impact, new(results.Impact))), scale) }
+	return func(r results.Row) string { return text.Figure(pick(cmp.Or(r.Impact, new(results.Impact))), scale) }
 }

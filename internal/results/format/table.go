@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/results/units"
+	"github.com/ginbench/ginbench/internal/sys/ranges"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -38,7 +40,7 @@ func (t *TableWriter) Begin(record *results.Record, transport string) error {
 
 // End writes the rows that make sense only together. Standard error tells of a failure.
 func (t *TableWriter) End(record *results.Record) error {
-	if _, err := io.WriteString(t.w, footing(t.under, t.ranks)); err != nil {
+	if _, err := io.WriteString(t.w, footer(t.under, t.ranks)); err != nil {
 		return err
 	}
 	if err := writePairs(t.w, record); err != nil {
@@ -58,7 +60,7 @@ func (t *TableWriter) Add(rows []results.Row) error {
 	var text strings.Builder
 	if now := heading(rows); now != t.heading {
 		t.columns, t.heading = fit(slices.DeleteFunc(t.allColumns(rows), t.isEmpty)), now
-		text.WriteString(footing(t.under, t.ranks) + now)
+		text.WriteString(footer(t.under, t.ranks) + now)
 		t.under = nil
 		text.WriteString("#" + t.line(func(c column) string { return c.title })[1:])
 	}
@@ -78,21 +80,30 @@ func (t *TableWriter) isEmpty(c column) bool {
 func (t *TableWriter) line(cell func(column) string) string {
 	line := " "
 	for _, c := range t.columns {
-		line += fmt.Sprintf(" %*s", c.width, Printable(cell(c)))
+		line += fmt.Sprintf(" %*s", c.width, text.Printable(cell(c)))
 	}
 	return line + "\n"
 }
 
 func histogram(bins []results.Bin) string {
 	const barWidth = 56
-	var text strings.Builder
+	var out strings.Builder
 	most := int64(1)
 	for _, bin := range bins {
 		most = max(most, bin.Count)
 	}
 	for _, bin := range bins {
 		bar := strings.Repeat("*", 1+int((barWidth-1)*float64(max(bin.Count, 0))/float64(most)))
-		fmt.Fprintf(&text, "# %10s to %8s %12d %s\n", Figure(&bin.LowUS, 1), Figure(&bin.HighUS, 1), bin.Count, bar)
+		fmt.Fprintf(&out, "# %10s to %8s %12d %s\n", text.Figure(&bin.LowUS, 1), text.Figure(&bin.HighUS, 1), bin.Count, bar)
 	}
-	return text.String()
+	return out.String()
+}
+
+func writeSlowestGroup(w io.Writer, g *results.SlowestGroup) error {
+	if g == nil {
+		return nil
+	}
+	_, err := fmt.Fprintf(w, "# slowest: group %d, at %.2f times the median time of the others; ranks %s on %s\n",
+		g.Group, g.Ratio, ranges.Format(g.Ranks), text.Printable(strings.Join(g.Hosts, ", ")))
+	return err
 }

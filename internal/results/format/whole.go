@@ -8,7 +8,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/results/units"
+	"github.com/ginbench/ginbench/internal/results/verdict"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -30,7 +33,7 @@ func takeTurns(a, b results.Row) bool {
 	if a.Group != nil && b.Group != nil && *a.Group != *b.Group {
 		return true // the next size starts with a group that has had its turn
 	}
-	if isMoE(a) && isMoE(b) {
+	if a.Kind() == results.KindMoE && b.Kind() == results.KindMoE {
 		return takeTurnsInMoE(a, b)
 	}
 	sameSweep := a.Type == b.Type && a.Transport == b.Transport && a.Cycle == b.Cycle && reflect.DeepEqual(a.Root, b.Root) &&
@@ -50,9 +53,8 @@ func TransportOf(record *results.Record) string {
 	return ""
 }
 
-// isDoctorRecord goes by doctor's checks using no transport.
 func isDoctorRecord(record *results.Record) bool {
-	return len(record.Checks) > 0 && TransportOf(record) == "" && record.Acceptance == nil
+	return len(record.Checks) > 0 && series.IsDoctors(record.Checks[0]) && record.Acceptance == nil
 }
 
 // WholeTable also says how the launch ended, which a run leaves to standard error.
@@ -76,20 +78,16 @@ func WholeTable(w io.Writer, record *results.Record) error {
 		_ = CheckLine(buffer, check)
 	}
 	if isDoctorRecord(record) {
-		summary, _ := Diagnosis(record.Checks)
+		summary, _ := verdict.Diagnosis(record.Checks)
 		_, _ = fmt.Fprintf(buffer, "# %s\n", summary)
 	}
-	ending := "# status " + Printable(string(record.Status))
+	ending := "# status " + text.Printable(string(record.Status))
 	if !record.Started.IsZero() {
 		ending += ", started " + record.Started.Format(time.RFC3339)
 	}
 	if record.Error != "" {
-		ending += ": " + Printable(record.Error)
+		ending += ": " + text.Printable(record.Error)
 	}
 	_, _ = fmt.Fprintf(buffer, "%s\n\n", ending)
 	return buffer.Flush()
-}
-
-func isCollective(row results.Row) bool {
-	return row.Metric == results.SlowestRank || row.BusBytesPerS != nil
 }

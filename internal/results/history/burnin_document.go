@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/page"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/statistics"
@@ -50,7 +49,7 @@ func (b *BurnIn) timeline() []page.Table {
 	for _, part := range b.Timeline {
 		round := "-"
 		if part.LongestRoundS > 0 {
-			round = format.Figure(&part.LongestRoundS, 1e3) + " ms"
+			round = text.Figure(&part.LongestRoundS, 1e3) + " ms"
 		}
 		table.Add(b.Elapsed(part.From), text.Percent(part.Change), round)
 	}

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/page"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/text"
@@ -70,7 +69,7 @@ func (l Launch) Name(names series.Names) string { return filepath.Base(names.Lau
 // Details says how the rows moved, and what else changed with them.
 func (f *Finding) Details(names series.Names) []page.Item {
 	s, sizes := f.Typical, f.SizeRange(f.Sizes[0].Bytes, f.Sizes[len(f.Sizes)-1].Bytes)
-	figures := fmt.Sprintf("%s from %s to %s %s", s.Statistic, format.Figure(&s.Before, 1), format.Figure(&s.After, 1), s.Unit)
+	figures := fmt.Sprintf("%s from %s to %s %s", s.Statistic, text.Figure(&s.Before, 1), text.Figure(&s.After, 1), s.Unit)
 	if len(f.Sizes) > 1 {
 		sizes += fmt.Sprintf(" (%d sizes)", len(f.Sizes))
 		figures += " at " + f.SizeWithUnit(s.Bytes)

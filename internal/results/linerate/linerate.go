@@ -190,9 +190,9 @@ func (n network) minTime(row *results.Row) (seconds float64) {
 	return seconds
 }
 
-// Detours gives PHB or SYS for each rank whose GPU reaches its NIC through the CPU by design, and "" for the others.
+// ViaCPU gives PHB or SYS for each rank whose GPU reaches its NIC through the CPU by design, and "" for the others.
 // Such a rank may get half of the line rate on a sound node. The path is by design if most hosts have it in that place.
-func Detours(ranks []results.Rank) []string {
+func ViaCPU(ranks []results.Rank) []string {
 	type seat struct {
 		place    int
 		distance string

@@ -85,7 +85,7 @@ func TestADetourOnOneHostIsNoDesign(t *testing.T) {
 	for i, distance := range []string{"PIX", "SYS", "PHB", "SYS", "PIX", "SYS"} {
 		ranks = append(ranks, results.Rank{Host: string(rune('a' + i/2)), GPU: &results.GPU{}, NIC: &results.NIC{Distance: distance}})
 	}
-	if got := strings.Join(linerate.Detours(ranks), ","); got != ",SYS,,SYS,,SYS" {
+	if got := strings.Join(linerate.ViaCPU(ranks), ","); got != ",SYS,,SYS,,SYS" {
 		t.Error(got)
 	}
 }

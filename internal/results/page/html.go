@@ -7,7 +7,7 @@ import (
 	"image/color"
 	"io"
 
-	"github.com/ginbench/ginbench/internal/results/format"
+	"github.com/ginbench/ginbench/internal/results/text"
 )
 
 // These keep a page small, whatever the document holds. The page says what they leave out.
@@ -31,7 +31,7 @@ func (d Document) WriteHTML(w io.Writer) error {
 	page, err := template.New("page").Funcs(template.FuncMap{
 		"style":    func() template.CSS { return template.CSS(style) },
 		"plain":    shorten,
-		"whole":    format.Printable,
+		"whole":    text.Printable,
 		"hex":      func(c color.NRGBA) string { return fmt.Sprintf("#%02x%02x%02x", c.R, c.G, c.B) },
 		"percent":  func(share float64) int { return int(100 * share) },
 		"figures":  first[Figure](maxFigures),
@@ -55,9 +55,9 @@ func first[T any](n int) func([]T) excerpt[T] {
 	return func(all []T) excerpt[T] { return excerpt[T]{all[:min(len(all), n)], max(0, len(all)-n)} }
 }
 
-func shorten(text string) string {
-	if letters := []rune(text); len(letters) > maxLetters {
-		return format.Printable(string(letters[:maxLetters])) + "…"
+func shorten(words string) string {
+	if letters := []rune(words); len(letters) > maxLetters {
+		return text.Printable(string(letters[:maxLetters])) + "…"
 	}
-	return format.Printable(text)
+	return text.Printable(words)
 }

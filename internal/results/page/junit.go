@@ -3,8 +3,8 @@ package page
 import (
 	"io"
 
-	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/junit"
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -19,11 +19,11 @@ type Case struct {
 func (d Document) writeJUnit(w io.Writer) error {
 	var cases []junit.Case
 	for i, c := range d.Cases {
-		test := junit.Case{Class: format.Printable(c.Class), Name: format.Printable(c.Name), Output: format.Printable(c.Output)}
+		test := junit.Case{Class: text.Printable(c.Class), Name: text.Printable(c.Name), Output: text.Printable(c.Output)}
 		if i == 0 {
 			test.Output = d.text()
 		}
-		switch reason := (&junit.Message{Text: format.Printable(c.Reason)}); c.Verdict {
+		switch reason := (&junit.Message{Text: text.Printable(c.Reason)}); c.Verdict {
 		case results.Accepted:
 		case results.Rejected:
 			test.Failure = reason

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/text"
 )
 
@@ -17,10 +16,10 @@ var (
 	entities   = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 )
 
-func escapeMarkdown(text string) string {
-	text = markup.ReplaceAllString(strings.TrimSpace(format.Printable(text)), `\$0`)
-	text = webHost.ReplaceAllString(text, `$1\.`)
-	return entities.Replace(listMarker.ReplaceAllString(text, `$1\$2$3`))
+func escapeMarkdown(words string) string {
+	words = markup.ReplaceAllString(strings.TrimSpace(text.Printable(words)), `\$0`)
+	words = webHost.ReplaceAllString(words, `$1\.`)
+	return entities.Replace(listMarker.ReplaceAllString(words, `$1\$2$3`))
 }
 
 func (d Document) markdown() string {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/text"
 )
 
@@ -42,8 +41,8 @@ func (d Document) text() string {
 
 // line wraps a paragraph after a lead, and indents the lines that follow.
 func (t *terminal) line(lead, paragraph string) {
-	lead = format.Printable(lead)
-	t.WriteString(text.Wrap(lead, strings.Repeat(" ", max(len(lead), 4)), format.Printable(paragraph)))
+	lead = text.Printable(lead)
+	t.WriteString(text.Wrap(lead, strings.Repeat(" ", max(len(lead), 4)), text.Printable(paragraph)))
 }
 
 // cells escapes a table, whose first row is then its head.
@@ -60,7 +59,7 @@ func (t Table) cells(escape func(string) string) [][]string {
 
 // table stays within the width by closing the gaps, and then by giving the last cell a line of its own.
 func (t *terminal) table(table Table) {
-	cells, last := table.cells(format.Printable), len(table.Columns)-1
+	cells, last := table.cells(text.Printable), len(table.Columns)-1
 	gap, total := "  ", 0
 	for i, column := range table.Columns {
 		width := 0

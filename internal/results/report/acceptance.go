@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/ginbench/ginbench/internal/results/acceptance"
-	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/page"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/text"
@@ -26,7 +25,7 @@ func WriteAcceptance(w io.Writer, record *results.Record) error {
 	if hosts := hostsBy(record, func(*results.Rank) string { return "all" })["all"]; hosts != nil {
 		scope = text.Count(len(hosts), "node", "nodes") + ", " + ranges.HostList(hosts) + " · " + scope
 	}
-	words := format.VerdictWords(a.Verdict)
+	words := verdict.Words(a.Verdict)
 	return page.Document{Title: "Acceptance: " + words, Paragraphs: []string{scope}, Sections: []page.Section{
 		{ID: "verdict", Title: words, Verdict: a.Verdict, Lead: a.Summary},
 		{ID: "drain", Title: "Nodes to drain", Tables: drainTable(a), Commands: []string{a.DrainList},
@@ -37,7 +36,7 @@ func WriteAcceptance(w io.Writer, record *results.Record) error {
 		{ID: "hosts", Title: "Bandwidth of each node", Tables: nodesTable(record),
 			Lead: "The median over the node's pairs with other nodes, on its slowest NIC. A pair that failed counts as 0."},
 		{ID: "collectives", Title: "Collectives", Tables: collectivesTable(record)},
-		{ID: "versions", Title: "Command and versions", Tables: versionsTable(record), Commands: []string{format.CommandLine(record.Command)}},
+		{ID: "versions", Title: "Command and versions", Tables: versionsTable(record), Commands: []string{text.CommandLine(record.Command)}},
 		{ID: "checks", Title: "Checks", Tables: unlessEmpty(checksTable(record.Checks))},
 	}}.WriteHTML(w)
 }
@@ -50,7 +49,7 @@ func (c Content) acceptance() []page.Section {
 	}
 	a := l.Acceptance
 	return []page.Section{{ID: "acceptance", Title: "Acceptance", Verdict: a.Verdict, Tables: append(drainTable(a), criteriaTable(a)...),
-		Lead: format.VerdictWords(a.Verdict) + " on " + text.Date(l.Time) + ": " + a.Summary, Commands: commandsOf(l)}}
+		Lead: verdict.Words(a.Verdict) + " on " + text.Date(l.Time) + ": " + a.Summary, Commands: commandsOf(l)}}
 }
 
 func unlessEmpty(t page.Table) []page.Table {
@@ -72,7 +71,7 @@ func criteriaTable(a *results.Acceptance) []page.Table {
 	words := map[results.Verdict]string{results.Accepted: "met", results.Rejected: "not met"}
 	table := page.Table{Columns: page.Words("result", "criterion", "measured", "required")}
 	for _, c := range a.Criteria {
-		table.Rows = append(table.Rows, page.Row{Verdict: c.Verdict, Cells: []string{cmp.Or(words[c.Verdict], format.VerdictWords(c.Verdict)), c.Name, c.Measured, c.Required}})
+		table.Rows = append(table.Rows, page.Row{Verdict: c.Verdict, Cells: []string{cmp.Or(words[c.Verdict], verdict.Words(c.Verdict)), c.Name, c.Measured, c.Required}})
 	}
 	slices.SortStableFunc(table.Rows, func(a, b page.Row) int { return verdict.Compare(a.Verdict, b.Verdict) })
 	return unlessEmpty(table)
@@ -81,7 +80,7 @@ func criteriaTable(a *results.Acceptance) []page.Table {
 func nodesTable(record *results.Record) []page.Table {
 	table, nodes := page.Table{Columns: append(page.Words("node", "NIC"), page.Numbers("GB/s")...)}, acceptance.NodeRates(record)
 	for _, n := range nodes {
-		row := page.Row{Cells: []string{n.Host, n.NIC, format.Figure(&n.BytesPerS, 1e-9)}, Bar: n.BytesPerS / max(nodes[len(nodes)-1].BytesPerS, 1)}
+		row := page.Row{Cells: []string{n.Host, n.NIC, text.Figure(&n.BytesPerS, 1e-9)}, Bar: n.BytesPerS / max(nodes[len(nodes)-1].BytesPerS, 1)}
 		if n.Suspect {
 			row.Verdict, row.Cells[0] = results.Rejected, n.Host+", suspect"
 		}
@@ -101,7 +100,7 @@ func collectivesTable(record *results.Record) []page.Table {
 			share = fmt.Sprintf("%.1f%%", 100**row.LineRateShare)
 		}
 		table.Add(row.Test, ranks, row.Transport+", "+cmp.Or(row.Options.LocalMemory, "host")+" memory", units.Size(row.Bytes),
-			format.Figure(row.TimeUS.Mean, 1), format.Figure(row.BusBytesPerS, 1e-9), share)
+			text.Figure(row.TimeUS.Mean, 1), text.Figure(row.BusBytesPerS, 1e-9), share)
 	}
 	return unlessEmpty(table)
 }

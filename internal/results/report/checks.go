@@ -3,7 +3,6 @@ package report
 import (
 	"slices"
 
-	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/page"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/text"
@@ -32,7 +31,7 @@ func (c Content) checks(id, title string, doctors bool) []page.Section {
 			s.Findings = append(s.Findings, page.Section{Verdict: s.Verdict, Label: string(l.Status), Title: "The run broke off: " + l.Error, Commands: commandsOf(l)})
 		}
 	}
-	s.Lead, _ = format.CheckSummary(all)
+	s.Lead, _ = verdict.CheckSummary(all)
 	s.Lead += ", on " + text.Date(runs[0].Time)
 	if len(runs) > 1 {
 		s.Lead += " and in " + text.Count(len(runs)-1, "earlier run", "earlier runs") + " on other hosts or transports"

@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/ginbench/ginbench/internal/results/compare"
-	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/history"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/statistics"
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/stats"
 )
 
@@ -139,5 +139,5 @@ func number(value float64) string {
 	if !drawable(value) {
 		return "-"
 	}
-	return format.Figure(&value, 1)
+	return text.Figure(&value, 1)
 }

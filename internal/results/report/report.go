@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/ginbench/ginbench/internal/results/compare"
-	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/history"
 	"github.com/ginbench/ginbench/internal/results/page"
 	"github.com/ginbench/ginbench/internal/results/schema"
@@ -101,7 +100,7 @@ func (c Content) notes() page.Section {
 // commandsOf says once what made each launch: its command, or the log that it was read from.
 func commandsOf(launches ...*series.Launch) (commands []string) {
 	for _, l := range launches {
-		command := format.CommandLine(l.Command)
+		command := text.CommandLine(l.Command)
 		if command == "" && l.Source != nil {
 			command = "# " + cmp.Or(l.Source.Tool, "a log") + ", read from " + filepath.Base(l.Source.File)
 		}

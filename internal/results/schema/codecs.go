@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -96,7 +97,7 @@ func integer[T int | int64](value *T) codec {
 func boolean(value *bool) codec { return scalar(value, strconv.FormatBool, Cell.Bool) }
 
 func instant(value *time.Time) codec {
-	return scalar(value, func(t time.Time) string { return when(!t.IsZero(), t.Format(time.RFC3339Nano)) }, Cell.Time)
+	return scalar(value, func(t time.Time) string { return text.If(!t.IsZero(), t.Format(time.RFC3339Nano)) }, Cell.Time)
 }
 
 func formatNumber(value float64) string { return strconv.FormatFloat(value, 'f', -1, 64) }

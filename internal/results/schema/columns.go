@@ -3,6 +3,7 @@ package schema
 import (
 	"time"
 
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -21,8 +22,8 @@ type Column struct {
 
 // Write gives the variable's cell.
 func (c Column) Write() string {
-	text := c.codec.write()
-	return when(!c.Optional || text != c.zero, text)
+	out := c.codec.write()
+	return text.If(!c.Optional || out != c.zero, out)
 }
 
 // Read sets the variable.

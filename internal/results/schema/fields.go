@@ -49,7 +49,7 @@ var fields = [...]field{
 	{name: "test", csv: func(r *row) codec { return word(&r.Test) }},
 	{name: "op", csv: func(r *row) codec { return word(&r.Op) }},
 	{name: "transport", csv: func(r *row) codec { return word(&r.Transport) },
-		heading: func(r *row) string { return when(r.Group != nil, prefixed("on ", r.Transport)) }},
+		heading: func(r *row) string { return text.If(r.Group != nil, prefixed("on ", r.Transport)) }},
 	{name: "provider", csv: func(r *row) codec { return word(&r.Provider) }},
 	{name: "path", csv: func(r *row) codec { return word(&r.Path) },
 		key: func(r *row) string { return r.Path }},
@@ -60,7 +60,7 @@ var fields = [...]field{
 		key:     func(r *row) string { return r.Variant.Signal },
 		heading: func(r *row) string { return suffixed(r.Variant.Signal, " signal") }},
 	{name: Credit, csv: func(r *row) codec { return word(&r.Variant.Credit) },
-		key:     func(r *row) string { return when(r.Variant.Credit == "skip", "credits skipped") },
+		key:     func(r *row) string { return text.If(r.Variant.Credit == "skip", "credits skipped") },
 		heading: func(r *row) string { return prefixed("credit ", r.Variant.Credit) }},
 	{name: "bytes", csv: func(r *row) codec { return integer(&r.Bytes) }},
 	{name: "iters", csv: func(r *row) codec { return integer(&r.Iters) }},
@@ -80,12 +80,14 @@ var fields = [...]field{
 	{name: "doorbells_per_op", csv: func(r *row) codec { return figure(&r.DoorbellsPerOp) }},
 	{name: "event_mean_us", csv: func(r *row) codec { return figure(&r.EventMeanUS) }},
 	{name: "wrong", csv: func(r *row) codec { return optional(&r.Wrong, integer) },
-		heading: func(r *row) string { return when(r.Wrong == nil, "not checked") }},
+		heading: func(r *row) string { return text.If(r.Wrong == nil, "not checked") }},
 	{name: "warmup_iters", csv: func(r *row) codec { return optional(&r.WarmupIters, integer) }},
 	{name: "samples", csv: func(r *row) codec { return integer(&r.Samples) }},
 	{name: "batch", csv: func(r *row) codec { return integer(&r.Batch) }},
 	{name: "sharing", csv: func(r *row) codec { return word(&r.Options.Sharing) },
-		key:     func(r *row) string { return when(r.Options.Sharing != "gpu", prefixed("sharing ", r.Options.Sharing)) },
+		key: func(r *row) string {
+			return text.If(r.Options.Sharing != "gpu", prefixed("sharing ", r.Options.Sharing))
+		},
 		heading: func(r *row) string { return prefixed("sharing ", r.Options.Sharing) }},
 	{name: "queue_depth", csv: func(r *row) codec { return integer(&r.Options.QueueDepth) },
 		key:     func(r *row) string { return unusual("depth ", r.Options.QueueDepth, 1024) },
@@ -95,14 +97,14 @@ var fields = [...]field{
 	{name: "posts", csv: func(r *row) codec { return integer(&r.Options.Posts) },
 		key: func(r *row) string { return unusual("posts ", r.Options.Posts, 1) },
 		heading: func(r *row) string {
-			return when(r.Metric == results.HalfRoundTrip, suffixed(unusual("", r.Options.Posts, 1), " puts a message"))
+			return text.If(r.Metric == results.HalfRoundTrip, suffixed(unusual("", r.Options.Posts, 1), " puts a message"))
 		}},
 	{name: "aggregate", csv: func(r *row) codec { return boolean(&r.Options.Aggregate) },
-		key: func(r *row) string { return when(r.Options.Aggregate, "aggregated") }},
+		key: func(r *row) string { return text.If(r.Options.Aggregate, "aggregated") }},
 	{name: "bidirectional", csv: func(r *row) codec { return boolean(&r.Options.Bidirectional) },
-		key: func(r *row) string { return when(r.Options.Bidirectional, "both ways") },
+		key: func(r *row) string { return text.If(r.Options.Bidirectional, "both ways") },
 		heading: func(r *row) string {
-			return when(r.Options.Bidirectional && r.Options.Posts == 0, "both directions added up")
+			return text.If(r.Options.Bidirectional && r.Options.Posts == 0, "both directions added up")
 		}},
 	{name: "local_memory", csv: func(r *row) codec { return word(&r.Options.LocalMemory) }},
 	{name: "remote_memory", csv: func(r *row) codec { return word(&r.Options.RemoteMemory) }},
@@ -115,7 +117,7 @@ var fields = [...]field{
 	{name: "in_place", csv: func(r *row) codec { return boolean(&r.InPlace) }, key: inPlace, heading: inPlace},
 	{name: Algorithm, csv: func(r *row) codec { return word(&r.Algorithm) },
 		// If ginbench chooses a worse algorithm, that is a regression of the same row.
-		key: func(r *row) string { return when(!r.Options.AutoAlgorithm, r.Algorithm) }},
+		key: func(r *row) string { return text.If(!r.Options.AutoAlgorithm, r.Algorithm) }},
 	{name: "auto_algorithm", csv: func(r *row) codec { return boolean(&r.Options.AutoAlgorithm) }},
 	{name: "bus_bytes_per_s", csv: func(r *row) codec { return figure(&r.BusBytesPerS) }},
 	{name: "straggler", csv: straggler(func(s *results.Straggler) codec { return integer(&s.Rank) })},
@@ -123,8 +125,8 @@ var fields = [...]field{
 	{name: "rank_mean_us", csv: func(r *row) codec { return numbers(&r.RankMeanUS) }},
 	{name: "rank_waiting_us", csv: func(r *row) codec { return numbers(&r.RankWaitingUS) }},
 	{name: "touch", csv: func(r *row) codec { return boolean(&r.Options.Touch) },
-		key:     func(r *row) string { return when(r.Options.Touch, "touched") },
-		heading: func(r *row) string { return when(r.Options.Touch, "buffers touched") }},
+		key:     func(r *row) string { return text.If(r.Options.Touch, "touched") },
+		heading: func(r *row) string { return text.If(r.Options.Touch, "buffers touched") }},
 	{name: "unalign", csv: func(r *row) codec { return integer(&r.Options.Unalign) }, key: unalign, heading: unalign},
 	{name: "blocking", csv: func(r *row) codec { return integer(&r.Options.Blocking) }, key: blocking, heading: blocking},
 	{name: "calls", csv: func(r *row) codec { return integer(&r.Options.Calls) },
@@ -142,13 +144,13 @@ var fields = [...]field{
 	// From Group on, a file has a column only if one of its rows has a value for it.
 	{name: Group, csv: func(r *row) codec { return optional(&r.Group, integer) },
 		key: func(r *row) string {
-			return when(r.Group != nil, text.Words(numbered("group ", r.Group), "of", r.Options.Split))
+			return text.If(r.Group != nil, text.Words(numbered("group ", r.Group), "of", r.Options.Split))
 		}},
 	{name: "split", csv: func(r *row) codec { return word(&r.Options.Split) },
 		heading: func(r *row) string { return prefixed("groups by ", r.Options.Split) }},
 	{name: "traffic", csv: func(r *row) codec { return word(&r.Options.Traffic) }, key: traffic, heading: traffic},
 	{name: "overlapping", csv: func(r *row) codec { return boolean(&r.Overlapping) },
-		key: func(r *row) string { return when(r.Overlapping, "overlapping") }},
+		key: func(r *row) string { return text.If(r.Overlapping, "overlapping") }},
 	{name: "load", csv: func(r *row) codec { return word(&r.Load) },
 		key: func(r *row) string { return prefixed("under ", r.Load) }},
 	{name: "measured_ranks", csv: func(r *row) codec { return integer(&r.Options.MeasuredRanks) },
@@ -206,7 +208,7 @@ func Heading(r *results.Row) (settings []string) {
 	return settings
 }
 
-func inPlace(r *row) string       { return when(r.InPlace, "in place") }
+func inPlace(r *row) string       { return text.If(r.InPlace, "in place") }
 func unalign(r *row) string       { return unusual("unalign ", r.Options.Unalign, 0) }
 func blocking(r *row) string      { return unusual("blocking ", r.Options.Blocking, 0) }
 func traffic(r *row) string       { return r.Options.Traffic }
@@ -218,23 +220,16 @@ func memory(r *row) string {
 	if remote := cmp.Or(r.Options.RemoteMemory, local); remote != local {
 		return local + " to " + remote + " memory"
 	}
-	return when(local != "host", local+" memory")
+	return text.If(local != "host", local+" memory")
 }
 
 // importedMemory is for other tools' rows, which have no samples. ginbench's own name their memory elsewhere.
 func importedMemory(r *row) string {
-	return when(r.Path == "" && r.Samples == 0 && r.Transport != "nccl", memory(r))
+	return text.If(r.Path == "" && r.Samples == 0 && r.Transport != "nccl", memory(r))
 }
 
-func when(set bool, words string) string {
-	if set {
-		return words
-	}
-	return ""
-}
-
-func prefixed(label, value string) string { return when(value != "", label+value) }
-func suffixed(value, label string) string { return when(value != "", value+label) }
+func prefixed(label, value string) string { return text.If(value != "", label+value) }
+func suffixed(value, label string) string { return text.If(value != "", value+label) }
 
 func numbered(label string, number *int) string {
 	if number == nil {

@@ -72,6 +72,7 @@ func ID(record *results.Record) string {
 		bare := *record
 		if bare.Source != nil {
 			bare.Source, bare.Labels, bare.Warnings, bare.Error = &results.Source{Tool: record.Source.Tool}, nil, nil, "" // which may name the file
+			bare.Failure = nil                                                                                            // which the stored imports of older releases lack
 		}
 		identity, _ = json.Marshal(bare) // a record that has been read holds no NaN
 	}

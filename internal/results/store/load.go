@@ -76,11 +76,7 @@ func Load(path string) (launches []*series.Launch, damaged []Damage, err error) 
 		readers.Go(func() error {
 			records, err := ingest.ReadFile(file)
 			for r := range records {
-				launch := series.Digest(&records[r], file)
-				if records[r].Failure != nil {
-					launch.ID = idOf(&records[r])
-				}
-				found[i] = append(found[i], launch)
+				found[i] = append(found[i], series.Digest(&records[r], file))
 			}
 			failures[i] = err
 			return nil

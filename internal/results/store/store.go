@@ -12,8 +12,8 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -41,7 +41,7 @@ func (s *Store) explain(err error) error {
 	if errors.As(err, &ofPath) {
 		err = ofPath.Err // the temporary name in it would only confuse
 	}
-	return fmt.Errorf("cannot write to the store %s: %w", format.Printable(s.folder), err)
+	return fmt.Errorf("cannot write to the store %s: %w", text.Printable(s.folder), err)
 }
 
 // pending has a name that starts with a dot, which readers pass over.
@@ -56,17 +56,7 @@ func nameOf(record *results.Record) string {
 	if !record.Started.IsZero() {
 		when = record.Started.UTC().Format(timeInNames)
 	}
-	return when + "-" + idOf(record) + ".json"
-}
-
-// idOf leaves out an imported record's Failure, which older releases did not set. A log that they have stored must not
-// be stored a second time.
-func idOf(record *results.Record) string {
-	bare := *record
-	if bare.Source != nil {
-		bare.Failure = nil
-	}
-	return series.ID(&bare)
+	return when + "-" + series.ID(record) + ".json"
 }
 
 // Add reports whether the record is new to the store. It replaces a copy only if that is damaged.

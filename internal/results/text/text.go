@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 )
 
 // Count writes a number of things, such as "1 row" or "2 rows".
@@ -81,4 +82,38 @@ func FirstFew(phrases []string, n int, what string) []string {
 		return phrases
 	}
 	return append(phrases[:n:n], Words("and", strconv.Itoa(len(phrases)-n), "more", what))
+}
+
+// Figure writes four significant digits, or as many as four decimals hold, and never an exponent.
+func Figure(value *float64, scale float64) string {
+	if value == nil {
+		return "-"
+	}
+	scaled := *value * scale
+	if scaled == 0 {
+		return "0"
+	}
+	decimals := 3 - int(math.Floor(math.Log10(math.Abs(scaled))))
+	if decimals > 4 && scaled >= 1e-3 {
+		decimals = 4
+	} else if decimals > 4 {
+		decimals -= 2
+	}
+	return strconv.FormatFloat(scaled, 'f', max(decimals, 0), 64)
+}
+
+// Printable keeps text from outside on its line and out of the terminal's controls.
+func Printable(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return strconv.Quote(text)
+	}
+	return text
+}
+
+// If gives the phrase if something holds, and otherwise nothing.
+func If(holds bool, phrase string) string {
+	if holds {
+		return phrase
+	}
+	return ""
 }

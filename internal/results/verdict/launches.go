@@ -1,12 +1,9 @@
 package verdict
 
 import (
-	"fmt"
 	"slices"
 
-	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/series"
-	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -40,26 +37,6 @@ func OfChecks(launches []*series.Launch) results.Verdict {
 		}
 	}
 	return v
-}
-
-// OfPairs judges a launch of ginbench pairs, and says why in a sentence.
-func OfPairs(l *series.Launch) (results.Verdict, string) {
-	var ends [][2]string
-	for _, link := range l.Links {
-		ends = append(ends, link.Hosts)
-	}
-	date, tooFew := text.Date(l.Time), format.TooFewToCompare(ends)
-	switch {
-	case l.Status != results.OK:
-		return results.Rejected, fmt.Sprintf("The run of %s did not succeed: %s", date, l.Error)
-	case len(l.Suspects) > 0:
-		return results.Rejected, fmt.Sprintf("%s on %s.", text.Count(len(l.Suspects), "suspect", "suspects"), date)
-	case slices.ContainsFunc(l.Links, func(link series.Link) bool { return link.Suspect }): // CSV keeps the marks, but not the causes
-		return results.Rejected, fmt.Sprintf("Suspect pairs on %s.", date)
-	case tooFew != "":
-		return results.CannotTell, fmt.Sprintf("Cannot tell whether a pair was slow on %s: %s.", date, tooFew)
-	}
-	return results.Accepted, fmt.Sprintf("No suspect among %s on %s.", text.Count(len(l.Links), "pair", "pairs"), date)
 }
 
 // OfLeftOut judges a launch that an analysis could not use. An old failure is no fault of the new launches,

@@ -4,6 +4,7 @@ package verdict
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/ginbench/ginbench/results"
 )
@@ -25,3 +26,6 @@ func AcceptedIf(holds bool) results.Verdict {
 	}
 	return results.Rejected
 }
+
+// Words gives a verdict as people write it.
+func Words(v results.Verdict) string { return strings.ReplaceAll(string(v), "_", " ") }

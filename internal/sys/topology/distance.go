@@ -73,7 +73,7 @@ func (h *Host) NodeOfCPU(cpu int) int {
 }
 
 func (h *Host) readNUMA() {
-	const mostCPUs = 8192 // that Linux can be built for
+	const maxCPUs = 8192 // that Linux can be built for
 	h.nodeOfCPU = map[int]int{}
 	folder := filepath.Join(h.Root, "devices/system/node")
 	for _, name := range h.list(folder) {
@@ -86,7 +86,7 @@ func (h *Host) readNUMA() {
 			from, to, _ := strings.Cut(span, "-")
 			first, err := strconv.Atoi(from)
 			last, _ := strconv.Atoi(to)
-			for cpu := first; err == nil && cpu <= max(first, last) && cpu < mostCPUs; cpu++ {
+			for cpu := first; err == nil && cpu <= max(first, last) && cpu < maxCPUs; cpu++ {
 				h.nodeOfCPU[cpu] = node
 			}
 		}

@@ -31,7 +31,7 @@ type xmlSystem struct {
 	} `xml:"cpu"`
 }
 
-const mostTopoFileBytes = 4 << 20
+const maxTopoFileBytes = 4 << 20
 
 func (h *Host) readTopoFile() {
 	const usual = "/var/run/nvidia-topologyd/virtualTopology.xml"
@@ -64,7 +64,7 @@ func (h *Host) readPositions(name string) (map[string]position, error) {
 		return nil, errors.Unwrap(err)
 	}
 	defer func() { _ = file.Close() }()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() > mostTopoFileBytes {
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() > maxTopoFileBytes {
 		return nil, errors.New("it is not a plain file of at most 4 MiB")
 	}
 	var system xmlSystem

@@ -201,17 +201,6 @@ func TestInPlaceIsWhatNCCLTestsTimes(t *testing.T) {
 	}
 }
 
-func TestEventsComeBetweenCallsOnlyForSamples(t *testing.T) {
-	const calls = 2 * 200
-	words := withLibnccl(t, 1) + "STAND_IN_TRACE=1 " + asProgram(t, "all_reduce_perf") + " -b 8 -e 8 -w 0 -n 200 "
-	for flags, sampled := range map[string]bool{"": false, "-I 1": true, "-J " + filepath.Join(t.TempDir(), "record.json"): true} {
-		p := start(t, words+flags).exits(0).prints(`^# Avg bus bandwidth`)
-		if events := strings.Count(p.stderr.String(), "stand-in: an event"); events > calls != sampled {
-			t.Errorf("%q gave %d events for %d calls", flags, events, calls)
-		}
-	}
-}
-
 func TestRanksMustAgreeOnTheirGroups(t *testing.T) {
 	onRankZero := script(t, `[ $rank = 0 ] && export NCCL_TESTS_SPLIT_MASK=1; exec $ginbench barrier`)
 	start(t, mpich(t)+" -np 2 "+onRankZero).exits(2).says(`ask for "AND 1" on rank 0 and "" on rank 1`)

@@ -20,14 +20,14 @@ type Registrar interface {
 
 // Abilities is what a Registrar says that it can do.
 type Abilities struct {
-	Foreign  bool // registers host memory that has no file
-	Device   bool // registers GPU memory
-	HostKeys bool // a key to host memory is of use to a peer
-	Pointers bool // a peer on this host may be able to map what a key names
-	Apart    bool // the job is on several hosts, between which keys are of no use
-	Lazy     bool
-	Revokes  bool   // a key is refused once its memory is no longer registered
-	NIC      string // the device behind it, by its name in sysfs, if any
+	Foreign   bool // registers host memory that has no file
+	Device    bool // registers GPU memory
+	HostKeys  bool // a key to host memory is of use to a peer
+	Pointers  bool // a peer on this host may be able to map what a key names
+	MultiHost bool // the job is on several hosts, between which keys are of no use
+	Lazy      bool
+	Revokes   bool   // a key is refused once its memory is no longer registered
+	NIC       string // the device behind it, by its name in sysfs, if any
 }
 
 // OnHost is the ordinal of no GPU.

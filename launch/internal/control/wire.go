@@ -16,8 +16,8 @@ import (
 // however many ranks there are.
 
 const (
-	mostParts = 1 << 20 // as many as a job can have ranks
-	mostBytes = 1 << 40
+	maxParts = 1 << 20 // as many as a job can have ranks
+	maxBytes = 1 << 40
 )
 
 var errGarbled = errors.New("a garbled message")
@@ -51,7 +51,7 @@ func readSection(from interface {
 	io.ByteReader
 }) ([]byte, error) {
 	length, err := binary.ReadUvarint(from)
-	if err != nil || length > mostBytes {
+	if err != nil || length > maxBytes {
 		return nil, errors.Join(errGarbled, err)
 	}
 	const step = 1 << 20
@@ -87,7 +87,7 @@ func encodeParts(parts [][]byte) []byte {
 func decodeParts(encoded []byte) ([][]byte, error) {
 	from := bytes.NewReader(encoded)
 	count, err := binary.ReadUvarint(from)
-	if err != nil || count > mostParts {
+	if err != nil || count > maxParts {
 		return nil, errGarbled
 	} else if count == 0 {
 		return nil, nil

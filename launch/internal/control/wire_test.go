@@ -46,7 +46,7 @@ func TestALargePartSurvivesTheWire(t *testing.T) {
 }
 
 func TestAnAgreementDoesNotGrowWithTheJob(t *testing.T) {
-	if size := len(message{Kind: allGather, Parts: slices.Repeat([][]byte{{0}}, mostParts)}.encode()); size > 40 {
+	if size := len(message{Kind: allGather, Parts: slices.Repeat([][]byte{{0}}, maxParts)}.encode()); size > 40 {
 		t.Errorf("it takes %d bytes", size)
 	}
 }

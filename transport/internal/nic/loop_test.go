@@ -99,7 +99,7 @@ func everySpec(depth int) (specs []p2p.Spec) {
 				if test == p2p.Bandwidth {
 					spec.Posts, spec.Aggregate, spec.Bidirectional = 3, other, other
 				}
-				spec.Config = gin.Config{Contexts: 1, QueueDepth: max(depth, spec.LeastDepth())}
+				spec.Config = gin.Config{Contexts: 1, QueueDepth: max(depth, spec.MinDepth())}
 				specs = append(specs, spec)
 			}
 		}

@@ -20,7 +20,7 @@ import (
 
 func severalPuts(strong bool, depth int) p2p.Spec {
 	spec := p2p.Spec{Test: p2p.PingPong, Op: p2p.PutSignal, Strong: strong, SkipCredit: strong, Posts: 3}
-	spec.Config = gin.Config{Contexts: 1, Counters: 1, QueueDepth: max(depth, spec.LeastDepth())}
+	spec.Config = gin.Config{Contexts: 1, Counters: 1, QueueDepth: max(depth, spec.MinDepth())}
 	return spec
 }
 

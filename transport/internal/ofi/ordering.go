@@ -13,7 +13,7 @@ import (
 )
 
 // A provider that orders data only in messages shorter than this is treated as ordering none.
-const leastOrderedBytes = 64 << 10
+const minOrderedBytes = 64 << 10
 
 const noLimit = 1 << 62
 
@@ -65,7 +65,7 @@ func (c *catalog) negotiate(like offer, cheapest nic.Ordering) (offer, nic.Rules
 		if ok && candidate.withoutAtomics != 0 {
 			_, limit, ok = c.ask(like, need{order: candidate.withoutAtomics})
 		}
-		if ok && limit >= leastOrderedBytes-1 {
+		if ok && limit >= minOrderedBytes-1 {
 			return o, nic.Rules{Ordering: candidate.Ordering, MaxBytes: min(limit, int(min(o.info.ep_attr.max_msg_size, noLimit)))}, nil
 		}
 	}

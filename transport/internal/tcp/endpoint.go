@@ -15,7 +15,7 @@ const (
 	// With few connections, trying to read each beats asking the kernel which are readable.
 	fewLinks = 2
 	// A poll that has completions to report leaves reading to the next one, up to this many in a row.
-	mostSkippedReads = 8
+	maxSkippedReads = 8
 )
 
 type endpoint struct {
@@ -166,7 +166,7 @@ func (e *endpoint) Poll() (progress fabric.Progress, err error) {
 	if e.connector.occupied.Load() {
 		err = e.adoptConnections()
 	}
-	if progress.Completed = e.completions.Retire(); progress.Completed > 0 && e.skipped < mostSkippedReads {
+	if progress.Completed = e.completions.Retire(); progress.Completed > 0 && e.skipped < maxSkippedReads {
 		e.skipped++
 	} else if e.skipped = 0; err == nil {
 		err = e.receive()

@@ -14,7 +14,7 @@ const (
 	// past it goes from the socket straight into its window.
 	receiveBuffer = 8 << 10
 	// No sender's queue is deep enough to have more gets outstanding.
-	mostQueuedFrames = 1 << 18
+	maxQueuedFrames = 1 << 18
 )
 
 type pendingGet struct {
@@ -119,7 +119,7 @@ func (e *endpoint) begin(l *link, h header) error {
 		return e.announce(l, h.kind, target)
 	case h.kind == frameAdd:
 		atomic.AddUint64(sys.Word(memory, 0), h.amount)
-	case h.kind == frameGet && l.frames.len() >= mostQueuedFrames:
+	case h.kind == frameGet && l.frames.len() >= maxQueuedFrames:
 		return errors.New("more gets than any queue holds")
 	case h.kind == frameGet:
 		e.queue(l, frame{header: header{kind: frameReply, amount: h.amount}, payload: memory})

@@ -11,8 +11,8 @@ import (
 // A receiver learns where a payload goes from its header, so puts of a few pages would take a system call each.
 // A run of them to one peer is sent as all the headers, and then all the payloads.
 const (
-	leastRunPayload = receiveBuffer / 2
-	mostRunPuts     = 32
+	minRunPayload = receiveBuffer / 2
+	maxRunPuts    = 32
 	// After so much, reading has its turn before the next run. What both ends send is then read while it is in the caches.
 	turnBytes = 256 << 10
 )
@@ -28,9 +28,9 @@ func putHeader(op *fabric.Op) header {
 // runOfPuts gives the run that the operations start with. It leaves a put that would fail to enqueue.
 func (e *endpoint) runOfPuts(ops []fabric.Op) []fabric.Op {
 	count, bytes := 0, 0
-	for ; len(ops) > 1 && count < min(len(ops), mostRunPuts) && bytes < turnBytes; count++ {
+	for ; len(ops) > 1 && count < min(len(ops), maxRunPuts) && bytes < turnBytes; count++ {
 		op := &ops[count]
-		if op.Kind != fabric.Put || op.Bytes < leastRunPayload || op.Peer != ops[0].Peer {
+		if op.Kind != fabric.Put || op.Bytes < minRunPayload || op.Peer != ops[0].Peer {
 			break
 		}
 		if _, err := localSpan(op).in(&e.regions); err != nil {
@@ -62,7 +62,7 @@ func (e *endpoint) enqueueRun(puts []fabric.Op) error {
 
 // announce takes a header of a run, whose target has been checked.
 func (e *endpoint) announce(l *link, kind frameKind, target span) error {
-	if kind != frameEarlyPut && kind != framePut || target.length == 0 || l.early.len() == mostRunPuts {
+	if kind != frameEarlyPut && kind != framePut || target.length == 0 || l.early.len() == maxRunPuts {
 		return errors.New("a malformed run of puts")
 	}
 	if l.early.push(target); kind == framePut {
@@ -74,7 +74,7 @@ func (e *endpoint) announce(l *link, kind frameKind, target span) error {
 
 // readRun reads the rest of a run into its places, and as much beyond it as the next run's headers could take.
 func (e *endpoint) readRun(l *link) error {
-	var vectors [mostRunPuts + 1]unix.Iovec
+	var vectors [maxRunPuts + 1]unix.Iovec
 	payloads := 1 + l.early.len()
 	for i, place := 0, l.payload; i < payloads; i++ {
 		if i > 0 {
@@ -86,7 +86,7 @@ func (e *endpoint) readRun(l *link) error {
 		}
 		vectors[i] = vectorOf(memory)
 	}
-	vectors[payloads] = vectorOf(l.buffer[:mostRunPuts*headerBytes])
+	vectors[payloads] = vectorOf(l.buffer[:maxRunPuts*headerBytes])
 	count, err := fetchInto(l.fd, vectors[:payloads+1])
 	if count == 0 {
 		return err

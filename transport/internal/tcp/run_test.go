@@ -17,7 +17,7 @@ func TestAMalformedRunIsRefused(t *testing.T) {
 		{frameOf(header{frameEarlyPut, 7, 0, 0}, ""), "malformed run"},
 		{slices.Concat(early, frameOf(header{frameAdd, 7, 8, 1}, "")), "malformed run"},
 		{slices.Concat(early, frameOf(header{frameReply, 0, 0, 4}, "four")), "malformed run"},
-		{bytes.Repeat(early, mostRunPuts+1), "malformed run"},
+		{bytes.Repeat(early, maxRunPuts+1), "malformed run"},
 	} {
 		e, l, memory := receiver()
 		if err := e.consume(l, c.stream); err == nil || !strings.Contains(err.Error(), c.want) || slices.Max(memory) != 0 {

@@ -13,7 +13,7 @@ const (
 	inlineBytes = 256
 	// So is a lone one, with or without a signal, up to this size: one vector makes for a cheaper system call.
 	loneInlineBytes = 8 << 10
-	mostVectors     = 1024 // IOV_MAX
+	maxVectors      = 1024 // IOV_MAX
 	batchBytes      = 256 << 10
 	// A write ends with a payload this long. With its signal sent apart, a transfer on loopback is a tenth
 	// to a fifth faster under BBR, and no slower under CUBIC.
@@ -57,7 +57,7 @@ type batch struct {
 // gather fills the batch from the frames, leaving out the first skip bytes.
 func (b *batch) gather(frames []frame, skip uint64) {
 	if b.bytes == nil {
-		b.bytes, b.vectors = make([]byte, 0, batchBytes), make([]unix.Iovec, 0, mostVectors)
+		b.bytes, b.vectors = make([]byte, 0, batchBytes), make([]unix.Iovec, 0, maxVectors)
 	}
 	b.bytes, b.vectors, b.total = b.bytes[:0], b.vectors[:0], 0
 	add := func(part []byte) {

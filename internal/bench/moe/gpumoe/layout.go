@@ -54,7 +54,7 @@ type launch struct {
 	SlowRank                   int
 	SlowNs                     int64
 
-	Ranks, Tokens, Hidden, TopK, Experts, Fp8, MostRows                    int
+	Ranks, Tokens, Hidden, TopK, Experts, Fp8, MaxRows                     int
 	HeaderBytes, MessageBytes, RouteBytes                                  int
 	Signals, Routes, Input, Inbox, Counts, Origins, Rows, Returned, Output int
 
@@ -65,7 +65,7 @@ type launch struct {
 func launchOf(t moe.Task) launch {
 	l := launch{Phase: t.Phase, Flags: flagStrong*gpu.Bit(t.Strong) | flagSkipCredit*gpu.Bit(t.SkipCredit) | flagAggregate*gpu.Bit(t.Aggregate),
 		SlowRank: t.Delay.Rank, SlowNs: t.Delay.By.Nanoseconds(),
-		Ranks: t.Ranks, Tokens: t.Tokens, Hidden: t.Hidden, TopK: t.TopK, Experts: t.Experts, Fp8: int(gpu.Bit(t.FP8)), MostRows: t.MaxRows(),
+		Ranks: t.Ranks, Tokens: t.Tokens, Hidden: t.Hidden, TopK: t.TopK, Experts: t.Experts, Fp8: int(gpu.Bit(t.FP8)), MaxRows: t.MaxRows(),
 		HeaderBytes: t.HeaderBytes, MessageBytes: t.MessageBytes, RouteBytes: t.RouteBytes,
 		Signals: t.Signals, Routes: t.Routes, Input: t.Input, Inbox: t.Inbox, Counts: t.Counts, Origins: t.Origins,
 		Rows: t.Rows, Returned: t.Returned, Output: t.Output, End: t.Bytes}
@@ -75,7 +75,7 @@ func launchOf(t moe.Task) launch {
 		return offset
 	}
 	l.Tally, l.Peers = take(tallyBytes), take(t.Ranks*int(unsafe.Sizeof(peer{})))
-	l.Lists, l.Copies, l.Arrived = take(l.MostRows*moveBytes), take(l.MostRows*moveBytes), take(l.MostRows*arrivalBytes)
+	l.Lists, l.Copies, l.Arrived = take(l.MaxRows*moveBytes), take(l.MaxRows*moveBytes), take(l.MaxRows*arrivalBytes)
 	l.Terms, l.Stamps = take(8*t.Tokens*t.TopK), take(8*t.Iterations)
 	return l
 }

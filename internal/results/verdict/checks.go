@@ -1,19 +1,30 @@
-package format
+package verdict
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
 )
+
+// CheckSummary counts the outcomes.
+func CheckSummary(checks []results.Check) (summary string, failed int) {
+	counts := map[results.Outcome]int{}
+	for _, c := range checks {
+		counts[c.Outcome]++
+	}
+	return fmt.Sprintf("%d passed, %d failed, %d skipped", counts[results.Pass], counts[results.Fail], counts[results.Skip]), counts[results.Fail]
+}
 
 // Diagnosis sums up doctor's checks, in words that do not let what was skipped pass for healthy.
 func Diagnosis(checks []results.Check) (summary string, failed int) {
 	drain, skipped, nodePassed := map[string]bool{}, false, false
 	for _, c := range checks {
 		if c.Drain {
-			drain[Printable(c.Host)] = true
+			drain[text.Printable(c.Host)] = true
 		}
 		skipped = skipped || c.Outcome == results.Skip
 		nodePassed = nodePassed || c.Outcome == results.Pass && ChecksANode(c)
