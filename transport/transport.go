@@ -4,6 +4,7 @@ package transport
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/ginbench/ginbench/internal/sys/topology"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
@@ -51,7 +52,7 @@ type Domain fabric.Handle
 // Open opens a transport on every rank of a joined job. It is collective.
 func Open(job *launch.Job, options Options) (_ *Domain, err error) {
 	s := settings{Options: options}
-	if options.Name != "shm" && options.Name != "tcp" {
+	if slices.Contains(Takes(options.Name), "nic") {
 		if s.choice, err = nic.NewChoice(job, topology.Sysfs, options.NIC, options.GPU); err != nil {
 			return nil, err
 		}
@@ -88,19 +89,37 @@ func checkRDMA(asked results.RDMA) error {
 // kind is a transport that can be asked for by name.
 type kind struct {
 	name  string
+	takes []string // see Takes
 	probe func() (string, error)
 	open  func(fabric.Job, settings) (fabric.Domain, error)
 }
 
+var rdmaSettings = []string{"nic", "gid_index", "tclass", "sl", "mtu", "qps"}
+
 // verbs comes last, since a libfabric or UCX that brings its own libibverbs finds no NIC once another has been loaded.
 var kinds = []kind{
-	{"shm", probeShared, func(job fabric.Job, _ settings) (fabric.Domain, error) { return openShared(job) }},
-	{"tcp", probeTCP, func(job fabric.Job, o settings) (fabric.Domain, error) { return tcp.Open(job, o.Interface) }},
-	{"ofi", func() (string, error) { return ofi.Probe(ofi.Selection{}) }, func(job fabric.Job, o settings) (fabric.Domain, error) {
-		return ofi.Open(job, ofi.Selection{DeviceMemory: o.DeviceMemory, Choice: o.choice})
-	}},
-	{"ucx", func() (string, error) { return ucx.Probe(false) }, func(job fabric.Job, o settings) (fabric.Domain, error) { return openUCX(job, o.choice) }},
-	{"verbs", func() (string, error) { return verbs.Probe(nic.Choice{}) }, func(job fabric.Job, o settings) (fabric.Domain, error) { return verbs.Open(job, o.choice) }},
+	{"shm", nil, probeShared, func(job fabric.Job, _ settings) (fabric.Domain, error) { return openShared(job) }},
+	{"tcp", []string{"interface"}, probeTCP, func(job fabric.Job, o settings) (fabric.Domain, error) { return tcp.Open(job, o.Interface) }},
+	{"ofi", []string{"nic"}, func() (string, error) { return ofi.Probe(ofi.Selection{}) },
+		func(job fabric.Job, o settings) (fabric.Domain, error) {
+			return ofi.Open(job, ofi.Selection{DeviceMemory: o.DeviceMemory, Choice: o.choice})
+		}},
+	{"ucx", rdmaSettings, func() (string, error) { return ucx.Probe(false) },
+		func(job fabric.Job, o settings) (fabric.Domain, error) { return openUCX(job, o.choice) }},
+	{"verbs", rdmaSettings, func() (string, error) { return verbs.Probe(nic.Choice{}) },
+		func(job fabric.Job, o settings) (fabric.Domain, error) { return verbs.Open(job, o.choice) }},
+}
+
+// Takes lists the settings of Options that a transport follows, by the names of ginbench's flags, such as "nic" and
+// "gid_index". For "auto" they are those of any transport.
+func Takes(name string) (settings []string) {
+	for _, k := range kinds {
+		if k.name == name || name == "" || name == "auto" {
+			settings = append(settings, k.takes...)
+		}
+	}
+	slices.Sort(settings)
+	return slices.Compact(settings)
 }
 
 // openUCX has verbs check an MTU, since UCX would take one that the port does not have.

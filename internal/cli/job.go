@@ -83,18 +83,30 @@ func (j *job) misplaced(name string) string {
 		return "would have each launch replace the -J file; use --store, or --format json"
 	case name == "repeat" && j.Launches > 1 && j.Format.OnlyLatest:
 		return "would give each series several values; use --store, and then ginbench show"
-	case name == "nic" && !j.Transport.NIC:
-		return "applies to --transport verbs, ofi, ucx and nccl; tcp takes --interface, and MPI has settings of its own"
-	case slices.Contains(rdmaFlags, name) && (!j.Transport.NIC || j.Transport.Name == "ofi"):
-		return fmt.Sprintf("has no effect on --transport %s; it applies to verbs, ucx and nccl", j.Transport)
-	case (name == "nic" || slices.Contains(rdmaFlags, name)) && j.Interface != "":
+	case slices.Contains(run.Auto.Flags, name) && !slices.Contains(j.Transport.Flags, name):
+		return fmt.Sprintf("has no effect on --transport %s; it applies to %s%s", j.Transport, transportsTaking(name), otherWays[name])
+	case slices.Contains(run.Auto.Flags, name) && name != "interface" && j.Interface != "":
 		return "is for RDMA, and --interface for tcp; leave one of them out"
 	case name == "nic" && slices.ContainsFunc(strings.Split(j.NIC, ","), func(nic string) bool { return len(strings.Fields(nic)) != 1 }):
 		return "needs a device such as mlx5_0, or several with commas between; ginbench info lists them"
-	case name == "interface" && !j.Transport.Interface:
-		return "applies to --transport tcp; MPI, libfabric and UCX have settings of their own, such as FI_TCP_IFACE and UCX_NET_DEVICES"
 	}
 	return ""
+}
+
+// otherWays say how the transports that lack a flag are told the same.
+var otherWays = map[string]string{
+	"nic":       "; tcp takes --interface, and MPI has settings of its own",
+	"interface": "; MPI, libfabric and UCX have settings of their own, such as FI_TCP_IFACE and UCX_NET_DEVICES",
+}
+
+func transportsTaking(flag string) string {
+	var names []string
+	for _, t := range run.Transports() {
+		if slices.Contains(t.Flags, flag) {
+			names = append(names, t.Name)
+		}
+	}
+	return strings.Join(names, ", ")
 }
 
 // stepTimeout is how long one check, or one pair, may make no progress. The ranks that have finished wait for -T.

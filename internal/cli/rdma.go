@@ -10,8 +10,6 @@ import (
 	"github.com/ginbench/ginbench/results"
 )
 
-var rdmaFlags = []string{"gid_index", "tclass", "sl", "mtu", "qps"}
-
 func addRDMAFlags(flags *pflag.FlagSet, rdma *results.RDMA) {
 	flags.Var(optional{&rdma.GIDIndex, 0, 255}, "gid_index", "RDMA: entry of the port's GID table (default: NCCL_IB_GID_INDEX, or the one that NCCL would choose)")
 	flags.Var(optional{&rdma.TrafficClass, 0, 255}, "tclass", "RDMA: traffic class (default: NCCL_GIN_IB_TC, NCCL_IB_TC, or 0)")

@@ -17,10 +17,10 @@ import (
 // Transport is what a job runs on: one of package transport's, or a back end that runs beside the best of those.
 type Transport struct {
 	Name string
+	// Flags are those that choose a path, such as nic, and that it follows.
+	Flags []string
 
 	Host        bool // it is one of package transport's
-	NIC         bool // it may use an RDMA NIC of our choosing
-	Interface   bool // it may use tcp, and so a network interface
 	Library     bool // it has collectives of its own
 	OnlyLibrary bool // and no GIN
 
@@ -29,8 +29,8 @@ type Transport struct {
 
 var backEnds = []Transport{
 	{Name: mpi.Transport, Library: true, OnlyLibrary: true, backEnd: mpiBackEnd{}},
-	{Name: "cuda", Interface: true, backEnd: cudaBackEnd{}},
-	{Name: "nccl", NIC: true, Interface: true, Library: true, backEnd: ncclBackEnd{}},
+	{Name: "cuda", Flags: transport.Takes("tcp"), backEnd: cudaBackEnd{}},
+	{Name: "nccl", Flags: transport.Takes(auto), Library: true, backEnd: ncclBackEnd{}},
 }
 
 // backEnd carries benchmarks out. The ranks keep a host transport beside it, for the harness's barriers.
@@ -85,7 +85,7 @@ const auto = "auto"
 var Auto = hostTransport(auto)
 
 func hostTransport(name string) Transport {
-	return Transport{Name: name, Host: true, NIC: name != "shm" && name != "tcp", Interface: name == auto || name == "tcp", backEnd: hostBackEnd{name}}
+	return Transport{Name: name, Host: true, Flags: transport.Takes(name), backEnd: hostBackEnd{name}}
 }
 
 // Transports lists all but Auto.

@@ -49,7 +49,7 @@ func TestANamedNICOverridesTheLibrarysVariables(t *testing.T) {
 	if record := p.record(); nicsOf(record) != "" || record.Results[0].Counters != nil || record.Results[0].LineRateShare != nil {
 		p.fatalf("shared memory has no NIC")
 	}
-	start(t, "ginbench --transport tcp --nic lo").exits(2).says("--nic applies to --transport verbs, ofi, ucx")
+	start(t, "ginbench --transport tcp --nic lo").exits(2).says("--nic has no effect on --transport tcp; it applies to ofi, ucx, verbs, nccl")
 }
 
 func TestUCXKeepsToTheDevicesInItsConfigurationFile(t *testing.T) {
