@@ -63,7 +63,8 @@ func (c *Context) transfer(kind fabric.Kind, op *Op) error {
 	if kind != fabric.Add {
 		var entry fabric.Op
 		var local []byte
-		if op.describeData(&entry, kind); kind != fabric.PutValue {
+		op.describeData(&entry, kind)
+		if kind != fabric.PutValue {
 			local = op.Local.window.bytes
 		}
 		entry.Apply(op.Remote.window.direct[op.Peer], local)
@@ -115,7 +116,8 @@ func (op *Op) describeData(entry *fabric.Op, kind fabric.Kind) {
 // describeQueuedData gives offsets into what the transport has registered.
 func (op *Op) describeQueuedData(entry *fabric.Op, kind fabric.Kind) {
 	op.describeData(entry, kind)
-	if entry.Offset += op.Remote.window.origin; kind != fabric.PutValue {
+	entry.Offset += op.Remote.window.origin
+	if kind != fabric.PutValue {
 		entry.LocalOffset += op.Local.window.origin
 	}
 }

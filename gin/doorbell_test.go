@@ -37,7 +37,8 @@ func (s *spy) Post(ops []fabric.Op) (int, error) {
 
 func (s *spy) Poll() (fabric.Progress, error) {
 	accepted, err := s.Endpoint.Post(s.backlog)
-	if s.backlog = s.backlog[accepted:]; err != nil {
+	s.backlog = s.backlog[accepted:]
+	if err != nil {
 		return fabric.Progress{}, err
 	}
 	return s.Endpoint.Poll()

@@ -31,7 +31,8 @@ func (b *buffering) Post(ops []fabric.Op) (int, error) {
 }
 
 func (b *buffering) Poll() (progress fabric.Progress, err error) {
-	if b.polls++; b.polls > 50 && len(b.waiting) > 0 {
+	b.polls++
+	if b.polls > 50 && len(b.waiting) > 0 {
 		var accepted int
 		accepted, err = b.Endpoint.Post(b.waiting)
 		b.waiting = b.waiting[accepted:]

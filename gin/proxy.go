@@ -37,7 +37,8 @@ func startProxy(endpoint fabric.Endpoint, depth, cpu int, yield bool) *proxy {
 	go func() {
 		defer close(p.stopped)
 		var err error
-		if runtime.LockOSThread(); cpu >= 0 {
+		runtime.LockOSThread()
+		if cpu >= 0 {
 			err = sys.Pin(cpu)
 		}
 		if err == nil {
@@ -63,7 +64,8 @@ func (p *proxy) serve(yield bool) error {
 		}
 		if waiting := p.rung.Load() - taken; waiting > 0 {
 			accepted, err := p.Endpoint.Post(p.ring[taken%size : min(taken%size+waiting, size)])
-			if taken += uint64(accepted); err != nil {
+			taken += uint64(accepted)
+			if err != nil {
 				return err
 			}
 		}

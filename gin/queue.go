@@ -169,7 +169,8 @@ func (q *queue) ring() {
 	if accepted, q.err = q.endpoint.Post(q.held[q.taken:]); accepted > 0 {
 		q.traffic.Doorbells++
 	}
-	if q.taken += accepted; q.taken == len(q.held) {
+	q.taken += accepted
+	if q.taken == len(q.held) {
 		q.held, q.taken = q.held[:0], 0
 	}
 }

@@ -38,7 +38,8 @@ func (c *Context) WaitSignal(at Address, least uint64) error {
 	}
 	word := at.word()
 	if c.queue == nil && !c.comm.config.Yield {
-		if sys.SpinWhile(word, least-1, spinPolls); reached(atomic.LoadUint64(word), least, signalBits) {
+		sys.SpinWhile(word, least-1, spinPolls)
+		if reached(atomic.LoadUint64(word), least, signalBits) {
 			return nil
 		}
 	} else if c.queue != nil && c.queue.waiter != nil {
@@ -71,7 +72,8 @@ func (c *Context) WaitValue(at Address, value uint64) error {
 	}
 	word := at.word()
 	if c.queue == nil && !c.comm.config.Yield {
-		if sys.SpinUntil(word, value, spinPolls); atomic.LoadUint64(word) == value {
+		sys.SpinUntil(word, value, spinPolls)
+		if atomic.LoadUint64(word) == value {
 			return nil
 		}
 	}
@@ -136,7 +138,8 @@ func (c *Context) wait(until condition) error {
 		case c.comm.config.Yield:
 			sys.Yield()
 		case state == idle && until.word != nil:
-			if sys.SpinWhile(until.word, seen, spinPolls); until.met(atomic.LoadUint64(until.word)) {
+			sys.SpinWhile(until.word, seen, spinPolls)
+			if until.met(atomic.LoadUint64(until.word)) {
 				return nil
 			}
 		}

@@ -80,7 +80,8 @@ func (j *Job) connect(ctx context.Context, interrupt, abandon context.CancelCaus
 			return err
 		}
 	}
-	if j.secret = endpoint.Secret; j.perTask > 1 {
+	j.secret = endpoint.Secret
+	if j.perTask > 1 {
 		if err := j.startRestOfTask(endpoint); err != nil {
 			return err
 		}

@@ -58,7 +58,8 @@ func TestReleasedRecordsOpenWholeAndKeepTheirKeys(t *testing.T) {
 				filepath.Base(file), k.Test, k.Op, k.Type, k.Transport, k.Ranks, k.Variant, k.Metric, k.Bytes))
 		}
 	}
-	if slices.Sort(keys); strings.Join(keys, "") != string(wanted) {
+	slices.Sort(keys)
+	if strings.Join(keys, "") != string(wanted) {
 		t.Errorf("the keys are now:\n%s", strings.Join(keys, ""))
 	}
 }

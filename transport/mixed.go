@@ -104,7 +104,8 @@ func (e *mixedEndpoint) Post(ops []fabric.Op) (accepted int, err error) {
 				e.remote[e.sent%len(e.remote)], e.sent = ticket, e.sent+1
 			}
 		}
-		if accepted += taken; accepted < end || err != nil {
+		accepted += taken
+		if accepted < end || err != nil {
 			return accepted, err
 		}
 	}

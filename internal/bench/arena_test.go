@@ -28,7 +28,8 @@ type rationed struct {
 }
 
 func (r *rationed) Allocate(id fabric.WindowID, size int) (fabric.Region, error) {
-	if r.refusals--; r.refusals >= 0 {
+	r.refusals--
+	if r.refusals >= 0 {
 		return nil, errors.New("refused")
 	}
 	r.granted++

@@ -53,7 +53,8 @@ func measureWithin(timeout time.Duration, open transporttest.Opener, plan Plan) 
 var oneContext = gin.Config{Contexts: 1, QueueDepth: 64}
 
 func planOf(spec p2p.Spec, iterations int64, sizes ...int) Plan {
-	if spec.Posts = max(spec.Posts, 1); spec.Config.Contexts == 0 {
+	spec.Posts = max(spec.Posts, 1)
+	if spec.Config.Contexts == 0 {
 		spec.Config = oneContext
 	}
 	return Plan{Benchmarks: []kernel.Benchmark{spec}, Sizes: sizes, Iterations: iterations, Warmup: 2, Config: spec.Config}
@@ -207,7 +208,8 @@ func TestOneStallShowsAsTheMaximum(t *testing.T) {
 	plan := planOf(p2p.Spec{Test: p2p.Ping, Op: p2p.Put}, 10000, 72)
 	rows, err := measure(tamper(0, tampered{onPost: func(ops []fabric.Op) {
 		if ops[0].Bytes == 72 {
-			if posts++; posts == 9000 { // past any warm-up
+			posts++
+			if posts == 9000 { // past any warm-up
 				time.Sleep(5 * time.Millisecond)
 			}
 		}

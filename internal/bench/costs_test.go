@@ -73,11 +73,13 @@ func TestTheIntervalOfACostCovers(t *testing.T) {
 				level, mode, drift, carried := 0.0, 1.0, 1.0, 1.0
 				for o := nextRound(all, 0); o.iterations > 0; o = nextRound(all, 0) {
 					v := all[o.series].Row.Variant
-					if level, drift = 0.9*level+h.wander*random.NormFloat64(), drift+h.drift; random.Float64() < h.shift {
+					level, drift = 0.9*level+h.wander*random.NormFloat64(), drift+h.drift
+					if random.Float64() < h.shift {
 						mode = 3 - mode
 					}
 					ns := iterationNs*mode*drift*carried*math.Exp(level+0.01*random.NormFloat64()) + 2*extra(v, strong, check)
-					if carried = 1 + extra(v, h.afterStrong, 0); random.Float64() < h.stall {
+					carried = 1 + extra(v, h.afterStrong, 0)
+					if random.Float64() < h.stall {
 						ns *= 1 + 3*random.ExpFloat64()
 					}
 					all[o.series].pace.observe(o.iterations, ns*float64(o.iterations), 0, o.timed)

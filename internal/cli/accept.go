@@ -75,7 +75,8 @@ func (a *acceptJob) validate(flags *pflag.FlagSet) error {
 		sizes = append(sizes, a.sweep.most)
 	}
 	w, measured := a.work, run.Benchmark{Plan: newPlan()}
-	if measured.Plan.Sizes = sizes; !flags.Changed("maxbytes") {
+	measured.Plan.Sizes = sizes
+	if !flags.Changed("maxbytes") {
 		w.GPUBytes = 1 << 30
 	}
 	w.Pairs.Timeout = a.stepTimeout(flags)

@@ -80,7 +80,8 @@ func (b *benchmark) check(flags *pflag.FlagSet, rules ...rule) error {
 	if err := b.checkFlags(flags, rules...); err != nil {
 		return err
 	}
-	if b.AllVariants = b.variants != ""; b.AllVariants && b.Format.OneLineASize {
+	b.AllVariants = b.variants != ""
+	if b.AllVariants && b.Format.OneLineASize {
 		return usagef("--format nccl has room for one variant only; name a command, and leave out --variants")
 	}
 	return nil

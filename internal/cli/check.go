@@ -40,7 +40,8 @@ func (c *checkJob) validate(flags *pflag.FlagSet) error {
 		return err
 	}
 	c.work.Only, c.work.Kinds, c.work.Timeout = c.only.Regexp, oneOrAll(c.kind, memdomain.Kinds), c.stepTimeout(flags)
-	if c.Work = c.work; c.work.Empty() {
+	c.Work = c.work
+	if c.work.Empty() {
 		return usagef("--only %q matches no check", c.only.Regexp)
 	}
 	return nil

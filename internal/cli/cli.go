@@ -75,7 +75,8 @@ func (in *invocation) warn(warning any) {
 func (in *invocation) parse() (a action, reply string, err error) {
 	c, rest, err := splitCommand(filepath.Base(in.program), respell(in.args))
 	a, flags := c.start()
-	if in.command = c; err != nil {
+	in.command = c
+	if err != nil {
 		return a, "", err
 	}
 	if err := flags.Parse(rest); err != nil {

@@ -60,7 +60,8 @@ func bashCompletion() string {
 		var names []string
 		c.eachFlag(func(flag *pflag.Flag, words string) {
 			spellings := fmt.Sprintf("%s:--%s", c.name, flag.Name)
-			if names = append(names, "--"+flag.Name); flag.Shorthand != "" {
+			names = append(names, "--"+flag.Name)
+			if flag.Shorthand != "" {
 				spellings += fmt.Sprintf(" | %s:-%s", c.name, flag.Shorthand)
 			}
 			if words != "" {

@@ -43,7 +43,8 @@ func TestGoldenUsageErrors(t *testing.T) {
 	var text string
 	for line := range strings.Lines(string(must(os.ReadFile(testdata + "/usage-errors.txt")))) {
 		o := call(t, line)
-		if text += o.String(); o.status != 2 {
+		text += o.String()
+		if o.status != 2 {
 			t.Errorf("want a usage error: %v", o)
 		}
 	}

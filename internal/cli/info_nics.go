@@ -49,7 +49,8 @@ func newNICTable(host *topology.Host) nicTable {
 		row := nicPort{Name: p.Name(), State: p.State, GbitPerS: p.LineRate(), LinkLayer: p.LinkLayer, PassedOver: host.PassedOver(p),
 			Distances: []string{}, TakenBy: []bool{}}
 		if pci := p.NIC.PCI; pci != nil {
-			if row.PCI = pci.Address; pci.NUMA >= 0 {
+			row.PCI = pci.Address
+			if pci.NUMA >= 0 {
 				row.NUMANode = &pci.NUMA
 			}
 		}
@@ -64,10 +65,12 @@ func newNICTable(host *topology.Host) nicTable {
 func (t nicTable) String() string {
 	var page strings.Builder
 	note := func(words string) { page.WriteString(text.Wrap("  ", "    ", text.Printable(words))) }
-	if page.WriteString("\nNICs"); t.Sysfs != topology.Sysfs {
+	page.WriteString("\nNICs")
+	if t.Sysfs != topology.Sysfs {
 		page.WriteString(" of the dump in " + text.Printable(t.Sysfs))
 	}
-	if page.WriteString("\n"); len(t.NICs) == 0 {
+	page.WriteString("\n")
+	if len(t.NICs) == 0 {
 		note("no RDMA device")
 	} else {
 		page.WriteString(t.grid())

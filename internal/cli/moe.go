@@ -105,7 +105,8 @@ func (m *moeAction) validate(flags *pflag.FlagSet) error {
 		words = append(words, fmt.Sprintf("rank %d late by %s us", m.slowRank, strconv.FormatFloat(m.slowUS, 'f', -1, 64)))
 	}
 	work.Template.Traffic = strings.Join(words, ", ")
-	if m.Work = work; m.Ranks != 0 {
+	m.Work = work
+	if m.Ranks != 0 {
 		return work.ValidateFor(m.Ranks)
 	}
 	return work.ValidateShape(1) // the ranks find out the rest

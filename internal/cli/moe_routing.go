@@ -75,7 +75,8 @@ func columnsOf(row []string, line int) (routingColumns, error) {
 	c := routingColumns{step: 0, rank: 1, width: len(row), line: line, named: namesColumns(row)}
 	names := make([]string, len(row))
 	for i, cell := range row {
-		if names[i] = strings.ToLower(cell); c.named && expertColumn.MatchString(names[i]) || !c.named && i > 1 {
+		names[i] = strings.ToLower(cell)
+		if c.named && expertColumn.MatchString(names[i]) || !c.named && i > 1 {
 			c.experts = append(c.experts, i)
 		}
 	}
@@ -143,7 +144,8 @@ func (c routingColumns) add(steps map[int]map[int][]int32, row []string, experts
 		}
 		picks = append(picks, int32(expert))
 	}
-	if steps[step][rank] = picks; len(picks) > moe.MaxTokens*len(c.experts) {
+	steps[step][rank] = picks
+	if len(picks) > moe.MaxTokens*len(c.experts) {
 		return fmt.Errorf("rank %d has more than %d tokens in a step", rank, moe.MaxTokens)
 	}
 	return nil

@@ -55,12 +55,14 @@ func TestARoutingFileIsReadInAnyUsualSpelling(t *testing.T) {
 		"0.0e+00 0.0 1.000000e+00 2\n0 0 3 -1.0e+00\n0 1 0 7\n1 1 4 5\n",
 	} {
 		f, err := readRouting([]byte(text), 8)
-		if digests[f.digest()] = true; fmt.Sprint(f) != want || err != nil {
+		digests[f.digest()] = true
+		if fmt.Sprint(f) != want || err != nil {
 			t.Errorf("%q gave %v, error %v; want %s", text, f, err, want)
 		}
 	}
 	other, err := readRouting([]byte("0 0 1 2\n0 0 3 -1\n0 1 0 7\n1 1 4 6\n"), 8)
-	if digests[other.digest()] = true; len(digests) != 2 || err != nil {
+	digests[other.digest()] = true
+	if len(digests) != 2 || err != nil {
 		t.Errorf("two routings have the digests %v, error %v", digests, err)
 	}
 }

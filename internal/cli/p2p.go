@@ -124,7 +124,8 @@ func (p *pointToPoint) misplaced(name string) string {
 
 func (p *pointToPoint) validate(flags *pflag.FlagSet) (err error) {
 	if p.Transport.OnlyLibrary && !flags.Changed("variants") {
-		if p.variants = ""; p.command.name != "" && p.command.program == nil && !flags.Changed("gin_op") {
+		p.variants = ""
+		if p.command.name != "" && p.command.program == nil && !flags.Changed("gin_op") {
 			p.spec.Op = p2p.Put // a send, which has a size
 		}
 	}

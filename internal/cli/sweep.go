@@ -70,7 +70,8 @@ func (s *sweep) sizes(flags *pflag.FlagSet) (sizes []int, err error) {
 		return nil, usagef("-b/--minbytes (%d) is above -e/--maxbytes (%d)", s.least, s.most)
 	}
 	for size := s.least; size <= s.most; {
-		if sizes = append(sizes, size); len(sizes) > maxSizes {
+		sizes = append(sizes, size)
+		if len(sizes) > maxSizes {
 			return nil, usagef("the sweep has more than %d sizes; raise -i/--stepbytes or -f/--stepfactor", maxSizes)
 		}
 		if s.step > 0 {

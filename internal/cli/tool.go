@@ -84,7 +84,8 @@ func (a *analysis) load(in *invocation, path string) ([]*series.Launch, []store.
 		err = fmt.Errorf("there are no results in %s", path)
 	}
 	if err == nil && a.only.Regexp != nil {
-		if launches = store.KeepRows(launches, a.only.Regexp); len(launches) == 0 {
+		launches = store.KeepRows(launches, a.only.Regexp)
+		if len(launches) == 0 {
 			err = fmt.Errorf("--only matches no row in %s", path)
 		}
 	}

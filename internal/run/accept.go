@@ -122,7 +122,8 @@ func (r *rank) onOwnThread(work Work) error {
 		done <- err
 	}()
 	err := <-done
-	if runtime.GOMAXPROCS(threads); err != nil && !errors.As(err, &resultError{}) {
+	runtime.GOMAXPROCS(threads)
+	if err != nil && !errors.As(err, &resultError{}) {
 		return err
 	}
 	return r.recorder.update(func(record *results.Record) {
@@ -181,12 +182,14 @@ func (a *Accept) collectives(r *rank, split Split) error {
 	large := a.GPUBytes > 0 && a.Collectives[0].allowsGPU(r)
 	if large {
 		absent, err := fabric.AbsentAnywhere(r.job, pickGPU(r.job).absent)
-		if large = absent == nil; err != nil {
+		large = absent == nil
+		if err != nil {
 			return err
 		}
 	}
 	for _, c := range a.Collectives {
-		if c.Split = split; large {
+		c.Split = split
+		if large {
 			c.Plan.Sizes = append(slices.Clone(c.Plan.Sizes), a.GPUBytes)
 		}
 		if err := r.onOwnThread(c); err != nil {
@@ -267,7 +270,8 @@ func (a *Accept) judge(record *results.Record) error {
 		time.Sleep(500 * time.Millisecond)
 	}
 	terms.Lost = lost
-	if record.Acceptance = acceptance.Judge(record, terms); yields {
+	record.Acceptance = acceptance.Judge(record, terms)
+	if yields {
 		return nil
 	}
 	return a.writePage(record)

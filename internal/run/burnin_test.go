@@ -19,7 +19,8 @@ func TestThinningKeepsAllOfTheTimeInFewRows(t *testing.T) {
 			if cycle == stalled && place == 1 {
 				row.Period.LongestRoundS, row.Counters = 2, []results.Counter{{Name: "link_downed", Change: 1}}
 			}
-			if kept = thin.add(kept, []results.Row{row}); len(kept) > width*maxBurnInCycles {
+			kept = thin.add(kept, []results.Row{row})
+			if len(kept) > width*maxBurnInCycles {
 				t.Fatalf("%d rows in cycle %d", len(kept), cycle)
 			}
 		}

@@ -153,7 +153,8 @@ func (r *rank) measure(plan bench.Plan, site bench.Site, transport string, own o
 	if err != nil {
 		return err
 	}
-	if r.recorder.setGroups(r.group); plan.Load != "" {
+	r.recorder.setGroups(r.group)
+	if plan.Load != "" {
 		r.warnOfLoad()
 	}
 	site.CPUs, site.Yield = here.CPUs, here.SharesCPU

@@ -29,7 +29,8 @@ func (r *recorder) conclude(err, leaving error) int {
 	if unsaved != nil && errors.Is(err, launch.ErrReportedByPeer) { // which knows nothing of this second failure
 		err = nil
 	}
-	if status = cmp.Or(Complain(r.Stderr, errors.Join(err, unsaved)), status); unsaved != nil {
+	status = cmp.Or(Complain(r.Stderr, errors.Join(err, unsaved)), status)
+	if unsaved != nil {
 		return status
 	}
 	return verdictStatus(&r.record, status)

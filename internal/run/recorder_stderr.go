@@ -25,7 +25,8 @@ func (r *recorder) Note(note string) {
 }
 
 func (r *recorder) remark(kind, text string) {
-	if text = "ginbench: " + kind + ": " + text; !isNews(text) {
+	text = "ginbench: " + kind + ": " + text
+	if !isNews(text) {
 		return
 	}
 	if r.Format.Remark != nil {

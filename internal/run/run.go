@@ -112,7 +112,8 @@ func launchLocally(o Options) int {
 	}
 	for range max(o.Launches, 1) {
 		status, err := launch.Spawn(o.Ranks * ranksPerTask(o.Work))
-		if Complain(o.Stderr, err); status != ExitOK {
+		Complain(o.Stderr, err)
+		if status != ExitOK {
 			return status
 		}
 	}

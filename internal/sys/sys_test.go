@@ -102,7 +102,8 @@ func TestCopyMatchesTheBuiltIn(t *testing.T) {
 		to, from := random.IntN(len(memory)-bytes), random.IntN(len(memory)-bytes) // they may overlap
 		expected := slices.Clone(memory)
 		copy(expected[to:][:bytes], expected[from:][:bytes])
-		if Copy(memory[to:][:bytes], memory[from:][:bytes]); !slices.Equal(memory, expected) {
+		Copy(memory[to:][:bytes], memory[from:][:bytes])
+		if !slices.Equal(memory, expected) {
 			t.Fatalf("%d bytes from %d to %d", bytes, from, to)
 		}
 	}

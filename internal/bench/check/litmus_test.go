@@ -75,7 +75,8 @@ func TestEveryLitmusTestHasAFlawThatFailsIt(t *testing.T) {
 			for seed := uint64(1); seed <= 5 && !caught; seed++ {
 				caught = onFake(t, &transporttest.Fake{Seed: seed, Flaw: flaw}, 3, 500*time.Millisecond, c)[0].Outcome == results.Fail
 			}
-			if tried = true; !caught {
+			tried = true
+			if !caught {
 				t.Errorf("a transport that %s passes %s", flaw, c.Name)
 			}
 		}

@@ -105,7 +105,8 @@ func TestEachCheckCanFail(t *testing.T) {
 		if rows, err := measure(b, 1024); err == nil || !regexp.MustCompile(want).MatchString(err.Error()) || rows != nil {
 			t.Errorf("want %s, got %d rows and %v", want, len(rows), err)
 		}
-		if b.Checks = 0; c.inPlace {
+		b.Checks = 0
+		if c.inPlace {
 			if rows, err := measure(b, 1024); err != nil || rows[0].Wrong != nil {
 				t.Errorf("unchecked: %v, %+v", err, rows)
 			}

@@ -112,7 +112,8 @@ func expect(t *testing.T, all []results.Check, wanted ...string) {
 			}
 		}
 		line := word + " " + c.Name + " " + c.Reason
-		if lines = append(lines, line); c.Outcome == results.Fail && !slices.ContainsFunc(wanted, func(w string) bool { return strings.HasPrefix(line, w) }) {
+		lines = append(lines, line)
+		if c.Outcome == results.Fail && !slices.ContainsFunc(wanted, func(w string) bool { return strings.HasPrefix(line, w) }) {
 			t.Errorf("unwanted: %s", line)
 		}
 	}

@@ -91,7 +91,8 @@ func randomJob(seed uint64) job {
 	random := rand.New(rand.NewPCG(seed, 0))
 	s := moe.Shape{Ranks: 1 + random.IntN(5), Tokens: 1 + random.IntN(9), Hidden: 8 * (1 + random.IntN(20)), FP8: random.IntN(3) == 0}
 	s.Experts = s.Ranks + random.IntN(20)
-	if s.TopK = 1 + random.IntN(s.Experts); s.FP8 {
+	s.TopK = 1 + random.IntN(s.Experts)
+	if s.FP8 {
 		s.Hidden = moe.ScaleBlock * (1 + random.IntN(2))
 	}
 	j := job{moe.Benchmark{Shape: s, Routing: moe.NewSeeded(seed, float64(random.IntN(3)), s.Experts),

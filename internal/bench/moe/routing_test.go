@@ -19,7 +19,8 @@ func TestSeededPicksAreDistinctAndFollowTheSkew(t *testing.T) {
 		}
 		secondIsOne := 0.0
 		for picks := range slices.Chunk(moe.NewSeeded(7, skew, 4).Picks(s, 0, 0), 4) {
-			if firsts[picks[0]]++; !slices.Equal(slices.Sorted(slices.Values(picks)), []int32{0, 1, 2, 3}) {
+			firsts[picks[0]]++
+			if !slices.Equal(slices.Sorted(slices.Values(picks)), []int32{0, 1, 2, 3}) {
 				t.Fatalf("skew %v: a token picks %v", skew, picks)
 			}
 			if picks[0] == 0 && picks[1] == 1 {

@@ -97,7 +97,8 @@ func findBindings(names ...string) (paths []string, err error) {
 func load(path string, scope int) (*Library, error) {
 	loaded, l := dynlib.Library{Name: path}, &Library{path: path}
 	var err error
-	if sys.Shielded(func() { loaded.Handle, err = purego.Dlopen(path, purego.RTLD_NOW|scope) }); err != nil {
+	sys.Shielded(func() { loaded.Handle, err = purego.Dlopen(path, purego.RTLD_NOW|scope) })
+	if err != nil {
 		advice := "if its MPI is missing, load that MPI's module or set LD_LIBRARY_PATH"
 		if strings.Contains(strings.ToLower(err.Error()), "undefined symbol: pmix") {
 			advice = "its MPI needs a newer libpmix than the launcher's; name the MPI's own libpmix.so.2 in GINBENCH_PMIX_LIBRARY"

@@ -48,7 +48,8 @@ func Open(job *launch.Job) (*Session, error) {
 	runtime.LockOSThread()
 	s := &Session{Library: library, job: job, watchdog: watch(job, library.progress), clock: sys.MeasureClock()}
 	var rank, size int32
-	if sys.Shielded(func() { err = s.call("MPI_Init", func() int32 { return s.init(&rank, &size) }) }); err != nil {
+	sys.Shielded(func() { err = s.call("MPI_Init", func() int32 { return s.init(&rank, &size) }) })
+	if err != nil {
 		return nil, err
 	}
 	if int(rank) != job.Rank() || int(size) != job.Size() {

@@ -39,11 +39,13 @@ func (f fabricOf) survey(t *testing.T) *Survey {
 				if slices.Contains(used, a) || slices.Contains(used, b) {
 					t.Fatalf("two pairs of %v share a NIC", round)
 				}
-				if used, r.BytesPerS = append(used, a, b), 50e9*f.rate(a, b); f.loses != nil {
+				used, r.BytesPerS = append(used, a, b), 50e9*f.rate(a, b)
+				if f.loses != nil {
 					r.Counters = []results.Counter{{Host: s.Hosts[p[0]], Device: "ib0", Name: "packet_seq_err", Change: f.loses(a, b)}}
 				}
 			}
-			if r.OnGPU = true; f.viaCPU && s.across(p) && p[0]%2+p[1]%2 > 0 {
+			r.OnGPU = true
+			if f.viaCPU && s.across(p) && p[0]%2+p[1]%2 > 0 {
 				r.BytesPerS = min(r.BytesPerS, 22e9)
 			}
 			if r.BytesPerS == 0 {

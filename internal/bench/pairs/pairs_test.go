@@ -64,7 +64,8 @@ func (c cluster) survey(seed uint64) *Survey {
 		return factor
 	}
 	s.Measure = func(round []Pair) (readings []Reading, _ error) {
-		if period--; period < 0 && random.Float64() < 0.01 {
+		period--
+		if period < 0 && random.Float64() < 0.01 {
 			period = 1 + random.IntN(4)
 		}
 		for _, p := range round {
@@ -73,7 +74,8 @@ func (c cluster) survey(seed uint64) *Survey {
 			if s.Hosts[p[0]] == s.Hosts[p[1]] {
 				us, rate = us/10, rate*2
 			}
-			if readings = append(readings, Reading{Latency: results.Times{Median: &us}, BytesPerS: rate}); math.IsInf(slow, 0) {
+			readings = append(readings, Reading{Latency: results.Times{Median: &us}, BytesPerS: rate})
+			if math.IsInf(slow, 0) {
 				readings[len(readings)-1] = Reading{Failure: "no progress"}
 			}
 		}

@@ -228,7 +228,8 @@ func (d *driver) lead(recorder Recorder) (found Findings, err error) {
 	total, recorded := len(slices.Concat(rounds...)), 0
 	survey.Measure = func(round []Pair) (readings []Reading, err error) {
 		if done := len(survey.Links); done > recorded+recorded/8 { // so that an interrupted survey keeps most of its pairs
-			if recorded, err = done, recorder.SetPairs(survey.Rows(row), nil); err != nil {
+			recorded, err = done, recorder.SetPairs(survey.Rows(row), nil)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -52,7 +52,8 @@ func writeWhole(w io.Writer, record *results.Record) error {
 		first, last := groups[0][0], groups[len(groups)-1][0]
 		settings.Program, settings.MinBytes, settings.MaxBytes = text.Printable(first.Test)+"_perf", int(first.Bytes), int(last.Bytes)
 		settings.Asked = first
-		if settings.Calls, settings.Unalign = max(first.Options.Calls, 1), first.Options.Unalign; first.Wrong != nil {
+		settings.Calls, settings.Unalign = max(first.Options.Calls, 1), first.Options.Unalign
+		if first.Wrong != nil {
 			settings.Checks = 1
 		}
 	}

@@ -140,7 +140,8 @@ func (t *collectiveTable) variant(transport string) string {
 			words = append(words, harmless(word))
 		}
 	}
-	if slices.Sort(words); words == nil {
+	slices.Sort(words)
+	if words == nil {
 		return ""
 	}
 	return ", variant " + strings.Join(words, "+")
@@ -215,7 +216,8 @@ func (s *Settings) figures(row results.Row) (us, algorithm, bus float64) {
 		return 0, 0, 0
 	}
 	scale := 1e-9
-	if us = s.timeOf(row); us > 0 {
+	us = s.timeOf(row)
+	if us > 0 {
 		scale *= *row.TimeUS.Mean / us
 	}
 	return us, *row.BytesPerS * scale, *row.BusBytesPerS * scale

@@ -117,7 +117,8 @@ func (b binder) bind(s *plan.Step) step {
 			bound.opcode, bound.word = storeAndSignal, sys.Word(b.memory(peer), b.plan.SignalOffset(s.Signal))
 		}
 	default:
-		if bound.opcode, bound.op = put, b.post(s); s.Action == plan.Raise {
+		bound.opcode, bound.op = put, b.post(s)
+		if s.Action == plan.Raise {
 			bound.opcode = raise
 		}
 	}

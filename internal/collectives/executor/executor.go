@@ -108,7 +108,8 @@ const untimedPolls = 48
 
 func (e *Executor) await(s *step, least uint64) error {
 	if e.spins {
-		if sys.SpinWhile(s.word, least-1, untimedPolls); reached(s.word, least) {
+		sys.SpinWhile(s.word, least-1, untimedPolls)
+		if reached(s.word, least) {
 			return nil
 		}
 	} else if come, err := e.context.TestSignal(s.op.Local, least); come || err != nil {

@@ -70,7 +70,8 @@ func randomCalls(r *transporttest.Rank, window *gin.Window, mapped bool, oneIn i
 			spec := plan.Spec{Kind: kind, Algorithm: algorithm, Ranks: ranks, Mapped: mapped, Root: random.IntN(ranks),
 				Type: reduce.Type(random.IntN(len(reduce.TypeNames))), Op: reduce.Op(random.IntN(len(reduce.OpNames))),
 				InPlace: random.IntN(2) == 0, Strong: random.IntN(2) == 0, FlushEvery: random.IntN(2) * depth / 2}
-			if spec.Count = arrayBytes() / spec.Type.Size(); kind.Blocked() {
+			spec.Count = arrayBytes() / spec.Type.Size()
+			if kind.Blocked() {
 				spec.Count = (spec.Count + ranks - 1) / ranks
 			} else if kind == plan.Barrier {
 				spec.Count = 0

@@ -53,7 +53,8 @@ func (c Contents) Compare(actual, expected []byte, at int, findings *Findings) {
 		if max(wanted, found)-min(wanted, found) <= uint64(c.problem.Slack) {
 			continue
 		}
-		if findings.Wrong++; findings.Wrong > 1 {
+		findings.Wrong++
+		if findings.Wrong > 1 {
 			continue
 		}
 		values := fmt.Sprintf("expected %#x, actual %#x", wanted, found)

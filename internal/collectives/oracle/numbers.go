@@ -73,7 +73,8 @@ func (f format) text(bits uint64) string {
 	value := math.Ldexp(float64(significand+hidden*uint64(min(exponent, 1))), max(exponent, 1)-f.bias()-f.precision+1)
 	finite := f == formats["f8e4m3"] && significand != hidden-1 // it has no infinity, and one NaN
 	if exponent == 2*f.bias()+1 && !finite {
-		if value = math.Inf(1); significand != 0 {
+		value = math.Inf(1)
+		if significand != 0 {
 			value = math.NaN()
 		}
 	}

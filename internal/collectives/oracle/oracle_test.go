@@ -60,7 +60,8 @@ func TestEveryPartialResultIsExact(t *testing.T) {
 					}
 					result := p.reduce(f, terms)
 					inexact := op == "avg" && 4*int64(ranks) <= f.limit() && result%int64(ranks) != 0
-					if results[result] = true; bound.Cmp(big.NewInt(f.limit())) > 0 || inexact {
+					results[result] = true
+					if bound.Cmp(big.NewInt(f.limit())) > 0 || inexact {
 						t.Fatalf("%s %s of %d ranks: %v", name, op, ranks, terms)
 					}
 				}

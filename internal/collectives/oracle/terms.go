@@ -34,11 +34,13 @@ func (p Problem) draw(f format, element int, terms []int64) {
 			if i < count {
 				drawn := random()
 				scaled, _ := bits.Mul64(drawn, uint64(most-least+1)) // far cheaper than a remainder
-				if term = least + int64(scaled); eitherSign && drawn%2 == 1 {
+				term = least + int64(scaled)
+				if eitherSign && drawn%2 == 1 {
 					term = -term
 				}
 			}
-			if terms[rank], rank = term, rank+1; rank == ranks {
+			terms[rank], rank = term, rank+1
+			if rank == ranks {
 				rank = 0
 			}
 		}
@@ -60,7 +62,8 @@ func (p Problem) draw(f format, element int, terms []int64) {
 		some(ranks, 0, limit, 0)
 	default: // integers are compared over their whole range
 		for rank := range terms {
-			if terms[rank] = int64(random() >> (64 - f.width())); f.signed {
+			terms[rank] = int64(random() >> (64 - f.width()))
+			if f.signed {
 				terms[rank] = int64(random()) >> (64 - f.width())
 			}
 		}

@@ -58,7 +58,8 @@ func (b *builder) step(action Action, l link, role int) Step {
 // all their data and then all their signals, since it pays for each change from one of these to the next.
 func (b *builder) together(add func()) {
 	first := len(b.steps)
-	if add(); b.OnGPU {
+	add()
+	if b.OnGPU {
 		order := [...]int{Wait: 0, Flush: 1, Combine: 1, Put: 1, Raise: 2}
 		slices.SortStableFunc(b.steps[first:], func(x, y Step) int { return order[x.Action] - order[y.Action] })
 	}
@@ -83,7 +84,8 @@ func (b *builder) raise(l link, role int) {
 func (b *builder) put(l link, role, to int, from Span) {
 	if from.Bytes > 0 {
 		step := b.step(Put, l, role)
-		if step.To, step.From, step.Bytes = to, from.Offset, from.Bytes; b.Strong {
+		step.To, step.From, step.Bytes = to, from.Offset, from.Bytes
+		if b.Strong {
 			step.Signal = NoSignal
 		}
 		b.steps = append(b.steps, step)
@@ -167,7 +169,8 @@ func (b *builder) count() {
 	}
 	each(func(step *Step, uses *int32) {
 		*uses++
-		if step.Count = *uses; step.Action == Wait && step.Signal%signalsPerPort == freed {
+		step.Count = *uses
+		if step.Action == Wait && step.Signal%signalsPerPort == freed {
 			step.Count -= freeAtFirst
 		}
 	})

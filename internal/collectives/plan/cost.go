@@ -45,7 +45,8 @@ type model struct {
 
 func (s Spec) cost() float64 {
 	m := model{Spec: s, path: s.tuning().network, n: float64(s.Ranks), array: float64(s.ArrayBytes()), scratch: newScratch(s)}
-	if m.block = m.array / m.n; s.Mapped {
+	m.block = m.array / m.n
+	if s.Mapped {
 		m.path = s.tuning().memory
 	} else if s.tuning().sharedNIC && s.Hosts != nil {
 		m.perByte *= float64(s.Hosts.most)

@@ -22,7 +22,8 @@ func (b *builder) cube() cube {
 	c := cube{dimensions: bits.Len(uint(b.Ranks)) - 1, partner: b.Rank ^ 1}
 	c.corners = 1 << c.dimensions
 	c.doubled = b.Ranks - c.corners
-	if c.corner = b.Rank - c.doubled; b.Rank < 2*c.doubled {
+	c.corner = b.Rank - c.doubled
+	if b.Rank < 2*c.doubled {
 		c.corner, c.isExtra, c.isProxy = b.Rank/2, b.Rank%2 == 0, b.Rank%2 == 1
 	}
 	return c

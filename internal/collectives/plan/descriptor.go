@@ -113,7 +113,8 @@ func (k Kind) Algorithms() (all []Algorithm) {
 // BandwidthBytes gives the bytes that one call counts for in the algorithm bandwidth and in the bus bandwidth.
 func (s Spec) BandwidthBytes() (algorithm, bus float64) {
 	d := s.Kind.descriptor()
-	if algorithm = float64(s.ArrayBytes()); d.countsRemoteOnly {
+	algorithm = float64(s.ArrayBytes())
+	if d.countsRemoteOnly {
 		algorithm *= remoteShare(s.Ranks)
 	}
 	return algorithm, d.busFactor(s.Ranks) * algorithm

@@ -30,7 +30,8 @@ func (b *builder) stage(l link, from Span) {
 	}
 	role := b.scratch.slot(*sent)
 	b.put(l, role, b.scratch.slotOffset(b.signal(l, role), from.Bytes), from)
-	if *sent++; batch > 1 && *sent%batch == 0 {
+	*sent++
+	if batch > 1 && *sent%batch == 0 {
 		b.wait(l, freed)
 	}
 }

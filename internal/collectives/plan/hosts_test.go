@@ -96,7 +96,8 @@ func TestLongArraysCrossBetweenHostsAsLittleAsTheyCan(t *testing.T) {
 			sent, byHost := crossing(spec.Lay(0), hostOf), make([]float64, len(sizes))
 			least := 2 * (h - 1) / h * float64(spec.ArrayBytes())
 			for rank, bytes := range sent {
-				if byHost[hostOf[rank]] += float64(bytes); float64(bytes) > 1.05*least/float64(sizes[hostOf[rank]]) {
+				byHost[hostOf[rank]] += float64(bytes)
+				if float64(bytes) > 1.05*least/float64(sizes[hostOf[rank]]) {
 					t.Fatalf("hosts %v, GPU %v: rank %d sends %d of its host's %.0f bytes", sizes, spec.OnGPU, rank, bytes, least)
 				}
 			}
@@ -141,7 +142,8 @@ func hops(l plan.Layout, hostOf []int) int {
 					reached[rank] = max(reached[rank], after)
 				} else if s.Action != plan.Wait && s.Signal != plan.NoSignal {
 					sent := message{s.Peer, s.Signal, s.Count}
-					if arrived[sent] = reached[rank]; hostOf[s.Peer] != hostOf[rank] {
+					arrived[sent] = reached[rank]
+					if hostOf[s.Peer] != hostOf[rank] {
 						arrived[sent]++
 					}
 				}

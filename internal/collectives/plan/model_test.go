@@ -148,7 +148,8 @@ func (m *model) begin(r *modelRank) error {
 
 func (m *model) end(r *modelRank) (err error) {
 	call, input := r.begun-1, m.Input(r.Rank)
-	if r.inCall = false; !m.InPlace {
+	r.inCall = false
+	if !m.InPlace {
 		err = m.check(r, input, func(at int) uint64 { return term(r.Rank, call, at) })
 	}
 	if m.Kind == plan.Barrier && slices.ContainsFunc(m.ranks, func(other *modelRank) bool { return other.begun <= call }) {
@@ -186,10 +187,12 @@ func (m *model) advance(r *modelRank) (moved bool, err error) {
 	case plan.Combine:
 		err = m.combine(r, s)
 	default:
-		if r.unflushed += s.Entries(); m.FlushEvery > 0 && r.unflushed > m.FlushEvery {
+		r.unflushed += s.Entries()
+		if m.FlushEvery > 0 && r.unflushed > m.FlushEvery {
 			err = fmt.Errorf("rank %d overruns its queue", r.Rank)
 		}
-		if m.flying = append(m.flying, &flight{Step: *s, from: r}); m.random == nil {
+		m.flying = append(m.flying, &flight{Step: *s, from: r})
+		if m.random == nil {
 			m.land(0)
 		}
 	}

@@ -33,7 +33,8 @@ func quickly(quick, long int) int {
 }
 
 func sized(spec plan.Spec, arrayBytes int) plan.Spec {
-	if spec.Count = arrayBytes / 8; spec.Kind.Blocked() {
+	spec.Count = arrayBytes / 8
+	if spec.Kind.Blocked() {
 		spec.Count = (spec.Count + spec.Ranks - 1) / spec.Ranks
 	}
 	if !spec.Kind.HasData() {
@@ -83,7 +84,8 @@ func TestNoDeadlockAndFullCoverageAt1024Ranks(t *testing.T) {
 		}
 		for _, spec.Ranks = range []int{spec.Ranks, spec.Ranks/4 - 5} {
 			spec.Root, spec.InPlace, spec.Mapped = 7, spec.Ranks%8 == 3, spec.Algorithm == plan.TwoShot && spec.Ranks%8 != 3
-			if spec = sized(spec, 8*spec.Ranks); spec.Kind == plan.AllToAllV {
+			spec = sized(spec, 8*spec.Ranks)
+			if spec.Kind == plan.AllToAllV {
 				spec.Count = 4
 			}
 			calls := quickly(1, 2)
@@ -125,7 +127,8 @@ func TestEveryWaitForDataIsNeeded(t *testing.T) {
 					continue
 				}
 				saved := *step
-				if step.Count, step.Stride = 0, 0; !caught(m) {
+				step.Count, step.Stride = 0, 0
+				if !caught(m) {
 					t.Errorf("%s %s: rank %d can do without %+v", spec.Kind, spec.Algorithm, r.Rank, saved)
 				}
 				*step = saved

@@ -38,7 +38,8 @@ func newScratch(s Spec) (c scratch) {
 	} else {
 		c.slottedPorts = r.ports(s.Ranks)
 	}
-	if c.creditBatch = 1; s.Kind.Rooted() && whole <= s.eagerBytes() {
+	c.creditBatch = 1
+	if s.Kind.Rooted() && whole <= s.eagerBytes() {
 		for c.creditBatch < t.creditBatch && 4*c.creditBatch*c.slottedPorts*max(whole, smallestSlot) <= t.slotBudget {
 			c.creditBatch *= 2
 		}

@@ -81,7 +81,8 @@ func (s Spec) ArrayBytes() int {
 func (s Spec) Shares() []int {
 	weights, sum := make([]int, s.Ranks), 0
 	for d := range weights {
-		if weights[d] = d; s.InPlace {
+		weights[d] = d
+		if s.InPlace {
 			weights[d] = min(d, s.Ranks-d)
 		}
 		sum += weights[d]

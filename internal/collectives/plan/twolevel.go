@@ -21,7 +21,8 @@ func (s Spec) rails(h *Hosts) int {
 // onOneRail is the flat collective that each rail carries out, to within the rounding of its share.
 func (s Spec) onOneRail(h *Hosts) Spec {
 	rails := s.rails(h)
-	if s.railsAtOnce = min(rails, h.fewest); !s.Kind.Blocked() {
+	s.railsAtOnce = min(rails, h.fewest)
+	if !s.Kind.Blocked() {
 		s.Count /= rails
 	}
 	s.Ranks, s.Root, s.Algorithm, s.BetweenHosts = len(h.members), h.host[s.Root], s.BetweenHosts, ""
@@ -125,7 +126,8 @@ func (b *builder) reduceTwoLevel() {
 	b.onRails(func(r rail, local []int) {
 		pieces(r.share.Bytes, b.scratch.slotBytes, func(at, bytes int) {
 			b.reduceLocally(local, Span{r.share.Offset + at, bytes}, work)
-			if r.run(work, work, bytes); r.Rank == r.Root {
+			r.run(work, work, bytes)
+			if r.Rank == r.Root {
 				b.combine([]Place{{b.Root, b.out + r.share.Offset + at}}, []Place{b.own(work)}, bytes, false)
 			}
 		})
@@ -198,7 +200,8 @@ func (b *builder) reduceRoundRail(r rail, local []int, part func(host int) Span,
 		if last {
 			sum.Offset = result
 		}
-		if b.reduceLocally(local, terms, sum.Offset); turn > 0 {
+		b.reduceLocally(local, terms, sum.Offset)
+		if turn > 0 {
 			r.accumulate(one(r.next(0), passed, 0), one(r.previous(0), sum, 0), sum.Offset, last)
 		}
 		passed = sum

@@ -66,7 +66,8 @@ func edges(t Type) []uint64 {
 func randomArray(t Type, random *rand.Rand, size int) []byte {
 	awkward, elements := edges(t), make([]uint64, size/t.Size())
 	for i := range elements {
-		if elements[i] = random.Uint64(); random.IntN(4) == 0 {
+		elements[i] = random.Uint64()
+		if random.IntN(4) == 0 {
 			elements[i] = awkward[random.IntN(len(awkward))]
 		}
 	}

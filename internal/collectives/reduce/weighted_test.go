@@ -31,7 +31,8 @@ func TestWeightedSumsAreRoundedOnceAndStayInTheirRow(t *testing.T) {
 				want = binary.LittleEndian.AppendUint16(want, nearestBFloat16(sum))
 			}
 			got := bytes.Repeat([]byte{0xee}, 2*elements+1)
-			if WeightedSum(got[:2*elements], terms); !bytes.Equal(got, append(want, 0xee)) {
+			WeightedSum(got[:2*elements], terms)
+			if !bytes.Equal(got, append(want, 0xee)) {
 				t.Errorf("%d terms of %d elements give %x; want %xee", count, elements, got, want)
 			}
 		}
@@ -50,7 +51,8 @@ func TestEveryFiniteE4M3WidensWithTheScaleOfItsBlock(t *testing.T) {
 		}
 	}
 	got := make([]byte, len(want))
-	if WidenScaled(got, from, scales); !bytes.Equal(got, want) {
+	WidenScaled(got, from, scales)
+	if !bytes.Equal(got, want) {
 		t.Errorf("got %x; want %x", got, want)
 	}
 }

@@ -139,7 +139,8 @@ func (m *manager) survey() (all []Health, err error) {
 			if pci, status := device.GetPciInfo(); status == nvml.SUCCESS {
 				h.PCI = fmt.Sprintf("%04x:%02x:%02x.0", pci.Domain, pci.Bus, pci.Device)
 			}
-			if h.UUID, status = device.GetUUID(); status == nvml.SUCCESS {
+			h.UUID, status = device.GetUUID()
+			if status == nvml.SUCCESS {
 				h.State = m.state(h.UUID)
 			}
 		}

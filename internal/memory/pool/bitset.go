@@ -49,7 +49,8 @@ func (s *bitset) start(word int, mask uint64) { s.words[word], s.latest = mask, 
 
 // remove undoes add.
 func (s *bitset) remove(word int, mask uint64) {
-	if s.words[word] &^= mask; s.words[word] == 0 {
+	s.words[word] &^= mask
+	if s.words[word] == 0 {
 		s.forget(word)
 	}
 }
@@ -70,7 +71,8 @@ func (s *bitset) forget(word int) {
 	}
 	s.listed--
 	for _, summary := range s.summaries {
-		if summary[word>>6] &^= 1 << (word & 63); summary[word>>6] != 0 {
+		summary[word>>6] &^= 1 << (word & 63)
+		if summary[word>>6] != 0 {
 			return
 		}
 		word >>= 6
@@ -115,7 +117,8 @@ func (s *bitset) lowestRun(count int) int {
 				return index<<6 + bit - length
 			}
 			length += ones
-			if bit += ones; bit < 64 {
+			bit += ones
+			if bit < 64 {
 				length = 0
 				bit += bits.TrailingZeros64(word >> bit)
 			}

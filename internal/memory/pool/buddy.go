@@ -99,7 +99,8 @@ func (b *Buddy) Close() (leaks []Span) {
 		return nil
 	}
 	for span := range b.live {
-		if leaks = append(leaks, span); b.log != nil {
+		leaks = append(leaks, span)
+		if b.log != nil {
 			b.log.Printf("still live at close: %d bytes at offset %d", span.Size, span.Offset)
 		}
 	}
@@ -156,7 +157,8 @@ func (b *Buddy) takeRun(tops int) int {
 func (b *Buddy) take(level int) int {
 	sets, from := b.vacant[level:], 0
 	for sets[from].empty() {
-		if from++; from >= len(sets) {
+		from++
+		if from >= len(sets) {
 			return -1
 		}
 	}
@@ -233,7 +235,8 @@ func (b *Buddy) live(yield func(Span) bool) {
 	for offset, left := 0, b.stats.Live; left > 0; {
 		step := 1 << b.grainShift
 		if size := b.recordAt(offset).size; size > 0 {
-			if left--; !yield(Span{offset, size}) {
+			left--
+			if !yield(Span{offset, size}) {
 				return
 			}
 			_, step = b.fit(size)

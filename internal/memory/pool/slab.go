@@ -73,7 +73,8 @@ func NewSlab(arena *Arena, config SlabConfig) (*Slab, error) {
 }
 
 func (s *Slab) mapBlock(config SlabConfig) (err error) {
-	if s.device = s.block.DeviceAddress(); s.device == 0 && config.Map != nil {
+	s.device = s.block.DeviceAddress()
+	if s.device == 0 && config.Map != nil {
 		if s.device, s.unmap, err = config.Map(s.block.Bytes()); err != nil {
 			return fmt.Errorf("map a slab for the GPU: %w", err)
 		}
@@ -83,7 +84,8 @@ func (s *Slab) mapBlock(config SlabConfig) (err error) {
 
 func (s *Slab) object(index int) Object {
 	o := Object{Offset: s.first + index*s.stride, slab: s}
-	if o.Bytes = s.block.from.view(o.Offset, s.size); s.device != 0 {
+	o.Bytes = s.block.from.view(o.Offset, s.size)
+	if s.device != 0 {
 		o.DeviceAddress = s.device + uintptr(o.Offset-s.block.Offset)
 	}
 	return o
@@ -166,7 +168,8 @@ func (s *Slab) Close() (leaks []Span, err error) {
 	s.closed = true
 	for index := range s.everUsed {
 		if offset := s.first + index*s.stride; !s.vacant.has(index) {
-			if leaks = append(leaks, Span{offset, s.size}); s.log != nil {
+			leaks = append(leaks, Span{offset, s.size})
+			if s.log != nil {
 				s.log.Printf("still live at close: an object of %d bytes at offset %d", s.size, offset)
 			}
 		}

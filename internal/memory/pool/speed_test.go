@@ -17,7 +17,8 @@ func TestAllocateAndFreeMakeNoGarbage(t *testing.T) {
 				}
 			}
 		})
-		if must(arena.Close()); garbage > 0 {
+		must(arena.Close())
+		if garbage > 0 {
 			t.Errorf("%v Go allocations with a guard of %d", garbage, guard)
 		}
 	}

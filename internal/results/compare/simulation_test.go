@@ -319,7 +319,8 @@ func TestSimulatedAdvice(t *testing.T) {
 			asked, byAQuarter = asked+1, byAQuarter+settles(Launches{more.Base / 4, more.New / 4})
 			return 1 - byAll
 		})
-		if byAQuarter /= asked; byAQuarter > 0.6 {
+		byAQuarter /= asked
+		if byAQuarter > 0.6 {
 			t.Errorf("%s: a quarter of the advice settles %.2f of the rows", name, byAQuarter)
 		}
 		logRow(t, name, "%.0f", []float64{1 - unsettled, byAQuarter})
@@ -340,7 +341,8 @@ func TestSimulatedModesOfEachRow(t *testing.T) {
 			shares = append(shares, sim.shareOf(3, design, everywhere(0)))
 		}
 	}
-	if logRow(t, s.name, "%.2f", shares); shares[0] > 0.01 {
+	logRow(t, s.name, "%.2f", shares)
+	if shares[0] > 0.01 {
 		t.Error("too many false alarms at 10 against 10")
 	}
 }

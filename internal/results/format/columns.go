@@ -129,7 +129,8 @@ func fit(columns []column) []column {
 	for {
 		width, sparest := 1, 0
 		for i, c := range columns {
-			if width += 1 + c.width; c.spare > columns[sparest].spare {
+			width += 1 + c.width
+			if c.spare > columns[sparest].spare {
 				sparest = i
 			}
 		}

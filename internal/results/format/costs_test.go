@@ -40,7 +40,8 @@ func TestCostsAreSaidUnderTheTable(t *testing.T) {
 	if got := footingOf(t, &record); got != "# cost of strong over weak signals: +1.000 us (+25.0%), but too few rounds for an interval\n"+inert {
 		t.Errorf("got\n%s", got)
 	}
-	if record.Results = record.Results[2:]; footingOf(t, &record) != "" {
+	record.Results = record.Results[2:]
+	if footingOf(t, &record) != "" {
 		t.Error("one variant has a cost")
 	}
 }

@@ -38,7 +38,8 @@ func JSON(w io.Writer, record *results.Record) error {
 	encoder := json.NewEncoder(&row)
 	encoder.SetIndent("    ", "  ")
 	for i := range record.Results {
-		if row.Reset(); i > 0 {
+		row.Reset()
+		if i > 0 {
 			row.WriteByte(',')
 		}
 		row.WriteString("\n    ")
@@ -114,7 +115,8 @@ func followLinks(path string) (string, error) {
 		if notLink != nil || strings.HasPrefix(path, "/proc/") {
 			return path, nil
 		}
-		if path = link; !filepath.IsAbs(link) {
+		path = link
+		if !filepath.IsAbs(link) {
 			path = folder + "/" + link
 		}
 	}

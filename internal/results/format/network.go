@@ -81,7 +81,8 @@ func CounterLines(rows []results.Row) (lines []string) {
 				peaks = append(peaks, known[key])
 			}
 			p := known[key]
-			if p.places[place] = true; c.Change > p.Change {
+			p.places[place] = true
+			if c.Change > p.Change {
 				p.Counter, p.where = c, place+underLoad(rows[i])
 			}
 		}

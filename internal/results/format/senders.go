@@ -30,7 +30,8 @@ func minShare(row results.Row) string {
 func shares(rows []results.Row) (lines string) {
 	for _, sweep := range sweeps(rows, func(r results.Row) bool { return len(r.Senders) > 1 }) {
 		count := len(sweep.rows[0].Senders)
-		if lines += "# rank and share of each sender"; count > maxSenders {
+		lines += "# rank and share of each sender"
+		if count > maxSenders {
 			lines = strings.TrimSuffix(lines, "each sender") + fmt.Sprintf("the slowest %d of %d senders", maxSenders, count)
 		}
 		lines += sweep.name + ":\n"
@@ -63,7 +64,8 @@ func starved(rows []results.Row, ranks []results.Rank) (lines string) {
 	for _, rank := range worstFirst[:min(len(worstFirst), maxSenders)] {
 		var host, doubt string
 		if rank >= 0 && rank < len(ranks) {
-			if host = " on " + text.Printable(ranks[rank].Host); ranks[rank].Yields {
+			host = " on " + text.Printable(ranks[rank].Host)
+			if ranks[rank].Yields {
 				doubt = "; it shares a CPU"
 			}
 		}

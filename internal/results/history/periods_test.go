@@ -119,7 +119,8 @@ func TestABurnInShowsItsStallsAndSlowPeriods(t *testing.T) {
 func TestAQuietBurnInAndAShortOneSaySo(t *testing.T) {
 	for cycles, want := range map[int]string{1000: "0 stalls and 0 slow periods", 3: "too few cycles to show a slow period", 1: "too few cycles to show a stall"} {
 		r := Analyze(burnIn(cycles, results.OK, func(float64, *results.Row) {}), Options{})
-		if written(t, r, "json"); !strings.Contains(r.Summary(), want) {
+		written(t, r, "json")
+		if !strings.Contains(r.Summary(), want) {
 			t.Errorf("%d cycles: %s", cycles, r.Summary())
 		}
 	}

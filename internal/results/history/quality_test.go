@@ -117,7 +117,8 @@ func TestUnchangedHistoriesRaiseFewAlarms(t *testing.T) {
 			alarms, total = alarms+raised, total+trial
 		}
 	}
-	if t.Logf("%d alarms in %d", alarms, total); float64(alarms) > claimed*float64(total) {
+	t.Logf("%d alarms in %d", alarms, total)
+	if float64(alarms) > claimed*float64(total) {
 		t.Errorf("%d of %d unchanged histories have a finding", alarms, total)
 	}
 }
@@ -167,7 +168,8 @@ func TestChangesAreFoundForWhatTheyAre(t *testing.T) {
 			}
 		}
 		share := float64(right) / float64(runs)
-		if t.Logf("%-22s %.1f%% right", test.name, 100*share); share < test.least {
+		t.Logf("%-22s %.1f%% right", test.name, 100*share)
+		if share < test.least {
 			t.Errorf("%s: only %.1f%% right", test.name, 100*share)
 		}
 	}

@@ -43,7 +43,8 @@ func decodeRecords(data []byte) (records []results.Record, rest []byte, err erro
 		if err != nil {
 			return nil, rest, damagedJSON(err)
 		}
-		if records = append(records, batch...); len(records) > maxRecords {
+		records = append(records, batch...)
+		if len(records) > maxRecords {
 			return nil, rest, errTooManyRecords
 		}
 	}

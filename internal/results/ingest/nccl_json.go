@@ -107,7 +107,8 @@ func readNCCLJSON(in *input, b *block) (records []results.Record, err error) {
 			d.failCutOff()
 			fault = json.Unmarshal(wholePart(b.data[start:]), &file)
 		}
-		if fault = cmp.Or(fault, file.readInto(&d)); fault != nil {
+		fault = cmp.Or(fault, file.readInto(&d))
+		if fault != nil {
 			return nil, in.errorAt(b.lineAt(start+faultIn(b.data[start:], fault)), damagedJSON(fault))
 		}
 		records = append(records, d.finished())

@@ -69,7 +69,8 @@ func startsNCCLRow(fields []string) bool {
 // dropPending gives up on the rest of a row, but keeps one that lacks only its last check.
 func (t *ncclTable) dropPending() {
 	fields := t.pending
-	if t.pending = nil; fields == nil {
+	t.pending = nil
+	if fields == nil {
 		return
 	}
 	op, figures := splitNCCLRow(fields)
@@ -81,7 +82,8 @@ func (t *ncclTable) dropPending() {
 }
 
 func splitNCCLRow(fields []string) (op string, figures []string) {
-	if figures = fields[3:]; len(figures) > 0 && isOp(figures[0]) {
+	figures = fields[3:]
+	if len(figures) > 0 && isOp(figures[0]) {
 		return figures[0], figures[1:]
 	}
 	return "", figures

@@ -14,7 +14,8 @@ func (w *osuWindows) takeHeading(text string) bool {
 	_, list, found := strings.Cut(text, "#")
 	var sizes []int
 	for word := range strings.FieldsSeq(list) {
-		if sizes = append(sizes, smallCount(word)); smallCount(word) == 0 {
+		sizes = append(sizes, smallCount(word))
+		if smallCount(word) == 0 {
 			return false
 		}
 	}
@@ -52,7 +53,8 @@ func (t *osuTable) windowsRow(l *line, fields []string) bool {
 			continue
 		}
 		row := &t.record.Results[first+i]
-		if row.MsgsPerS = known(value); row.BytesPerS != nil && *row.BytesPerS == 0 { // too slow for two decimals
+		row.MsgsPerS = known(value)
+		if row.BytesPerS != nil && *row.BytesPerS == 0 { // too slow for two decimals
 			row.BytesPerS = known(value * float64(bytes))
 		}
 	}

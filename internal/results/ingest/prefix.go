@@ -146,7 +146,8 @@ func (m margin) cut(text string) string {
 	text = trimIndent(text)
 	for i, delimiters := 0, m.delimiters; delimiters > 0 && i < len(text) && text[i] > ' '; i++ {
 		if text[i] == m.delimiter {
-			if delimiters--; delimiters == 0 {
+			delimiters--
+			if delimiters == 0 {
 				return trimIndent(text[i+1:])
 			}
 		}

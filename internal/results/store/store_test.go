@@ -99,7 +99,8 @@ func TestDamageCostsOnlyItsFile(t *testing.T) {
 	whole, _ := os.ReadFile(files[1])
 	for name, text := range map[string]string{files[1]: string(whole[:len(whole)/2]), folder + "/.left-by-a-crash": "{", folder + "/report.html": "<p>",
 		files[2]: strings.Replace(string(whole), `"format_version":1`, `"format_version":2`, 1), folder + "/copy.json": string(whole)} {
-		if _ = os.Remove(name); os.WriteFile(name, []byte(text), 0o644) != nil {
+		_ = os.Remove(name)
+		if os.WriteFile(name, []byte(text), 0o644) != nil {
 			t.Fatal(name)
 		}
 	}

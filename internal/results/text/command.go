@@ -11,7 +11,8 @@ var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 func CommandLine(command []string) string {
 	words := make([]string, len(command))
 	for i, word := range command {
-		if words[i] = word; !plainWord.MatchString(word) || i == 0 && strings.Contains(word, "=") {
+		words[i] = word
+		if !plainWord.MatchString(word) || i == 0 && strings.Contains(word, "=") {
 			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}

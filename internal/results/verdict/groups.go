@@ -36,7 +36,8 @@ func SlowestGroup(record *results.Record) *results.SlowestGroup {
 	}
 	for _, rank := range record.Ranks {
 		if slowest != nil && rank.Group != nil && *rank.Group == slowest.Group {
-			if slowest.Ranks = append(slowest.Ranks, rank.Rank); !slices.Contains(slowest.Hosts, rank.Host) {
+			slowest.Ranks = append(slowest.Ranks, rank.Rank)
+			if !slices.Contains(slowest.Hosts, rank.Host) {
 				slowest.Hosts = append(slowest.Hosts, rank.Host)
 			}
 		}

@@ -18,7 +18,8 @@ func HostList(names []string) string {
 	var hosts []host
 	for _, name := range names {
 		h := host{prefix: strings.TrimRight(name, "0123456789")}
-		if h.digits = name[len(h.prefix):]; len(h.digits) > 9 { // too long to count with
+		h.digits = name[len(h.prefix):]
+		if len(h.digits) > 9 { // too long to count with
 			h = host{prefix: name}
 		}
 		h.number, _ = strconv.Atoi(h.digits)
@@ -39,11 +40,13 @@ func HostList(names []string) string {
 				hosts[end+1].digits == fmt.Sprintf("%0*d", len(low.digits), hosts[end].number+1) {
 				end++
 			}
-			if runs = append(runs, low.digits); hosts[end] != low {
+			runs = append(runs, low.digits)
+			if hosts[end] != low {
 				runs[len(runs)-1] += "-" + hosts[end].digits
 			}
 		}
-		if parts, hosts = append(parts, first.prefix+first.digits), hosts[end:]; end > 1 {
+		parts, hosts = append(parts, first.prefix+first.digits), hosts[end:]
+		if end > 1 {
 			parts[len(parts)-1] = first.prefix + "[" + strings.Join(runs, ",") + "]"
 		}
 	}

@@ -115,7 +115,8 @@ func TestNCCLsSettingsNameTheTopologyFile(t *testing.T) {
 	tree := sysfstest.New(t, 0)
 	tree.Write("nccl.conf", "#NCCL_TOPO_FILE=old.xml\nNCCL_IB_PCI_RELAXED_ORDERING=1\nNCCL_TOPO_FILE=/absent/topo.xml")
 	t.Setenv("NCCL_CONF_FILE", tree.Root+"/nccl.conf")
-	if t.Setenv("NCCL_TOPO_FILE", ""); topology.Read(topology.Sysfs).TopoFileErr != nil {
+	t.Setenv("NCCL_TOPO_FILE", "")
+	if topology.Read(topology.Sysfs).TopoFileErr != nil {
 		t.Error("the variable does not win")
 	}
 	_ = os.Unsetenv("NCCL_TOPO_FILE")

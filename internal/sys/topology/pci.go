@@ -55,7 +55,8 @@ func canonical(address string) string {
 
 // Device returns the function at a PCI address, or nil.
 func (h *Host) Device(address string) *Device {
-	if address = canonical(address); !pciAddress.MatchString(address) {
+	address = canonical(address)
+	if !pciAddress.MatchString(address) {
 		return nil
 	}
 	if known := h.devices[address]; known != nil {

@@ -123,7 +123,8 @@ func (p *process) ncclRows(fields int) (rows [][]string) {
 	}
 	for line := range strings.Lines(body) {
 		if row := strings.Fields(line); line[0] != '#' {
-			if rows = append(rows, row); len(row) != fields || regexp.MustCompile(`\de[+-]`).MatchString(line) {
+			rows = append(rows, row)
+			if len(row) != fields || regexp.MustCompile(`\de[+-]`).MatchString(line) {
 				p.fatalf("want %d fields and no exponent in %q", fields, line)
 			}
 		}
@@ -166,7 +167,8 @@ func TestAStoppedRankEndsACollectiveWithoutAGoodFooter(t *testing.T) {
 	}
 	p.signal("STOP", pids[2])
 	p.exits(1).says(`^ginbench: (all_reduce sum float, 64 bytes.*: )?rank 2 \(host \S+, pid \d+\) does not respond`).leavesNoneOf(pids)
-	if p.kept(file, results.Failed, "rank 2"); strings.Contains(p.stdout.String(), "Avg bus") || !strings.Contains(p.stdout.String(), "# Test failure") {
+	p.kept(file, results.Failed, "rank 2")
+	if strings.Contains(p.stdout.String(), "Avg bus") || !strings.Contains(p.stdout.String(), "# Test failure") {
 		p.fatalf("a failed run must not end like a good one")
 	}
 }

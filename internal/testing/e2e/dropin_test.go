@@ -111,7 +111,8 @@ func TestGroupsOnEveryTransport(t *testing.T) {
 	for _, name := range []string{"shm", "tcp"} {
 		p := start(t, command+name).exits(0)
 		record := p.record()
-		if requireGroups(t, record.Results, name); *record.Ranks[3].Group != 1 || len(record.SlowestGroup.Ranks) != 3-record.SlowestGroup.Group {
+		requireGroups(t, record.Results, name)
+		if *record.Ranks[3].Group != 1 || len(record.SlowestGroup.Ranks) != 3-record.SlowestGroup.Group {
 			p.fatalf("want the ranks' groups, and the slowest")
 		}
 	}

@@ -88,7 +88,8 @@ func TestAnInterruptedRunKeepsItsRows(t *testing.T) {
 		p, pids, file := underWay(t, "env --default-signal", "--format json")
 		p.signal(signal, p.command.Process.Pid)
 		p.exits(1).says("^ginbench: .*interrupted: received SIG" + signal).leavesNoneOf(pids)
-		if p.kept(file, results.Interrupted, signal); p.record().Status != results.Interrupted {
+		p.kept(file, results.Interrupted, signal)
+		if p.record().Status != results.Interrupted {
 			p.fatalf("standard output lacks the record")
 		}
 	}

@@ -71,7 +71,8 @@ func TestEveryCollectiveOnNCCLsGIN(t *testing.T) {
 	}
 	words := withGIN(t, 2) + "STAND_IN_BLOCKS=2 ginbench all_reduce --transport nccl -b 5000 -e 5000 "
 	p, rows := gpuRows(t, words+"--algo all --variants all --gin_tx_depth 2 --touch -z 1 -u 1", "nccl", "gpu_to_gpu")
-	if p.says("stand-in: [1-9]\\d* strong signals"); rows[0].Provider != "proxy" || !rows[0].TookEffect["signal"] {
+	p.says("stand-in: [1-9]\\d* strong signals")
+	if rows[0].Provider != "proxy" || !rows[0].TookEffect["signal"] {
 		p.fatalf("want the effects of NCCL's proxy")
 	}
 	p, _ = gpuRows(t, words, "nccl", "gpu_to_gpu")
@@ -130,7 +131,8 @@ func TestEveryCollectiveOfNCCLsLibrary(t *testing.T) {
 		"stuck": "within 500ms|after 500ms", "background": "NCCL failed in the background",
 	} {
 		p := start(t, three+"STAND_IN_FAULT="+fault+" ginbench all_gather -b 1000 -e 1000 -T 0.5"+flags+"2").exits(1)
-		if p.says("^ginbench: .*(" + says + ")"); fault == "background" {
+		p.says("^ginbench: .*(" + says + ")")
+		if fault == "background" {
 			p.eventually("NCCL is aborted", func() bool { return strings.Contains(p.stderr.String(), "stand-in: aborted") })
 		}
 	}

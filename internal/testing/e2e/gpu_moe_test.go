@@ -30,7 +30,8 @@ func TestMoEOnEveryGPUPath(t *testing.T) {
 	}
 
 	p, rows := gpuRows(t, withGIN(t, 2)+blocks+gpuMoE+"--transport nccl --variants all --gin_tx_depth 4 --guard", "nccl", "gpu_to_gpu")
-	if p.says(`stand-in: [1-9]\d* strong signals`); len(rows) != 24 || rows[0].Provider != "proxy" || !rows[0].TookEffect["signal"] || rows[0].TookEffect["credit"] {
+	p.says(`stand-in: [1-9]\d* strong signals`)
+	if len(rows) != 24 || rows[0].Provider != "proxy" || !rows[0].TookEffect["signal"] || rows[0].TookEffect["credit"] {
 		p.fatalf("want every variant, with the effects of NCCL's proxy")
 	}
 	for _, signal := range []string{"", weak} {

@@ -18,7 +18,8 @@ func TestTheOptionsOfPointToPointOnGIN(t *testing.T) {
 	two := withGIN(t, 2) + "ginbench "
 	for order, flags := range map[string]string{"relaxed": "--gin_tx_depth 1", "strict": "--strict_order"} {
 		p := start(t, two+"pingpong --gin_op put -b 67 -e 67 "+flags+onGIN).exits(0)
-		if p.says(map[string]string{"relaxed": "stand-in: strict 0", "strict": "stand-in: strict 1"}[order]); p.record().Results[0].Options.PutOrder != order {
+		p.says(map[string]string{"relaxed": "stand-in: strict 0", "strict": "stand-in: strict 1"}[order])
+		if p.record().Results[0].Options.PutOrder != order {
 			p.fatalf("want %s order", order)
 		}
 	}

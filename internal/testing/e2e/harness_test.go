@@ -35,7 +35,8 @@ func TestMain(m *testing.M) {
 	if binaries, err = os.MkdirTemp("", "e2e"); err == nil {
 		err = os.Chmod(binaries, 0o755)
 	}
-	if ginbench = os.Getenv("GINBENCH_TEST_BINARY"); err == nil && ginbench == "" {
+	ginbench = os.Getenv("GINBENCH_TEST_BINARY")
+	if err == nil && ginbench == "" {
 		ginbench, err = build("ginbench", "../../../cmd/ginbench", "-tags", ownTags())
 	}
 	status := 1

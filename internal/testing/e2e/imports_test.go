@@ -75,7 +75,8 @@ func TestImportsKeepToTheLayers(t *testing.T) {
 		case strings.HasSuffix(path, ".s"):
 			uses = []string{"assembly"}
 		case strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go"):
-			if seen[layerOf(pkg)] = true; layerOf(pkg) < 0 {
+			seen[layerOf(pkg)] = true
+			if layerOf(pkg) < 0 {
 				t.Errorf("%s is in no layer", pkg)
 			}
 			for _, spec := range must(parser.ParseFile(token.NewFileSet(), path, nil, parser.ImportsOnly)).Imports {

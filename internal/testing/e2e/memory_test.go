@@ -124,7 +124,8 @@ func TestDeviceMemoryRegistersByDmaBufWhereLibfabricOffersThat(t *testing.T) {
 func TestHugePages(t *testing.T) {
 	var free int
 	_, rest, _ := strings.Cut(string(must(os.ReadFile("/proc/meminfo"))), "HugePages_Free:")
-	if _, _ = fmt.Sscan(rest, &free); free < 64 {
+	_, _ = fmt.Sscan(rest, &free)
+	if free < 64 {
 		needs.Component(t, "huge-pages", errors.New("fewer than 64 are free"))
 	}
 	for _, transport := range []string{"shm", "tcp"} {
@@ -137,7 +138,8 @@ func TestRegistrationIsTimedOnEveryTransport(t *testing.T) {
 	p := start(t, "env UCX_TLS=sm,self FI_PROVIDER=shm ginbench reg --mem_type host -f 32 -n 40 --format json").exits(0)
 	record, rows := p.record(), map[string]int{}
 	for _, row := range record.Results {
-		if rows[row.Transport+" "+row.Op]++; row.Samples != 40 || *row.TimeUS.Min <= 0 || row.Wrong == nil {
+		rows[row.Transport+" "+row.Op]++
+		if row.Samples != 40 || *row.TimeUS.Min <= 0 || row.Wrong == nil {
 			p.fatalf("want 40 samples above 0")
 		}
 	}

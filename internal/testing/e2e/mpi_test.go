@@ -200,7 +200,8 @@ func TestMPILeavesNoRankBehind(t *testing.T) {
 			pids := p.pids(2)
 			p.awaitRows(file, 1)
 			p.signal(signal, pids[1])
-			if p.exits(anyFailure).leavesNoneOf(pids); signal == "STOP" {
+			p.exits(anyFailure).leavesNoneOf(pids)
+			if signal == "STOP" {
 				p.says(`^ginbench: .*rank 1 \(host .* does not respond`)
 			}
 		}

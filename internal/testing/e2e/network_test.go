@@ -143,7 +143,8 @@ func TestNoDoorbellIsStrandedWhenLibfabricIsBusy(t *testing.T) {
 				"-b 8 -e 8 -t 10 --gin_ag -n 20 -w 0 --format json", every, watched, folder, engine)).exits(0)
 			record := p.record()
 			log := string(must(os.ReadFile(fmt.Sprintf("%s/log.%d", folder, record.Ranks[0].PID))))
-			if p.checkRow(record.Results[0]); !strings.Contains(log, refusal) || strings.Contains(log+".", "+.") || strings.Contains(log, "w+w+w+w+") {
+			p.checkRow(record.Results[0])
+			if !strings.Contains(log, refusal) || strings.Contains(log+".", "+.") || strings.Contains(log, "w+w+w+w+") {
 				p.fatalf("want %s, and no poll while a batch is open; libfabric was given %s", refusal, log)
 			}
 		}
@@ -163,7 +164,8 @@ func TestLibrariesDoNotTakeOverSignalsOrLeaveFiles(t *testing.T) {
 			}
 			p, pids, _ := underWay(t, "env "+n.environment, "--transport "+n.transport)
 			p.signal("KILL", pids[1])
-			if p.exits(1).says(`rank 1 .* died`); len(must(filepath.Glob("/dev/shm/*"))) > len(before) {
+			p.exits(1).says(`rank 1 .* died`)
+			if len(must(filepath.Glob("/dev/shm/*"))) > len(before) {
 				t.Error("files were left in /dev/shm")
 			}
 		})
@@ -235,7 +237,8 @@ func TestRanksOnOneHostOfSeveralShareMemory(t *testing.T) {
 	p := start(t, cluster(t)+"/run srun -N2 -n4 --cpu-bind=none "+must(build("barriers", "./testdata/barriers")))
 	pids := p.pids(4)
 	p.signal("KILL", pids[3])
-	if p.exits(anyFailure).says(`^barriers: rank 3 \(host n2, .*\) died`); strings.Count(p.stdout.String(), "transport shm+tcp") != 4 {
+	p.exits(anyFailure).says(`^barriers: rank 3 \(host n2, .*\) died`)
+	if strings.Count(p.stdout.String(), "transport shm+tcp") != 4 {
 		p.fatalf("want shm within each host")
 	}
 }

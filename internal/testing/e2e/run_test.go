@@ -72,7 +72,8 @@ func everyBenchmark(t *testing.T, ginbench string) {
 			if op == "signal" {
 				flags, rows = "", 1
 			}
-			if rows *= 2; strings.Contains(op, "signal") {
+			rows *= 2
+			if strings.Contains(op, "signal") {
 				rows *= 2
 			}
 			if test == "bw" {
@@ -83,7 +84,8 @@ func everyBenchmark(t *testing.T, ginbench string) {
 				p.fatalf("want %d rows", rows)
 			}
 			for _, row := range p.record().Results {
-				if p.checkRow(row); row.Iters != 20 || row.TimeUS.P99 != nil || row.TookEffect["credit"] != (row.Engine != "direct") {
+				p.checkRow(row)
+				if row.Iters != 20 || row.TimeUS.P99 != nil || row.TookEffect["credit"] != (row.Engine != "direct") {
 					p.fatalf("unexpected row %+v", row)
 				}
 			}
@@ -172,7 +174,8 @@ func TestTheRecordFileIsTreatedWithCare(t *testing.T) {
 	if err := os.WriteFile(file, []byte("precious"), 0o640); err != nil || os.Symlink("old.json", link) != nil {
 		t.Fatal(err)
 	}
-	if start(t, "ginbench -n 0 -J", link).exits(2); string(must(os.ReadFile(file))) != "precious" {
+	start(t, "ginbench -n 0 -J", link).exits(2)
+	if string(must(os.ReadFile(file))) != "precious" {
 		t.Error("a usage error cost the old record")
 	}
 	p := start(t, "ginbench -n 10 -J", link).exits(0)

@@ -46,7 +46,8 @@ func footprintOf(pid int) footprint {
 // rowsIn counts the lines of a table that hold figures.
 func rowsIn(table string) (rows int) {
 	for line := range strings.Lines(table) {
-		if line = strings.TrimSpace(line); line != "" && line[0] >= '0' && line[0] <= '9' {
+		line = strings.TrimSpace(line)
+		if line != "" && line[0] >= '0' && line[0] <= '9' {
 			rows++
 		}
 	}

@@ -51,7 +51,8 @@ func drawFault(seed, number uint64) fault {
 	if !strings.HasPrefix(f.benchmark, "ping") && f.benchmark != "bw" {
 		f.ranks += random.IntN(3)
 	}
-	if f.victim = random.IntN(f.ranks); random.IntN(4) == 0 {
+	f.victim = random.IntN(f.ranks)
+	if random.IntN(4) == 0 {
 		f.victim = theLauncher
 	}
 	span := 200 * time.Millisecond
@@ -138,7 +139,8 @@ func (r *soakRun) processes() map[int]int {
 			continue
 		}
 		environment, _ := os.ReadFile("/proc/" + entry.Name() + "/environ")
-		if found[pid] = theLauncher; rankVariable.Match(environment) {
+		found[pid] = theLauncher
+		if rankVariable.Match(environment) {
 			found[pid] = must(strconv.Atoi(string(rankVariable.FindSubmatch(environment)[1])))
 		}
 	}
@@ -205,7 +207,8 @@ func (r *soakRun) endAHungLauncher() {
 	select {
 	case <-r.ended:
 	case <-time.After(soakHang / 2):
-		if r.launcherHung = !r.hasRanks(); r.launcherHung {
+		r.launcherHung = !r.hasRanks()
+		if r.launcherHung {
 			_ = r.command.Process.Kill()
 		}
 	}
@@ -252,7 +255,8 @@ var (
 func (r *soakRun) checkBlame(message string) (named bool, err error) {
 	for _, match := range accusation.FindAllStringSubmatch(message, -1) {
 		for _, rank := range accused.FindAllStringSubmatch(cmp.Or(match[1:]...), -1) {
-			if named = true; r.victim != theLauncher && rank[1] != strconv.Itoa(r.victim) {
+			named = true
+			if r.victim != theLauncher && rank[1] != strconv.Itoa(r.victim) {
 				return false, fmt.Errorf("rank %s is blamed", rank[1])
 			}
 		}

@@ -76,7 +76,8 @@ func TestVerbsSettingsShowInThePackets(t *testing.T) {
 					continue
 				}
 				const headerAndChecksum = 16 + 4
-				if ports[got.sourcePort] = true; got.source.String() != c.source || got.trafficClass != c.class || got.bytes != c.mtu+headerAndChecksum {
+				ports[got.sourcePort] = true
+				if got.source.String() != c.source || got.trafficClass != c.class || got.bytes != c.mtu+headerAndChecksum {
 					p.fatalf("a write was sent as %+v, want %+v", got, c)
 				}
 			}
@@ -178,7 +179,8 @@ func TestVerbsSendNoMorePacketsThanPerftest(t *testing.T) {
 				start(t, fmt.Sprintf("ginbench %s -b %d -e %[2]d -n %d%s", c.benchmark, size, iterations, flags)).exits(0)
 			}), size)
 			ours := float64(packets) / float64(iterations+rounds*c.untimed)
-			if t.Logf("%s, %d bytes: %.3f packets, and ours %.3f in %d rounds", c.tool, size, theirs, ours, rounds); ours > theirs || rounds > iterations/4 {
+			t.Logf("%s, %d bytes: %.3f packets, and ours %.3f in %d rounds", c.tool, size, theirs, ours, rounds)
+			if ours > theirs || rounds > iterations/4 {
 				t.Errorf("%s sends more packets than %s", c.benchmark, c.tool)
 			}
 		}

@@ -100,7 +100,8 @@ func TestVerbsEveryOpAndVariant(t *testing.T) {
 				p.fatalf("want %d rows", c.rows)
 			}
 			for _, row := range rows {
-				if p.checkRow(row); row.Op == "put_signal" && !row.Options.Bidirectional && *row.RoundTripsPerOp > 0 { // which ends with an ordered get
+				p.checkRow(row)
+				if row.Op == "put_signal" && !row.Options.Bidirectional && *row.RoundTripsPerOp > 0 { // which ends with an ordered get
 					p.fatalf("signals cost %v round trips", *row.RoundTripsPerOp)
 				}
 			}

@@ -141,7 +141,8 @@ func (tree *Tree) prepare(path string) string {
 }
 
 func (tree *Tree) check(err error) {
-	if tree.t.Helper(); err != nil {
+	tree.t.Helper()
+	if err != nil {
 		tree.t.Fatal(err)
 	}
 }

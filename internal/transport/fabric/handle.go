@@ -38,7 +38,8 @@ func (h *Handle) Replayer(context int) Replayer {
 // ReserveID returns an id for a new window. Ranks that reserve and release in the same order agree.
 func (h *Handle) ReserveID() (WindowID, error) {
 	for range MaxWindows {
-		if h.lastID++; !h.inUse[h.lastID.Slot()] {
+		h.lastID++
+		if !h.inUse[h.lastID.Slot()] {
 			h.inUse[h.lastID.Slot()] = true
 			return h.lastID, nil
 		}

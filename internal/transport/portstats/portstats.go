@@ -177,7 +177,8 @@ func (w *Watch) Stop() (r Reading) {
 		if !known || !c.known {
 			continue
 		}
-		if unread = slices.DeleteFunc(unread, func(device string) bool { return device == c.device }); r.Moved == nil {
+		unread = slices.DeleteFunc(unread, func(device string) bool { return device == c.device })
+		if r.Moved == nil {
 			r.Moved = []results.Counter{}
 		}
 		change, full, reset := after-c.before, c.largest != 0 && after == c.largest, after < c.before

@@ -78,7 +78,8 @@ func reach(ctx context.Context, endpoint Endpoint) (net.Conn, error) {
 			}
 		})
 	}
-	if attempts.Wait(); winner == nil {
+	attempts.Wait()
+	if winner == nil {
 		return nil, errors.New(strings.Join(problems, "; "))
 	}
 	return winner, nil

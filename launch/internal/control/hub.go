@@ -208,7 +208,8 @@ func (h *Hub) collect(s *peer, m message) {
 	if len(m.Parts) > 0 {
 		s.part = m.Parts[0]
 	}
-	if h.arrivals++; h.arrivals < len(h.peers) {
+	h.arrivals++
+	if h.arrivals < len(h.peers) {
 		return
 	}
 	h.arrivals, h.over = 0, m.Kind == goodbye

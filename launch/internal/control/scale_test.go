@@ -78,7 +78,8 @@ func simulate(t *testing.T, size int, life func(rank int, c *Client) error) []er
 	for rank := range size {
 		ranks.Go(func() {
 			c, err := Dial(t.Context(), hub.Endpoint, Member{Rank: rank, Host: hostOf(rank), PID: rank}, timeout)
-			if clients[rank] = c; err == nil {
+			clients[rank] = c
+			if err == nil {
 				err = c.AwaitMembers()
 			}
 			if err == nil {

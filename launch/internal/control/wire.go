@@ -108,7 +108,8 @@ func decodeParts(encoded []byte) ([][]byte, error) {
 		}
 		size := len(values[number-1])
 		for copies := bytes.Repeat(values[number-1], int(length)); length > 0; length-- {
-			if parts = append(parts, nil); size > 0 {
+			parts = append(parts, nil)
+			if size > 0 {
 				parts[len(parts)-1], copies = copies[:size:size], copies[size:]
 			}
 		}

@@ -78,7 +78,8 @@ func (c *Client) call(ctx context.Context, name string, function func() int32) e
 
 func (c *Client) get(ctx context.Context, rank uint32, key string, kind uint16, option *info) (*value, error) {
 	of, options := c.self, uintptr(0)
-	if of.rank = rank; option != nil {
+	of.rank = rank
+	if option != nil {
 		options = 1
 	}
 	var result *value

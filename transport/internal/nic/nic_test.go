@@ -64,7 +64,8 @@ func (r *recorder) Calls() unsafe.Pointer { return callsOf(r) }
 
 // post logs a letter for the kind, the peer, and + for NIC_MORE.
 func (r *recorder) post(c command) outcome {
-	if r.refuse--; r.refuse == 0 {
+	r.refuse--
+	if r.refuse == 0 {
 		return failed
 	}
 	fmt.Fprintf(&r.log, "%c%d%s ", "pvga?"[c.Kind], c.Peer, map[bool]string{true: "+"}[c.Flags&more != 0])

@@ -151,7 +151,8 @@ func indexOnRoCE(config ncclconf.Config, gids []topology.GID) (index int, source
 		if err != nil {
 			return 0, "", fmt.Errorf("%s: want a subnet such as 10.1.0.0/16", span)
 		}
-		if fit = slices.DeleteFunc(fit, func(g topology.GID) bool { return !prefix.Contains(g.Address) }); len(fit) == 0 {
+		fit = slices.DeleteFunc(fit, func(g topology.GID) bool { return !prefix.Contains(g.Address) })
+		if len(fit) == 0 {
 			return 0, "", fmt.Errorf("%s: the port has no GID in that range, of the family that NCCL_IB_ADDR_FAMILY asks for", span)
 		}
 	}

@@ -142,7 +142,8 @@ func (p *simulatedPort) start(c command, signal *command) outcome {
 	if c.Kind == fabric.Put {
 		f.data = slices.Clone(p.windows[c.LocalWindow.Slot()][c.LocalOffset:][:c.Bytes])
 	}
-	if p.flying = append(p.flying, f); c.Flags&more == 0 {
+	p.flying = append(p.flying, f)
+	if c.Flags&more == 0 {
 		for _, other := range p.flying {
 			other.rung = other.rung || other.from == p && other.to == f.to
 		}
@@ -207,7 +208,8 @@ func (f *flight) land() {
 	if f.Kind == fabric.Get {
 		local = f.from.windows[f.LocalWindow.Slot()][f.LocalOffset:]
 	}
-	if op.Apply(f.to.windows[f.Window.Slot()], local); f.signal != nil {
+	op.Apply(f.to.windows[f.Window.Slot()], local)
+	if f.signal != nil {
 		f.signal.Apply(f.to.windows[f.signal.Window.Slot()], nil)
 	}
 	if completesOnLanding(f.command) {

@@ -82,7 +82,8 @@ type standstill struct {
 }
 
 func (s *standstill) tick(value uint64, due bool, period time.Duration) {
-	if s.lasted += period; !due || !s.due || value != s.value {
+	s.lasted += period
+	if !due || !s.due || value != s.value {
 		s.lasted = 0
 	}
 	s.value, s.due = value, due

@@ -50,7 +50,8 @@ func Open(job fabric.Job, selection Selection) (fabric.Network, error) {
 		return nic.NewDomain(job, d), nil
 	}
 	// Nothing has been opened yet, so unless the job has failed this only says what the providers lack.
-	if d.close(); selection.DeviceMemory && job.Err() == nil {
+	d.close()
+	if selection.DeviceMemory && job.Err() == nil {
 		err = fabric.Unsupported("%v", err)
 	}
 	return nil, err

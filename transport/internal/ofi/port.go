@@ -159,7 +159,8 @@ func (p *port) Withdraw(slot int) error {
 func (p *port) Calls() unsafe.Pointer { return unsafe.Pointer(C.ofi_calls(p.handle)) }
 
 func (p *port) Close() error {
-	if p.addresses = nil; C.ofi_close(p.handle, p.failure) < 0 {
+	p.addresses = nil
+	if C.ofi_close(p.handle, p.failure) < 0 {
 		return p.err()
 	}
 	return nil

@@ -109,7 +109,8 @@ func (e *endpoint) enqueue(op *fabric.Op) (err error) {
 }
 
 func (e *endpoint) queue(l *link, f frame) {
-	if l.frames.push(f); !l.listed {
+	l.frames.push(f)
+	if !l.listed {
 		l.listed, e.sending = true, append(e.sending, l)
 	}
 }
@@ -166,7 +167,8 @@ func (e *endpoint) Poll() (progress fabric.Progress, err error) {
 	if e.connector.occupied.Load() {
 		err = e.adoptConnections()
 	}
-	if progress.Completed = e.completions.Retire(); progress.Completed > 0 && e.skipped < maxSkippedReads {
+	progress.Completed = e.completions.Retire()
+	if progress.Completed > 0 && e.skipped < maxSkippedReads {
 		e.skipped++
 	} else if e.skipped = 0; err == nil {
 		err = e.receive()

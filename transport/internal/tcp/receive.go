@@ -85,7 +85,8 @@ func (e *endpoint) consume(l *link, bytes []byte) error {
 
 func (e *endpoint) advance(l *link, landed int) {
 	l.payload.offset += uint64(landed)
-	if l.payload.length -= uint64(landed); l.payload.length == 0 && l.isReply {
+	l.payload.length -= uint64(landed)
+	if l.payload.length == 0 && l.isReply {
 		e.completions.Close(l.gets.first().ticket)
 		l.gets.pop()
 	} else if l.payload.length == 0 && l.early.len() > 0 {
@@ -100,7 +101,8 @@ func (e *endpoint) begin(l *link, h header) error {
 	switch h.kind {
 	case framePut, frameEarlyPut, frameGet:
 	case frameAdd:
-		if target.length = 8; h.offset%8 != 0 {
+		target.length = 8
+		if h.offset%8 != 0 {
 			return fmt.Errorf("a signal at offset %d, which is not aligned", h.offset)
 		}
 	case frameReply:

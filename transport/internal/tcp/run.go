@@ -65,7 +65,8 @@ func (e *endpoint) announce(l *link, kind frameKind, target span) error {
 	if kind != frameEarlyPut && kind != framePut || target.length == 0 || l.early.len() == maxRunPuts {
 		return errors.New("a malformed run of puts")
 	}
-	if l.early.push(target); kind == framePut {
+	l.early.push(target)
+	if kind == framePut {
 		l.isReply, l.large = false, false
 		e.advance(l, 0)
 	}

@@ -62,7 +62,8 @@ func (b *batch) gather(frames []frame, skip uint64) {
 	b.bytes, b.vectors, b.total = b.bytes[:0], b.vectors[:0], 0
 	add := func(part []byte) {
 		dropped := min(skip, uint64(len(part)))
-		if skip, part = skip-dropped, part[dropped:]; len(part) > 0 {
+		skip, part = skip-dropped, part[dropped:]
+		if len(part) > 0 {
 			b.vectors, b.total = append(b.vectors, vectorOf(part)), b.total+len(part)
 		}
 	}
@@ -83,7 +84,8 @@ func (b *batch) gather(frames []frame, skip uint64) {
 		case len(f.payload) > inline:
 			add(b.bytes[start:])
 			add(f.payload)
-			if start = len(b.bytes); len(f.payload) >= longPayload {
+			start = len(b.bytes)
+			if len(f.payload) >= longPayload {
 				return
 			}
 		case f.payload != nil:
@@ -112,7 +114,8 @@ func (e *endpoint) write(l *link) error {
 			if l.sent < size {
 				break
 			}
-			if l.sent -= size; f.ticketed {
+			l.sent -= size
+			if f.ticketed {
 				e.completions.Close(f.ticket)
 			}
 		}
@@ -141,7 +144,8 @@ func (q *fifo[Item]) push(item Item) {
 }
 
 func (q *fifo[Item]) pop() {
-	if q.head++; q.head == len(q.items) {
+	q.head++
+	if q.head == len(q.items) {
 		q.items, q.head = q.items[:0], 0
 	}
 }

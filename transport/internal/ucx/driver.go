@@ -65,7 +65,8 @@ func start(peers int, devices string, messages bool) (d *driver, err error) {
 	var failure C.struct_nic_failure
 	list := C.CString(devices)
 	defer C.free(unsafe.Pointer(list))
-	if sys.Shielded(func() { d.context = C.ucx_start(C.int(peers), list, C.bool(messages), &failure) }); d.context == nil {
+	sys.Shielded(func() { d.context = C.ucx_start(C.int(peers), list, C.bool(messages), &failure) })
+	if d.context == nil {
 		return nil, fmt.Errorf("%w; check UCX_TLS and UCX_NET_DEVICES against ucx_info -d", failureOf(&failure))
 	}
 	text := C.ucx_describe(d.context)

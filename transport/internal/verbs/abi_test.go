@@ -71,7 +71,8 @@ func layoutOf(t *testing.T, source string) layout {
 			}
 		case *dwarf.StructType:
 			if strings.HasPrefix(declared.StructName, "ibv_") && len(declared.Field) > 0 {
-				if l.addMembers(declared.StructName, 0, declared); declared.Field[len(declared.Field)-1].Name != "rest_" {
+				l.addMembers(declared.StructName, 0, declared)
+				if declared.Field[len(declared.Field)-1].Name != "rest_" {
 					l.sizes[declared.StructName] = declared.ByteSize
 				}
 			}

@@ -176,7 +176,8 @@ func (c *connector) pursue(wish C.struct_verbs_wish, a *attempt) bool {
 	}
 	for index := range a.unanswered {
 		qp := p.senders[pairID{peer, index}]
-		if a.refusal = c.mailbox.send(peer, letter{Port: uint32(wish.port), Index: uint32(index), Number: uint32(qp.qp_num), ECE: c.ece(qp)}); a.refusal != nil {
+		a.refusal = c.mailbox.send(peer, letter{Port: uint32(wish.port), Index: uint32(index), Number: uint32(qp.qp_num), ECE: c.ece(qp)})
+		if a.refusal != nil {
 			break
 		}
 	}

@@ -116,7 +116,8 @@ func openDevice(port *topology.Port) (*device, error) {
 	}
 	var limits C.struct_ibv_device_attr
 	err := check("ibv_query_device", C.ibv_query_device(d.context, &limits))
-	if d.limits = limits; err == nil {
+	d.limits = limits
+	if err == nil {
 		d.attributes, err = d.queryPort()
 	}
 	if err == nil && limits.atomic_cap == C.IBV_ATOMIC_NONE {
@@ -162,7 +163,8 @@ func onActivePorts(host *topology.Host, visit func(*device)) error {
 			continue
 		}
 		d, err := openDevice(port)
-		if first = cmp.Or(first, err); err == nil {
+		first = cmp.Or(first, err)
+		if err == nil {
 			opened = true
 			visit(d)
 			d.close()

@@ -139,7 +139,8 @@ func TestEveryVariantIsRightAndFreeOfRacesOnRandomShapes(t *testing.T) {
 	for seed := range 24 { // each variant over GIN, over both, and over mapped memory
 		random := rand.New(rand.NewPCG(uint64(seed), 0))
 		s := moe.Shape{Ranks: 3 + random.IntN(2), Tokens: 1 + random.IntN(6), Hidden: 8 * (1 + random.IntN(40)), TopK: 1 + random.IntN(10)}
-		if s.Experts = max(s.Ranks, s.TopK) + random.IntN(9); random.IntN(2) == 0 {
+		s.Experts = max(s.Ranks, s.TopK) + random.IntN(9)
+		if random.IntN(2) == 0 {
 			s.FP8, s.Hidden = true, moe.ScaleBlock*(1+random.IntN(3))
 		}
 		engine := &onCPU{command: []string{program}, blocks: 1 + random.IntN(3), depth: []int{2, 3, 5, 8, 1024}[random.IntN(5)],
