@@ -36,13 +36,15 @@ var only = map[string]string{
 	"cmd":                         "internal/cli",
 }
 
-// mayUse holds the GPU's driver, and what steps outside Go's safety, to the folders that need it.
+// mayUse holds the GPU's driver, the printers, and what steps outside Go's safety, to the folders that need it.
 var mayUse = map[string]string{
 	"unsafe": "gin internal/bench/collective/gpucoll internal/bench/moe/gpumoe internal/bench/p2p/gpup2p internal/collectives/executor internal/collectives/reduce internal/gpu internal/memory internal/sys " +
-		"internal/results/ingest launch/internal/pmix transport/internal",
+		"launch/internal/pmix transport/internal",
 	"C":                 "internal/bench/check internal/memory/memcheck transport/internal/nic transport/internal/ofi transport/internal/ucx transport/internal/verbs",
 	"internal/gpu/cuda": "internal/gpu",
-	"assembly":          "internal/collectives/reduce internal/memory/memcheck internal/sys",
+	// Neither what measures nor what judges can depend on how results are printed.
+	"internal/results/format": "internal/run internal/cli",
+	"assembly":                "internal/collectives/reduce internal/memory/memcheck internal/sys",
 }
 
 func within(pkg, folders string) bool {
