@@ -13,6 +13,7 @@ import (
 	"github.com/ginbench/ginbench/internal/collectives/plan"
 	"github.com/ginbench/ginbench/internal/collectives/reduce"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/sys/failure"
 	"github.com/ginbench/ginbench/internal/testing/transporttest"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/results"
@@ -102,8 +103,15 @@ func TestEachCheckCanFail(t *testing.T) {
 	} {
 		engine := corruptingEngine{corrupt: func(memory []byte, task collective.Task) { memory[c.where(task)] = 0x5b }}
 		b := collective.Benchmark{Engine: engine, Spec: plan.Spec{Kind: plan.AllReduce, InPlace: c.inPlace}, Checks: 1}
-		if rows, err := measure(b, 1024); err == nil || !regexp.MustCompile(want).MatchString(err.Error()) || rows != nil {
-			t.Errorf("want %s, got %d rows and %v", want, len(rows), err)
+		rows, err := measure(b, 1024)
+		if rows != nil {
+			t.Errorf("%s: got %d rows", want, len(rows))
+		}
+		if kind := failure.Of(err).Kind; kind != results.FailureWrongData {
+			t.Fatalf("%s: the failure is %s: %v", want, kind, err)
+		}
+		if !regexp.MustCompile(want).MatchString(err.Error()) {
+			t.Errorf("want %s, got %v", want, err)
 		}
 		b.Checks = 0
 		if c.inPlace {

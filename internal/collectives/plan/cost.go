@@ -46,11 +46,12 @@ type model struct {
 func (s Spec) cost() float64 {
 	m := model{Spec: s, path: s.tuning().network, n: float64(s.Ranks), array: float64(s.ArrayBytes()), scratch: newScratch(s)}
 	m.block = m.array / m.n
-	if s.Mapped {
+	switch {
+	case s.Mapped:
 		m.path = s.tuning().memory
-	} else if s.tuning().sharedNIC && s.Hosts != nil {
+	case s.tuning().sharedNIC && s.Hosts != nil:
 		m.perByte *= float64(s.Hosts.most)
-	} else if s.tuning().sharedNIC {
+	case s.tuning().sharedNIC:
 		m.perByte *= float64(max(1, s.railsAtOnce))
 	}
 	if !s.OnGPU && s.Kind.descriptor().root == rootSends {

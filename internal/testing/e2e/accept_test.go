@@ -55,6 +55,7 @@ func TestAcceptOnOneHost(t *testing.T) {
 	}
 	start(t, "ginbench show "+a.file).exits(0).prints("^accepted: ")
 	accept(t, withGPUs(t, 2), "").ends(1, "cannot tell", "").says("libnccl")
+	accept(t, withLibnccl(t, 2)+"STAND_IN_FAULT=corrupt", "").ends(3, "rejected", "").prints("^rejected +Data arrives intact")
 }
 
 func TestAcceptRefusesMistakesBeforeItMeasures(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -31,23 +32,37 @@ func (p *process) kept(file string, status results.Status, reason string) {
 	}
 }
 
+func (p *process) failedAs(file string, kind results.FailureKind, ranks ...int) {
+	p.t.Helper()
+	p.kept(file, results.Failed, "")
+	failure := p.recordIn(file).Failure
+	if !failure.Is(kind) {
+		p.fatalf("the failure is %+v, want %s", failure, kind)
+	}
+	if !slices.Equal(failure.Ranks, ranks) {
+		p.fatalf("the failure names the ranks %v, want %v", failure.Ranks, ranks)
+	}
+}
+
 func TestALostLocalRankIsNamed(t *testing.T) {
 	needs.Time(t)
 	for _, c := range []struct {
-		rank               int
-		signal, says, kept string
+		rank         int
+		signal, says string
+		kept         results.FailureKind
+		ranks        []int
 	}{
-		{1, "KILL", "died", "rank 1"},
-		{0, "KILL", "died", "it was killed"},
-		{1, "STOP", "does not respond", "rank 1"},
-		{0, "STOP", "does not respond", "it was killed"},
+		{1, "KILL", "died", results.FailureDied, []int{1}},
+		{0, "KILL", "died", results.FailureUnfinished, nil},
+		{1, "STOP", "does not respond", results.FailureUnresponsive, []int{1}},
+		{0, "STOP", "does not respond", results.FailureUnfinished, nil},
 	} {
 		t.Run(fmt.Sprint(c.signal, c.rank), func(t *testing.T) {
 			p, pids, file := underWay(t, "", "-T 1")
 			p.signal(c.signal, pids[c.rank])
 			p.exits(1).says(fmt.Sprintf(`^ginbench: ping put, \d+ bytes: rank %d \(host \S+, pid %d\) %s`, c.rank, pids[c.rank], c.says))
 			p.leavesNoneOf(pids)
-			p.kept(file, results.Failed, c.kept)
+			p.failedAs(file, c.kept, c.ranks...)
 		})
 	}
 }
@@ -153,7 +168,7 @@ func TestOneCorruptedByteFailsTheRun(t *testing.T) {
 		return strings.Contains(p.stderr.String(), "wrong data")
 	})
 	p.exits(1).says(`rank 1 \(host \S+\): wrong data at offset 3 .*expected 0x\w\w, actual 0x5a \(wrong bytes: 1\)`)
-	p.kept(file, results.Failed, "wrong data")
+	p.failedAs(file, results.FailureWrongData, 1)
 }
 
 func TestAnotherUserCannotOpenTheMemory(t *testing.T) {
