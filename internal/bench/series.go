@@ -76,7 +76,7 @@ func (r *runner) absorb(s *series, round kernel.Round, timed bool) error {
 		}
 		for _, ticks := range tracks {
 			start, end = min(start, ticks[0]), max(end, ticks[len(ticks)-1])
-			if timed && s.Sampling != kernel.Rounds && s.Sampling != kernel.MeanOnly {
+			if timed && s.Sampling != kernel.Rounds && !s.Timer.MeanOnly {
 				if err := r.addSamples(s, round, ticks); err != nil {
 					return err
 				}

@@ -39,14 +39,14 @@ const (
 	// Rounds are the samples, for a stream in which single iterations have no time of their own. The kernel marks
 	// only the start and the end.
 	Rounds
-	// MeanOnly takes no samples. The kernel marks only the start and the end of a round.
-	MeanOnly
 )
 
 // Timer describes how a kernel keeps time. The zero value is right for one that calls Laps.Mark around all its work.
 type Timer struct {
 	Clock      *sys.Clock // nil for the host's
 	MaxSamples int        // in a round; 0 for as many as Laps has room for
+	// MeanOnly says that the kernel marks only the start and the end of a round. Its rounds are still as its Sampling has them.
+	MeanOnly bool
 	// Pauses says that the marks leave out part of each iteration. Rounds are then sized by their real length.
 	Pauses bool
 	// Sleeps says that the thread gives up its CPU while a device works, which is then no cause for a warning.

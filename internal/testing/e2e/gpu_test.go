@@ -239,3 +239,14 @@ func TestWrongDataOnAGPUKeepsItsKind(t *testing.T) {
 		}
 	}
 }
+
+// The references are what ping-pong's overhead is measured against, so they must have the same rounds.
+func TestTheReferencesArePacedLikePingPong(t *testing.T) {
+	needs.Time(t)
+	p := start(t, withGPUs(t, 1)+"ginbench --gpu_reference -n 20 -w 2 --format json").exits(0)
+	for _, row := range p.record().Results {
+		if *row.WarmupIters != 2 {
+			t.Errorf("%s warmed up for %d iterations, want 2", row.Test, *row.WarmupIters)
+		}
+	}
+}

@@ -73,10 +73,10 @@ func (l *library) Describe(d *kernel.Description, layout plan.Layout, _ kernel.L
 	d.Timer.Clock, d.Timer.MaxSamples, d.Timer.Sleeps = &gpu.EventClock, gpu.MaxEventSamples, true // it yields to NCCL's threads
 	d.Row.Options.Registration = l.options.Registration.Name()
 	if l.options.MeanOnly {
-		d.Sampling = kernel.MeanOnly
+		d.Sampling, d.Timer.MeanOnly = kernel.Iterations, true
 	}
 	if launches := l.options.GraphLaunches; launches > 0 {
 		d.Row.Engine, d.Row.Options.GraphLaunches = "graph", launches
-		d.Legs, d.Sampling = d.Legs*launches, kernel.MeanOnly
+		d.Legs, d.Timer.MeanOnly = d.Legs*launches, true
 	}
 }

@@ -75,11 +75,11 @@ func (b benchmark) Describe(lane kernel.Lane, size int) kernel.Description {
 	if row.TookEffect["aggregate"] {
 		row.TookEffect["aggregate"] = b.spec.Posts > 1
 	}
-	if b.role != measured {
-		row.Test, d.Sampling = string(b.role), kernel.MeanOnly
-	}
 	if b.Launches() {
 		d.Timer = kernel.Timer{Clock: &b.Clock, MaxSamples: b.stampsPerLane() - 1, Sleeps: b.GIN != nil}
+	}
+	if b.role != measured {
+		row.Test, d.Timer.MeanOnly = string(b.role), true
 	}
 	return d
 }
