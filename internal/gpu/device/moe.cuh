@@ -42,7 +42,7 @@ template <class Link> struct Rank : Waiter<Rank<Link>> {
 	DEVICE Outcome &outcome() const { return report().outcome; }
 	DEVICE Tally &tally() const { return *at<Tally>(plan.tally); }
 	DEVICE Peer &peer(unsigned other) const { return at<Peer>(plan.peers)[other]; }
-	DEVICE unsigned list_room() const { return (unsigned)plan.most_rows / ranks; }
+	DEVICE unsigned list_room() const { return (unsigned)plan.max_rows / ranks; }
 	DEVICE Move *list(unsigned other) const { return at<Move>(plan.lists) + other * list_room(); }
 	DEVICE u64 signal_at(unsigned signal) const { return plan.signals + signal * SIGNAL_BYTES; }
 	DEVICE unsigned row_bytes() const { return 2 * plan.hidden; }
@@ -196,7 +196,7 @@ template <class Link> struct Rank : Waiter<Rank<Link>> {
 			const uint32_t token = *at<uint32_t>(message), expert = at<uint32_t>(message)[1 + pick] - lowest;
 			if (expert >= own) continue;
 			const unsigned row = take_number(tally().rows);
-			if (token >= plan.tokens || row >= plan.most_rows) valid = false;
+			if (token >= plan.tokens || row >= plan.max_rows) valid = false;
 			else at<Arrival>(plan.arrived)[row] = {message + plan.header_bytes, sender, token * top_k + pick, expert, take_number(at<uint32_t>(plan.counts)[expert])};
 		}
 		if (block_and(valid)) return true;

@@ -55,15 +55,15 @@ struct Launch {
 	u64 slow_rank, slow_ns;
 
 	// As in internal/bench/moe:
-	u64 ranks, tokens, hidden, top_k, experts, fp8, most_rows;
+	u64 ranks, tokens, hidden, top_k, experts, fp8, max_rows;
 	u64 header_bytes, message_bytes, route_bytes;
 	u64 signals, routes, input, inbox, counts, origins, rows, returned, output;
 
 	// The kernel's own:
 	u64 tally, peers;
-	u64 lists;    // most_rows / ranks Moves for each peer that is not mapped, and for the rank itself
-	u64 copies;   // most_rows Moves for all that are
-	u64 arrived;  // most_rows Arrivals
+	u64 lists;    // max_rows / ranks Moves for each peer that is not mapped, and for the rank itself
+	u64 copies;   // max_rows Moves for all that are
+	u64 arrived;  // max_rows Arrivals
 	u64 terms;    // for each slot the offset of its row, or 0
 	u64 stamps;   // iterations + 1
 	u64 end;

@@ -185,3 +185,17 @@ func TestOneTickOfTheClockNeedsTheMeansToAgree(t *testing.T) {
 	expect(t, against(side(0.0401, 0.0461), side(0.0452, 0.0472)), 4, "one tick")
 	expect(t, against(side(0.0401, 0.0461), side(0.0452, 0.0513)), 3)
 }
+
+// Rows of NCCL's collectives had medians in earlier releases, so a side can have both kinds.
+func TestNewLaunchesWithOnlyAMeanAreNotPassedOver(t *testing.T) {
+	slow := latencies(2, 2.01, 2.02, 2.01, 2)
+	for _, l := range slow {
+		for i := range l.Points {
+			l.Points[i].Median = math.NaN()
+		}
+	}
+	usual := func() []*series.Launch { return latencies(1, 1.01, 1.02, 1.01, 1, 1.02) }
+	if r := against(usual(), append(usual(), slow...)); r.ExitCode() == 0 {
+		t.Errorf("it passed: %s", r.Summary)
+	}
+}

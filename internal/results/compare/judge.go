@@ -14,7 +14,7 @@ type rowTest struct {
 	statistics.Contrast
 	row         Row
 	figures     []float64 // of both sides
-	invalid     bool      // a new launch has a figure that cannot be right
+	invalid     bool      // a new launch lacks the figure, or has one that cannot be right
 	caveat      string    // why the row cannot have been shown to move, whatever the test says
 	nearby      []rowTest // itself and the rows on either side, of any curve
 	significant bool
@@ -25,7 +25,7 @@ func newRowTest(baseline string, key series.Key, statistic series.Statistic, bas
 	t := rowTest{row: Row{Baseline: baseline, Key: key, Statistic: statistic, Unit: key.Unit(),
 		HigherIsBetter: key.HigherIsBetter(), Outcome: TooLittleEvidence}}
 	row, sign := &t.row, key.Sign()
-	if statistic == series.Median && (needsMean(base) || needsMean(fresh)) {
+	if statistic == series.Median && needsMean(base, fresh) {
 		row.Statistic, row.Notes = series.Mean, []string{"means are compared, since a side has no medians"}
 	}
 	row.Base, _ = row.side(base, "baseline")

@@ -24,8 +24,8 @@ func gaps(rows *series.Table) (keys []series.Key) {
 
 func ofOneCurve(a, b *series.Key) bool { return a.Curve == b.Curve }
 
-func where(keys []series.Key, holds func(series.Key) bool) []series.Key {
-	return slices.DeleteFunc(slices.Clone(keys), func(key series.Key) bool { return !holds(key) })
+func where[T any](keys []T, holds func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(keys), func(key T) bool { return !holds(key) })
 }
 
 const untimed = "not judged, since nccl-tests times nothing at that size: "
@@ -66,19 +66,16 @@ func (r *Result) pair(baseline string, base, fresh *series.Table) (tests []rowTe
 	return tests
 }
 
-// needsMean reports whether most of the samples have a mean but no median.
-func needsMean(samples []series.Sample) bool {
-	onlyMean := 0
-	for _, s := range samples {
-		if math.IsNaN(s.Value(series.Median)) && !math.IsNaN(s.Value(series.Mean)) {
-			onlyMean++
-		}
+// needsMean reports whether medians would leave out any new launch, or most of the baseline.
+func needsMean(base, fresh []series.Sample) bool {
+	onlyMean := func(s series.Sample) bool {
+		return math.IsNaN(s.Value(series.Median)) && !math.IsNaN(s.Value(series.Mean))
 	}
-	return 2*onlyMean > len(samples)
+	return slices.ContainsFunc(fresh, onlyMean) || 2*len(where(base, onlyMean)) > len(base)
 }
 
 // side keeps the samples that have the row's figure, and notes what became of the others.
-func (row *Row) side(samples []series.Sample, name string) (_ Side, anyInvalid bool) {
+func (row *Row) side(samples []series.Sample, name string) (_ Side, incomplete bool) {
 	used, lacking := series.WithFigure(samples, row.Statistic), 0
 	for _, s := range samples {
 		if math.IsNaN(s.Value(row.Statistic)) && series.IsFigure(s.Value(series.Mean)) {
@@ -93,5 +90,5 @@ func (row *Row) side(samples []series.Sample, name string) (_ Side, anyInvalid b
 		row.Notes = append(row.Notes, fmt.Sprintf("the %s is 0, negative or unknown in %d of %d %s launches",
 			row.Statistic, invalid, len(samples), name))
 	}
-	return Side{Launches: len(used), Samples: used}, invalid > 0
+	return Side{Launches: len(used), Samples: used}, len(used) < len(samples)
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/results/units"
@@ -30,11 +29,11 @@ func minShare(row results.Row) string {
 func shares(rows []results.Row) (lines string) {
 	for _, sweep := range sweeps(rows, func(r results.Row) bool { return len(r.Senders) > 1 }) {
 		count := len(sweep.rows[0].Senders)
-		lines += "# rank and share of each sender"
+		whose := "each sender"
 		if count > maxSenders {
-			lines = strings.TrimSuffix(lines, "each sender") + fmt.Sprintf("the slowest %d of %d senders", maxSenders, count)
+			whose = fmt.Sprintf("the slowest %d of %d senders", maxSenders, count)
 		}
-		lines += sweep.name + ":\n"
+		lines += "# rank and share of " + whose + sweep.name + ":\n"
 		for _, row := range sweep.shown {
 			senders := row.Senders
 			if len(senders) > maxSenders {

@@ -82,7 +82,9 @@ func rowsOf(launches []*series.Launch, statistic series.Statistic) []Row {
 	for i, key := range table.Keys {
 		all := table.Of(key)
 		row := Row{curve: curveOf(key.Curve), Bytes: key.Bytes, Unit: key.Unit(), Statistic: statistic, Samples: series.WithFigure(all, statistic)}
-		if means := series.WithFigure(all, series.Mean); 2*len(row.Samples) < len(means) {
+		means := series.WithFigure(all, series.Mean)
+		latestLacksIt := len(means) > 0 && !series.IsFigure(means[len(means)-1].Value(statistic))
+		if 2*len(row.Samples) < len(means) || latestLacksIt {
 			row.Statistic, row.Samples = series.Mean, means
 		}
 		row.Launches, row.Missing = len(row.Samples), len(all)-len(row.Samples)

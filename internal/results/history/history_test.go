@@ -197,3 +197,17 @@ func TestVerdicts(t *testing.T) {
 		t.Errorf("without launches: %s", got)
 	}
 }
+
+// Rows of NCCL's collectives had medians in earlier releases.
+func TestLatestLaunchesWithOnlyAMeanAreNotPassedOver(t *testing.T) {
+	launches := sixty(1, results.HalfRoundTrip, stairs(map[int]float64{45: 2}))
+	for _, l := range launches[45:] {
+		l.Points[0].Mean, l.Points[0].Median = l.Points[0].Median, math.NaN()
+	}
+	for _, l := range launches[:45] {
+		l.Points[0].Mean = l.Points[0].Median
+	}
+	if r := Analyze(launches, Options{}); len(r.Shifts) != 1 {
+		t.Errorf("want one shift:\n%s", written(t, r, "table"))
+	}
+}

@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -198,5 +201,47 @@ func TestAnEndlessPipeIsRefused(t *testing.T) {
 	}
 	if _, err := Read("in", endlessLine{}); !errors.Is(err, errTooLarge) {
 		t.Error(err)
+	}
+}
+
+func TestARecordThatIsCutInItsFirstKeyIsAFailure(t *testing.T) {
+	whole := asJSON(launch(2))
+	for _, start := range []string{"{", "{\n  \"format_ver", `{"format_ver`} {
+		for place, text := range []string{start + "\n" + whole, whole + "\n" + start} {
+			records := mustRead(t, text)
+			if len(records) != 2 {
+				t.Fatalf("%q in place %d gave %d records", start, place, len(records))
+			}
+			if status := records[place].Status; status != results.Failed {
+				t.Errorf("%q in place %d is %s", start, place, status)
+			}
+		}
+	}
+}
+
+func TestANewerRecordRefusesTheWholeFile(t *testing.T) {
+	newer := launch(2)
+	newer.FormatVersion++
+	if _, err := Read("file", strings.NewReader(asJSON(launch(2))+"\n"+asJSON(newer))); !errors.As(err, new(limitError)) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestCSVWithoutItsEmptyLastCells(t *testing.T) {
+	failed := launch(2)
+	failed.Status, failed.Failure, failed.Started = results.Failed, &results.Failure{Kind: results.FailureDied}, failed.Started.Add(time.Hour)
+	var csv strings.Builder
+	ok := launch(2)
+	ok.Labels, failed.Labels = nil, nil
+	if err := format.CSV(&csv, &ok, &failed); err != nil {
+		t.Fatal(err)
+	}
+	whole := csv.String()
+	trimmed := regexp.MustCompile(`(?m),+$`).ReplaceAllString(whole, "")
+	if trimmed == whole {
+		t.Fatal("no cell is empty")
+	}
+	if got, want := summary(mustRead(t, trimmed)), summary(mustRead(t, whole)); got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }

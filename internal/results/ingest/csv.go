@@ -156,10 +156,10 @@ func (r *csvReader) take(cells []string, line int, isLast bool) error {
 	return err
 }
 
-// neededCells allows for the empty cells that some spreadsheets leave off the end of a row.
+// neededCells allows for the empty cells that some spreadsheets leave off the end of a row, if none of them is part of a key.
 func (r *csvReader) neededCells() int {
 	n := len(r.header)
-	for n > 0 && (r.header[n-1] == "" || r.header[n-1] == "hosts" || strings.HasPrefix(r.header[n-1], schema.LabelPrefix)) {
+	for n > 0 && (slices.Contains([]string{"", "hosts", "put_order", "no_effect", "failure"}, r.header[n-1]) || strings.HasPrefix(r.header[n-1], schema.LabelPrefix)) {
 		n--
 	}
 	return n

@@ -64,7 +64,7 @@ func continuesJSON(rest []byte) bool { return len(rest) > 0 && bytes.ContainsAny
 func checkRecord(record *results.Record) error {
 	switch version := record.FormatVersion; {
 	case version > results.FormatVersion:
-		return fmt.Errorf("format_version %d is newer than this ginbench, which reads version %d: upgrade it", version, results.FormatVersion)
+		return limitError{fmt.Errorf("format_version %d is newer than this ginbench, which reads version %d: upgrade it", version, results.FormatVersion)}
 	case version < 1:
 		return errors.New("not a record: it has no format_version of 1 or more")
 	case record.Status != results.OK && record.Status != results.Failed && record.Status != results.Interrupted:

@@ -1,9 +1,11 @@
 package ingest
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -68,8 +70,12 @@ func (r *logReader) finish() ([]results.Record, error) {
 		}
 	}
 	var damage []error
+	hasRecords := slices.ContainsFunc(r.blocks.all, func(b *block) bool { return bytes.Contains(b.data, []byte(recordKey)) })
 	for _, b := range r.blocks.all {
 		records, err := b.read(r.input)
+		if hasRecords && b.isCutRecord() {
+			err = r.errorAt(b.lines[0], damagedJSON(io.ErrUnexpectedEOF))
+		}
 		if errors.As(err, new(limitError)) {
 			return nil, err
 		}
