@@ -181,6 +181,9 @@ func BenchmarkAnalyze(b *testing.B) {
 			"step each 100": func(i, _ int) float64 { return 1 + 0.2*float64(i/100%2) }} {
 			b.Run(fmt.Sprint(name, "/", n), func(b *testing.B) {
 				launches := fill(blank(n, 21, results.HalfRoundTrip), rand.New(rand.NewPCG(3, 3)), normal, true, trend)
+				for i, l := range launches { // a launch a day would reach into the future, and be left out
+					l.Time = launches[0].Time.Add(time.Duration(i) * time.Minute)
+				}
 				for b.Loop() {
 					Analyze(launches, Options{})
 				}

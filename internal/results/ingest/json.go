@@ -26,6 +26,10 @@ func decodeRecords(data []byte) (records []results.Record, rest []byte, err erro
 	if hasTooManyEntries(data) {
 		return nil, data, errTooManyEntries
 	}
+	// A store's file is one record, which needs no decoder and so no copy.
+	if one := make([]results.Record, 1); json.Unmarshal(data, &one[0]) == nil && checkRecord(&one[0]) == nil {
+		return one, nil, nil
+	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	for rest = bytes.TrimSpace(data); records == nil || continuesJSON(rest); rest = bytes.TrimSpace(data[decoder.InputOffset():]) {
 		batch := make([]results.Record, 1)

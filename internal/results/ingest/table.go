@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/ginbench/ginbench/results"
 )
@@ -25,6 +26,9 @@ func newDraft(in *input, tool string, line int) draft {
 
 // addRow returns a copy of the template at the end of the rows, valid until the next is added.
 func (d *draft) addRow() *results.Row {
+	if rows := d.record.Results; len(rows) == cap(rows) {
+		d.record.Results = slices.Grow(rows, len(rows)) // append would copy a long table's large rows many times
+	}
 	d.record.Results = append(d.record.Results, d.template)
 	d.rows++
 	return &d.record.Results[len(d.record.Results)-1]
