@@ -2,6 +2,7 @@
 package ncclconf
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -70,6 +71,8 @@ func readFile(name string) (string, error) {
 		return "", errors.New("the file is larger than 1 MiB")
 	case strings.ContainsRune(string(text), 0):
 		return "", errors.New("the file is not plain text in UTF-8")
+	case bytes.Contains(text, []byte("\r")) && !bytes.Contains(text, []byte("\n")):
+		return "", errors.New("its lines end in carriage returns, which NCCL does not take for line ends")
 	}
 	return string(text), nil
 }
@@ -87,6 +90,9 @@ func (c *Config) take(file string, number int, line string) {
 		c.Warnings = append(c.Warnings, fmt.Sprintf("NCCL ignores line %d of %s, and so does ginbench: the line must start with %s=", number, file, meant))
 	} else if _, known := c.fromFiles[name]; !known {
 		c.fromFiles[name] = Setting{name, value, file}
+		if strings.ContainsAny(value, " \t#") && !leadingNumber.MatchString(value) {
+			c.Warnings = append(c.Warnings, fmt.Sprintf("line %d of %s sets %s to %q, since NCCL takes spaces and comments as part of a value", number, file, name, value))
+		}
 	}
 }
 
