@@ -54,7 +54,8 @@ func (b *block) read(in *input) ([]results.Record, error) {
 // isCutRecord is true of JSON that ends before it has finished the first key of a record.
 func (b *block) isCutRecord() bool {
 	start := strings.TrimPrefix(strings.Join(strings.Fields(string(b.data[:min(len(b.data), 256)])), ""), "[")
-	return !b.known && start != "" && strings.HasPrefix("{"+recordKey, start)
+	opening := "{" + recordKey
+	return !b.known && start != "" && strings.HasPrefix(opening, start)
 }
 
 // blocks picks JSON and CSV out of a job's output. Hosts may print at once, so each label has its own latest block.
