@@ -27,7 +27,9 @@ NCCL_HOME ?= /usr
 # nvcc knows sm_100 from 12.8 on. On a GPU that is not listed, the driver compiles the last one's PTX.
 GPU_ARCHS ?= $(filter 80 90 100,$(shell $(NVCC) --list-gpu-code | sed s/sm_// | sort -n))
 DEVICE    := internal/gpu/device
-NCCL_LIBRARY := $(if $(and $(shell command -v $(NVCC)),$(wildcard $(NCCL_HOME)/include/nccl_device.h)),$(BIN)/libginbench_nccl.so)
+# Releases from 2.28 on have those headers, but the kernels need 2.30.7's.
+nccl_fits = $(shell awk '$$2 == "NCCL_VERSION_CODE" && $$3 >= 23007' $(NCCL_HOME)/include/nccl.h 2>/dev/null)
+NCCL_LIBRARY := $(if $(and $(shell command -v $(NVCC)),$(wildcard $(NCCL_HOME)/include/nccl_device.h),$(nccl_fits)),$(BIN)/libginbench_nccl.so)
 
 # A binding for --transport mpi is built for $(MPICC), and for each of Debian's two MPIs that is there.
 # They are built every time, since mpicc may have come to mean another MPI.

@@ -21,6 +21,11 @@ type bootstrap interface {
 	Finalize(ctx context.Context)
 }
 
+// secretKeeper is a bootstrap that holds what it has carried until it is told that the ranks have joined.
+type secretKeeper interface {
+	Forget(ctx context.Context)
+}
+
 // presenceTracker is a bootstrap whose Broadcast waits for every rank, and which can say who it waits for.
 type presenceTracker interface {
 	Announce(ctx context.Context)

@@ -28,10 +28,14 @@ const launcherLocal, launcherSlurm = "local", "slurm"
 // passes on the step's PMIX_RANK, which is not ours.
 var launchers = []launcher{
 	{launcherLocal, detectSpawn, nil}, // whose ranks hear from their supervisor
+	{launcherSSH, detectSSH, openSSH},
+	{launcherNodes, detectNodeFlags, openNodes},
+	{"torchrun", detectTorchrun, openTorchrun},
 	{"pmi", detectPMI, openPMI},
 	{"pmix", detectPMIx, openPMIx},
 	{"pmi", refusePMIPort, nil},
 	{launcherSlurm, detectSlurm, openSlurm},
+	{launcherNodes, detectScheduler, openNodes},
 }
 
 // origin is what the environment says about this process.
@@ -42,14 +46,27 @@ type origin struct {
 	remote      bool // some ranks may be on other hosts
 	launcherPID int  // 0 if not visible
 	wrapped     bool // the launcher started a script or a shell, which started us
+	perTask     int  // ranks for each process of the launcher's
+
+	master string // the address and port at which the processes meet
+	// A node learns its ranks only once it has met the others. Until then, rank and size count nodes.
+	isNode bool
+	nodes  Nodes
+	tasks  int // that the environment tells a node to start, or 0
 }
 
 // Find reads from the environment which launcher started this process. It returns ErrNoLauncher if
 // none did, and another error if one did but offers no way to the other ranks.
-func Find() (*Job, error) {
-	found, err := findOrigin(os.Getenv)
+func Find() (*Job, error) { return Nodes{}.Find() }
+
+func find(getenv environment, nodes Nodes) (*Job, error) {
+	found, err := findOrigin(getenv)
 	if err != nil {
 		return nil, err
+	}
+	found.perTask, found.nodes = 1, nodes
+	if name := found.launcher.name; name == launcherNodes || name == launcherSSH {
+		return &Job{origin: found}, nil // whatever started it may end first
 	}
 	if found.launcher.name != launcherLocal {
 		_, found.launcherPID = ancestorsWith(found.variable)
@@ -64,7 +81,7 @@ func Find() (*Job, error) {
 			return nil, err
 		}
 	}
-	return &Job{origin: found, perTask: 1}, nil
+	return &Job{origin: found}, nil
 }
 
 // taskInherited reports whether the launcher's task began with the variable as this process has it.
@@ -86,7 +103,7 @@ func findOrigin(getenv environment) (origin, error) {
 			return found, err
 		}
 	}
-	return origin{}, cmp.Or(getenv.refuseSeveral(), ErrNoLauncher)
+	return origin{}, cmp.Or(getenv.refuseSeveral(), getenv.suspectSeveral(), ErrNoLauncher)
 }
 
 const maxRanks = 1 << 20

@@ -21,10 +21,11 @@ func TestWhichLauncher(t *testing.T) {
 		step + "PMIX_NAMESPACE=o PMIX_RANK=1 OMPI_COMM_WORLD_SIZE=2":         "pmix 1/2",
 		step + "PMIX_NAMESPACE=s PMIX_RANK=3 PMI_FD=6 PMI_RANK=0 PMI_SIZE=2": "pmi 0/2",
 		step + "OMPI_COMM_WORLD_SIZE=2":                                      "OMPI_COMM_WORLD_SIZE=2",
-		"WORLD_SIZE=2 RANK=1":                                                "WORLD_SIZE=2",
-		"PMI_PORT=n1:4000 PMI_ID=1":                                          "PMI_PORT",
-		"PMI_FD=6 PMI_RANK=2 PMI_SIZE=2":                                     `PMI_RANK="2"`,
-		"PMI_FD=6 PMI_RANK=0":                                                `PMI_SIZE=""`,
+		"TORCHELASTIC_RUN_ID=none RANK=5 WORLD_SIZE=8 " + step:               "torchrun 5/8",
+		"WORLD_SIZE=2 RANK=1":            "WORLD_SIZE=2",
+		"PMI_PORT=n1:4000 PMI_ID=1":      "PMI_PORT",
+		"PMI_FD=6 PMI_RANK=2 PMI_SIZE=2": `PMI_RANK="2"`,
+		"PMI_FD=6 PMI_RANK=0":            `PMI_SIZE=""`,
 	} {
 		found, err := findOrigin(environmentOf(variables))
 		got := fmt.Sprintf("%s %d/%d", found.launcher.name, found.rank, found.size)

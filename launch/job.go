@@ -1,5 +1,5 @@
 // Package launch tells a process which rank of a job it is and connects it to the other ranks,
-// under mpirun, under srun, or with no launcher at all.
+// under mpirun, srun or torchrun, as one process on each of several hosts, or with no launcher at all.
 //
 // A program calls [Find]. If there is no launcher it calls [Spawn], which runs it again as several
 // ranks. Each rank then calls [Job.Join], does its work, and calls [Job.Close].
@@ -25,6 +25,10 @@ var (
 	// ErrReportedByPeer matches a job's error on all ranks but one. That one should print it.
 	ErrReportedByPeer = control.ErrReportedByPeer
 
+	// ErrMaybeOneOfSeveral matches Find's error where the environment hints at other hosts, as in a batch script that has
+	// forgotten srun. A program that has been told to use this host alone can take it for ErrNoLauncher.
+	ErrMaybeOneOfSeveral = errors.New("this may be one of several hosts")
+
 	errNotJoined = errors.New("the job has not been joined")
 )
 
@@ -37,7 +41,6 @@ type Job struct {
 	bootstrap bootstrap
 	hub       *control.Hub
 	client    *control.Client
-	perTask   int         // ranks for each process of the launcher's
 	rest      *supervisor // of this task's other ranks
 
 	joinFailure atomic.Pointer[control.Failure]
@@ -47,11 +50,16 @@ type Job struct {
 // Rank is this process's number, from 0.
 func (j *Job) Rank() int { return j.rank }
 
-// Size is the number of ranks. Under some PMIx launchers it is 0 until Join returns.
+// Size is the number of ranks. Until Join returns, it is 0 under some PMIx launchers, and counts [Nodes] as one rank each.
 func (j *Job) Size() int { return j.size }
 
-// Launcher names what started the job: "local", "pmix", "pmi" or "slurm".
+// Launcher names what started the job: "local", "pmix", "pmi", "slurm", "torchrun", "nodes" or "ssh".
 func (j *Job) Launcher() string { return j.launcher.name }
+
+// IsNode reports whether this process is one of [Nodes].
+func (j *Job) IsNode() bool {
+	return j.launcher.name == launcherNodes || j.launcher.name == launcherSSH
+}
 
 // Timeout is the longest that the job waits without progress, as given to Join.
 func (j *Job) Timeout() time.Duration { return j.timeout }

@@ -38,8 +38,10 @@ func (j *Job) Join(ctx context.Context, timeout time.Duration) error {
 	j.stopWatch = context.AfterFunc(life, func() { _ = j.client.Abort(context.Cause(life)) })
 	defer context.AfterFunc(joining, func() { _ = j.client.Abort(context.Cause(joining)) })()
 	err = j.client.AwaitMembers()
-	if file, ok := j.bootstrap.(*rendezvousFile); ok {
-		file.remove()
+	if keeper, keeps := j.bootstrap.(secretKeeper); keeps {
+		forgetting, cancel := context.WithTimeout(context.Background(), control.GracePeriod)
+		defer cancel()
+		keeper.Forget(forgetting)
 	}
 	return err
 }
@@ -59,18 +61,27 @@ func (j *Job) connect(ctx context.Context, interrupt, abandon context.CancelCaus
 	defer cancel()
 	endpoint := control.Endpoint{Secret: []byte(rand.Text())}
 	var err error
-	if j.launcher.name == launcherLocal {
+	go watchProcess(j.launcherPID, interrupt)
+	switch {
+	case j.launcher.name == launcherLocal:
 		endpoint, err = listenToSupervisor(interrupt, abandon)
-	} else {
-		go watchProcess(j.launcherPID, interrupt)
+	case j.isNode: // which waits for as long as Nodes.Wait says
+		j.bootstrap, err = j.launcher.open(ctx, &j.origin)
+	default:
 		j.bootstrap, err = j.launcher.open(limited, &j.origin)
 	}
-	if err != nil {
+	if errors.As(err, new(*control.Failure)) {
+		return err
+	} else if err != nil {
 		return fmt.Errorf("%s=%s says that a launcher started this process as rank %d, but it cannot be reached: %w",
 			j.variable, os.Getenv(j.variable), j.rank, err)
 	}
 	if j.rank == 0 {
-		if j.hub, err = control.Listen(endpoint.Secret, j.size*j.perTask, j.remote, j.timeout, abandon); err != nil {
+		ranks := j.size * j.perTask
+		if j.isNode {
+			ranks = j.size
+		}
+		if j.hub, err = control.Listen(endpoint.Secret, ranks, j.remote, j.timeout, abandon); err != nil {
 			return err
 		}
 		endpoint = j.hub.Endpoint
@@ -79,6 +90,9 @@ func (j *Job) connect(ctx context.Context, interrupt, abandon context.CancelCaus
 		if endpoint, err = j.broadcastEndpoint(ctx, endpoint); err != nil {
 			return err
 		}
+	}
+	if session, isSSH := j.bootstrap.(sshBootstrap); isSSH {
+		go session.watch(interrupt)
 	}
 	j.secret = endpoint.Secret
 	if j.perTask > 1 {

@@ -29,6 +29,9 @@ func detectSlurm(getenv environment) (origin, error) {
 		return origin{}, ErrNoLauncher
 	}
 	if getenv.number("SLURM_STEP_NUM_TASKS") == 1 {
+		if getenv.number(getenv.scheduler().size) > 1 {
+			return origin{}, ErrNoLauncher // the step is one node of a larger job
+		}
 		if err := getenv.refuseSeveral(); err != nil {
 			return origin{}, err
 		}
@@ -127,7 +130,7 @@ func readPrivate(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, 1<<20))
 }
 
-func (f *rendezvousFile) remove() {
+func (f *rendezvousFile) Forget(context.Context) {
 	if f.written != "" {
 		_ = os.Remove(f.written)
 	}
@@ -136,7 +139,7 @@ func (f *rendezvousFile) remove() {
 // Abort kills the step, since srun by default waits for every task however the others ended. If the
 // tasks are scripts or shells, which may have more to do, it only wakes the ranks that are stopped.
 func (f *rendezvousFile) Abort(ctx context.Context) {
-	f.remove()
+	f.Forget(ctx)
 	signal := "--signal=KILL"
 	if f.wrapped {
 		signal = "--signal=CONT"
@@ -144,4 +147,4 @@ func (f *rendezvousFile) Abort(ctx context.Context) {
 	_ = exec.CommandContext(ctx, "scancel", signal, "--", f.step).Run()
 }
 
-func (f *rendezvousFile) Finalize(context.Context) { f.remove() }
+func (f *rendezvousFile) Finalize(ctx context.Context) { f.Forget(ctx) }

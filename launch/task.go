@@ -19,7 +19,9 @@ func (j *Job) SetRanksPerTask(ranks int) {
 // startRestOfTask renumbers this process as the first of its task's ranks, and starts the others. The
 // launcher knows nothing of them: they get the hub's endpoint from us.
 func (j *Job) startRestOfTask(endpoint control.Endpoint) error {
-	j.rank, j.size = j.rank*j.perTask, j.size*j.perTask
+	if !j.isNode {
+		j.rank, j.size = j.rank*j.perTask, j.size*j.perTask
+	}
 	j.rest = &supervisor{running: map[int]*child{}, exits: make(chan *child, j.perTask)}
 	for rank := j.rank + 1; rank < j.rank+j.perTask; rank++ {
 		if err := j.rest.start(rank, j.size, endpoint); err != nil {

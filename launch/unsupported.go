@@ -11,7 +11,7 @@ import (
 // This file recognises launches that ginbench cannot join. Taken for no launcher, each of their
 // processes would start local ranks, and time shared memory in place of the network.
 
-const workingLaunchers = "start ginbench with Open MPI's or MPICH's mpirun, or directly with srun"
+const workingLaunchers = "start ginbench with mpirun, srun or torchrun, or add --nnodes, --node_rank and --master_addr"
 
 // rankVariables are the two in which a launcher gives a process its place. Either may be absent.
 type rankVariables struct{ size, rank string }
@@ -31,21 +31,19 @@ var (
 	// schedulerVariables number the nodes or workers of a scheduler or a training framework, which
 	// may well run srun or mpirun in turn.
 	schedulerVariables = []rankVariables{
-		{"PET_NNODES", "PET_NODE_RANK"},
 		{"FLUX_JOB_SIZE", "FLUX_TASK_RANK"},
 		{"HOROVOD_SIZE", "HOROVOD_RANK"},
 		{"JAX_NUM_PROCESSES", "JAX_PROCESS_ID"},
-		{"LWS_GROUP_SIZE", "LWS_WORKER_INDEX"},
-		{"SKYPILOT_NUM_NODES", "SKYPILOT_NODE_RANK"},
 		{"AWS_BATCH_JOB_NUM_NODES", "AWS_BATCH_JOB_NODE_INDEX"},
 		{"SM_HOST_COUNT", "SM_CURRENT_HOST_RANK"},
+		{rank: "NODE_RANK"},
 	}
 )
 
 // environment looks up a variable.
 type environment func(name string) string
 
-// number is 0 for what is not one. Of torchrun's elastic range, MIN:MAX, it takes the maximum.
+// number is 0 for what is not one. Of an elastic range, MIN:MAX, it takes the maximum.
 func (env environment) number(name string) int64 {
 	text := env(name)
 	n, _ := strconv.ParseInt(strings.TrimSpace(text[strings.IndexByte(text, ':')+1:]), 10, 64)
@@ -73,23 +71,26 @@ func (env environment) refuseSeveral() error {
 			evidence = append(evidence, name)
 		}
 	}
-	// Job scripts export these sizes with no launcher at all, so they count only beside a rank.
-	if v := (rankVariables{"WORLD_SIZE", "RANK"}); env(v.rank) != "" && env.number(v.size) > 1 {
-		evidence = append(evidence, v.size, v.rank)
-	}
-	nodes := rankVariables{"WORLD_SIZE", "NODE_RANK"}
-	for _, name := range []string{"PET_NNODES", "NUM_NODES", "NNODES"} {
-		if env.number(name) > 0 { // WORLD_SIZE may count the GPUs of one node
-			nodes.size = name
-		}
-	}
-	if env(nodes.rank) != "" && env.several(nodes) {
-		evidence = append(evidence, nodes.size, nodes.rank)
-	}
 	if tensorFlowTasks(env("TF_CONFIG")) > 1 {
 		evidence = append(evidence, "TF_CONFIG")
 	}
 	return env.refuse(evidence, noChannel)
+}
+
+// suspectSeveral fails if the environment is like that of one of several hosts, though it does not say that there are others.
+func (env environment) suspectSeveral() error {
+	var evidence, remedy string
+	switch {
+	case env(completionIndex) != "":
+		evidence, remedy = env.settings(completionIndex), "add --nnodes and --master_addr"
+	case env("PALS_APID") != "" && env("PMI_SIZE") == "":
+		evidence, remedy = env.settings("PALS_APID", "PALS_RANKID"), "start ginbench with mpiexec --pmi=pmix, or add --nnodes, --node_rank and --master_addr"
+	case env.number("SLURM_JOB_NUM_NODES") > 1:
+		evidence, remedy = env.settings("SLURM_JOB_NUM_NODES"), "start ginbench with srun"
+	default:
+		return nil
+	}
+	return fmt.Errorf("%s says that %w, but there is no channel to the others; %s, or add --np 2 to measure this host alone", evidence, ErrMaybeOneOfSeveral, remedy)
 }
 
 func tensorFlowTasks(text string) (tasks int) {
@@ -120,32 +121,37 @@ func (env environment) refuseOtherMPIJob(step origin) error {
 	return env.refuse(evidence, noChannel)
 }
 
-// refuseWorkers fails if a task of the launcher has started several workers, as torchrun does. All
-// of them would claim that task's rank.
+// refuseWorkers fails if a task of the launcher has started several workers. All of them would claim that task's rank.
 func (env environment) refuseWorkers(task origin) error {
-	var evidence []string
-	switch {
-	case env("RANK") == "":
-	case env("TORCHELASTIC_RUN_ID") != "" && env.number("LOCAL_WORLD_SIZE") > 1:
-		evidence = []string{"LOCAL_WORLD_SIZE", "RANK"}
-	case task.size > 0 && env.number("WORLD_SIZE") > int64(task.size):
-		evidence = []string{"WORLD_SIZE", "RANK"}
+	if env("RANK") == "" || task.size == 0 || env.number("WORLD_SIZE") <= int64(task.size) {
+		return nil
 	}
-	return env.refuse(evidence, "this is one of several workers in one task of the launcher, and a task can be only one rank")
+	return env.refuse([]string{"WORLD_SIZE", "RANK"}, "this is one of several workers in one task of the launcher, and a task can be only one rank")
 }
 
 const noChannel = "this is one of several ranks, but there is no channel to the others (neither PMI_FD nor PMIX_NAMESPACE with PMIX_RANK)"
 
 // refuse names those of the variables that are set. It returns nil if there are none.
 func (env environment) refuse(variables []string, reason string) error {
-	var names, settings []string
+	var names []string
 	for _, name := range variables {
 		if env(name) != "" && !slices.Contains(names, name) {
-			names, settings = append(names, name), append(settings, name+"="+strings.Join(strings.Fields(env(name)), " "))
+			names = append(names, name)
 		}
 	}
 	if names == nil {
 		return nil
 	}
-	return fmt.Errorf("%s says that %s; %s, or unset %s", strings.Join(settings, " "), reason, workingLaunchers, strings.Join(names, " "))
+	return fmt.Errorf("%s says that %s; %s, or unset %s", env.settings(names...), reason, workingLaunchers, strings.Join(names, " "))
+}
+
+// settings gives the variables that are set, with their values.
+func (env environment) settings(names ...string) string {
+	var settings []string
+	for _, name := range names {
+		if env(name) != "" {
+			settings = append(settings, name+"="+strings.Join(strings.Fields(env(name)), " "))
+		}
+	}
+	return strings.Join(settings, " ")
 }

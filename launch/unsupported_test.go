@@ -22,16 +22,9 @@ const (
 
 func TestLaunchesWithoutAChannelAreRefused(t *testing.T) {
 	for settings, unset := range map[string]string{
-		"PET_NNODES=2 PET_NODE_RANK=1":                         "PET_NNODES PET_NODE_RANK",
-		"PET_NNODES=2 PET_NODE_RANK=0":                         "PET_NNODES PET_NODE_RANK",
-		"PET_NNODES=1:4":                                       "PET_NNODES",
 		"PALS_RANKID=1 PALS_LOCAL_SIZE=1 PMI_RANK=1":           "PMI_RANK PALS_RANKID",
 		"PALS_RANKID=0 PALS_LOCAL_SIZE=2":                      "PALS_LOCAL_SIZE",
 		"PALS_RANKID=0 PMI_RANK=0 PMI_SIZE=2":                  "PMI_SIZE PMI_RANK PALS_RANKID",
-		"WORLD_SIZE=2 NODE_RANK=1":                             "WORLD_SIZE NODE_RANK",
-		"WORLD_SIZE=2 NODE_RANK=0":                             "WORLD_SIZE NODE_RANK",
-		"WORLD_SIZE=2 RANK=0 NNODES=1":                         "WORLD_SIZE RANK",
-		"NNODES=2 NODE_RANK=0":                                 "NNODES NODE_RANK",
 		"NODE_RANK=1":                                          "NODE_RANK",
 		"MV2_COMM_WORLD_SIZE=2":                                "MV2_COMM_WORLD_SIZE",
 		"MPI_LOCALNRANKS=2":                                    "MPI_LOCALNRANKS",
@@ -40,17 +33,15 @@ func TestLaunchesWithoutAChannelAreRefused(t *testing.T) {
 		"FLUX_JOB_SIZE=2":                                      "FLUX_JOB_SIZE",
 		"HOROVOD_SIZE=2":                                       "HOROVOD_SIZE",
 		"JAX_NUM_PROCESSES=2":                                  "JAX_NUM_PROCESSES",
-		"LWS_GROUP_SIZE=2":                                     "LWS_GROUP_SIZE",
-		"SKYPILOT_NUM_NODES=2":                                 "SKYPILOT_NUM_NODES",
 		"AWS_BATCH_JOB_NUM_NODES=2 AWS_BATCH_JOB_NODE_INDEX=0": "AWS_BATCH_JOB_NUM_NODES AWS_BATCH_JOB_NODE_INDEX",
 		"SM_HOST_COUNT=2":                                      "SM_HOST_COUNT",
 		`TF_CONFIG={"cluster":{"chief":["a"],"worker":["b"]}}`: "TF_CONFIG",
-		taskOfOne + "PET_NNODES=2":                             "PET_NNODES",
+		taskOfOne + "FLUX_JOB_SIZE=2":                          "FLUX_JOB_SIZE",
 		taskOfFour + "PMI_SIZE=8 PMI_RANK=3":                   "PMI_SIZE PMI_RANK",
 		taskOfFour + "PMI_SIZE=4 PMI_RANK=1":                   "PMI_SIZE PMI_RANK",
 		taskOfFour + "PALS_LOCAL_SIZE=8":                       "PALS_LOCAL_SIZE",
 	} {
-		if _, err := findOrigin(environmentOf(settings)); err == nil || !strings.HasSuffix(err.Error(), "with srun, or unset "+unset) {
+		if _, err := findOrigin(environmentOf(settings)); err == nil || !strings.HasSuffix(err.Error(), ", or unset "+unset) {
 			t.Errorf("%s: got %v, want a refusal that names %s", settings, err, unset)
 		}
 	}
@@ -91,11 +82,9 @@ func TestALauncherInsideASchedulerIsJoined(t *testing.T) {
 
 func TestWorkersOfOneTaskAreRefused(t *testing.T) {
 	for settings, refused := range map[string]bool{
-		"RANK=1 WORLD_SIZE=4": true,
-		"RANK=1 WORLD_SIZE=2 LOCAL_WORLD_SIZE=2 TORCHELASTIC_RUN_ID=none": true, // torchrun --standalone in each task
-		"RANK=1 WORLD_SIZE=2 LOCAL_WORLD_SIZE=1 TORCHELASTIC_RUN_ID=none": false,
-		"RANK=1 WORLD_SIZE=2 LOCAL_WORLD_SIZE=2":                          false, // a wrapper that copies Slurm's numbers
-		"WORLD_SIZE=4":                                                    false,
+		"RANK=1 WORLD_SIZE=4":                    true,
+		"RANK=1 WORLD_SIZE=2 LOCAL_WORLD_SIZE=2": false, // a wrapper that copies Slurm's numbers
+		"WORLD_SIZE=4":                           false,
 	} {
 		if err := environmentOf(settings).refuseWorkers(origin{size: 2}); (err != nil) != refused {
 			t.Errorf("%s: %v", settings, err)

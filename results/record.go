@@ -29,7 +29,7 @@ type Record struct {
 	Started       time.Time         `json:"started,omitzero"`
 	Finished      time.Time         `json:"finished,omitzero"`
 	Command       []string          `json:"command,omitempty"`
-	Launcher      string            `json:"launcher,omitempty"` // local, pmix, pmi or slurm
+	Launcher      string            `json:"launcher,omitempty"` // local, pmix, pmi, slurm, torchrun, nodes or ssh
 	Labels        map[string]string `json:"labels"`
 	Source        *Source           `json:"source,omitempty"` // nil for a record that ginbench made as it measured
 	Build         Build             `json:"build,omitzero"`

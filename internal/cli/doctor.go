@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"slices"
+
 	"github.com/spf13/pflag"
 
 	"github.com/ginbench/ginbench/internal/results/format"
@@ -19,7 +21,7 @@ type doctorJob struct{ job }
 func newDoctor(_ command, flags *pflag.FlagSet) action {
 	d, all := &doctorJob{newJob()}, pflag.NewFlagSet("", pflag.ContinueOnError)
 	d.addFlags(all, format.Checks, anyTransport)
-	for _, name := range []string{"require_hosts", "timeout", "format", "output_file", "store", "label", "version"} {
+	for _, name := range slices.Concat([]string{"hosts"}, nodeFlags, []string{"require_hosts", "timeout", "format", "output_file", "store", "label", "version"}) {
 		flags.AddFlag(all.Lookup(name))
 	}
 	return d

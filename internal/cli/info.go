@@ -88,7 +88,8 @@ func takeInventory(version string) inventory {
 	found.Launchers = []component{
 		{"local", true, "built in: --np N"}, {"pmi", true, "built in: MPICH's mpirun, srun --mpi=pmi2"},
 		newComponent("pmix", library.Name+": Open MPI's mpirun, srun --mpi=pmix", err), {"slurm", true, "built in: srun --mpi=none"},
-		program("mpirun", "Open MPI or MPICH"), program("srun", "Slurm"),
+		{"nodes", true, "built in: torchrun, --nnodes, and the pods of training operators"},
+		program("mpirun", "Open MPI or MPICH"), program("srun", "Slurm"), program("ssh", "OpenSSH's client, for --hosts"),
 	}
 	return found
 }

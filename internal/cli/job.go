@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,16 +17,18 @@ import (
 type job struct {
 	run.Options
 	seconds float64 // the timeout
+	flags   *pflag.FlagSet
 }
 
 func newJob() job {
-	return job{run.Options{Transport: run.Auto, Format: format.Table, Labels: map[string]string{}}, 30}
+	return job{run.Options{Transport: run.Auto, Format: format.Table, Labels: map[string]string{}}, 30, new(pflag.FlagSet)}
 }
 
 // addFlags offers the transports that pass a test, and the formats that hold the content.
 func (j *job) addFlags(flags *pflag.FlagSet, content format.Content, offered func(run.Transport) bool) {
 	transports := slices.DeleteFunc(run.Transports(), func(t run.Transport) bool { return !offered(t) })
-	flags.Var(count[int]{&j.Ranks, 1, 4096}, "np", "start N ranks on this host (default: 2, if no launcher has started any)")
+	flags.Var(count[int]{&j.Ranks, 1, 4096}, "np", "start N ranks on this host, or on each (default: 2 on one host, or one for each GPU of several)")
+	j.addHostFlags(flags)
 	addChoice(flags, &j.Transport, "transport", "path between the ranks", slices.Insert(transports, 0, run.Auto)...)
 	flags.StringVar(&j.Interface, "interface", "", "network interface for tcp: a `NAME`, an address or a subnet")
 	flags.StringVar(&j.NIC, "nic", "", "RDMA device: a `NAME` such as mlx5_0, or a list taken by local rank (default: the nearest)")
@@ -77,6 +80,8 @@ func (j *job) misplaced(name string) string {
 		return fmt.Sprintf("has no place in --format %s; use table or json, or add -J", j.Format)
 	case name == "output_file" && (j.File == "" || j.File == "-"):
 		return "needs a file name; for standard output use --format json"
+	case slices.Contains(nodeFlags, name) && j.SSHHosts != nil:
+		return "is for hosts that something else starts, and --hosts starts them itself; leave one of them out"
 	case name == "store" && j.Store == "":
 		return "needs the name of a folder"
 	case name == "repeat" && j.Launches > 1 && j.File != "":
@@ -120,9 +125,13 @@ func (j *job) stepTimeout(flags *pflag.FlagSet) time.Duration {
 func (j *job) options(in *invocation) run.Options {
 	o := j.Options
 	o.Timeout, o.Build, o.Stdout, o.Stderr = time.Duration(j.seconds*float64(time.Second)), in.build, in.stdout, in.stderr
-	o.Command, o.Args = slices.Concat([]string{in.program}, in.args), in.args
+	o.Command, o.Args = slices.Concat([]string{in.program}, in.args), withoutFlags(j.flags, in.args, slices.Concat(nodeFlags, []string{"hosts", "np"})...)
+	o.SSHArgs = withoutFlags(j.flags, in.args, "hosts")
 	if p := in.command.program; p != nil {
-		o.Args = slices.Concat([]string{p.Name}, in.args)
+		o.Args = slices.Concat([]string{p.Name}, o.Args)
+	}
+	if j.flags.Changed("timeout") {
+		o.Nodes.Wait = cmp.Or(o.Timeout, -1)
 	}
 	return o
 }

@@ -116,7 +116,7 @@ func (p *pointToPoint) misplaced(name string) string {
 		return "has senders, so it does not apply to --gin_op get"
 	case name == "gin_bd" && p.pattern != "" && p.pattern != p2p.Pairs:
 		return "goes only with --pattern pairs"
-	case name == "np" && p.Ranks != 2 && p.pattern == "" && p.Plan.Load == "":
+	case name == "np" && p.Ranks != 2 && !p.maySpanHosts() && p.pattern == "" && p.Plan.Load == "":
 		return fmt.Sprintf("%d: %v", p.Ranks, run.ErrTwoRanks)
 	}
 	return ""

@@ -23,7 +23,9 @@ type Doctor struct{}
 // Main is like the package's, but without a launcher it starts no ranks.
 func (d Doctor) Main(o Options) int {
 	o.Work = d
-	if _, err := launch.Find(); !errors.Is(err, launch.ErrNoLauncher) {
+	// Its output names the host, so it cannot pass for that of several.
+	_, err := o.nodes().Find()
+	if alone := errors.Is(err, launch.ErrNoLauncher) || errors.Is(err, launch.ErrMaybeOneOfSeveral); !alone || o.SSHHosts != nil {
 		return Main(o, nil)
 	}
 	recorder := newRecorder(o, "none", true)

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,9 +47,9 @@ func orderly(err error) bool { return isUsage(err) || errors.As(err, &resultErro
 func (r *rank) main(usage error) int {
 	switch launched := r.job.Launcher() != "local"; {
 	case usage != nil:
-	case launched && r.Ranks != 0:
+	case launched && r.Ranks != 0 && !r.job.IsNode():
 		usage = Usagef("--np starts ranks of its own, but a launcher has already started this job; leave one of them out")
-	case launched && r.Launches > 1:
+	case launched && r.Launches > 1 && r.job.Launcher() != "ssh":
 		usage = Usagef("--repeat cannot make fresh launches inside one; repeat the launcher: for i in $(seq %d); do mpirun ...; done", r.Launches)
 	default:
 		usage = r.recorder.open()
@@ -70,6 +71,9 @@ func (r *rank) main(usage error) int {
 		leaving = r.job.Leave()
 	}
 	status := r.recorder.conclude(err, leaving)
+	if r.job.Launcher() == "nodes" && errors.Is(cmp.Or(err, leaving), launch.ErrReportedByPeer) {
+		_, _ = fmt.Fprintln(r.Stderr, "ginbench:", cmp.Or(err, leaving)) // each host has a log of its own
+	}
 	_ = r.job.Close() // its error is the job's, which has been reported
 	return status
 }

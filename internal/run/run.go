@@ -10,8 +10,10 @@ import (
 	"path"
 	"runtime"
 	"runtime/debug"
+	"strings"
 	"time"
 
+	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/launch"
@@ -31,7 +33,10 @@ type Options struct {
 
 	Ranks    int // to start on this host; 0 leaves it to a launcher, or starts 2
 	Launches int
-	Hosts    int // that the ranks must be on, if not 0
+	Nodes    launch.Nodes // as far as flags describe them
+	SSHHosts []string     // on which to start the job
+	SSHArgs  []string     // for ginbench there
+	Hosts    int          // that the ranks must be on, if not 0
 
 	Build     results.Build
 	Command   []string // for the record
@@ -87,12 +92,19 @@ func Complain(stderr io.Writer, err error) int {
 // Main makes this process a rank of the job that a launcher has started, or else starts the ranks itself. It
 // returns the status to exit with. With a usage error no work is done, but the ranks join to report it once.
 func Main(o Options, usage error) int {
-	job, err := launch.Find()
-	switch alone := errors.Is(err, launch.ErrNoLauncher) || err == nil && job.Size() == 1 && job.Launcher() != "local" && o.Ranks != 0; {
-	case usage != nil && (alone || err != nil):
+	job, err := o.nodes().Find()
+	alone := errors.Is(err, launch.ErrNoLauncher) ||
+		o.Ranks != 0 && errors.Is(err, launch.ErrMaybeOneOfSeveral) ||
+		o.Ranks != 0 && err == nil && job.Size() == 1 && job.Launcher() != "local" && !job.IsNode()
+	switch {
+	case usage != nil && (err != nil || alone || job.IsNode() || o.SSHHosts != nil):
 		return Complain(o.Stderr, usage)
+	case o.SSHHosts != nil && err == nil && job.Size() != 1:
+		return Complain(o.Stderr, Usagef("--hosts starts ranks of its own, but a launcher has already started this job; leave one of them out"))
+	case o.SSHHosts != nil:
+		return repeat(o, func() (int, error) { return o.nodes().OverSSH(o.SSHHosts, o.SSHArgs) })
 	case alone:
-		return launchLocally(o)
+		return repeat(o, func() (int, error) { return launch.Spawn(cmp.Or(o.Ranks, defaultTasks(o.Work)) * ranksPerTask(o.Work)) })
 	case err != nil:
 		recorder := newRecorder(o, "", true)
 		Complain(o.Stderr, errors.Join(err, recorder.open(), recorder.finish(err)))
@@ -102,16 +114,28 @@ func Main(o Options, usage error) int {
 	return r.main(usage)
 }
 
-// launchLocally stops at the first launch that does not end well.
-func launchLocally(o Options) int {
-	if o.Ranks == 0 {
-		o.Ranks = defaultTasks(o.Work)
+// nodes completes what the flags say. A benchmark of two ranks takes one on each host, however many GPUs that has.
+func (o Options) nodes() launch.Nodes {
+	n := o.Nodes
+	n.Tasks, n.Version, n.Command = o.Ranks, o.Build.Version, strings.Join(o.Args, " ")
+	n.Progress = func(news string) { _, _ = fmt.Fprintln(o.Stderr, "ginbench:", news) }
+	n.GPUs = func() int {
+		count, _ := gpu.Count() // without a driver there are none
+		return count
 	}
+	if p, isPair := o.Work.(PointToPoint); isPair && p.Pattern == "" && p.Plan.Load == "" && n.Tasks == 0 && n.Count != 1 {
+		n.Tasks = 1
+	}
+	return n
+}
+
+// repeat stops at the first launch that does not end well.
+func repeat(o Options, start func() (status int, err error)) int {
 	if err := WarnOnce(); err != nil {
 		return Complain(o.Stderr, err)
 	}
 	for range max(o.Launches, 1) {
-		status, err := launch.Spawn(o.Ranks * ranksPerTask(o.Work))
+		status, err := start()
 		Complain(o.Stderr, err)
 		if status != ExitOK {
 			return status

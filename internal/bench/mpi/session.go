@@ -29,7 +29,7 @@ type Session struct {
 
 // Open starts MPI, and ties the calling goroutine to its thread for good. It is collective.
 func Open(job *launch.Job) (*Session, error) {
-	if job.Launcher() == "local" {
+	if job.Launcher() == "local" || job.Launcher() == "torchrun" || job.IsNode() {
 		return nil, errors.New("MPI connects only ranks that its own launcher started; " +
 			"leave out --np, and run as in mpirun -np 2 ginbench --transport mpi, or under srun --mpi=pmix")
 	}

@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"slices"
@@ -19,6 +20,9 @@ const nonceBytes = 16
 
 // ErrStranger means that the other end does not hold the key.
 var ErrStranger = errors.New("the other end is not part of this job")
+
+// ErrRejected means that the other end hung up on our proof, as it does if it holds another key.
+var ErrRejected = errors.New("the other end did not accept the key")
 
 // Derive makes a key for one purpose from a secret.
 func Derive(secret []byte, purpose string) []byte {
@@ -79,7 +83,9 @@ func answer(conn io.ReadWriter, key []byte) error {
 		return err
 	}
 	reply := make([]byte, sha256.Size)
-	if _, err := io.ReadFull(conn, reply); err != nil {
+	if _, err := io.ReadFull(conn, reply); errors.Is(err, io.EOF) {
+		return fmt.Errorf("%w (%w)", ErrRejected, err)
+	} else if err != nil {
 		return err
 	}
 	if !hmac.Equal(reply, proof(key, "server", theirs, ours)) {

@@ -134,14 +134,14 @@ func (p *process) fatalf(format string, args ...any) {
 	p.t.Fatalf("%s\ncommand: %s\nstdout:\n%s\nstderr:\n%s", fmt.Sprintf(format, args...), p.command, &p.stdout, &p.stderr)
 }
 
-const anyFailure = -100
+const anyFailure, anyStatus = -100, -101
 
 // exits waits for the process to end with a status.
 func (p *process) exits(status int) *process {
 	p.t.Helper()
 	err := p.command.Wait()
 	actual := p.command.ProcessState.ExitCode()
-	if errors.Is(err, exec.ErrWaitDelay) || actual != status && (status != anyFailure || actual <= 0) {
+	if errors.Is(err, exec.ErrWaitDelay) || actual != status && status != anyStatus && (status != anyFailure || actual <= 0) {
 		p.fatalf("exit status %d (%v), want %d", actual, err, status)
 	}
 	return p

@@ -114,15 +114,20 @@ func TestInsideABatchJob(t *testing.T) {
 
 func TestANodeOfAnUnsupportedLaunchDoesNotRunAlone(t *testing.T) {
 	for variables, named := range map[string]string{
+		"JOB_COMPLETION_INDEX=1":                                                    "JOB_COMPLETION_INDEX=1.*add --nnodes",
+		"SLURM_JOB_NUM_NODES=4":                                                     "SLURM_JOB_NUM_NODES=4.*with srun",
+		"PALS_RANKID=0 PALS_LOCAL_SIZE=1 PALS_APID=a":                               "PALS_APID=a",
+		"VC_TASK_INDEX=1 VC_WORKER_NUM=2":                                           "VC_WORKER_NUM=2.*add --master_addr",
 		"PET_NNODES=2 PET_NODE_RANK=1":                                              "PET_NNODES=2",
 		"PALS_RANKID=1 PALS_LOCAL_SIZE=1 PMI_RANK=1":                                "PALS_RANKID=1",
 		"WORLD_SIZE=2 NODE_RANK=1":                                                  "WORLD_SIZE=2 NODE_RANK=1",
 		"SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=1 WORLD_SIZE=4 RANK=2": "WORLD_SIZE=4",
 	} {
-		if p := start(t, "env "+variables+" ginbench -T 0.5").exits(1).says("^ginbench: .*" + named + ".*mpirun"); p.stdout.String() != "" {
+		if p := start(t, "env "+variables+" ginbench -T 0.5").exits(1).says("^ginbench: .*" + named); p.stdout.String() != "" {
 			p.fatalf("it ran alone")
 		}
 	}
+	start(t, "env SLURM_JOB_NUM_NODES=4 ginbench --np 2 -n 100 --format json").exits(0).hasTheFourVariants("local")
 	start(t, "env PET_NNODES=1 PET_NODE_RANK=0 WORLD_SIZE=1 RANK=0 NODE_RANK=0 ginbench -n 100 --format json").exits(0).hasTheFourVariants("local")
 }
 

@@ -49,6 +49,14 @@ func Dial(ctx context.Context, endpoint Endpoint, self Member, timeout time.Dura
 	return c, nil
 }
 
+// Answers reports whether the hub is waiting for ranks at an endpoint.
+func Answers(ctx context.Context, endpoint Endpoint) bool {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	conn, err := reach(ctx, endpoint)
+	return err == nil && conn.Close() == nil
+}
+
 // reach prefers the local socket. A remote rank cannot know which of the hub's addresses it has a
 // route to, so it tries them all at once.
 func reach(ctx context.Context, endpoint Endpoint) (net.Conn, error) {

@@ -1,0 +1,214 @@
+package rendezvous
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ginbench/ginbench/internal/sys/ranges"
+)
+
+// Coordinator waits for the nodes of one job.
+type Coordinator struct {
+	job    Hello // what every node must agree with
+	events chan event
+	done   chan struct{}
+
+	nodes   []*node // nil where one is missing
+	refused string  // the latest node that was turned away, and why
+	placed  bool
+
+	// These may be set before Run.
+	Secret   []byte
+	Names    []string // of the nodes, if this process has started them
+	Progress func(string)
+}
+
+type node struct {
+	Hello
+	channel *Channel
+}
+
+type event struct {
+	from    *node
+	message Message
+	gone    bool
+}
+
+// NewCoordinator takes the nodes that agree with the Nodes, Version and Command of job.
+func NewCoordinator(job Hello) *Coordinator {
+	return &Coordinator{job: job, events: make(chan event), done: make(chan struct{}), nodes: make([]*node, job.Nodes), Progress: func(string) {}}
+}
+
+// Attend passes on what one node says, until that has gone or the coordinator is done.
+func (c *Coordinator) Attend(channel *Channel) {
+	from := &node{channel: channel}
+	for {
+		select {
+		case m, open := <-channel.Received:
+			select {
+			case c.events <- event{from, m, !open}:
+			case <-c.done:
+			}
+			if !open {
+				return
+			}
+		case <-c.done:
+			return
+		}
+	}
+}
+
+// The first report comes soon, so that a mistake shows. Later ones are for a log.
+const firstReport, reportInterval = 3 * time.Second, 30 * time.Second
+
+// Remind calls report as often as a coordinator reports, until ctx ends.
+func Remind(ctx context.Context, report func()) {
+	for pause := firstReport; ; pause = reportInterval {
+		select {
+		case <-time.After(pause):
+			report()
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Run returns once node 0's message has gone to all. Otherwise it tells every node why not, and returns that.
+func (c *Coordinator) Run(ctx context.Context) (err error) {
+	defer close(c.done)
+	report := time.After(firstReport)
+	for finished := false; !finished && err == nil; {
+		select {
+		case e := <-c.events:
+			finished, err = c.handle(e)
+		case <-report:
+			report = time.After(reportInterval)
+			c.Progress(c.missing())
+		case <-ctx.Done():
+			err = fmt.Errorf("%w: %s", context.Cause(ctx), c.missing())
+		}
+	}
+	if err != nil {
+		c.tellAll(Message{Failure: err.Error()})
+	}
+	return err
+}
+
+func (c *Coordinator) handle(e event) (finished bool, err error) {
+	place := slices.Index(c.nodes, e.from)
+	switch {
+	case e.message.Hello != nil && place < 0:
+		return false, c.admit(e.from, *e.message.Hello)
+	case place < 0:
+	case e.gone && c.placed:
+		return false, fmt.Errorf("node %d (host %s) has gone", place, e.from.Host)
+	case e.gone: // as a pod that is replaced, whose successor may still come
+		c.nodes[place] = nil
+		c.tellAll(Message{Waiting: c.missing()})
+	case e.message.Data != nil && place == 0:
+		c.tellAll(e.message)
+		return true, nil
+	}
+	return false, nil
+}
+
+func (c *Coordinator) admit(n *node, hello Hello) error {
+	n.Hello = hello
+	if why := c.mismatch(hello); why != "" {
+		c.refused = fmt.Sprintf("host %s was turned away, because %s", n.Host, why)
+		n.channel.Send(Message{Refusal: c.refused})
+		if c.Names != nil { // no other node will come in its place
+			return errors.New(c.refused)
+		}
+		c.tellAll(Message{Waiting: c.missing()})
+		return nil
+	}
+	if first := c.nodes[n.Node]; first != nil && first.Process == n.Process {
+		return nil // node 0 calls its own address, to find out whether another has its number
+	} else if first != nil {
+		err := fmt.Errorf("hosts %s and %s both claim to be node %d; give each its own --node_rank", first.Host, n.Host, n.Node)
+		n.channel.Send(Message{Failure: err.Error()})
+		return err
+	}
+	c.nodes[n.Node] = n
+	if slices.Contains(c.nodes, nil) {
+		c.tellAll(Message{Waiting: c.missing()})
+		return nil
+	}
+	return c.place()
+}
+
+func (c *Coordinator) mismatch(h Hello) string {
+	switch job := c.job; {
+	case h.Version != job.Version:
+		return fmt.Sprintf("it runs ginbench %s, and the job %s", h.Version, job.Version)
+	case h.Nodes != job.Nodes || h.Node < 0 || h.Node >= job.Nodes:
+		return fmt.Sprintf("it is node %d of %d, and the job has %d", h.Node, h.Nodes, job.Nodes)
+	case h.Command != job.Command:
+		return fmt.Sprintf("its arguments are %q, and the job's %q", h.Command, job.Command)
+	}
+	return ""
+}
+
+// place gives a node one rank if it shares its host with others, since something has then started a process for each GPU.
+func (c *Coordinator) place() error {
+	const maxRanks = 1 << 20
+	onHost := map[string]int{}
+	for _, n := range c.nodes {
+		onHost[n.Host]++
+	}
+	places, size := make([]Place, len(c.nodes)), 0
+	for i, n := range c.nodes {
+		ranks := n.Ranks
+		if ranks == 0 && onHost[n.Host] == 1 {
+			ranks = n.GPUs
+		}
+		places[i] = Place{First: size, Ranks: max(ranks, 1), Secret: c.Secret}
+		size += places[i].Ranks
+	}
+	if size > maxRanks {
+		return errors.New("the nodes ask for too many ranks")
+	}
+	for i, n := range c.nodes {
+		places[i].Size = size
+		n.channel.Send(Message{Place: &places[i]})
+	}
+	c.placed = true
+	return nil
+}
+
+func (c *Coordinator) tellAll(m Message) {
+	for _, n := range c.nodes {
+		if n != nil {
+			n.channel.Send(m)
+		}
+	}
+}
+
+func (c *Coordinator) missing() string {
+	var numbers []int
+	var names []string
+	for i, n := range c.nodes {
+		if n == nil {
+			numbers = append(numbers, i)
+		}
+		if n == nil && c.Names != nil {
+			names = append(names, c.Names[i])
+		}
+	}
+	if numbers == nil {
+		return "all nodes have come, but node 0 has not given its address"
+	}
+	who := "node " + ranges.Format(numbers)
+	if names != nil {
+		who = "host " + ranges.HostList(names)
+	}
+	text := fmt.Sprintf("%d of %d nodes have come; missing: %s", len(c.nodes)-len(numbers), len(c.nodes), who)
+	if c.refused != "" {
+		text += "; " + c.refused
+	}
+	return text
+}

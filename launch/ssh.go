@@ -1,0 +1,186 @@
+package launch
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ginbench/ginbench/internal/results/text"
+	"github.com/ginbench/ginbench/launch/internal/control"
+	"github.com/ginbench/ginbench/launch/internal/rendezvous"
+)
+
+// defaultRSH never asks for a password, since it has no terminal, and notices within a minute that a host has gone.
+const defaultRSH = "ssh -T -o BatchMode=yes -o ConnectTimeout=20 -o ServerAliveInterval=10 -o ServerAliveCountMax=3"
+
+// forwarded are the variables that change what is measured.
+var forwarded = regexp.MustCompile(`^(NCCL|OFI_NCCL|UCX|FI)_\w+=`)
+
+// OverSSH runs this program on each of the hosts, where it must have the same path, and returns the status to exit with.
+// It adds to args the flags --nnodes, --node_rank and --master_addr, which the program must put into its Nodes.
+// GINBENCH_RSH names a command to use instead of ssh.
+func (n Nodes) OverSSH(hosts, args []string) (status int, err error) {
+	ctx, end := context.WithCancelCause(context.Background())
+	defer end(nil)
+	signals := endingSignals()
+	defer signal.Stop(signals)
+	go func() {
+		select {
+		case received := <-signals:
+			end(fmt.Errorf("received %s", unix.SignalName(received.(syscall.Signal))))
+		case <-ctx.Done():
+		}
+	}()
+	coordinator := rendezvous.NewCoordinator(rendezvous.Hello{Nodes: len(hosts), Version: n.Version, Command: n.Command})
+	coordinator.Secret, coordinator.Names, coordinator.Progress = []byte(rand.Text()), hosts, n.progress
+
+	ended := make(chan *session, len(hosts))
+	var sessions []*session
+	for node, host := range hosts {
+		s := &session{host: host, isFirst: node == 0}
+		words := slices.Concat(args, []string{nodeFlags.size, strconv.Itoa(len(hosts)), nodeFlags.rank, strconv.Itoa(node), nodeFlags.address, overSSH})
+		if err := s.start(ctx, words, ended); err != nil {
+			end(fmt.Errorf("cannot start host %s: %w", host, err))
+			break
+		}
+		sessions = append(sessions, s)
+		go coordinator.Attend(s.channel)
+	}
+	go func() {
+		waiting, cancel := n.withWait(ctx)
+		defer cancel()
+		if err := coordinator.Run(waiting); err != nil {
+			end(err)
+		}
+	}()
+	for range sessions {
+		s := <-ended
+		if code := s.command.ProcessState.ExitCode(); code != 0 && (status == 0 || s.isFirst) { // rank 0 knows best how the job ended
+			status = code
+		}
+		if lost := s.loss(); lost != nil {
+			end(lost)
+		} else if status != 0 { // a host that is stopped would never end by itself
+			time.AfterFunc(3*control.GracePeriod, func() { end(fmt.Errorf("the other hosts did not end after %s", s.host)) })
+		}
+	}
+	if ctx.Err() != nil {
+		return 1, context.Cause(ctx)
+	}
+	return status, nil
+}
+
+// session is the connection to one host.
+type session struct {
+	host    string
+	isFirst bool
+	command *exec.Cmd
+	channel *rendezvous.Channel
+	// Until the program has introduced itself, standard error is that of ssh and the shell.
+	introduced bool
+	preamble   []string
+}
+
+func remoteCommand(args []string) (string, error) {
+	program, err := exec.LookPath(os.Args[0]) // which, unlike os.Executable, keeps the name of a link
+	if err == nil || errors.Is(err, exec.ErrDot) {
+		program, err = filepath.Abs(program)
+	}
+	folder, noFolder := os.Getwd()
+	variables := slices.DeleteFunc(os.Environ(), func(entry string) bool { return !forwarded.MatchString(entry) })
+	script := fmt.Sprintf("cd %s 2>/dev/null; exec %s", text.CommandLine([]string{folder}),
+		text.CommandLine(slices.Concat([]string{"env"}, variables, []string{program}, args)))
+	return text.CommandLine([]string{"sh", "-c", script}), cmp.Or(err, noFolder) // the login shell may be of any kind
+}
+
+// start has the host end when ctx does. It is told so, and given time to save its record.
+func (s *session) start(ctx context.Context, args []string, ended chan<- *session) error {
+	remote, err := remoteCommand(args)
+	if err != nil {
+		return err
+	}
+	rsh := strings.Fields(cmp.Or(strings.TrimSpace(os.Getenv("GINBENCH_RSH")), defaultRSH))
+	s.command = exec.CommandContext(ctx, rsh[0], append(rsh[1:], s.host, remote)...)
+	stdin, err := s.command.StdinPipe()
+	if err != nil {
+		return err
+	}
+	stderr, toStderr := io.Pipe()
+	messages, toMessages := io.Pipe()
+	s.channel = rendezvous.NewChannel(messages, stdin)
+	s.command.Stdout, s.command.Stderr = os.Stdout, toStderr
+	s.command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // or Ctrl-C would end ssh before the host has spoken
+	s.command.WaitDelay = 3 * control.GracePeriod
+	s.command.Cancel = func() error {
+		s.channel.Send(rendezvous.Message{Failure: context.Cause(ctx).Error()})
+		return stdin.Close()
+	}
+	if err := s.command.Start(); err != nil {
+		return err
+	}
+	go func() {
+		for ; ctx.Err() == nil; time.Sleep(heartbeat) {
+			s.channel.Send(rendezvous.Message{})
+		}
+	}()
+	go func() {
+		_ = s.command.Wait() // the status says all
+		_ = toStderr.Close()
+	}()
+	go func() {
+		s.sort(stderr, toMessages)
+		_ = toMessages.Close()
+		ended <- s
+	}()
+	return nil
+}
+
+// sort takes the messages out of the host's standard error, and prints the rest.
+func (s *session) sort(stderr io.Reader, messages io.Writer) {
+	for lines := bufio.NewReader(stderr); ; {
+		line, err := lines.ReadBytes('\n')
+		line, message, isMessage := bytes.Cut(line, []byte(messageMark))
+		if s.introduced {
+			_, _ = os.Stderr.Write(line)
+		} else if said := strings.TrimSpace(string(line)); said != "" {
+			s.preamble = append(s.preamble, text.Printable(said))
+		}
+		if isMessage {
+			s.introduced = true
+			_, _ = messages.Write(message) // which fails only if the message is garbled, and the host then counts as missing
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+// loss is nil if the host's program has ended by itself, and so has reported any failure.
+func (s *session) loss() error {
+	const sshFailed = 255
+	switch code := s.command.ProcessState.ExitCode(); {
+	case !s.introduced:
+		last := s.preamble[max(0, len(s.preamble)-3):]
+		return fmt.Errorf("host %s did not start this version of ginbench (%v): %s", s.host, s.command.ProcessState, cmp.Or(strings.Join(last, "; "), "it said nothing"))
+	case code == sshFailed || code < 0 || code > 128:
+		return fmt.Errorf("host %s was lost: its process was killed, or the connection broke (%v)", s.host, s.command.ProcessState)
+	}
+	return nil
+}
