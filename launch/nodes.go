@@ -2,6 +2,7 @@ package launch
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -79,14 +80,19 @@ var (
 
 const completionIndex = "JOB_COMPLETION_INDEX" // of an Indexed Job or a JobSet
 
-// scheduler gives the first whose variables place this process, or else nothing.
-func (env environment) scheduler() nodeVariables {
+// scheduler gives the first whose variables place this process, or else nothing. If something has started several
+// processes on a host, their own numbers come before the host's.
+func (env environment) scheduler() (found nodeVariables) {
 	for _, v := range schedulers {
 		if env.number(v.size) > 0 && (v.sizeIsEnough || env(v.rank) != "") {
-			return v
+			found = v
+			break
 		}
 	}
-	return nodeVariables{}
+	if env("RANK") != "" && env.number("WORLD_SIZE") > 1 && (env("LOCAL_RANK") != "" || env.number(found.size) <= 1) {
+		found.size, found.rank = "WORLD_SIZE", "RANK"
+	}
+	return found
 }
 
 // first gives the first of the variables that is set, or else the first.
@@ -102,6 +108,9 @@ func (env environment) first(names ...string) string {
 func detectNodeFlags(getenv environment) (origin, error) {
 	if getenv(getenv.first(nodeFlags.size, nodeFlags.rank, nodeFlags.address, nodeFlags.port)) == "" {
 		return origin{}, ErrNoLauncher
+	}
+	if getenv(torchrunID) != "" && getenv.number("LOCAL_WORLD_SIZE") > 1 {
+		return origin{}, errors.New("torchrun has started the ranks, so give --nnodes and its like to torchrun, before --no-python")
 	}
 	return getenv.node(getenv.scheduler())
 }

@@ -141,7 +141,9 @@ func awaitPlace(ctx context.Context, channel *rendezvous.Channel, hello rendezvo
 		if err != nil || m.Place != nil {
 			return m.Place, err
 		}
-		if m.Waiting != "" {
+		if m.Probe {
+			channel.Send(m)
+		} else if m.Waiting != "" {
 			waiting(m.Waiting)
 		}
 	}

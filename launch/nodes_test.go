@@ -21,6 +21,8 @@ func TestWhereANodeFindsItsPlace(t *testing.T) {
 		"WORLD_SIZE=2 RANK=0 MASTER_ADDR=m MASTER_PORT=23456":                                      {0, 2, 0, "m:23456"},
 		"WORLD_SIZE=16 RANK=9 LOCAL_RANK=1 MASTER_ADDR=m":                                          {9, 16, 1, "m:29500"},
 		"WORLD_SIZE=16 NNODES=2 NODE_RANK=1 MASTER_ADDR=m":                                         {1, 2, 0, "m:29500"},
+		"NNODES=1 NODE_RANK=0 WORLD_SIZE=4 RANK=3 MASTER_ADDR=m":                                   {3, 4, 0, "m:29500"},
+		"NNODES=2 NODE_RANK=1 WORLD_SIZE=4 RANK=3 LOCAL_RANK=1 MASTER_ADDR=m":                      {3, 4, 1, "m:29500"},
 		"LWS_GROUP_SIZE=3 LWS_WORKER_INDEX=2 LWS_LEADER_ADDRESS=l.svc":                             {2, 3, 0, "l.svc:29500"},
 		"VC_WORKER_NUM=2 VC_TASK_INDEX=1 VC_WORKER_HOSTS=w0.job,w1.job":                            {1, 2, 0, "w0.job:29500"},
 		"SKYPILOT_NUM_NODES=2 SKYPILOT_NODE_RANK=1 SKYPILOT_NODE_IPS=10.0.0.1 --master_port=5":     {1, 2, 0, "10.0.0.1:5"},
@@ -37,7 +39,8 @@ func TestWhereANodeFindsItsPlace(t *testing.T) {
 
 func TestANodeSaysWhatItLacks(t *testing.T) {
 	for settings, want := range map[string]string{
-		"--nnodes=2":                                         "add --node_rank and --master_addr",
+		"--nnodes=2": "add --node_rank and --master_addr",
+		"--nnodes=1 TORCHELASTIC_RUN_ID=none LOCAL_WORLD_SIZE=2": "torchrun has started the ranks",
 		"--master_addr=m":                                    "add --nnodes and --node_rank",
 		"VC_TASK_INDEX=1 VC_WORKER_NUM=2":                    "add --master_addr",
 		"PET_NNODES=2 MASTER_ADDR=m":                         "add --node_rank",

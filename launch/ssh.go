@@ -27,14 +27,21 @@ import (
 	"github.com/ginbench/ginbench/launch/internal/rendezvous"
 )
 
-// defaultRSH never asks for a password, since it has no terminal, and notices within a minute that a host has gone.
-const defaultRSH = "ssh -T -o BatchMode=yes -o ConnectTimeout=20 -o ServerAliveInterval=10 -o ServerAliveCountMax=3"
+// remoteShell gives ssh options after the user's, which therefore win. It then never asks for a password, since it has
+// no terminal, and notices within a minute that a host has gone.
+func remoteShell() []string {
+	words := strings.Fields(cmp.Or(strings.TrimSpace(os.Getenv("GINBENCH_RSH")), "ssh"))
+	if filepath.Base(words[0]) != "ssh" {
+		return words
+	}
+	return append(words, strings.Fields("-T -o BatchMode=yes -o ConnectTimeout=20 -o ServerAliveInterval=10 -o ServerAliveCountMax=3")...)
+}
 
 // forwarded are the variables that change what is measured.
 var forwarded = regexp.MustCompile(`^(NCCL|OFI_NCCL|UCX|FI)_\w+=`)
 
 // OverSSH runs this program on each of the hosts, where it must have the same path, and returns the status to exit with.
-// It adds to args the flags --nnodes, --node_rank and --master_addr, which the program must put into its Nodes.
+// It puts before args the flags --nnodes, --node_rank and --master_addr, which the program must put into its Nodes.
 // GINBENCH_RSH names a command to use instead of ssh.
 func (n Nodes) OverSSH(hosts, args []string) (status int, err error) {
 	ctx, end := context.WithCancelCause(context.Background())
@@ -55,7 +62,7 @@ func (n Nodes) OverSSH(hosts, args []string) (status int, err error) {
 	var sessions []*session
 	for node, host := range hosts {
 		s := &session{host: host, isFirst: node == 0}
-		words := slices.Concat(args, []string{nodeFlags.size, strconv.Itoa(len(hosts)), nodeFlags.rank, strconv.Itoa(node), nodeFlags.address, overSSH})
+		words := slices.Concat([]string{nodeFlags.size, strconv.Itoa(len(hosts)), nodeFlags.rank, strconv.Itoa(node), nodeFlags.address, overSSH}, args)
 		if err := s.start(ctx, words, ended); err != nil {
 			end(fmt.Errorf("cannot start host %s: %w", host, err))
 			break
@@ -70,21 +77,27 @@ func (n Nodes) OverSSH(hosts, args []string) (status int, err error) {
 			end(err)
 		}
 	}()
+	// A host or an ssh that is stopped would never end by itself. Rank 0 may take a while to write its files.
+	const firstHostsGrace = time.Minute
+	var decided bool // by rank 0, which knows best how the job ended
 	for range sessions {
 		s := <-ended
-		if code := s.command.ProcessState.ExitCode(); code != 0 && (status == 0 || s.isFirst) { // rank 0 knows best how the job ended
-			status = code
-		}
 		if lost := s.loss(); lost != nil {
 			end(lost)
-		} else if status != 0 { // a host that is stopped would never end by itself
-			time.AfterFunc(3*control.GracePeriod, func() { end(fmt.Errorf("the other hosts did not end after %s", s.host)) })
+			continue
 		}
+		grace := firstHostsGrace
+		if code := s.command.ProcessState.ExitCode(); s.isFirst {
+			status, decided, grace = cmp.Or(code, status), true, control.GracePeriod
+		} else if !decided {
+			status = cmp.Or(status, code)
+		}
+		time.AfterFunc(grace, func() { end(fmt.Errorf("not every host ended with %s, so their connections were closed", s.host)) })
 	}
-	if ctx.Err() != nil {
-		return 1, context.Cause(ctx)
+	if ctx.Err() != nil && !decided {
+		status = 1
 	}
-	return status, nil
+	return status, context.Cause(ctx)
 }
 
 // session is the connection to one host.
@@ -116,7 +129,7 @@ func (s *session) start(ctx context.Context, args []string, ended chan<- *sessio
 	if err != nil {
 		return err
 	}
-	rsh := strings.Fields(cmp.Or(strings.TrimSpace(os.Getenv("GINBENCH_RSH")), defaultRSH))
+	rsh := remoteShell()
 	s.command = exec.CommandContext(ctx, rsh[0], append(rsh[1:], s.host, remote)...)
 	stdin, err := s.command.StdinPipe()
 	if err != nil {
@@ -125,8 +138,8 @@ func (s *session) start(ctx context.Context, args []string, ended chan<- *sessio
 	stderr, toStderr := io.Pipe()
 	messages, toMessages := io.Pipe()
 	s.channel = rendezvous.NewChannel(messages, stdin)
-	s.command.Stdout, s.command.Stderr = os.Stdout, toStderr
-	s.command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // or Ctrl-C would end ssh before the host has spoken
+	s.command.Stdout, s.command.Stderr = &afterMark{}, toStderr
+	s.command.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // or Ctrl-C would end ssh before the host has spoken, and a prompt would stop it
 	s.command.WaitDelay = 3 * control.GracePeriod
 	s.command.Cancel = func() error {
 		s.channel.Send(rendezvous.Message{Failure: context.Cause(ctx).Error()})
@@ -142,6 +155,9 @@ func (s *session) start(ctx context.Context, args []string, ended chan<- *sessio
 	}()
 	go func() {
 		_ = s.command.Wait() // the status says all
+		if ctx.Err() != nil {
+			_ = syscall.Kill(-s.command.Process.Pid, syscall.SIGKILL) // whatever a wrapper has started
+		}
 		_ = toStderr.Close()
 	}()
 	go func() {
@@ -150,6 +166,22 @@ func (s *session) start(ctx context.Context, args []string, ended chan<- *sessio
 		ended <- s
 	}()
 	return nil
+}
+
+// afterMark passes on a host's standard output, without what its shell has printed first.
+type afterMark struct {
+	before []byte // as much as could be the start of the mark
+	seen   bool
+}
+
+func (w *afterMark) Write(output []byte) (int, error) {
+	rest := output
+	if !w.seen {
+		w.before = append(w.before[max(0, len(w.before)-len(messageMark)):], output...)
+		_, rest, w.seen = bytes.Cut(w.before, []byte(messageMark))
+	}
+	_, err := os.Stdout.Write(rest)
+	return len(output), err
 }
 
 // sort takes the messages out of the host's standard error, and prints the rest.

@@ -13,7 +13,7 @@ import (
 )
 
 // A node that ssh has started hears from the coordinator on standard input. It answers on standard error, in lines that
-// start with messageMark, since standard output has the results.
+// start with messageMark, since standard output has the results. Those too follow the mark.
 const messageMark = "\x00ginbench\x00"
 
 // sshd may take hours to notice that a connection has broken, so a node ends when it has heard nothing for a while.
@@ -29,6 +29,9 @@ func (markedStderr) Write(line []byte) (int, error) {
 type sshBootstrap struct{ *nodeBootstrap }
 
 func openSSH(ctx context.Context, o *origin) (bootstrap, error) {
+	if _, err := os.Stdout.WriteString(messageMark); err != nil {
+		return nil, err
+	}
 	channel := rendezvous.NewChannel(os.Stdin, markedStderr{})
 	place, err := awaitPlace(ctx, channel, o.hello(), func(string) {})
 	if err != nil { // which the coordinator's process reports

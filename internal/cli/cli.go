@@ -55,7 +55,7 @@ func usage(err error) error { return usagef("%w", err) }
 
 // printOnce prints on rank 0 alone, if a launcher has started several.
 func (in *invocation) printOnce(text string) {
-	if job, _ := launch.Find(); job == nil || job.Rank() == 0 {
+	if job, _ := launch.Find(); job == nil || job.Rank() == 0 || job.IsNode() {
 		_, _ = io.WriteString(in.stdout, text)
 	}
 }

@@ -54,6 +54,9 @@ func (r *rank) main(usage error) int {
 	default:
 		usage = r.recorder.open()
 	}
+	if usage != nil && r.job.Launcher() == "nodes" { // the others may be minutes away, and have logs of their own
+		return Complain(r.Stderr, usage)
+	}
 	timeout := r.Timeout
 	if usage != nil {
 		timeout = 5 * time.Second

@@ -90,8 +90,9 @@ func TestEveryKindOfCommandRunsOnNodes(t *testing.T) {
 	}
 }
 
-func TestNodesNeedASecret(t *testing.T) {
+func TestANodesOwnMistakesShowAtOnce(t *testing.T) {
 	start(t, "env -u GINBENCH_SECRET ginbench --nnodes 2 --node_rank 1 --master_addr localhost").exits(1).says("^  export GINBENCH_SECRET=")
+	start(t, "ginbench --nnodes 2 --node_rank 0 --master_addr localhost -J /absent/record.json").exits(2).says("-J")
 	start(t, "ginbench --nnodes 1 --np 2 -n 100 --format json").exits(0).hasTheFourVariants("nodes")
 }
 
@@ -140,4 +141,18 @@ func TestEveryNodeNamesTheOneThatNeverCame(t *testing.T) {
 	if failure := first.recordIn(file).Failure; !failure.Is(results.FailureNotJoined) {
 		t.Errorf("the failure is %+v", failure)
 	}
+}
+
+func TestALostNodeCanBeReplacedWhileTheJobWaits(t *testing.T) {
+	h := ownCluster(t, 3, 1)
+	const command = "ginbench barrier -n 5 --format json"
+	first, lost := h.node(t, 0, 3, command), h.node(t, 1, 3, command)
+	lost.awaitSaying("missing: node 2")
+	h.on(t, "n2", "ip link set eth0 down").exits(0)
+	successor := h.on(t, "n3", "GINBENCH_SECRET="+secret+" "+command+" --nnodes 3 --node_rank 1 --master_addr n1")
+	successor.awaitSaying("waiting")
+	last := h.node(t, 2, 3, command)
+	first.exits(0).hasRanksOn("n1", "n3", "n3")
+	successor.exits(0)
+	last.exits(0)
 }

@@ -2,10 +2,13 @@ package e2e_test
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/ginbench/ginbench/internal/testing/needs"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -81,7 +84,16 @@ func TestHostsOverSSH(t *testing.T) {
 }
 
 func TestHostsTakesAnotherRemoteShell(t *testing.T) {
-	rsh := script(t, `shift; exec sh -c "$*"`)
+	rsh := script(t, `shift; echo Welcome; exec sh -c "$*"`)
 	start(t, "env GINBENCH_RSH="+rsh+" ginbench --hosts a,b -n 100 --format json").exits(0).hasTheFourVariants("ssh")
 	start(t, "ginbench --hosts=-oProxyCommand=x").exits(2).says("names of hosts")
+}
+
+func TestAStuckRemoteShellNeitherHangsNorStays(t *testing.T) {
+	needs.Time(t)
+	file := filepath.Join(t.TempDir(), "pid")
+	rsh := script(t, `sh -c "$2"; [ $1 = a ] || { sleep 777 & echo $! >`+file+`; wait; }`)
+	p := start(t, "env GINBENCH_RSH="+rsh+" ginbench --hosts a,b -n 100 --format json").exits(0).says("not every host ended with a")
+	p.hasTheFourVariants("ssh")
+	p.leavesNoneOf([]int{must(strconv.Atoi(strings.TrimSpace(string(must(os.ReadFile(file))))))})
 }

@@ -29,6 +29,7 @@ type Coordinator struct {
 type node struct {
 	Hello
 	channel *Channel
+	rival   *node // that claims the same number, and gets it if this one turns out to be gone
 }
 
 type event struct {
@@ -105,6 +106,13 @@ func (c *Coordinator) handle(e event) (finished bool, err error) {
 	case place < 0:
 	case e.gone && c.placed:
 		return false, fmt.Errorf("node %d (host %s) has gone", place, e.from.Host)
+	case e.message.Probe && e.from.rival != nil:
+		err := fmt.Errorf("hosts %s and %s both claim to be node %d; give each its own --node_rank", e.from.Host, e.from.rival.Host, place)
+		e.from.rival.channel.Send(Message{Failure: err.Error()})
+		return false, err
+	case e.gone && e.from.rival != nil:
+		c.nodes[place] = nil
+		return false, c.admit(e.from.rival, e.from.rival.Hello)
 	case e.gone: // as a pod that is replaced, whose successor may still come
 		c.nodes[place] = nil
 		c.tellAll(Message{Waiting: c.missing()})
@@ -126,19 +134,32 @@ func (c *Coordinator) admit(n *node, hello Hello) error {
 		c.tellAll(Message{Waiting: c.missing()})
 		return nil
 	}
-	if first := c.nodes[n.Node]; first != nil && first.Process == n.Process {
-		return nil // node 0 calls its own address, to find out whether another has its number
-	} else if first != nil {
-		err := fmt.Errorf("hosts %s and %s both claim to be node %d; give each its own --node_rank", first.Host, n.Host, n.Node)
-		n.channel.Send(Message{Failure: err.Error()})
-		return err
+	if holder := c.nodes[n.Node]; holder != nil {
+		// Node 0 calls its own address, to find out whether another has its number.
+		if holder.Process != n.Process && holder.rival == nil && !c.placed {
+			holder.rival = n
+			c.probe(holder)
+		}
+		return nil
 	}
 	c.nodes[n.Node] = n
-	if slices.Contains(c.nodes, nil) {
+	if slices.ContainsFunc(c.nodes, func(n *node) bool { return n == nil || n.rival != nil }) {
 		c.tellAll(Message{Waiting: c.missing()})
 		return nil
 	}
 	return c.place()
+}
+
+// probe takes a node for gone unless it answers. A host that is lost does not close its connections.
+func (c *Coordinator) probe(n *node) {
+	const timeout = 5 * time.Second
+	n.channel.Send(Message{Probe: true})
+	time.AfterFunc(timeout, func() {
+		select {
+		case c.events <- event{from: n, gone: true}:
+		case <-c.done:
+		}
+	})
 }
 
 func (c *Coordinator) mismatch(h Hello) string {
@@ -180,8 +201,9 @@ func (c *Coordinator) place() error {
 	return nil
 }
 
+// tellAll leaves node 0 for last, since its process may be this one, and may end once it has heard.
 func (c *Coordinator) tellAll(m Message) {
-	for _, n := range c.nodes {
+	for _, n := range slices.Backward(c.nodes) {
 		if n != nil {
 			n.channel.Send(m)
 		}
@@ -200,7 +222,7 @@ func (c *Coordinator) missing() string {
 		}
 	}
 	if numbers == nil {
-		return "all nodes have come, but node 0 has not given its address"
+		return "all nodes have come, and are not yet connected"
 	}
 	who := "node " + ranges.Format(numbers)
 	if names != nil {

@@ -33,6 +33,7 @@ type Message struct {
 	Refusal string `json:",omitempty"` // why this node is not of the job, which goes on without it
 	Failure string `json:",omitempty"` // why the job has ended
 	Place   *Place `json:",omitempty"`
+	Probe   bool   `json:",omitempty"` // which a node sends back, to show that it is still there
 	Data    []byte `json:",omitempty"`
 }
 
