@@ -65,8 +65,8 @@ func find(getenv environment, nodes Nodes) (*Job, error) {
 		return nil, err
 	}
 	found.perTask, found.nodes = 1, nodes
-	if name := found.launcher.name; name == launcherNodes || name == launcherSSH {
-		return &Job{origin: found}, nil // whatever started it may end first
+	if job := (&Job{origin: found}); job.IsNode() {
+		return job, nil // whatever started it may end first
 	}
 	if found.launcher.name != launcherLocal {
 		_, found.launcherPID = ancestorsWith(found.variable)

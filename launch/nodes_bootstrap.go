@@ -115,8 +115,8 @@ func (*nodeBootstrap) Finalize(context.Context) {}
 
 var errCoordinatorGone = errors.New("the connection to node 0 has ended")
 
-// verdict is the coordinator's word that this node cannot join, after which there is no use in calling again.
-type verdict struct{ error }
+// refusal is the coordinator's word that this node cannot join, after which there is no use in calling again.
+type refusal struct{ error }
 
 func receive(ctx context.Context, channel *rendezvous.Channel) (rendezvous.Message, error) {
 	select {
@@ -125,7 +125,7 @@ func receive(ctx context.Context, channel *rendezvous.Channel) (rendezvous.Messa
 			return m, errCoordinatorGone
 		}
 		if reason := cmp.Or(m.Failure, m.Refusal); reason != "" {
-			return m, verdict{errors.New(reason)}
+			return m, refusal{errors.New(reason)}
 		}
 		return m, nil
 	case <-ctx.Done():

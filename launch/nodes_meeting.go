@@ -56,7 +56,7 @@ func (m meeting) host(ctx context.Context) (*rendezvous.Channel, *rendezvous.Pla
 // lookForTwin has node 0 call the master's address. If another node 0 answers there, both learn of the mistake.
 func (m meeting) lookForTwin(ctx context.Context, abandon context.CancelCauseFunc) {
 	m.Progress = nil
-	if _, _, err := m.visit(ctx); errors.As(err, &verdict{}) {
+	if _, _, err := m.visit(ctx); errors.As(err, &refusal{}) {
 		abandon(err)
 	}
 }
@@ -78,7 +78,7 @@ func (m meeting) visit(ctx context.Context) (*rendezvous.Channel, *rendezvous.Pl
 	for rejections := 0; ; time.Sleep(redialPause) {
 		channel, place, err := m.call(ctx, tell)
 		switch {
-		case err == nil, errors.As(err, &verdict{}):
+		case err == nil, errors.As(err, &refusal{}):
 			return channel, place, err
 		case ctx.Err() != nil:
 			return nil, nil, fmt.Errorf("%w: %s", context.Cause(ctx), *state.Load())

@@ -44,7 +44,7 @@ func Spawn(ranks int) (status int, err error) {
 	if err := sys.CheckDescriptors(2 * ranks); err != nil { // a socket to each, and a handle on its process
 		return 1, fmt.Errorf("cannot start %d ranks: %w", ranks, err)
 	}
-	signals := endingSignals()
+	signals := sys.EndingSignals()
 	defer signal.Stop(signals)
 
 	s := supervisor{running: map[int]*child{}, exits: make(chan *child, ranks)}
@@ -57,16 +57,6 @@ func Spawn(ranks int) (status int, err error) {
 	}
 	s.wait(signals)
 	return s.status, s.err
-}
-
-func endingSignals() chan os.Signal {
-	signals := make(chan os.Signal, 1)
-	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
-		if !signal.Ignored(s) { // as under nohup
-			signal.Notify(signals, s)
-		}
-	}
-	return signals
 }
 
 type child struct {

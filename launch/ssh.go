@@ -20,9 +20,8 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/ginbench/ginbench/internal/results/text"
+	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/launch/internal/control"
 	"github.com/ginbench/ginbench/launch/internal/rendezvous"
 )
@@ -46,12 +45,12 @@ var forwarded = regexp.MustCompile(`^(NCCL|OFI_NCCL|UCX|FI)_\w+=`)
 func (n Nodes) OverSSH(hosts, args []string) (status int, err error) {
 	ctx, end := context.WithCancelCause(context.Background())
 	defer end(nil)
-	signals := endingSignals()
+	signals := sys.EndingSignals()
 	defer signal.Stop(signals)
 	go func() {
 		select {
 		case received := <-signals:
-			end(fmt.Errorf("received %s", unix.SignalName(received.(syscall.Signal))))
+			end(sys.Received(received))
 		case <-ctx.Done():
 		}
 	}()

@@ -50,7 +50,7 @@ func (b sshBootstrap) watch(interrupt context.CancelCauseFunc) {
 		switch {
 		case err == nil:
 			missed = -1
-		case errors.As(err, &verdict{}):
+		case errors.As(err, &refusal{}):
 			interrupt(fmt.Errorf("%w: %w", ErrInterrupted, err))
 			return
 		case errors.Is(err, errCoordinatorGone):

@@ -5,13 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/signal"
 	"runtime"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/ginbench/ginbench/internal/bench"
 	"github.com/ginbench/ginbench/internal/bench/hostprobe"
@@ -84,14 +81,9 @@ func (r *rank) main(usage error) int {
 // untilSignalled also keeps a closed pipe from killing the process before it has saved its record.
 func untilSignalled() context.Context {
 	ctx, cancel := context.WithCancelCause(context.Background())
-	signals := make(chan os.Signal, 1)
-	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
-		if !signal.Ignored(s) { // as under nohup
-			signal.Notify(signals, s)
-		}
-	}
+	signals := sys.EndingSignals()
 	signal.Ignore(syscall.SIGPIPE)
-	go func() { cancel(fmt.Errorf("received %s", unix.SignalName((<-signals).(syscall.Signal)))) }()
+	go func() { cancel(sys.Received(<-signals)) }()
 	return ctx
 }
 

@@ -57,10 +57,7 @@ func findMistake(all []startedWith) string {
 
 // checkHosts fails on rank 0 alone.
 func checkHosts(job fabric.Job, wanted int) error {
-	hosts := map[string]bool{}
-	for rank := range job.Size() {
-		hosts[job.Host(rank)] = true
-	}
+	hosts := ranksByHost(job)
 	if job.Rank() == 0 && wanted != 0 && len(hosts) != wanted {
 		return fmt.Errorf("--require_hosts %d, but the number of hosts in the job is %d", wanted, len(hosts))
 	}
