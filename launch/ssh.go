@@ -110,15 +110,25 @@ type session struct {
 	preamble   []string
 }
 
+// exports is the first line of a host's standard input. A value may be a token, which any user could read in a command line.
+func exports() string {
+	var line strings.Builder
+	for _, entry := range os.Environ() {
+		if forwarded.MatchString(entry) {
+			line.WriteString(text.CommandLine([]string{"export", entry}) + ";")
+		}
+	}
+	return strings.ReplaceAll(line.String(), "\n", `'"${IFS#??}"'`) + "\n" // the shell's third separator is a line feed
+}
+
 func remoteCommand(args []string) (string, error) {
 	program, err := exec.LookPath(os.Args[0]) // which, unlike os.Executable, keeps the name of a link
 	if err == nil || errors.Is(err, exec.ErrDot) {
 		program, err = filepath.Abs(program)
 	}
 	folder, noFolder := os.Getwd()
-	variables := slices.DeleteFunc(os.Environ(), func(entry string) bool { return !forwarded.MatchString(entry) })
-	script := fmt.Sprintf("cd %s 2>/dev/null; exec %s", text.CommandLine([]string{folder}),
-		text.CommandLine(slices.Concat([]string{"env"}, variables, []string{program}, args)))
+	script := fmt.Sprintf(`read -r exports; eval "$exports"; cd %s 2>/dev/null; exec %s`, text.CommandLine([]string{folder}),
+		text.CommandLine(slices.Concat([]string{"env", program}, args)))
 	return text.CommandLine([]string{"sh", "-c", script}), cmp.Or(err, noFolder) // the login shell may be of any kind
 }
 
@@ -147,6 +157,7 @@ func (s *session) start(ctx context.Context, args []string, ended chan<- *sessio
 	if err := s.command.Start(); err != nil {
 		return err
 	}
+	_, _ = io.WriteString(stdin, exports()) // a host that does not read it is reported when it ends
 	go func() {
 		for ; ctx.Err() == nil; time.Sleep(heartbeat) {
 			s.channel.Send(rendezvous.Message{})

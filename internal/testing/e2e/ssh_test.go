@@ -97,3 +97,18 @@ func TestAStuckRemoteShellNeitherHangsNorStays(t *testing.T) {
 	p.hasTheFourVariants("ssh")
 	p.leavesNoneOf([]int{must(strconv.Atoi(strings.TrimSpace(string(must(os.ReadFile(file))))))})
 }
+
+func TestVariablesReachAHostWithoutBeingInACommandLine(t *testing.T) {
+	const awkward = "it's \"$HOME\" \\n;\n`id`"
+	t.Setenv("NCCL_PLUGIN_TOKEN", secret)
+	t.Setenv("UCX_NOTE", awkward)
+	file := filepath.Join(t.TempDir(), "commands")
+	rsh := script(t, `printf '%s\n' "$2" >>`+file+`; exec env -i PATH="$PATH" CUDA_VISIBLE_DEVICES= sh -c "$2"`)
+	p := start(t, "env GINBENCH_RSH="+rsh+" ginbench --hosts a,b -n 100 --format json").exits(0)
+	if got := p.record().Environment["UCX_NOTE"]; got != awkward {
+		t.Errorf("the variable is %q, want %q", got, awkward)
+	}
+	if commands := string(must(os.ReadFile(file))); strings.Contains(commands, secret) {
+		t.Errorf("the token is in %s", commands)
+	}
+}
