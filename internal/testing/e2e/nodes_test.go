@@ -135,8 +135,8 @@ func TestEveryNodeNamesTheOneThatNeverCame(t *testing.T) {
 	h := ownCluster(t, 3, 1)
 	file := filepath.Join(t.TempDir(), "record.json")
 	first, second := h.node(t, 0, 3, "ginbench barrier -T 5 -J "+file), h.node(t, 1, 3, "ginbench barrier -T 5 -J "+file)
-	for _, p := range []*process{first, second} {
-		p.exits(1).says("^ginbench: gave up after 5s: 2 of 3 nodes have come; missing: node 2$")
+	for _, p := range []*process{first, second} { // of which either may give up first
+		p.exits(1).says("^ginbench: gave up after 5s: 2 of 3 nodes have come; missing: node 2(; left again: node 1)?$")
 	}
 	if failure := first.recordIn(file).Failure; !failure.Is(results.FailureNotJoined) {
 		t.Errorf("the failure is %+v", failure)

@@ -17,6 +17,7 @@ type Coordinator struct {
 	done   chan struct{}
 
 	nodes   []*node // nil where one is missing
+	came    []bool  // also if it has left again
 	refused string  // the latest node that was turned away, and why
 	placed  bool
 
@@ -40,7 +41,8 @@ type event struct {
 
 // NewCoordinator takes the nodes that agree with the Nodes, Version and Command of job.
 func NewCoordinator(job Hello) *Coordinator {
-	return &Coordinator{job: job, events: make(chan event), done: make(chan struct{}), nodes: make([]*node, job.Nodes), Progress: func(string) {}}
+	return &Coordinator{job: job, events: make(chan event), done: make(chan struct{}),
+		nodes: make([]*node, job.Nodes), came: make([]bool, job.Nodes), Progress: func(string) {}}
 }
 
 // Attend passes on what one node says, until that has gone or the coordinator is done.
@@ -142,7 +144,7 @@ func (c *Coordinator) admit(n *node, hello Hello) error {
 		}
 		return nil
 	}
-	c.nodes[n.Node] = n
+	c.nodes[n.Node], c.came[n.Node] = n, true
 	if slices.ContainsFunc(c.nodes, func(n *node) bool { return n == nil || n.rival != nil }) {
 		c.tellAll(Message{Waiting: c.missing()})
 		return nil
@@ -210,27 +212,41 @@ func (c *Coordinator) tellAll(m Message) {
 	}
 }
 
+// missing keeps nodes that have left apart from those that never came. One that started earlier also gives up earlier,
+// and is not at fault.
 func (c *Coordinator) missing() string {
-	var numbers []int
-	var names []string
+	var never, left []int
 	for i, n := range c.nodes {
-		if n == nil {
-			numbers = append(numbers, i)
-		}
-		if n == nil && c.Names != nil {
-			names = append(names, c.Names[i])
+		switch {
+		case !c.came[i]:
+			never = append(never, i)
+		case n == nil:
+			left = append(left, i)
 		}
 	}
-	if numbers == nil {
+	if never == nil && left == nil {
 		return "all nodes have come, and are not yet connected"
 	}
-	who := "node " + ranges.Format(numbers)
-	if names != nil {
-		who = "host " + ranges.HostList(names)
+	text := fmt.Sprintf("%d of %d nodes have come", len(c.nodes)-len(never), len(c.nodes))
+	if never != nil {
+		text += "; missing: " + c.name(never)
 	}
-	text := fmt.Sprintf("%d of %d nodes have come; missing: %s", len(c.nodes)-len(numbers), len(c.nodes), who)
+	if left != nil {
+		text += "; left again: " + c.name(left)
+	}
 	if c.refused != "" {
 		text += "; " + c.refused
 	}
 	return text
+}
+
+func (c *Coordinator) name(nodes []int) string {
+	if c.Names == nil {
+		return "node " + ranges.Format(nodes)
+	}
+	var names []string
+	for _, i := range nodes {
+		names = append(names, c.Names[i])
+	}
+	return "host " + ranges.HostList(names)
 }
