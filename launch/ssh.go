@@ -13,7 +13,6 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,6 +20,7 @@ import (
 	"time"
 
 	"github.com/ginbench/ginbench/internal/results/text"
+	"github.com/ginbench/ginbench/internal/results/variables"
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/launch/internal/control"
 	"github.com/ginbench/ginbench/launch/internal/rendezvous"
@@ -35,9 +35,6 @@ func remoteShell() []string {
 	}
 	return append(words, strings.Fields("-T -o BatchMode=yes -o ConnectTimeout=20 -o ServerAliveInterval=10 -o ServerAliveCountMax=3")...)
 }
-
-// forwarded are the variables that change what is measured.
-var forwarded = regexp.MustCompile(`^(NCCL|OFI_NCCL|UCX|FI)_\w+=`)
 
 // OverSSH runs this program on each of the hosts, where it must have the same path, and returns the status to exit with.
 // It puts before args the flags --nnodes, --node_rank and --master_addr, which the program must put into its Nodes.
@@ -114,7 +111,7 @@ type session struct {
 func exports() string {
 	var line strings.Builder
 	for _, entry := range os.Environ() {
-		if forwarded.MatchString(entry) {
+		if name, _, _ := strings.Cut(entry, "="); variables.OfLibrary(name) {
 			line.WriteString(text.CommandLine([]string{"export", entry}) + ";")
 		}
 	}

@@ -33,7 +33,8 @@ type Record struct {
 	Labels        map[string]string `json:"labels"`
 	Source        *Source           `json:"source,omitempty"` // nil for a record that ginbench made as it measured
 	Build         Build             `json:"build,omitzero"`
-	// Environment holds rank 0's values of a few variables, and of those that configure NCCL, UCX and libfabric.
+	// Environment holds rank 0's values of a few variables, and of those that configure NCCL, UCX, libfabric and Open MPI.
+	// A value that might be a secret is "(set)".
 	Environment map[string]string `json:"environment,omitempty"`
 	Ranks       []Rank            `json:"ranks"`
 	Warnings    []string          `json:"warnings,omitempty"`

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ginbench/ginbench/internal/cli/nccltests"
+	"github.com/ginbench/ginbench/internal/results/variables"
 	"github.com/ginbench/ginbench/internal/run"
 	"github.com/ginbench/ginbench/launch"
 	"github.com/ginbench/ginbench/results"
@@ -65,7 +66,7 @@ func (in *invocation) warn(warning any) {
 	if in.warned == nil {
 		in.warned = map[string]bool{}
 	}
-	if line := fmt.Sprintln("ginbench: warning:", warning); !in.warned[line] {
+	if line := variables.Redact(fmt.Sprintln("ginbench: warning:", warning), nil); !in.warned[line] {
 		in.warned[line] = true
 		_, _ = io.WriteString(in.stderr, line)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/bench/doctor"
 	"github.com/ginbench/ginbench/internal/results/text"
+	"github.com/ginbench/ginbench/internal/results/variables"
 	"github.com/ginbench/ginbench/internal/run"
 	"github.com/ginbench/ginbench/internal/sys/dynlib"
 	"github.com/ginbench/ginbench/internal/sys/topology"
@@ -55,9 +56,9 @@ type component struct {
 
 func newComponent(name, detail string, absent error) component {
 	if absent != nil {
-		return component{name, false, absent.Error()}
+		return component{name, false, variables.Redact(absent.Error(), variables.Own())}
 	}
-	return component{name, true, detail}
+	return component{name, true, variables.Redact(detail, variables.Own())}
 }
 
 type inventory struct {

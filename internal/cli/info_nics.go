@@ -8,6 +8,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/ginbench/ginbench/internal/results/text"
+	"github.com/ginbench/ginbench/internal/results/variables"
 	"github.com/ginbench/ginbench/internal/sys/topology"
 )
 
@@ -34,10 +35,10 @@ type nicPort struct {
 }
 
 func newNICTable(host *topology.Host) nicTable {
-	table := nicTable{Sysfs: host.Root, TopoFile: host.TopoFile, GPUs: []string{}, NICs: []nicPort{}}
+	table := nicTable{Sysfs: host.Root, TopoFile: variables.Value("NCCL_TOPO_FILE", host.TopoFile), GPUs: []string{}, NICs: []nicPort{}}
 	for _, err := range append(host.Unread, host.TopoFileErr) {
 		if err != nil {
-			table.Warnings = append(table.Warnings, err.Error())
+			table.Warnings = append(table.Warnings, variables.Redact(err.Error(), variables.Own()))
 		}
 	}
 	var ranks []topology.Rank
@@ -46,7 +47,7 @@ func newNICTable(host *topology.Host) nicTable {
 	}
 	chosen := host.Choose(ranks, host.Ports())
 	for _, p := range host.Ports() {
-		row := nicPort{Name: p.Name(), State: p.State, GbitPerS: p.LineRate(), LinkLayer: p.LinkLayer, PassedOver: host.PassedOver(p),
+		row := nicPort{Name: p.Name(), State: p.State, GbitPerS: p.LineRate(), LinkLayer: p.LinkLayer, PassedOver: variables.Redact(host.PassedOver(p), variables.Own()),
 			Distances: []string{}, TakenBy: []bool{}}
 		if pci := p.NIC.PCI; pci != nil {
 			row.PCI = pci.Address

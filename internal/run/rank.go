@@ -72,7 +72,7 @@ func (r *rank) main(usage error) int {
 	}
 	status := r.recorder.conclude(err, leaving)
 	if r.job.Launcher() == "nodes" && errors.Is(cmp.Or(err, leaving), launch.ErrReportedByPeer) {
-		_, _ = fmt.Fprintln(r.Stderr, "ginbench:", cmp.Or(err, leaving)) // each host has a log of its own
+		_, _ = fmt.Fprintln(r.Stderr, "ginbench:", redact(cmp.Or(err, leaving).Error())) // each host has a log of its own
 	}
 	_ = r.job.Close() // its error is the job's, which has been reported
 	return status

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/store"
+	"github.com/ginbench/ginbench/internal/results/variables"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/results"
 )
@@ -47,7 +48,7 @@ func newRecorder(o Options, launcher string, leader bool) *recorder {
 	r := &recorder{Options: o, leader: leader, terminal: leader && IsTerminal(o.Stderr) && os.Getenv("TERM") != "dumb"}
 	r.record = results.Record{
 		FormatVersion: results.FormatVersion, Started: time.Now().UTC(), Command: o.Command, Launcher: launcher, Labels: o.Labels,
-		Build: o.Build, Environment: recordedEnvironment(), Ranks: []results.Rank{}, Results: []results.Row{},
+		Build: o.Build, Environment: variables.Values(variables.Own()), Ranks: []results.Rank{}, Results: []results.Row{},
 		// What a checkpoint says, unless the final record replaces it.
 		Status: results.Failed, Failure: &results.Failure{Kind: results.FailureUnfinished},
 		Error: "the run has not finished: it is still going, or it was killed",
@@ -94,7 +95,7 @@ func (r *recorder) addLibrary(library string) {
 func (r *recorder) addVariable(name, value string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.record.Environment[name] = value
+	r.record.Environment[name] = variables.Value(name, value)
 }
 
 func (r *recorder) setGPUStates(states []*results.GPUState) {
@@ -198,6 +199,7 @@ func (r *recorder) SetMemory(domains []results.MemoryDomain) error {
 }
 
 func (r *recorder) AddCheck(c results.Check) error {
+	c.Reason = redact(c.Reason)
 	return r.update(func(record *results.Record) { record.Checks = append(record.Checks, c) }, func() error { return format.CheckLine(r.Stdout, c) })
 }
 

@@ -70,10 +70,10 @@ func (r *recorder) finish(outcome error) (err error) {
 	r.finished, record.Finished, record.Status, record.Error, record.Failure = true, time.Now().UTC(), results.OK, "", nil
 	if outcome != nil {
 		described := failure.Of(outcome)
-		record.Status, record.Error, record.Failure = results.Failed, outcome.Error(), &described
+		record.Status, record.Error, record.Failure = results.Failed, redact(outcome.Error()), &described
 	}
 	if odd := series.Digest(record, "").OddSizes(); odd != "" {
-		r.warn(odd)
+		r.warnOf(oddSizes, odd)
 	}
 	r.noteCounters()
 	record.SlowestGroup = verdict.SlowestGroup(record)

@@ -24,11 +24,13 @@ func (r *recorder) Note(note string) {
 	}
 }
 
-func (r *recorder) remark(kind, text string) {
-	text = "ginbench: " + kind + ": " + text
-	if !isNews(text) {
+func (r *recorder) remark(kind, text string) { r.remarkOn(topic(text), kind, redact(text)) }
+
+func (r *recorder) remarkOn(about topic, kind, text string) {
+	if !about.isNew() {
 		return
 	}
+	text = "ginbench: " + kind + ": " + text
 	if r.Format.Remark != nil {
 		text = r.Format.Remark(text)
 	}
@@ -57,10 +59,16 @@ func (r *recorder) Warn(warning string) {
 	r.warn(warning)
 }
 
-func (r *recorder) warn(warning string) {
-	if r.leader && !slices.Contains(r.record.Warnings, warning) {
+func (r *recorder) warn(warning string) { r.warnOf(topic(warning), warning) }
+
+func (r *recorder) warnOf(about topic, warning string) {
+	if !r.leader {
+		return
+	}
+	warning = redact(warning)
+	if !slices.Contains(r.record.Warnings, warning) {
 		r.record.Warnings = append(r.record.Warnings, warning)
 		r.clearProgress()
-		r.remark("warning", warning)
+		r.remarkOn(about, "warning", warning)
 	}
 }

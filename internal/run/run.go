@@ -15,6 +15,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/results/format"
+	"github.com/ginbench/ginbench/internal/results/variables"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/launch"
 	"github.com/ginbench/ginbench/results"
@@ -75,13 +76,16 @@ func Usagef(format string, args ...any) error { return UsageError{fmt.Errorf(for
 
 func isUsage(err error) bool { return errors.As(err, &UsageError{}) }
 
+// redact takes this process's secrets out of a message.
+func redact(message string) string { return variables.Redact(message, variables.Own()) }
+
 // Complain prints an error, unless another rank does, and returns the status to exit with.
 func Complain(stderr io.Writer, err error) int {
 	if err == nil {
 		return ExitOK
 	}
 	if !errors.Is(err, launch.ErrReportedByPeer) {
-		_, _ = fmt.Fprintln(stderr, "ginbench:", err)
+		_, _ = fmt.Fprintln(stderr, "ginbench:", redact(err.Error()))
 	}
 	if isUsage(err) {
 		return ExitUsage
@@ -131,7 +135,7 @@ func (o Options) nodes() launch.Nodes {
 
 // repeat stops at the first launch that does not end well.
 func repeat(o Options, start func() (status int, err error)) int {
-	if err := WarnOnce(); err != nil {
+	if err := shareTopics(); err != nil {
 		return Complain(o.Stderr, err)
 	}
 	for range max(o.Launches, 1) {

@@ -14,6 +14,7 @@ import (
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/results/units"
+	"github.com/ginbench/ginbench/internal/results/variables"
 	"github.com/ginbench/ginbench/internal/results/verdict"
 	"github.com/ginbench/ginbench/internal/sys/ranges"
 	"github.com/ginbench/ginbench/results"
@@ -21,6 +22,7 @@ import (
 
 // WriteAcceptance writes the page of a record that has an Acceptance.
 func WriteAcceptance(w io.Writer, record *results.Record) error {
+	record = variables.WithoutSecrets(record)
 	a, scope := record.Acceptance, text.Date(record.Started)+" UTC"
 	if hosts := hostsBy(record, func(*results.Rank) string { return "all" })["all"]; hosts != nil {
 		scope = text.Count(len(hosts), "node", "nodes") + ", " + ranges.HostList(hosts) + " · " + scope

@@ -11,6 +11,7 @@ import (
 	"time"
 	"unique"
 
+	"github.com/ginbench/ginbench/internal/results/variables"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -69,7 +70,7 @@ func ID(record *results.Record) string {
 			}
 		}
 	} else {
-		bare := *record
+		bare := *variables.WithoutSecrets(record) // as an import is stored
 		if bare.Source != nil {
 			bare.Source, bare.Labels, bare.Warnings, bare.Error = &results.Source{Tool: record.Source.Tool}, nil, nil, "" // which may name the file
 			bare.Failure = nil                                                                                            // which the stored imports of older releases lack
@@ -88,9 +89,11 @@ func TimeOf(record *results.Record) time.Time {
 	return record.Started
 }
 
-// Digest keeps nothing of the record but its labels and histograms.
+// Digest keeps nothing of the record but its labels and histograms, and none of its secrets.
 func Digest(record *results.Record, file string) *Launch {
-	l := &Launch{ID: ID(record), File: file, Time: TimeOf(record), Status: record.Status, Error: record.Error, Labels: record.Labels,
+	id := ID(record)
+	record = variables.WithoutSecrets(record)
+	l := &Launch{ID: id, File: file, Time: TimeOf(record), Status: record.Status, Error: record.Error, Labels: record.Labels,
 		Facts: factsOf(record), Suspects: record.Suspects, Points: make([]Point, 0, min(len(record.Results), 32))}
 	if endedBurnIn(record) {
 		l.Interrupted, l.Status, l.Error = true, results.OK, ""

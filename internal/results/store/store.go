@@ -14,6 +14,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/text"
+	"github.com/ginbench/ginbench/internal/results/variables"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -65,6 +66,9 @@ func (s *Store) Add(record *results.Record) (added bool, err error) {
 }
 
 func (s *Store) addAs(name string, record *results.Record) (added bool, err error) {
+	if record.Source != nil && record.Source.Tool != "ginbench" { // a log may quote its environment
+		record = variables.WithoutSecrets(record)
+	}
 	if earlier, err := os.ReadFile(filepath.Join(s.folder, name)); err == nil && json.Valid(earlier) {
 		return false, nil
 	}

@@ -102,10 +102,14 @@ func TestVariablesReachAHostWithoutBeingInACommandLine(t *testing.T) {
 	const awkward = "it's \"$HOME\" \\n;\n`id`"
 	t.Setenv("NCCL_PLUGIN_TOKEN", secret)
 	t.Setenv("UCX_NOTE", awkward)
-	file := filepath.Join(t.TempDir(), "commands")
-	rsh := script(t, `printf '%s\n' "$2" >>`+file+`; exec env -i PATH="$PATH" CUDA_VISIBLE_DEVICES= sh -c "$2"`)
-	p := start(t, "env GINBENCH_RSH="+rsh+" ginbench --hosts a,b -n 100 --format json").exits(0)
-	if got := p.record().Environment["UCX_NOTE"]; got != awkward {
+	file, spy := filepath.Join(t.TempDir(), "commands"), t.TempDir()
+	// A host starts ginbench through env, which here also notes the value, since no record has it.
+	if err := os.Symlink(script(t, `printf %s "$UCX_NOTE" >`+spy+`/note; exec "$@"`), spy+"/env"); err != nil {
+		t.Fatal(err)
+	}
+	rsh := script(t, `printf '%s\n' "$2" >>`+file+`; exec env -i PATH="`+spy+`:$PATH" CUDA_VISIBLE_DEVICES= sh -c "$2"`)
+	start(t, "env GINBENCH_RSH="+rsh+" ginbench --hosts a,b -n 100").exits(0)
+	if got := string(must(os.ReadFile(spy + "/note"))); got != awkward {
 		t.Errorf("the variable is %q, want %q", got, awkward)
 	}
 	if commands := string(must(os.ReadFile(file))); strings.Contains(commands, secret) {
