@@ -5,10 +5,8 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"math"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -18,7 +16,10 @@ import (
 	"github.com/ginbench/ginbench/internal/cli/cells"
 )
 
-const maxRoutingBytes = 64 << 20
+const (
+	maxRoutingBytes = 64 << 20
+	maxRoutingSteps = 100_000
+)
 
 // routingFile is what --routing gives.
 type routingFile struct {
@@ -38,16 +39,7 @@ func (f routingFile) digest() string {
 }
 
 func readRoutingFile(name string, experts int) (routingFile, error) {
-	file, err := os.Open(name)
-	if err != nil {
-		return routingFile{}, err
-	}
-	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(file, maxRoutingBytes+1))
-	if err != nil {
-		return routingFile{}, err
-	}
-	routing, err := readRouting(data, experts)
+	routing, err := readRouting(name, experts)
 	if err != nil {
 		err = fmt.Errorf("%s: %w", name, err)
 	}
@@ -61,16 +53,22 @@ type routingColumns struct {
 	width      int
 	line       int // that they were taken from
 	named      bool
+	// unknown has the names of the other columns, by place, and firstCells what they hold for each step and rank.
+	unknown    map[int]string
+	firstCells map[[3]int]string
 }
 
-var expertColumn = regexp.MustCompile(`^expert[ _.-]?\d*$`)
+var (
+	expertColumn = regexp.MustCompile(`^expert[ _.-]?\d*$`)
+	tokenColumn  = regexp.MustCompile(`^(id|idx|index|pos|position|row|unnamed.*|)$|token|weight|prob|score|gate|logit|note|comment`)
+)
 
 func namesColumns(row []string) bool { return !slices.ContainsFunc(row, cells.IsNumber) }
 
 // isTitle holds for text that is not the header, which may still follow.
 func (c routingColumns) isTitle() bool { return c.named && (c.rank < 0 || c.experts == nil) }
 
-// columnsOf takes the first line. Without names it has step, rank and the experts. With names, other columns are ignored.
+// columnsOf takes the first line. Without names it has step, rank and the experts. With names, they may be anywhere.
 func columnsOf(row []string, line int) (routingColumns, error) {
 	c := routingColumns{step: 0, rank: 1, width: len(row), line: line, named: namesColumns(row)}
 	names := make([]string, len(row))
@@ -82,6 +80,12 @@ func columnsOf(row []string, line int) (routingColumns, error) {
 	}
 	if c.named {
 		c.step, c.rank = slices.Index(names, "step"), slices.Index(names, "rank")
+		c.unknown, c.firstCells = map[int]string{}, map[[3]int]string{}
+		for i, name := range names {
+			if i != c.step && i != c.rank && !expertColumn.MatchString(name) && !tokenColumn.MatchString(name) {
+				c.unknown[i] = row[i]
+			}
+		}
 		number := func(column int) int {
 			n, _ := strconv.Atoi(strings.TrimLeft(strings.TrimPrefix(names[column], "expert"), " _.-"))
 			return n
@@ -113,6 +117,22 @@ func wholeNumber(cell, what string, least, most int) (int, error) {
 	return number, nil
 }
 
+// checkUnknown refuses a column, such as a layer's, that may divide what would be taken for one step.
+func (c routingColumns) checkUnknown(row []string, step, rank int) error {
+	for i, cell := range row {
+		name, unknown := c.unknown[i]
+		if !unknown {
+			continue
+		}
+		place := [3]int{step, rank, i}
+		if first, seen := c.firstCells[place]; seen && first != cell {
+			return fmt.Errorf(`the column %.40q changes within a step of rank %d: number the steps in a column "step" if it tells them apart, or else remove it`, name, rank)
+		}
+		c.firstCells[place] = cell
+	}
+	return nil
+}
+
 // add appends a line's token to its step and rank.
 func (c routingColumns) add(steps map[int]map[int][]int32, row []string, experts int) (err error) {
 	if len(row) != c.width && (!c.named || len(row) > c.width || len(row) <= max(c.step, c.rank, slices.Max(c.experts))) {
@@ -128,7 +148,13 @@ func (c routingColumns) add(steps map[int]map[int][]int32, row []string, experts
 	if err != nil {
 		return err
 	}
+	if err := c.checkUnknown(row, step, rank); err != nil {
+		return err
+	}
 	if steps[step] == nil {
+		if len(steps) == maxRoutingSteps {
+			return fmt.Errorf("there are more than the limit of %d steps", maxRoutingSteps)
+		}
 		steps[step] = map[int][]int32{}
 	}
 	picks := steps[step][rank]
@@ -151,11 +177,8 @@ func (c routingColumns) add(steps map[int]map[int][]int32, row []string, experts
 	return nil
 }
 
-func readRouting(data []byte, experts int) (f routingFile, err error) {
-	if len(data) > maxRoutingBytes {
-		return f, fmt.Errorf("it is larger than %d MiB; keep fewer steps", maxRoutingBytes>>20)
-	}
-	rows, err := cells.Rows(data)
+func readRouting(name string, experts int) (f routingFile, err error) {
+	rows, err := cells.ReadFile(name, maxRoutingBytes)
 	if err != nil {
 		return f, err
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -52,15 +53,16 @@ func TestARoutingFileIsReadInAnyUsualSpelling(t *testing.T) {
 		"\ufeff\"Step\";\"Rank\";\"Expert 1\";\"Expert 2\";\r\n0;0;1;2;\r\n0;0;3;-1;\r\n;;;;\r\n0;1;0;7;\r\n1;1;4;5;\r\n",
 		",rank,step,expert_0,weight_0,expert_1,note\n0,0,0,1,0.5,2,a\n1,0,0,3,0.5,-1,\n2,1,0,0,0.5,7,\n3,1,1,4,0.5,5,\n",
 		"Picks,,,\n,,,\nexpert10,expert9,rank,step\n2,1,0,0\n\u22121,3,0,0\n7,0,1,0\n5,4,1,1\n",
+		"step,node,rank,token,expert0,expert1\n0,a,0,0,1,2\n0,a,0,1,3,-1\n0,b,1,0,0,7\n1,b,1,0,4,5\n",
 		"0.0e+00 0.0 1.000000e+00 2\n0 0 3 -1.0e+00\n0 1 0 7\n1 1 4 5\n",
 	} {
-		f, err := readRouting([]byte(text), 8)
+		f, err := readRouting(savedRouting(t, text), 8)
 		digests[f.digest()] = true
 		if fmt.Sprint(f) != want || err != nil {
 			t.Errorf("%q gave %v, error %v; want %s", text, f, err, want)
 		}
 	}
-	other, err := readRouting([]byte("0 0 1 2\n0 0 3 -1\n0 1 0 7\n1 1 4 6\n"), 8)
+	other, err := readRouting(savedRouting(t, "0 0 1 2\n0 0 3 -1\n0 1 0 7\n1 1 4 6\n"), 8)
 	digests[other.digest()] = true
 	if len(digests) != 2 || err != nil {
 		t.Errorf("two routings have the digests %v, error %v", digests, err)
@@ -73,10 +75,19 @@ func TestAMalformedRoutingFileIsRefusedWithItsLine(t *testing.T) {
 		"0 0 1 2\n\n0 1 3\n": "line 3: it has 3 columns, but line 1 has 4", "0 0 1\n0 0 1 2\n": "line 2: it has 4 columns",
 		"0 0 5 5\n": "picks expert 5 twice", "0 0 8\n": "no expert 8 among 8", "0 0 -2\n": "the expert -2 is not from -1",
 		"0 0 1.5\n": `"1.5" is not a plain whole number`, "0 0 1.000\n": "not a plain whole number", "0,0,,2\n": `the expert "" is not`,
+		"layer,rank,expert\n0,0,1\n1,0,2\n": `line 3: the column "layer"`, "step,batch,rank,expert\n0,a,0,1\n0,b,0,2\n": `the column "batch"`,
 		"0 x 1\n": `the rank "x"`, "0 -1 1\n": "the rank -1", "1e99 0 1\n": "the step 1e99", "0 0" + strings.Repeat(" -1", 65): "may pick 64",
 	} {
-		if _, err := readRouting([]byte(text), 8); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := readRouting(savedRouting(t, text), 8); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q gave %v; want %s", text, err, want)
 		}
 	}
+}
+
+func savedRouting(t *testing.T, text string) string {
+	path := filepath.Join(t.TempDir(), "numbers.csv")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
 }

@@ -35,13 +35,9 @@ func ReadTraffic() (t run.Traffic, err error) {
 		}
 		return t, err
 	}
-	data, err := os.ReadFile(file)
+	matrix, last, err := readMatrix(file, scale)
 	if err != nil {
-		return t, fmt.Errorf("%s: %w", MatrixVariable, err)
-	}
-	matrix, last, err := readMatrix(data, scale)
-	if err != nil {
-		return t, fmt.Errorf("the matrix in %s: %w", file, err)
+		return t, fmt.Errorf("%s: the matrix in %s: %w", MatrixVariable, file, err)
 	}
 	digest := sha256.Sum256(fmt.Append(nil, matrix))
 	t.Pattern, t.Name, t.End = &plan.Traffic{Matrix: matrix}, fmt.Sprintf("matrix %x", digest[:4]), fmt.Sprintf("%s ends at line %d", file, last)

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -15,6 +13,7 @@ import (
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/results/units"
+	"github.com/ginbench/ginbench/internal/sys/bounded"
 )
 
 // The parser's work grows with the square of the nesting, of brackets or of a dotted key.
@@ -49,16 +48,11 @@ func (s *Size) text() string {
 
 // ReadLimits reads a TOML file of [[limit]] tables.
 func ReadLimits(path string) ([]Limit, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
+	var limits []Limit
+	data, err := bounded.ReadText(path, maxFileBytes)
+	if err == nil {
+		limits, err = parseLimits([]byte(data))
 	}
-	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if err != nil {
-		return nil, err
-	}
-	limits, err := parseLimits(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", text.Printable(path), err)
 	}
@@ -72,7 +66,7 @@ func parseLimits(data []byte) ([]Limit, error) {
 	var file struct {
 		Limits []Limit `toml:"limit"`
 	}
-	meta, err := toml.Decode(strings.TrimPrefix(string(data), "\ufeff"), &file)
+	meta, err := toml.Decode(string(data), &file)
 	if kind := meta.Type("limit"); kind == "Hash" {
 		return nil, errors.New("write [[limit]], with two brackets, above each limit")
 	}
@@ -95,7 +89,7 @@ func parseLimits(data []byte) ([]Limit, error) {
 
 func checkShape(text []byte) error {
 	if len(text) > maxFileBytes {
-		return fmt.Errorf("a file of limits may have at most %d KiB", maxFileBytes>>10)
+		return bounded.TooLarge(maxFileBytes)
 	}
 	if !utf8.Valid(text) {
 		return errors.New("the file is not UTF-8 text")

@@ -2,17 +2,16 @@
 package ncclconf
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"regexp"
 	"strconv"
 	"strings"
-	"syscall"
+
+	"github.com/ginbench/ginbench/internal/sys/bounded"
 )
 
 // Setting is a variable with its value.
@@ -58,23 +57,14 @@ func Read(files ...string) Config {
 }
 
 func readFile(name string) (string, error) {
-	file, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return "", errors.Unwrap(err)
-	}
-	defer func() { _ = file.Close() }()
-	text, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	text, err := bounded.ReadFile(name, maxFileBytes)
 	switch {
-	case err != nil:
-		return "", errors.Unwrap(err)
-	case len(text) > maxFileBytes:
-		return "", errors.New("the file is larger than 1 MiB")
-	case strings.ContainsRune(string(text), 0):
+	case strings.ContainsRune(text, 0):
 		return "", errors.New("the file is not plain text in UTF-8")
-	case bytes.Contains(text, []byte("\r")) && !bytes.Contains(text, []byte("\n")):
+	case strings.Contains(text, "\r") && !strings.Contains(text, "\n"):
 		return "", errors.New("its lines end in carriage returns, which NCCL does not take for line ends")
 	}
-	return string(text), nil
+	return text, err
 }
 
 var variableName = regexp.MustCompile(`(?i)NCCL_\w+`)

@@ -41,7 +41,7 @@ func TestALineIsReadAsNCCLReadsItOrGetsAMessage(t *testing.T) {
 		"export NCCL_X=106": ignored, "NCCL_X = 106": ignored, " NCCL_X=106": ignored, "\ufeffNCCL_X=106": ignored, "nccl_x=106": ignored, "NCCL_X: 106": ignored,
 		"NCCL_Y=mlx5_0 # storage": "as part of a value", "NCCL_Y=mlx5_0 ": "as part of a value", "# site\rNCCL_X=106\r": "carriage returns",
 		`NCCL_X="106"`: bad, "NCCL_X=256": bad, "NCCL_X=99999999999999999999": bad,
-		"N\x00C\x00": "not plain text", strings.Repeat("#", 1<<20+1): "larger than 1 MiB",
+		"N\x00C\x00": "not plain text", strings.Repeat("#", 1<<20+1): "limit of 1 MiB",
 	} {
 		config := ncclconf.Read(file(t, text))
 		value, err := config.Integer("NCCL_X", 0, 255)

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
+
+	"github.com/ginbench/ginbench/internal/sys/bounded"
 )
 
 // position is where NCCL's topology file puts a device. A VM's own tree may be flat, so clouds ship such a file.
@@ -59,16 +59,12 @@ func (h *Host) readTopoFile() {
 }
 
 func (h *Host) readPositions(name string) (map[string]position, error) {
-	file, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	text, err := bounded.ReadText(name, maxTopoFileBytes)
 	if err != nil {
-		return nil, errors.Unwrap(err)
-	}
-	defer func() { _ = file.Close() }()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() > maxTopoFileBytes {
-		return nil, errors.New("it is not a plain file of at most 4 MiB")
+		return nil, err
 	}
 	var system xmlSystem
-	if err := xml.NewDecoder(file).Decode(&system); errors.Is(err, io.EOF) {
+	if err := xml.NewDecoder(strings.NewReader(text)).Decode(&system); errors.Is(err, io.EOF) {
 		return nil, errors.New("it has no <system> element")
 	} else if err != nil {
 		return nil, err

@@ -29,7 +29,7 @@ var layers = []string{
 var only = map[string]string{
 	"internal/collectives/oracle": "", // which must share nothing with what it checks
 	"internal/collectives/plan":   "internal/collectives/reduce",
-	"internal/results":            "internal/results internal/sys/ranges results stats", // judging needs nothing that measures
+	"internal/results":            "internal/results internal/sys/bounded internal/sys/ranges results stats", // judging needs nothing that measures
 	"results":                     "",
 	"stats":                       "",
 	"examples":                    "launch transport gin collectives stats results",
