@@ -3,6 +3,7 @@ package nccltests
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -24,9 +25,24 @@ var refusedFlags = []refusedFlag{
 	{"tuning", "U", "0", "set NCCL_DEBUG=INFO and NCCL_DEBUG_SUBSYS=TUNING to see NCCL's choices"},
 }
 
+// rcclFlags are those that rccl-tests adds.
+var rcclFlags = []refusedFlag{
+	{"memory_type", "Y", "coarse", "leave it out: the transport decides where the buffers are"},
+	{"out_of_place", "O", "1", "leave it out: --format nccl always has both placements"},
+	{"delay_inout_place", "q", "0", "leave it out: each placement has a warm-up of its own"},
+	{"cache_flush", "F", "0", "leave it out: no cache is flushed between iterations"},
+	{"rotating_tensor", "E", "0", "leave it out: every iteration uses the same buffers"},
+	{"rccl_output_format", "Z", "", "use --format csv or --format json"},
+	{"rccl_output_file", "X", "", "use -J for a record, or redirect --format csv"},
+	{"output_algo_proto_channels", "A", "0", "leave it out: each row of the record has its algorithm"},
+}
+
+// Older versions of rccl-tests gave a word to letters for which nccl-tests takes a number.
+var formerRCCLLetters = map[string]string{"y": "Y", "x": "X"}
+
 // AddRefusedFlags defines those flags, and keeps them out of the help.
 func AddRefusedFlags(flags *pflag.FlagSet) {
-	for _, f := range refusedFlags {
+	for _, f := range slices.Concat(refusedFlags, rcclFlags) {
 		flags.VarPF(f, f.name, f.shorthand, "").Hidden = true
 	}
 }
@@ -35,8 +51,15 @@ func (f refusedFlag) Type() string   { return "N" }
 func (f refusedFlag) String() string { return f.harmless }
 
 func (f refusedFlag) Set(text string) error {
+	tool := "nccl-tests"
+	_, noNumber := strconv.Atoi(text)
+	for _, theirs := range rcclFlags {
+		if theirs == f || noNumber != nil && theirs.shorthand == formerRCCLLetters[f.shorthand] {
+			f, tool = theirs, "rccl-tests"
+		}
+	}
 	if text != f.harmless || text == "" {
-		return fmt.Errorf("ginbench does not support this option of nccl-tests; %s", f.instead)
+		return fmt.Errorf("ginbench does not support this option of %s; %s", tool, f.instead)
 	}
 	return nil
 }
@@ -46,7 +69,8 @@ func (f refusedFlag) Set(text string) error {
 func Completions(flags *pflag.FlagSet, typed string) (names []string) {
 	for _, onlyTheirs := range []bool{true, false} {
 		flags.VisitAll(func(flag *pflag.Flag) {
-			if strings.HasPrefix(flag.Name, typed) && onlyTheirs == (flag.Shorthand != "") {
+			ofRCCL := slices.ContainsFunc(rcclFlags, func(f refusedFlag) bool { return f.name == flag.Name })
+			if !ofRCCL && strings.HasPrefix(flag.Name, typed) && onlyTheirs == (flag.Shorthand != "") {
 				names = append(names, flag.Name)
 			}
 		})

@@ -3,6 +3,7 @@ package nccltests
 import (
 	"bufio"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 
@@ -56,6 +57,9 @@ func writeWhole(w io.Writer, record *results.Record) error {
 		if first.Wrong != nil {
 			settings.Checks = 1
 		}
+		if isImported(record) {
+			settings.takeImported(record)
+		}
 	}
 	table := settings.Live(buffer, nil, nil)
 	_ = table.Begin(record, text.Printable(format.TransportOf(record)))
@@ -87,4 +91,44 @@ func mergeGroups(rows []results.Row) (merged []results.Row) {
 
 func isTimed(row results.Row) bool {
 	return row.TimeUS.Mean != nil && row.BytesPerS != nil && row.BusBytesPerS != nil
+}
+
+func isImported(record *results.Record) bool {
+	return record.Source != nil && record.Source.Tool != "ginbench"
+}
+
+// takeImported takes the counts that the other tool ran with.
+func (s *Settings) takeImported(record *results.Record) {
+	if row := s.Asked; row.WarmupIters != nil {
+		s.Warmup, s.Iterations = *row.WarmupIters, row.Iters
+	}
+	for _, row := range record.Results {
+		if s.MinBytes > 0 && int(row.Bytes) > s.MinBytes {
+			s.Factor = float64(row.Bytes) / float64(s.MinBytes)
+			break
+		}
+	}
+	for _, rank := range record.Ranks {
+		if first := record.Ranks[0]; rank.PID != 0 && rank.PID == first.PID && rank.Host == first.Host {
+			s.GPUs++
+		}
+	}
+}
+
+// origin is the first line above another tool's rows. It has the options that shaped them, as ingest reads them back.
+func (s *Settings) origin(record *results.Record) string {
+	row := s.Asked
+	options := row.Engine
+	if number := slices.Index([]string{"", "local", "symmetric"}, row.Options.Registration); number > 0 {
+		options += fmt.Sprint(" -R ", number)
+	}
+	if row.Options.Blocking != 0 {
+		options += fmt.Sprint(" -z ", row.Options.Blocking)
+	}
+	if row.Options.LocalMemory != "device" {
+		options += " -Y " + row.Options.LocalMemory
+	}
+	tool, libraries := record.Source.Tool, record.Build.Libraries
+	library := text.If(libraries["nccl"] != "", "on NCCL "+libraries["nccl"])
+	return harmless(text.Words("measured by", tool, libraries[tool], library, "as", s.Program, options))
 }

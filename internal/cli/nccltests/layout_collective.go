@@ -85,12 +85,19 @@ func (t *collectiveTable) Begin(record *results.Record, transport string) error 
 	if t.Step == 0 {
 		step = strconv.FormatFloat(t.Factor, 'f', -1, 64) + "(factor)"
 	}
-	fmt.Fprintf(&text, "# ginbench %s, launcher %s, transport %s%s, timing %s\n# Collective test starting: %s\n",
-		harmless(record.Build.Version), record.Launcher, transport, t.variant(transport), t.subject(record, transport), t.Program)
+	if isImported(record) {
+		fmt.Fprintf(&text, "# %s\n", t.origin(record))
+	} else {
+		fmt.Fprintf(&text, "# ginbench %s, launcher %s, transport %s%s, timing %s\n",
+			harmless(record.Build.Version), record.Launcher, transport, t.variant(transport), t.subject(record, transport))
+	}
+	fmt.Fprintf(&text, "# Collective test starting: %s\n", t.Program)
 	fmt.Fprintf(&text, "# nThread %d nGpus %d minBytes %d maxBytes %d step: %s warmup iters: %d iters: %d agg iters: %d validation: %d graph: %d unalign: %d\n",
 		max(t.Threads, 1), max(t.GPUs, 1), t.MinBytes, t.MaxBytes, step, max(t.Warmup, 0), max(t.Iterations, 0), t.Calls, t.Checks,
 		t.Asked.Options.GraphLaunches, t.Unalign)
-	if t.Warmup < 0 || t.Iterations < 0 { // readers want numbers there
+	if open := t.Warmup < 0 || t.Iterations < 0; open && isImported(record) { // readers want numbers there
+		text.WriteString("# A count of 0 above is unknown\n")
+	} else if open {
 		text.WriteString("# A count of 0 above was left open, and is chosen at each size\n")
 	}
 	text.WriteString("#\n# Using devices\n")

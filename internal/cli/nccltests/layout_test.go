@@ -1,6 +1,7 @@
 package nccltests
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -10,7 +11,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/spf13/pflag"
+
 	"github.com/ginbench/ginbench/internal/results/format"
+	"github.com/ginbench/ginbench/internal/results/ingest"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/store"
 	"github.com/ginbench/ginbench/internal/results/verdict"
@@ -115,5 +119,42 @@ func TestTheLayoutReadsBackAsGinbenchs(t *testing.T) {
 	}
 	if got, want := [3]float64{point.Mean, point.P99, point.BytesPerS}, [3]float64{mean, p99, rate}; got != want {
 		t.Errorf("the figures are %v, want %v", got, want)
+	}
+}
+
+func TestAnImportKeepsItsSettingsInTheLayout(t *testing.T) {
+	const figures = `{"time":4,"alg_bw":2,"bus_bw":2}`
+	const file = `{"nccl_version":22705,"args":["all_reduce_perf","-a","3","-R","2","-z","2"],"config":{"warmup_iters":3,"iterations":7,` +
+		`"devices":[{"rank":0,"pid":1},{"rank":1,"pid":2}]},"results":[{"size":8000,"count":2000,"type":"float","redop":"sum",` +
+		`"out_of_place":` + figures + `,"in_place":` + figures + `}],"out_of_bounds":{"okay":"true"}}`
+	before, err := ingest.Read("in", strings.NewReader(file))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var printed bytes.Buffer
+	_ = writeWhole(&printed, &before[0])
+	after, err := ingest.Read("out", &printed)
+	if err != nil {
+		t.Fatal(err)
+	}
+	row := &after[0].Results[0]
+	if got, want := series.KeyOf(&after[0], row), series.KeyOf(&before[0], &before[0].Results[0]); got != want {
+		t.Errorf("the key is %v, expected %v", got, want)
+	}
+	if row.Iters != 7 {
+		t.Errorf("%d iterations", row.Iters)
+	}
+	if tool := after[0].Source.Tool; tool != "nccl-tests" {
+		t.Errorf("the tool is %s", tool)
+	}
+}
+
+func TestTheFlagsOfRCCLTestsAreRefusedAsTheirs(t *testing.T) {
+	for args, tool := range map[string]string{"-y managed": "rccl-tests", "-O 0": "rccl-tests", "-Z csv": "rccl-tests", "-y 1": "nccl-tests"} {
+		flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+		AddRefusedFlags(flags)
+		if err := flags.Parse(strings.Fields(args)); !strings.Contains(fmt.Sprint(err), "of "+tool) {
+			t.Errorf("%s gave %v", args, err)
+		}
 	}
 }

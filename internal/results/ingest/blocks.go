@@ -40,11 +40,14 @@ func (b *block) lineAt(offset int) int {
 // read gives neither records nor an error for JSON of another kind, such as a verdict of compare.
 func (b *block) read(in *input) ([]results.Record, error) {
 	has := func(key string) bool { return bytes.Contains(b.data, []byte(key)) }
-	switch {
-	case b.separator != "":
+	if b.separator != "" {
 		return readCSV(in, b)
+	}
+	switch rows, err := checkLists(b.data); {
+	case err != nil:
+		return nil, in.errorAt(b.lines[0], err)
 	case has(recordKey) && (has(`"results"`) || !json.Valid(b.data)):
-		return readRecords(in, b)
+		return readRecords(in, b, rows)
 	case has(ncclKey) || has(placementKey):
 		return readNCCLJSON(in, b)
 	}
@@ -85,16 +88,22 @@ func (s *blocks) take(raw string, l *line, below string) *block {
 	return s.takeCSVRow(raw, l.number, below)
 }
 
-var (
-	// objectStart tells an object, or an array of them, from a line that starts with a prefix like [1,0].
-	objectStart = regexp.MustCompile(`^\[?\s*\{|^\[$`)
-	jsonString  = regexp.MustCompile(`"(?:\\.|[^"\\])*"`)
-)
+// objectStart tells an object, or an array of them, from a line that starts with a prefix like [1,0].
+var objectStart = regexp.MustCompile(`^\[?\s*\{|^\[$`)
 
 // openedBrackets counts those that a line of JSON opens, less those that it closes.
-func openedBrackets(text string) int {
-	bare := jsonString.ReplaceAllString(text, "")
-	return strings.Count(bare, "{") + strings.Count(bare, "[") - strings.Count(bare, "}") - strings.Count(bare, "]")
+func openedBrackets(text string) (opened int) {
+	for i := 0; i < len(text); i++ {
+		switch text[i] {
+		case '"':
+			i = endOfString(text, i)
+		case '{', '[':
+			opened++
+		case '}', ']':
+			opened--
+		}
+	}
+	return opened
 }
 
 func (s *blocks) takeJSON(l *line) *block {
@@ -143,7 +152,7 @@ func csvText(raw string, prefixes int) (text, label string) {
 }
 
 func (s *blocks) startCSV(raw string, l *line) *block {
-	if !containsAny(raw, "mean", "Mean", "MEAN") {
+	if !containsAny(raw, "ean", "MEAN", "ollective", "COLLECTIVE") || len(raw) > maxLineBytes {
 		return nil
 	}
 	for _, prefixes := range []int{l.prefixes, 0} {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ginbench/ginbench/internal/results/format"
+	"github.com/ginbench/ginbench/internal/sys/bounded"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -199,7 +200,7 @@ func TestAnEndlessPipeIsRefused(t *testing.T) {
 	if testing.Short() {
 		t.Skip("reads 256 MiB")
 	}
-	if _, err := Read("in", endlessLine{}); !errors.Is(err, errTooLarge) {
+	if _, err := Read("in", endlessLine{}); !errors.Is(err, bounded.TooLarge(maxBytes)) {
 		t.Error(err)
 	}
 }

@@ -34,6 +34,7 @@ func collectiveNamedIn(text string) string {
 // ncclRun is what holds for all rows of a run of nccl-tests, whether it printed text or JSON.
 type ncclRun struct {
 	program        string
+	said           hints
 	groups         int
 	graph, cpuTime bool
 	blankOp        bool // the heading has a redop, and the rows leave it blank
@@ -54,6 +55,44 @@ func (run ncclRun) engine() string {
 	return strings.Join(words, " ")
 }
 
+// ncclOptions are those of nccl-tests and rccl-tests that have no field of their own.
+var ncclOptions = []option{{"-a", "--average", "1"}, {"-D", "--device_implementation", "0"}, {"-V", "--device_cta_count", "16"},
+	{"-H", "--host_rma_implementation", "0"}, {"-F", "--cache_flush", "0"}, {"-E", "--rotating_tensor", "0"}}
+
+// readOptions takes from the command line what the output does not show.
+func (run ncclRun) readOptions(row *results.Row, tool string) {
+	value := func(short, long, usual string) string {
+		return run.said.agreed("_perf", option{short, long, usual}.value)
+	}
+	row.Engine = run.engine()
+	run.said.addOptions(row, "_perf", ncclOptions...)
+	if average := value("-a", "--average", "1"); average != "" {
+		row.Metric = cmp.Or(map[string]results.Metric{"0": "rank_0", "2": "fastest_rank", "3": results.SlowestRank}[average], unknown)
+	}
+	o := &row.Options
+	registration := value("-R", "--local_register", "0")
+	o.Registration = cmp.Or(map[string]string{"1": "local", "2": "symmetric"}[registration], registration)
+	o.Blocking = cmp.Or(smallCount(value("-z", "--blocking", "0")), o.Blocking)
+	// Three letters have had another meaning in rccl-tests.
+	memory, stream := value("-Y", "--memory_type", "coarse"), value("-y", "--stream_null", "0")
+	if startsWithDigit(stream) {
+		option{short: "-y"}.addTo(row, stream)
+	} else if stream != "coarse" {
+		memory = cmp.Or(memory, stream)
+	}
+	if memory != "" {
+		o.LocalMemory, o.RemoteMemory = memory, memory
+	}
+	if policy := value("-x", "--cta_policy", "0"); smallCount(policy) > 0 {
+		option{short: "-x"}.addTo(row, policy)
+	}
+	if tool == "rccl-tests" {
+		run.said.addOptions(row, "_perf", option{"-u", "--cumask", ""})
+	} else {
+		o.Unalign = cmp.Or(o.Unalign, smallCount(value("-u", "--unalign", "0")))
+	}
+}
+
 func (d *draft) failTooSlow() {
 	d.fail(results.FailureTooSlow, "the average bus bandwidth is below the minimum that was asked for")
 }
@@ -71,11 +110,12 @@ func (d *draft) describeCollective(run ncclRun) {
 	if test == "" || test == "ginbench" {
 		test = d.guessCollective(run.blankOp)
 	}
-	engine := run.engine()
+	asked := d.template
+	run.readOptions(&asked, d.record.Source.Tool)
 	reduces := strings.Contains(test, "reduce") || test == "collective"
 	for i := range rows {
 		row := &rows[i]
-		row.Test, row.Engine = test, engine
+		row.Test, row.Engine, row.Metric, row.Options = test, asked.Engine, asked.Metric, asked.Options
 		if !reduces || row.Op == "none" {
 			row.Op = "" // sendrecv prints a sum that it does not take
 		}

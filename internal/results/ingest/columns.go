@@ -54,6 +54,7 @@ func messageRate(unit float64) column {
 type columnTable struct {
 	table
 	columns []column
+	cells   results.Row // the row being read
 	// decimals are those of the previous row's last field, and width is that row's length. They show whether the
 	// log's last line has been cut short.
 	decimals, width int
@@ -63,8 +64,6 @@ type columnTable struct {
 	hasWholeRow bool
 	superseded  bool // by a table of an unknown tool, whose rows may well fit these columns
 }
-
-var headingWord = regexp.MustCompile(`\s*\S+`)
 
 // readHeading takes the heading that starts at an offset in a line's text.
 func (t *columnTable) readHeading(l *line, offset int, byTitle map[string]column) {
@@ -85,9 +84,10 @@ func (t *columnTable) readHeading(l *line, offset int, byTitle map[string]column
 func (t *columnTable) setColumns(heading string, byTitle map[string]column) {
 	t.columns, t.lastSize, t.superseded = nil, 0, false
 	title, words := "", 0
-	for _, spaced := range headingWord.FindAllString(heading, -1) {
-		word := trimIndent(spaced)
-		if _, goesOn := byTitle[title+word]; title != "" && !goesOn && len(spaced) > len(word)+1 && !strings.HasPrefix(word, "(") && !strings.HasPrefix(word, "[") {
+	for word, rest := firstWord(heading); word != ""; word, rest = firstWord(rest) {
+		gap := len(heading) - len(word) - len(rest)
+		heading = rest
+		if _, goesOn := byTitle[title+word]; title != "" && !goesOn && gap > 1 && !strings.HasPrefix(word, "(") && !strings.HasPrefix(word, "[") {
 			t.columns, title, words = append(t.columns, column{}), "", 0
 		}
 		title, words = title+word, words+1
@@ -108,7 +108,7 @@ func (t *columnTable) placeOf(wanted role) int {
 var anyHeading = regexp.MustCompile(`(?i)^#?\s*(size|bytes)\b.*\b(u?sec|us|latency|time|mean|avg|bandwidth|[mg]i?b/s)\b`)
 
 func (t *columnTable) row(l *line, fields []string) bool {
-	if !startsWithDigit(l.text) && t.hasRows() && anyHeading.MatchString(l.text) {
+	if !startsWithDigit(l.text) && t.hasRows() && containsAny(strings.ToLower(l.text), "size", "bytes") && anyHeading.MatchString(l.text) {
 		t.superseded, t.distance = true, far
 	}
 	if t.superseded || !startsWithDigit(fields[0]) {
@@ -136,9 +136,9 @@ func (t *columnTable) row(l *line, fields []string) bool {
 	case onlyCounts && t.hasRows() && (t.decimals > 0 || t.distance > 0):
 		return false
 	}
-	cells := t.template
+	t.cells = t.template
 	for i, c := range t.columns[:min(len(fields), len(t.columns))] {
-		if !c.read(&cells, fields[i]) {
+		if !c.read(&t.cells, fields[i]) {
 			return false
 		}
 	}
@@ -148,7 +148,7 @@ func (t *columnTable) row(l *line, fields []string) bool {
 		t.dropShortRows()
 	}
 	row := t.addRow()
-	*row = cells
+	*row = t.cells
 	if i := t.placeOf(validation); i >= 0 && i < len(fields) {
 		row.Wrong = t.noteWord(l.number, fields[i])
 	}

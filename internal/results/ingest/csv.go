@@ -6,7 +6,6 @@ import (
 	"encoding/csv"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -23,26 +22,39 @@ func columnName(cell string) string {
 	return strings.ReplaceAll(strings.ToLower(name), " ", "_")
 }
 
-// csvSeparator gives "" unless the line is the header of ginbench's CSV.
+// csvSeparator gives "" unless the line is the header of ginbench's CSV or of rccl-tests'.
 func csvSeparator(line string) string {
+	if !containsAny(strings.ToLower(line), "bytes", "busbw") {
+		return ""
+	}
 	for _, separator := range []string{",", ";", "\t", "|"} {
 		var names []string
 		for cell := range strings.SplitSeq(line, separator) {
 			names = append(names, columnName(cell))
 		}
-		if slices.Contains(names, "test") && slices.Contains(names, "bytes") && slices.Contains(names, "mean_us") {
+		if hasAll(names, "test", "bytes", "mean_us") || hasAll(names, rcclColumns...) {
 			return separator
 		}
 	}
 	return ""
 }
 
-// csvReader reads one header of ginbench's CSV and the rows below it.
+var rcclColumns = []string{"collective", "size", "inplace", "time", "busbw"}
+
+func hasAll(names []string, wanted ...string) bool {
+	return !slices.ContainsFunc(wanted, func(name string) bool { return !slices.Contains(names, name) })
+}
+
+// csvReader reads one header and the rows below it.
 type csvReader struct {
 	*input
-	header   []string
-	places   map[string]int // in the header, by name
-	decimal  string
+	block   *block
+	header  []string
+	places  map[string]int // in the header, by name
+	needed  int            // cells of a row
+	decimal string
+
+	labels   []string // the names of their columns
 	launches []*draft
 	// byIdentity finds a row's launch even if the rows have been sorted.
 	byIdentity map[string]*draft
@@ -52,27 +64,93 @@ type csvReader struct {
 	rowColumns, launchColumns []schema.Column // bound to those two
 }
 
-func readCSV(in *input, b *block) ([]results.Record, error) {
-	reader := csv.NewReader(bytes.NewReader(b.data))
-	reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = rune(b.separator[0]), -1, b.separator != "\t"
-	var rows [][]string
-	var lines []int
+func readCSV(in *input, b *block) (records []results.Record, err error) {
+	r := &csvReader{input: in, block: b, places: map[string]int{}, byIdentity: map[string]*draft{}}
+	if err := r.readHeader(); err != nil {
+		return nil, in.errorAt(b.lines[0], err)
+	}
+	if err := r.eachRow(r.findDecimalMark); err != nil && !errors.Is(err, errFound) {
+		return nil, err
+	}
+	if r.decimal == "" && b.separator == "," {
+		r.decimal = "."
+	}
+	if hasAll(r.header, rcclColumns...) {
+		records, err = r.readRCCL()
+	} else {
+		records, err = r.readOwn()
+	}
+	if err == nil && records == nil {
+		err = fmt.Errorf("%s: a header without rows: %w", in.origin.File, ErrUnrecognized)
+	}
+	return records, err
+}
+
+func (r *csvReader) newReader() *csv.Reader {
+	reader := csv.NewReader(bytes.NewReader(r.block.data))
+	reader.Comma, reader.FieldsPerRecord, reader.ReuseRecord = rune(r.block.separator[0]), -1, true
+	reader.TrimLeadingSpace = r.block.separator != "\t"
+	return reader
+}
+
+func (r *csvReader) readHeader() error {
+	cells, err := r.newReader().Read()
+	for i, cell := range cells {
+		name := columnName(cell)
+		if _, seen := r.places[name]; seen && name != "" {
+			return fmt.Errorf("the header has %.40q twice", name)
+		}
+		r.header, r.places[name] = append(r.header, name), i
+		// Some spreadsheets leave empty cells off the end of a row, which is harmless if none of them is part of a key.
+		if strings.HasPrefix(name, schema.LabelPrefix) {
+			r.labels = append(r.labels, name)
+		} else if !slices.Contains([]string{"", "hosts", "put_order", "no_effect", "failure"}, name) {
+			r.needed = i + 1
+		}
+	}
+	return err
+}
+
+// eachRow gives the rows below the header that are not empty. An error gets its line.
+func (r *csvReader) eachRow(take func(cells []string, line int, isLast bool) error) error {
+	reader := r.newReader()
+	_, _ = reader.Read() // as readHeader has
 	for {
 		cells, err := reader.Read()
-		if errors.Is(err, io.EOF) {
-			break
-		}
 		if syntax := new(csv.ParseError); errors.As(err, &syntax) {
-			return nil, in.errorAt(b.lines[syntax.StartLine-1], syntax.Err)
+			return r.errorAt(r.block.lines[syntax.StartLine-1], syntax.Err)
+		} else if err != nil {
+			return nil
 		}
 		for i := range cells {
 			cells[i] = strings.TrimSpace(cells[i])
 		}
+		if !slices.ContainsFunc(cells, func(cell string) bool { return cell != "" }) {
+			continue
+		}
 		line, _ := reader.FieldPos(0)
-		rows, lines = append(rows, cells), append(lines, b.lines[line-1])
+		line = r.block.lines[line-1]
+		if err := cmp.Or(take(cells, line, int(reader.InputOffset()) == len(r.block.data)), r.checkLimits()); err != nil {
+			return r.errorAt(line, err)
+		}
 	}
+}
 
-	r := &csvReader{input: in, places: map[string]int{}, byIdentity: map[string]*draft{}}
+var errFound = errors.New("found")
+
+// findDecimalMark stops at the first time or rate that shows which mark the file has.
+func (r *csvReader) findDecimalMark(cells []string, _ int, _ bool) error {
+	for i, name := range r.header[:min(len(r.header), len(cells))] {
+		if strings.HasSuffix(name, "_us") || strings.Contains(name, "_per_") || strings.HasSuffix(name, "bw") {
+			if r.decimal = decimalMarkOf(cells[i]); r.decimal != "" {
+				return errFound
+			}
+		}
+	}
+	return nil
+}
+
+func (r *csvReader) readOwn() (records []results.Record, err error) {
 	for _, column := range schema.Columns(&r.row, &r.launch) {
 		if column.OfLaunch {
 			r.launchColumns = append(r.launchColumns, column)
@@ -80,42 +158,20 @@ func readCSV(in *input, b *block) ([]results.Record, error) {
 			r.rowColumns = append(r.rowColumns, column)
 		}
 	}
-	for i, cell := range rows[0] {
-		name := columnName(cell)
-		if _, seen := r.places[name]; seen && name != "" {
-			return nil, in.errorAt(lines[0], fmt.Errorf("the header has %.40q twice", name))
-		}
-		r.header, r.places[name] = append(r.header, name), i
+	if err := r.eachRow(r.take); err != nil {
+		return nil, err
 	}
-	r.decimal = r.decimalMark(rows[1:], b.separator)
-	for i := 1; i < len(rows); i++ {
-		if err := cmp.Or(r.take(rows[i], lines[i], i == len(rows)-1), r.checkLimits()); err != nil {
-			return nil, in.errorAt(lines[i], err)
-		}
-	}
-	if r.launches == nil {
-		return nil, fmt.Errorf("%s: a header without rows: %w", in.origin.File, ErrUnrecognized)
-	}
-	var records []results.Record
 	for _, launch := range r.launches {
 		records = append(records, launch.finished())
 	}
 	return records, nil
 }
 
-// decimalMark finds the first time or rate that shows which mark the file has.
-func (r *csvReader) decimalMark(rows [][]string, separator string) string {
-	for _, cells := range rows {
-		for i, name := range r.header[:min(len(r.header), len(cells))] {
-			if mark := decimalMarkOf(cells[i]); mark != "" && (strings.HasSuffix(name, "_us") || strings.Contains(name, "_per_")) {
-				return mark
-			}
-		}
+func (r *csvReader) cellError(cells []string, name string, err error) error {
+	if err == nil {
+		return nil
 	}
-	if separator == "," {
-		return "."
-	}
-	return ""
+	return fmt.Errorf("%s is %.40q: %w", name, r.cell(cells, name), err)
 }
 
 // cell is empty if the file lacks the column.
@@ -128,12 +184,10 @@ func (r *csvReader) cell(cells []string, name string) string {
 
 func (r *csvReader) take(cells []string, line int, isLast bool) error {
 	filled := len(slices.DeleteFunc(slices.Clone(cells), func(cell string) bool { return cell == "" }))
-	short := len(cells) < r.neededCells()
+	short := len(cells) < r.needed
 	_, hasStatus := r.places["status"]
 	isNote := filled == 1 || !short && hasStatus && r.cell(cells, "status") == "" // such as a total, or the next table's title
 	switch {
-	case filled == 0:
-		return nil
 	case r.launches != nil && (short && isLast || isNote):
 		latest := r.launches[len(r.launches)-1]
 		if short && isLast {
@@ -156,21 +210,12 @@ func (r *csvReader) take(cells []string, line int, isLast bool) error {
 	return err
 }
 
-// neededCells allows for the empty cells that some spreadsheets leave off the end of a row, if none of them is part of a key.
-func (r *csvReader) neededCells() int {
-	n := len(r.header)
-	for n > 0 && (slices.Contains([]string{"", "hosts", "put_order", "no_effect", "failure"}, r.header[n-1]) || strings.HasPrefix(r.header[n-1], schema.LabelPrefix)) {
-		n--
-	}
-	return n
-}
-
 func (r *csvReader) read(columns []schema.Column, cells []string, launch *draft, line int) error {
 	cell := &csvCell{decimal: r.decimal, warn: func(message string) { launch.warn(line, message) }}
 	for _, column := range columns {
 		cell.text = r.cell(cells, column.Name)
 		if err := column.Read(cell); err != nil {
-			return fmt.Errorf("%s is %.40q: %w", column.Name, cell.text, err)
+			return r.cellError(cells, column.Name, err)
 		}
 	}
 	return nil
@@ -183,8 +228,8 @@ func (r *csvReader) launchOf(cells []string, line int) (*draft, error) {
 		identity.WriteString(text.Words(r.cell(cells, column.Name)) + "\x00") // however an editor has spaced it
 	}
 	labels := map[string]string{}
-	for _, name := range r.header {
-		if key, isLabel := strings.CutPrefix(name, schema.LabelPrefix); isLabel && r.cell(cells, name) != "" {
+	for _, name := range r.labels {
+		if key := strings.TrimPrefix(name, schema.LabelPrefix); r.cell(cells, name) != "" {
 			value, err := csvCell{text: r.cell(cells, name)}.Text()
 			if err != nil {
 				return nil, fmt.Errorf("%.40q is %w", name, err)

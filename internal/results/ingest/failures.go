@@ -87,7 +87,8 @@ func (t *table) judgeSrunWarning() {
 var failureSigns = []string{" failure", "MPI_ABORT", "MPI_Abort", "Segmentation fault", "Bus error", "core dumped", "exited on signal",
 	"non-zero exit code", "non-zero status", "BAD TERMINATION", "Fatal error in", "An error occurred in MPI", "CANCELLED AT",
 	"job killed", "Killed", "Caught signal", osuWrongData, "Failed to run test", "Completion with error", "Failed status",
-	"Failed to complete run", "Failed to exchange data", "Failed to modify QP", "Couldn't connect to", "Unable to init the socket"}
+	"Failed to complete run", "Failed to exchange data", "Failed to modify QP", "Couldn't connect to", "Unable to init the socket",
+	"Test timeout (", "Test exited with Error", "while running infinitely", "Couldn't post ", "CQ failed", "Did not get Message"}
 
 // launchErrors tell of a program that could not start, which is therefore not the one that printed the rows above.
 var launchErrors = []string{"Unable to create step", "Unable to allocate resources", "execve()", "command not found", "error while loading shared libraries",

@@ -197,7 +197,10 @@ func TestRefusals(t *testing.T) {
 		{"test,bytes,mean_us,label_site\nbw,8,1,caf\xe9\n", errNotUTF8},
 		{"test,bytes,mean_us,ranks\nbw,8,1,2000000000\n", errTooManyRanks},
 		{strings.Repeat("x", maxLineBytes+1), errLongLine},
-		{recordHead + "[" + strings.Repeat("0,", maxEntries+1), errTooManyEntries},
+		{recordHead + "[" + strings.Repeat("0,", 20_000), errEmptyEntries},
+		{"noise\n" + recordHead + "[" + strings.Repeat("{},", 20_000) + "{}]}", errEmptyEntries},
+		{recordHead + `[],"ranks":[` + strings.Repeat("null,", 100_000), errEmptyEntries},
+		{strings.Repeat("1 2\n", maxFigureLines+1), errTooManyLines},
 	} {
 		if _, err := Read("in", strings.NewReader(c.text)); !errors.Is(err, c.want) {
 			t.Errorf("%.50q: %v, expected %v", c.text, err, c.want)

@@ -18,17 +18,16 @@ const (
 )
 
 // decodeRecords reads one record, several in a row, or arrays of them. rest is any other text that follows them, or
-// with an error, all from the value at fault.
-func decodeRecords(data []byte) (records []results.Record, rest []byte, err error) {
-	if !bytes.Contains(data, []byte(recordKey)) {
-		return nil, data, ErrUnrecognized
-	}
-	if hasTooManyEntries(data) {
-		return nil, data, errTooManyEntries
-	}
+// with an error, all from the value at fault. rows is what checkLists has counted.
+func decodeRecords(data []byte, rows int) (records []results.Record, rest []byte, err error) {
 	// A store's file is one record, which needs no decoder and so no copy.
-	if one := make([]results.Record, 1); json.Unmarshal(data, &one[0]) == nil && checkRecord(&one[0]) == nil {
-		return one, nil, nil
+	if count := bytes.Count(data, []byte(recordKey)); count > maxRecords {
+		return nil, data, errTooManyRecords
+	} else if count == 1 {
+		one := results.Record{Results: make([]results.Row, 0, rows)}
+		if json.Unmarshal(data, &one) == nil && checkRecord(&one) == nil {
+			return []results.Record{one}, nil, nil
+		}
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	for rest = bytes.TrimSpace(data); records == nil || continuesJSON(rest); rest = bytes.TrimSpace(data[decoder.InputOffset():]) {
@@ -48,17 +47,8 @@ func decodeRecords(data []byte) (records []results.Record, rest []byte, err erro
 			return nil, rest, damagedJSON(err)
 		}
 		records = append(records, batch...)
-		if len(records) > maxRecords {
-			return nil, rest, errTooManyRecords
-		}
 	}
 	return records, rest, nil
-}
-
-// hasTooManyEntries guards the decoder, for which two bytes of a list can become a whole row. An object has one comma
-// less than it has members, and the other commas are those of lists.
-func hasTooManyEntries(data []byte) bool {
-	return bytes.Count(data, []byte(","))-bytes.Count(data, []byte(`":`))+bytes.Count(data, []byte("{")) > maxEntries
 }
 
 // continuesJSON is false of the text that a program may print right after a value. A stray comma or bracket is JSON:
@@ -82,7 +72,9 @@ var errBreaksOff = errors.New("it breaks off")
 func breaksOff(err error) bool { return errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) }
 
 func damagedJSON(err error) error {
-	if breaksOff(err) {
+	if errors.As(err, new(limitError)) {
+		return err
+	} else if breaksOff(err) {
 		err = errBreaksOff
 	}
 	return fmt.Errorf("damaged JSON: %w", err)
@@ -104,8 +96,8 @@ func faultIn(data []byte, err error) int {
 	return 0
 }
 
-func readRecords(in *input, b *block) ([]results.Record, error) {
-	records, rest, err := decodeRecords(b.data)
+func readRecords(in *input, b *block, rows int) ([]results.Record, error) {
+	records, rest, err := decodeRecords(b.data, rows)
 	if err != nil {
 		return nil, in.errorAt(b.lineAt(len(b.data)-len(rest)+faultIn(rest, err)), err)
 	}

@@ -21,14 +21,16 @@ type logReader struct {
 	// byLabel has the last table of each rank or host, since pdsh and the like interleave whole runs.
 	byLabel map[string]tableParser
 	ahead   hints
+	above   string   // the last line that was no row
+	fields  []string // of the current line
 }
 
 // hints were seen before the table that they describe, and hold for no later one.
 type hints struct {
 	program   string
 	gpuBuffer bool
-	ranks     int
-	commanded bool // a launcher's command has been seen
+	ranks     int // in Intel MPI's list
+	commands  []command
 }
 
 // readLog reads any mixture of tables, JSON, CSV and other text, and gives the records in the file's order.
@@ -37,15 +39,21 @@ func readLog(in *input, text string) ([]results.Record, error) {
 	if !strings.Contains(text, "\n") {
 		text = strings.ReplaceAll(text, "\r", "\n")
 	}
+	if err := in.checkLines(text); err != nil {
+		return nil, err
+	}
+	var l line
 	for number := 1; text != ""; number++ {
 		raw, rest, ended := strings.Cut(text, "\n")
 		text = rest
-		l := splitLine(raw, maxPrefixes)
+		l = splitLine(raw, maxPrefixes)
 		l.number, l.ended = number, ended
 		b := r.blocks.take(raw, &l, rest)
 		switch {
 		case len(raw) > maxLineBytes && (b == nil || b.separator != ""):
 			return nil, in.errorAt(number, errLongLine)
+		case b != nil && b.separator != "" && len(b.lines) > maxFigureLines+1:
+			return nil, in.errorAt(number, errTooManyLines)
 		case len(r.blocks.all) > maxRecords:
 			return nil, in.errorAt(number, errTooManyRecords)
 		case b == nil, len(b.lines) == 1 && !b.known: // a stray brace may start any line
@@ -133,11 +141,13 @@ func (r *logReader) take(l *line) {
 		return
 	}
 	inTable := t != nil && t.common().stage >= atHeading
-	if inTable && takeRow(t, l) {
+	if inTable && r.takeRow(t, l) {
 		t.common().distance = 0
 		return
 	}
+	defer func() { r.above = l.text }()
 	r.noteRanks(l)
+	r.noteCommand(l)
 	if r.startNCCL(l) || r.startOSU(l) || r.startPerftest(l) || r.startUCX(l) || r.startGIN(l) || t == nil {
 		return
 	}
@@ -145,16 +155,16 @@ func (r *logReader) take(l *line) {
 	t.common().takeOtherOutput(l, inTable)
 }
 
-func takeRow(t tableParser, l *line) bool {
+func (r *logReader) takeRow(t tableParser, l *line) bool {
 	common := t.common()
-	if fields := fieldsOf(common.margin.cut(l.text)); len(fields) > 0 && t.row(l, fields) {
+	if r.fields = appendFields(r.fields[:0], common.margin.cut(l.text)); len(r.fields) > 0 && t.row(l, r.fields) {
 		return true
 	}
 	if common.margin == (margin{}) || common.hasRows() {
 		return false
 	}
 	// What stood before the heading may have been stray output, rather than a prefix of every line.
-	if t.row(l, fieldsOf(l.text)) && common.hasRows() {
+	if t.row(l, appendFields(r.fields[:0], l.text)) && common.hasRows() {
 		common.margin = margin{}
 		return true
 	}

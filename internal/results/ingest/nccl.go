@@ -77,7 +77,8 @@ func (r *logReader) openNCCL(l *line) *ncclTable {
 	if before, _ := r.current(l).(*ncclTable); before != nil && before.stage < atHeading && before.record.Ranks == nil {
 		t.unfinished = before
 	}
-	t.program = r.open(l, "nccl-tests", t).program
+	t.said = r.open(l, "nccl-tests", t)
+	t.program = t.said.program
 	t.template = ncclTemplate()
 	return t
 }
@@ -99,7 +100,7 @@ func (r *logReader) startHeadless(l *line, t *ncclTable) bool {
 	if !startsWithDigit(l.text) {
 		return false
 	}
-	fields := fieldsOf(l.text)
+	fields := appendFields(r.fields[:0], l.text)
 	columns, ok := ncclColumnsOfRow(fields)
 	if !ok {
 		return false

@@ -35,13 +35,21 @@ func (n looseNumber) giga() *float64 {
 	return known(scaled(*n.value, 1e9))
 }
 
+func (n looseNumber) count() *int64 {
+	if n.value == nil {
+		return nil
+	}
+	return pointerTo(int64(min(*n.value, 1e18)))
+}
+
 type ncclJSONConfig struct {
-	Warmup   *int64 `json:"warmup_iters"`
-	Iters    int64  `json:"iterations"`
-	Calls    int    `json:"aggregated_iterations"`
-	Graph    int    `json:"graph"`
-	Blocking string `json:"blocking_collectives"`
-	Devices  []struct {
+	NThreads, NGPUs int
+	Warmup          *int64 `json:"warmup_iters"`
+	Iters           int64  `json:"iterations"`
+	Calls           int    `json:"aggregated_iterations"`
+	Graph           int    `json:"graph"`
+	Blocking        string `json:"blocking_collectives"`
+	Devices         []struct {
 		Rank, Group, PID, Device int
 		Hostname                 string
 		Address                  string `json:"device_hex"`
@@ -94,9 +102,6 @@ type ncclJSON struct {
 }
 
 func readNCCLJSON(in *input, b *block) (records []results.Record, err error) {
-	if hasTooManyEntries(b.data) {
-		return nil, in.errorAt(b.lines[0], errTooManyEntries)
-	}
 	decoder := json.NewDecoder(bytes.NewReader(b.data))
 	for err == nil && (records == nil || continuesJSON(b.data[decoder.InputOffset():])) {
 		var file ncclJSON
@@ -147,10 +152,21 @@ func (f *ncclJSON) readInto(d *draft) error {
 	}
 	var run ncclRun
 	if len(f.Args) > 0 {
-		run.program = f.Args[0]
+		run.program, run.said.commands = f.Args[0], []command{{program: "_perf", args: f.Args[1:]}}
+	}
+	// The list has only the first GPU of each process.
+	each := max(min(f.Config.NThreads, maxRanks), 1) * max(min(f.Config.NGPUs, maxRanks), 1)
+	if devices := f.Config.Devices; len(devices) > 1 && devices[1].Rank == devices[0].Rank+1 {
+		each = 1
+	}
+	if d.ranks+each*len(f.Config.Devices) > maxRanks {
+		return errTooManyRanks
 	}
 	for _, gpu := range f.Config.Devices {
 		d.addRank(results.Rank{Rank: gpu.Rank, Host: gpu.Hostname, PID: gpu.PID, GPU: &results.GPU{Ordinal: gpu.Device, PCI: gpu.Address, Name: strings.TrimSpace(gpu.Name)}})
+		for i := 1; i < each; i++ {
+			d.addRank(results.Rank{Rank: gpu.Rank + i, Host: gpu.Hostname, PID: gpu.PID, GPU: &results.GPU{Ordinal: gpu.Device + i, Name: unknown}})
+		}
 		run.groups = max(run.groups, gpu.Group+1)
 	}
 	run.graph = f.Config.Graph > 0
@@ -195,9 +211,6 @@ func (l *ncclJSONLine) addRow(d *draft, run *ncclRun, p *ncclJSONPlacement, each
 	}
 	row.TimeUS = results.Times{Mean: cmp.Or(p.Time.value, p.CPUTime.value), Min: each.Min.value, Max: each.Max.value,
 		Median: each.Median.value, P99: each.P99.value, StdDev: each.StdDev.value}
-	row.BytesPerS, row.BusBytesPerS = p.AlgBW.giga(), p.BusBW.giga()
-	if p.Wrong.value != nil {
-		row.Wrong = pointerTo(int64(min(*p.Wrong.value, 1e18)))
-	}
+	row.BytesPerS, row.BusBytesPerS, row.Wrong = p.AlgBW.giga(), p.BusBW.giga(), p.Wrong.count()
 	run.cpuTime = run.cpuTime || p.CPUTime.value != nil
 }

@@ -147,7 +147,7 @@ func (t *ncclTable) addLine(subject []string, op string, figures []string) bool 
 		figures = figures[1:]
 	}
 	figures, trailing := figures[:c.placements*c.width()], figures[c.placements*c.width():]
-	all := make([]float64, len(figures))
+	var all [16]float64
 	for i, cell := range figures {
 		var ok bool
 		if all[i], ok = parseFigure(strings.TrimSuffix(cell, "*")); !ok {

@@ -24,12 +24,26 @@ var osuCollectives = map[string]string{"allreduce": "all_reduce", "allgather": "
 
 var osuTypes = map[string]string{"MPI_CHAR": "int8", "MPI_INT": "int32", "MPI_FLOAT": "float", "MPI_DOUBLE": "double"}
 
+var osuOptions = []option{{"-b", "--buffer-num", "single"}, {"-t", "--num_test_calls", ""}, {"-k", "--root-rank", "fixed:0"},
+	{"-l", "--in-place", noValue}, {"-q", "--partitions", ""}}
+
+var osuMemories = map[string]string{"H": "host", "D": "device", "M": "managed", "MH": "managed", "MD": "managed"}
+
+// memories gives the operands of OSU that say where the two buffers are.
+func (c command) memories() string {
+	var words []string
+	for _, arg := range c.args {
+		words = append(words, osuMemories[arg])
+	}
+	return text.Words(words...)
+}
+
 type osuTable struct {
 	columnTable
-	newType  bool // a datatype was named after the last row, so a heading goes on with this table
-	pure     bool // the times leave out the computation that a non-blocking collective overlaps
-	windows  *osuWindows
-	launched int // ranks, as the launcher said
+	newType bool // a datatype was named after the last row, so a heading goes on with this table
+	pure    bool // the times leave out the computation that a non-blocking collective overlaps
+	windows *osuWindows
+	said    hints
 }
 
 func (r *logReader) startOSU(l *line) bool {
@@ -78,7 +92,7 @@ func osuHeading(text string) int {
 
 func (r *logReader) openOSU(l *line) *osuTable {
 	t := &osuTable{}
-	t.launched = r.open(l, "osu", t).ranks
+	t.said = r.open(l, "osu", t)
 	t.template.Transport, t.footless = "mpi", true
 	return t
 }
@@ -123,6 +137,13 @@ func (t *osuTable) setTitle(title string) {
 			row.Op = "sum"
 		}
 		return
+	}
+	// The title names the accelerator wherever the buffers are, and version 7 has no line about them.
+	if o := &row.Options; o.LocalMemory != "" {
+		o.LocalMemory, o.RemoteMemory = unknown, unknown
+		if local, remote, both := strings.Cut(t.said.agreed("osu_", command.memories), " "); both {
+			o.LocalMemory, o.RemoteMemory = local, remote
+		}
 	}
 	if row.Engine != "multi" && row.Engine != "multiple" { // those run any number of pairs
 		t.setRankCount(2)
@@ -175,8 +196,8 @@ func (t *osuTable) row(l *line, fields []string) bool {
 
 func (t *osuTable) end() bool {
 	t.warnOfShortRows()
-	if t.record.Ranks == nil && t.launched > 0 {
-		t.setRankCount(t.launched)
+	if launched := cmp.Or(t.said.ranks, smallCount(t.said.agreed("osu_", command.ranks))); t.record.Ranks == nil && launched > 0 {
+		t.setRankCount(min(launched, maxRanks))
 	}
 	if t.windows != nil { // a sweep for each window
 		slices.SortStableFunc(t.record.Results, func(a, b results.Row) int { return a.Options.Posts - b.Options.Posts })
@@ -188,8 +209,13 @@ func (t *osuTable) end() bool {
 	if t.placeOf(sentSize) >= 0 && len(rows) > 0 && t.lastSize > 0 {
 		setting = text.Words(setting, fmt.Sprintf("derived_type %.0f%% dense", 100*float64(rows[len(rows)-1].Bytes)/float64(t.lastSize)))
 	}
+	asked := results.Row{Engine: text.Words(t.template.Engine, setting)}
+	if t.template.Options.Posts == 0 && t.windows == nil { // which is printed
+		t.said.addOptions(&asked, "osu_", option{"-W", "--window-size", "64"})
+	}
+	t.said.addOptions(&asked, "osu_", osuOptions...)
 	for i := range rows {
-		rows[i].Engine = text.Words(rows[i].Engine, setting)
+		rows[i].Engine = asked.Engine
 	}
 	return true
 }

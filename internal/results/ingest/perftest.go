@@ -1,8 +1,11 @@
 package ingest
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -17,7 +20,10 @@ var perftestColumns = map[string]column{
 
 type perftestTable struct {
 	columnTable
-	title string
+	title         string
+	said          hints
+	opensWithRule bool // which a filtered log may have lost
+	atRule        bool // the last line was the first rule below the rows
 }
 
 func (r *logReader) startPerftest(l *line) bool {
@@ -30,19 +36,24 @@ func (r *logReader) startPerftest(l *line) bool {
 	}
 	// Client and server may write to one file, so that title and heading both come twice.
 	t, _ := r.current(l).(*perftestTable)
+	if t != nil && title != "" && t.opensWithRule && t.atRule {
+		t.stage = atHeading // that rule opened this run, and did not close the last
+	}
 	if t == nil || t.hasRows() || title != "" && (title != t.title || t.stage >= atHeading || t.record.Status != results.OK || r.byLabel[l.label] != t) {
 		t = &perftestTable{}
-		if r.open(l, "perftest", t).gpuBuffer {
+		if t.said = r.open(l, "perftest", t); t.said.gpuBuffer {
 			t.template.Options.LocalMemory = "device"
 		}
 		t.template.Transport = "verbs"
 		t.setRankCount(2)
 	}
 	if title != "" {
-		t.setTitle(title)
+		t.title, t.opensWithRule = title, isRule(r.above)
+		describePerftest(&t.template, title)
 		return true
 	}
 	t.readHeading(l, offset, perftestColumns)
+	t.said.addOptions(&t.template, "ib_", perftestOptions...)
 	t.decimals = 2
 	if strings.HasSuffix(l.text, "[Mpps]") {
 		t.decimals = 6
@@ -64,7 +75,8 @@ func (r *logReader) noteGPUBuffer(l *line) bool {
 		}
 		return true
 	}
-	if !containsAny(l.text, "allocated GPU buffer", " bytes of GPU buffer", "Picking device No.", "--use_cuda", "--use_rocm") {
+	if !containsAny(l.text, "U buffer", "Picking", "--use_") || !containsAny(l.text, "allocated GPU buffer", " bytes of GPU buffer", "Picking device No.", "--use_cuda", "--use_rocm",
+		"--use_neuron", "--use_hl", "--use_mlu", "--use_musa", "--use_opencl", " bytes of MLU buffer") {
 		return false
 	}
 	r.ahead.gpuBuffer = true
@@ -72,8 +84,8 @@ func (r *logReader) noteGPUBuffer(l *line) bool {
 }
 
 func perftestTitle(text string) string {
-	if strings.HasSuffix(text, " BW Test") || strings.HasSuffix(text, " Latency Test") {
-		for _, verb := range []string{"RDMA_", "Send ", "Atomic "} {
+	if strings.HasSuffix(text, " Test") && containsAny(text, " BW ", " Latency ") {
+		for _, verb := range []string{"RDMA_", "Send ", "Send_imm ", "Atomic "} {
 			if offset := strings.Index(text, verb); offset >= 0 {
 				return text[offset:]
 			}
@@ -82,14 +94,12 @@ func perftestTitle(text string) string {
 	return ""
 }
 
-// setTitle reads a title such as "RDMA_Write Bidirectional BW Test".
-func (t *perftestTable) setTitle(title string) {
-	t.title = title
-	row := &t.template
+// describePerftest reads a title such as "RDMA_Write Bidirectional BW Test".
+func describePerftest(row *results.Row, title string) {
 	row.Op = nameFrom(strings.ToLower(strings.TrimPrefix(title, "RDMA_")), "bidirectional", "bw", "latency", "test")
 	row.Options.Bidirectional = strings.Contains(strings.ToLower(title), " bidirectional ")
 	switch {
-	case strings.HasSuffix(title, " BW Test"):
+	case strings.Contains(title, " BW "):
 		row.Test, row.Metric = "bw", results.StreamIteration
 	case strings.HasPrefix(row.Op, "read"), strings.HasPrefix(row.Op, "atomic"):
 		row.Test, row.Metric = "ping", results.LocalCompletion // perftest halves only the others
@@ -98,39 +108,94 @@ func (t *perftestTable) setTitle(title string) {
 	}
 }
 
-func (t *perftestTable) note(l *line) {
-	if t.stage >= atHeading {
-		if t.hasRows() && strings.Contains(l.text, "--------") {
-			t.stage = atFooter // the rule that follows the last row
+var perftestEvents = option{"-e", "--events", noValue}
+
+// perftestOptions are those that the banner does not show, or not as a choice.
+var perftestOptions = []option{{"-m", "--mtu", ""}, {"-I", "--inline_size", ""}, {"-Q", "--cq-mod", ""}, {"-o", "--outs", ""}, {"-r", "--rx-depth", ""},
+	{"", "--rate_limit", ""}, {"", "--reversed", noValue}, {"", "--use_hugepages", noValue}, {"", "--odp", noValue}, {"", "--data_validation", noValue}}
+
+// readPerftestSettings takes what setting knows of the banner. It goes in the banner's order, so that a line at a
+// time gives the same key as JSON.
+func readPerftestSettings(row *results.Row, setting func(name string) string) {
+	add := func(flag, name string, usual ...string) {
+		if value := setting(name); !slices.Contains(usual, value) {
+			option{short: flag}.addTo(row, value)
 		}
-		return
 	}
-	row := &t.template
-	if device := wordAfter(l.text, "Device "); device != "" && strings.Contains(l.text, "Dual-port") {
-		row.Provider = device
+	add("--dualport", "Dual-port", "OFF")
+	row.Options.Contexts = cmp.Or(smallCount(setting("Number of qps")), row.Options.Contexts)
+	if connection := setting("Connection type"); connection != "RC" && !strings.Contains(row.Engine, connection) {
+		row.Engine = text.Words(connection, row.Engine)
 	}
-	if connection := wordAfter(l.text, "Connection type"); connection != "" && connection != "RC" {
-		row.Engine = connection
+	add("--use-srq", "Using SRQ", "OFF")
+	if row.Test == "bw" {
+		add("-t", "TX depth", "128")
 	}
-	if pairs := smallCount(wordAfter(l.text, "Number of qps")); pairs > 0 {
-		row.Options.Contexts = pairs
+	add("-l", "Post List")
+	add("-Q", "CQ Moderation", "1", "100")
+	if row.Test == "bw" {
+		add("-I", "Max inline data", "0")
 	}
-	if wordAfter(l.text, "Use ROCm memory") == "ON" || wordAfter(l.text, "Use CUDA memory") == "ON" {
+	if setting("Use ROCm memory") == "ON" || setting("Use CUDA memory") == "ON" || setting("Use MUSA memory") == "ON" {
 		row.Options.LocalMemory = "device"
 	}
 }
 
+func isRule(text string) bool { return strings.HasSuffix(text, "--------") }
+
+func (t *perftestTable) note(l *line) {
+	if t.stage >= atHeading {
+		t.atRule = false
+		if t.stage == atHeading && t.hasRows() && t.distance < far && isRule(l.text) {
+			t.stage, t.atRule = atFooter, true
+		}
+		return
+	}
+	if device := wordAfter(l.text, "Device "); device != "" && strings.Contains(l.text, "Dual-port") {
+		t.template.Provider = device
+	}
+	if strings.Contains(l.text, "Test with events") {
+		perftestEvents.addTo(&t.template, "on")
+	}
+	readPerftestSettings(&t.template, func(name string) string {
+		return strings.TrimSuffix(wordAfter(l.text, name), "[B]")
+	})
+}
+
+// perftestVerdicts may follow a whole table. They go to standard error, so they can also land on the end of a row.
+var perftestVerdicts = []struct {
+	start string
+	kind  results.FailureKind
+}{
+	{"VALIDATION: FAILED", results.FailureWrongData}, {"VALIDATION: ERROR", results.FailureOther},
+	{"Error: BW result is below", results.FailureTooSlow}, {"Error: Msg rate", results.FailureTooSlow},
+	{"Failed to close connection", results.FailureOther}, {"Failed to destroy resources", results.FailureOther},
+	{"Couldn't destroy all", results.FailureOther}, {"Failed to sync ", results.FailureOther},
+}
+
 func (t *perftestTable) row(l *line, fields []string) bool {
+	for _, verdict := range perftestVerdicts {
+		if offset := strings.Index(l.whole, verdict.start); offset >= 0 {
+			t.fail(verdict.kind, l.whole[offset:])
+			if before, _, inText := strings.Cut(l.text, verdict.start); inText && startsWithDigit(t.margin.cut(before)) {
+				t.columnTable.row(l, appendFields(nil, t.margin.cut(before)))
+			}
+			return true
+		}
+	}
 	read := t.columnTable.row(l, fields)
 	if read {
-		t.stage = atHeading
+		t.stage, t.atRule = atHeading, false
 	}
 	return read
 }
 
 func (t *perftestTable) end() bool {
 	t.warnOfShortRows()
-	if t.stage != atFooter {
+	// With --run_infinitely one size is reported again and again, and the table is never closed.
+	rows := t.record.Results
+	endless := len(rows) > 1 && rows[0].Bytes == rows[len(rows)-1].Bytes || t.said.agreed("ib_", option{"", "--run_infinitely", noValue}.value) == "on"
+	if t.stage != atFooter && !endless {
 		t.failCutOff()
 	}
 	return true

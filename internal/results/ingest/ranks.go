@@ -3,7 +3,6 @@ package ingest
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"strings"
 
 	"github.com/ginbench/ginbench/results"
@@ -97,29 +96,5 @@ func (r *logReader) noteRanks(l *line) {
 		} else if len(words) >= 3 && words[0] == fmt.Sprint(r.ahead.ranks) && smallCount(words[1]) > 0 {
 			r.ahead.ranks++
 		}
-	} else if strings.Contains(l.text, "osu_") {
-		r.noteCommand(l)
 	}
-}
-
-var (
-	osuCommand = regexp.MustCompile(`\b(?:mpirun|mpiexec|srun)( .*?)osu_`)
-	rankFlag   = regexp.MustCompile(` (?:--?np[ =]|--ntasks[ =]|-n) *(\S+)`)
-)
-
-// noteCommand takes the number of ranks from a launcher's command line. One that a shell has traced or prompted for
-// was really run. Others may be the listing of a script, so they count only if they all agree.
-func (r *logReader) noteCommand(l *line) {
-	command := osuCommand.FindStringSubmatch(l.text)
-	if command == nil {
-		return
-	}
-	ranks := 0
-	if flag := rankFlag.FindStringSubmatch(command[1]); flag != nil && !strings.Contains(l.text, " : ") { // which joins several programs
-		ranks = min(smallCount(flag[1]), maxRanks)
-	}
-	if r.ahead.commanded && ranks != r.ahead.ranks && !startsCommand(l) {
-		ranks = 0
-	}
-	r.ahead.ranks, r.ahead.commanded = ranks, true
 }

@@ -26,12 +26,15 @@ func newDraft(in *input, tool string, line int) draft {
 
 // addRow returns a copy of the template at the end of the rows, valid until the next is added.
 func (d *draft) addRow() *results.Row {
-	if rows := d.record.Results; len(rows) == cap(rows) {
-		d.record.Results = slices.Grow(rows, len(rows)) // append would copy a long table's large rows many times
+	rows := d.record.Results
+	if len(rows) == cap(rows) {
+		// Rows are large, so append's small steps cost much, and the tables of one log are mostly alike.
+		rows = slices.Grow(rows, max(len(rows), min(d.lastRows, 256), 1))
 	}
-	d.record.Results = append(d.record.Results, d.template)
-	d.rows++
-	return &d.record.Results[len(d.record.Results)-1]
+	rows = rows[:len(rows)+1]
+	rows[len(rows)-1] = d.template
+	d.record.Results, d.rows, d.lastRows = rows, d.rows+1, len(rows)
+	return &rows[len(rows)-1]
 }
 
 // dropRows takes back all but the first rows.

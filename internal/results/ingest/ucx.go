@@ -16,6 +16,7 @@ type ucxTable struct {
 	table
 	boxed, described, sized bool
 	api                     string
+	said                    hints
 
 	commas      bool   // -v
 	marksFinal  bool   // a test's last line starts with "Final:"
@@ -39,7 +40,7 @@ func (r *logReader) startUCX(l *line) bool {
 	t, _ := r.current(l).(*ucxTable)
 	if t == nil || t.hasRows() || box && t.boxed || !box && t.stage >= atHeading {
 		t = &ucxTable{}
-		r.open(l, "ucx_perftest", t)
+		t.said = r.open(l, "ucx_perftest", t)
 		t.template.Transport, t.footless = "ucx", true
 		t.setRankCount(2)
 	}
@@ -88,10 +89,21 @@ func (t *ucxTable) note(l *line) {
 		row.Options.LocalMemory = ucxMemory(value)
 	case "Recv memory":
 		row.Options.RemoteMemory = ucxMemory(value)
+	case "Window size":
+		if value != "32" { // the default of some tests
+			ucxOptions[0].addTo(row, text.If(value != "1", value))
+		}
+	case "AM header size":
+		ucxOptions[1].addTo(row, value)
+	case "Device API":
+		row.Engine = text.Words(row.Engine, "device_api")
 	case "Message size":
 		row.Bytes, t.sized = parseCount(value)
 	}
 }
+
+var ucxOptions = []option{{short: "-O"}, {short: "-H", usual: "0"}, {short: "-T", usual: "1"}, {short: "-M", usual: "single"}, {short: "-x"},
+	{short: "-E", usual: "poll"}, {short: "-U", usual: noValue}, {short: "-C", usual: noValue}, {short: "-e", usual: noValue}}
 
 func ucxMemory(name string) string {
 	if name == "cuda" || name == "rocm" {
@@ -118,7 +130,7 @@ type ucxFigures struct{ iterations, percentile, us, mebibytesPerS, msgsPerS floa
 
 func (t *ucxTable) splitRow(fields []string) (name string, figures ucxFigures, ok bool) {
 	if t.commas {
-		text := strings.Join(fields, "")
+		text := strings.Replace(strings.Join(fields, ""), "Final:", "", 1)
 		if before, after, found := strings.Cut(text, "[thread"); found {
 			_, after, _ = strings.Cut(after, "]")
 			text = before + after
@@ -192,10 +204,13 @@ func (t *ucxTable) row(l *line, fields []string) bool {
 
 func (t *ucxTable) nameRow(row *results.Row) {
 	name := t.batchName
+	t.said.addOptions(row, "ucx_", ucxOptions...)
 	if t.described {
 		row.Engine = text.Words(row.Engine, name)
 		return
 	}
+	name = cmp.Or(name, t.said.agreed("ucx_", option{short: "-t"}.value))
+	t.said.addOptions(row, "ucx_", option{short: "-D"}, option{short: "-m", usual: "host"})
 	row.Op = name
 	switch {
 	case strings.Contains(name, "_lat"), name == "" && t.timeTitle == "latency":
@@ -233,7 +248,7 @@ func (t *ucxTable) end() bool {
 	if n := len(t.record.Results); n > 0 && t.batchName != "" && !strings.HasSuffix(t.record.Results[n-1].Op+t.record.Results[n-1].Engine, t.batchName) {
 		t.failCutOff()
 	}
-	if !t.described && t.batchName == "" && t.hasRows() {
+	if t.hasRows() && t.record.Results[0].Op == "" && t.batchName == "" {
 		t.warnOfTable("the client's output does not name the test or its memory: put the server's output before it")
 	}
 	return t.stage >= atHeading

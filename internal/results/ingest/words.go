@@ -8,16 +8,27 @@ import (
 // isBlank counts control characters too, such as the zeros that a shared file system leaves in a log.
 func isBlank(c rune) bool { return c <= ' ' }
 
-func trimIndent(text string) string { return strings.TrimLeftFunc(text, isBlank) }
+func trimIndent(text string) string {
+	for text != "" && text[0] <= ' ' {
+		text = text[1:]
+	}
+	return text
+}
 
-func fieldsOf(text string) []string { return strings.FieldsFunc(text, isBlank) }
+func appendFields(fields []string, text string) []string {
+	for word, rest := firstWord(text); word != ""; word, rest = firstWord(rest) {
+		fields = append(fields, word)
+	}
+	return fields
+}
 
 func firstWord(text string) (word, rest string) {
 	text = trimIndent(text)
-	if end := strings.IndexFunc(text, isBlank); end >= 0 {
-		return text[:end], text[end:]
+	end := 0
+	for end < len(text) && text[end] > ' ' {
+		end++
 	}
-	return text, ""
+	return text[:end], text[end:]
 }
 
 // wordAfter gives the word that follows a name and any colon, or "".

@@ -17,7 +17,8 @@ type Sample struct {
 // Timed is false for nccl-tests' collectives of size 0. A signal and a barrier have no size, but do take time.
 func (s Sample) Timed() bool {
 	key := s.Key()
-	return key.Bytes != 0 || key.Metric != results.MeanOfRanks || key.Test == "barrier" ||
+	ofGIN := key.Metric == results.HalfRoundTrip || key.Metric == results.LocalCompletion || key.Metric == results.StreamIteration
+	return key.Bytes != 0 || ofGIN || key.Test == "barrier" ||
 		!slices.Contains([]string{"nccl-tests", "rccl-tests"}, s.Launch.Facts["tool"])
 }
 
