@@ -1,6 +1,8 @@
 #!/bin/bash
-# Launches several times, stores the records, compares them with earlier nights, writes the report,
-# and fails on a regression, a failed launch, or several nights in a row that could not tell.
+# Launches several times, stores the records, writes the report, and compares them with the night that was accepted and
+# with the last one that passed. So a regression fails every night until it is mended, or until someone accepts the
+# latest night, or an earlier one, as the new level:
+#   bash nightly.sbatch accept [NIGHT]
 #SBATCH --job-name=ginbench-nightly
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=1
@@ -10,44 +12,49 @@
 ginbench=${GINBENCH:-ginbench}
 store=${STORE:-ginbench-store}
 launches=${LAUNCHES:-10}
-pinned=${PINNED:-} # a folder of launches that you trust, against which slow drift shows too
-blind_nights=${BLIND_NIGHTS:-3} # in a row with too little evidence, which fail the job
 benchmarks=("pingpong" "all_reduce -b 8 -e 2M -f 512")
 
 set -u
+# The store has a folder for each night. Its hidden files .latest, .passed and .accepted each name one.
+accept() {
+	if [ -z "$1" ] || [ ! -d "$store/$1" ]; then
+		echo "there is no such night in $store" >&2
+		return 1
+	fi
+	echo "$1" | tee "$store/.passed" >"$store/.accepted" && echo "accepted $1 as the baseline"
+}
+
+if [ "${1-}" = accept ]; then
+	accept "${2:-$(cat "$store/.latest")}"
+	exit
+elif (($# > 0)); then
+	echo "usage: sbatch nightly.sbatch, or bash nightly.sbatch accept [NIGHT]" >&2
+	exit 2
+fi
+
 night=$(date +%F)-$SLURM_JOB_ID
-has_history=$(find "$store" -name '*.json' -print -quit 2>/dev/null)
 status=0
 for ((launch = 0; launch < launches; launch++)); do
 	for benchmark in "${benchmarks[@]}"; do
 		# A benchmark's words are split on purpose.
-		srun "$ginbench" $benchmark --store "$store" --label "night=$night" >/dev/null || status=1
+		srun "$ginbench" $benchmark --store "$store/$night" --label "night=$night" >/dev/null || status=1
 	done
 done
+echo "$night" >"$store/.latest" || status=1
 
-sides=(--new_label "night=$night" --base_last $((5 * launches)) ${pinned:+--pinned "$pinned"})
-"$ginbench" report "$store" "${sides[@]}" -o "$store/report.html" || status=1
-if [ -z "$has_history" ]; then
+report=("$ginbench" report "$store" --new_label "night=$night" -o "$store/report.html")
+if [ ! -e "$store/.accepted" ]; then
 	echo "the first night: there is nothing to compare with yet"
-	exit "$status"
+	"${report[@]}" && ((status == 0)) && accept "$night"
+	exit
 fi
-"$ginbench" compare "$store" "$store" "${sides[@]}"
+passed=$(cat "$store/.passed") accepted=$(cat "$store/.accepted") pinned=()
+[ "$accepted" = "$passed" ] || pinned=(--pinned "$store/$accepted")
+"${report[@]}" --base_label "night=$passed" ${pinned[@]+"${pinned[@]}"} || status=1
+"$ginbench" compare "$store/$passed" "$store/$night" ${pinned[@]+"${pinned[@]}"}
 verdict=$?
-# One night with too little evidence (4) is no failure, but a gate that stays blind guards nothing.
-blind=$store/.blind-nights # lists them; readers of a store skip hidden files
-case $verdict in
-0) rm -f "$blind" ;;
-3)
-	rm -f "$blind"
-	status=3
-	;;
-4)
-	echo "$night" >>"$blind" || status=1
-	if (($(wc -l <"$blind") >= blind_nights)); then
-		echo "too little evidence on these nights in a row: $(paste -sd ' ' "$blind"); raise LAUNCHES, or use quieter nodes" >&2
-		((status != 0)) || status=4
-	fi
-	;;
-*) status=$verdict ;;
-esac
-exit "$status"
+if ((verdict != 0)); then
+	echo "if this is the new level, accept it: STORE=$store bash nightly.sbatch accept" >&2
+	exit "$verdict"
+fi
+((status == 0)) && echo "$night" >"$store/.passed"

@@ -49,7 +49,7 @@ func newCompare(_ command, flags *pflag.FlagSet) action {
 	c := &compareTool{format: "table", budget: defaultBudget}
 	c.addFlags(flags)
 	flags.Var(&c.turns, "turns", "take BASE and NEW as shell commands that print results, and run them in turn: N times, or until every row is settled")
-	flags.Var(duration{&c.budget}, "budget", "with --turns auto, stop after this `DURATION`, such as 30s")
+	flags.Var(duration{&c.budget}, "budget", "with --turns auto, stop after this `DURATION`, such as 30s; with any --turns, a launch that takes twice as long is killed")
 	flags.StringVar(&c.folder, "store", "", "with --turns, keep the launches in a `DIR`, labelled side=base and side=new")
 	flags.Var(&c.across, "across", "in any number of stores, compare rows that differ only in signal, credit, transport, algorithm or label:NAME")
 	addChoice(flags, &c.format, "format", "what to print", "table", "markdown", "json", "junit")
@@ -70,8 +70,8 @@ func (c *compareTool) validate(flags *pflag.FlagSet) error {
 		return usagef("compare takes BASE and NEW, or NEW alone with --limits or --pinned")
 	case c.folder != "" && !turns:
 		return usagef("--store applies only with --turns")
-	case flags.Changed("budget") && !c.turns.auto:
-		return usagef("--budget applies only with --turns auto")
+	case flags.Changed("budget") && !turns:
+		return usagef("--budget applies only with --turns")
 	case c.base.Narrows() && (alone || turns) || c.fresh.Narrows() && turns:
 		return usagef("the --base_ and --new_ flags select among stored launches, and there are none of those here")
 	}

@@ -50,5 +50,9 @@ func (h *historyTool) run(in *invocation) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return run.ExitOK, page.Write(in.stdout, page.Format(h.format), h.analyze(launches))
+	result, status := h.analyze(launches), run.ExitOK
+	if result.Inconclusive() {
+		status = run.ExitCannotTell
+	}
+	return status, page.Write(in.stdout, page.Format(h.format), result)
 }

@@ -71,9 +71,6 @@ func (s *sides) compare(in *invocation, base, unselected []*series.Launch, damag
 		if err != nil {
 			return nil, err
 		}
-		if rest := without(pinned, fresh); len(rest) > 0 {
-			pinned = rest
-		}
 		baselines = append(baselines, compare.Baseline{Name: "pinned", Launches: pinned})
 	}
 	if s.limits != "" {
@@ -109,7 +106,7 @@ func (s *sides) damagesNew(d store.Damage, all, fresh []*series.Launch) bool {
 func (s *sides) baseline(launches, fresh []*series.Launch) ([]*series.Launch, error) {
 	rest, selection := without(launches, fresh), s.base
 	if len(rest) == 0 && !s.fresh.Narrows() && !s.base.Narrows() {
-		return launches, nil // as was asked, and the result says so
+		return launches, nil // with which the comparison cannot tell
 	}
 	// In one store, the latest launches of the baseline are those that came before the new ones.
 	if oneStore := len(rest) < len(launches); oneStore && selection.Last > 0 && selection.Until.IsZero() && len(selection.Labels) == 0 {

@@ -1,26 +1,20 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"os/exec"
 	"os/signal"
 	"slices"
 	"strconv"
-	"syscall"
 	"time"
 
 	"github.com/ginbench/ginbench/internal/results/compare"
-	"github.com/ginbench/ginbench/internal/results/ingest"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/store"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/run"
-	"github.com/ginbench/ginbench/results"
+	"github.com/ginbench/ginbench/internal/sys"
 )
 
 const (
@@ -74,17 +68,28 @@ func (c *compareTool) takeTurns(in *invocation) (base, fresh []*series.Launch, e
 			return nil, nil, usage(err)
 		}
 	}
+	ctx, cancel := context.WithCancelCause(context.Background())
+	defer cancel(nil)
+	signals := sys.EndingSignals()
+	defer signal.Stop(signals)
+	go func() {
+		select {
+		case s := <-signals:
+			cancel(sys.Received(s))
+		case <-ctx.Done():
+		}
+	}()
 	if c.turns.auto {
-		err = t.untilSettled()
+		err = t.untilSettled(ctx)
 	} else {
-		err = t.takeAll()
+		err = t.takeAll(ctx)
 	}
 	return t.launches[0], t.launches[1], err
 }
 
-func (t *turnTaker) takeAll() error {
+func (t *turnTaker) takeAll(ctx context.Context) error {
 	for turn := 1; turn <= t.turns.limit; turn++ {
-		if err := t.take(context.Background(), turn); err != nil {
+		if err := t.take(ctx, turn); err != nil {
 			return err
 		}
 		if turn == 1 && len(t.look().Rows) == 0 {
@@ -94,12 +99,14 @@ func (t *turnTaker) takeAll() error {
 	return nil
 }
 
-// untilSettled begins no turn that is unlikely to end within the budget, but for the first.
-func (t *turnTaker) untilSettled() error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	defer stop()
+func (t *turnTaker) untilHung(ctx context.Context) (context.Context, context.CancelFunc) {
 	overrun := max(t.budget, minOverrun)
-	ctx, cancel := context.WithTimeoutCause(ctx, t.budget+overrun, fmt.Errorf("it was still running %s after the end of --budget", overrun))
+	return context.WithTimeoutCause(ctx, t.budget+overrun, fmt.Errorf("it was still running %s after the end of --budget", overrun))
+}
+
+// untilSettled begins no turn that is unlikely to end within the budget, but for the first.
+func (t *turnTaker) untilSettled(ctx context.Context) error {
+	ctx, cancel := t.untilHung(ctx)
 	defer cancel()
 	began, nextLook := time.Now(), 1
 	for turn := 1; ; turn++ {
@@ -143,7 +150,9 @@ func (t *turnTaker) take(ctx context.Context, turn int) error {
 			_, _ = fmt.Fprintf(t.in.stderr, "%s\033[K\r", name)
 		}
 		started := time.Now().UTC()
-		records, failure := recordsFrom(ctx, name, t.in.operands[side], t.in.stderr)
+		ofLaunch, cancel := t.untilHung(ctx)
+		records, failure := recordsFrom(ofLaunch, name, t.in.operands[side], t.in.stderr)
+		cancel()
 		launches := make([]*series.Launch, len(records))
 		for i := range records {
 			record := &records[i]
@@ -174,29 +183,4 @@ func (t *turnTaker) take(ctx context.Context, turn int) error {
 		t.launches[side] = append(t.launches[side], launches...)
 	}
 	return nil
-}
-
-// recordsFrom shows what the command said on standard error only if it fails.
-func recordsFrom(ctx context.Context, name, line string, stderr io.Writer) ([]results.Record, error) {
-	var printed, said bytes.Buffer
-	command := exec.CommandContext(ctx, "sh", "-c", line)
-	command.Stdout, command.Stderr = &printed, &said
-	if ctx.Done() != nil { // the shell would leave its children running
-		command.SysProcAttr, command.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, 5*time.Second
-		command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGTERM) }
-	}
-	failure := command.Run()
-	records, unread := ingest.Read(name, &printed)
-	switch {
-	case ctx.Err() != nil:
-		return records, fmt.Errorf("%s was stopped: %w", name, context.Cause(ctx))
-	case failure != nil:
-		_, _ = said.WriteTo(stderr)
-		return records, fmt.Errorf("%s failed: %w", name, failure)
-	case errors.Is(unread, ingest.ErrUnrecognized):
-		return nil, usagef("%w; for ginbench itself, add --format json", unread)
-	case unread != nil:
-		return nil, usage(unread)
-	}
-	return records, nil
 }

@@ -23,6 +23,9 @@ func TestTheGate(t *testing.T) {
 	call(t, "ginbench compare --limits "+limits+base).exits(0)
 	compare("--limits "+limits, 26.2).exits(3)
 	call(t, "ginbench compare"+nights(t, t.TempDir(), 0, "", 25)+nights(t, t.TempDir(), 1, "", 28.25)).exits(4)
+	call(t, "ginbench compare"+base+base).exits(4).prints("nothing was compared")
+	call(t, "ginbench compare --format junit --pinned"+base+base).exits(4).prints("<error ")
+	call(t, "ginbench history"+nights(t, t.TempDir(), 0, "", 25, 26)).exits(4)
 	call(t, "ginbench compare"+base+" "+t.TempDir()).exits(2).says("no results")
 }
 
@@ -79,6 +82,12 @@ func TestTwoCommandsTakeTurns(t *testing.T) {
 	call(t, "ginbench compare --turns 2", osu("a", 10), "echo broken >&2; false").exits(1).says("^broken").says("turn 1 of NEW failed")
 }
 
+func TestTurnsRefuseEndlessOutput(t *testing.T) {
+	for _, endless := range []string{"yes", "yes >&2"} {
+		call(t, "ginbench compare --turns 1", endless, endless).exits(2).says("turn 1 of BASE was stopped: .* limit of 64 MiB")
+	}
+}
+
 func TestTurnsGoOnUntilSettledOrOutOfTime(t *testing.T) {
 	osu := func(us string) string {
 		return `printf '# OSU MPI Latency Test v5.6\n# Size Latency (us)\n8 %s\n' ` + us
@@ -88,7 +97,7 @@ func TestTurnsGoOnUntilSettledOrOutOfTime(t *testing.T) {
 	call(t, "ginbench compare "+folder+" "+folder+" --new_label side=new").exits(3).prints("paired turn by turn")
 	call(t, "ginbench compare --across label:side --format json "+folder).exits(0).prints(`"change": 0.(3|299)`, `"verdict": "regression"`)
 	call(t, "ginbench compare --turns auto --budget 1ms", osu("10.00"), osu("10.00")).exits(4).prints("allowed 1 turn")
-	call(t, "ginbench compare --turns 3 --budget 1s a b").exits(2).says("only with --turns auto")
+	call(t, "ginbench compare --budget 1s a b").exits(2).says("only with --turns")
 	call(t, "ginbench compare --turns auto --budget 0s a b").exits(2).says("--budget")
 	call(t, "ginbench compare --across colour "+folder).exits(2).says("label:NAME")
 	call(t, "ginbench compare --across label:side --new_last 3 "+folder).exits(2).says("its own sides")
@@ -102,7 +111,7 @@ func TestTurnsWithNoRowInCommonEndAtOnce(t *testing.T) {
 	}
 	for _, turns := range []string{"30", "auto"} {
 		call(t, "ginbench compare --turns "+turns, on("shm", 1), on("tcp", 5)).exits(1).prints("--across transport")
-		call(t, "ginbench compare --across transport --format junit --turns "+turns, on("shm", 1), on("shm", 5)).exits(0).prints("<skipped .*only one transport")
+		call(t, "ginbench compare --across transport --format junit --turns "+turns, on("shm", 1), on("shm", 5)).exits(4).prints("<error .*only one transport")
 	}
 	if ran := must(os.ReadFile(folder + "/ran")); len(ran) != 8 {
 		t.Errorf("%d launches", len(ran))

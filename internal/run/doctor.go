@@ -98,7 +98,7 @@ func (r *recorder) diagnosis(checks []results.Check, ranks []results.Rank) error
 			return err
 		}
 	}
-	// JSON and JUnit have no line that sums up, and their status is that of the run.
+	// JSON has no line that sums up.
 	if !slices.ContainsFunc(checks, func(c results.Check) bool { return c.Outcome != results.Skip && verdict.ChecksANode(c) }) {
 		r.Warn("every check of a node was skipped, so doctor cannot tell whether any is healthy")
 	}

@@ -1,8 +1,12 @@
 package run
 
-import "github.com/ginbench/ginbench/results"
+import (
+	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/verdict"
+	"github.com/ginbench/ginbench/results"
+)
 
-// ExitCannotTell is the status of an acceptance that ran to its end without grounds for either verdict.
+// ExitCannotTell is the status of a command that ran to its end without grounds for either verdict.
 const ExitCannotTell = 4
 
 // judge is Work that gives a verdict on its record, however the run has ended and on whichever rank reports that.
@@ -10,12 +14,12 @@ type judge interface {
 	judge(record *results.Record) error
 }
 
-// verdictStatus replaces the status of a run that has a verdict. A dead host ends the run, but is also a verdict.
+// verdictStatus replaces the status of a run that has a verdict. A dead host ends an acceptance, but is also a verdict.
 func verdictStatus(record *results.Record, status int) int {
-	switch a := record.Acceptance; {
-	case a != nil && a.Verdict == results.Rejected:
+	if a := record.Acceptance; a != nil && a.Verdict == results.Rejected {
 		return ExitFinding
-	case a != nil && a.Verdict == results.CannotTell && status == ExitOK:
+	}
+	if v, _ := verdict.OfLaunch(series.Digest(record, "")); v == results.CannotTell && status == ExitOK {
 		return ExitCannotTell
 	}
 	return status

@@ -111,8 +111,8 @@ func Across(d Dimension, launches []*series.Launch, o Options) *Result {
 		}
 	}
 	if len(tests) == 0 {
-		r.Outcome = TooLittleEvidence
-		r.Summary = r.Outcome.String() + ": " + d.nothingDiffers(launches, groups)
+		r.doubts = []string{d.nothingDiffers(launches, groups)}
+		r.conclude()
 		return r
 	}
 	slices.SortFunc(tests, func(a, b rowTest) int {

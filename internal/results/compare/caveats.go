@@ -16,7 +16,7 @@ func (c *comparison) caveat(t *rowTest, moved bool) string {
 		return coarse
 	}
 	row := &t.row
-	row.Hosts = series.CompareHosts(row.Curve, series.Readings(row.Base.Samples, row.Statistic), series.Readings(row.New.Samples, row.Statistic),
+	row.Hosts = series.CompareHosts(row.Curve, row.Statistic, series.Readings(row.Base.Samples, row.Statistic), series.Readings(row.New.Samples, row.Statistic),
 		math.Expm1(c.threshold))
 	switch { // These have no figures, so that a sweep's rows share one note.
 	case row.Hosts.Explained() && t.Slowdown > 0:
@@ -29,11 +29,22 @@ func (c *comparison) caveat(t *rowTest, moved bool) string {
 	return ""
 }
 
-// hostsMayHide reports whether a row is faster because its hosts are, but by less than they are. That is how a
-// regression looks on a faster host.
+// hostsGain is the logarithm of how much faster the hosts are shown to have become.
+func (c *comparison) hostsGain(t *rowTest) float64 {
+	if len(t.Logs.Turns) > 0 {
+		return 0
+	}
+	return series.HostsGain(t.row.Base.Samples, t.row.New.Samples, statistics.FamilyAlpha/float64(c.rows))
+}
+
+// hostsMayHide reports whether the hosts became faster, and the row may have gained less than they did by the
+// threshold. That is how a regression looks on a faster host.
 func (c *comparison) hostsMayHide(t *rowTest) bool {
-	hosts := t.row.Hosts
-	return hosts.Explained() && t.Slowdown < 0 && !t.IntervalBelow(math.Log1p(hosts.Change)+c.threshold)
+	gain := c.hostsGain(t)
+	if hosts := t.row.Hosts; hosts.Explained() && t.Slowdown < 0 { // the row bears the probe out, so all of its gain counts
+		gain = max(gain, -math.Log1p(hosts.Change))
+	}
+	return gain > 0 && !t.IntervalBelow(c.threshold-gain)
 }
 
 // tooCoarse finds a difference that is no more than the step between the values that a figure can take.
@@ -43,19 +54,10 @@ func (c *comparison) tooCoarse(t *rowTest) string {
 	switch gap := math.Abs(*row.New.Value - *row.Base.Value); {
 	case gap < digit*1.001 && statistics.RoundedTo(digit, t.figures):
 		return "the sides differ only in the last digit printed, which rounding alone can cause"
-	case gap < row.Base.Samples[0].Tick*1.1 && row.Statistic != series.Mean && !row.HigherIsBetter && !c.meansMoved(t):
+	case gap < row.Base.Samples[0].Tick*1.1 && t.mean != nil && !row.HigherIsBetter && !c.reaches(math.Copysign(1, t.Slowdown)*t.mean.Slowdown):
 		return "the sides differ by one tick of the clock, and their means by less than the threshold"
 	}
 	return ""
-}
-
-// meansMoved reports whether the launches' means moved by the threshold too, and the same way.
-func (c *comparison) meansMoved(t *rowTest) bool {
-	centre := func(s Side) float64 {
-		means := series.Values(series.WithFigure(s.Samples, series.Mean), series.Mean)
-		return statistics.NewSample(statistics.Logarithms(means, 1)).Centre
-	}
-	return c.reaches(math.Copysign(1, t.Slowdown) * (centre(t.row.New) - centre(t.row.Base)))
 }
 
 // slowPeriodAlpha is the significance level against independent launches making such a run by chance.

@@ -40,7 +40,11 @@ func Compare(baselines []Baseline, fresh []*series.Launch, o Options) *Result {
 	var tests []rowTest
 	for _, baseline := range baselines {
 		launches, assumed := series.WithRanksOf(fresh, baseline.Launches)
-		launches = r.admitBaseline(Baseline{baseline.Name, launches}, fresh)
+		launches, distinct := r.admitBaseline(Baseline{baseline.Name, launches}, fresh)
+		if !distinct {
+			r.doubts = append(r.doubts, baselineName(baseline.Name)+" has only the new launches themselves, so nothing was compared with it")
+			continue
+		}
 		prefix := "logs of " + baselineName(baseline.Name) + " give no number of ranks, and are taken to have that of the new side: "
 		r.note(r.byCurve(prefix, assumed), "curves with assumed ranks")
 		tests = append(tests, r.pair(baseline.Name, series.Gather(launches, series.Sample.Timed), newRows)...)
@@ -52,6 +56,9 @@ func Compare(baselines []Baseline, fresh []*series.Launch, o Options) *Result {
 		r.Problems = append(r.Problems, "there is neither a baseline nor a limit to compare with")
 	}
 	r.Unjudged = r.unjudged(newRows.Keys)
+	if r.Unjudged > 0 && len(tests) > 0 {
+		r.doubts = append(r.doubts, text.Count(r.Unjudged, "new row has", "new rows have")+" no baseline")
+	}
 	r.conclude()
 	return r
 }
@@ -110,29 +117,27 @@ func (r *Result) admitNew(launches []*series.Launch) (admitted []*series.Launch)
 	return admitted
 }
 
-func (r *Result) admitBaseline(baseline Baseline, fresh []*series.Launch) (admitted []*series.Launch) {
+// admitBaseline leaves out the new launches, which would be compared with themselves. It is not distinct if it has no others.
+func (r *Result) admitBaseline(baseline Baseline, fresh []*series.Launch) (admitted []*series.Launch, distinct bool) {
 	isNew := make(map[string]bool, len(fresh))
 	for _, l := range fresh {
 		isNew[l.ID] = l.ID != ""
 	}
 	var leftOut []string
-	name, shared := baselineName(baseline.Name), 0
+	shared := false
 	for _, l := range baseline.Launches {
-		if !l.Usable() {
-			leftOut = append(leftOut, "left out of "+name+": "+r.whyUnusable(l))
-		} else if !l.OnlyChecks() {
+		switch {
+		case isNew[l.ID]:
+			shared = true
+		case !l.Usable():
+			leftOut = append(leftOut, "left out of "+baselineName(baseline.Name)+": "+r.whyUnusable(l))
+		case !l.OnlyChecks():
 			admitted = append(admitted, l)
-			if isNew[l.ID] {
-				shared++
-			}
 		}
 	}
 	r.note(leftOut, "launches left out")
-	if shared > 0 {
-		r.Notes = append(r.Notes, fmt.Sprintf("%s shares %s with the new side, which can hide a change", name, text.Launches(shared)))
-	}
 	r.Baselines = append(r.Baselines, BaselineUsed{baseline.Name, len(admitted), len(leftOut)})
-	return admitted
+	return admitted, len(admitted) > 0 || !shared
 }
 
 func (r *Result) unjudged(keys []series.Key) int {
@@ -151,6 +156,9 @@ func (r *Result) conclude() {
 	found, rows, broken := []Outcome{WithinLimits}, map[Outcome]int{}, 0
 	if len(r.Problems) > 0 {
 		found = append(found, Failed)
+	}
+	if len(r.doubts) > 0 {
+		found = append(found, TooLittleEvidence)
 	}
 	for i := range r.Rows {
 		found = append(found, r.Rows[i].Outcome)
@@ -181,5 +189,5 @@ func (r *Result) conclude() {
 	if len(r.Limits) > 0 {
 		parts = append(parts, fmt.Sprintf("%d of %s broken", broken, text.Count(len(r.Limits), "bound", "bounds")))
 	}
-	r.Summary = r.Outcome.String() + ": " + strings.Join(parts, "; ")
+	r.Summary = r.Outcome.String() + ": " + strings.Join(append(parts, r.doubts...), "; ")
 }

@@ -132,7 +132,7 @@ func TestNothingPassesQuietly(t *testing.T) {
 	expect(t, against(good, slices.Concat(good, failed)), 1, "lost rank 1", "5, 5")
 	expect(t, against(slices.Concat(good, failed, flagged), good), 0, "left out of base: 99.json", "98.json: one rank", "5, 5")
 	expect(t, against(longer, good), 1, "lacks rows of base", "32 bytes")
-	expect(t, against(good, longer), 0, "not in base")
+	expect(t, against(good, longer), 4, "not in base")
 	expect(t, against(good, sweeps(results.CallTime, 3, near25...)), 1, "no row is in common")
 	expect(t, against(failed, good), 1, "no row is in common")
 	expect(t, against(good, nil), 1, "no launch")

@@ -148,8 +148,8 @@ func (r *Result) cases() []page.Case {
 	cases := []page.Case{{Class: "compare", Name: "the new side is complete", Verdict: results.Accepted}}
 	if len(r.Problems) > 0 {
 		cases[0].Verdict, cases[0].Reason = Failed.Verdict(), strings.Join(r.Problems, "; ")
-	} else if len(r.Rows)+len(r.Limits) == 0 { // Across found nothing to compare
-		cases[0].Verdict, cases[0].Reason = r.Outcome.Verdict(), r.Summary
+	} else if len(r.doubts) > 0 {
+		cases[0].Verdict, cases[0].Reason = results.CannotTell, strings.Join(r.doubts, "; ")
 	}
 	for _, row := range r.Rows {
 		phrase := row.Outcome.String() + ": " + row.Figures() + outlook(row.Detectable, row.MoreLaunches)

@@ -40,6 +40,9 @@ func TestSlowerHostsAreNoRegressionAndNoPass(t *testing.T) {
 	expect(t, against(side(0, 1, 0), side(10, 1.3, 1.3)), 3)
 	expect(t, against(base, side(10, 0.7, 0.7)), 0, "no change", "the hosts were faster too")
 	expect(t, against(base, side(10, 0.7, 0.35)), 4, "too little evidence", "the hosts were faster too")
+	expect(t, against(base, side(10, 1, 0.5)), 4, "the row gained less than they did")
+	expect(t, against(base, side(10, 0.8, 0.5)), 4)
+	expect(t, against(base, side(10, 1.3, 0.5)), 3)
 	inTurn := side(10, 1.3, 1.3)
 	inOrder("abbaabbaab", base, inTurn)
 	expect(t, against(base, inTurn), 3)
@@ -129,8 +132,8 @@ func TestVariantsOfOneLaunchArePairs(t *testing.T) {
 	})
 	expect(t, across("signal", launches), 0, "of 2 rows, 2 slower", "(strong, credits skipped), 8 bytes: time +20.0% for strong against weak")
 	expect(t, across("credit", launches), 0, "of 2 rows, 2 unchanged", "for check against skip", "no effect on this path")
-	expect(t, across("signal", launches[:1]), 0, "2 unsettled")
-	expect(t, across("transport", launches), 0, "too little evidence: there is only one transport")
+	expect(t, across("signal", launches[:1]), 4, "2 unsettled")
+	expect(t, across("transport", launches), 4, "too little evidence: there is only one transport")
 }
 
 func TestAcrossLaunches(t *testing.T) {
@@ -164,6 +167,6 @@ func TestAcrossLaunches(t *testing.T) {
 func TestAcrossNamesALaunchWithoutTheLabel(t *testing.T) {
 	launches := latencies(25, 26, 27)
 	launches[0].Labels, launches[1].Labels, launches[2].File = map[string]string{"mtu": "1500"}, map[string]string{"mtu": "9000"}, "bare.json"
-	expect(t, across("label:mtu", launches), 0, "bare.json has no label mtu")
-	expect(t, across("label:night", launches), 0, "too little evidence: no row has a label:night")
+	expect(t, across("label:mtu", launches), 4, "bare.json has no label mtu")
+	expect(t, across("label:night", launches), 4, "too little evidence: no row has a label:night")
 }

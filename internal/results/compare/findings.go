@@ -12,7 +12,9 @@ import (
 
 // groupFindings makes one finding of each run of adjacent sizes with the same outcome.
 func (r *Result) groupFindings() {
-	alike := func(a, b *Row) bool { return a.Outcome == b.Outcome && a.Hosts.Explained() == b.Hosts.Explained() }
+	alike := func(a, b *Row) bool {
+		return a.Outcome == b.Outcome && (a.Requested == nil) == (b.Requested == nil) && a.Hosts.Explained() == b.Hosts.Explained()
+	}
 	for _, sweep := range statistics.Runs(r.Rows, sameCurve) {
 		for _, run := range statistics.Runs(sweep, alike) {
 			if run[0].Outcome != NoChange {
@@ -50,7 +52,11 @@ func (r *Result) findingOf(run, sweep []Row) Finding {
 		if first.HigherIsBetter {
 			quantity = "rate"
 		}
-		f.Text += fmt.Sprintf(": %s %s", quantity, f.Changes)
+		if requested := f.Largest.Requested; requested != nil {
+			f.Text += fmt.Sprintf(": mean %s %s (%s)", quantity, f.Changes, requested)
+		} else {
+			f.Text += fmt.Sprintf(": %s %s", quantity, f.Changes)
+		}
 	}
 	f.Text = strings.TrimSpace(f.Text + " " + r.against(f.Baseline, f.Sides))
 	if hosts := run[len(run)/2].Hosts; hosts != nil && (hosts.Explains || f.Outcome == Regression) {
@@ -59,7 +65,7 @@ func (r *Result) findingOf(run, sweep []Row) Finding {
 		f.Text += "; " + first.Notes[len(first.Notes)-1]
 	}
 	f.Text += outlook(f.Detectable, f.MoreLaunches)
-	if f.Outcome == Regression {
+	if f.Outcome == Regression || first.Requested != nil {
 		f.addCounters(run)
 	}
 	return f

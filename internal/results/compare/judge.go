@@ -19,9 +19,22 @@ type rowTest struct {
 	nearby      []rowTest // itself and the rows on either side, of any curve
 	significant bool
 	spikes      []spike
+	mean        *rowTest // nil if this is the test of the means, or there are none
 }
 
 func newRowTest(baseline string, key series.Key, statistic series.Statistic, base, fresh []series.Sample) rowTest {
+	t := testOf(baseline, key, statistic, base, fresh)
+	if t.Comparable() {
+		t.findSpikes()
+	}
+	if t.row.Statistic != series.Mean && slices.ContainsFunc(fresh, func(s series.Sample) bool { return series.IsFigure(s.Value(series.Mean)) }) {
+		mean := testOf(baseline, key, series.Mean, base, fresh)
+		t.mean = &mean
+	}
+	return t
+}
+
+func testOf(baseline string, key series.Key, statistic series.Statistic, base, fresh []series.Sample) rowTest {
 	t := rowTest{row: Row{Baseline: baseline, Key: key, Statistic: statistic, Unit: key.Unit(),
 		HigherIsBetter: key.HigherIsBetter(), Outcome: TooLittleEvidence}}
 	row, sign := &t.row, key.Sign()
@@ -48,7 +61,6 @@ func newRowTest(baseline string, key series.Key, statistic series.Statistic, bas
 		one, other := t.change(e.Slowdown-margin), t.change(e.Slowdown+margin)
 		row.P, row.Interval = &p, &Interval{min(one, other), max(one, other)}
 	}
-	t.findSpikes()
 	return t
 }
 
@@ -86,21 +98,28 @@ func (r *Result) judge(tests []rowTest) {
 		beside := func(j int) bool { return j >= 0 && j < len(tests) && sameCurve(&tests[j].row, &t.row) }
 		agrees := func(j int) bool { return beside(j) && shifts[j] == shifts[i] }
 		t.nearby = tests[max(0, i-neighbourReach):min(len(tests), i+neighbourReach+1)]
-		if shifts[i] != NoChange && t.SplitAt(t.Slowdown).Separated(c.tries(!agrees(i-1) && !agrees(i+1))) {
+		moved := shifts[i] != NoChange && t.SplitAt(t.Slowdown).Separated(c.tries(!agrees(i-1) && !agrees(i+1)))
+		hidden := !(moved && shifts[i] == Regression) && c.hostsMayHide(t)
+		switch {
+		case hidden:
+		case moved:
 			t.row.Outcome = shifts[i]
-		} else if c.unchanged(t) {
+		case c.unchanged(t):
 			t.row.Outcome = NoChange
 		}
 		switch {
 		case t.invalid && t.row.Outcome != Regression:
 			t.row.Outcome = TooLittleEvidence // the missing figure may be the slow one
 		case t.row.Outcome != TooLittleEvidence || !t.Comparable():
-		case t.caveat != "" && c.reaches(t.Slowdown), c.hostsMayHide(t):
+		case hidden:
+			t.row.Notes = append(t.row.Notes, "the hosts were faster, and the row gained less than they did; use --turns, or a new baseline")
+		case t.caveat != "" && c.reaches(t.Slowdown):
 			t.row.Notes = append(t.row.Notes, t.caveat)
 		default:
 			alone := shifts[i] != NoChange || !beside(i-1) && !beside(i+1)
 			t.row.Detectable, t.row.MoreLaunches = c.detectable(t, c.tries(alone)), c.advise(t)
 		}
+		t = c.orMean(t)
 		r.settled = r.settled && c.final(t)
 		r.Rows = append(r.Rows, t.row)
 	}
@@ -158,9 +177,6 @@ func (c *comparison) shift(t *rowTest) Outcome {
 
 // unchanged reports whether a slowdown is ruled out, for a row that has not been shown to move.
 func (c *comparison) unchanged(t *rowTest) bool {
-	if c.hostsMayHide(t) {
-		return false
-	}
 	if t.IntervalBelow(0) && c.reaches(-t.Slowdown) {
 		if !t.SplitAt(math.Inf(-1)).Separated(1) {
 			return false // so few launches could show no improvement, however large

@@ -92,16 +92,23 @@ func (l *Limit) statistic(b Bound, samples []series.Sample) series.Statistic {
 	return cmp.Or(l.Statistic, series.Median)
 }
 
-// median is taken over the launches. It fails if one of them lacks the figure.
-func (b Bound) median(statistic series.Statistic, samples []series.Sample) (float64, bool) {
+// figures has one for each launch. It is nil if one of them lacks the figure.
+func (b Bound) figures(statistic series.Statistic, samples []series.Sample) []float64 {
 	values := make([]float64, len(samples))
 	for i, s := range samples {
 		values[i] = b.Figure(s.Point, statistic)
 		if stalled := b != MaxTime && values[i] == 0; !series.IsFigure(values[i]) && !stalled {
-			return 0, false
+			return nil
 		}
 	}
-	return stats.Median(values), true
+	return values
+}
+
+// hold sets the check's figures. A limit is broken if a fifth of the launches break it.
+func (c *LimitCheck) hold(statistic series.Statistic, values []float64) {
+	c.Statistic, c.Value = statistic, stats.Median(values)
+	c.Breaking = len(where(values, func(value float64) bool { return value != c.Allowed && (value > c.Allowed) == (c.Bound == MaxTime) }))
+	c.Broken = 5*c.Breaking >= len(values)
 }
 
 // Unchecked lists the rows in which a launch lacks the figure for a bound.
@@ -117,17 +124,14 @@ func (l *Limit) Check(rows *series.Table) (checks []LimitCheck, unchecked []Unch
 		for _, key := range where(rows.Keys, l.selects) {
 			samples := rows.Of(key)
 			statistic := l.statistic(b.Bound, samples)
-			value, known := b.median(statistic, samples)
-			if !known {
+			values := b.figures(statistic, samples)
+			if values == nil {
 				lacking = append(lacking, key)
 				continue
 			}
-			broken := value < *b.allowed
-			if b.Bound == MaxTime {
-				broken = value > *b.allowed
-			}
-			checks = append(checks, LimitCheck{Key: key, Statistic: statistic, Bound: b.Bound, Allowed: *b.allowed, Value: value,
-				Unit: b.unit, Launches: len(samples), Broken: broken, Samples: samples})
+			check := LimitCheck{Key: key, Bound: b.Bound, Allowed: *b.allowed, Unit: b.unit, Launches: len(samples), Samples: samples}
+			check.hold(statistic, values)
+			checks = append(checks, check)
 		}
 		if lacking != nil {
 			unchecked = append(unchecked, Unchecked{b.Bound, lacking})
@@ -144,8 +148,16 @@ func (r *Result) checkLimits(limits []Limit, fresh *series.Table) {
 		}
 		for _, c := range checks {
 			c.Limit = i + 1
+			if limit.Statistic == "" && c.Statistic == series.Median && !c.Broken {
+				if means := c.Bound.figures(series.Mean, c.Samples); means != nil && stats.Median(means) > farSlower*c.Allowed {
+					c.hold(series.Mean, means)
+				}
+			}
 			c.Text = fmt.Sprintf("%s: %s %s %s over %s; limit %d has %s = %g", r.names.Key(c.Key), c.Statistic, figure(c.Value), c.Unit,
 				text.Launches(c.Launches), c.Limit, c.Bound, c.Allowed)
+			if c.Breaking > 0 && c.Breaking < c.Launches {
+				c.Text += ", broken in " + text.Launches(c.Breaking)
+			}
 			r.Limits = append(r.Limits, c)
 		}
 		for _, u := range unchecked {

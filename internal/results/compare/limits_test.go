@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/ginbench/ginbench/internal/results/series"
 )
 
 func TestLimits(t *testing.T) {
@@ -27,8 +29,28 @@ func TestLimits(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		expect(t, Compare(nil, latencies(250, 25, 26), Options{Limits: limits}), c.exit, c.phrase)
+		expect(t, Compare(nil, latencies(250, 25, 25, 26, 26, 26), Options{Limits: limits}), c.exit, c.phrase)
 		expect(t, Compare(nil, latencies(26), Options{Limits: limits}), c.exit, c.phrase)
+	}
+}
+
+func TestALimitSeesEveryLaunchAndTheMean(t *testing.T) {
+	two := 2.0
+	for name, c := range map[string]struct {
+		launches  []*series.Launch
+		statistic series.Statistic
+		want      Outcome
+	}{
+		"1 of 10 breaks it":       {latencies(1, 1, 1, 1, 1, 1, 1, 1, 1, 11), "", WithinLimits},
+		"2 of 10":                 {latencies(1, 1, 1, 1, 1, 1, 1, 1, 11, 11), "", LimitBroken},
+		"4 of 10":                 {latencies(1, 1, 1, 1, 1, 1, 11, 11, 11, 11), "", LimitBroken},
+		"the mean is just over":   {withMeans(latencies(1, 1, 1), 2.2), "", WithinLimits},
+		"the mean is far over":    {withMeans(latencies(1, 1, 1), 20), "", LimitBroken},
+		"the limit is on medians": {withMeans(latencies(1, 1, 1), 20), series.Median, WithinLimits},
+	} {
+		if r := Compare(nil, c.launches, Options{Limits: []Limit{{MaxUS: &two, Statistic: c.statistic}}}); r.Outcome != c.want {
+			t.Errorf("%s: %s", name, r.Summary)
+		}
 	}
 }
 

@@ -63,7 +63,17 @@ func (r *Result) pair(baseline string, base, fresh *series.Table) (tests []rowTe
 	r.fail(r.byCurve("the new side lacks rows of "+name+": ", missing), "curves that lack rows")
 	r.fail(r.byCurve("some new launches lack rows that all of "+name+" have: ", partial), "curves that lack rows")
 	r.note(r.byCurve("not in "+name+", so not compared: ", added), "curves with new rows")
+	r.note(r.byCurve("some new launches did not check their data, and "+name+" did: ", onlyCheckedIn(base, fresh)), "unchecked curves")
+	r.note(r.byCurve("the new launches checked their data, and some of "+name+" did not: ", onlyCheckedIn(fresh, base)), "unchecked curves")
 	return tests
+}
+
+// onlyCheckedIn lists the rows whose data one side has checked, and some launch of the other has not.
+func onlyCheckedIn(one, other *series.Table) []series.Key {
+	has := func(samples []series.Sample, checked bool) bool {
+		return slices.ContainsFunc(samples, func(s series.Sample) bool { return s.Settings().Checked == checked })
+	}
+	return where(one.Keys, func(key series.Key) bool { return has(one.Of(key), true) && has(other.Of(key), false) })
 }
 
 // needsMean reports whether medians would leave out any new launch, or most of the baseline.

@@ -67,10 +67,11 @@ type Result struct {
 	Unjudged int `json:"-"`
 
 	names   series.Names
+	doubts  []string // what could not be compared at all, which rules out a pass
 	settled bool
 }
 
-// Verdict is stricter than the exit code, which passes rows that were not judged.
+// Verdict is stricter than the exit code, which passes rows that no limit selects where there is no baseline.
 func (r *Result) Verdict() results.Verdict {
 	if r.Unjudged > 0 {
 		return verdict.Worst(r.Outcome.Verdict(), results.CannotTell)
@@ -117,7 +118,9 @@ type Row struct {
 	Sides      Sides    `json:"sides,omitzero"`
 	// Hosts is set where the change reaches the threshold, both sides have probes, and they did not take turns.
 	Hosts *series.HostShift `json:"hosts,omitempty"`
-	Notes []string          `json:"notes,omitempty"`
+	// Requested is the statistic that was asked for, where the mean has come out worse and taken its place.
+	Requested *Figure  `json:"requested,omitempty"`
+	Notes     []string `json:"notes,omitempty"`
 }
 
 // Side is one side of a row.
@@ -150,7 +153,7 @@ type Finding struct {
 	Changes      *Interval         `json:"changes"`                       // the lowest and the highest Change of its rows
 	MoreLaunches *Launches         `json:"more_launches"`                 // the most that one of its rows asks for
 	Detectable   *float64          `json:"detectable_slowdown,omitempty"` // the largest of its rows', if all have one
-	Counters     []results.Counter `json:"counters,omitempty"`            // of a regression: those that moved, summed over its new launches
+	Counters     []results.Counter `json:"counters,omitempty"`            // of a regression or a worse mean: those that moved, summed over its new launches
 	Sides        Sides             `json:"sides,omitzero"`
 	Text         string            `json:"text"` // all of this in a line, but for the verdict
 
@@ -168,6 +171,7 @@ type LimitCheck struct {
 	Value     float64          `json:"value"` // the median over the new launches
 	Unit      string           `json:"unit"`
 	Launches  int              `json:"launches"`
+	Breaking  int              `json:"launches_breaking"`
 	Broken    bool             `json:"broken"`
 	Text      string           `json:"text"` // all of this in a line
 
@@ -198,14 +202,14 @@ type Value struct {
 // ExitCode is that of the compare command.
 func (r *Result) ExitCode() int {
 	switch {
+	case r.Outcome.Verdict() == results.CannotTell:
+		return 4
 	case r.Across != "": // that one variant costs more than another is no fault
 		return 0
 	case r.Outcome == Failed:
 		return 1
 	case r.Outcome.Verdict() == results.Rejected:
 		return 3
-	case r.Outcome.Verdict() == results.CannotTell:
-		return 4
 	}
 	return 0
 }

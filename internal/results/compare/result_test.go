@@ -8,9 +8,9 @@ import (
 	"github.com/ginbench/ginbench/results"
 )
 
-func TestARowWithoutABaselinePassesTheGateButIsNotAccepted(t *testing.T) {
+func TestARowWithoutABaselineIsNoPass(t *testing.T) {
 	r := against(latencies(near25...), sweeps(results.HalfRoundTrip, 4, near25...))
-	expect(t, r, 0)
+	expect(t, r, 4, "1 new row has no baseline")
 	if r.Unjudged != 1 {
 		t.Errorf("%d rows are unjudged, want 1", r.Unjudged)
 	}

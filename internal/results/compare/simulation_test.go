@@ -123,11 +123,24 @@ func allShapes() []shape {
 type simulator struct {
 	shape
 	random      *rand.Rand
+	tail        noise // of a mean over its median; without it there are no means, which halves the work
+	tailRandom  *rand.Rand
 	base, fresh []*series.Launch
 }
 
 func simulate(s shape, seed int) *simulator {
-	return &simulator{shape: s, random: rand.New(rand.NewPCG(7, uint64(seed)))}
+	sim := &simulator{shape: s, random: rand.New(rand.NewPCG(7, uint64(seed))), tailRandom: rand.New(rand.NewPCG(8, uint64(seed)))}
+	if wholeTables() {
+		sim.tail = interrupted(0.02)
+	}
+	return sim
+}
+
+func (s *simulator) set(p *series.Point, median float64) {
+	p.Median = median
+	if s.tail != nil {
+		p.Mean = median * math.Exp(s.tail(s.tailRandom))
+	}
 }
 
 var sweepPoints = launchOf(results.HalfRoundTrip, make([]float64, sweepSizes)...).Points
@@ -139,7 +152,7 @@ func (s *simulator) draw(pool *[]*series.Launch, from, to int, slowdown func(siz
 	for _, l := range (*pool)[from:to] {
 		shared := s.shared(s.random)
 		for size := range l.Points {
-			l.Points[size].Median = 25 * math.Exp(shared+s.own(s.random)) * (1 + slowdown(size))
+			s.set(&l.Points[size], 25*math.Exp(shared+s.own(s.random))*(1+slowdown(size)))
 		}
 	}
 	return (*pool)[:to]

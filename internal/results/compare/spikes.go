@@ -7,12 +7,9 @@ import (
 	"github.com/ginbench/ginbench/internal/results/series"
 )
 
-// A spike is slower than both the baseline and the middle new launch by this ratio, and by this many
-// of the baseline's standard deviations.
-const (
-	spikeRatio      = 1.5
-	spikeDeviations = 5
-)
+// A spike is far slower than both the baseline and the middle new launch, and by this many of the baseline's
+// standard deviations.
+const spikeDeviations = 5
 
 // spike is a new launch far slower than the rest. The verdict discounts it, so it must be said.
 type spike struct {
@@ -22,7 +19,7 @@ type spike struct {
 
 func (t *rowTest) findSpikes() {
 	usual := max(t.Base.Centre, t.New.Sorted[(len(t.New.Sorted)-1)/2])
-	limit := max(math.Log(spikeRatio), spikeDeviations*math.Sqrt(t.Base.Variance()))
+	limit := max(math.Log(farSlower), spikeDeviations*math.Sqrt(t.Base.Variance()))
 	for i, value := range t.Logs.New {
 		if value-usual >= limit {
 			t.spikes = append(t.spikes, spike{t.row.New.Samples[i], value - usual})

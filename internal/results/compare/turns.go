@@ -58,5 +58,5 @@ func (c *comparison) final(t *rowTest) bool {
 		slower := t.Differences.Above(math.SmallestNonzeroFloat64)
 		return statistics.SignTest(slower, len(t.Logs.Turns))*float64(c.rows) <= statistics.FamilyAlpha/2
 	}
-	return c.rulesOut(t, mostlyBelow)
+	return c.rulesOut(t, mostlyBelow) && !c.meanMayRise(t.mean)
 }

@@ -36,7 +36,7 @@ func (s *simulator) takeTurns(most, sizes int, slowdown float64, auto bool) (r *
 			l := &series.Launch{Status: results.OK, Time: time.Unix(int64(2*turns+i), 0), Points: slices.Clone(sweepPoints[:sizes])}
 			shared := s.shared(s.random)
 			for size := range l.Points {
-				l.Points[size].Median = 25 * math.Exp(shared+s.own(s.random)) * (1 + float64(side)*slowdown)
+				s.set(&l.Points[size], 25*math.Exp(shared+s.own(s.random))*(1+float64(side)*slowdown))
 			}
 			sides[side] = append(sides[side], l)
 		}

@@ -7,7 +7,9 @@ import (
 	"strings"
 
 	"github.com/ginbench/ginbench/internal/results/junit"
+	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/text"
+	"github.com/ginbench/ginbench/internal/results/verdict"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -56,7 +58,7 @@ func CheckLine(w io.Writer, c results.Check) error {
 	return err
 }
 
-// JUnit writes a record's checks. A run that broke off is a failure even if none of them is.
+// JUnit writes a record's checks. A run that broke off, or cannot tell, has a case of its own that does not pass.
 func JUnit(w io.Writer, record *results.Record) error {
 	var cases []junit.Case
 	for _, c := range record.Checks {
@@ -71,8 +73,11 @@ func JUnit(w io.Writer, record *results.Record) error {
 		}
 		cases = append(cases, test)
 	}
-	if record.Status != results.OK {
-		cases = append(cases, junit.Case{Class: "ginbench", Name: "the run", Failure: &junit.Message{Text: record.Error}})
+	v, reason := verdict.OfLaunch(series.Digest(record, ""))
+	if _, failed := verdict.CheckSummary(record.Checks); record.Status != results.OK || v == results.CannotTell || v == results.Rejected && failed == 0 {
+		whole := junit.Case{Class: "ginbench", Name: "the run"}
+		whole.Conclude(v, text.Printable(reason))
+		cases = append(cases, whole)
 	}
 	if isDoctorRecord(record) {
 		return junit.Write(w, "ginbench doctor", cases)

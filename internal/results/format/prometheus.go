@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/verdict"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -59,7 +60,7 @@ func labelsOf(launch *series.Launch) (labels []string) {
 func Prometheus(w io.Writer, records ...*results.Record) error {
 	times, rates := newGauge("time_seconds", "The time of a row, by statistic."), newGauge("bytes_per_second", "The bandwidth of a row.")
 	busRates, messages := newGauge("bus_bytes_per_second", "The bus bandwidth of a collective."), newGauge("messages_per_second", "The message rate of a row.")
-	succeeded, started := newGauge("launch_ok", "1 if the latest launch ended well."), newGauge("launch_timestamp_seconds", "When the latest launch started.")
+	succeeded, started := newGauge("launch_ok", "1 if the latest launch ended well, and any verdict of its own is a pass."), newGauge("launch_timestamp_seconds", "When the latest launch started.")
 	failures := newGauge("failed_launches", "How many launches did not end well.")
 	var launches []*series.Launch
 	for _, record := range records {
@@ -77,7 +78,9 @@ func Prometheus(w io.Writer, records ...*results.Record) error {
 			failures.add(own, 1)
 			continue
 		}
-		succeeded.set(own, 1)
+		if v, _ := verdict.OfLaunch(launch); v == results.Accepted || v == results.NotJudged {
+			succeeded.set(own, 1)
+		}
 		for _, p := range launch.Points {
 			var labels []string
 			for _, part := range keyParts(p.Key()) {

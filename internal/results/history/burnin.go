@@ -258,5 +258,5 @@ func slowCyclesOf(cycles []cycle, from, to time.Time, threshold float64) SlowCyc
 	}
 	key := typical.Key()
 	return SlowCycles{curveOf(key.Curve), key.Bytes, from, to, len(excess), min(math.Expm1(excess[typical]), math.MaxFloat64),
-		series.CompareHosts(key.Curve, usual, during, threshold), typical.Periods, math.Exp(typical.usual)}
+		series.CompareHosts(key.Curve, series.Mean, usual, during, threshold), typical.Periods, math.Exp(typical.usual)}
 }

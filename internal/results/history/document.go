@@ -141,6 +141,8 @@ func (r *Result) Summary() string {
 	case r.Judged() == 0:
 		longest := slices.MaxFunc(r.Rows, func(a, b Row) int { return a.Launches - b.Launches })
 		return fmt.Sprintf("Too few launches to find a shift or drift: a row needs %d, and none has more than %d.", r.LaunchesNeeded, longest.Launches)
+	case len(r.Findings()) == 0 && r.hostsMayHide():
+		return "Cannot tell: no shift or drift was found, but faster hosts may hide one."
 	case len(r.Findings()) == 0:
 		return fmt.Sprintf("No shift or drift of %.4g%% or more was found.", 100*r.Threshold)
 	}
@@ -170,6 +172,7 @@ func (r *Result) Caveats(names series.Names) (caveats []string) {
 		caveats = append(caveats, "Launches dated in the future, from "+text.Date(r.LeftOut[future].Time)+" on, are left out: check their hosts' clocks.")
 	}
 	note(fmt.Sprintf("The mean is used, for want of the %s", r.Statistic), func(row Row) bool { return row.Statistic != r.Statistic })
+	note("The hosts have gained more than the row", func(row Row) bool { return row.HostsFaster })
 	note("Launches without the figure are passed over", func(row Row) bool { return row.Missing > 0 })
 	return caveats
 }

@@ -65,7 +65,7 @@ func (r *Result) findingOf(group []rowChange, kind Kind, began Launch, sidesOf s
 		f.Over = f.Over && r.recovered(m)
 	}
 	before, after := sidesOf(row.Samples, typical)
-	f.Hosts = series.CompareHosts(row.Curve, series.Readings(before, row.Statistic), series.Readings(after, row.Statistic), r.Threshold)
+	f.Hosts = series.CompareHosts(row.Curve, row.Statistic, series.Readings(before, row.Statistic), series.Readings(after, row.Statistic), r.Threshold)
 	return f
 }
 
@@ -109,7 +109,6 @@ func (r *Result) addShifts(steps []rowChange) {
 		s.ownDetails = s.details
 		r.Shifts = append(r.Shifts, s)
 	}
-	slices.SortStableFunc(r.Shifts, func(a, b Shift) int { return a.FirstAfter.Time.Compare(b.FirstAfter.Time) })
 }
 
 func (r *Result) addDrifts(ramps []rowChange) {
@@ -128,7 +127,6 @@ func (r *Result) addDrifts(ramps []rowChange) {
 		d.ownDetails = d.details
 		r.Drifts = append(r.Drifts, d)
 	}
-	slices.SortStableFunc(r.Drifts, func(a, b Drift) int { return a.First.Time.Compare(b.First.Time) })
 }
 
 func (r *Result) concurrent(a, b rowChange) bool {
@@ -147,5 +145,4 @@ func (r *Result) addSlowPeriods(periods []rowChange) {
 		p.Over, p.ownDetails = p.LaunchesAfter > 0, p.details
 		r.SlowPeriods = append(r.SlowPeriods, p)
 	}
-	slices.SortStableFunc(r.SlowPeriods, func(a, b SlowPeriod) int { return a.First.Time.Compare(b.First.Time) })
 }

@@ -7,6 +7,7 @@ package history
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/statistics"
@@ -55,7 +56,21 @@ func Analyze(launches []*series.Launch, o Options) *Result {
 	level := statistics.FamilyAlpha / float64(max(1, cmp.Or(tested, len(r.Rows))))
 	r.LaunchesNeeded = statistics.LaunchesNeeded(level)
 
-	var steps, ramps, periods []rowChange
+	found := r.fit(level)
+	r.add(found)
+	r.addMeans(usable, level, found)
+	r.markFasterHosts(level)
+	slices.SortStableFunc(r.Shifts, func(a, b Shift) int { return a.Began.Compare(b.Began) })
+	slices.SortStableFunc(r.Drifts, func(a, b Drift) int { return a.Began.Compare(b.Began) })
+	slices.SortStableFunc(r.SlowPeriods, func(a, b SlowPeriod) int { return a.Began.Compare(b.Began) })
+	return r
+}
+
+// changes are those of all rows, each kind in the order of the rows.
+type changes struct{ steps, ramps, periods []rowChange }
+
+// fit gives each row that has enough launches its trend.
+func (r *Result) fit(level float64) (found changes) {
 	for i := range r.Rows {
 		row := &r.Rows[i]
 		row.TooFew = row.Launches < r.LaunchesNeeded
@@ -65,14 +80,54 @@ func Analyze(launches []*series.Launch, o Options) *Result {
 		search := statistics.Search{Sign: row.Sign(), Threshold: math.Log1p(r.Threshold), Alpha: level}
 		trend := search.Fit(statistics.Logarithms(row.Values(), 1)).WithoutFalseEnds()
 		row.Levels = trend.Levels()
-		steps = append(steps, inRow(i, trend.Steps())...)
-		ramps = append(ramps, inRow(i, trend.Ramps())...)
-		periods = append(periods, inRow(i, trend.SlowPeriods())...)
+		found.steps = append(found.steps, inRow(i, trend.Steps())...)
+		found.ramps = append(found.ramps, inRow(i, trend.Ramps())...)
+		found.periods = append(found.periods, inRow(i, trend.SlowPeriods())...)
 	}
-	r.addShifts(steps)
-	r.addDrifts(ramps)
-	r.addSlowPeriods(periods)
-	return r
+	return found
+}
+
+func (r *Result) add(found changes) {
+	r.addShifts(found.steps)
+	r.addDrifts(found.ramps)
+	r.addSlowPeriods(found.periods)
+}
+
+// meanThreshold is the least change in a mean that is reported. A host's interruptions move means by less for weeks.
+const meanThreshold = 0.25
+
+// addMeans finds where a row's mean grew worse and its statistic did not, as on a link that loses packets.
+func (r *Result) addMeans(launches []*series.Launch, level float64, known changes) {
+	if r.Statistic == series.Mean {
+		return
+	}
+	means := &Result{Threshold: max(r.Threshold, meanThreshold), LaunchesNeeded: r.LaunchesNeeded, Rows: rowsOf(launches, series.Mean)}
+	ofRow := map[int][]rowChange{}
+	for _, m := range slices.Concat(known.steps, known.ramps, known.periods) {
+		ofRow[m.row] = append(ofRow[m.row], m)
+	}
+	noNews := func(m rowChange) bool {
+		slowdown := func(m rowChange) float64 { return r.Rows[m.row].Sign() * (m.After - m.Before) }
+		return slowdown(m) < 0 || slices.ContainsFunc(ofRow[m.row], func(k rowChange) bool {
+			return slowdown(k) > slowdown(m)/2 && !r.launch(k, k.First).Time.After(means.launch(m, m.Last).Time) &&
+				!r.launch(k, k.Last).Time.Before(means.launch(m, m.First).Time)
+		})
+	}
+	found := means.fit(level)
+	means.add(changes{slices.DeleteFunc(found.steps, noNews), slices.DeleteFunc(found.ramps, noNews), slices.DeleteFunc(found.periods, noNews)})
+	r.Shifts, r.Drifts, r.SlowPeriods = append(r.Shifts, means.Shifts...), append(r.Drifts, means.Drifts...), append(r.SlowPeriods, means.SlowPeriods...)
+}
+
+// markFasterHosts finds the rows that have gained less than their hosts since the start, as a regression would.
+func (r *Result) markFasterHosts(level float64) {
+	for i := range r.Rows {
+		if row := &r.Rows[i]; !row.TooFew {
+			n := min(row.Launches/3, sideLength)
+			gain := series.HostsGain(row.Samples[:n], row.Samples[row.Launches-n:], level)
+			slowdown := row.Sign() * (row.Levels[len(row.Levels)-1].After - row.Levels[0].Before)
+			row.HostsFaster = gain > 0 && slowdown+gain >= math.Log1p(r.Threshold)
+		}
+	}
 }
 
 // rowsOf never mixes two statistics in a row, since going from one to the other would look like a shift.

@@ -211,3 +211,38 @@ func TestLatestLaunchesWithOnlyAMeanAreNotPassedOver(t *testing.T) {
 		t.Errorf("want one shift:\n%s", written(t, r, "table"))
 	}
 }
+
+func TestAMeanThatShiftsAloneIsFound(t *testing.T) {
+	for _, metric := range []results.Metric{results.HalfRoundTrip, results.StreamIteration} {
+		launches := sixty(3, metric, flat)
+		for _, l := range launches[40:] {
+			for i := range l.Points {
+				l.Points[i].Mean *= 10
+				l.Points[i].BytesPerS /= 10
+			}
+		}
+		r := Analyze(launches, Options{})
+		if len(r.Shifts) != 1 {
+			t.Fatalf("%s:\n%s", metric, written(t, r, "table"))
+		}
+		if s := r.Shifts[0]; s.Typical.Statistic != series.Mean || s.FirstAfter.ID != "40" {
+			t.Errorf("%s: %+v", metric, s)
+		}
+		if r.Verdict() != results.Rejected {
+			t.Errorf("%s: the verdict is %s", metric, r.Verdict())
+		}
+	}
+}
+
+func TestFasterHostsUnderAFlatRowAreInconclusive(t *testing.T) {
+	for ns, want := range map[float32]bool{100: false, 50: true} {
+		launches := sixty(1, results.HalfRoundTrip, flat)
+		for i, l := range launches {
+			probe := []float32{100, ns}[i/30]
+			l.Points[0].Probes = series.Probes{probe, probe, probe, 1}
+		}
+		if r := Analyze(launches, Options{}); r.Inconclusive() != want {
+			t.Errorf("probes from 100 to %v ns: %s", ns, r.Summary())
+		}
+	}
+}

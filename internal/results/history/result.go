@@ -56,13 +56,26 @@ func (r *Result) Findings() (findings []*Finding) {
 // Verdict is that of the worst finding. It is no pass unless every row was judged.
 func (r *Result) Verdict() results.Verdict {
 	v := results.Accepted
-	if r.Judged() < max(len(r.Rows), 1) {
+	if r.Judged() < max(len(r.Rows), 1) || r.hostsMayHide() {
 		v = results.CannotTell
 	}
 	for _, f := range r.Findings() {
 		v = verdict.Worst(v, f.Verdict())
 	}
 	return v
+}
+
+func (r *Result) hostsMayHide() bool {
+	return slices.ContainsFunc(r.Rows, func(row Row) bool { return row.HostsFaster })
+}
+
+// Inconclusive reports whether the launches cannot tell if a row is now worse. With only burn-ins, it is about those.
+func (r *Result) Inconclusive() bool {
+	if r.Judged() == 0 {
+		return !slices.ContainsFunc(r.BurnIns, func(b BurnIn) bool { return !b.TooFew || len(b.Stalls) > 0 })
+	}
+	excused := slices.ContainsFunc(r.Findings(), func(f *Finding) bool { return f.Direction == Worse && !f.Over })
+	return r.Verdict() == results.CannotTell && (r.Judged() < len(r.Rows) || r.hostsMayHide() || excused)
 }
 
 // LatestBurnIns gives the few that a document has room for, and counts the others.
@@ -107,6 +120,8 @@ type Row struct {
 	// Missing counts the launches that have the row, but no positive figure for the statistic.
 	Missing int  `json:"launches_without_figure"`
 	TooFew  bool `json:"too_few_launches"`
+	// HostsFaster says that the hosts have gained more than the row, which may hide a regression.
+	HostsFaster bool `json:"hosts_faster,omitempty"`
 
 	Samples []series.Sample     `json:"-"`
 	Levels  []statistics.Change `json:"-"` // the fitted trend, in logarithms
@@ -156,7 +171,7 @@ type Finding struct {
 
 // SizeOf says how a row moved, if it is one of the finding's.
 func (f *Finding) SizeOf(row *Row) (Size, bool) {
-	if at := slices.IndexFunc(f.Sizes, func(s Size) bool { return s.Bytes == row.Bytes }); at >= 0 && f.Curve == row.Curve {
+	if at := slices.IndexFunc(f.Sizes, func(s Size) bool { return s.Bytes == row.Bytes && s.Statistic == row.Statistic }); at >= 0 && f.Curve == row.Curve {
 		return f.Sizes[at], true
 	}
 	return Size{}, false

@@ -5,16 +5,32 @@ import (
 	"encoding/xml"
 	"io"
 	"strconv"
+
+	"github.com/ginbench/ginbench/results"
 )
 
-// Case is one test. At most one of Failure and Skipped is set.
+// Case is one test. At most one of Failure, Error and Skipped is set.
 type Case struct {
 	Class   string   `xml:"classname,attr"`
 	Name    string   `xml:"name,attr"`
 	Seconds Seconds  `xml:"time,attr"`
 	Failure *Message `xml:"failure"`
+	Error   *Message `xml:"error"`
 	Skipped *Message `xml:"skipped"`
 	Output  string   `xml:"system-out,omitempty"`
+}
+
+// Conclude gives the case its verdict. "Cannot tell" is an error, since CI servers show a skipped case as green.
+func (c *Case) Conclude(v results.Verdict, reason string) {
+	switch v {
+	case results.Accepted:
+	case results.Rejected:
+		c.Failure = &Message{reason}
+	case results.NotJudged:
+		c.Skipped = &Message{reason}
+	default:
+		c.Error = &Message{"cannot tell: " + reason}
+	}
 }
 
 // Message says why.
@@ -47,6 +63,8 @@ func Write(w io.Writer, name string, cases []Case) error {
 		s.Seconds += c.Seconds
 		if c.Failure != nil {
 			s.Failures++
+		} else if c.Error != nil {
+			s.Errors++
 		} else if c.Skipped != nil {
 			s.Skipped++
 		}

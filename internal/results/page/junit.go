@@ -23,13 +23,7 @@ func (d Document) writeJUnit(w io.Writer) error {
 		if i == 0 {
 			test.Output = d.text()
 		}
-		switch reason := (&junit.Message{Text: text.Printable(c.Reason)}); c.Verdict {
-		case results.Accepted:
-		case results.Rejected:
-			test.Failure = reason
-		default:
-			test.Skipped = reason
-		}
+		test.Conclude(c.Verdict, text.Printable(c.Reason))
 		cases = append(cases, test)
 	}
 	return junit.Write(w, d.Suite, cases)

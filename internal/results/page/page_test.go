@@ -66,7 +66,7 @@ func TestOnlyAnAcceptedCasePasses(t *testing.T) {
 	type counts struct {
 		Tests    int `xml:"tests,attr"`
 		Failures int `xml:"failures,attr"`
-		Skipped  int `xml:"skipped,attr"`
+		Errors   int `xml:"errors,attr"`
 	}
 	var got struct {
 		Suite counts `xml:"testsuite"`
@@ -75,7 +75,7 @@ func TestOnlyAnAcceptedCasePasses(t *testing.T) {
 	if err := xml.Unmarshal([]byte(printed(t, JUnit, d)), &got); err != nil {
 		t.Fatal(err)
 	}
-	if want := (counts{Tests: 4, Failures: 1, Skipped: 2}); got.Suite != want {
+	if want := (counts{Tests: 4, Failures: 1, Errors: 2}); got.Suite != want {
 		t.Errorf("got %+v, want %+v", got.Suite, want)
 	}
 }

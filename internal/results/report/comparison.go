@@ -17,7 +17,7 @@ func (c Content) comparison() []page.Section {
 		return nil
 	}
 	s := page.Section{ID: "comparison", Title: "Comparison", Verdict: r.Verdict(), Lead: r.Summary, Items: page.List(r.Notes...)}
-	if r.Unjudged > 0 {
+	if r.Unjudged > 0 && len(r.Baselines) == 0 {
 		s.Lead += "; " + text.Count(r.Unjudged, "new row has", "new rows have") + " no baseline"
 	}
 	for _, check := range r.Limits {

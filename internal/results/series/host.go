@@ -108,7 +108,7 @@ const nearestLaunches = 3
 // CompareHosts finds how much of a row's change the hosts account for. It matches each launch of the slower side with
 // those of the faster side that have the nearest probes, and allows for what their probes still differ by. It returns nil
 // unless most readings of each side have probes. The threshold is a fraction, such as 0.05.
-func CompareHosts(curve Curve, before, after []Reading, threshold float64) *HostShift {
+func CompareHosts(curve Curve, statistic Statistic, before, after []Reading, threshold float64) *HostShift {
 	before, after = probed(before), probed(after)
 	if len(before) == 0 || len(after) == 0 {
 		return nil
@@ -119,6 +119,9 @@ func CompareHosts(curve Curve, before, after []Reading, threshold float64) *Host
 		fast, slow, sign = after, before, -1
 	}
 	weights := weightsOf(curve)
+	if statistic == Mean {
+		weights[stolenProbe] = stolenInMeans
+	}
 	var allowed [len(probeNames)]float64
 	for probe := range weights {
 		// Without this test the scatter of steady probes would excuse a regression, since in nearly every launch one of
@@ -146,6 +149,33 @@ func CompareHosts(curve Curve, before, after []Reading, threshold float64) *Host
 		shift.Before, shift.After = 1-1/shift.Before, 1-1/shift.After
 	}
 	return shift
+}
+
+// stolenInMeans is the weight of stolen time in a mean. An exchange stands still while either rank is kept waiting,
+// and a short row can lose a whole time slice.
+const stolenInMeans = 3
+
+// HostsGain is the logarithm of how much faster hosts are shown to have become, at a level of significance, by the
+// probe that gained most. Stolen time is left out, since it hardly moves a median.
+func HostsGain(before, after []Sample, alpha float64) (gain float64) {
+	logs := func(samples []Sample, probe int) (known []float64) {
+		for _, s := range samples {
+			if s.Probes[probe] > 0 {
+				known = append(known, math.Log(float64(s.Probes[probe])))
+			}
+		}
+		return known
+	}
+	for probe := range stolenProbe {
+		o := statistics.Observations{Base: logs(before, probe), New: logs(after, probe)}
+		if len(o.Base) == 0 || len(o.New) == 0 {
+			continue
+		}
+		if c := statistics.NewContrast(o, statistics.MinSpread); c.DF > 0 {
+			gain = max(gain, weightsOf(after[0].Key().Curve)[probe]*(-c.Slowdown-c.Critical(alpha)))
+		}
+	}
+	return gain
 }
 
 // weightsOf says how much of each probe's slowdown a row can show. Over TCP most of the time is the kernel's own work,

@@ -32,7 +32,7 @@ func TestHostsExplainOnlyWhatTheyCan(t *testing.T) {
 		{"a throttled link while the cores moved", "tcp", usual, launches(10, 4, 4, 1), ""},
 		{"a regression in a mode that the baseline knows", "shm", append(launches(3, 1.2, 4, 1), usual...), launches(10, 2, 4, 1), ""},
 	} {
-		shift, got := CompareHosts(Curve{Transport: c.transport}, c.before, c.after, 0.05), ""
+		shift, got := CompareHosts(Curve{Transport: c.transport}, Median, c.before, c.after, 0.05), ""
 		if shift.Explains {
 			got = shift.Probe
 		}
@@ -40,7 +40,7 @@ func TestHostsExplainOnlyWhatTheyCan(t *testing.T) {
 			t.Errorf("%s: explained by %q, want %q: %s", c.name, got, c.explainedBy, shift)
 		}
 	}
-	if got := CompareHosts(Curve{}, []Reading{{Time: 1}, {Time: 1}, usual[0]}, usual, 0.05); got != nil {
+	if got := CompareHosts(Curve{}, Median, []Reading{{Time: 1}, {Time: 1}, usual[0]}, usual, 0.05); got != nil {
 		t.Errorf("without probes on most of a side: %+v", *got)
 	}
 }
@@ -98,7 +98,7 @@ func TestTheScatterOfSteadyProbesExcusesNothing(t *testing.T) {
 	}
 	excused := 0
 	for range 200 {
-		if CompareHosts(Curve{}, launches(1), launches(1.1), 0.05).Explains {
+		if CompareHosts(Curve{}, Median, launches(1), launches(1.1), 0.05).Explains {
 			excused++
 		}
 	}

@@ -12,18 +12,18 @@ import (
 // FamilyAlpha is the family-wise error rate: the chance that is allowed for any unchanged row to be called changed.
 const FamilyAlpha = 0.01
 
-// minSpread is the least that launches are taken to vary by. Identical figures come from a coarse
+// MinSpread is the least that launches are taken to vary by. Identical figures come from a coarse
 // clock or a histogram's bins, and are no proof of a steady machine.
-const minSpread = 0.005
+const MinSpread = 0.005
 
-// SpreadFloor is minSpread, or the error of rounding where a log printed few digits. It takes figures, not logarithms.
+// SpreadFloor is MinSpread, or the error of rounding where a log printed few digits. It takes figures, not logarithms.
 func SpreadFloor(figures []float64) float64 {
 	for _, step := range []float64{0.1, 0.01, 0.001} {
 		if RoundedTo(step, figures) {
-			return max(minSpread, step/math.Sqrt(12)/stat.GeometricMean(figures, nil))
+			return max(MinSpread, step/math.Sqrt(12)/stat.GeometricMean(figures, nil))
 		}
 	}
-	return minSpread
+	return MinSpread
 }
 
 // RoundedTo reports whether all the figures are multiples of a step.

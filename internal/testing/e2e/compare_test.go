@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -8,33 +9,73 @@ import (
 	"github.com/ginbench/ginbench/internal/testing/needs"
 )
 
-// Here srun only runs its command, so that ginbench starts the ranks itself.
-func TestTheNightlyJobFailsWhenItStaysBlind(t *testing.T) {
+// Here srun stores a made-up launch, with a little noise, of the time that the night has.
+func TestTheNightlyJobFailsUntilARegressionIsMendedOrAccepted(t *testing.T) {
 	needs.Time(t)
+	t.Parallel()
 	folder := t.TempDir()
-	if err := os.WriteFile(folder+"/srun", []byte("#!/bin/sh\nexec \"$@\" -n 20\n"), 0o700); err != nil {
+	const srun = `#!/bin/bash
+echo >>count
+n=$(wc -l <count) store=${*: -3:1} label=${*: -1}
+mkdir -p $store
+printf '{"format_version": 1, "status": "ok", "started": "%s", "labels": {"night": "%s"},
+	"results": [{"test": "%s", "time_us": {"mean": %s, "median": %s}}]}' $(date -ud @$((1700000000 + n)) +%FT%T.5Z) ${label#*=} $2 $US.$((n % 7)) $US.$((n % 7)) >$store/$n.json
+`
+	if err := os.WriteFile(folder+"/srun", []byte(srun), 0o700); err != nil {
 		t.Fatal(err)
 	}
-	night := func(job string) *process {
-		return start(t, "env -C "+folder+" LAUNCHES=1 BLIND_NIGHTS=2 SLURM_JOB_ID="+job+" GINBENCH="+ginbench,
-			"PATH="+folder+":"+os.Getenv("PATH"), "bash", must(filepath.Abs("../../../examples/nightly.sbatch")))
+	job := 0
+	nightly := func(us int, args ...string) *process {
+		job++
+		return start(t, fmt.Sprintf("env -C %s LAUNCHES=5 SLURM_JOB_ID=%d US=%d GINBENCH=%s", folder, job, us, ginbench),
+			append([]string{"PATH=" + folder + ":" + os.Getenv("PATH"), "bash", must(filepath.Abs("../../../examples/nightly.sbatch"))}, args...)...)
 	}
-	night("1").exits(0).prints("the first night")
-	first := len(must(filepath.Glob(folder + "/ginbench-store/*.json")))
-	night("2").exits(0).prints("too little evidence")
-	// One launch against one never decides, whereas one against two might.
-	for _, file := range must(filepath.Glob(folder + "/ginbench-store/*.json"))[:first] {
-		if err := os.Remove(file); err != nil {
-			t.Fatal(err)
+	nights := func(count, us, status int) {
+		t.Helper()
+		for range count {
+			nightly(us).exits(status)
 		}
 	}
-	night("3").exits(4).says("on these nights in a row: .*-2 .*-3;")
+	nightly(100, "accept").exits(1)
+	nights(2, 100, 0)
+	nights(7, 120, 3) // longer than a rolling baseline remembers
+	nights(1, 100, 0)
+	nights(1, 120, 3)
+	nightly(120, "accept").exits(0)
+	nights(1, 120, 0)
+	nights(2, 80, 0)
+	nights(2, 120, 3) // a gain is kept
+	nightly(120, "accept").exits(0)
+	nights(1, 124, 0)
+	nights(1, 128, 3) // small steps add up
 }
 
 func TestAHungLaunchDoesNotOutlastTheBudgetForLong(t *testing.T) {
 	needs.Time(t)
 	t.Parallel()
-	start(t, "ginbench compare --turns auto --budget 1ms", "sleep 600; true", "true").exits(1).says("turn 1 of BASE was stopped: it was still running")
+	auto := start(t, "ginbench compare --turns auto --budget 1ms", "sleep 600; true", "true")
+	start(t, "ginbench compare --turns 3 --budget 1ms", "sleep 600; true", "true").exits(1).says("turn 1 of BASE was stopped: it was still running")
+	auto.exits(1).says("turn 1 of BASE was stopped: it was still running")
+}
+
+func TestASignalEndsTheTurnsAndTheirLaunch(t *testing.T) {
+	for _, turns := range []string{"3", "auto"} {
+		file := t.TempDir() + "/pids"
+		p := start(t, "ginbench compare --turns "+turns, "sleep 600 & echo $PPID $! >"+file+"; wait", "true")
+		var own, child int
+		p.eventually("the launch has begun", func() bool {
+			text, _ := os.ReadFile(file)
+			_, err := fmt.Sscanf(string(text), "%d %d\n", &own, &child)
+			return err == nil
+		})
+		p.signal("TERM", own)
+		p.exits(1).says("turn 1 of BASE was stopped: received SIGTERM").leavesNoneOf([]int{child})
+	}
+}
+
+func TestPairsThatCannotTellStillTakeTurns(t *testing.T) {
+	pairs := ginbench + " pairs --bytes 4K -n 10 --format json"
+	start(t, "ginbench compare --turns 1", pairs, pairs).exits(4).prints("1 new launch against 1")
 }
 
 func TestTwoTransportsTakeTurns(t *testing.T) {

@@ -27,8 +27,8 @@ func TestDoctorOnADump(t *testing.T) {
 	start(t, "env GINBENCH_SYSFS="+tree.Root+"/none ginbench doctor").exits(2).says("GINBENCH_SYSFS: .*no such file")
 }
 
-func TestDoctorWarnsIfItCouldCheckNothing(t *testing.T) {
-	p := start(t, "env GINBENCH_SYSFS="+sysfstest.New(t, 1).Root+" ginbench doctor --format json").exits(0).says("cannot tell")
+func TestDoctorCannotTellIfItCouldCheckNothing(t *testing.T) {
+	p := start(t, "env GINBENCH_SYSFS="+sysfstest.New(t, 1).Root+" ginbench doctor --format json").exits(4).says("cannot tell")
 	if len(p.record().Warnings) != 1 {
 		p.fatalf("want the warning in the record")
 	}

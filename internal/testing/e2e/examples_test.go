@@ -43,8 +43,8 @@ func TestTheLatencyJobKeepsItsRowsWhenCancelled(t *testing.T) {
 func TestTheNightlyJobFailsOnARegression(t *testing.T) {
 	folder := t.TempDir()
 	submit(t, folder, "LAUNCHES=1", "--wait", "nightly.sbatch").exits(0).logs(folder, "the first night")
-	// That night becomes a history of nights that were all a thousand times faster.
-	for _, file := range must(filepath.Glob(folder + "/ginbench-store/*.json")) {
+	// That night becomes one of many launches that were all a thousand times faster.
+	for _, file := range must(filepath.Glob(folder + "/ginbench-store/2*/*.json")) {
 		var record results.Record
 		if err := json.Unmarshal(must(os.ReadFile(file)), &record); err != nil || os.Remove(file) != nil {
 			t.Fatal(file, err)

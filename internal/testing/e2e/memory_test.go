@@ -33,6 +33,7 @@ func TestCheckPassesAndSaysWhatItSkips(t *testing.T) {
 	if last.Outcome != results.Skip || last.Reason != "there is no GPU" || overtaking.Chances != 3*2*36 || len(record.Memory) != 4 {
 		p.fatalf("want a skip with its reason, and the count of chances to overtake")
 	}
+	start(t, "ginbench check --only memory/device --format junit").exits(4).prints("<error .*every check was skipped")
 	start(t, "ginbench check --mem_type device").exits(1).says("^ginbench: .*no NVIDIA driver|^ginbench: .*no GPU")
 }
 

@@ -23,7 +23,7 @@ func TestPairsOfEightRanks(t *testing.T) {
 	start(t, "ginbench pairs --np 12 --rounds 2 --threshold 1000 --bytes 4K -n 10 --transport tcp").exits(0).prints("the median of 12 pairs")
 	start(t, "ginbench pairs --np 3 --threshold 1000 --bytes 4K -n 50 --interface lo").exits(0).says("--interface is unused")
 	start(t, "ginbench pairs --between hosts").exits(2).says("needs 2 hosts")
-	start(t, "ginbench pairs --bytes 4K").exits(0).says("fewer than 3 pairs within hosts")
+	start(t, "ginbench pairs --bytes 4K").exits(4).says("fewer than 3 pairs within hosts")
 }
 
 func TestPairsFindsWhatIsReallyWrong(t *testing.T) {
@@ -81,17 +81,18 @@ func (p *process) usesMemories(want string) *process {
 
 const briefPairs = " ginbench pairs --threshold 1000 --bytes 5000 -n 10 --format json"
 
+// Two ranks, or two hosts, are too few for a verdict.
 func TestPairsUseGPUMemory(t *testing.T) {
 	needs.Time(t)
 	gpus := withGPUs(t, 3)
 	start(t, gpus+briefPairs+" --np 3").exits(0).usesMemories("device device device")
-	start(t, gpus+briefPairs+" --mem_type host").exits(0).usesMemories("host")
-	start(t, gpus+briefPairs+" --transport tcp").exits(0).usesMemories("host")
-	start(t, withGPUs(t, 1)+briefPairs).exits(0).usesMemories("host").says("pairs use host memory: ranks share a GPU")
-	start(t, gpus+"STAND_IN_FAULT=no-ipc"+briefPairs).exits(0).usesMemories("host").says("pairs use host memory within hosts")
+	start(t, gpus+briefPairs+" --mem_type host").exits(4).usesMemories("host")
+	start(t, gpus+briefPairs+" --transport tcp").exits(4).usesMemories("host")
+	start(t, withGPUs(t, 1)+briefPairs).exits(4).usesMemories("host").says("pairs use host memory: ranks share a GPU")
+	start(t, gpus+"STAND_IN_FAULT=no-ipc"+briefPairs).exits(4).usesMemories("host").says("pairs use host memory within hosts")
 	start(t, gpus+briefPairs+" --mem_type device --transport tcp").exits(1).says("cannot register device memory")
 	start(t, briefPairs+" --mem_type device").exits(1).says("--mem_type device")
-	start(t, cluster(t)+"/run srun -N2 -n4 --overcommit --mpi=pmi2 "+gpus+briefPairs+" --between rails").exits(0).
+	start(t, cluster(t)+"/run srun -N2 -n4 --overcommit --mpi=pmi2 "+gpus+briefPairs+" --between rails").exits(4).
 		usesMemories("device host host device").says("pairs use host memory on shm\\+tcp")
 }
 

@@ -284,7 +284,8 @@ func TestVerbsMoEPairsAndEveryEngine(t *testing.T) {
 	l := verbsLibraries(t)[0]
 	for _, words := range []string{"moe --np 3 --tokens 4 --hidden 128 -n 2 -w 0", "pairs", "pingpong --engine proxy -n 5 -w 0", "bw --pattern incast --np 3 -b 4K -e 4K -n 5 -w 0"} {
 		for _, queuePairs := range []string{"1", "2"} {
-			if p := start(t, "ginbench "+words+" --format json --qps "+queuePairs+l.flags()); len(p.ranOnVerbs(l).Results) == 0 {
+			status := map[string]int{"pairs": 4}[words] // one pair is too few for a verdict
+			if p := start(t, "ginbench "+words+" --format json --qps "+queuePairs+l.flags()); len(p.exits(status).recordOnVerbs(l).Results) == 0 {
 				p.fatalf("no rows")
 			}
 		}
@@ -299,7 +300,7 @@ func TestVerbsRegisterGPUMemoryAsADMABuf(t *testing.T) {
 	for _, benchmark := range []string{"pingpong --gin_op put_signal", "ping --gin_op get", "bw --gin_op put_counter -c 2 -t 2"} {
 		start(t, gpus+" ginbench "+benchmark+flags).exits(0)
 	}
-	start(t, gpus+" ginbench pairs --mem_type device --bytes 64K --format json --transport verbs -T 120").exits(0).usesMemories("device")
+	start(t, gpus+" ginbench pairs --mem_type device --bytes 64K --format json --transport verbs -T 120").exits(4).usesMemories("device")
 	start(t, gpus+" NO_DMABUF=1 ginbench ping"+flags).exits(1).says("rxe. takes the GPU's memory neither as a dma-buf .* nor as peer memory")
 }
 

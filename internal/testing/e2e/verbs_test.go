@@ -61,7 +61,12 @@ var libraryComplaint = regexp.MustCompile(`UCX +(WARN|ERROR|DIAG)|libfabric:`)
 // ranOnVerbs also requires that the library had nothing to complain of, in closing for instance.
 func (p *process) ranOnVerbs(l verbsLibrary) results.Record {
 	p.t.Helper()
-	record := p.exits(0).record()
+	return p.exits(0).recordOnVerbs(l)
+}
+
+func (p *process) recordOnVerbs(l verbsLibrary) results.Record {
+	p.t.Helper()
+	record := p.record()
 	if !regexp.MustCompile(l.version).MatchString(record.Build.Libraries["libfabric"]+record.Build.Libraries["ucx"]) || libraryComplaint.MatchString(p.stderr.String()) {
 		p.fatalf("want a quiet run on %s", l.name)
 	}

@@ -1,0 +1,68 @@
+package compare
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/statistics"
+	"github.com/ginbench/ginbench/internal/results/text"
+)
+
+// A link that loses packets keeps its median, so the mean is watched beside it. But one interruption can multiply a
+// mean, so it can only count against a row, and takes more evidence.
+
+// farSlower is the ratio by which a figure is too slow to be passed over as noise.
+const farSlower = 1.5
+
+// meanOutcome is a regression if the mean is shown to be slower by more than the threshold. It is too little evidence
+// if that has an excuse, or if the mean is far slower without that being shown.
+func (c *comparison) meanOutcome(m *rowTest) Outcome {
+	if m == nil || !m.Comparable() {
+		return NoChange
+	}
+	shown := m.DF > 0 && m.Slowdown-c.threshold > m.Critical(statistics.FamilyAlpha/float64(c.rows))
+	if shown {
+		if m.caveat = c.caveat(m, true); m.caveat == "" && m.SplitAt(m.Slowdown).Separated(c.rows) {
+			return Regression
+		}
+	}
+	if shown || m.Slowdown+c.hostsGain(m) >= math.Log(farSlower) {
+		return TooLittleEvidence
+	}
+	return NoChange
+}
+
+// orMean gives the test that speaks for a row which has its outcome: that of its mean, if that comes out worse.
+func (c *comparison) orMean(t *rowTest) *rowTest {
+	m := t.mean
+	outcome := c.meanOutcome(m)
+	worse := outcome != NoChange && outcome.Compare(t.row.Outcome) < 0 || outcome == Regression && m.Slowdown-t.Slowdown >= math.Log(farSlower)
+	if !worse {
+		return t
+	}
+	m.row.Outcome, m.row.Sides = outcome, t.row.Sides
+	if t.Comparable() {
+		m.row.Notes = append(m.row.Notes, fmt.Sprintf("judged by the mean, which came out worse than the %s", t.row.Statistic))
+		m.row.Requested = &Figure{t.row.Statistic, t.row.Base.Value, t.row.New.Value, t.row.Change}
+	}
+	if m.caveat != "" {
+		m.row.Notes = append(m.row.Notes, m.caveat)
+	}
+	return m
+}
+
+// meanMayRise reports whether more turns might yet show a mean to be worse.
+func (c *comparison) meanMayRise(m *rowTest) bool {
+	return m != nil && m.DF > 0 && c.reaches(m.Slowdown) && m.Slowdown > m.Margin()
+}
+
+// Figure is a statistic of both sides of a row.
+type Figure struct {
+	Statistic series.Statistic `json:"statistic"`
+	Base      *float64         `json:"base"`
+	New       *float64         `json:"new"`
+	Change    *float64         `json:"change"`
+}
+
+func (f *Figure) String() string { return fmt.Sprint(f.Statistic, " ", text.Percent(*f.Change)) }

@@ -1,0 +1,35 @@
+package verdict
+
+import (
+	"slices"
+
+	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/results"
+)
+
+// OfLaunch is the verdict that a launch of accept, pairs, doctor or check gives, with the reason unless it is a pass.
+// Exit codes, JUnit and Prometheus all follow it. A benchmark that ended well is not judged.
+func OfLaunch(l *series.Launch) (_ results.Verdict, reason string) {
+	switch {
+	case l.Acceptance != nil && (l.Status == results.OK || l.Acceptance.Verdict == results.Rejected):
+		return l.Acceptance.Verdict, l.Acceptance.Summary
+	case l.Status != results.OK:
+		return results.Rejected, l.Error
+	case len(l.Links) > 0:
+		return OfPairs(l)
+	case len(l.Checks) == 0:
+		return results.NotJudged, ""
+	}
+	summary, failed := CheckSummary(l.Checks)
+	switch {
+	case failed > 0:
+		return results.Rejected, summary
+	case slices.ContainsFunc(l.Checks, func(c results.Check) bool {
+		return c.Outcome == results.Pass && (!series.IsDoctors(c) || ChecksANode(c))
+	}):
+		return results.Accepted, ""
+	case series.IsDoctors(l.Checks[0]):
+		return results.CannotTell, "every check of a node was skipped"
+	}
+	return results.CannotTell, "every check was skipped"
+}
