@@ -26,6 +26,7 @@ type Record struct {
 	Status        Status            `json:"status"`
 	Error         string            `json:"error,omitempty"`
 	Failure       *Failure          `json:"failure,omitempty"` // nil in a record from before this field, and if the status is ok
+	Lease         *Lease            `json:"lease,omitempty"`   // nil once the launch has ended
 	Started       time.Time         `json:"started,omitzero"`
 	Finished      time.Time         `json:"finished,omitzero"`
 	Command       []string          `json:"command,omitempty"`

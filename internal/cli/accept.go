@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -45,18 +43,10 @@ func newAccept(_ command, flags *pflag.FlagSet) action {
 	return a
 }
 
-// misplaced keeps the page from replacing another of the command's files.
 func (a *acceptJob) misplaced(name string) string {
-	same := func(other string) bool {
-		page, _ := os.Stat(a.work.Page)
-		file, _ := os.Stat(other)
-		return filepath.Clean(other) == filepath.Clean(a.work.Page) || os.SameFile(page, file)
-	}
 	switch {
 	case name == "output" && (a.work.Page == "" || a.work.Page == "-"), name == "limits" && a.work.LimitsFile == "":
 		return "needs a file name"
-	case name == "output" && (same(a.work.LimitsFile) || same(a.File)):
-		return "is also the file of --limits or -J, which the page would replace"
 	case name == "maxbytes" && a.sweep.most < a.sweep.least:
 		return "must be at least 1K"
 	}

@@ -102,6 +102,9 @@ func (in *invocation) parse() (a action, reply string, err error) {
 	case c.operands == "" && flags.NArg() > 0:
 		return a, "", usagef("unexpected argument %q", flags.Arg(0))
 	}
+	if err := in.refuseOverwriting(flags); err != nil {
+		return a, "", err
+	}
 	return a, "", a.validate(flags)
 }
 

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/store"
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/run"
 )
 
@@ -65,6 +67,7 @@ type analysis struct {
 	threshold float64
 	statistic series.Statistic
 	only      pattern
+	running   []*series.Launch // that load has left out
 }
 
 func (a *analysis) addFlags(flags *pflag.FlagSet) {
@@ -74,7 +77,7 @@ func (a *analysis) addFlags(flags *pflag.FlagSet) {
 	flags.Var(&a.only, "only", "take the rows whose names match")
 }
 
-// load names each damaged file, and goes on.
+// load names each damaged file, and goes on. It leaves out the launches that are still running.
 func (a *analysis) load(in *invocation, path string) ([]*series.Launch, []store.Damage, error) {
 	launches, damaged, err := store.Load(path)
 	for _, d := range damaged {
@@ -82,6 +85,16 @@ func (a *analysis) load(in *invocation, path string) ([]*series.Launch, []store.
 	}
 	if err == nil && len(launches) == 0 {
 		err = fmt.Errorf("there are no results in %s", path)
+	}
+	launches = slices.DeleteFunc(launches, func(l *series.Launch) bool {
+		if l.State.Goes() {
+			in.warn(text.Printable(l.File) + " is left out: " + l.Error)
+			a.running = append(a.running, l)
+		}
+		return l.State.Goes()
+	})
+	if err == nil && len(launches) == 0 {
+		return nil, nil, run.CannotTellError{Reason: "no launch in " + text.Printable(path) + " has ended yet"}
 	}
 	if err == nil && a.only.Regexp != nil {
 		launches = store.KeepRows(launches, a.only.Regexp)

@@ -49,9 +49,6 @@ func (r *reportTool) run(in *invocation) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	if slices.ContainsFunc(launches, func(l *series.Launch) bool { return sameFile(l.File, r.file) }) {
-		return 0, usagef("-o %s holds results, which the page would replace", r.file)
-	}
 	folder, _ := filepath.Abs(in.operands[0])
 	r.names = series.ShortNames(launches)
 	content := report.Content{Title: "ginbench: " + filepath.Base(folder), Launches: launches, Names: r.names, History: r.analyze(launches)}

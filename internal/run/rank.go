@@ -60,11 +60,18 @@ func (r *rank) main(usage error) int {
 	}
 
 	r.job.SetRanksPerTask(ranksPerTask(r.Work))
-	err := r.job.Join(untilSignalled(), timeout)
+	ctx := untilSignalled()
+	if usage == nil {
+		r.recorder.renew()
+	}
+	err := r.job.Join(ctx, timeout)
 	if err == nil {
 		err = r.untilFailure(usage)
 	} else if usage != nil {
 		err = usage
+	}
+	if isUsage(err) { // now, since a launcher may kill this rank once another has left
+		r.recorder.discard()
 	}
 	var leaving error
 	if err == nil || orderly(err) {
@@ -92,6 +99,9 @@ func (r *rank) untilFailure(usage error) error {
 	done := make(chan error, 1)
 	go func() {
 		err := validateJob(r.job, r.Options, usage)
+		if err == nil {
+			err = r.recorder.shareStart(r.job)
+		}
 		if err == nil {
 			err = r.Work.run(r)
 		}

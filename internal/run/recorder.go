@@ -1,7 +1,6 @@
 package run
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -11,7 +10,6 @@ import (
 	"time"
 
 	"github.com/ginbench/ginbench/internal/results/format"
-	"github.com/ginbench/ginbench/internal/results/store"
 	"github.com/ginbench/ginbench/internal/results/variables"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/results"
@@ -21,26 +19,25 @@ import (
 // 0's writes anything.
 type recorder struct {
 	Options
-	leader  bool
-	printer format.Printer // nil for formats that come at the end
-	file    *format.File
-	store   *store.Store
-	started atomic.Bool
-	notes   []string
-	path    fabric.Traits // of the transport whose NIC the next placement gives
+	leader     bool
+	substitute bool           // for a rank 0 that has been lost
+	printer    format.Printer // nil for formats that come at the end
+	started    atomic.Bool
+	notes      []string
+	path       fabric.Traits // of the transport whose NIC the next placement gives
 
 	timestamps bool // each row gets the time of day
 	thinning   thinning
 
 	// The measuring goroutine may still be running when a failed job finishes the record.
-	mu             sync.Mutex
-	record         results.Record
-	finished       bool
-	subject        string // what is being measured
-	nextCheckpoint time.Time
-	terminal       bool
-	nextProgress   time.Time
-	progressShown  bool
+	mu       sync.Mutex
+	record   results.Record
+	finished bool
+	subject  string // what is being measured
+	saving
+	terminal      bool
+	nextProgress  time.Time
+	progressShown bool
 }
 
 func newRecorder(o Options, launcher string, leader bool) *recorder {
@@ -59,18 +56,15 @@ func newRecorder(o Options, launcher string, leader bool) *recorder {
 	return r
 }
 
-func (r *recorder) open() (err error) {
-	if r.leader && r.File != "" {
-		if r.file, err = format.OpenFile(r.File); err != nil {
-			return Usagef("-J/--output_file: %w", err)
-		}
+// shareStart gives every rank the start of rank 0, which identifies the launch.
+func (r *recorder) shareStart(job fabric.Job) error {
+	started, err := fabric.Broadcast(job, r.record.Started)
+	if err == nil && !r.leader {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.record.Started = started
 	}
-	if r.leader && r.Store != "" {
-		if r.store, err = store.Open(r.Store); err != nil {
-			return Usagef("--store: %w", err)
-		}
-	}
-	return nil
+	return err
 }
 
 func (r *recorder) setRanks(ranks []results.Rank) {
@@ -135,24 +129,14 @@ func (r *recorder) start(transport string) error {
 		return nil
 	}
 	r.mu.Lock()
-	record, err := r.record, r.checkpoint()
+	r.replacesFile = true
+	r.save()
+	record := r.record
 	r.mu.Unlock()
 	if r.printer != nil {
-		return errors.Join(err, r.printer.Begin(&record, transport))
+		return r.printer.Begin(&record, transport)
 	}
-	return errors.Join(err, format.Placement(r.Stderr, &record, transport))
-}
-
-// checkpoint saves the rows so far, for when this process is killed outright. However slow the
-// file system, it takes at most a tenth of the time, and a run of hours saves once a minute.
-func (r *recorder) checkpoint() error {
-	began := time.Now()
-	if r.file == nil || r.finished || began.Before(r.nextCheckpoint) {
-		return nil
-	}
-	err := r.file.Checkpoint(&r.record)
-	r.nextCheckpoint = began.Add(max(10*time.Since(began), min(began.Sub(r.record.Started)/100, time.Minute)))
-	return err
+	return format.Placement(r.Stderr, &record, transport)
 }
 
 func (r *recorder) Begin(row results.Row) { r.SetSubject(format.Subject(row)) }
@@ -171,9 +155,7 @@ func (r *recorder) Rows(rows []results.Row) error {
 	}
 	r.addLineRates(rows)
 	r.record.Results, r.subject = r.thinning.add(r.record.Results, rows), ""
-	if r.checkpoint() != nil { // the rows are worth more than the file, and the last write may yet succeed
-		r.warn("the -J file could not be brought up to date; is its disk full?")
-	}
+	r.checkpoint()
 	printing := r.printer != nil && !r.finished
 	r.mu.Unlock() // a full pipe must not keep the record from being finished
 	if printing {
@@ -186,10 +168,12 @@ func (r *recorder) Rows(rows []results.Row) error {
 func (r *recorder) update(change func(*results.Record), print func() error) error {
 	r.mu.Lock()
 	change(&r.record)
-	err, printing := r.checkpoint(), r.printer != nil && !r.finished
+	r.replacesFile = true
+	r.checkpoint()
+	printing := r.printer != nil && !r.finished
 	r.mu.Unlock()
-	if err != nil || !printing {
-		return err
+	if !printing {
+		return nil
 	}
 	return print()
 }

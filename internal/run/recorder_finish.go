@@ -18,6 +18,7 @@ import (
 // and leaving is the job's error after that.
 func (r *recorder) conclude(err, leaving error) int {
 	if isUsage(err) {
+		r.discard()
 		return Complain(r.Stderr, err)
 	}
 	status := ExitOK
@@ -48,13 +49,16 @@ func (r *recorder) locate(err error) error {
 
 // finish completes the record with the run's outcome and writes it wherever it was asked for.
 func (r *recorder) finish(outcome error) (err error) {
-	// Without rank 0, an earlier run's -J file would pass for this one's, and the store would show no failure.
+	// Without rank 0, an earlier run's -J file would pass for this one's, and the store would not say what happened.
 	if !r.leader && outcome != nil && !errors.Is(outcome, launch.ErrReportedByPeer) {
 		o := r.Options
 		if r.started.Load() { // so rank 0 has left its own -J file, and has begun to print
 			o.File, o.Format = "", format.Table
 		}
 		substitute := newRecorder(o, r.record.Launcher, true)
+		r.mu.Lock()
+		substitute.substitute, substitute.record.Started = true, r.record.Started
+		r.mu.Unlock()
 		_ = substitute.open() // the folder may exist only on rank 0's host
 		err = substitute.finish(outcome)
 		r.record.Acceptance = substitute.record.Acceptance
@@ -84,13 +88,7 @@ func (r *recorder) finish(outcome error) (err error) {
 	if j, judges := r.Work.(judge); judges {
 		err = j.judge(record)
 	}
-	if r.file != nil {
-		err = errors.Join(err, r.file.Write(record))
-	}
-	if r.store != nil {
-		_, failure := r.store.Add(record)
-		err = errors.Join(err, failure)
-	}
+	err = errors.Join(err, r.saveFinal(record))
 	if r.printer != nil {
 		return errors.Join(err, r.printer.End(record))
 	}

@@ -37,10 +37,15 @@ func (r *recorder) remarkOn(about topic, kind, text string) {
 	_, _ = fmt.Fprintln(r.Stderr, text)
 }
 
+// Progress is called between rounds.
 func (r *recorder) Progress(share float64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if now := time.Now(); r.terminal && !r.finished && now.After(r.nextProgress) {
+	now := time.Now()
+	if now.After(r.renewal) {
+		r.save()
+	}
+	if r.terminal && !r.finished && now.After(r.nextProgress) {
 		_, _ = fmt.Fprintf(r.Stderr, "\r%3.0f%%  %s\033[K", 100*share, r.subject)
 		r.nextProgress, r.progressShown = now.Add(200*time.Millisecond), true
 	}

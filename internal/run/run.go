@@ -74,6 +74,11 @@ func (u UsageError) Unwrap() error { return u.error }
 // Usagef formats a UsageError.
 func Usagef(format string, args ...any) error { return UsageError{fmt.Errorf(format, args...)} }
 
+// CannotTellError is the lack of grounds for a verdict.
+type CannotTellError struct{ Reason string }
+
+func (c CannotTellError) Error() string { return c.Reason }
+
 func isUsage(err error) bool { return errors.As(err, &UsageError{}) }
 
 // redact takes this process's secrets out of a message.
@@ -89,6 +94,9 @@ func Complain(stderr io.Writer, err error) int {
 	}
 	if isUsage(err) {
 		return ExitUsage
+	}
+	if errors.As(err, &CannotTellError{}) {
+		return ExitCannotTell
 	}
 	return ExitFailed
 }

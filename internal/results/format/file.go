@@ -78,20 +78,39 @@ func withoutPath(err error) error {
 	return err
 }
 
+// IsStream reports whether a path is of a device, a pipe or a descriptor, which is added to and never replaced.
+func IsStream(path string) bool {
+	target, _ := followLinks(path)
+	info, err := os.Stat(path)
+	// A name under /proc, where /dev/stdout leads, is a descriptor: its file must not be swapped.
+	return err == nil && (!info.Mode().IsRegular() || strings.HasPrefix(target, "/proc/"))
+}
+
+// SameFile reports whether two paths lead to one regular file, or to one name that does not exist yet.
+func SameFile(a, b string) bool {
+	first, absent := os.Stat(a)
+	if absent == nil {
+		second, err := os.Stat(b)
+		return err == nil && first.Mode().IsRegular() && os.SameFile(first, second)
+	}
+	a, err := followLinks(a)
+	b, otherErr := followLinks(strings.TrimRight(b, "/"))
+	folder, _ := os.Stat(filepath.Dir(a))
+	otherFolder, _ := os.Stat(filepath.Dir(b))
+	return err == nil && otherErr == nil && filepath.Base(a) == filepath.Base(b) && os.SameFile(folder, otherFolder)
+}
+
 func openFile(path string) (*File, error) {
 	target, err := followLinks(path)
 	if err != nil {
 		return nil, err
 	}
-	// A name under /proc, where /dev/stdout leads, is a descriptor: its file must not be swapped.
-	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || strings.HasPrefix(target, "/proc/")) {
+	if IsStream(path) {
 		stream, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|syscall.O_NONBLOCK, 0)
 		return &File{path: path, stream: stream}, err
-	} else if err == nil {
-		const writable = 2
-		if err := syscall.Access(path, writable); err != nil {
-			return nil, err
-		}
+	}
+	if err := unix.Access(path, unix.W_OK); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
 	}
 	f := &File{path: target}
 	trial, err := f.pending()
@@ -130,6 +149,14 @@ func (f *File) pending() (*renameio.PendingFile, error) {
 
 // IsStream reports whether what is written is added to the file, and cannot be replaced.
 func (f *File) IsStream() bool { return f.stream != nil }
+
+// Folder is that of the file which is replaced, and is empty for a stream.
+func (f *File) Folder() string {
+	if f.stream != nil {
+		return ""
+	}
+	return filepath.Dir(f.path)
+}
 
 // Checkpoint stores a record that a later one will replace.
 func (f *File) Checkpoint(record *results.Record) error {

@@ -11,6 +11,7 @@ import (
 	"time"
 	"unique"
 
+	"github.com/ginbench/ginbench/internal/results/lease"
 	"github.com/ginbench/ginbench/internal/results/variables"
 	"github.com/ginbench/ginbench/results"
 )
@@ -32,6 +33,10 @@ type Launch struct {
 	Empty bool
 	// Interrupted marks a burn-in that a signal ended. Its Status is OK, since its finished cycles count.
 	Interrupted bool
+	// Unfinished marks a record that ginbench saved while its launch went on, and State says if that still does.
+	Unfinished bool
+	State      lease.State
+	Entries    int // rows and checks
 	// These are the record's, for the report.
 	Command, Warnings []string
 	Source            *results.Source
@@ -60,7 +65,7 @@ func (l *Launch) Benchmark() Curve {
 // JSON and its CSV count once. Another tool's table is known by its contents, wherever the file has been copied.
 func ID(record *results.Record) string {
 	var identity []byte
-	if own := record.Source == nil || record.Source.Tool == "ginbench"; own && record.Started.Nanosecond() != 0 {
+	if isOwn(record) {
 		identity = fmt.Appendf(nil, "%d %d %s %d", record.Started.UnixNano(), len(record.Ranks), record.Status, len(record.Results))
 		for i := range record.Results {
 			for _, figure := range []*float64{record.Results[i].TimeUS.Mean, record.Results[i].TimeUS.Median} {
@@ -81,6 +86,11 @@ func ID(record *results.Record) string {
 	return hex.EncodeToString(sum[:12])
 }
 
+// isOwn reports whether a record is of a launch of ginbench, with the exact time of its start.
+func isOwn(record *results.Record) bool {
+	return (record.Source == nil || record.Source.Tool == "ginbench") && record.Started.Nanosecond() != 0
+}
+
 // TimeOf is when a record's launch started, as far as that is known.
 func TimeOf(record *results.Record) time.Time {
 	if record.Started.IsZero() && record.Source != nil {
@@ -95,6 +105,9 @@ func Digest(record *results.Record, file string) *Launch {
 	record = variables.WithoutSecrets(record)
 	l := &Launch{ID: id, File: file, Time: TimeOf(record), Status: record.Status, Error: record.Error, Labels: record.Labels,
 		Facts: factsOf(record), Suspects: record.Suspects, Points: make([]Point, 0, min(len(record.Results), 32))}
+	l.Unfinished = isOwn(record) && record.Failure.Is(results.FailureUnfinished)
+	l.State, l.Entries = lease.StateOf(record, file), len(record.Results)+len(record.Checks)
+	l.Error = l.State.Explain(record)
 	if endedBurnIn(record) {
 		l.Interrupted, l.Status, l.Error = true, results.OK, ""
 	}

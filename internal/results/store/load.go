@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ginbench/ginbench/internal/results/ingest"
+	"github.com/ginbench/ginbench/internal/results/lease"
 	"github.com/ginbench/ginbench/internal/results/series"
 )
 
@@ -50,12 +51,16 @@ func Files(path string) (files []string, inFolder bool, damaged []Damage, err er
 		}
 		return nil
 	})
-	return files, true, damaged, err
+	return withoutOutdatedFiles(files), true, damaged, err
+}
+
+func stampOf(file string) string {
+	stamp, _, _ := strings.Cut(filepath.Base(file), "-")
+	return stamp
 }
 
 func damageOf(file string, err error) Damage {
-	stamp, _, _ := strings.Cut(filepath.Base(file), "-")
-	when, parseErr := time.Parse(timeInNames, stamp)
+	when, parseErr := time.Parse(timeInNames, stampOf(file))
 	if info, statErr := os.Lstat(file); parseErr != nil && statErr == nil {
 		when = info.ModTime()
 	}
@@ -63,7 +68,7 @@ func damageOf(file string, err error) Damage {
 }
 
 // Load reads a file, or a folder, of records and other tools' logs. It gives each launch once, oldest
-// first. A damaged file in a folder costs only itself.
+// first, with those that are still running. A damaged file in a folder costs only itself.
 func Load(path string) (launches []*series.Launch, damaged []Damage, err error) {
 	files, inFolder, damaged, err := Files(path)
 	if err != nil {
@@ -74,11 +79,7 @@ func Load(path string) (launches []*series.Launch, damaged []Damage, err error) 
 	readers.SetLimit(min(2*runtime.GOMAXPROCS(0), 16)) // more than the CPUs, since the files may be far away
 	for i, file := range files {
 		readers.Go(func() error {
-			records, err := ingest.ReadFile(file)
-			for r := range records {
-				found[i] = append(found[i], series.Digest(&records[r], file))
-			}
-			failures[i] = err
+			found[i], failures[i] = readLaunches(file)
 			return nil
 		})
 	}
@@ -87,15 +88,44 @@ func Load(path string) (launches []*series.Launch, damaged []Damage, err error) 
 		return nil, nil, failures[0]
 	}
 	for i, failure := range failures {
-		if failure != nil {
+		if failure != nil && strings.HasSuffix(files[i], unfinishedSuffix) && !exists(files[i]) {
+			return Load(path) // its launch has just finished
+		} else if failure != nil {
 			damaged = append(damaged, damageOf(files[i], failure))
 		}
 	}
 	seen := map[string]bool{}
-	launches = slices.DeleteFunc(slices.Concat(found...), func(l *series.Launch) (repeated bool) {
+	launches = slices.DeleteFunc(withoutOutdated(slices.Concat(found...)), func(l *series.Launch) (repeated bool) {
 		repeated, seen[l.ID] = seen[l.ID], true
 		return repeated
 	})
 	slices.SortStableFunc(launches, func(a, b *series.Launch) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.File, b.File)) })
 	return launches, damaged, nil
+}
+
+func exists(file string) bool {
+	_, err := os.Lstat(file)
+	return err == nil
+}
+
+// readLaunches reads a file again if its launch seems to have died, since it may have finished after the first reading.
+// It does the same for a checkpoint that it cannot read: on NFS, a file that is replaced meanwhile goes stale.
+func readLaunches(file string) ([]*series.Launch, error) {
+	launches, err := digestFile(file)
+	died := len(launches) == 1 && launches[0].State == lease.Died
+	if stale := err != nil && strings.HasSuffix(file, unfinishedSuffix); !died && !stale {
+		return launches, err
+	}
+	if info, absent := os.Stat(file); absent == nil && !info.Mode().IsRegular() { // a pipe can be read only once
+		return launches, err
+	}
+	return digestFile(file)
+}
+
+func digestFile(file string) (launches []*series.Launch, err error) {
+	records, err := ingest.ReadFile(file)
+	for i := range records {
+		launches = append(launches, series.Digest(&records[i], file))
+	}
+	return launches, err
 }

@@ -1,5 +1,5 @@
-// Package store keeps records in a folder, one immutable file a launch. It takes no lock: a file gets
-// its name only when it is whole, and the name follows from the launch, so writers cannot collide.
+// Package store keeps records in a folder, one file a launch, which never changes once the launch has ended. Writers
+// cannot collide: a file gets its name only when it is whole, and the name follows from the launch.
 package store
 
 import (
@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 
 	"github.com/google/renameio/v2"
 
@@ -52,7 +53,18 @@ func (s *Store) pending(name string) (*renameio.PendingFile, error) {
 
 const timeInNames = "20060102T150405Z"
 
+var storedName = regexp.MustCompile(`^(undated|\d{8}T\d{6}Z)-([0-9a-f]{24}|\d{9}\.unfinished)\.json$`)
+
+// Holds reports whether a path leads to a launch's file in some store.
+func Holds(path string) bool {
+	target, err := filepath.EvalSymlinks(path)
+	return err == nil && storedName.MatchString(filepath.Base(target))
+}
+
 func nameOf(record *results.Record) string {
+	if record.Lease != nil {
+		return unfinishedName(record.Started)
+	}
 	when := "undated"
 	if !record.Started.IsZero() {
 		when = record.Started.UTC().Format(timeInNames)
@@ -60,7 +72,7 @@ func nameOf(record *results.Record) string {
 	return when + "-" + series.ID(record) + ".json"
 }
 
-// Add reports whether the record is new to the store. It replaces a copy only if that is damaged.
+// Add reports whether the record is new to the store. It replaces a copy only if that is damaged, or is an earlier checkpoint.
 func (s *Store) Add(record *results.Record) (added bool, err error) {
 	return s.addAs(nameOf(record), record)
 }
@@ -69,7 +81,10 @@ func (s *Store) addAs(name string, record *results.Record) (added bool, err erro
 	if record.Source != nil && record.Source.Tool != "ginbench" { // a log may quote its environment
 		record = variables.WithoutSecrets(record)
 	}
-	if earlier, err := os.ReadFile(filepath.Join(s.folder, name)); err == nil && json.Valid(earlier) {
+	if earlier, err := os.ReadFile(filepath.Join(s.folder, name)); err == nil && json.Valid(earlier) && record.Lease == nil {
+		return false, nil
+	}
+	if record.Lease != nil && s.outdates(record) {
 		return false, nil
 	}
 	if err := s.write(name, record); err != nil {

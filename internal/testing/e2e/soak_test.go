@@ -20,6 +20,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ginbench/ginbench/internal/results/lease"
+	"github.com/ginbench/ginbench/internal/results/store"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -29,6 +31,7 @@ const (
 	soakFlags   = " -b 768 -e 3072 -n 20 -w 0 -T 3 -J record.json --store store"
 	soakHang    = 40 * time.Second
 	theLauncher = -1
+	everyRank   = -2
 	tooLate     = "the victim had already ended"
 )
 
@@ -42,18 +45,21 @@ type fault struct {
 	delay time.Duration
 }
 
-func drawFault(seed, number uint64) fault {
+func drawFault(seed, number uint64, transports []string) fault {
 	random := rand.New(rand.NewPCG(seed, number))
 	pick := func(words ...string) string { return words[random.IntN(len(words))] }
-	f := fault{launcher: pick("local", "local", "local", "local", "openmpi", "mpich"), transport: pick("shm", "tcp"), ranks: 2,
+	f := fault{launcher: pick("local", "local", "local", "local", "openmpi", "mpich"), transport: pick(transports...), ranks: 2,
 		benchmark: pick("pingpong --gin_op put_signal", "ping", "bw", "all_reduce", "all_gather", "alltoall", "broadcast"),
 		signal:    []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP}[random.IntN(2)], rows: -1}
 	if !strings.HasPrefix(f.benchmark, "ping") && f.benchmark != "bw" {
 		f.ranks += random.IntN(3)
 	}
 	f.victim = random.IntN(f.ranks)
-	if random.IntN(4) == 0 {
+	switch random.IntN(5) {
+	case 0:
 		f.victim = theLauncher
+	case 1:
+		f.victim, f.signal = everyRank, syscall.SIGKILL
 	}
 	span := 200 * time.Millisecond
 	switch random.IntN(3) {
@@ -74,6 +80,8 @@ func (f fault) kind() string {
 	}
 	if f.victim == theLauncher {
 		whom = "launcher"
+	} else if f.victim == everyRank {
+		whom = "every rank"
 	}
 	return fmt.Sprintf("%s %s, %s", verb, whom, f.launcher)
 }
@@ -108,7 +116,8 @@ func (r *soakRun) start(launcherWords string) error {
 	}
 	r.command = exec.Command(args[0], args[1:]...)
 	r.command.Dir, r.command.Stdout, r.command.Stderr = r.folder, &r.stdout, &r.stderr
-	r.command.Env, r.command.SysProcAttr = append(os.Environ(), "TMPDIR="+r.folder), &syscall.SysProcAttr{Setpgid: true}
+	r.command.Env, r.command.SysProcAttr = append(os.Environ(), "TMPDIR="+r.folder,
+		"FI_PROVIDER=tcp", "FI_TCP_IFACE=lo", "UCX_TLS=tcp", "UCX_NET_DEVICES=lo"), &syscall.SysProcAttr{Setpgid: true}
 	if err := r.command.Start(); err != nil {
 		return err
 	}
@@ -160,7 +169,7 @@ func soon(pause time.Duration, holds func() bool) bool {
 func (r *soakRun) strike() bool {
 	soon(2*time.Millisecond, func() bool {
 		for pid, rank := range r.processes() {
-			if rank == r.victim && (rank != theLauncher || pid == r.command.Process.Pid) {
+			if r.victim == everyRank && rank == 0 || rank == r.victim && (rank != theLauncher || pid == r.command.Process.Pid) {
 				r.victimPID = pid
 			}
 		}
@@ -177,7 +186,23 @@ func (r *soakRun) strike() bool {
 	})
 	time.Sleep(r.delay)
 	folder, _ := os.Readlink(fmt.Sprintf("/proc/%d/cwd", r.victimPID))
+	if folder == r.folder && r.victim == everyRank {
+		r.killTheRanks()
+		return true
+	}
 	return folder == r.folder && victim.Signal(r.signal) == nil
+}
+
+// killTheRanks stops them all first, so that none can tell of another's death.
+func (r *soakRun) killTheRanks() {
+	processes := r.processes()
+	for _, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGKILL} {
+		for pid, rank := range processes {
+			if rank != theLauncher {
+				_ = syscall.Kill(pid, signal)
+			}
+		}
+	}
 }
 
 func (r *soakRun) awaitTheEnd() error {
@@ -219,16 +244,21 @@ func (r *soakRun) hasRanks() bool {
 }
 
 func (r *soakRun) checkRecords() error {
-	stored := must(filepath.Glob(r.folder + "/store/[^.]*")) // readers pass over a name with a dot
+	stored, _, _, _ := store.Files(r.folder + "/store")
+	if _, err := os.Stat(r.folder + "/store"); err != nil {
+		stored = nil
+	}
 	files := append(must(filepath.Glob(r.folder+"/record.json")), stored...)
 	succeeded := r.command.ProcessState.Success()
+	began := strings.Contains(r.stdout.String(), "# rank 0")
 	most := 1
-	if r.signal == syscall.SIGSTOP || r.victim == theLauncher { // ranks that never met may each store their failure
+	if r.signal == syscall.SIGSTOP || r.victim == theLauncher || !began { // ranks that never met may each store their failure
 		most = r.ranks
 	}
-	if len(stored) > most || succeeded && len(files) != 2 {
+	if len(stored) > most || began && stored == nil || succeeded && len(files) != 2 {
 		return fmt.Errorf("the records are %v", files)
 	}
+	rows := 0
 	for _, file := range files {
 		var record results.Record
 		if err := json.Unmarshal(must(os.ReadFile(file)), &record); err != nil {
@@ -241,6 +271,15 @@ func (r *soakRun) checkRecords() error {
 		if _, err := r.checkBlame(record.Error); err != nil {
 			return fmt.Errorf("%s: %w", file, err)
 		}
+		if lease.StateOf(&record, file).Goes() {
+			return fmt.Errorf("%s seems to be running", file)
+		}
+		if slices.Contains(stored, file) {
+			rows = max(rows, len(record.Results))
+		}
+	}
+	if printed := rowsIn(r.stdout.String()); rows < printed {
+		return fmt.Errorf("%d rows were printed, and %d stored", printed, rows)
 	}
 	return nil
 }
@@ -256,7 +295,7 @@ func (r *soakRun) checkBlame(message string) (named bool, err error) {
 	for _, match := range accusation.FindAllStringSubmatch(message, -1) {
 		for _, rank := range accused.FindAllStringSubmatch(cmp.Or(match[1:]...), -1) {
 			named = true
-			if r.victim != theLauncher && rank[1] != strconv.Itoa(r.victim) {
+			if r.victim >= 0 && rank[1] != strconv.Itoa(r.victim) {
 				return false, fmt.Errorf("rank %s is blamed", rank[1])
 			}
 		}
@@ -277,7 +316,7 @@ func (r *soakRun) outcome() (string, error) {
 		return "finished", nil
 	case r.launcherHung:
 		return "the ranks ended, but mpirun hung", nil
-	case r.victim == theLauncher:
+	case r.victim < 0:
 		return "ended", nil
 	case named, r.victim == 0 && strings.Contains(said, "could not learn rank 0's address"):
 		return "named by ginbench", nil
@@ -319,6 +358,12 @@ func TestSoak(t *testing.T) {
 	runs := must(strconv.Atoi(os.Getenv("GINBENCH_SOAK_RUNS")))
 	seed := must(strconv.ParseUint(cmp.Or(os.Getenv("GINBENCH_SOAK_SEED"), "1"), 10, 64))
 	words := map[string]string{"openmpi": openMPI(t), "mpich": mpich(t)}
+	transports := []string{"shm", "tcp"}
+	for _, optional := range []string{"ofi", "ucx"} {
+		if slices.Contains(strings.FieldsFunc(ownTags(), func(r rune) bool { return r == ',' || r == ' ' }), optional) {
+			transports = append(transports, optional)
+		}
+	}
 	parent, segments := must(filepath.EvalSymlinks(t.TempDir())), ourSegments()
 
 	var mu sync.Mutex
@@ -334,7 +379,7 @@ func TestSoak(t *testing.T) {
 	for range soakOverlap {
 		workers.Go(func() {
 			for number, wanted := next(); wanted; number, wanted = next() {
-				r := &soakRun{fault: drawFault(seed, uint64(number)), folder: filepath.Join(parent, strconv.Itoa(number)), ended: make(chan struct{})}
+				r := &soakRun{fault: drawFault(seed, uint64(number), transports), folder: filepath.Join(parent, strconv.Itoa(number)), ended: make(chan struct{})}
 				outcome, err := "", os.Mkdir(r.folder, 0o700)
 				if err == nil {
 					outcome, err = r.run(words[r.launcher])

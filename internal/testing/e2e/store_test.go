@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/ginbench/ginbench/internal/testing/needs"
+	"github.com/ginbench/ginbench/results"
 )
 
 func (p *process) prints(patterns ...string) *process {
@@ -73,6 +74,57 @@ func TestALaunchThatLosesRankZeroIsStoredAsFailed(t *testing.T) {
 	p.signal("KILL", pids[0])
 	p.exits(1)
 	start(t, "ginbench show "+store).exits(0).prints("^# status failed.*rank 0 .* died")
+	p.kept(p.onlyFileIn(store), results.Failed, "died")
+}
+
+func (p *process) onlyFileIn(store string) string {
+	p.t.Helper()
+	files := must(filepath.Glob(store + "/[^.]*"))
+	if len(files) != 1 {
+		p.fatalf("the store has %v, want one launch", files)
+	}
+	return files[0]
+}
+
+// killAtOnce stops the ranks first, so that none can tell of another's death.
+func (p *process) killAtOnce(pids []int) {
+	all := strings.Trim(fmt.Sprint(pids), "[]")
+	p.beside("sh", "-c", "kill -STOP "+all+"; kill -KILL "+all)
+	p.leavesNoneOf(pids)
+}
+
+func TestALaunchIsRunningUntilEveryRankIsKilledAndThenFailed(t *testing.T) {
+	test := func(t *testing.T, words string) {
+		store := t.TempDir()
+		p, pids, file := underWay(t, words, "--store "+store)
+		limits := write(t, t.TempDir()+"/limits.toml", "[[limit]]\ntest = 'ping'\nmax_us = 1e9\n")
+		start(t, "ginbench compare "+store+" --limits "+limits).exits(4).says("still running")
+		start(t, "ginbench compare "+file+" --limits "+limits).exits(4).says("still running")
+		p.killAtOnce(pids)
+		p.exits(anyFailure)
+		p.failedAs(p.onlyFileIn(store), results.FailureUnfinished)
+		start(t, "ginbench compare "+store+" --limits "+limits).exits(1).prints("died")
+		start(t, "ginbench import "+file+" --store "+store).exits(0).prints("added: 0")
+	}
+	t.Run("local", func(t *testing.T) { test(t, "") })
+	underEachLauncher(t, func(t *testing.T, _ launcher, words string) {
+		needs.Time(t)
+		test(t, words+" 2")
+	})
+}
+
+func TestAUsageErrorLeavesNothingInTheStore(t *testing.T) {
+	store := t.TempDir()
+	start(t, "ginbench pingpong --np 3 --store "+store).exits(2)
+	if files := must(os.ReadDir(store)); len(files) != 0 {
+		t.Errorf("the store has %v", files)
+	}
+}
+
+func TestTheRecordDoesNotReplaceStandardOutput(t *testing.T) {
+	file := t.TempDir() + "/out"
+	start(t, script(t, "$ginbench -n 5 -J "+file+" >"+file)).exits(2).says("would replace the file of standard output")
+	start(t, script(t, "$ginbench -n 5 -J /dev/stdout >>"+file)).exits(0)
 }
 
 func TestAFullDiskLosesNothingElse(t *testing.T) {
