@@ -155,7 +155,9 @@ func (c *Context) wait(until condition) error {
 			sys.Yield() // the peer may be waiting for this very CPU
 		}
 		if timeout := c.comm.job.Timeout(); stalled >= timeout && timeout > 0 {
-			return fmt.Errorf("%w for %v waiting for %s%s", ErrTimeout, timeout, c.describe(until, seen), c.lastContact())
+			if step := c.barrierStep(until); stalled >= step.Patience(timeout) {
+				return fmt.Errorf("%w for %v waiting for %s%s", ErrTimeout, timeout, c.describe(until, step, seen), c.lastContact(step))
+			}
 		}
 	}
 }
@@ -176,8 +178,18 @@ func (w *stallWatch) tick() time.Duration {
 	return w.stalled
 }
 
+// barrierStep is the step that a wait belongs to, or else one that does not wait.
+func (c *Context) barrierStep(until condition) fabric.BarrierStep {
+	for _, step := range c.comm.barrier {
+		if step.Waits && until.at == c.controlWord(c.comm.config.Signals+step.Signal) {
+			return step
+		}
+	}
+	return fabric.BarrierStep{}
+}
+
 // lastContact names the peer that a stalled wait most likely depends on.
-func (c *Context) lastContact() string {
+func (c *Context) lastContact(step fabric.BarrierStep) string {
 	q := c.queue
 	if q == nil {
 		return ""
@@ -185,16 +197,18 @@ func (c *Context) lastContact() string {
 	q.lock()
 	defer q.unlock()
 	lead, peer := "; last sent to ", q.lastPeer
-	if c.comm.size == 2 {
+	if step.Waits {
+		lead, peer = "; the peer is ", step.Peer
+	} else if c.comm.size == 2 {
 		lead, peer = "; the peer is ", 1-c.comm.rank
 	}
-	if peer < 0 {
+	if peer < 0 || peer == c.comm.rank {
 		return ""
 	}
 	return lead + fabric.Peer(c.comm.job, peer, q.endpoint.Locate(peer))
 }
 
-func (c *Context) describe(until condition, seen uint64) string {
+func (c *Context) describe(until condition, step fabric.BarrierStep, seen uint64) string {
 	switch until.subject {
 	case completions:
 		return fmt.Sprintf("the send queue of context %d: expected %d completions, saw %d", c.index, until.wanted, seen)
@@ -204,14 +218,13 @@ func (c *Context) describe(until condition, seen uint64) string {
 		return fmt.Sprintf("the word at offset %d: expected %#x, saw %#x", until.at.offset, until.wanted, seen)
 	}
 	name := fmt.Sprintf("the signal at offset %d", until.at.offset)
-	if until.at.window == c.comm.control {
-		number := until.at.offset % c.comm.controlBytes() / wordSpacing
-		name = fmt.Sprintf("signal %d of context %d", number, c.index)
-		for _, step := range c.comm.barrier {
-			if step.Waits && c.comm.config.Signals+step.Signal == number {
-				name = fmt.Sprintf("rank %d at a barrier of context %d", step.Peer, c.index)
-			}
-		}
+	switch group, split := c.comm.job.(*fabric.Group); {
+	case step.Waits && split:
+		name = fmt.Sprintf("rank %d of the job at a barrier of context %d", group.Members(group.Colour())[step.Peer], c.index)
+	case step.Waits:
+		name = fmt.Sprintf("rank %d at a barrier of context %d", step.Peer, c.index)
+	case until.at.window == c.comm.control:
+		name = fmt.Sprintf("signal %d of context %d", until.at.offset%c.comm.controlBytes()/wordSpacing, c.index)
 	}
 	return fmt.Sprintf("%s: expected %d, saw %d", name, until.wanted, seen)
 }

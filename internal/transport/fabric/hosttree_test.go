@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
@@ -91,6 +92,40 @@ func TestABroadcastReachesEachRankOnceAndKeepsToOneRail(t *testing.T) {
 		}
 		if len(reached) != len(hosts) {
 			t.Fatalf("on hosts %v, only %v are reached", hosts, reached)
+		}
+	})
+}
+
+func TestTheFirstToGiveUpAtABarrierWaitsForTheLateRank(t *testing.T) {
+	forRandomHosts(func(hosts []int, trees []fabric.HostTree) {
+		for late := 0; late < len(hosts) && len(hosts) > 1; late += 3 {
+			steps, sent := make([][]fabric.BarrierStep, len(hosts)), map[[2]int]bool{}
+			for rank, tree := range trees {
+				if rank != late {
+					steps[rank] = tree.Barrier()
+				}
+			}
+			for moved := true; moved; {
+				moved = false
+				for rank, left := range steps {
+					if len(left) > 0 && (!left[0].Waits || sent[[2]int{rank, left[0].Signal}]) {
+						if !left[0].Waits {
+							sent[[2]int{left[0].Peer, left[0].Signal}] = true
+						}
+						steps[rank], moved = left[1:], true
+					}
+				}
+			}
+			shortest := map[bool]time.Duration{true: time.Hour, false: time.Hour} // by whether the wait is for the late rank
+			for _, left := range steps {
+				if len(left) > 0 {
+					right := left[0].Peer == late
+					shortest[right] = min(shortest[right], left[0].Patience(time.Second))
+				}
+			}
+			if shortest[true] >= shortest[false] {
+				t.Fatalf("on hosts %v, rank %d is named after %v, and another after %v", hosts, late, shortest[true], shortest[false])
+			}
 		}
 	})
 }
