@@ -78,7 +78,7 @@ func minAllocations(r *transporttest.Rank, k kernel.Kernel, iterations int) (uin
 			count(&before),
 			func() error { return k.Run(round, laps) }, r.Barrier,
 			count(&after),
-			func() error { return k.Verify(round) },
+			func() error { return k.(kernel.Verifier).Verify(round) },
 		} {
 			if err := step(); err != nil {
 				return 0, err

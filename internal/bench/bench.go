@@ -64,6 +64,8 @@ type runner struct {
 	broadcaster      *broadcaster
 	pool             *workerPool
 	rounds           uint64
+	tracks           [][]int64 // of the latest round; these three only save allocations
+	ends             []batchEnd
 	scratch          []float64
 	garbageCollector garbageCollector
 	warnedOfCPU      bool

@@ -232,7 +232,6 @@ type metronome struct {
 
 func (m metronome) Needs(int) kernel.Needs                       { return kernel.Needs{} }
 func (m metronome) Prepare(kernel.Round) error                   { return nil }
-func (m metronome) Verify(kernel.Round) error                    { return nil }
 func (m metronome) Describe(kernel.Lane, int) kernel.Description { return m.Description }
 
 func (m metronome) Kernel(lane kernel.Lane, _ int) kernel.Kernel {
@@ -258,8 +257,8 @@ func TestFiguresFollowFromKnownTimes(t *testing.T) {
 	}{
 		"half a round trip": {metronome{Description: kernel.Description{Legs: 2, Messages: 1, Sampling: kernel.Exchanges}, ticks: [2]int64{10, 0}},
 			1, 100001, 5, 0.2, false},
-		"both directions add up": {metronome{Description: kernel.Description{Legs: 1, Messages: 3 * 32}, ticks: [2]int64{1e5, 2e5}},
-			3, 777, 2e5, 3*32/1e5 + 3*32/2e5, false},
+		"both directions count, in the slower one's time": {metronome{Description: kernel.Description{Legs: 1, Messages: 3 * 32}, ticks: [2]int64{1e5, 2e5}},
+			3, 777, 2e5, 2 * 3 * 32 / 2e5, false},
 		"batches that do not divide": {metronome{Description: kernel.Description{Legs: 1, Messages: 1}, ticks: [2]int64{1, 0}},
 			1, 1000003, 1, 1, true},
 		"automatic count": {metronome{Description: kernel.Description{Legs: 1, Messages: 1}, ticks: [2]int64{1e6, 0}},
@@ -281,7 +280,7 @@ func TestFiguresFollowFromKnownTimes(t *testing.T) {
 			}
 		}
 		if c.iterations != Automatic && row.Iters != c.iterations || row.Iters < minIterations || (row.Batch > 1) != c.batched ||
-			row.Samples != int64(c.lanes)*((row.Iters+row.Batch-1)/row.Batch) {
+			row.Samples != (row.Iters+row.Batch-1)/row.Batch {
 			t.Errorf("%s: %d iterations in %d samples of %d", name, row.Iters, row.Samples, row.Batch)
 		}
 	}

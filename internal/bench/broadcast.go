@@ -2,6 +2,8 @@ package bench
 
 import (
 	"encoding/binary"
+	"errors"
+	"fmt"
 
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
@@ -44,7 +46,9 @@ func (h *broadcaster) announce(o roundSpec) (roundSpec, error) {
 		words.PutUint64(memory[8:], uint64(o.iterations))
 		words.PutUint64(memory[16:], uint64(o.batch))
 		_, _ = binary.Encode(memory[24:], words, []bool{o.timed, o.probes, o.expired}) // which fits
-	} else if err := context.WaitSignal(h.window.At(specSignal), h.count); err != nil {
+	} else if err := context.WaitSignal(h.window.At(specSignal), h.count); errors.Is(err, gin.ErrTimeout) {
+		return o, fmt.Errorf("%w; it announces rank 0's next round", err)
+	} else if err != nil {
 		return o, err
 	}
 	o = roundSpec{int(words.Uint64(memory)), int(words.Uint64(memory[8:])), int(words.Uint64(memory[16:])),

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"time"
@@ -53,7 +54,10 @@ func (w *world) barrier(group *gin.Context) error {
 	for _, step := range w.steps {
 		var err error
 		if signal := step.Signal * barrierSignalSpacing; step.Waits {
-			err = w.await(signal, w.barriers, group.Flush)
+			err = w.awaitFor(step.Patience(w.patience()), signal, w.barriers, group.Flush)
+			if errors.Is(err, errOthersLate) {
+				err = fmt.Errorf("%w: rank %d of the job has not come to the barrier", err, step.Peer)
+			}
 		} else {
 			err = context.Signal(&gin.Op{Peer: step.Peer, Signal: gin.Inc(w.signals.At(signal))})
 		}
@@ -64,10 +68,17 @@ func (w *world) barrier(group *gin.Context) error {
 	return context.Flush()
 }
 
+var errOthersLate = errors.New("waited for the other ranks")
+
+// patience is longer than the timeout, so that a group that is stuck can say where.
+func (w *world) patience() time.Duration { return 2 * w.group.Timeout() }
+
 func (w *world) await(signal int, wanted uint64, meanwhile func() error) error {
-	// Longer than the timeout, so that a group that is stuck can say where.
-	limit, began := 2*w.group.Timeout(), time.Now()
-	for {
+	return w.awaitFor(w.patience(), signal, wanted, meanwhile)
+}
+
+func (w *world) awaitFor(limit time.Duration, signal int, wanted uint64, meanwhile func() error) error {
+	for began := time.Now(); ; {
 		if count, err := w.comm.Context(0).ReadSignal(w.signals.At(signal)); err != nil || count >= wanted {
 			return err
 		}
@@ -78,7 +89,7 @@ func (w *world) await(signal int, wanted uint64, meanwhile func() error) error {
 			return err
 		}
 		if limit > 0 && time.Since(began) > limit {
-			return fmt.Errorf("waited %v for the other groups", limit)
+			return fmt.Errorf("%w for %v", errOthersLate, w.patience())
 		}
 		w.pause()
 	}
@@ -108,7 +119,7 @@ type groupSubject struct {
 	Collective *kernel.Collective
 }
 
-// rows gives a row for each group, or the one row of a job that is not split, with the summaries that it comes from.
+// rows gives a row for each group of several ranks, or the one row of a job that is not split, with the summaries that it comes from.
 func (w *world) rows(s *series, summaries []rankSummary) iter.Seq2[results.Row, []rankSummary] {
 	return func(yield func(results.Row, []rankSummary) bool) {
 		if w == nil {
@@ -119,7 +130,7 @@ func (w *world) rows(s *series, summaries []rankSummary) iter.Seq2[results.Row, 
 			return
 		}
 		for _, colour := range w.group.Colours() {
-			if !yield(w.row(s, colour, summaries)) {
+			if len(w.group.Members(colour)) > 1 && !yield(w.row(s, colour, summaries)) {
 				return
 			}
 		}

@@ -49,7 +49,7 @@ func (k lockstepKernel) Verify(round kernel.Round) error {
 	if ran := k.ran.Load(); ran != round.Number*k.ranks {
 		return fmt.Errorf("round %d is checked after %d runs", round.Number, ran)
 	}
-	return k.Kernel.Verify(round)
+	return k.Kernel.(kernel.Verifier).Verify(round)
 }
 
 func TestGroupsAreTimedTogetherAndHaveTheirOwnRows(t *testing.T) {
@@ -77,7 +77,7 @@ func TestGroupsAreTimedTogetherAndHaveTheirOwnRows(t *testing.T) {
 	for _, row := range observer.rows {
 		got += fmt.Sprintf("group %d: %d ranks, %d bytes, %d calls; ", *row.Group, len(row.RankMeanUS), row.Bytes, row.Iters)
 	}
-	if want := "group 0: 2 ranks, 96 bytes, 5 calls; group 1: 1 ranks, 112 bytes, 5 calls; group 2: 3 ranks, 96 bytes, 5 calls; "; err != nil || got != want {
+	if want := "group 0: 2 ranks, 96 bytes, 5 calls; group 2: 3 ranks, 96 bytes, 5 calls; "; err != nil || got != want {
 		t.Errorf("got %s error %v", got, err)
 	}
 }

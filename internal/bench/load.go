@@ -86,11 +86,22 @@ func (b withLoad) Kernel(lane kernel.Lane, size int) kernel.Kernel {
 		return &loading{Stream: b.flows.Stream(lane, loadBytes), world: b.runner.world}
 	case b.group.Colour() == Loading:
 		return kernel.Idle{}
-	case b.loaded:
-		return &underLoad{b.Benchmark.Kernel(lane, size), b.runner.world, lane.Context, b.group.Members(Loading)}
+	case !b.loaded:
+		return b.Benchmark.Kernel(lane, size)
 	}
-	return b.Benchmark.Kernel(lane, size)
+	k := &underLoad{b.Benchmark.Kernel(lane, size), b.runner.world, lane.Context, b.group.Members(Loading)}
+	if verifier, verifies := k.Kernel.(kernel.Verifier); verifies {
+		return verifiedUnderLoad{k, verifier}
+	}
+	return k
 }
+
+type verifiedUnderLoad struct {
+	*underLoad
+	verifier kernel.Verifier
+}
+
+func (k verifiedUnderLoad) Verify(round kernel.Round) error { return k.verifier.Verify(round) }
 
 func (w *world) raise(signal int, ranks ...int) error {
 	for _, rank := range ranks {

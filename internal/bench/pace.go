@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ginbench/ginbench/internal/bench/kernel"
+	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/stats"
 )
 
@@ -67,9 +68,9 @@ type pace struct {
 	turnNs               []float32          // an iteration's time in each of them, if paired
 }
 
-func (r *runner) newPace(d kernel.Description) pace {
-	p := pace{wanted: r.Iterations, wantedWarmup: r.Warmup, sampling: d.Sampling, clockNs: d.Timer.Clock.CostNs,
-		oversubscribed: r.Yield, capacity: cmp.Or(d.Timer.MaxSamples, r.pool.capacity)}
+func (r *runner) newPace(d kernel.Description, clock *sys.Clock) pace {
+	p := pace{wanted: r.Iterations, wantedWarmup: r.Warmup, sampling: d.Sampling, clockNs: clock.CostNs,
+		oversubscribed: r.Yield, capacity: cmp.Or(d.MaxSamples, r.pool.capacity)}
 	if d.Sampling == kernel.Rounds {
 		p.shortest, p.capacity = congestedRound, math.MaxInt32
 	} else if r.Load != "" {

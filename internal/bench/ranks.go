@@ -18,9 +18,10 @@ func addRanks(row *results.Row, c *kernel.Collective, summaries []rankSummary, c
 	busy := make([]float64, len(summaries))
 	for rank, t := range summaries {
 		row.RankMeanUS = append(row.RankMeanUS, t.ElapsedNs/calls/1e3)
-		busy[rank] = (t.ElapsedNs - t.WaitedNs) / calls / 1e3
-		if c.KnowsWaiting {
-			row.RankWaitingUS = append(row.RankWaitingUS, t.WaitedNs/calls/1e3)
+		busy[rank] = t.ElapsedNs / calls / 1e3
+		if t.WaitedNs != nil {
+			row.RankWaitingUS = append(row.RankWaitingUS, *t.WaitedNs/calls/1e3)
+			busy[rank] -= *t.WaitedNs / calls / 1e3
 		}
 	}
 	// A rank that shares a CPU counts its neighbour's turn as waiting, so its busy time says nothing.

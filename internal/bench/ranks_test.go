@@ -10,13 +10,13 @@ import (
 func TestRanksThatShareACPUHaveNoStraggler(t *testing.T) {
 	rowOf := func(summaries []rankSummary) results.Row {
 		row := results.Row{TimeUS: results.Times{Mean: known(10)}}
-		addRanks(&row, &kernel.Collective{KnowsWaiting: true}, summaries, 1)
+		addRanks(&row, &kernel.Collective{}, summaries, 1)
 		return row
 	}
 	summaries := []rankSummary{
-		{ElapsedNs: 10e3, WaitedNs: 9e3},
-		{ElapsedNs: 10e3, WaitedNs: 4e3},
-		{ElapsedNs: 10e3, WaitedNs: 9e3},
+		{ElapsedNs: 10e3, WaitedNs: known(9e3)},
+		{ElapsedNs: 10e3, WaitedNs: known(4e3)},
+		{ElapsedNs: 10e3, WaitedNs: known(9e3)},
 	}
 	if got := rowOf(summaries).Straggler; got == nil || *got != (results.Straggler{Rank: 1, ExcessUS: 5}) {
 		t.Errorf("with a CPU for each rank, the straggler is %+v", got)

@@ -22,6 +22,9 @@ func (r *runner) report(all []*series) error {
 		if path := r.Domain.Describe(); s.Row.Transport == "" {
 			s.Row.Transport, s.Row.Provider = path.Name, path.Provider
 		}
+		if _, verifies := s.kernels[0].(kernel.Verifier); verifies {
+			s.Row.Wrong = new(int64) // a round with wrong data ends the run before there is a row
+		}
 		if r.world != nil && r.comm.Rank() == 0 {
 			own[i].Subject = &groupSubject{s.Row, s.Collective}
 		}
@@ -70,16 +73,16 @@ func (r *runner) keepMoving() (busy bool) {
 	return false
 }
 
-// row takes its times from the slowest rank, and adds up the rates of all that sent.
+// row takes its times from the slowest rank, and its rate is all that the ranks sent in that time.
 func (s *series) row(summaries []rankSummary) results.Row {
 	var slowest rankSummary
 	var traffic gin.Traffic
-	rate, legs := 0.0, float64(s.pace.done)*float64(s.Legs)
+	messages, legs := 0.0, float64(s.pace.done)*float64(s.Legs)
 	probes := make([]*results.Probes, len(summaries))
 	for rank, t := range summaries {
 		probes[rank] = t.Probes
 		if t.ElapsedNs > 0 {
-			rate += legs * float64(s.Messages) / t.ElapsedNs * 1e9
+			messages += legs * float64(s.Messages)
 			addTraffic(&traffic, t.Traffic)
 			if t.ElapsedNs >= slowest.ElapsedNs {
 				slowest = t
@@ -89,18 +92,16 @@ func (s *series) row(summaries []rankSummary) results.Row {
 	row, warmed := s.Row, s.pace.warmed // a pointer into the series would keep all its samples alive
 	row.Iters, row.WarmupIters, row.Samples, row.Batch = s.pace.done, &warmed, slowest.Samples, slowest.Batch
 	row.Counters = countersOf(summaries).Moved
-	if s.Checked {
-		row.Wrong = new(int64) // a round with wrong data ends the run before there is a row
-	}
 	if s.pace.done == 0 {
 		row.Senders = nil
 		return row
 	}
 	row.TimeUS, row.Histogram, row.Probes = slowest.Times, slowest.Histogram, hostprobe.Mean(probes)
-	row.TimeUS.Mean = known(slowest.ElapsedNs / legs / 1e3)
+	row.TimeUS.Mean = known(withinRounding(slowest.ElapsedNs/legs/1e3, row.TimeUS))
 	if slowest.OuterNs > 0 {
 		row.EventMeanUS = known(slowest.OuterNs / legs / 1e3)
 	}
+	rate := messages / slowest.ElapsedNs * 1e9
 	row.MsgsPerS, row.BytesPerS = known(rate), known(rate*float64(row.Bytes))
 	if row.Senders == nil { // with many senders, the rank that times them may have sent nothing itself
 		row.DoorbellsPerOp = known(float64(traffic.Doorbells) / float64(traffic.Operations))
@@ -115,10 +116,20 @@ func (s *series) row(summaries []rankSummary) results.Row {
 	return row
 }
 
+// withinRounding keeps a mean from lying a last digit outside samples that are all equal.
+func withinRounding(mean float64, samples results.Times) float64 {
+	if samples.Min != nil {
+		if within := min(max(mean, *samples.Min), *samples.Max); math.Abs(within-mean) <= 1e-12*mean {
+			return within
+		}
+	}
+	return mean
+}
+
 func (r *runner) warnOfCaveats(s *series, summaries []rankSummary) {
 	r.warnOfCounters(summaries)
 	sampleNs := s.pace.elapsedNs / float64(s.pace.done) * float64(s.pace.batch)
-	if s.Sampling == kernel.Batches && s.Timer.Clock.CostNs > 4*clockShare*sampleNs {
+	if s.Sampling == kernel.Batches && s.clock.CostNs > 4*clockShare*sampleNs {
 		remedy := "a larger -n"
 		if r.Warmup == 0 {
 			remedy = "a warm-up and " + remedy

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/bench/kernel"
+	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/transport/portstats"
 	"github.com/ginbench/ginbench/results"
 	"github.com/ginbench/ginbench/stats"
@@ -20,13 +21,14 @@ import (
 type series struct {
 	kernel.Description
 	kernels     []kernel.Kernel // by lane
+	clock       *sys.Clock
 	pace        pace
 	samples     stats.Distribution // microseconds
 	rankSummary rankSummary
 	batch       int
-	// The batch that took longest:
-	longestUS         float64
-	longestIterations int
+	tracks      int // of the latest round
+	// Of the batch that took longest:
+	longestUS, longestIterations float64
 
 	began        time.Time
 	longestRound longestRound
@@ -36,7 +38,7 @@ type series struct {
 type rankSummary struct {
 	ElapsedNs      float64 // 0 on a rank that does not time
 	OuterNs        float64
-	WaitedNs       float64
+	WaitedNs       *float64 // nil if the kernel does not time its waits
 	Traffic        gin.Traffic
 	Wall, OnCPU    time.Duration
 	SharesCPU      bool
@@ -53,11 +55,8 @@ type rankSummary struct {
 
 func (r *runner) newSeries(benchmark kernel.Benchmark, size int) *series {
 	s := &series{Description: benchmark.Describe(r.pool.workers[0].Lane, size), began: time.Now()}
-	s.Legs, s.Messages, s.Timer.Clock = max(s.Legs, 1), max(s.Messages, 1), cmp.Or(s.Timer.Clock, &r.Clock)
-	if r.world != nil && r.Load == "" {
-		s.Timer.Pauses = true // a group waits for the slowest, which must set the length of the rounds
-	}
-	s.pace = r.newPace(s.Description)
+	s.Legs, s.Messages, s.clock = max(s.Legs, 1), max(s.Messages, 1), cmp.Or(s.DeviceClock, &r.Clock)
+	s.pace = r.newPace(s.Description, s.clock)
 	for _, w := range r.pool.workers {
 		s.kernels = append(s.kernels, benchmark.Kernel(w.Lane, size))
 	}
@@ -68,43 +67,54 @@ var errBackwards = errors.New("time ran backwards")
 
 // absorb takes in a round. Its time runs from the first lane's start to the last lane's end.
 func (r *runner) absorb(s *series, round kernel.Round, timed bool) error {
-	start, end := int64(math.MaxInt64), int64(math.MinInt64)
+	r.tracks = r.tracks[:0]
 	for _, w := range r.pool.workers {
 		tracks := w.laps.Tracks
 		if own := w.laps.Ticks(); len(own) > 0 {
 			tracks = [][]int64{own}
 		}
-		for _, ticks := range tracks {
-			start, end = min(start, ticks[0]), max(end, ticks[len(ticks)-1])
-			if timed && s.Sampling != kernel.Rounds && !s.Timer.MeanOnly {
-				if err := r.addSamples(s, round, ticks); err != nil {
-					return err
-				}
-			}
+		r.tracks = append(r.tracks, tracks...)
+		if !timed {
+			continue
 		}
-		if timed && !r.Yield && !s.Timer.Sleeps {
+		// A thread that only waits for a device may give up its CPU.
+		if !r.Yield && (s.DeviceClock == nil || s.Row.Engine == string(gin.Proxy)) {
 			s.rankSummary.Wall, s.rankSummary.OnCPU = s.rankSummary.Wall+w.wall, s.rankSummary.OnCPU+w.onCPU
 		}
-		if timed {
-			s.rankSummary.Load.Add(w.laps.Load)
-		}
-		if timed && len(tracks) > 0 {
+		s.rankSummary.Load.Add(w.laps.Load)
+		if len(tracks) > 0 {
 			s.rankSummary.OuterNs += w.laps.OuterNs
-			s.rankSummary.WaitedNs += float64(w.laps.Waited) * s.Timer.Clock.NsPerTick
+			s.rankSummary.addWaiting(w.laps, s.clock)
 			addTraffic(&s.rankSummary.Traffic, w.traffic)
 			s.rankSummary.addTally(w.laps.Tally)
 		}
 	}
-	if start <= end {
-		ns, stoppedNs := float64(end-start)*s.Timer.Clock.NsPerTick, 0.0
-		if s.Timer.Pauses {
-			stoppedNs = max(0, float64(r.pool.workers[0].wall)-ns)
-		}
-		done := cmp.Or(r.pool.workers[0].laps.Iterations, round.Iterations)
-		s.pace.observe(done, ns, stoppedNs, timed)
-		s.pace.latestNs *= float64(done) / float64(round.Iterations) // a round's length goes by those asked for
+	if len(r.tracks) == 0 {
+		return nil
 	}
-	return nil
+	start, end := int64(math.MaxInt64), int64(math.MinInt64)
+	for _, ticks := range r.tracks {
+		start, end = min(start, ticks[0]), max(end, ticks[len(ticks)-1])
+	}
+	first := r.pool.workers[0]
+	ns, length := float64(end-start)*s.clock.NsPerTick, first.laps.Length
+	if r.world != nil && r.Load == "" {
+		length = first.wall // a group waits for the slowest, which must set the length of the rounds
+	}
+	done := cmp.Or(first.laps.Iterations, round.Iterations)
+	s.pace.observe(done, ns, max(0, float64(length)-ns), timed)
+	s.pace.latestNs *= float64(done) / float64(round.Iterations) // a round's length goes by those asked for
+	if !timed || s.Sampling == kernel.Rounds || s.Sampling == kernel.Unsampled {
+		return nil
+	}
+	return r.addSamples(s, round, start)
+}
+
+func (t *rankSummary) addWaiting(laps *kernel.Laps, clock *sys.Clock) {
+	if ticks, known := laps.Waiting(); known {
+		t.WaitedNs = cmp.Or(t.WaitedNs, new(float64))
+		*t.WaitedNs += float64(ticks) * clock.NsPerTick
+	}
 }
 
 func (t *rankSummary) addTally(tally []float64) {
@@ -121,15 +131,35 @@ func addTraffic(sum *gin.Traffic, more gin.Traffic) {
 	sum.RoundTrips += more.RoundTrips
 }
 
-func (r *runner) addSamples(s *series, round kernel.Round, ticks []int64) error {
-	usPerTick := s.Timer.Clock.NsPerTick / 1e3 / float64(s.Legs)
-	r.scratch, s.batch = r.scratch[:0], round.Batch
-	for i, left := 1, round.Iterations; i < len(ticks); i, left = i+1, left-round.Batch {
-		if ticks[i] < ticks[i-1] {
-			return errBackwards
+// batchEnd is when a track finished so many more iterations.
+type batchEnd struct {
+	ticks      int64
+	iterations int
+}
+
+// addSamples cuts a round's time into samples, each of which ends when as many batches have as there are tracks. A
+// track's own laps would not do: tracks that take turns, or start apart, are each faster than all are together.
+func (r *runner) addSamples(s *series, round kernel.Round, start int64) error {
+	r.ends, r.scratch, s.batch, s.tracks = r.ends[:0], r.scratch[:0], round.Batch, len(r.tracks)
+	for _, ticks := range r.tracks {
+		for i, left := 1, round.Iterations; i < len(ticks); i, left = i+1, left-round.Batch {
+			if ticks[i] < ticks[i-1] {
+				return errBackwards
+			}
+			r.ends = append(r.ends, batchEnd{ticks[i], min(left, round.Batch)})
 		}
-		us, iterations := float64(ticks[i]-ticks[i-1])*usPerTick, min(left, round.Batch)
-		r.scratch = append(r.scratch, us/float64(iterations))
+	}
+	if s.tracks > 1 {
+		slices.SortFunc(r.ends, func(a, b batchEnd) int { return cmp.Compare(a.ticks, b.ticks) })
+	}
+	usPerTick := s.clock.NsPerTick / 1e3 / float64(s.Legs)
+	for ends := range slices.Chunk(r.ends, s.tracks) {
+		total, end := 0, ends[len(ends)-1].ticks
+		for _, e := range ends {
+			total += e.iterations
+		}
+		us, iterations := float64(end-start)*usPerTick, float64(total)/float64(s.tracks)
+		r.scratch, start = append(r.scratch, us/iterations), end
 		if us > s.longestUS {
 			s.longestUS, s.longestIterations = us, iterations
 		}
@@ -141,12 +171,12 @@ func (r *runner) addSamples(s *series, round kernel.Round, ticks []int64) error 
 func (s *series) finish(histogram bool) rankSummary {
 	t, samples, summary := s.rankSummary, &s.samples, s.samples.Summary()
 	// A batch would spread one stall over all its iterations, so the maximum takes the others as usual.
-	longest := max(summary.Max, s.longestUS-float64(s.longestIterations-1)*summary.Median)
-	// A sender that runs ahead into a queue posts most iterations in no time, and waits in a few. Its
-	// samples then describe the queue, and only whole rounds describe the stream.
-	runsAhead := s.Row.Metric == results.StreamIteration && s.Row.Engine != string(gin.Direct) && summary.Median < summary.Mean/2
+	longest := max(summary.Max, s.longestUS-(s.longestIterations-1)*summary.Median)
+	// A sender that runs ahead into a queue posts most iterations in no time, and waits in a few. So do lanes that
+	// take turns. Their samples then describe the bursts, and only whole rounds describe the stream.
+	bursts := s.Row.Metric == results.StreamIteration && (s.Row.Engine != string(gin.Direct) || s.tracks > 1) && summary.Median < summary.Mean/2
 	t.Batch = int64(s.batch)
-	if runsAhead || s.Sampling == kernel.Rounds && s.pace.done > 0 {
+	if bursts || s.Sampling == kernel.Rounds && s.pace.done > 0 {
 		samples, summary = &s.pace.roundMeans, s.pace.roundMeans.Summary() // an iteration of a stream has one leg
 		t.Batch = s.pace.done / summary.Count
 		longest = max(longest, summary.Max)
@@ -155,7 +185,7 @@ func (s *series) finish(histogram bool) rankSummary {
 		}
 	}
 	// Samples fall on the clock's steps, and no number of them places the median between two.
-	halfStep := s.Timer.Clock.ResolutionNs / 2e3 / float64(s.Legs) / float64(t.Batch)
+	halfStep := s.clock.ResolutionNs / 2e3 / float64(s.Legs) / float64(t.Batch)
 	summary.Max, summary.MedianLow, summary.MedianHigh = longest, max(summary.MedianLow-halfStep, 0), summary.MedianHigh+halfStep
 	t.ElapsedNs, t.Samples, t.TurnNs = s.pace.elapsedNs, summary.Count, s.pace.turnNs
 	t.Times = results.TimesOf(summary)

@@ -22,7 +22,11 @@ func (r *runner) setUp() (err error) {
 	needs, config := r.needs(), r.Config
 	config.Counters, config.Yield = needs.Counters, r.Yield
 	config.ProxyCPUs = r.CPUs[min(config.Contexts, len(r.CPUs)):]
-	if config.ArenaBytes == 0 && config.ArenaShare == 0 {
+	if config.ArenaBytes > 0 { // gin would settle for less, which is not what the user named
+		if err := hosts.CheckMemory(r.allRanks(), config.ArenaBytes); err != nil {
+			return fmt.Errorf("an arena of %d bytes for each rank: %w", config.ArenaBytes, err)
+		}
+	} else if config.ArenaShare == 0 {
 		config.ArenaBytes = r.WindowBytes() + broadcastPages*os.Getpagesize()
 	}
 	asked := r.roomAskedBy(config)
@@ -44,8 +48,8 @@ func (r *runner) setUp() (err error) {
 	traits := (*fabric.Handle)(r.Domain).Domain().Traits()
 	lanes := make([]kernel.Lane, config.Contexts)
 	for i := range lanes {
-		lanes[i] = kernel.Lane{Rank: r.comm.Rank(), Job: r.allRanks(), Traits: traits, Comm: r.comm, Context: r.comm.Context(i), Window: window, Yield: r.Yield,
-			Offset: i * needs.WindowBytes, Bytes: needs.WindowBytes}
+		lanes[i] = kernel.Lane{Rank: r.comm.Rank(), Job: r.allRanks(), Traits: traits, Comm: r.comm, Context: r.comm.Context(i), Window: window,
+			Clock: r.Clock, Yield: r.Yield, Offset: i * needs.WindowBytes, Bytes: needs.WindowBytes}
 		lanes[i].Replayer = (*fabric.Handle)(r.Domain).Replayer(i)
 	}
 	r.pool, err = newWorkerPool(r.Site, r.world, lanes)

@@ -112,8 +112,10 @@ func (c *workerPool) runRound(w *worker, t task) error {
 	if t.probes { // the ranks are together now, and the check and the next preparation refill the caches
 		c.site.Prober.Run(func() { _ = w.Context.Flush() }) // a failure stays with the queue
 	}
-	if err := t.kernel.Verify(t.round); err != nil {
-		return err
+	if verifier, verifies := t.kernel.(kernel.Verifier); verifies {
+		if err := verifier.Verify(t.round); err != nil {
+			return err
+		}
 	}
 	return c.world.barrier(w.Context) // nothing keeps a group's transport moving while the next round is announced
 }

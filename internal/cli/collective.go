@@ -83,7 +83,8 @@ func newCollective(command command, flags *pflag.FlagSet, kind plan.Kind) action
 		algorithms = append(algorithms, string(algorithm))
 	}
 	addChoice(flags, &c.algorithm, "algo", "the algorithm", append(algorithms, every, collective.Library)...)
-	flags.BoolVar(&c.touch, "touch", false, "in every timed call, write a word in each 64 bytes of the input and read one in each of the output")
+	flags.BoolVar(&c.touch, "touch", false,
+		"in every timed call, write to each cache line of the input and read each of the output (default: true on the host, false on GPUs)")
 	flags.VarP(count[int]{&c.checks, 0, 1 << 30}, "check", "c", "results to check in each round; 0 for none")
 	flags.VarP(count[int]{&c.calls, 1, 1 << 20}, "agg_iters", "m", "calls in an iteration; the times are of one")
 	flags.VarP(count[int]{&c.cycles, 0, 1 << 30}, "run_cycles", "N", "how often to run the sweep; 0 until interrupted")
@@ -188,10 +189,10 @@ func (c *collectiveAction) validate(flags *pflag.FlagSet) (err error) {
 		return usagef("--load makes groups of its own, so it excludes --split and NCCL_TESTS_SPLIT")
 	}
 	c.Plan.Repeats, c.Plan.Cycles = c.Format.OneLineASize, cmp.Or(c.cycles, bench.Endless)
-	settings := c.ncclSettings()
-	c.Work, c.Sizes, c.CheckRows = c.work(flags), c.Plan.Sizes, settings.CheckBandwidth
+	work, settings := c.work(flags), c.ncclSettings()
+	c.Work, c.Sizes, c.CheckRows = work, c.Plan.Sizes, settings.CheckBandwidth
 	if c.Format.Name == nccltests.Format.Name {
-		c.Format.Live = settings.Live
+		c.Format.Live = settings.LiveRun(work.Touches)
 	}
 	return nil
 }
@@ -223,7 +224,10 @@ func (c *collectiveAction) work(flags *pflag.FlagSet) run.Collective {
 		Library: c.triesLibrary(), Traffic: c.traffic, Registration: c.registration, GraphLaunches: c.graphLaunches,
 		Split: c.split, FirstDevice: c.variables.Device, RanksPerTask: c.gpus * c.threads, SkipEmpty: !flags.Changed("minbytes"), Timestamps: c.timestamps == 1,
 		Template: collective.Benchmark{Unalign: c.unalign, Checks: c.checks, Unbatched: c.perIteration == 1,
-			Timing: collective.Timing{Calls: c.calls, Blocking: c.blocking, Touch: c.touch}}}
+			Timing: collective.Timing{Calls: c.calls, Blocking: c.blocking}}}
+	if flags.Changed("touch") {
+		w.Touch = &c.touch
+	}
 	// Only under the names of nccl-tests does "all" take in the 8-bit floats and mulsum, which not every back end has.
 	if c.datatype == every && !c.NCCLTests {
 		w.Types = slices.DeleteFunc(w.Types, reduce.Type.IsFloat8)
@@ -255,7 +259,7 @@ func numbersOf[Number reduce.Type | reduce.Op](value string, names []string) (nu
 
 func (c *collectiveAction) ncclSettings() *nccltests.Settings {
 	like := results.Row{Algorithm: c.algorithm, Engine: string(c.Plan.Config.Engine),
-		Options: results.Options{AutoAlgorithm: c.algorithm == "auto", Touch: c.touch, Blocking: int(c.blocking),
+		Options: results.Options{AutoAlgorithm: c.algorithm == "auto", Blocking: int(c.blocking),
 			Traffic: c.traffic.Name, Registration: c.registration.Name(), GraphLaunches: c.graphLaunches}}
 	if c.Variant.Strong {
 		like.Variant.Signal = "strong"

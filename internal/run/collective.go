@@ -25,7 +25,8 @@ type Collective struct {
 	Algorithms []plan.Algorithm // an empty one is chosen by size
 	InPlace    []bool
 	Library    bool                 // call the back end's own collective
-	Template   collective.Benchmark // without its engine and spec
+	Template   collective.Benchmark // without its engine, its spec and Touch
+	Touch      *bool                // nil leaves it to Touches
 
 	SkipEmpty  bool // leave out the first sizes, while they are too small for every rank to have a block
 	Timestamps bool
@@ -41,12 +42,23 @@ type Collective struct {
 // EveryRoot has each rank be the root in turn.
 const EveryRoot = -1
 
+// Touches reports whether the timed calls touch their buffers. On the host they do unless told not to, since data
+// that nobody writes or reads stays in one core's cache. On GPUs they do only if told to, as in nccl-tests.
+func (c Collective) Touches(onGPU bool) bool {
+	if c.Touch != nil {
+		return *c.Touch
+	}
+	return !onGPU && c.Kind.HasData()
+}
+
 func (c Collective) validate(job fabric.Job) error {
 	if err := validateLoad(job); err != nil && c.Plan.Load != "" {
 		return err
 	}
 	_, smallest, largest := c.groupSizes(job)
 	switch {
+	case c.Split != Split{} && largest == 1:
+		return Usagef("groups by %s leave each rank alone, so there is nothing to measure", c.Split)
 	case c.Root >= job.Size():
 		return Usagef("-r/--root %d: the ranks are 0 to %d", c.Root, job.Size()-1)
 	case c.Root >= smallest:
@@ -81,9 +93,12 @@ func (c Collective) measure(r *rank, world, domain *transport.Domain) error {
 	if c.Traffic.Warning != "" {
 		r.recorder.Warn(c.Traffic.Warning)
 	}
-	if smallest == 1 {
+	if largest == 1 {
 		r.recorder.Warn("a collective of one rank measures no communication")
+	} else if smallest == 1 {
+		r.recorder.Warn("a group of one rank communicates with nobody, and so has no rows")
 	}
+	c.Template.Touch = c.Touches(o.gpu.device != nil)
 	where := "the host"
 	if o.gpu.device != nil {
 		where, c.Template.AsNCCLTests = "GPUs", c.NCCLTests && c.Library

@@ -22,8 +22,8 @@ const (
 type Timing struct {
 	Calls    int // in an iteration, at least 1
 	Blocking Blocking
-	// Touch rewrites a word in each 64 bytes of the input before each call, with the value that it has,
-	// and reads one in each 64 of the output after it.
+	// Touch rewrites part of each cache line of the input before each call, with the value that it has,
+	// and reads part of each of the output after it.
 	Touch bool
 	// Premultiply makes a sum a MulSum.
 	Premultiply bool
@@ -125,10 +125,16 @@ func (b Benchmark) Needs(size int) kernel.Needs {
 
 // Kernel implements kernel.Benchmark.
 func (b Benchmark) Kernel(lane kernel.Lane, size int) kernel.Kernel {
-	if b.overlapping() {
+	task := Task{b.Layout(size), b.Timing, b.overlapping()}
+	librarysBarrier := task.Algorithm == "" && !task.Kind.HasData() // which has neither data nor signals of ours
+	if task.Overlapping || librarysBarrier {
 		b.Checks = 0
 	}
-	return &checked{benchmark: b, lane: lane, task: Task{b.Layout(size), b.Timing, b.overlapping()}}
+	k := &checked{benchmark: b, lane: lane, task: task}
+	if b.Checks == 0 {
+		return struct{ kernel.Kernel }{k} // no Verifier
+	}
+	return k
 }
 
 // Describe implements kernel.Benchmark.
@@ -153,8 +159,10 @@ func (b Benchmark) Describe(lane kernel.Lane, size int) kernel.Description {
 		row.Root = &root
 	}
 	bytes, busBytes := l.BandwidthBytes()
-	d := kernel.Description{Row: row, Legs: b.Calls, Collective: &kernel.Collective{Bytes: bytes, BusBytes: busBytes},
-		Checked: b.Checks > 0 && !b.overlapping(), Timer: kernel.Timer{Pauses: b.Blocking == BarrierEachIteration}}
+	if l.Ranks == 1 {
+		busBytes = 0 // whatever the bus factor, nothing leaves the rank
+	}
+	d := kernel.Description{Row: row, Legs: b.Calls, Collective: &kernel.Collective{Bytes: bytes, BusBytes: busBytes}}
 	if b.Unbatched {
 		d.Sampling = kernel.Iterations
 	}
@@ -162,10 +170,9 @@ func (b Benchmark) Describe(lane kernel.Lane, size int) kernel.Description {
 	return d
 }
 
-// DescribeLibrary is for engines that call a library, of whose barrier nothing can be checked.
-func DescribeLibrary(d *kernel.Description, l plan.Layout) {
+// DescribeLibrary is for engines that call a library.
+func DescribeLibrary(d *kernel.Description) {
 	d.Row.Algorithm, d.Row.Options.AutoAlgorithm = Library, false
-	d.Checked = d.Checked && l.Kind.HasData()
 }
 
 // Library is the name of a library's own algorithm.

@@ -6,6 +6,7 @@ import (
 	"crypto/subtle"
 	"fmt"
 	"runtime"
+	"time"
 
 	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/collectives/oracle"
@@ -109,7 +110,14 @@ func (c *checked) poison() (err error) {
 	return err
 }
 
-func (c *checked) Run(round kernel.Round, laps *kernel.Laps) error { return c.call.Time(round, laps) }
+func (c *checked) Run(round kernel.Round, laps *kernel.Laps) error {
+	began := time.Now()
+	err := c.call.Time(round, laps)
+	if c.task.Blocking == BarrierEachIteration {
+		laps.Length = time.Since(began)
+	}
+	return err
+}
 
 func (c *checked) overwritesInput() bool {
 	return c.task.InPlace && (c.task.Kind.Reduces() || c.task.Kind.Permutes())

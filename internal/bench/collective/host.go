@@ -34,7 +34,6 @@ func (h Host) Describe(d *kernel.Description, l plan.Layout, lane kernel.Lane) {
 	effects.Strong = effects.Credits // on a queue, a strong signal is a post of its own
 	kernel.DescribeVariant(&d.Row, l.Strong, l.FlushEvery > 0, h.Config.QueueDepth, effects)
 	d.Row.Options.Sharing, d.Row.TookEffect["sharing"] = string(h.Config.Sharing), effects.Sharing
-	d.Collective.KnowsWaiting = true
 }
 
 // Bind implements Engine.
@@ -93,7 +92,7 @@ func (c *hostCall) Time(round kernel.Round, laps *kernel.Laps) error {
 		}
 		laps.MarkAt(sys.Ticks() - untimed)
 	}
-	laps.Waited = c.Waited() - waited + c.atBarriers
+	laps.AddWaiting(c.Waited() - waited + c.atBarriers)
 	return nil
 }
 
@@ -117,17 +116,23 @@ func (c *hostCall) iterate() (err error) {
 	return err
 }
 
-// rewrite and skim visit each cache line. They index rather than reslice, which would chain each address to the
-// one before and take three times as long as the same loops in C.
+// rewrite and skim visit each cache line, and so the last byte too, since a buffer may start within a line. They index
+// rather than reslice, which would chain each address to the one before and take three times as long as the same loops in C.
 func rewrite(memory []byte, zero byte) {
 	for at := 0; at < len(memory); at += 64 {
 		memory[at] ^= zero
+	}
+	if last := len(memory) - 1; last%64 > 0 {
+		memory[last] ^= zero
 	}
 }
 
 func skim(memory []byte) (sum byte) {
 	for at := 0; at < len(memory); at += 64 {
 		sum += memory[at]
+	}
+	if last := len(memory) - 1; last%64 > 0 {
+		sum += memory[last]
 	}
 	return sum
 }

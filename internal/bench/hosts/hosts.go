@@ -2,8 +2,10 @@
 package hosts
 
 import (
+	"math"
 	"slices"
 
+	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
@@ -31,3 +33,9 @@ func LocalRank(job fabric.Job) int { return slices.Index(LocalRanks(job), job.Ra
 
 // Single reports whether the whole job is on one host.
 func Single(job fabric.Job) bool { return len(LocalRanks(job)) == job.Size() }
+
+// CheckMemory fails unless every rank of this one's host can take so many more bytes.
+func CheckMemory(job fabric.Job, bytes int) error {
+	ranks := int64(len(LocalRanks(job)))
+	return sys.CheckMemory(min(int64(bytes), math.MaxInt64/ranks) * ranks)
+}

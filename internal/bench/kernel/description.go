@@ -13,17 +13,18 @@ type Description struct {
 	Legs int
 	// Messages is how many a rank sends in one leg. 0 means 1.
 	Messages int
-	// Checked says that Verify checks the data. Only then does the row claim that none was wrong.
-	Checked  bool
 	Sampling Sampling
-	Timer    Timer
-	// Collective is set if every rank times the same calls. Otherwise the rates of the ranks add up.
+	// MaxSamples is the most that a round can hold. 0 means as many as Laps has room for.
+	MaxSamples int
+	// DeviceClock is what Laps.Tracks count in, if a device keeps the time and not the host.
+	DeviceClock *sys.Clock
+	// Collective is set if every rank times the same calls. Otherwise the messages of the ranks that time add up.
 	Collective *Collective
 	// Complete, if not nil, adds figures of the benchmark's own to a measured row, from the sum of Laps.Tally.
 	Complete func(row *results.Row, tally []float64)
 }
 
-// Sampling says what one sample of a row's distribution is.
+// Sampling says what one sample of a row's distribution is. With several lanes, it is of them all together.
 type Sampling int
 
 const (
@@ -39,25 +40,12 @@ const (
 	// Rounds are the samples, for a stream in which single iterations have no time of their own. The kernel marks
 	// only the start and the end.
 	Rounds
+	// Unsampled gives a row only its mean. The kernel need mark only the start and the end of a round.
+	Unsampled
 )
 
-// Timer describes how a kernel keeps time. The zero value is right for one that calls Laps.Mark around all its work.
-type Timer struct {
-	Clock      *sys.Clock // nil for the host's
-	MaxSamples int        // in a round; 0 for as many as Laps has room for
-	// MeanOnly says that the kernel marks only the start and the end of a round. Its rounds are still as its Sampling has them.
-	MeanOnly bool
-	// Pauses says that the marks leave out part of each iteration. Rounds are then sized by their real length.
-	Pauses bool
-	// Sleeps says that the thread gives up its CPU while a device works, which is then no cause for a warning.
-	Sleeps bool
-}
-
 // Collective is what one call moves, for the algorithm's bandwidth and for the bus's.
-type Collective struct {
-	Bytes, BusBytes float64
-	KnowsWaiting    bool // the kernel sets Laps.Waited
-}
+type Collective struct{ Bytes, BusBytes float64 }
 
 // DescribeVariant gives a row the way in which a benchmark uses GIN, and says which of its settings have an effect.
 func DescribeVariant(row *results.Row, strong, skipCredit bool, depth int, effects gin.Effects) {

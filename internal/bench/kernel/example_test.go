@@ -16,7 +16,7 @@ import (
 
 // barriers is a benchmark and its own kernel.
 type barriers struct {
-	kernel.Idle // it has nothing to prepare or verify
+	kernel.Idle // it has nothing to prepare
 	context     *gin.Context
 }
 

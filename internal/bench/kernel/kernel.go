@@ -1,12 +1,13 @@
 // Package kernel is the contract between a benchmark and the harness that times it.
 //
-// A [Benchmark] gives a [Kernel] for each size. The harness runs that in rounds: it calls Prepare, Run and Verify on
-// every rank, with a barrier before and after Run. It chooses the number of iterations, warms up, and makes a row of
-// the clock readings. The example is a whole benchmark.
+// A [Benchmark] gives a [Kernel] for each size. The harness runs that in rounds: on every rank it calls Prepare, then
+// Run between two barriers, and then Verify if the kernel is a [Verifier]. It chooses the number of iterations, warms
+// up, and makes a row of the clock readings. The example is a whole benchmark.
 package kernel
 
 import (
 	"github.com/ginbench/ginbench/gin"
+	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
@@ -30,8 +31,9 @@ type Lane struct {
 	Context       *gin.Context
 	Replayer      fabric.Replayer // of the context, or nil
 	Window        *gin.Window
-	Yield         bool // the thread shares its CPU
-	Offset, Bytes int  // a multiple of two pages, and at least Needs.WindowBytes
+	Clock         sys.Clock // the host's, in whose ticks the laps are marked
+	Yield         bool      // the thread shares its CPU
+	Offset, Bytes int       // a multiple of two pages, and at least Needs.WindowBytes
 }
 
 // Effects are those of the path to the first peer that the direct engine does not serve, if there is one. That
@@ -50,6 +52,11 @@ type Kernel interface {
 	// Run does the round's iterations, and allocates nothing. A rank that times them marks the laps: once at the
 	// start, and once after each batch. Rank 0 must.
 	Run(Round, *Laps) error
+}
+
+// Verifier is a Kernel that checks what a round has left. A row claims that no data was wrong only if rank 0's is one.
+type Verifier interface {
+	Kernel
 	Verify(Round) error
 }
 
@@ -60,7 +67,7 @@ type Round struct {
 	Batch      int // iterations between two marks; the last batch may be shorter
 }
 
-// Idle is the kernel of a rank that has no part in a round. Another kernel can embed it, for the steps that it lacks.
+// Idle is the kernel of a rank that has no part in a round. Another kernel can embed it, for a step that it lacks.
 type Idle struct{}
 
 // Prepare implements Kernel.
@@ -68,6 +75,3 @@ func (Idle) Prepare(Round) error { return nil }
 
 // Run implements Kernel.
 func (Idle) Run(Round, *Laps) error { return nil }
-
-// Verify implements Kernel.
-func (Idle) Verify(Round) error { return nil }

@@ -8,16 +8,18 @@ import (
 
 // Laps collects clock readings: one at the start and one after each batch.
 type Laps struct {
-	ticks []int64
-	count int
+	ticks      []int64
+	count      int
+	waited     int64
+	timesWaits bool
 
-	// Tracks takes the place of Mark in a kernel that times with a Timer.Clock of its own. A track is the marks of
+	// Tracks takes the place of Mark in a kernel that reads the clock elsewhere. A track is the marks of
 	// one thread or GPU block, and all count from one origin.
 	Tracks [][]int64
 	// OuterNs is the length of the whole round by a second clock, as a check on the first.
 	OuterNs float64
-	// Waited is the ticks that this rank spent waiting for others.
-	Waited int64
+	// Length is how long the round really took, if the marks leave part of it out. The next is then sized by this.
+	Length time.Duration
 	// Tally is the kernel's own counts. The harness adds them up over the timed rounds, for Description.Complete.
 	Tally []float64
 	// Iterations is how many were timed, if the kernel did more than the round asked for.
@@ -66,6 +68,12 @@ func (l *Laps) Latest() int64 { return l.ticks[l.count-1] }
 
 // Extend moves the last mark to now.
 func (l *Laps) Extend() { l.ticks[l.count-1] = sys.Ticks() }
+
+// AddWaiting counts ticks that this rank has spent waiting for others. A kernel that never calls it has no such figure.
+func (l *Laps) AddWaiting(ticks int64) { l.waited, l.timesWaits = l.waited+ticks, true }
+
+// Waiting is the sum of those.
+func (l *Laps) Waiting() (ticks int64, known bool) { return l.waited, l.timesWaits }
 
 // Reset forgets the marks.
 func (l *Laps) Reset() { *l = Laps{ticks: l.ticks, Tracks: l.Tracks[:0]} }

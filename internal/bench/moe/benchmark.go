@@ -93,7 +93,7 @@ func (b Benchmark) Describe(lane kernel.Lane, tokens int) kernel.Description {
 	row := results.Row{Test: "moe", Op: b.Phase.String(), Metric: results.SlowestRank, Type: reduce.TypeNames[sent],
 		Count: pointer(int64(tokens)), Bytes: int64(tokens * task.RowBytes()),
 		Options: results.Options{Traffic: b.Traffic, LocalMemory: "host", RemoteMemory: "host"}}
-	d := kernel.Description{Row: row, Checked: true, Sampling: kernel.Tail, Timer: kernel.Timer{Pauses: true, MaxSamples: task.Iterations - 1},
+	d := kernel.Description{Row: row, Sampling: kernel.Tail, MaxSamples: task.Iterations - 1,
 		Collective: &kernel.Collective{}, Complete: func(row *results.Row, _ []float64) { b.addTraffic(task.Shape, row) }}
 	b.Engine.Describe(&d, task, lane)
 	return d

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"time"
 
 	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/bench/moe/oracle"
@@ -70,7 +71,12 @@ func (c *checked) fill(rank, last int) error {
 	return nil
 }
 
-func (c *checked) Run(r kernel.Round, laps *kernel.Laps) error { return c.call.Time(r, laps) }
+func (c *checked) Run(r kernel.Round, laps *kernel.Laps) error {
+	began := time.Now()
+	err := c.call.Time(r, laps)
+	laps.Length = time.Since(began)
+	return err
+}
 
 func (c *checked) Verify(r kernel.Round) error {
 	for _, rank := range c.call.HeldRanks() {

@@ -34,7 +34,6 @@ func (h Host) Describe(d *kernel.Description, t Task, lane kernel.Lane) {
 	effects := lane.Effects()
 	DescribeVariant(&d.Row, t.Variant, h.Config.QueueDepth, effects)
 	d.Row.Options.Sharing, d.Row.TookEffect["sharing"] = string(h.Config.Sharing), effects.Sharing
-	d.Collective.KnowsWaiting = true
 }
 
 // Bind implements Engine.

@@ -86,7 +86,8 @@ func (c *HostCall) Time(r kernel.Round, laps *kernel.Laps) error {
 			}
 			ended := sys.Ticks()
 			if i > 0 && (c.task.Phase == p || c.task.Phase == Both) {
-				clock, laps.Waited = clock+ended-began, laps.Waited+c.waited
+				clock += ended - began
+				laps.AddWaiting(c.waited)
 			}
 			began = ended
 		}

@@ -95,8 +95,8 @@ func (e Engine) Reserve(layouts []plan.Layout) error {
 }
 
 // Describe implements collective.Engine.
-func (e Engine) Describe(d *kernel.Description, l plan.Layout, _ kernel.Lane) {
-	collective.DescribeLibrary(d, l)
+func (e Engine) Describe(d *kernel.Description, _ plan.Layout, _ kernel.Lane) {
+	collective.DescribeLibrary(d)
 	e.describe(d)
 }
 

@@ -29,7 +29,7 @@ type pingPong struct{ session *Session }
 func (pingPong) Needs(int) kernel.Needs { return kernel.Needs{} }
 
 func (p pingPong) Describe(_ kernel.Lane, size int) kernel.Description {
-	d := kernel.Description{Legs: 2, Checked: true, Sampling: kernel.Exchanges, Row: results.Row{Test: "pingpong", Op: "send_recv",
+	d := kernel.Description{Legs: 2, Sampling: kernel.Exchanges, Row: results.Row{Test: "pingpong", Op: "send_recv",
 		Metric: results.HalfRoundTrip, Bytes: int64(size), Options: results.Options{LocalMemory: "host", RemoteMemory: "host"}}}
 	p.session.describe(&d)
 	return d

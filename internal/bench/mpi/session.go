@@ -88,7 +88,7 @@ func (s *Session) failure(what string, status int32) error {
 // reserve takes private memory, as an application's buffers are. It is never given back, since MPI
 // may have registered it. Its pages come at their first use, when the thread has been pinned.
 func (s *Session) reserve(bytes int) (err error) {
-	if err := sys.CheckMemory(int64(bytes) * int64(len(hosts.LocalRanks(s.job)))); err != nil {
+	if err := hosts.CheckMemory(s.job, bytes); err != nil {
 		return err
 	}
 	if s.memory, err = unix.Mmap(-1, 0, max(bytes, 1), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON); err != nil {
@@ -107,5 +107,5 @@ func (s *Session) prepare(r kernel.Round) (*round, []int64) {
 }
 
 func (s *Session) describe(d *kernel.Description) {
-	d.Row.Transport, d.Row.Provider, d.Timer.Clock = Transport, s.String(), &s.clock
+	d.Row.Transport, d.Row.Provider = Transport, s.String()
 }

@@ -58,16 +58,13 @@ func (m ManySenders) Needs(size int) kernel.Needs {
 	return needs
 }
 
-// nanoseconds is the unit of the kernel's marks, since ranks tell each other times.
-var nanoseconds = sys.Clock{NsPerTick: 1}
-
 // Describe implements kernel.Benchmark.
 func (m ManySenders) Describe(lane kernel.Lane, size int) kernel.Description {
 	senders, local := m.Senders()
 	d := m.DescribeWith(size, lane.Effects())
 	d.Row.Options.Traffic, d.Row.Senders = string(m.Pattern), senders
 	d.Messages *= len(senders)
-	d.Sampling, d.Timer = kernel.Rounds, kernel.Timer{Clock: &nanoseconds, Pauses: true}
+	d.Sampling = kernel.Rounds
 	d.Complete = func(row *results.Row, landed []float64) { row.Senders = withShares(senders, local, landed) }
 	return d
 }
@@ -221,8 +218,8 @@ func (k *manySenders) collect(interval time.Duration, laps *kernel.Laps) error {
 	}
 	mean := max(1, total/float64(k.lanes))
 	laps.MarkAt(0)
-	laps.MarkAt(int64(float64(interval-rampOf(interval)) * math.Round(mean) / mean))
-	laps.Iterations, laps.Tally = int(math.Round(mean)), k.amounts
+	laps.MarkAt(int64(float64(interval-rampOf(interval)) * math.Round(mean) / mean / k.Clock.NsPerTick))
+	laps.Iterations, laps.Tally, laps.Length = int(math.Round(mean)), k.amounts, time.Since(k.began)
 	return nil
 }
 

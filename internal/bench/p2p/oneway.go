@@ -61,6 +61,9 @@ func (k *oneWay) Run(round kernel.Round, laps *kernel.Laps) error {
 			return err
 		}
 	}
+	if k.Bidirectional { // timed until both have landed, since they may have run one after the other
+		laps.Extend()
+	}
 	// A stream in one direction is timed until its target says that it has landed.
 	if k.Test != Bandwidth || k.Op == Get || k.Bidirectional {
 		return nil

@@ -138,7 +138,7 @@ func (s Spec) Describe(lane kernel.Lane, size int) kernel.Description {
 
 // DescribeWith is Describe for a path with the given effects.
 func (s Spec) DescribeWith(size int, effects gin.Effects) kernel.Description {
-	d := kernel.Description{Checked: true, Messages: s.Posts * s.Config.Contexts}
+	d := kernel.Description{Messages: s.Posts * s.Config.Contexts}
 	d.Row = results.Row{Test: string(s.Test), Op: string(s.Op), Bytes: int64(size),
 		Options: results.Options{Sharing: string(s.Config.Sharing), Contexts: s.Config.Contexts,
 			Posts: s.Posts, Aggregate: s.Aggregate, Bidirectional: s.Bidirectional, LocalMemory: "host", RemoteMemory: "host"}}

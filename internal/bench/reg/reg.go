@@ -3,6 +3,7 @@ package reg
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/bench/memdomain"
@@ -33,7 +34,7 @@ func (half) Needs(int) kernel.Needs { return kernel.Needs{} }
 func (h half) Describe(_ kernel.Lane, size int) kernel.Description {
 	row := results.Row{Test: "reg", Op: h.op, Transport: h.Domain.Name, Provider: h.Provider, Bytes: int64(size), Metric: results.CallTime,
 		Options: results.Options{LocalMemory: string(h.Kind)}}
-	return kernel.Description{Row: row, Checked: true, Sampling: kernel.Iterations, Timer: kernel.Timer{Pauses: true}}
+	return kernel.Description{Row: row, Sampling: kernel.Iterations}
 }
 
 func (h half) Kernel(lane kernel.Lane, size int) kernel.Kernel {
@@ -64,7 +65,7 @@ func (t *timer) Prepare(round kernel.Round) error {
 // Run does both halves, and stops the clock for the other one.
 func (t *timer) Run(round kernel.Round, laps *kernel.Laps) error {
 	var stopped int64
-	timesFirst := t.op == "register"
+	timesFirst, start := t.op == "register", time.Now()
 	laps.Mark()
 	for range round.Iterations {
 		began := laps.Latest() + stopped
@@ -84,6 +85,7 @@ func (t *timer) Run(round kernel.Round, laps *kernel.Laps) error {
 		}
 		laps.MarkAt(ended - stopped)
 	}
+	laps.Length = time.Since(start)
 	return nil
 }
 

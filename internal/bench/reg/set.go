@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ginbench/ginbench/internal/bench/hosts"
 	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/bench/memdomain"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
@@ -23,6 +24,7 @@ type Transport struct {
 // Set is the open memory domains of several transports, and their benchmarks.
 type Set struct {
 	Benchmarks []kernel.Benchmark // two for each transport and kind of memory
+	subjects   []*subject
 	closers    []func() error
 }
 
@@ -39,17 +41,34 @@ func Open(job fabric.Job, transports []Transport, kinds []memdomain.Kind, larges
 				continue
 			}
 		}
-		if err := set.add(job, t, kinds, largest, note); err != nil {
+		if err := set.add(job, t, kinds, note); err != nil {
 			return nil, err
 		}
 	}
 	if set.Benchmarks == nil {
 		return nil, errors.New("no transport can register that memory")
 	}
-	return set, nil
+	return set, set.allocate(job, largest)
 }
 
-func (s *Set) add(job fabric.Job, t Transport, kinds []memdomain.Kind, largest int, note func(string)) error {
+// allocate first looks at what all the buffers of a host take together. Each would fit by itself long before that.
+func (s *Set) allocate(job fabric.Job, bytes int) error {
+	total := 0
+	for _, subject := range s.subjects {
+		if subject.Kind == memdomain.Host || subject.Kind == memdomain.Pinned {
+			total += bytes
+		}
+	}
+	_, err := fabric.Agree(job.AllGather, nil, hosts.CheckMemory(job, total))
+	for _, subject := range s.subjects {
+		if err == nil {
+			subject.buffer, err = subject.Domain.Allocate(subject.Kind, bytes)
+		}
+	}
+	return err
+}
+
+func (s *Set) add(job fabric.Job, t Transport, kinds []memdomain.Kind, note func(string)) error {
 	domain, beneath, err := t.Open()
 	if err != nil {
 		return err
@@ -67,11 +86,8 @@ func (s *Set) add(job fabric.Job, t Transport, kinds []memdomain.Kind, largest i
 			note(fmt.Sprintf("passed over %s memory: %v", kind, cmp.Or(own, absent)))
 			continue
 		}
-		buffer, err := domain.Allocate(kind, largest)
-		if err != nil {
-			return err
-		}
-		subject := &subject{domain, provider, kind, buffer}
+		subject := &subject{Domain: domain, Provider: provider, Kind: kind}
+		s.subjects = append(s.subjects, subject)
 		s.Benchmarks = append(s.Benchmarks, half{subject, "register"}, half{subject, "deregister"})
 	}
 	return nil

@@ -39,8 +39,21 @@ func orNaN(figure *float64) float64 {
 
 func pointOf(key Key, row *results.Row) Point {
 	t := &row.TimeUS
-	return Point{unique.Make(key), orNaN(t.Mean), orNaN(t.Min), orNaN(t.Median), orNaN(t.P90), orNaN(t.P99), orNaN(t.P999), orNaN(t.Max),
+	p := Point{unique.Make(key), orNaN(t.Mean), orNaN(t.Min), orNaN(t.Median), orNaN(t.P90), orNaN(t.P99), orNaN(t.P999), orNaN(t.Max),
 		orNaN(row.BytesPerS), orNaN(row.BusBytesPerS), orNaN(row.MsgsPerS), row.Histogram, 0, row.Counters, settingsOf(row), Probes{}, nil}
+	if samplesSingleContexts(row) && t.Mean != nil {
+		for _, us := range []*float64{&p.Min, &p.Median, &p.P90, &p.P99, &p.P999, &p.Max} {
+			*us = max(*us, p.Mean)
+		}
+	}
+	return p
+}
+
+// samplesSingleContexts reports whether a row's samples may be of each context by itself, as in older records. Contexts
+// that take turns are each much faster than all together, so such a row proves no time below its mean.
+func samplesSingleContexts(row *results.Row) bool {
+	sampled := row.Samples * row.Batch
+	return row.Options.Contexts > 1 && (sampled == 0 || sampled >= 2*row.Iters)
 }
 
 func tickOf(record *results.Record, row *results.Row) float64 {

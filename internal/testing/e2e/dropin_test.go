@@ -112,8 +112,8 @@ func TestGroupsOnEveryTransport(t *testing.T) {
 		p := start(t, command+name).exits(0)
 		record := p.record()
 		requireGroups(t, record.Results, name)
-		if *record.Ranks[3].Group != 1 || len(record.SlowestGroup.Ranks) != 3-record.SlowestGroup.Group {
-			p.fatalf("want the ranks' groups, and the slowest")
+		if *record.Ranks[3].Group != 1 || record.SlowestGroup != nil {
+			p.fatalf("want the ranks' groups, and no slowest among those of unlike size")
 		}
 	}
 	for _, n := range []network{ofiTCP, ucxTCP} {
@@ -274,11 +274,14 @@ func TestTheTrafficOfAllToAllV(t *testing.T) {
 
 func TestGroupsWithinAndBetweenHosts(t *testing.T) {
 	srun := cluster(t) + "/run srun -N2 -n4 --overcommit --mpi=pmix ginbench all_reduce -b 1K -e 1K -n 3 --format json --split "
-	for split, want := range map[string]string{"MOD2": "tcp tcp 2", "DIV2 --transport shm": "shm shm 1", "DIV3": "shm+tcp shm"} {
+	for split, want := range map[string]string{"MOD2": "tcp tcp 2", "DIV2 --transport shm": "shm shm 1"} {
 		p := start(t, srun+split).exits(0)
 		r := p.record()
 		if got := fmt.Sprint(r.Results[0].Transport, " ", r.Results[1].Transport, " ", len(r.SlowestGroup.Hosts)); !strings.HasPrefix(got, want) {
 			p.fatalf("the transports and the number of the slowest group's hosts are %s, want %s", got, want)
 		}
+	}
+	if p := start(t, srun+"DIV3").exits(0); p.record().Results[0].Transport != "shm+tcp" {
+		p.fatalf("want a group on both transports")
 	}
 }

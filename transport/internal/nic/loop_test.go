@@ -69,7 +69,7 @@ func runRound(spec p2p.Spec, ordering nic.Ordering, size int, replay bool) (done
 			return nil
 		}
 		for _, step := range []func() error{func() error { return k.Prepare(r) }, lane.Context.Barrier, run, lane.Context.Barrier,
-			func() error { return k.Verify(r) }, comm.Close} {
+			func() error { return k.(kernel.Verifier).Verify(r) }, comm.Close} {
 			if err := step(); err != nil {
 				return err
 			}

@@ -70,6 +70,5 @@ func (k *kernels) Lay(spec plan.Spec, skew int) plan.Layout {
 func (k *kernels) Describe(d *kernel.Description, l plan.Layout, _ kernel.Lane) {
 	kernel.DescribeVariant(&d.Row, l.Strong, l.FlushEvery > 0, k.depth, gin.Effects{Engine: gin.Direct})
 	k.Session.Describe(&d.Row)
-	d.Timer.Clock, d.Timer.MaxSamples, d.Timer.Sleeps = &k.Clock, maxSamples, k.GIN != nil
-	d.Collective.KnowsWaiting = true
+	d.DeviceClock, d.MaxSamples = &k.Clock, maxSamples
 }

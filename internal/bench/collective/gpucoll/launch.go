@@ -98,7 +98,8 @@ func (c *call) Time(timed kernel.Round, laps *kernel.Laps) (err error) {
 	}
 	track, slowest, err := c.Slowest(1, c.base.Stamps, 8*(maxSamples+1))
 	if err == nil {
-		laps.Tracks, laps.Waited = append(laps.Tracks, track), slowest.Outcome.Picoseconds(slowest.WaitedCycles)
+		laps.Tracks = append(laps.Tracks, track)
+		laps.AddWaiting(slowest.Outcome.Picoseconds(slowest.WaitedCycles))
 	}
 	return errors.Join(err, c.CheckGuards())
 }

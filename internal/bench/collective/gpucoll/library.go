@@ -67,16 +67,16 @@ func (*library) Slack(spec plan.Spec) int {
 
 func (*library) Lay(spec plan.Spec, skew int) plan.Layout { return spec.LayBuffers(skew) }
 
-func (l *library) Describe(d *kernel.Description, layout plan.Layout, _ kernel.Lane) {
+func (l *library) Describe(d *kernel.Description, _ plan.Layout, _ kernel.Lane) {
 	l.Session.Describe(&d.Row)
-	collective.DescribeLibrary(d, layout)
-	d.Timer.Clock, d.Timer.MaxSamples, d.Timer.Sleeps = &gpu.EventClock, gpu.MaxEventSamples, true // it yields to NCCL's threads
+	collective.DescribeLibrary(d)
+	d.DeviceClock, d.MaxSamples = &gpu.EventClock, gpu.MaxEventSamples
 	d.Row.Options.Registration = l.options.Registration.Name()
 	if l.options.MeanOnly {
-		d.Sampling, d.Timer.MeanOnly = kernel.Iterations, true
+		d.Sampling = kernel.Unsampled
 	}
 	if launches := l.options.GraphLaunches; launches > 0 {
 		d.Row.Engine, d.Row.Options.GraphLaunches = "graph", launches
-		d.Legs, d.Timer.MeanOnly = d.Legs*launches, true
+		d.Legs, d.Sampling = d.Legs*launches, kernel.Unsampled
 	}
 }

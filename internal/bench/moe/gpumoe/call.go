@@ -55,7 +55,8 @@ func (c *call) Time(r kernel.Round, laps *kernel.Laps) error {
 		err = fmt.Errorf("the GPU kernel took %d clock readings, expected %d", len(track), r.Iterations+1)
 	}
 	if err == nil {
-		laps.Tracks, laps.Waited = append(laps.Tracks, track), slowest.Outcome.Picoseconds(slowest.WaitedCycles)
+		laps.Tracks = append(laps.Tracks, track)
+		laps.AddWaiting(slowest.Outcome.Picoseconds(slowest.WaitedCycles))
 	}
 	return errors.Join(err, c.CheckGuards())
 }

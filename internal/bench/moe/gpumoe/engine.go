@@ -119,7 +119,7 @@ func (*Engine) HostWindowBytes(moe.Layout) int { return 0 }
 func (e *Engine) Describe(d *kernel.Description, t moe.Task, _ kernel.Lane) {
 	moe.DescribeVariant(&d.Row, t.Variant, e.depth, gin.Effects{Engine: gin.Direct})
 	e.Session.Describe(&d.Row)
-	d.Timer.Clock, d.Timer.Sleeps, d.Collective.KnowsWaiting = &e.Clock, e.GIN != nil, true
+	d.DeviceClock = &e.Clock
 	// Here the weak variant adds a signal to each put, also where a back end's two kinds of signal are the same.
 	d.Row.TookEffect["signal"] = e.hasAtomics
 }

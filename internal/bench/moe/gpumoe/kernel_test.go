@@ -107,7 +107,7 @@ func checkedRound(b moe.Benchmark) error {
 	if err := k.Run(round, nil); err != nil {
 		return err
 	}
-	return k.Verify(round)
+	return k.(kernel.Verifier).Verify(round)
 }
 
 // uneven has dropped picks, and ranks with few tokens or none.

@@ -221,18 +221,15 @@ static inline int collective(const struct call *c) {
   }
 }
 
-typedef volatile uint32_t __attribute__((aligned(1), may_alias)) word;
-
+// These visit each cache line, and so the last byte too, since a buffer may start within a line.
 static void rewrite(volatile char *memory, int64_t bytes) {
-  int64_t at = 0;
-  for (; at + 4 <= bytes; at += 64) *(word *)(memory + at) = *(word *)(memory + at);
-  if (at < bytes) memory[at] = memory[at];
+  for (int64_t at = 0; at < bytes; at += 64) memory[at] = memory[at];
+  if (bytes > 0) memory[bytes - 1] = memory[bytes - 1];
 }
 
 static void skim(volatile char *memory, int64_t bytes) {
-  int64_t at = 0;
-  for (; at + 4 <= bytes; at += 64) (void)*(word *)(memory + at);
-  if (at < bytes) (void)memory[at];
+  for (int64_t at = 0; at < bytes; at += 64) (void)memory[at];
+  if (bytes > 0) (void)memory[bytes - 1];
 }
 
 static inline int iterate(const struct task *task, const struct call *c) {

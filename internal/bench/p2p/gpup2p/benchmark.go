@@ -76,10 +76,13 @@ func (b benchmark) Describe(lane kernel.Lane, size int) kernel.Description {
 		row.TookEffect["aggregate"] = b.spec.Posts > 1
 	}
 	if b.Launches() {
-		d.Timer = kernel.Timer{Clock: &b.Clock, MaxSamples: b.stampsPerLane() - 1, Sleeps: b.GIN != nil}
+		d.DeviceClock, d.MaxSamples = &b.Clock, b.stampsPerLane()-1
+	}
+	if b.spec.Bidirectional && b.Path == gpu.OneGPU {
+		d.Messages *= 2 // rank 0 times both directions
 	}
 	if b.role != measured {
-		row.Test, d.Timer.MeanOnly = string(b.role), true
+		row.Test, d.Sampling = string(b.role), kernel.Unsampled
 	}
 	return d
 }
