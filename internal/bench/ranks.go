@@ -15,13 +15,12 @@ func addRanks(row *results.Row, c *kernel.Collective, summaries []rankSummary, c
 	if slices.ContainsFunc(summaries, func(t rankSummary) bool { return t.ElapsedNs == 0 }) {
 		return // one process has played several ranks
 	}
-	busy := make([]float64, len(summaries))
-	for rank, t := range summaries {
+	var busy []float64
+	for _, t := range summaries {
 		row.RankMeanUS = append(row.RankMeanUS, t.ElapsedNs/calls/1e3)
-		busy[rank] = t.ElapsedNs / calls / 1e3
-		if t.WaitedNs != nil {
+		if t.WaitedNs != nil { // without which the rank with the longest time may be the one that waited most
 			row.RankWaitingUS = append(row.RankWaitingUS, *t.WaitedNs/calls/1e3)
-			busy[rank] -= *t.WaitedNs / calls / 1e3
+			busy = append(busy, (t.ElapsedNs-*t.WaitedNs)/calls/1e3)
 		}
 	}
 	// A rank that shares a CPU counts its neighbour's turn as waiting, so its busy time says nothing.

@@ -26,3 +26,11 @@ func TestRanksThatShareACPUHaveNoStraggler(t *testing.T) {
 		t.Errorf("straggler %+v, means %v, waiting %v", row.Straggler, row.RankMeanUS, row.RankWaitingUS)
 	}
 }
+
+func TestRanksThatDoNotTimeTheirWaitsHaveNoStraggler(t *testing.T) {
+	row := results.Row{TimeUS: results.Times{Mean: known(10)}}
+	addRanks(&row, &kernel.Collective{}, []rankSummary{{ElapsedNs: 10e3}, {ElapsedNs: 4e3}}, 1)
+	if row.Straggler != nil {
+		t.Errorf("the straggler is %+v", row.Straggler)
+	}
+}

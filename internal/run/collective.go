@@ -11,6 +11,7 @@ import (
 	"github.com/ginbench/ginbench/internal/collectives/reduce"
 	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
+	"github.com/ginbench/ginbench/launch"
 	"github.com/ginbench/ginbench/transport"
 )
 
@@ -57,8 +58,6 @@ func (c Collective) validate(job fabric.Job) error {
 	}
 	_, smallest, largest := c.groupSizes(job)
 	switch {
-	case c.Split != Split{} && largest == 1:
-		return Usagef("groups by %s leave each rank alone, so there is nothing to measure", c.Split)
 	case c.Root >= job.Size():
 		return Usagef("-r/--root %d: the ranks are 0 to %d", c.Root, job.Size()-1)
 	case c.Root >= smallest:
@@ -80,6 +79,13 @@ func (c Collective) openAndMeasure(r *rank) error {
 		return r.onHostTransport(false, func(domain *transport.Domain) error { return c.measure(r, nil, domain) })
 	}
 	r.group, c.Template.Split = c.groupOf(r.job), c.Split.String()
+	if _, largest := r.group.SizeRange(); largest == 1 { // only now are the ranks known to have the same expression
+		alone := Usagef("groups by %s leave each rank alone, so there is nothing to measure", c.Split)
+		if r.job.Rank() > 0 {
+			return Usagef("%w: %w", alone, launch.ErrReportedByPeer)
+		}
+		return alone
+	}
 	return r.onGroupTransport(func(world, own *transport.Domain) error { return c.measure(r, world, own) })
 }
 

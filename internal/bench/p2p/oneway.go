@@ -63,9 +63,10 @@ func (k *oneWay) Run(round kernel.Round, laps *kernel.Laps) error {
 	}
 	if k.Bidirectional { // timed until both have landed, since they may have run one after the other
 		laps.Extend()
+		return nil
 	}
 	// A stream in one direction is timed until its target says that it has landed.
-	if k.Test != Bandwidth || k.Op == Get || k.Bidirectional {
+	if k.Test != Bandwidth || k.Op == Get {
 		return nil
 	}
 	if k.peerPosts() {
@@ -165,7 +166,7 @@ func (k *oneWay) stream(round kernel.Round, laps *kernel.Laps) error {
 	return nil
 }
 
-// drain stops the clock of a stream whose target will not say when it has landed. A target that is
+// drain waits for a stream whose target will not say when it has landed. A target that is
 // itself sending would say so only when it had finished, so there an ordered get proves it instead.
 func (k *oneWay) drain(laps *kernel.Laps) (err error) {
 	if k.Op != Get && !k.Bidirectional {

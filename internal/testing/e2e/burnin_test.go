@@ -19,7 +19,7 @@ import (
 func TestADurationEndsWellAfterWholeCycles(t *testing.T) {
 	for command, width := range map[string]int{
 		"pingpong --gin_op put -e 8":                                 2,
-		"all_reduce --np 3 -b 64 -e 64 --split MOD2 --transport tcp": 2,
+		"all_reduce --np 4 -b 64 -e 64 --split MOD2 --transport tcp": 2,
 		"broadcast -b 64 -e 64 -r all":                               2,
 		"reg --np 1 --transport shm --mem_type host -e 4K":           2,
 	} {

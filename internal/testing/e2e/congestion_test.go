@@ -36,7 +36,7 @@ func TestRowsOfALoadKeepTheirOwnKeys(t *testing.T) {
 	csv := t.TempDir() + "/rows.csv"
 	start(t, "sh -c", ginbench+" show --format csv "+store+" >"+csv).exits(0)
 	for _, source := range []string{store, csv} {
-		start(t, "ginbench show --format bench "+source).exits(0).prints(`measured_ranks_2,queue/|measured_ranks_2/`, `measured_ranks_2,under_alltoall/.*bytes=64 `)
+		start(t, "ginbench show --format bench "+source).exits(0).prints(`measured_ranks_2,touched/`, `measured_ranks_2,under_alltoall,touched/.*bytes=64 `)
 	}
 }
 

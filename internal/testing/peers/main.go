@@ -125,7 +125,7 @@ func matches() []match {
 		libraries = [][3]string{{"mpirun", "shm", "mpirun -np 2"}}
 	}
 	for _, flags := range []string{put + "-n 20000", "all_reduce -b 8 -e 8 -n 20000", "all_reduce -b 64K -e 64K -n 1000", "all_reduce -b 4M -e 4M -n 40",
-		"all_reduce -b 4M -e 4M --touch -n 40", "alltoall -b 4M -e 4M -n 40", "moe -n 40"} {
+		"all_reduce -b 4M -e 4M --touch=false -n 40", "alltoall -b 4M -e 4M -n 40", "moe -n 40"} {
 		for _, l := range libraries {
 			name, _, _ := strings.Cut(flags, " -n ")
 			all = append(all, match{l[1] + " " + name, l[0], ginbench("", flags+" --transport "+l[1]), ginbench(l[2], flags+" --transport mpi")})
@@ -153,7 +153,7 @@ func signalMatches() (all []match) {
 			name, size string
 			fewer      int
 		}{{"all_reduce", "8", 1}, {"alltoall", "4K", 1}, {"all_reduce", "1M", 50}} {
-			if flags := fmt.Sprintf("%s -b %s -e %[2]s --touch -n %d --transport ", c.name, c.size, path.iterations/c.fewer); path.mpi != "" {
+			if flags := fmt.Sprintf("%s -b %s -e %[2]s -n %d --transport ", c.name, c.size, path.iterations/c.fewer); path.mpi != "" {
 				all = append(all, match{path.name + " " + c.name + " " + c.size, "Open MPI on it", ginbench(path.variables, flags+path.transport), ginbench(path.variables+path.mpi, flags+"mpi")})
 			}
 		}
