@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/ginbench/ginbench/internal/bench/kernel"
@@ -15,12 +16,14 @@ func addRanks(row *results.Row, c *kernel.Collective, summaries []rankSummary, c
 	if slices.ContainsFunc(summaries, func(t rankSummary) bool { return t.ElapsedNs == 0 }) {
 		return // one process has played several ranks
 	}
+	// Without the waits there is no straggler: the rank with the longest time may be the one that waited most.
+	timesWaits := slices.ContainsFunc(summaries, func(t rankSummary) bool { return t.WaitedNs != nil })
 	var busy []float64
 	for _, t := range summaries {
 		row.RankMeanUS = append(row.RankMeanUS, t.ElapsedNs/calls/1e3)
-		if t.WaitedNs != nil { // without which the rank with the longest time may be the one that waited most
-			row.RankWaitingUS = append(row.RankWaitingUS, *t.WaitedNs/calls/1e3)
-			busy = append(busy, (t.ElapsedNs-*t.WaitedNs)/calls/1e3)
+		if waitedNs := *cmp.Or(t.WaitedNs, new(float64)); timesWaits {
+			row.RankWaitingUS = append(row.RankWaitingUS, waitedNs/calls/1e3)
+			busy = append(busy, (t.ElapsedNs-waitedNs)/calls/1e3)
 		}
 	}
 	// A rank that shares a CPU counts its neighbour's turn as waiting, so its busy time says nothing.
