@@ -80,6 +80,12 @@ func (a *analysis) addFlags(flags *pflag.FlagSet) {
 // load names each damaged file, and goes on. It leaves out the launches that are still running.
 func (a *analysis) load(in *invocation, path string) ([]*series.Launch, []store.Damage, error) {
 	launches, damaged, err := store.Load(path)
+	if store.AwaitOtherHosts(launches, func(l *series.Launch) {
+		_, _ = fmt.Fprintf(in.stderr, "ginbench: waiting up to %s to see if %s is still running on another host\n",
+			time.Until(l.Lease.Until).Round(time.Second), text.Printable(l.File))
+	}) {
+		launches, damaged, err = store.Load(path)
+	}
 	for _, d := range damaged {
 		in.warn(d.Err)
 	}

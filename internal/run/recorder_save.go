@@ -16,7 +16,7 @@ import (
 // The lease lasts for three.
 const (
 	savingAllowance, savingShare = time.Second, 50
-	minPeriod, maxPeriod         = 15 * time.Second, 2 * time.Minute
+	minPeriod, maxPeriod         = 15 * time.Second, lease.MaxTerm / 3
 )
 
 // saving is the state of that.

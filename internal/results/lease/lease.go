@@ -16,6 +16,9 @@ import (
 	"github.com/ginbench/ginbench/results"
 )
 
+// MaxTerm is the longest lease.
+const MaxTerm = 6 * time.Minute
+
 var bootID = sync.OnceValue(func() string {
 	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	return strings.TrimSpace(string(id))
@@ -95,7 +98,7 @@ func StateOf(record *results.Record, file string) State {
 			}
 		}
 	}
-	if time.Now().Before(lease.Until) {
+	if left := time.Until(lease.Until); left > 0 && left < MaxTerm+time.Minute { // or a wrong clock would hide a death for long
 		return Unexpired
 	}
 	return Died

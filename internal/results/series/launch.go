@@ -36,6 +36,7 @@ type Launch struct {
 	// Unfinished marks a record that ginbench saved while its launch went on, and State says if that still does.
 	Unfinished bool
 	State      lease.State
+	Lease      *results.Lease
 	Entries    int // rows and checks
 	// These are the record's, for the report.
 	Command, Warnings []string
@@ -107,7 +108,7 @@ func Digest(record *results.Record, file string) *Launch {
 		Facts: factsOf(record), Suspects: record.Suspects, Points: make([]Point, 0, min(len(record.Results), 32))}
 	l.Unfinished = isOwn(record) && record.Failure.Is(results.FailureUnfinished)
 	l.State, l.Entries = lease.StateOf(record, file), len(record.Results)+len(record.Checks)
-	l.Error = l.State.Explain(record)
+	l.Lease, l.Error = record.Lease, l.State.Explain(record)
 	if endedBurnIn(record) {
 		l.Interrupted, l.Status, l.Error = true, results.OK, ""
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ginbench/ginbench/internal/results/ingest"
+	"github.com/ginbench/ginbench/internal/results/lease"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/results"
 )
@@ -121,4 +122,29 @@ func (s *Store) outdates(checkpoint *results.Record) bool {
 		stored, _ := digestFile(filepath.Join(s.folder, entry.Name()))
 		return len(stored) == 1 && stored[0].Time.Equal(own.Time) && compareProgress(stored[0], own) >= 0
 	})
+}
+
+// AwaitOtherHosts returns once each launch of another host has either saved its record again or outlived its lease.
+// Until then, one that has just died looks as if it were running. If it had to wait, the files must be read again.
+func AwaitOtherHosts(launches []*series.Launch, waiting func(*series.Launch)) (waited bool) {
+	for _, l := range launches {
+		if l.State != lease.Unexpired {
+			continue
+		}
+		if info, err := os.Stat(l.File); err == nil && !info.Mode().IsRegular() { // a pipe can be read only once
+			continue
+		}
+		waiting(l)
+		waited = true
+		// Unlike a look at its date, opening a file gets past the cache of NFS.
+		for time.Now().Before(l.Lease.Until) && hasLeaseOf(l) {
+			time.Sleep(min(time.Second/2, time.Until(l.Lease.Until)))
+		}
+	}
+	return waited
+}
+
+func hasLeaseOf(l *series.Launch) bool {
+	records, _ := ingest.ReadFile(l.File) // it is gone if the launch has finished
+	return slices.ContainsFunc(records, func(r results.Record) bool { return r.Lease != nil && r.Lease.Until.Equal(l.Lease.Until) })
 }

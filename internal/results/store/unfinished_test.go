@@ -68,11 +68,30 @@ func TestOnItsOwnHostALaunchRunsForAsLongAsItHoldsItsLock(t *testing.T) {
 
 func TestOnAnotherHostALaunchRunsUntilItsLeaseEnds(t *testing.T) {
 	s, folder := newStore(t)
-	for term, want := range map[time.Duration]lease.State{time.Hour: lease.Unexpired, -time.Second: lease.Died} {
+	for term, want := range map[time.Duration]lease.State{lease.MaxTerm: lease.Unexpired, -time.Second: lease.Died, time.Hour: lease.Died} {
 		succeeds(t, s.Checkpoint(checkpoint(1, &results.Lease{Until: time.Now().Add(term), Folder: folder, Lock: "another-kernel/1/2"})))
 		if state := onlyLaunch(t, folder).State; state != want {
 			t.Errorf("with %v left, the state is %v, want %v", term, state, want)
 		}
+	}
+}
+
+func TestAReaderWaitsToSeeIfALaunchOfAnotherHostHasJustDied(t *testing.T) {
+	s, folder := newStore(t)
+	save := func(term time.Duration) {
+		succeeds(t, s.Checkpoint(checkpoint(1, &results.Lease{Until: time.Now().Add(term)})))
+	}
+	save(time.Minute)
+	if !store.AwaitOtherHosts([]*series.Launch{onlyLaunch(t, folder)}, func(*series.Launch) { save(lease.MaxTerm) }) {
+		t.Error("the reader did not wait")
+	}
+	if state := onlyLaunch(t, folder).State; state != lease.Unexpired {
+		t.Errorf("after a renewal the state is %v", state)
+	}
+	save(200 * time.Millisecond)
+	store.AwaitOtherHosts([]*series.Launch{onlyLaunch(t, folder)}, func(*series.Launch) {})
+	if state := onlyLaunch(t, folder).State; state != lease.Died {
+		t.Errorf("without a renewal the state is %v", state)
 	}
 }
 
