@@ -33,7 +33,10 @@ func readMatrix(name string, scale float64) (matrix [][]int, last int, err error
 		if matrix == nil && isTitle(texts) {
 			continue
 		}
-		firstRowCounts = firstRowCounts || matrix == nil && countsRanks(texts)
+		if firstRowCounts && len(matrix) == 1 && len(texts) == len(matrix[0])+1 { // the heading's corner was blank
+			matrix, labelled, firstRowCounts = nil, true, false
+		}
+		firstRowCounts = firstRowCounts || !labelled && matrix == nil && countsRanks(texts)
 		firstColumnCounts = firstColumnCounts && namesRank(texts[0], len(matrix))
 		if labelled && !firstColumnCounts {
 			return nil, 0, fmt.Errorf("line %d starts with %.40q, and must start with its rank, %d", line, texts[0], len(matrix))
@@ -72,7 +75,8 @@ func isTitle(texts []string) bool {
 
 // namesRank takes a label such as 3 or rank3.
 func namesRank(cell string, rank int) bool {
-	return strings.TrimLeftFunc(cell, func(c rune) bool { return unicode.IsLetter(c) || c == ' ' || c == '_' }) == strconv.Itoa(rank)
+	number, err := strconv.ParseFloat(strings.TrimLeftFunc(cell, func(c rune) bool { return unicode.IsLetter(c) || c == ' ' || c == '_' }), 64)
+	return err == nil && number == float64(rank)
 }
 
 func countsRanks(texts []string) bool {

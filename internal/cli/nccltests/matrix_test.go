@@ -16,6 +16,7 @@ func TestAMatrixAsPeopleSaveIt(t *testing.T) {
 		"sep=;\n\"0\";\"1030\";\n;;\n\"2048\";\"16\";\n",
 		",0,1\n0,0,1030\n1,2048,16\n",
 		"Traffic\nfrom,rank0,rank1\nrank0,0,1030\nrank1,2048,16\n",
+		"\t0\t1\n0\t0\t1030\n1\t2048\t16\n",
 		"0,1\n0,1030\n2048,16\n",
 		"0,0,1030\n1,2048,16\n",
 		"# from, to\n0 1030 # rank 0\n2048 16\n",

@@ -59,8 +59,18 @@ type sweep struct {
 	shown []results.Row // those that get a line
 }
 
+// only copies no row that it leaves out, since a record may have very many.
+func only(rows []results.Row, wanted func(results.Row) bool) (kept []results.Row) {
+	for i, row := range rows {
+		if wanted(row) {
+			kept = append(slices.Grow(kept, len(rows)-i), row)
+		}
+	}
+	return kept
+}
+
 func sweeps(rows []results.Row, wanted func(results.Row) bool) (all []sweep) {
-	rows = slices.DeleteFunc(slices.Clone(rows), func(r results.Row) bool { return !wanted(r) })
+	rows = only(rows, wanted)
 	traits := slices.DeleteFunc([]func(results.Row) string{
 		func(r results.Row) string { return r.Op },
 		func(r results.Row) string { return text.If(!r.Options.AutoAlgorithm, r.Algorithm) },

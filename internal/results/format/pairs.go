@@ -23,7 +23,7 @@ const (
 
 // writePairs writes the matrices of latency and bandwidth, or their worst entries, and then the suspects.
 func writePairs(w io.Writer, record *results.Record) error {
-	rows := slices.DeleteFunc(slices.Clone(record.Results), func(r results.Row) bool { return r.Pair == nil })
+	rows := only(record.Results, func(r results.Row) bool { return r.Pair != nil })
 	if len(rows) == 0 {
 		return nil
 	}

@@ -61,7 +61,7 @@ func (t *TableWriter) Add(rows []results.Row) error {
 	if now := heading(rows); now != t.heading {
 		t.columns, t.heading = fit(slices.DeleteFunc(t.allColumns(rows), t.isEmpty)), now
 		text.WriteString(footer(t.under, t.ranks) + now)
-		t.under = nil
+		t.under = slices.Grow(t.under[:0], len(t.all))
 		text.WriteString("#" + t.line(func(c column) string { return c.title })[1:])
 	}
 	t.under = append(t.under, rows...)

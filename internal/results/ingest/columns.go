@@ -54,7 +54,6 @@ func messageRate(unit float64) column {
 type columnTable struct {
 	table
 	columns []column
-	cells   results.Row // the row being read
 	// decimals are those of the previous row's last field, and width is that row's length. They show whether the
 	// log's last line has been cut short.
 	decimals, width int

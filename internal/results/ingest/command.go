@@ -42,7 +42,7 @@ func (r *logReader) noteCommand(l *line) {
 	case startsCommand(l):
 		r.ahead.commands = []command{c}
 	case len(commands) < 64 && (slices.ContainsFunc(c.args, isArgument) || containsAny(c.launcher, "mpirun", "mpiexec", "srun")):
-		r.ahead.commands = append(commands, c)
+		r.ahead.commands = append(r.ahead.commands, c)
 	}
 }
 

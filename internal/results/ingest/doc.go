@@ -15,8 +15,12 @@
 //   - A table that shows wrong values fails with [results.FailureWrongData], whatever else went wrong.
 //   - It fails with [results.FailureUnfinished] if it has no rows or its last row is cut short, or if it lacks the
 //     footer of nccl-tests, the closing rule of perftest or the Final: line of ucx_perftest.
+//   - It fails with [results.FailureTooSlow] if it misses a minimum that the tool was given.
 //   - It fails with [results.FailureOther] if the tool or its launcher reports an error or a kill.
 //   - A failed table keeps its whole rows.
+//
+// A tool's command line above a table gives the options that the table does not show. One that a shell has traced or
+// prompted for was really run. Others may be the listing of a script, and a setting on which they differ is unknown.
 //
 // # CSV
 //

@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"bufio"
+	"bytes"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -19,8 +20,9 @@ var ErrUnrecognized = errors.New("no results in any known format")
 // input is what the records of one file share.
 type input struct {
 	origin               results.Source
-	records, rows, ranks int // so far
-	lastRows             int // of the table that last had one
+	records, rows, ranks int         // so far
+	lastRows             int         // of the table that last had one
+	cells                results.Row // the row being read, which is too large to allocate each time
 }
 
 func (in *input) errorAt(line int, err error) error {
@@ -94,11 +96,14 @@ func readText(in *input, text string) ([]results.Record, error) {
 // load gives the input unpacked and decoded.
 func load(reader io.Reader, size int64) (string, error) {
 	buffered := bufio.NewReader(reader)
-	magic, err := buffered.Peek(2)
+	start, err := buffered.Peek(64)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return "", err
 	}
-	if string(magic) != "\x1f\x8b" {
+	if size > maxBytes && bytes.Contains(start, []byte(recordKey)) {
+		return bounded.Read(bounded.Decoded(buffered), size, maxRecordBytes)
+	}
+	if !bytes.HasPrefix(start, []byte("\x1f\x8b")) {
 		return bounded.Read(bounded.Decoded(buffered), size, maxBytes)
 	}
 	text := ""

@@ -9,6 +9,7 @@ import (
 // The limits on one input, which docs/formats.md states.
 const (
 	maxBytes       = 256 << 20 // before and after gunzip
+	maxRecordBytes = 1 << 30   // of a plain file of records, such as a burn-in of 1,024 ranks
 	maxLineBytes   = 1 << 20
 	maxFigureLines = 1_000_000
 	maxRows        = 2_000_000

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ginbench/ginbench/results"
 )
@@ -146,7 +147,13 @@ func wholePart(data []byte) []byte {
 }
 
 func (f *ncclJSON) readInto(d *draft) error {
-	d.record.Started, d.record.Finished, d.record.Command = parseStamp(f.Start), parseStamp(f.End), f.Args
+	parse := func(text string) (when time.Time) {
+		if text != "" {
+			when, _ = csvCell{text: text, warn: d.warnOfTable}.Time()
+		}
+		return when
+	}
+	d.record.Started, d.record.Finished, d.record.Command = parse(f.Start), parse(f.End), f.Args
 	if f.Version != nil {
 		d.setLibrary("nccl", ncclVersion(*f.Version))
 	}

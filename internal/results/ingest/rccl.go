@@ -2,8 +2,10 @@ package ingest
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
+	"strings"
 
 	"github.com/ginbench/ginbench/results"
 )
@@ -32,6 +34,7 @@ type rcclRuns struct {
 
 func (r *rcclRuns) add(result rcclResult, line int) error {
 	ranks := max(result.GPUs, min(result.Ranks, maxRanks+1)*min(max(result.GPUsPerRank, 1), maxRanks+1), 0)
+	result.Name, result.Type = cmp.Or(collectiveNamedIn(result.Name), result.Name), strings.ToLower(strings.TrimSpace(result.Type))
 	if result.Name == "" || result.Time.value == nil || result.Size < 0 {
 		return errors.New("a result lacks its collective, its size or its time")
 	}
@@ -87,6 +90,9 @@ func readRCCLJSON(in *input, data []byte) ([]results.Record, error) {
 func (r *csvReader) readRCCL() ([]results.Record, error) {
 	runs, cutOff := rcclRuns{input: r.input}, false
 	err := r.eachRow(func(cells []string, line int, isLast bool) (err error) {
+		if !startsWithDigit(r.cell(cells, "numcycle")) && r.cell(cells, "size") == "" { // a remark, or the next table's title
+			return nil
+		}
 		if ranks, hasRanks := r.places["ranks"]; hasRanks && len(cells) > r.needed && cells[r.needed] != "" {
 			cells = append(cells[:ranks], cells[ranks+1:]...) // older versions have no heading for the nodes
 		}
@@ -98,12 +104,12 @@ func (r *csvReader) readRCCL() ([]results.Record, error) {
 				return 0
 			}
 			value, problem := csvCell{text: r.cell(cells, name), decimal: r.decimal}.Integer()
-			err = errors.Join(err, r.cellError(cells, name, problem))
+			err = cmp.Or(err, r.cellError(cells, name, problem))
 			return value
 		}
 		number := func(name string) looseNumber {
 			value, problem := csvCell{text: r.cell(cells, name), decimal: r.decimal}.Number()
-			err = errors.Join(err, r.cellError(cells, name, problem))
+			err = cmp.Or(err, r.cellError(cells, name, problem))
 			return looseNumber{known(value)}
 		}
 		result := rcclResult{

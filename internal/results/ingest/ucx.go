@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/ginbench/ginbench/internal/results/text"
@@ -18,7 +20,8 @@ type ucxTable struct {
 	api                     string
 	said                    hints
 
-	commas      bool   // -v
+	separator   string // with -v
+	names       int    // the columns before its figures
 	marksFinal  bool   // a test's last line starts with "Final:"
 	onlyFinal   bool   // -f
 	hasMedian   bool   // rather than another percentile
@@ -29,12 +32,17 @@ type ucxTable struct {
 	lastLine    int
 }
 
+var ucxHeader = regexp.MustCompile(`((?:[^\s,;]+ *[,;\t] *)*)"?iterations"? *([,;\t]).*_lat.*avg_lat.*`)
+
 func (r *logReader) startUCX(l *line) bool {
 	box := strings.Contains(l.text, "| API: ")
 	units := strings.Contains(l.text, "(usec) ") && strings.Contains(l.text, "(MB/s)")
 	titles := strings.Contains(l.text, "# iterations |")
-	commas := strings.Contains(l.text, "iterations,") && strings.Contains(l.text, "_lat,avg_lat,")
-	if !box && !units && !titles && !commas {
+	var header []string
+	if containsAny(l.text, "avg_lat", "AVG_LAT", "Avg_Lat") {
+		header = ucxHeader.FindStringSubmatch(strings.ToLower(l.text))
+	}
+	if !box && !units && !titles && header == nil {
 		return false
 	}
 	t, _ := r.current(l).(*ucxTable)
@@ -60,8 +68,9 @@ func (r *logReader) startUCX(l *line) bool {
 		t.hasMedian = strings.Contains(l.text, "typical") || strings.Contains(l.text, "50.0%ile")
 		t.reachHeading(l, strings.IndexByte(l.text, '|'))
 	default:
-		t.commas, t.hasMedian = true, strings.Contains(l.text, "typical_lat") || strings.Contains(l.text, "50.0_percentile")
-		t.reachHeading(l, strings.LastIndexByte(l.text, ' ')+1)
+		t.separator, t.hasMedian = header[2], containsAny(header[0], "typical_lat", "50.0_percentile")
+		t.names = strings.Count(header[1], t.separator)
+		t.reachHeading(l, max(len(l.text)-len(header[0]), 0))
 	}
 	return true
 }
@@ -128,19 +137,25 @@ func describeUCX(row *results.Row, description string) {
 // ucxFigures are those of the whole test so far. The others on a line are of the last second.
 type ucxFigures struct{ iterations, percentile, us, mebibytesPerS, msgsPerS float64 }
 
-func (t *ucxTable) splitRow(fields []string) (name string, figures ucxFigures, ok bool) {
-	if t.commas {
-		text := strings.Replace(strings.Join(fields, ""), "Final:", "", 1)
-		if before, after, found := strings.Cut(text, "[thread"); found {
-			_, after, _ = strings.Cut(after, "]")
-			text = before + after
-		}
-		fields = strings.Split(text, ",")
-	}
+var threadMark = regexp.MustCompile(`\[thread \d+]|Final:`)
+
+func (t *ucxTable) splitRow(l *line, fields []string) (name string, figures ucxFigures, ok bool) {
 	// The iterations are the whole number before the first time; names may be numbers too.
 	first := 1
 	for first < len(fields) && (decimalsOf(fields[first]) != 3 || !startsWithDigit(fields[first])) {
 		first++
+	}
+	if t.separator != "" {
+		first, fields = t.names+1, strings.Split(strings.TrimRight(threadMark.ReplaceAllString(t.margin.cut(l.text), ""), t.separator), t.separator)
+		for i := range fields {
+			fields[i] = strings.TrimSpace(fields[i])
+			if unquoted, err := strconv.Unquote(fields[i]); err == nil {
+				fields[i] = strings.TrimSpace(unquoted)
+			}
+		}
+		if len(fields) < first || strings.Contains(strings.Join(fields, ""), ",") { // which may be a decimal mark
+			return "", figures, false
+		}
 	}
 	var all [8]float64
 	values := all[:0]
@@ -154,7 +169,7 @@ func (t *ucxTable) splitRow(fields []string) (name string, figures ucxFigures, o
 	switch {
 	case len(values) == 8:
 		figures = ucxFigures{values[0], values[1], values[3], values[5], values[7]}
-	case len(values) == 4 && len(fields) == first+3 && decimalsOf(fields[first+1]) == 2: // the sum of several threads
+	case len(values) == 4 && len(fields) == first+3 && (decimalsOf(fields[first+1]) == 2 || t.separator != "" && l.ended): // the sum of several threads
 		figures = ucxFigures{values[0], math.NaN(), values[1], values[2], values[3]}
 	default:
 		return "", figures, false
@@ -163,7 +178,7 @@ func (t *ucxTable) splitRow(fields []string) (name string, figures ucxFigures, o
 }
 
 func (t *ucxTable) row(l *line, fields []string) bool {
-	name, figures, ok := t.splitRow(fields)
+	name, figures, ok := t.splitRow(l, fields)
 	// The rate comes last, and losing a digit leaves it at a tenth of what the time implies.
 	if !l.ended && (ok && figures.msgsPerS*figures.us < 0.3e6 || !ok && (fields[0] == "Final:" || looksLikeRow(l.text))) {
 		t.failCutRow()

@@ -1,12 +1,14 @@
 package ingest
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/sys/bounded"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -66,7 +68,7 @@ func TestAToolsVerdictSurvives(t *testing.T) {
 // The texts of a group have one key, which no other group has.
 func TestOnlyLikeRunsShareAKey(t *testing.T) {
 	nccl, ucx := fixture(t, "nccl.log"), fixture(t, "ucx.log")
-	client := ucx[strings.Index(ucx, "+--------------+"):]
+	_, client, _ := strings.Cut(ucx, "+--------------+")
 	withArgs := func(args string) string {
 		return strings.Replace(fixture(t, "nccl.json"), `"-b"`, `"`+strings.ReplaceAll(args, " ", `","`)+`","-b"`, 1)
 	}
@@ -116,6 +118,7 @@ func TestFiguresOfOtherToolsFiles(t *testing.T) {
 		perftestFile: write + "4096250000",
 		strings.Replace(perftestFile, "32.77", "3906.25", 1): write + "4096000000",
 		`{"test_info": {"test": "RDMA_Write_imm_Latency_Test", "cuda_device": 0}, "results": {"MsgSize": 2, "t_avg": 1.5, "t_typical": 1.25, "percentile_99": 3}}`: "ok 1: pingpong write_imm on verbs, 2 ranks (device memory), 2 bytes half_round_trip mean=1.5 median=1.25 p99=3",
+		"b;iterations;typical_lat;avg_lat;overall_lat\nx;100;1;61.04;1000000;\n":                                                                                   "ok 1: ucx_perftest x on ucx, 2 ranks, 64 bytes  mean=1 B/s=64005079.04",
 		"b,iterations,typical_lat,avg_lat,overall_lat\nx,Final:  100,1.000,61.04,1000000\n":                                                                        "ok 1: ucx_perftest x on ucx, 2 ranks, 64 bytes  mean=1 B/s=64005079.04",
 	} {
 		if got := summary(mustRead(t, text)); got != want {
@@ -139,5 +142,14 @@ func TestABurnInOfManyRanksIsWithinTheLimits(t *testing.T) {
 	row := fmt.Sprintf(`{"test":"barrier","rank_mean_us":[%s1],"rank_waiting_us":[%s0]},`, strings.Repeat("12.345,", 1023), strings.Repeat("0,", 1023))
 	if rows, err := checkLists(recordHead + "[" + strings.Repeat(row, 2500) + "{}]}"); rows != 2501 {
 		t.Errorf("%d rows, error %v", rows, err)
+	}
+}
+
+func TestOnlyAFileOfRecordsMayBeLarger(t *testing.T) {
+	if _, err := load(strings.NewReader(recordHead), maxRecordBytes+1); !errors.Is(err, bounded.TooLarge(maxRecordBytes)) {
+		t.Errorf("records: %v", err)
+	}
+	if _, err := load(strings.NewReader(osuOnGPUs), maxBytes+1); !errors.Is(err, bounded.TooLarge(maxBytes)) {
+		t.Errorf("a log: %v", err)
 	}
 }

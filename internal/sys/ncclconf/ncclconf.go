@@ -80,8 +80,8 @@ func (c *Config) take(file string, number int, line string) {
 		c.Warnings = append(c.Warnings, fmt.Sprintf("NCCL ignores line %d of %s, and so does ginbench: the line must start with %s=", number, file, meant))
 	} else if _, known := c.fromFiles[name]; !known {
 		c.fromFiles[name] = Setting{name, value, file}
-		if strings.ContainsAny(value, " \t#") && !leadingNumber.MatchString(value) {
-			c.Warnings = append(c.Warnings, fmt.Sprintf("line %d of %s sets %s to %q, since NCCL takes spaces and comments as part of a value", number, file, name, value))
+		if strings.ContainsAny(value, " \t#\"'") && !leadingNumber.MatchString(value) {
+			c.Warnings = append(c.Warnings, fmt.Sprintf("line %d of %s sets %s to %q, since NCCL takes spaces, quotes and comments as part of a value", number, file, name, value))
 		}
 	}
 }
