@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/statistics"
 )
 
@@ -69,4 +70,14 @@ func (r *Result) findingOf(run, sweep []Row) Finding {
 		f.addCounters(run)
 	}
 	return f
+}
+
+func (f *Finding) addCounters(rows []Row) {
+	var base, fresh []series.Sample
+	for i := range rows {
+		base, fresh = append(base, rows[i].Base.Samples...), append(fresh, rows[i].New.Samples...)
+	}
+	if moved, phrase := series.CompareCounters(base, fresh); moved != nil {
+		f.Counters, f.Text = moved, f.Text+"; "+phrase
+	}
 }

@@ -99,7 +99,7 @@ func (r *Result) judge(tests []rowTest) {
 		agrees := func(j int) bool { return beside(j) && shifts[j] == shifts[i] }
 		t.nearby = tests[max(0, i-neighbourReach):min(len(tests), i+neighbourReach+1)]
 		moved := shifts[i] != NoChange && t.SplitAt(t.Slowdown).Separated(c.tries(!agrees(i-1) && !agrees(i+1)))
-		hidden := !(moved && shifts[i] == Regression) && c.hostsMayHide(t)
+		hidden := (!moved || shifts[i] != Regression) && c.hostsMayHide(t)
 		switch {
 		case hidden:
 		case moved:

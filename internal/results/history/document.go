@@ -74,7 +74,11 @@ func (f *Finding) Details(names series.Names) []page.Item {
 		sizes += fmt.Sprintf(" (%d sizes)", len(f.Sizes))
 		figures += " at " + f.SizeWithUnit(s.Bytes)
 	}
-	return slices.Concat([]page.Item{{Label: "sizes", Text: sizes + ": " + figures}}, probesItems(f.Hosts), f.ownDetails(names))
+	items := []page.Item{{Label: "sizes", Text: sizes + ": " + figures}}
+	if f.Counters != nil {
+		items = append(items, page.Item{Label: "counts", Text: f.countersText})
+	}
+	return slices.Concat(items, probesItems(f.Hosts), f.ownDetails(names))
 }
 
 func (s *Shift) details(names series.Names) []page.Item {

@@ -66,6 +66,9 @@ func (r *Result) findingOf(group []rowChange, kind Kind, began Launch, sidesOf s
 	}
 	before, after := sidesOf(row.Samples, typical)
 	f.Hosts = series.CompareHosts(row.Curve, row.Statistic, series.Readings(before, row.Statistic), series.Readings(after, row.Statistic), r.Threshold)
+	if f.Direction == Worse {
+		f.Counters, f.countersText = series.CompareCounters(before, after)
+	}
 	return f
 }
 

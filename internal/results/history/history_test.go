@@ -219,6 +219,7 @@ func TestAMeanThatShiftsAloneIsFound(t *testing.T) {
 			for i := range l.Points {
 				l.Points[i].Mean *= 10
 				l.Points[i].BytesPerS /= 10
+				l.Points[i].Counters = []results.Counter{{Name: "RetransSegs", Change: 2}}
 			}
 		}
 		r := Analyze(launches, Options{})
@@ -227,6 +228,9 @@ func TestAMeanThatShiftsAloneIsFound(t *testing.T) {
 		}
 		if s := r.Shifts[0]; s.Typical.Statistic != series.Mean || s.FirstAfter.ID != "40" {
 			t.Errorf("%s: %+v", metric, s)
+		}
+		if moved := r.Shifts[0].Counters; len(moved) != 1 || moved[0].Change != 40 {
+			t.Errorf("%s: the counters are %+v", metric, moved)
 		}
 		if r.Verdict() != results.Rejected {
 			t.Errorf("%s: the verdict is %s", metric, r.Verdict())

@@ -160,13 +160,16 @@ type Finding struct {
 	Sizes     []Size    `json:"sizes"`
 	// Hosts is how the probes moved with the typical size, if the launches have them.
 	Hosts *series.HostShift `json:"hosts,omitempty"`
+	// Counters moved in the typical size's launches next after a change for the worse.
+	Counters []results.Counter `json:"counters,omitempty"`
 
-	Kind       Kind                           `json:"-"`
-	Began      time.Time                      `json:"-"`
-	Over       bool                           `json:"-"` // it was for the worse, and the rows have gone back since
-	Typical    Size                           `json:"-"` // the size with the median change
-	Row        *Row                           `json:"-"` // of that size
-	ownDetails func(series.Names) []page.Item // those of its kind
+	Kind         Kind                           `json:"-"`
+	Began        time.Time                      `json:"-"`
+	Over         bool                           `json:"-"` // it was for the worse, and the rows have gone back since
+	Typical      Size                           `json:"-"` // the size with the median change
+	Row          *Row                           `json:"-"` // of that size
+	ownDetails   func(series.Names) []page.Item // those of its kind
+	countersText string
 }
 
 // SizeOf says how a row moved, if it is one of the finding's.

@@ -61,11 +61,12 @@ func Write(w io.Writer, name string, cases []Case) error {
 	s := suite{Name: name, Tests: len(cases), Cases: cases}
 	for _, c := range cases {
 		s.Seconds += c.Seconds
-		if c.Failure != nil {
+		switch {
+		case c.Failure != nil:
 			s.Failures++
-		} else if c.Error != nil {
+		case c.Error != nil:
 			s.Errors++
-		} else if c.Skipped != nil {
+		case c.Skipped != nil:
 			s.Skipped++
 		}
 	}
