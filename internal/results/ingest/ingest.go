@@ -80,11 +80,13 @@ func readText(in *input, text string) ([]results.Record, error) {
 		return nil, fmt.Errorf("%s: %w", in.origin.File, err)
 	case strings.Contains(text, recordKey):
 		// A file of nothing but records, as in a store, need not be taken apart line by line.
-		if records, rest, err := decodeRecords([]byte(text), rows); err == nil && len(rest) == 0 {
+		data := []byte(text)
+		if records, rest, err := decodeRecords(data, rows); err == nil && len(rest) == 0 {
 			return records, nil
 		} else if errors.Is(err, errTooManyRecords) {
 			return nil, fmt.Errorf("%s: %w", in.origin.File, err)
 		}
+		text = string(data) // so that only one copy is held while it is decoded
 	case strings.Contains(start, `"busBw"`):
 		return readRCCLJSON(in, []byte(text))
 	case strings.Contains(start, `"test_info"`):

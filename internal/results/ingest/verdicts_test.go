@@ -153,3 +153,11 @@ func TestOnlyAFileOfRecordsMayBeLarger(t *testing.T) {
 		t.Errorf("a log: %v", err)
 	}
 }
+
+func TestACollectiveOfNothingIsUntimedWhateverItsAverage(t *testing.T) {
+	record := &mustRead(t, "+ all_reduce_perf -a 3\n"+ncclHeading+"0 0 float sum -1 0.1 0.00 0.00 0 0.1 0.00 0.00 0\n"+ncclFooter)[0]
+	launch := series.Digest(record, "in")
+	if (series.Sample{Launch: launch, Point: &launch.Points[0]}).Timed() {
+		t.Error("its time would be compared")
+	}
+}
