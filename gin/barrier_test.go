@@ -69,3 +69,40 @@ func TestABarrierThatTimesOutNamesTheRankThatItWaitsFor(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// Ranks 1 and 2 are the group's 0 and 1, so by the group's numbers rank 1 would seem to wait for itself.
+func TestABarrierOfAGroupNamesTheLateRankByItsNumberInTheJob(t *testing.T) {
+	var waited error
+	fake, gaveUp := &transporttest.Fake{}, make(chan struct{})
+	err := transporttest.RunRanks(3, time.Minute, func(job *transporttest.Job) error {
+		group := fabric.Split(impatient{job}, func(rank int) int { return min(rank, 1) })
+		if job.Rank() == 0 {
+			return group.Rejoin()
+		}
+		domain, err := fake.Open(group)
+		if err != nil {
+			return err
+		}
+		comm, err := gin.Open((*transport.Domain)(fabric.NewHandle(group, domain)), gin.Config{Yield: true})
+		if err != nil {
+			return err
+		}
+		if job.Rank() == 1 {
+			waited = comm.Context(0).Barrier()
+			close(gaveUp)
+		}
+		<-gaveUp
+		return group.Rejoin()
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !strings.Contains(fmt.Sprint(waited), "waiting for rank 2 of the job at a barrier") {
+		t.Errorf("got %v", waited)
+	}
+}
+
+// impatient shortens only gin's waits, and not those of the job's own channel.
+type impatient struct{ fabric.Job }
+
+func (impatient) Timeout() time.Duration { return 20 * time.Millisecond }

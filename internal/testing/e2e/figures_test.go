@@ -1,9 +1,11 @@
 package e2e_test
 
 import (
+	"math"
 	"testing"
 
 	"github.com/ginbench/ginbench/internal/testing/needs"
+	"github.com/ginbench/ginbench/results"
 )
 
 func TestCollectivesTouchTheirBuffersOnlyOnTheHostByDefault(t *testing.T) {
@@ -51,4 +53,38 @@ func TestMoreMemoryThanTheHostHasIsRefused(t *testing.T) {
 	for _, words := range []string{"bw --arena 16384G", "all_reduce --arena 16384G", "reg --transport shm --mem_type host -e 16384G"} {
 		start(t, "ginbench "+words).exits(1).says("not enough memory")
 	}
+}
+
+// The property of package bench's test of that name, for the benchmarks that no fake can carry.
+func TestTheFiguresOfEveryBenchmarkAgree(t *testing.T) {
+	needs.Time(t)
+	require := func(t *testing.T, rows []results.Row, messages float64) {
+		t.Helper()
+		if len(rows) == 0 {
+			t.Fatal("no rows")
+		}
+		for _, row := range rows {
+			us := row.TimeUS
+			if *us.Min > min(*us.Median, *us.Mean) || *us.Max < max(*us.Median, *us.Mean) {
+				t.Errorf("%s: min %v, median %v, mean %v, max %v", row.Test, *us.Min, *us.Median, *us.Mean, *us.Max)
+			}
+			if got := *row.MsgsPerS * *us.Mean / 1e6; math.Abs(got/messages-1) > 1e-9 {
+				t.Errorf("%s: the rate gives %v messages in the mean time, want %v", row.Test, got, messages)
+			}
+		}
+	}
+	rowsOf := func(t *testing.T, words string) []results.Row {
+		return start(t, words+" --format json").exits(0).record().Results
+	}
+	require(t, rowsOf(t, "ginbench bw --gin_op get -b 7 -e 7 -n 150 -w 3 --gin_tx_depth 1 -c 3"), 3)
+	require(t, rowsOf(t, "ginbench reg --transport shm --mem_type host -e 4K -n 7"), 2)
+	t.Run("mpi", func(t *testing.T) {
+		debianMPIs[0].binding(t)
+		require(t, debianMPIs[0].rows(t, 2, "all_reduce -b 1K -e 1K -z 3", 1), 1)
+	})
+	t.Run("gpu", func(t *testing.T) {
+		const stream = "ginbench bw --gin_bd -c 2 -b 64 -e 64 -n 5 -w 0"
+		require(t, rowsOf(t, withGPUs(t, 1)+stream), 4)
+		require(t, rowsOf(t, withGPUs(t, 2)+stream), 4)
+	})
 }
