@@ -3,6 +3,7 @@ package compare
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/statistics"
@@ -15,19 +16,27 @@ import (
 // farSlower is the ratio by which a figure is too slow to be passed over as noise.
 const farSlower = 1.5
 
-// meanOutcome is a regression if the mean is shown to be slower by more than the threshold. It is too little evidence
-// if that has an excuse, or if the mean is far slower without that being shown.
-func (c *comparison) meanOutcome(m *rowTest) Outcome {
+// clearlyWorse reports whether a mean is shown to be slower by more than the threshold.
+func (c *comparison) clearlyWorse(m *rowTest) bool {
+	return m != nil && m.DF > 0 && m.Slowdown-c.threshold > m.Critical(statistics.FamilyAlpha/float64(c.rows))
+}
+
+// meanOutcome is a regression if the mean is clearly worse. It is too little evidence if that has an excuse, or if
+// the mean is far slower in more launches than stray interruptions would hit.
+func (c *comparison) meanOutcome(t *rowTest) Outcome {
+	m := t.mean
 	if m == nil || !m.Comparable() {
 		return NoChange
 	}
-	shown := m.DF > 0 && m.Slowdown-c.threshold > m.Critical(statistics.FamilyAlpha/float64(c.rows))
-	if shown {
-		if m.caveat = c.caveat(m, true); m.caveat == "" && m.SplitAt(m.Slowdown).Separated(c.rows) {
+	if c.clearlyWorse(m) {
+		alone := !slices.ContainsFunc(t.nearby, func(o rowTest) bool { return o.mean != m && sameCurve(&o.row, &t.row) && c.clearlyWorse(o.mean) })
+		if m.caveat = c.caveat(m, true); m.caveat == "" && m.SplitAt(m.Slowdown).SeparatedAmong(c.tries(alone)) {
 			return Regression
 		}
+		return TooLittleEvidence
 	}
-	if shown || m.Slowdown+c.hostsGain(m) >= math.Log(farSlower) {
+	far := math.Log(farSlower) - c.hostsGain(m)
+	if m.Slowdown >= far && m.New.Above(m.Base.Centre+far) >= min(3, (m.row.New.Launches+1)/2) {
 		return TooLittleEvidence
 	}
 	return NoChange
@@ -36,7 +45,7 @@ func (c *comparison) meanOutcome(m *rowTest) Outcome {
 // orMean gives the test that speaks for a row which has its outcome: that of its mean, if that comes out worse.
 func (c *comparison) orMean(t *rowTest) *rowTest {
 	m := t.mean
-	outcome := c.meanOutcome(m)
+	outcome := c.meanOutcome(t)
 	worse := outcome != NoChange && outcome.Compare(t.row.Outcome) < 0 || outcome == Regression && m.Slowdown-t.Slowdown >= math.Log(farSlower)
 	if !worse {
 		return t

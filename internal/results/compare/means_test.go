@@ -1,13 +1,13 @@
 package compare
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
 
 	"github.com/ginbench/ginbench/internal/results/series"
-	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -114,7 +114,7 @@ func TestSimulatedMeans(t *testing.T) {
 		if wholeTables() {
 			shares = append(shares, sim.shareOf(0, designs[0], everywhere(0)))
 		}
-		logRow(t, "interrupted rows: "+text.Percent(share), "%.2f", shares)
+		logRow(t, fmt.Sprintf("%g%% of rows interrupted", 100*share), "%.2f", shares)
 	}
 }
 

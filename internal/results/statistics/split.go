@@ -81,12 +81,16 @@ const (
 // Separated reports whether modes are too unlikely a cause of the split, after Bonferroni's correction for the
 // number of rows that could have had it. That correction is waived for a complete split of three launches a side.
 func (s Split) Separated(rows int) bool {
-	tries := 1
+	if s.Complete() && min(s.Slow, cmp.Or(s.Fast, s.Slow)) >= 3 {
+		rows = 1
+	}
+	return s.SeparatedAmong(rows)
+}
+
+// SeparatedAmong waives nothing, for a figure whose mode each row draws for itself.
+func (s Split) SeparatedAmong(rows int) bool {
 	if !s.Complete() {
-		tries = partialTries
+		rows *= partialTries
 	}
-	if !s.Complete() || min(s.Slow, cmp.Or(s.Fast, s.Slow)) < 3 {
-		tries *= rows
-	}
-	return min(s.Fast, s.Slow) >= enoughForT || s.chance()*float64(tries) <= FamilyAlpha
+	return min(s.Fast, s.Slow) >= enoughForT || s.chance()*float64(rows) <= FamilyAlpha
 }
