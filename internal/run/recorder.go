@@ -123,13 +123,12 @@ func (r *recorder) setGroups(group *fabric.Group) {
 	}
 }
 
-// start prints the placement, and replaces the record of any earlier run.
+// start saves and prints the placement.
 func (r *recorder) start(transport string) error {
 	if r.started.Swap(true) || !r.leader { // accept starts each of its stages
 		return nil
 	}
 	r.mu.Lock()
-	r.replacesFile = true
 	r.save()
 	record := r.record
 	r.mu.Unlock()
@@ -168,7 +167,6 @@ func (r *recorder) Rows(rows []results.Row) error {
 func (r *recorder) update(change func(*results.Record), print func() error) error {
 	r.mu.Lock()
 	change(&r.record)
-	r.replacesFile = true
 	r.checkpoint()
 	printing := r.printer != nil && !r.finished
 	r.mu.Unlock()

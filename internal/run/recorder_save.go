@@ -24,8 +24,6 @@ type saving struct {
 	file  *format.File
 	store *store.Store
 	lease *lease.Holder // nil if there is nowhere to save to
-	// replacesFile is false while a usage error may yet end the run, which must leave an earlier run's -J file alone.
-	replacesFile bool
 
 	spent, lastCost time.Duration
 	renewal         time.Time
@@ -81,7 +79,7 @@ func (r *recorder) save() {
 	if r.store != nil {
 		err = r.store.Checkpoint(&record)
 	}
-	if r.file != nil && r.replacesFile {
+	if r.file != nil {
 		err = errors.Join(err, r.file.Checkpoint(&record))
 	}
 	if err != nil {
@@ -95,11 +93,14 @@ func (r *recorder) save() {
 	r.timer = time.AfterFunc(time.Until(r.renewal)+period, r.renew)
 }
 
-// discard takes a launch that has ended in a usage error out of the store.
+// discard takes back the checkpoints of a launch that has ended in a usage error.
 func (r *recorder) discard() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.finished = true
+	if r.file != nil {
+		_ = r.file.Restore() // the usage error is what to report
+	}
 	if r.store != nil {
 		r.store.Discard(r.record.Started)
 	}

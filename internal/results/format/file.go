@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -57,6 +58,9 @@ func JSON(w io.Writer, record *results.Record) error {
 type File struct {
 	path   string
 	stream *os.File
+	// earlier is what the first checkpoint has replaced, if anything.
+	earlier       *os.File
+	hasCheckpoint bool
 }
 
 // OpenFile fails now, before anything is measured, if the record could not be written later. It
@@ -163,7 +167,28 @@ func (f *File) Checkpoint(record *results.Record) error {
 	if f.stream != nil {
 		return nil
 	}
+	if !f.hasCheckpoint {
+		f.earlier, _ = os.Open(f.path) // there may be none
+		f.hasCheckpoint = true
+	}
 	return f.Write(record)
+}
+
+// Restore takes back the checkpoints, and leaves what was there before them.
+func (f *File) Restore() error {
+	if !f.hasCheckpoint {
+		return nil
+	}
+	f.hasCheckpoint = false
+	if f.earlier == nil {
+		return os.Remove(f.path)
+	}
+	defer func() { _ = f.earlier.Close() }()
+	info, err := f.earlier.Stat()
+	if err != nil {
+		return err
+	}
+	return f.writeDated(f.earlier, info.ModTime())
 }
 
 // Write stores the final record.
@@ -176,8 +201,12 @@ func (f *File) Replace(text []byte) error { return f.ReplaceDated(text, time.Tim
 
 // ReplaceDated also gives the file a time of modification, unless that is zero.
 func (f *File) ReplaceDated(text []byte, modified time.Time) error {
+	return f.writeDated(bytes.NewReader(text), modified)
+}
+
+func (f *File) writeDated(text io.ReaderAt, modified time.Time) error {
 	return f.write(func(file *os.File) error {
-		if _, err := file.Write(text); err != nil || modified.IsZero() {
+		if _, err := io.Copy(file, io.NewSectionReader(text, 0, math.MaxInt64)); err != nil || modified.IsZero() {
 			return err
 		}
 		at := unix.NsecToTimeval(modified.UnixNano())

@@ -33,7 +33,7 @@ type Launch struct {
 	Empty bool
 	// Interrupted marks a burn-in that a signal ended. Its Status is OK, since its finished cycles count.
 	Interrupted bool
-	// Unfinished marks a record that ginbench saved while its launch went on, and State says if that still does.
+	// Unfinished marks a checkpoint, and State says whether its launch still runs.
 	Unfinished bool
 	State      lease.State
 	Lease      *results.Lease
@@ -92,6 +92,11 @@ func isOwn(record *results.Record) bool {
 	return (record.Source == nil || record.Source.Tool == "ginbench") && record.Started.Nanosecond() != 0
 }
 
+// IsCheckpoint reports whether ginbench saved a record while its launch went on.
+func IsCheckpoint(record *results.Record) bool {
+	return isOwn(record) && record.Failure.Is(results.FailureUnfinished)
+}
+
 // TimeOf is when a record's launch started, as far as that is known.
 func TimeOf(record *results.Record) time.Time {
 	if record.Started.IsZero() && record.Source != nil {
@@ -106,7 +111,7 @@ func Digest(record *results.Record, file string) *Launch {
 	record = variables.WithoutSecrets(record)
 	l := &Launch{ID: id, File: file, Time: TimeOf(record), Status: record.Status, Error: record.Error, Labels: record.Labels,
 		Facts: factsOf(record), Suspects: record.Suspects, Points: make([]Point, 0, min(len(record.Results), 32))}
-	l.Unfinished = isOwn(record) && record.Failure.Is(results.FailureUnfinished)
+	l.Unfinished = IsCheckpoint(record)
 	l.State, l.Entries = lease.StateOf(record, file), len(record.Results)+len(record.Checks)
 	l.Lease, l.Error = record.Lease, l.State.Explain(record)
 	if endedBurnIn(record) {

@@ -62,7 +62,7 @@ func Holds(path string) bool {
 }
 
 func nameOf(record *results.Record) string {
-	if record.Lease != nil {
+	if series.IsCheckpoint(record) {
 		return unfinishedName(record.Started)
 	}
 	when := "undated"
@@ -81,16 +81,21 @@ func (s *Store) addAs(name string, record *results.Record) (added bool, err erro
 	if record.Source != nil && record.Source.Tool != "ginbench" { // a log may quote its environment
 		record = variables.WithoutSecrets(record)
 	}
-	if earlier, err := os.ReadFile(filepath.Join(s.folder, name)); err == nil && json.Valid(earlier) && record.Lease == nil {
-		return false, nil
-	}
-	if record.Lease != nil && s.outdates(record) {
+	if s.has(name, record) {
 		return false, nil
 	}
 	if err := s.write(name, record); err != nil {
 		return false, s.explain(err)
 	}
 	return true, nil
+}
+
+func (s *Store) has(name string, record *results.Record) bool {
+	if series.IsCheckpoint(record) {
+		return s.outdates(record)
+	}
+	earlier, err := os.ReadFile(filepath.Join(s.folder, name))
+	return err == nil && json.Valid(earlier)
 }
 
 func (s *Store) write(name string, record *results.Record) error {

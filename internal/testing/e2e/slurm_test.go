@@ -30,8 +30,8 @@ func TestACrayShastaStepRuns(t *testing.T) {
 	}
 }
 
-// srun answers SIGTERM by killing its tasks outright, as docs/regressions.md says.
-func TestATerminatedSrunLeavesItsRowsInTheFileAlone(t *testing.T) {
+// srun answers SIGTERM by killing its tasks outright.
+func TestATerminatedSrunLeavesItsRowsInTheFileAndTheStore(t *testing.T) {
 	folder, store := t.TempDir(), t.TempDir()
 	file, pidFile := filepath.Join(folder, "record.json"), filepath.Join(folder, "pid")
 	p := start(t, cluster(t)+"/run "+script(t, "echo $$ >"+pidFile+"; exec srun -N1 -n2 --overcommit $ginbench"+endless+"-J "+file+" --store "+store))
@@ -40,11 +40,5 @@ func TestATerminatedSrunLeavesItsRowsInTheFileAlone(t *testing.T) {
 	p.signal("TERM", must(strconv.Atoi(strings.TrimSpace(string(must(os.ReadFile(pidFile)))))))
 	p.exits(anyFailure).leavesNoneOf(pids)
 	p.kept(file, results.Failed, "it was killed")
-	if stored := must(filepath.Glob(store + "/*.json")); len(stored) != 0 {
-		p.fatalf("the store has %s", stored)
-	}
-	start(t, "ginbench import "+file+" --store "+store).exits(0)
-	if stored := must(filepath.Glob(store + "/*.json")); len(stored) != 1 || len(p.recordIn(stored[0]).Results) == 0 {
-		p.fatalf("want the imported rows in one record, got %s", stored)
-	}
+	p.failedAs(p.onlyFileIn(store), results.FailureUnfinished)
 }

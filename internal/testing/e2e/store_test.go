@@ -113,11 +113,15 @@ func TestALaunchIsRunningUntilEveryRankIsKilledAndThenFailed(t *testing.T) {
 	})
 }
 
-func TestAUsageErrorLeavesNothingInTheStore(t *testing.T) {
-	store := t.TempDir()
-	start(t, "ginbench pingpong --np 3 --store "+store).exits(2)
+func TestAUsageErrorLeavesTheStoreAndTheFileAsTheyWere(t *testing.T) {
+	store, earlier := t.TempDir(), write(t, t.TempDir()+"/record.json", "earlier")
+	start(t, "ginbench pingpong --np 3 --store "+store+" -J "+store+"/record.json").exits(2)
 	if files := must(os.ReadDir(store)); len(files) != 0 {
 		t.Errorf("the store has %v", files)
+	}
+	start(t, "ginbench pingpong --np 3 -J "+earlier).exits(2)
+	if text := string(must(os.ReadFile(earlier))); text != "earlier" {
+		t.Errorf("the file has %s", text)
 	}
 }
 
