@@ -78,9 +78,10 @@ func (f fault) kind() string {
 	if f.signal == syscall.SIGSTOP {
 		verb = "stop"
 	}
-	if f.victim == theLauncher {
+	switch f.victim {
+	case theLauncher:
 		whom = "launcher"
-	} else if f.victim == everyRank {
+	case everyRank:
 		whom = "every rank"
 	}
 	return fmt.Sprintf("%s %s, %s", verb, whom, f.launcher)
