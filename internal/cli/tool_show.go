@@ -69,6 +69,7 @@ func (in *invocation) recordsOf(path string, take func(*results.Record) error) (
 		}
 		for i := range records {
 			record := &records[i]
+			settle(record, file)
 			for _, warning := range record.Warnings {
 				if record.Source != nil {
 					in.warn(text.Printable(warning))
@@ -101,6 +102,9 @@ func (s *showTool) run(in *invocation) (int, error) {
 	var held []*results.Record // for the formats that have one header for all
 	shown := map[string]bool{}
 	err := in.eachRecord(func(record *results.Record) error {
+		if record = in.shownAs(s.format, record); record == nil {
+			return nil
+		}
 		if s.format.CountsLaunches {
 			id := series.ID(record)
 			if shown[id] {

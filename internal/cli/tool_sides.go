@@ -12,6 +12,7 @@ import (
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/store"
 	"github.com/ginbench/ginbench/internal/results/text"
+	"github.com/ginbench/ginbench/internal/run"
 )
 
 // sides holds the flags that say what is compared with what.
@@ -43,7 +44,9 @@ func (s *sides) compare(in *invocation, base, unselected []*series.Launch, damag
 	if !s.fresh.Narrows() && s.base.Narrows() {
 		fresh = without(fresh, s.base.Of(base))
 	}
-	if len(fresh) == 0 {
+	if len(fresh) == 0 && len(s.fresh.Of(s.running)) > 0 {
+		return nil, run.CannotTellError{Reason: "no new launch has ended yet"}
+	} else if len(fresh) == 0 {
 		options.Unreadable = append(options.Unreadable, "the selection leaves no new launch")
 	}
 	if future := s.inTheFuture(unselected); future != "" {

@@ -62,6 +62,9 @@ func TestALogIsImportedWithoutItsSecrets(t *testing.T) {
 	store := t.TempDir()
 	log := write(t, t.TempDir()+"/osu.log", "# OSU MPI Latency Test v7.4\n# Size Latency (us)\n1 1.25\n"+
 		"job.sh: line 3: 77 Segmentation fault UCX_BEARER="+hush+" osu_latency\n")
+	for _, format := range []string{"table", "json", "csv"} {
+		start(t, "ginbench show --format "+format+" "+log).exits(0).keepsQuiet()
+	}
 	start(t, "ginbench import "+log+" --store "+store).exits(0).keepsQuiet(store + "/*")
 	start(t, "ginbench show "+store).exits(0).prints(`UCX_BEARER=\(set\)`)
 }

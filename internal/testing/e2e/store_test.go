@@ -100,10 +100,12 @@ func TestALaunchIsRunningUntilEveryRankIsKilledAndThenFailed(t *testing.T) {
 		limits := write(t, t.TempDir()+"/limits.toml", "[[limit]]\ntest = 'ping'\nmax_us = 1e9\n")
 		start(t, "ginbench compare "+store+" --limits "+limits).exits(4).says("still running")
 		start(t, "ginbench compare "+file+" --limits "+limits).exits(4).says("still running")
+		start(t, "ginbench show "+store).exits(0).prints("^# status running")
 		p.killAtOnce(pids)
 		p.exits(anyFailure)
 		p.failedAs(p.onlyFileIn(store), results.FailureUnfinished)
 		start(t, "ginbench compare "+store+" --limits "+limits).exits(1).prints("died")
+		start(t, "ginbench show "+store).exits(0).prints("^# status failed.* died")
 		start(t, "ginbench import "+file+" --store "+store).exits(0).prints("added: 0")
 	}
 	t.Run("local", func(t *testing.T) { test(t, "") })
