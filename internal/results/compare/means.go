@@ -16,6 +16,9 @@ import (
 // farSlower is the ratio by which a figure is too slow to be passed over as noise.
 const farSlower = 1.5
 
+// beyondStrays is the fewest launches that stray interruptions are unlikely to hit in one row.
+const beyondStrays = 3
+
 // clearlyWorse reports whether a mean is shown to be slower by more than the threshold.
 func (c *comparison) clearlyWorse(m *rowTest) bool {
 	return m != nil && m.DF > 0 && m.Slowdown-c.threshold > m.Critical(statistics.FamilyAlpha/float64(c.rows))
@@ -30,13 +33,13 @@ func (c *comparison) meanOutcome(t *rowTest) Outcome {
 	}
 	if c.clearlyWorse(m) {
 		alone := !slices.ContainsFunc(t.nearby, func(o rowTest) bool { return o.mean != m && sameCurve(&o.row, &t.row) && c.clearlyWorse(o.mean) })
-		if m.caveat = c.caveat(m, true); m.caveat == "" && m.SplitAt(m.Slowdown).SeparatedAmong(c.tries(alone)) {
+		if m.caveat = c.caveat(m, true); m.caveat == "" && m.row.New.Launches >= beyondStrays && m.SplitAt(m.Slowdown).SeparatedAmong(c.tries(alone)) {
 			return Regression
 		}
 		return TooLittleEvidence
 	}
 	far := math.Log(farSlower) - c.hostsGain(m)
-	if m.Slowdown >= far && m.New.Above(m.Base.Centre+far) >= min(3, (m.row.New.Launches+1)/2) {
+	if m.Slowdown >= far && m.New.Above(m.Base.Centre+far) >= min(beyondStrays, (m.row.New.Launches+1)/2) {
 		return TooLittleEvidence
 	}
 	return NoChange

@@ -49,6 +49,7 @@ func TestTheMeanCountsAgainstARow(t *testing.T) {
 			}
 		}
 	}
+	expect(t, against(latencies(slices.Repeat(ten, 10)...), withMeans(latencies(25), 20)), 4)
 	expect(t, against(latencies(ten...), withMeans(latencies(ten...), 20)), 3, "mean time +1900% (median 0.0%)")
 }
 
