@@ -104,7 +104,7 @@ type session struct {
 	channel *rendezvous.Channel
 	// Until the program has introduced itself, standard error is that of ssh and the shell.
 	introduced bool
-	preamble   []string
+	preamble   []string // its last lines
 }
 
 // exports is the first line of a host's standard input. A value may be a token, which any user could read in a command line.
@@ -193,19 +193,19 @@ func (w *afterMark) Write(output []byte) (int, error) {
 
 // sort takes the messages out of the host's standard error, and prints the rest.
 func (s *session) sort(stderr io.Reader, messages io.Writer) {
-	for lines := bufio.NewReader(stderr); ; {
-		line, err := lines.ReadBytes('\n')
+	for lines := bufio.NewReaderSize(stderr, rendezvous.MaxMessageBytes); ; {
+		line, err := lines.ReadSlice('\n')
 		line, message, isMessage := bytes.Cut(line, []byte(messageMark))
 		if s.introduced {
 			_, _ = os.Stderr.Write(line)
 		} else if said := strings.TrimSpace(string(line)); said != "" {
-			s.preamble = append(s.preamble, text.Printable(said))
+			s.preamble = append(s.preamble[max(0, len(s.preamble)-2):], text.Printable(said))
 		}
 		if isMessage {
 			s.introduced = true
 			_, _ = messages.Write(message) // which fails only if the message is garbled, and the host then counts as missing
 		}
-		if err != nil {
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			return
 		}
 	}
@@ -216,8 +216,7 @@ func (s *session) loss() error {
 	const sshFailed = 255
 	switch code := s.command.ProcessState.ExitCode(); {
 	case !s.introduced:
-		last := s.preamble[max(0, len(s.preamble)-3):]
-		return fmt.Errorf("host %s did not start this version of ginbench (%v): %s", s.host, s.command.ProcessState, cmp.Or(strings.Join(last, "; "), "it said nothing"))
+		return fmt.Errorf("host %s did not start this version of ginbench (%v): %s", s.host, s.command.ProcessState, cmp.Or(strings.Join(s.preamble, "; "), "it said nothing"))
 	case code == sshFailed || code < 0 || code > 128:
 		return fmt.Errorf("host %s was lost: its process was killed, or the connection broke (%v)", s.host, s.command.ProcessState)
 	}

@@ -136,6 +136,9 @@ func Digest(record *results.Record, file string) *Launch {
 		if row.BusBytesPerS != nil && len(record.Ranks) == 1 {
 			l.Flagged = "a collective of one rank measures no communication"
 		}
+		if row.Group != nil && len(row.RankMeanUS) == 1 { // a group of one, which older releases timed
+			continue
+		}
 		if row.Kind() != results.KindPair {
 			point := pointOf(KeyOf(record, row), row)
 			point.Tick, point.Probes, point.Periods = tickOf(record, row), probesOf(record, row), periodOf(record, row)

@@ -4,6 +4,7 @@
 package rendezvous
 
 import (
+	"bufio"
 	"encoding/json"
 	"io"
 	"sync"
@@ -37,6 +38,9 @@ type Message struct {
 	Data    []byte `json:",omitempty"`
 }
 
+// MaxMessageBytes leaves room for a long command line, which is the largest part of any message.
+const MaxMessageBytes = 256 << 10
+
 // Channel carries messages, a line each. Any goroutine may send.
 type Channel struct {
 	// Received is closed when the other end has gone.
@@ -51,9 +55,11 @@ func NewChannel(from io.Reader, to io.Writer) *Channel {
 	received := make(chan Message, 16)
 	go func() {
 		defer close(received)
-		for decoder := json.NewDecoder(from); ; {
+		lines := bufio.NewScanner(from)
+		lines.Buffer(nil, MaxMessageBytes)
+		for lines.Scan() {
 			var m Message
-			if decoder.Decode(&m) != nil {
+			if json.Unmarshal(lines.Bytes(), &m) != nil {
 				return
 			}
 			received <- m
