@@ -146,14 +146,16 @@ func repeat(o Options, start func() (status int, err error)) int {
 	if err := shareTopics(); err != nil {
 		return Complain(o.Stderr, err)
 	}
+	worst := ExitOK
 	for range max(o.Launches, 1) {
 		status, err := start()
 		Complain(o.Stderr, err)
-		if status != ExitOK {
+		if status != ExitOK && status != ExitCannotTell {
 			return status
 		}
+		worst = max(worst, status)
 	}
-	return ExitOK
+	return worst
 }
 
 func ranksPerTask(work Work) int {

@@ -75,7 +75,7 @@ func newResult(o Options) *Result {
 
 func (r *Result) admitNew(launches []*series.Launch) (admitted []*series.Launch) {
 	var failures, flags []string
-	checks := 0
+	checks, doubtful := 0, 0
 	for _, l := range launches {
 		name := "new launch " + r.names.Launch(l)
 		switch {
@@ -101,7 +101,13 @@ func (r *Result) admitNew(launches []*series.Launch) (admitted []*series.Launch)
 		for _, suspect := range l.Suspects {
 			flags = append(flags, name+": "+suspect.Reason)
 		}
+		if l.Flagged != "" || len(l.Suspects) > 0 {
+			doubtful++
+		}
 		admitted = append(admitted, l)
+	}
+	if doubtful > 0 {
+		r.doubts = append(r.doubts, text.Count(doubtful, "new launch names a suspect or has", "new launches name a suspect or have")+" only one rank")
 	}
 	r.fail(failures, "failed new launches")
 	r.note(flags, "flagged new launches")

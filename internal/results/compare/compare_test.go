@@ -199,3 +199,10 @@ func TestNewLaunchesWithOnlyAMeanAreNotPassedOver(t *testing.T) {
 		t.Errorf("it passed: %s", r.Summary)
 	}
 }
+
+func TestANewLaunchWithASuspectIsNoPass(t *testing.T) {
+	fresh := latencies(near25...)
+	expect(t, against(latencies(near25...), fresh), 0)
+	fresh[0].Suspects = []results.Suspect{{Reason: "host n2 is slow"}}
+	expect(t, against(latencies(near25...), fresh), 4, "host n2 is slow")
+}

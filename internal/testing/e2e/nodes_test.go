@@ -81,7 +81,7 @@ func TestASchedulersVariablesStandInForTheFlags(t *testing.T) {
 func TestEveryKindOfCommandRunsOnNodes(t *testing.T) {
 	h := hosts(cluster(t))
 	for command, status := range map[string]int{
-		"ginbench doctor": anyStatus, "ginbench pairs": 0, "ginbench check --only strong": 0, "ginbench reg -e 4K -n 2": 0,
+		"ginbench doctor": anyStatus, "ginbench pairs": 4, "ginbench check --only strong": 0, "ginbench reg -e 4K -n 2": 0,
 		"ginbench moe --tokens 2 --hidden 128 -n 2": 0, asProgram(t, "all_reduce_perf") + " -e 8 -n 2": 0,
 	} {
 		second := h.node(t, 1, 2, command+" --format json")
