@@ -16,9 +16,12 @@ import (
 
 func active(p *topology.Port) bool { return p.State == "ACTIVE" || p.State == "ACTIVE_DEFER" }
 
+// slingshot has its state and rate from its interface.
+func slingshot(p *topology.Port) bool { return p.Dir == p.NIC.Dir }
+
 // rate is 0 unless the port is active and gives one as the kernel spells it.
 func rate(p *topology.Port) float64 {
-	if !active(p) || !strings.Contains(topology.Text(p.Dir, "rate"), " Gb/sec") {
+	if !active(p) || !slingshot(p) && !strings.Contains(topology.Text(p.Dir, "rate"), " Gb/sec") {
 		return 0
 	}
 	return p.LineRate()
@@ -292,10 +295,14 @@ func (n *node) checkGroup(group []*topology.Port, unknown int) {
 			try := "check the cable, the transceiver and the switch's port"
 			if p.State != "DOWN" && p.LinkLayer == "InfiniBand" {
 				try = "the link is up but not configured, so check the subnet manager with sminfo"
-			} else if p.LinkLayer == "Ethernet" {
+			} else if p.LinkLayer == "Ethernet" || slingshot(p) {
 				try = "bring its interface up, and " + try
 			}
-			n.find(portState, drain, p.Name(), fmt.Sprintf("the port is %s (physical state %s)", p.State, cmp.Or(p.PhysState, "unknown")), "ACTIVE", try)
+			detail := "physical state " + cmp.Or(p.PhysState, "unknown")
+			if slingshot(p) {
+				detail = "interface " + p.Interface
+			}
+			n.find(portState, drain, p.Name(), fmt.Sprintf("the port is %s (%s)", p.State, detail), "ACTIVE", try)
 		default:
 			n.find(portRate, drain, p.Name(), "the port runs at "+gbps(rates[p]), fmt.Sprintf("%s, as on %d of %d like ports", gbps(usual), holders, len(group)),
 				"reseat or replace the cable, and check the speed that the switch's port is set to")

@@ -51,7 +51,7 @@ func thisProcess(probesNetwork bool) *process {
 	}
 	const patience = 1500 * time.Millisecond
 	s, answered := within(patience, func() (s survey) {
-		s.gpus, s.err = nvml.Survey()
+		s.gpus, s.err = nvml.Survey(false)
 		return s
 	})
 	p.gpus, p.noGPUs = s.gpus, s.err

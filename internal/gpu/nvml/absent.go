@@ -15,6 +15,6 @@ func Describe(*results.GPU) (nearCPUs []int) { return nil }
 func State(string) *results.GPUState { return nil }
 
 // Survey finds none.
-func Survey() ([]Health, error) {
+func Survey(bool) ([]Health, error) {
 	return nil, errors.New("NVML needs a ginbench that is built with cgo")
 }

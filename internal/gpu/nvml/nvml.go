@@ -18,8 +18,9 @@ import (
 // manager is NVML, once it has started. A call before that, or to a function that an older driver
 // lacks, would kill the process.
 type manager struct {
-	library nvml.Interface
-	has     func(symbol string) bool
+	library      nvml.Interface
+	has          func(symbol string) bool
+	fabricHealth func(nvml.Device) (uint32, nvml.Return)
 }
 
 var started = sync.OnceValue(func() *manager {
@@ -27,7 +28,7 @@ var started = sync.OnceValue(func() *manager {
 	if library.Init() != nvml.SUCCESS {
 		return nil
 	}
-	return &manager{library, func(symbol string) bool { return library.Extensions().LookupSymbol(symbol) == nil }}
+	return &manager{library, func(symbol string) bool { return library.Extensions().LookupSymbol(symbol) == nil }, fabricHealth}
 })
 
 // Describe fills in a GPU whose UUID is set, and returns the CPUs that are close to it.
@@ -63,6 +64,9 @@ func (m *manager) describe(gpu *results.GPU) (nearCPUs []int) {
 		gpu.NearCPUs = ranges.Format(nearCPUs)
 	}
 	for link := range nvml.NVLINK_MAX_LINKS {
+		if state, status := device.GetNvLinkState(link); status != nvml.SUCCESS || state != nvml.FEATURE_ENABLED {
+			continue
+		}
 		if peer := m.linkPeer(device, link); peer != "" && !slices.Contains(gpu.NVLinkPeers, peer) {
 			gpu.NVLinkPeers = append(gpu.NVLinkPeers, peer)
 		}
@@ -77,21 +81,6 @@ func members(mask []uint) (numbers []int) {
 		}
 	}
 	return numbers
-}
-
-func (m *manager) linkPeer(device nvml.Device, link int) string {
-	if state, status := device.GetNvLinkState(link); status != nvml.SUCCESS || state != nvml.FEATURE_ENABLED {
-		return ""
-	}
-	if m.has("nvmlDeviceGetNvLinkRemoteDeviceType") {
-		if kind, status := device.GetNvLinkRemoteDeviceType(link); status == nvml.SUCCESS && kind == nvml.NVLINK_DEVICE_TYPE_SWITCH {
-			return "switch"
-		}
-	}
-	if pci, status := device.GetNvLinkRemotePciInfo(link); status == nvml.SUCCESS {
-		return fmt.Sprintf("%04X:%02X:%02X.0", pci.Domain, pci.Bus, pci.Device)
-	}
-	return ""
 }
 
 // throttleReasons is by bit.
@@ -121,9 +110,10 @@ func (m *manager) state(uuid string) *results.GPUState {
 }
 
 // Survey lists the GPUs that this process has access to, whatever CUDA_VISIBLE_DEVICES says. Without any it gives an error.
-func Survey() ([]Health, error) { return started().survey() }
+// A thorough one takes some hundred calls for each GPU.
+func Survey(thorough bool) ([]Health, error) { return started().survey(thorough) }
 
-func (m *manager) survey() (all []Health, err error) {
+func (m *manager) survey(thorough bool) (all []Health, err error) {
 	if m == nil {
 		return nil, errors.New("NVML does not start; see whether nvidia-smi does")
 	}
@@ -143,9 +133,28 @@ func (m *manager) survey() (all []Health, err error) {
 			if status == nvml.SUCCESS {
 				h.State = m.state(h.UUID)
 			}
+			if status == nvml.SUCCESS && thorough {
+				m.inspect(device, &h)
+			}
 		}
 		h.Lost = status == nvml.ERROR_GPU_IS_LOST
 		all = append(all, h)
 	}
 	return all, nil
+}
+
+func (m *manager) inspect(device nvml.Device, h *Health) {
+	h.Links, h.Fabric = m.links(device), m.fabric(device)
+	if m.has("nvmlDeviceGetMigMode") {
+		mode, _, status := device.GetMigMode()
+		h.MIG = status == nvml.SUCCESS && mode == nvml.DEVICE_MIG_ENABLE
+	}
+	if count, status := device.GetTotalEccErrors(nvml.MEMORY_ERROR_TYPE_UNCORRECTED, nvml.VOLATILE_ECC); status == nvml.SUCCESS {
+		h.Uncorrected = &count
+	}
+	if m.has("nvmlDeviceGetRemappedRows") {
+		if _, _, pending, failed, status := device.GetRemappedRows(); status == nvml.SUCCESS {
+			h.Rows = &Rows{pending, failed}
+		}
+	}
 }

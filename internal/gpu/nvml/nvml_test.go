@@ -69,12 +69,12 @@ func TestSurvey(t *testing.T) {
 			return device, []nvml.Return{nvml.SUCCESS, nvml.ERROR_GPU_IS_LOST, nvml.ERROR_NO_PERMISSION}[index]
 		},
 	}}
-	all, err := m.survey()
+	all, err := m.survey(false)
 	if err != nil || len(all) != 3 || all[0].Name() != "0000:4a:00.0" || all[0].Lost || all[0].State.Throttled[0] != "hardware_thermal" ||
 		all[1] != (Health{Index: 1, Lost: true}) || all[2] != (Health{Index: 2}) {
 		t.Errorf("%+v, %v", all, err)
 	}
-	if _, err := (*manager)(nil).survey(); err == nil {
+	if _, err := (*manager)(nil).survey(false); err == nil {
 		t.Error("no error without NVML")
 	}
 }

@@ -13,11 +13,14 @@ func (h *Host) PassedOver(p *Port) string {
 	if why := h.LeftOut(p); why != "" {
 		return why
 	}
-	if p.NIC.Owner != nil {
+	if p.PlaneOf != nil && h.LeftOut(p.PlaneOf) == "" {
+		return "it is a plane of " + p.PlaneOf.Name()
+	}
+	if p.spare() {
 		return "it is a virtual function of " + p.NIC.Owner.Name
 	}
 	layer := h.fabricLayer()
-	fellows := slices.DeleteFunc(h.AllowedPorts(), func(q *Port) bool { return q.NIC.Owner != nil || q.LinkLayer != "" && q.LinkLayer != layer })
+	fellows := slices.DeleteFunc(h.AllowedPorts(), func(q *Port) bool { return q.spare() || q.LinkLayer != "" && q.LinkLayer != layer })
 	if !slices.Contains(fellows, p) {
 		return "the fabric is " + layer
 	}
@@ -38,6 +41,15 @@ func (h *Host) PassedOver(p *Port) string {
 			return "it is slower than " + q.Name()
 		}
 	}
+	ofBoard := func(board string) []*Port {
+		return slices.DeleteFunc(slices.Clone(fellows), func(q *Port) bool { return q.NIC.Board != board || board == "" })
+	}
+	for _, q := range fellows {
+		if own, set := len(ofBoard(p.NIC.Board)), ofBoard(q.NIC.Board); own > 0 && own < len(set) && len(set) == len(h.GPUs) && h.servedGPUs(set) == len(set) &&
+			!q.Down() && q.rate() >= p.rate() && besideGPU {
+			return "every GPU has one of another model"
+		}
+	}
 	if everyGPUHasOne && !besideGPU && h.servedGPUs(slices.DeleteFunc(fellows, (*Port).Down)) > 0 {
 		return "every GPU has a nearer one"
 	}
@@ -46,7 +58,7 @@ func (h *Host) PassedOver(p *Port) string {
 
 // rate is that of all the members of a bond.
 func (p *Port) rate() float64 {
-	if p.bonded {
+	if p.members > 1 {
 		return max(p.lineRate, p.Gbps)
 	}
 	return p.Gbps
@@ -68,7 +80,7 @@ func (h *Host) servedGPUs(ports []*Port) (n int) {
 func (h *Host) fabricLayer() string {
 	total, ports := map[string]float64{}, map[string][]*Port{}
 	for _, p := range h.AllowedPorts() {
-		if !p.Down() && p.NIC.Owner == nil {
+		if !p.Down() && p.NIC.Owner == nil { // planes add up to their whole
 			total[p.LinkLayer] += max(p.rate(), 1)
 			ports[p.LinkLayer] = append(ports[p.LinkLayer], p)
 		}

@@ -2,6 +2,7 @@ package topology
 
 import (
 	"cmp"
+	"math"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -29,10 +30,27 @@ type Port struct {
 	LinkLayer string  // InfiniBand or Ethernet; EFA has neither
 	Gbps      float64 // as the port gives it; see LineRate
 	Interface string  // the network interface on it
+	PlaneOf   *Port   // if it is one plane of another, as on a ConnectX-8
 
 	lineRate float64
-	bonded   bool
+	members  int // of its bond
+	planes   int // that are up
 }
+
+// Software reports whether the kernel does the NIC's work, as for Soft-RoCE.
+func (nic *NIC) Software() bool { return exists(nic.Dir, "parent") }
+
+// Members counts the links of a bond or the planes, of which one stream may use only one. InfiniBand spreads
+// every stream over its planes.
+func (p *Port) Members() int {
+	if p.LinkLayer == "InfiniBand" {
+		return 1
+	}
+	return max(1, p.members, p.planes)
+}
+
+// spare reports whether the port is a virtual function that adds nothing to its owner's.
+func (p *Port) spare() bool { return p.NIC.Owner != nil && p.planes == 0 }
 
 // Name is that of the NIC, with the port's number if it has several: mlx5_0, or mlx4_0:2.
 func (p *Port) Name() string {
@@ -94,11 +112,33 @@ func (h *Host) readNICs() {
 			}
 		}
 	}
+	for _, nic := range h.NICs {
+		h.findPlanes(nic)
+	}
 	folder = filepath.Join(h.Root, "class/cxi") // Slingshot, whose one port has no folder
 	for _, name := range h.list(folder) {
 		nic := &NIC{Name: name, Dir: filepath.Join(folder, name), PCI: h.behind(filepath.Join(folder, name, "device"))}
-		nic.Ports = []*Port{h.readPort(nic, 1, nic.Dir)}
+		port := h.readPort(nic, 1, nic.Dir)
+		port.State, nic.Ports = h.Interface(port.Interface).State(), []*Port{port}
 		h.NICs = append(h.NICs, nic)
+	}
+}
+
+// findPlanes takes a device's several ports for planes if the same function shows one port that is faster than each.
+func (h *Host) findPlanes(nic *NIC) {
+	if len(nic.Ports) < 2 || nic.PCI == nil {
+		return
+	}
+	up := slices.DeleteFunc(slices.Clone(nic.Ports), (*Port).Down)
+	for _, whole := range h.Ports() {
+		if len(whole.NIC.Ports) == 1 && h.Physical(whole.NIC.PCI) == nic.PCI && !whole.Down() && len(up) > 0 &&
+			!slices.ContainsFunc(up, func(p *Port) bool { return p.Gbps == 0 || p.Gbps >= whole.Gbps }) {
+			whole.planes = len(up)
+			for _, p := range nic.Ports {
+				p.PlaneOf = whole
+			}
+			return
+		}
 	}
 }
 
@@ -119,8 +159,7 @@ func (h *Host) readPort(nic *NIC, number int, dir string) *Port {
 			}
 		}
 	}
-	members, _ := filepath.Glob(filepath.Join(h.Root, "class/net", p.Interface, "lower_*"))
-	p.lineRate, p.bonded = h.findLineRate(p), len(members) > 0
+	p.lineRate, p.members = h.findLineRate(p), h.Interface(p.Interface).Members()
 	return p
 }
 
@@ -138,12 +177,37 @@ type Interface struct {
 // Interface reads the one with this name.
 func (h *Host) Interface(name string) Interface {
 	dir := filepath.Join(h.Root, "class/net", name)
-	return Interface{name, dir, h.behind(filepath.Join(dir, "device")), quantity(Text(dir, "speed")) / 1000, max(0, integer(0, dir, "mtu")), hasCard(dir, 8)}
+	hardware := exists(dir, "device") || slices.ContainsFunc(lowest(dir, 8), func(dir string) bool { return exists(dir, "device") })
+	return Interface{name, dir, h.behind(filepath.Join(dir, "device")), quantity(Text(dir, "speed")) / 1000, max(0, integer(0, dir, "mtu")), hardware}
 }
 
-func hasCard(dir string, depth int) bool {
+// State is ACTIVE or DOWN as for a port, or nothing if the driver does not say.
+func (i Interface) State() string {
+	return map[string]string{"up": "ACTIVE", "down": "DOWN", "lowerlayerdown": "DOWN"}[Text(i.Dir, "operstate")]
+}
+
+// Members counts the links of a bond that carry traffic, also under a VLAN. It goes by speed, since a backup adds none.
+func (i Interface) Members() int {
+	one := 0.0
+	for _, dir := range lowest(i.Dir, 8) {
+		one = max(one, quantity(Text(dir, "speed"))/1000)
+	}
+	if one == 0 {
+		return 1
+	}
+	return max(1, int(math.Round(i.Gbps/one)))
+}
+
+// lowest gives the folders of the interfaces that one is built on, or else its own.
+func lowest(dir string, depth int) (dirs []string) {
 	lower, _ := filepath.Glob(filepath.Join(dir, "lower_*"))
-	return exists(dir, "device") || depth > 0 && slices.ContainsFunc(lower, func(dir string) bool { return hasCard(dir, depth-1) })
+	if lower == nil || depth == 0 {
+		return []string{dir}
+	}
+	for _, dir := range lower {
+		dirs = append(dirs, lowest(dir, depth-1)...)
+	}
+	return dirs
 }
 
 // LineRate is the most data that the port carries each way, in Gbit/s, or 0 if that is unknown.
@@ -155,7 +219,7 @@ func (h *Host) findLineRate(p *Port) float64 {
 		return p.Gbps
 	}
 	link := h.Interface(p.Interface)
-	if exists(p.NIC.Dir, "parent") {
+	if p.NIC.Software() {
 		return link.Gbps
 	}
 	return max(p.Gbps, link.Gbps)

@@ -30,6 +30,17 @@ type Link struct {
 	GTs   float64 // gigatransfers a second, on each lane
 }
 
+// Gbps is what the link carries each way after its line code: 8b/10b, 128b/130b, or from 64 GT/s flits of 256 bytes.
+func (l Link) Gbps() float64 {
+	code := 128.0 / 130
+	if l.GTs < 8 {
+		code = 0.8
+	} else if l.GTs >= 64 {
+		code = 242.0 / 256
+	}
+	return float64(l.Width) * l.GTs * code
+}
+
 // Link reads what the device's link has trained to, and the most that this end can do.
 func (d *Device) Link() (current, most Link) {
 	read := func(prefix string) Link {

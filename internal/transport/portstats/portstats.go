@@ -136,8 +136,11 @@ func tcpStatistic(file, name string) string {
 	return ""
 }
 
-func (c *counter) value() (uint64, bool) {
-	value, err := strconv.ParseUint(c.read(), 10, 64) // "N/A (no PMA)" on a virtual function
+func (c *counter) value() (uint64, bool) { return number(c.read()) }
+
+func number(text string) (uint64, bool) {
+	text, _, _ = strings.Cut(text, "@")           // Slingshot adds the time
+	value, err := strconv.ParseUint(text, 10, 64) // "N/A (no PMA)" on a virtual function
 	return value, err == nil
 }
 
