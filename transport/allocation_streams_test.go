@@ -2,7 +2,6 @@ package transport_test
 
 import (
 	"fmt"
-	"strconv"
 	"testing"
 	"time"
 
@@ -25,8 +24,7 @@ func TestSeveralPutsAndManySendersAllocateNothing(t *testing.T) {
 	const size = 100000
 	config := gin.Config{Contexts: 1, Counters: 2, QueueDepth: 16}
 	several := p2p.Spec{Test: p2p.PingPong, Op: p2p.PutSignal, Strong: true, Posts: 2, Config: config}
-	ring := p2p.ManySenders{Flows: p2p.Flows{Spec: p2p.Spec{Test: p2p.Bandwidth, Op: p2p.PutSignal, Posts: 2, Config: config}, Pattern: p2p.Ring, Ranks: 2},
-		HostOf: strconv.Itoa}
+	ring := p2p.ManySenders{Flows: p2p.Flows{Spec: p2p.Spec{Test: p2p.Bandwidth, Op: p2p.PutSignal, Posts: 2, Config: config}, Pattern: p2p.Ring, Ranks: 2}}
 	onEveryPath(t, func(t *testing.T, p path) {
 		err := transporttest.Subject{Open: p.open, Engine: p.engine, Ranks: 2, Timeout: 20 * time.Second}.Run(config, func(r *transporttest.Rank) error {
 			window, err := r.Comm.Allocate(1 << 19)

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -23,7 +23,7 @@ import (
 
 func measureFlows(open transporttest.Opener, flows p2p.Flows, sizes ...int) ([]results.Row, error) {
 	var observer collector
-	plan := Plan{Benchmarks: []kernel.Benchmark{p2p.ManySenders{Flows: flows, HostOf: strconv.Itoa}}, Sizes: sizes, Iterations: 1, Config: flows.Config}
+	plan := Plan{Benchmarks: []kernel.Benchmark{p2p.ManySenders{Flows: flows}}, Sizes: sizes, Iterations: 1, Config: flows.Config}
 	err := transporttest.RunRanks(flows.Ranks, time.Minute, func(job *transporttest.Job) error {
 		domain, err := open(job)
 		if err != nil {
@@ -32,6 +32,37 @@ func measureFlows(open transporttest.Opener, flows p2p.Flows, sizes ...int) ([]r
 		return Run(Site{Job: job, Domain: (*transport.Domain)(fabric.NewHandle(job, domain)), Clock: clock, Yield: true}, plan, &observer)
 	})
 	return observer.rows, err
+}
+
+// withoutMixedAdds puts two ranks on each host, and fails the test if a word is added to both from its own host and from
+// another. Through shared memory and a NIC, one of those adds could be lost.
+func withoutMixedAdds(t *testing.T) transporttest.Opener {
+	var fake transporttest.Fake
+	var words sync.Map
+	return func(job fabric.Job) (fabric.Domain, error) {
+		domain, err := fake.Open(job)
+		return &tampered{Domain: domain, onPost: func(ops []fabric.Op) {
+			for _, op := range ops {
+				if op.Kind != fabric.Add {
+					continue
+				}
+				local := job.Rank()/2 == int(op.Peer)/2
+				if earlier, known := words.Swap(fabric.Op{Peer: op.Peer, Window: op.Window, Offset: op.Offset}, local); known && earlier != local {
+					t.Errorf("offset %d of rank %d has local and remote adds", op.Offset, op.Peer)
+				}
+			}
+		}}, err
+	}
+}
+
+func TestNoSignalOfAPatternHasLocalAndRemoteSenders(t *testing.T) {
+	needs.Time(t)
+	spec := p2p.Spec{Test: p2p.Bandwidth, Op: p2p.PutSignal, Posts: 1, Config: oneContext}
+	for _, pattern := range []p2p.Pattern{p2p.Ring, p2p.Incast} {
+		if _, err := measureFlows(withoutMixedAdds(t), p2p.NewManySenders(spec, pattern, []string{"a", "a", "b", "b"}).Flows, 1<<17); err != nil {
+			t.Errorf("%s: %v", pattern, err)
+		}
+	}
 }
 
 func TestEveryPatternIsCorrectOnAReorderingNetwork(t *testing.T) {
@@ -110,10 +141,10 @@ func TestALoadGivesASecondRowAndItsDataIsChecked(t *testing.T) {
 			plan := Plan{Benchmarks: []kernel.Benchmark{m}, Sizes: []int{0}, Iterations: 300, Load: pattern, Config: oneContext}
 			var counter loadCounter
 			sender := map[bool]tampered{false: {onPost: counter.count}, true: shortening(loadBytes)}[spoils]
-			whole, ofGroups := new(transporttest.Fake), []transporttest.Opener{new(transporttest.Fake).Open, tamper(1, sender)}
+			whole, ofGroups := withoutMixedAdds(t), []transporttest.Opener{new(transporttest.Fake).Open, tamper(1, sender)}
 			err := transporttest.RunRanks(5, time.Minute, func(job *transporttest.Job) error {
 				group := fabric.Split(job, func(rank int) int { return min(rank%4, Loading) })
-				world, _ := whole.Open(job) // a fake opens without fail
+				world, _ := whole(job) // a fake opens without fail
 				own, _ := ofGroups[group.Colour()](group)
 				return Run(Site{Job: group, Domain: (*transport.Domain)(fabric.NewHandle(group, own)), World: (*transport.Domain)(fabric.NewHandle(job, world)),
 					Clock: clock, Yield: true, Counters: map[int]Counters{2: &counter}[job.Rank()]}, plan, &observer)

@@ -5,7 +5,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strconv"
 	"testing"
 	"time"
 
@@ -78,7 +77,7 @@ func seededRuns(random *rand.Rand) (all []seededRun) {
 	}
 	for pattern, senders := range map[p2p.Pattern]int{p2p.Pairs: 1, p2p.Ring: 3, p2p.Incast: 2} {
 		spec := p2p.Spec{Test: p2p.Bandwidth, Op: p2p.Put, Posts: 1, Config: gin.Config{Contexts: 2, QueueDepth: 64}}
-		all = append(all, seededRun{p2p.ManySenders{Flows: p2p.Flows{Spec: spec, Pattern: pattern, Ranks: 3}, HostOf: strconv.Itoa}, spec.Config, 3, 1 << 17, 2 * senders})
+		all = append(all, seededRun{p2p.ManySenders{Flows: p2p.Flows{Spec: spec, Pattern: pattern, Ranks: 3}}, spec.Config, 3, 1 << 17, 2 * senders})
 	}
 	for _, kind := range plan.Kinds {
 		ranks, size := 2+random.IntN(3), 0

@@ -39,7 +39,7 @@ func openWorld(domain *transport.Domain, group *fabric.Group, yield bool) (w *wo
 	if w.comm, err = gin.Open(domain, gin.Config{Contexts: 1, QueueDepth: 64, Yield: yield}); err != nil {
 		return nil, err
 	}
-	w.signals, err = w.comm.Allocate(worldBytes)
+	w.signals, err = w.comm.Allocate(steadySignal(group.Job.Size()))
 	return w, err
 }
 

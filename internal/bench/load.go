@@ -25,10 +25,13 @@ const (
 	shortestLoad = 20 * time.Millisecond
 
 	// The world's signals, after those of its barrier.
-	steadySignal = maxBarrierSignals * barrierSignalSpacing // on rank 0: the loading ranks that are under way
-	phaseSignal  = steadySignal + barrierSignalSpacing      // on those: raised as the timing starts, and as it ends
-	worldBytes   = phaseSignal + barrierSignalSpacing
+	phaseSignal   = maxBarrierSignals * barrierSignalSpacing // on the loading ranks: raised as the timing starts, and as it ends
+	steadySignals = phaseSignal + barrierSignalSpacing
 )
+
+// steadySignal is on rank 0, and says that a loading rank is under way. Each has its own, since a NIC's add need not be
+// atomic against that of a rank on the same host.
+func steadySignal(rank int) int { return steadySignals + 8*rank }
 
 // addLoad has the benchmarks that take turns run alone, and then again under the load. The loading ranks have
 // the same rounds as the measured ones, with other kernels.
@@ -124,8 +127,10 @@ func (k *underLoad) Run(round kernel.Round, laps *kernel.Laps) error {
 	w, leads := k.world, k.world.comm.Rank() == 0
 	w.loads++
 	if leads {
-		if err := w.await(steadySignal, w.loads*uint64(len(k.loading)), k.context.Flush); err != nil {
-			return err
+		for _, rank := range k.loading {
+			if err := w.await(steadySignal(rank), w.loads, k.context.Flush); err != nil {
+				return err
+			}
 		}
 		if err := w.raise(phaseSignal, k.loading...); err != nil {
 			return err
@@ -164,7 +169,7 @@ func (k *loading) Run(_ kernel.Round, laps *kernel.Laps) error {
 			return err
 		}
 	}
-	if err := w.raise(steadySignal, 0); err != nil {
+	if err := w.raise(steadySignal(w.comm.Rank()), 0); err != nil {
 		return err
 	}
 	if !k.Sends() {

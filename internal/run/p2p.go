@@ -3,10 +3,10 @@ package run
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/bench"
+	"github.com/ginbench/ginbench/internal/bench/hosts"
 	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/bench/p2p"
 	"github.com/ginbench/ginbench/internal/gpu"
@@ -102,16 +102,12 @@ func (p *PointToPoint) keepOrderOn(r *rank, domain *transport.Domain) {
 	}
 }
 
-func (p PointToPoint) manySenders(spec p2p.Spec, job fabric.Job) p2p.ManySenders {
-	return p2p.ManySenders{Flows: p2p.Flows{Spec: spec, Pattern: p.Pattern, Ranks: job.Size()}, HostOf: job.Host}
-}
-
 // hostPlan has the host's benchmark of each variant.
 func (p PointToPoint) hostPlan(job fabric.Job) bench.Plan {
 	for _, spec := range p.Specs() {
 		var benchmark kernel.Benchmark = spec
 		if p.Pattern != "" {
-			benchmark = p.manySenders(spec, job)
+			benchmark = p2p.NewManySenders(spec, p.Pattern, hosts.Names(job))
 		}
 		p.Plan.Benchmarks = append(p.Plan.Benchmarks, benchmark)
 	}
@@ -121,10 +117,6 @@ func (p PointToPoint) hostPlan(job fabric.Job) bench.Plan {
 func (p PointToPoint) warnOfPattern(r *rank) {
 	if ranks := r.job.Size(); p.Pattern == p2p.Pairs && ranks%2 == 1 {
 		r.recorder.Warn(fmt.Sprintf("rank %d is in no pair, since the number of ranks is odd", ranks-1))
-	}
-	senders, local := p.manySenders(p.Spec, r.job).Senders()
-	if within := len(slices.DeleteFunc(local, func(is bool) bool { return !is })); within > 0 && within < len(senders) {
-		r.recorder.Warn(fmt.Sprintf("the total includes streams that stay within a host, %d of %d; for the fabric alone, run one rank on each host", within, len(senders)))
 	}
 }
 

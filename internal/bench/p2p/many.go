@@ -20,112 +20,119 @@ import (
 // If each sender had a fixed amount to send, a slow one would finish alone, and faster for it. So all keep sending
 // through one interval. Rank 0 starts it, and ends it when every sender has landed the round's iterations. Each
 // then says how much it had landed by that time.
-type ManySenders struct {
-	Flows
-	HostOf func(rank int) string
-}
+type ManySenders struct{ Flows }
 
 // rampOf is the start of an interval, which does not count: queues fill, and the first news of a landing is on its way.
 func rampOf(interval time.Duration) time.Duration { return interval / 4 }
 
-// Senders lists them, and says of each whether its stream stays within a host.
-func (m ManySenders) Senders() (all []results.Sender, local []bool) {
-	for rank := range m.Ranks {
-		for _, target := range []int{0, (rank + 1) % m.Ranks, rank + m.Ranks/2, rank - m.Ranks/2} {
-			if target >= 0 && target < m.Ranks && m.sends(rank, target) {
-				all, local = append(all, results.Sender{Rank: rank}), append(local, m.HostOf(rank) == m.HostOf(target))
-				break
-			}
-		}
+// NewManySenders leaves out the streams within a host if any other crosses a link, since they would be most of the total.
+func NewManySenders(spec Spec, pattern Pattern, hosts []string) ManySenders {
+	m := ManySenders{Flows{Spec: spec, Pattern: pattern, Ranks: len(hosts), Hosts: hosts}}
+	if m.senders() == nil {
+		m.Hosts = nil
 	}
-	return all, local
+	return m
 }
 
-// These words follow the buffers of the first lane, and serve all of a rank's lanes.
+func (m ManySenders) senders() (all []results.Sender) {
+	for rank := range m.Ranks {
+		if slices.ContainsFunc([]int{0, (rank + 1) % m.Ranks, rank + m.Ranks/2, rank - m.Ranks/2}, func(target int) bool {
+			return target >= 0 && target < m.Ranks && m.sends(rank, target)
+		}) {
+			all = append(all, results.Sender{Rank: rank})
+		}
+	}
+	return all
+}
+
+// These words follow the buffers of the first lane, and serve all of a rank's lanes. Rank 0 has the last three for each
+// rank, since a NIC's add need not be atomic against that of a rank on the same host.
 const (
-	intervalWord = iota * signalSpacing // on a sender: 1 from the start, and from the end 1 more than the length in ns
-	enoughWord                          // on rank 0: lanes that have landed the round's iterations
-	reportsWord                         // on rank 0: lanes that have added to their rank's amount
-	amountWords                         // on rank 0: for each rank, what it landed, in parts of a chunk
+	intervalWord = 0                  // on a sender: 1 from the start, and from the end 1 more than the length in ns
+	enoughWord   = signalSpacing      // lanes that have landed the round's iterations
+	reportsWord  = signalSpacing + 8  // lanes that have added to the amount
+	amountWord   = signalSpacing + 16 // what the rank landed, in parts of a chunk
+	bytesPerRank = 24
 
 	partsOfAChunk = 1 << 16
 )
 
+func (m ManySenders) wordsBytes() int { return signalSpacing + bytesPerRank*m.Ranks }
+
 // Needs implements kernel.Benchmark.
 func (m ManySenders) Needs(size int) kernel.Needs {
 	needs := m.Flows.Needs(size)
-	needs.WindowBytes += amountWords + 8*m.Ranks
+	needs.WindowBytes += m.wordsBytes()
 	return needs
 }
 
 // Describe implements kernel.Benchmark.
 func (m ManySenders) Describe(lane kernel.Lane, size int) kernel.Description {
-	senders, local := m.Senders()
+	senders := m.senders()
 	d := m.DescribeWith(size, lane.Effects())
 	d.Row.Options.Traffic, d.Row.Senders = string(m.Pattern), senders
 	d.Messages *= len(senders)
 	d.Sampling = kernel.Rounds
-	d.Complete = func(row *results.Row, landed []float64) { row.Senders = withShares(senders, local, landed) }
+	d.Complete = func(row *results.Row, landed []float64) { row.Senders = withShares(senders, landed) }
 	return d
 }
 
-// withShares gives senders their shares of what landed. Streams within a host and across hosts are judged
-// separately, or every one that crosses a link would seem starved.
-func withShares(senders []results.Sender, local []bool, landed []float64) []results.Sender {
+// withShares gives senders their shares of what landed.
+func withShares(senders []results.Sender, landed []float64) []results.Sender {
 	senders, total := slices.Clone(senders), floats.Sum(landed)
-	for _, withinHost := range []bool{false, true} {
-		var amounts []float64
-		for i, amount := range landed {
-			if local[i] == withinHost {
-				amounts = append(amounts, amount)
-			}
-		}
-		slices.Sort(amounts)
-		var usual float64
-		if len(amounts) > 1 {
-			usual = stats.Median(amounts[1:]) // of the others, for any sender in the lower half
-		}
-		for i, amount := range landed {
-			if local[i] == withinHost {
-				senders[i].Share, senders[i].Starved = amount/total, amount < usual/2
-			}
-		}
+	var usual float64
+	if len(landed) > 1 {
+		usual = stats.Median(slices.Sorted(slices.Values(landed))[1:]) // of the others, for any sender in the lower half
+	}
+	for i, amount := range landed {
+		senders[i].Share, senders[i].Starved = amount/total, amount < usual/2
 	}
 	return senders
 }
 
 // Kernel implements kernel.Benchmark.
 func (m ManySenders) Kernel(lane kernel.Lane, size int) kernel.Kernel {
-	k := &manySenders{Stream: m.Stream(lane, size), words: m.buffersBytes(size), leads: lane.Rank == 0 && lane.Offset == 0}
-	k.senders, _ = m.Senders()
-	k.lanes, k.amounts = uint64(len(k.senders)*m.Config.Contexts), make([]float64, len(k.senders))
-	return k
+	senders := m.senders()
+	return &manySenders{Stream: m.Stream(lane, size), senders: senders, words: m.buffersBytes(size), wordsBytes: m.wordsBytes(),
+		leads: lane.Rank == 0 && lane.Offset == 0, amounts: make([]float64, len(senders))}
 }
 
 type manySenders struct {
 	*Stream
-	senders []results.Sender
-	lanes   uint64 // of all senders
-	words   int    // their offset
-	leads   bool
+	senders           []results.Sender
+	words, wordsBytes int // their offset and length
+	leads             bool
 
 	began    time.Time
+	enough   int // so many of the first senders have landed the round's iterations
 	landings landings
 	amounts  []float64 // by sender
 }
 
 func (k *manySenders) word(offset int) gin.Address { return k.Window.At(k.words + offset) }
 
+func (k *manySenders) wordOf(rank, offset int) gin.Address { return k.word(offset + bytesPerRank*rank) }
+
+// awaitAll returns once every lane of every sender has raised a word.
+func (k *manySenders) awaitAll(offset int) error {
+	for _, sender := range k.senders {
+		if err := k.Context.WaitSignal(k.wordOf(sender.Rank, offset), uint64(k.Config.Contexts)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (k *manySenders) Prepare(round kernel.Round) error {
 	if k.Offset == 0 {
-		clear(k.Window.Bytes()[k.words:][:amountWords+8*k.Ranks])
+		clear(k.Window.Bytes()[k.words:][:k.wordsBytes])
 	}
 	return k.Stream.Prepare(round)
 }
 
 func (k *manySenders) Run(round kernel.Round, laps *kernel.Laps) (err error) {
 	var interval time.Duration
-	k.began = time.Now()
+	k.began, k.enough = time.Now(), 0
 	if k.leads {
 		err = k.tellSenders(1)
 	}
@@ -134,7 +141,7 @@ func (k *manySenders) Run(round kernel.Round, laps *kernel.Laps) (err error) {
 	case k.Sends():
 		interval, err = k.send(round)
 	case k.leads:
-		if err = k.Context.WaitSignal(k.word(enoughWord), k.lanes); err == nil {
+		if err = k.awaitAll(enoughWord); err == nil {
 			interval = time.Since(k.began)
 			err = k.tellSenders(uint64(interval))
 		}
@@ -167,7 +174,7 @@ func (k *manySenders) send(round kernel.Round) (interval time.Duration, err erro
 		now := time.Since(began)
 		k.landings.add(now, k.landed)
 		if enough == 0 && k.Steady() && int(k.landed)*k.perChunk >= round.Iterations {
-			enough, err = now, k.tell(0, k.word(enoughWord), 1)
+			enough, err = now, k.tell(0, k.wordOf(k.Rank, enoughWord), 1)
 		} else if k.posted%256 == 0 { // no post or wait of the direct engine would notice
 			if err = k.Job.Err(); enough > 0 && k.Job.Timeout() > 0 && now-enough > k.Job.Timeout() {
 				err = fmt.Errorf("%w for %v waiting for the other senders", gin.ErrTimeout, k.Job.Timeout())
@@ -187,10 +194,10 @@ func (k *manySenders) send(round kernel.Round) (interval time.Duration, err erro
 	if err := k.finish(); err != nil {
 		return 0, err
 	}
-	if err := k.tell(0, k.word(amountWords+8*k.Rank), uint64(max(1, chunks*partsOfAChunk))); err != nil {
+	if err := k.tell(0, k.wordOf(k.Rank, amountWord), uint64(max(1, chunks*partsOfAChunk))); err != nil {
 		return 0, err
 	}
-	return interval, k.Context.Signal(&gin.Op{Peer: 0, Signal: gin.Inc(k.word(reportsWord)), Flags: gin.Strong})
+	return interval, k.Context.Signal(&gin.Op{Peer: 0, Signal: gin.Inc(k.wordOf(k.Rank, reportsWord)), Flags: gin.Strong})
 }
 
 // ended gives the interval's length, or 0 while it lasts.
@@ -199,8 +206,10 @@ func (k *manySenders) ended() (time.Duration, error) {
 		word, err := k.Context.ReadSignal(k.word(intervalWord))
 		return time.Duration(word - 1), err
 	}
-	if done, err := k.Context.ReadSignal(k.word(enoughWord)); err != nil || done < k.lanes {
-		return 0, err
+	for ; k.enough < len(k.senders); k.enough++ {
+		if lanes, err := k.Context.ReadSignal(k.wordOf(k.senders[k.enough].Rank, enoughWord)); err != nil || lanes < uint64(k.Config.Contexts) {
+			return 0, err
+		}
 	}
 	interval := time.Since(k.began)
 	return interval, k.tellSenders(uint64(interval))
@@ -208,15 +217,15 @@ func (k *manySenders) ended() (time.Duration, error) {
 
 // collect gives the round the iterations of the mean lane, and the time that they took.
 func (k *manySenders) collect(interval time.Duration, laps *kernel.Laps) error {
-	if err := k.Context.WaitSignal(k.word(reportsWord), k.lanes); err != nil {
+	if err := k.awaitAll(reportsWord); err != nil {
 		return err
 	}
 	total := 0.0
 	for i, sender := range k.senders {
-		k.amounts[i] = float64(*sys.Word(k.Window.Bytes(), k.words+amountWords+8*sender.Rank)) / partsOfAChunk * float64(k.perChunk)
+		k.amounts[i] = float64(*sys.Word(k.Window.Bytes(), k.words+amountWord+bytesPerRank*sender.Rank)) / partsOfAChunk * float64(k.perChunk)
 		total += k.amounts[i]
 	}
-	mean := max(1, total/float64(k.lanes))
+	mean := max(1, total/float64(len(k.senders)*k.Config.Contexts))
 	laps.MarkAt(0)
 	laps.MarkAt(int64(float64(interval-rampOf(interval)) * math.Round(mean) / mean / k.Clock.NsPerTick))
 	laps.Iterations, laps.Tally, laps.Length = int(math.Round(mean)), k.amounts, time.Since(k.began)

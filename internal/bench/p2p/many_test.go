@@ -3,7 +3,7 @@ package p2p
 import (
 	"math"
 	"slices"
-	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -33,7 +33,7 @@ func TestStarvedIsUnderHalfTheMedianOfTheOthers(t *testing.T) {
 		{[]float64{5}, nil}, {[]float64{51, 100}, nil}, {[]float64{100, 49}, []float64{49}},
 		{[]float64{10, 900, 11, 12}, nil}, {[]float64{4, 100, 90, 45, 110}, []float64{4, 45}},
 	} {
-		for i, s := range withShares(make([]results.Sender, len(c.landed)), make([]bool, len(c.landed)), c.landed) {
+		for i, s := range withShares(make([]results.Sender, len(c.landed)), c.landed) {
 			if s.Starved != slices.Contains(c.starved, c.landed[i]) {
 				t.Errorf("of %v, sender %d is %+v", c.landed, i, s)
 			}
@@ -41,16 +41,21 @@ func TestStarvedIsUnderHalfTheMedianOfTheOthers(t *testing.T) {
 	}
 }
 
-func TestStreamsWithinAHostStarveNoneBetweenHosts(t *testing.T) {
-	ring := ManySenders{Flows: Flows{Pattern: Ring, Ranks: 9}, HostOf: func(rank int) string { return strconv.Itoa(rank / 3) }}
-	senders, local := ring.Senders()
-	var starved []int
-	for _, s := range withShares(senders, local, []float64{100, 100, 10, 100, 40, 10, 100, 100, 4}) {
-		if s.Starved {
-			starved = append(starved, s.Rank)
+func TestStreamsWithinAHostRunOnlyIfNoneCrossesALink(t *testing.T) {
+	for _, c := range []struct {
+		pattern Pattern
+		hosts   string
+		want    []int
+	}{
+		{Ring, "aabbcc", []int{1, 3, 5}}, {Ring, "abab", []int{0, 1, 2, 3}}, {Ring, "aaa", []int{0, 1, 2}},
+		{Incast, "aabb", []int{2, 3}}, {Pairs, "aaab", []int{1}}, {Pairs, "abab", []int{0, 1}},
+	} {
+		var got []int
+		for _, sender := range NewManySenders(Spec{}, c.pattern, strings.Split(c.hosts, "")).senders() {
+			got = append(got, sender.Rank)
 		}
-	}
-	if !slices.Equal(starved, []int{4, 8}) {
-		t.Errorf("starved %v, with these within a host: %v", starved, local)
+		if !slices.Equal(got, c.want) {
+			t.Errorf("%s on %s: the senders are %v, want %v", c.pattern, c.hosts, got, c.want)
+		}
 	}
 }

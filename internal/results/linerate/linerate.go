@@ -92,8 +92,11 @@ func (n network) share(row *results.Row) (share float64, known bool) {
 	case row.Pair != nil:
 		return *row.BytesPerS / n.ceiling([]flow{{0, 1}}), true
 	case row.Metric == results.StreamIteration && row.Op != "signal":
-		// The row has only the flows' total, of which one within a host may be most.
 		flows := flowsOf(row, len(n.ports))
+		if len(row.Senders) > 0 && len(row.Senders) < len(flows) { // those within a host were left out
+			flows = slices.DeleteFunc(flows, n.isLocal)
+		}
+		// The row has only the flows' total, of which one within a host may be most.
 		return *row.BytesPerS / n.ceiling(flows), flows != nil && !slices.ContainsFunc(flows, n.isLocal)
 	case row.Metric != results.SlowestRank:
 		return 0, false

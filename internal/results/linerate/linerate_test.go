@@ -46,6 +46,7 @@ func TestShare(t *testing.T) {
 		{"a0 b0 c0 d0", "bw", 45, func(r *results.Row) { r.Options.Traffic = "incast" }, "0.9"},
 		{"a0 b0 c0 d0", "bw", 100, func(r *results.Row) { r.Options.Traffic = "ring" }, "0.5"},
 		{twoHosts, "bw", 100, func(r *results.Row) { r.Options.Traffic = "ring" }, "none"},
+		{twoHosts, "bw", 90, func(r *results.Row) { r.Options.Traffic, r.Senders = "ring", []results.Sender{{Rank: 3}, {Rank: 7}} }, "0.9"},
 		{twoHosts, "pairs", 25, func(r *results.Row) { r.Pair = &[2]int{1, 6} }, "0.5"},
 		{twoHosts, "pairs", 90, func(r *results.Row) { r.Pair, r.Transport = &[2]int{1, 2}, "shm+ucx" }, "none"},
 		// Between two hosts an array crosses once each way, whatever the bus bandwidth says.
