@@ -90,6 +90,9 @@ func (c *compareTool) run(in *invocation) (int, error) {
 }
 
 func (c *compareTool) result(in *invocation) (_ *compare.Result, err error) {
+	if err := c.readFixed(in); err != nil { // a mistake there should not wait for the turns
+		return nil, err
+	}
 	operands := in.operands
 	var base, fresh []*series.Launch
 	var damaged []store.Damage
@@ -112,7 +115,7 @@ func (c *compareTool) result(in *invocation) (_ *compare.Result, err error) {
 	case c.across.Dimension != "":
 		return compare.Across(c.across.Dimension, slices.Concat(base, fresh), c.options()), nil
 	}
-	return c.compare(in, base, fresh, damaged)
+	return c.compare(base, fresh, damaged)
 }
 
 // loadAll keeps the order of the stores, and takes a launch once however many hold it.

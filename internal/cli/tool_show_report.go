@@ -45,6 +45,9 @@ func (r *reportTool) run(in *invocation) (int, error) {
 	if err != nil {
 		return 0, usage(err)
 	}
+	if err := r.readFixed(in); err != nil {
+		return 0, err
+	}
 	launches, damaged, err := r.loadSelected(in, r.selection)
 	if err != nil {
 		return 0, err
@@ -76,7 +79,7 @@ func (r *reportTool) run(in *invocation) (int, error) {
 		}
 	}
 	if base != nil || r.pinned != "" || r.limits != "" {
-		if content.Comparison, err = r.compare(in, base, launches, damaged); err != nil {
+		if content.Comparison, err = r.compare(base, launches, damaged); err != nil {
 			return 0, err
 		}
 	}

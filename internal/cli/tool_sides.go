@@ -22,6 +22,9 @@ type sides struct {
 	pinned, limits string
 	notes          []string // on how the launches were made
 	names          series.Names
+	// What readFixed has made of pinned and limits:
+	pinnedLaunches []*series.Launch
+	bounds         []compare.Limit
 }
 
 func (s *sides) addFlags(flags *pflag.FlagSet) {
@@ -36,9 +39,22 @@ func (s *sides) options() compare.Options {
 	return compare.Options{Threshold: s.threshold, Statistic: s.statistic, Notes: s.notes, Names: s.names}
 }
 
+// readFixed reads --pinned and --limits. Either may be a pipe, which can be read only once.
+func (s *sides) readFixed(in *invocation) (err error) {
+	if s.limits != "" {
+		if s.bounds, err = compare.ReadLimits(s.limits); err != nil {
+			return usage(err)
+		}
+	}
+	if s.pinned != "" {
+		s.pinnedLaunches, _, err = s.load(in, s.pinned)
+	}
+	return err
+}
+
 // compare takes the launches of the baseline, which may be nil, and the new ones, before their selection.
 // damaged is of the new side's folder.
-func (s *sides) compare(in *invocation, base, unselected []*series.Launch, damaged []store.Damage) (_ *compare.Result, err error) {
+func (s *sides) compare(base, unselected []*series.Launch, damaged []store.Damage) (_ *compare.Result, err error) {
 	options := s.options()
 	fresh := s.fresh.Of(unselected)
 	if !s.fresh.Narrows() && s.base.Narrows() {
@@ -70,17 +86,9 @@ func (s *sides) compare(in *invocation, base, unselected []*series.Launch, damag
 		baselines = append(baselines, compare.Baseline{Name: "base", Launches: base})
 	}
 	if s.pinned != "" {
-		pinned, _, err := s.load(in, s.pinned)
-		if err != nil {
-			return nil, err
-		}
-		baselines = append(baselines, compare.Baseline{Name: "pinned", Launches: pinned})
+		baselines = append(baselines, compare.Baseline{Name: "pinned", Launches: s.pinnedLaunches})
 	}
-	if s.limits != "" {
-		if options.Limits, err = compare.ReadLimits(s.limits); err != nil {
-			return nil, usage(err)
-		}
-	}
+	options.Limits = s.bounds
 	return compare.Compare(baselines, fresh, options), nil
 }
 

@@ -57,11 +57,6 @@ type turnTaker struct {
 // takeTurns runs two commands in the order A B, B A, A B..., so that neither gains by coming first, or by
 // a machine that drifts. It stops at the first that fails.
 func (c *compareTool) takeTurns(in *invocation) (base, fresh []*series.Launch, err error) {
-	if c.limits != "" { // a mistake there should not wait for the runs
-		if _, err := compare.ReadLimits(c.limits); err != nil {
-			return nil, nil, usage(err)
-		}
-	}
 	t := turnTaker{compareTool: c, in: in}
 	if c.folder != "" {
 		if t.into, err = store.Open(c.folder); err != nil {

@@ -83,3 +83,12 @@ func TestTwoTransportsTakeTurns(t *testing.T) {
 	on := ginbench + " pingpong -n 50 --format json --transport "
 	start(t, "ginbench compare --turns 4 --across transport", on+"shm", on+"tcp").exits(0).prints("4, 4").prints("for tcp against shm")
 }
+
+func TestTurnsReadTheirLimitsOnceAndBeforeAnyLaunch(t *testing.T) {
+	launch, mark := " '"+ginbench+" -n 5 --format json'", t.TempDir()+"/launched"
+	start(t, script(t, `printf '[[limit]]\nmax_us = 1e-9\n' | $ginbench compare --turns 1 --limits /dev/stdin`+launch+launch)).exits(3)
+	start(t, "ginbench compare --turns 1 --pinned "+mark+".absent", "touch "+mark, "true").exits(2).says("absent")
+	if _, err := os.Stat(mark); err == nil {
+		t.Error("a launch came before the baseline was read")
+	}
+}
