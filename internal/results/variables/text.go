@@ -10,16 +10,21 @@ import (
 	"github.com/ginbench/ginbench/results"
 )
 
+// assignmentOf matches how shells, NCCL's log and messages give the value of some variables.
+func assignmentOf(names string) *regexp.Regexp {
+	return regexp.MustCompile(`\b(` + names + `)(?:(?:=| set by environment to )("(?:[^"\\\n]|\\.)*"|\S+)| to ("(?:[^"\\\n]|\\.)*"))`)
+}
+
 var (
-	// assignment is how shells, NCCL's log and messages give a variable's value.
-	assignment = regexp.MustCompile(`\b(` + prefixes + `)(?:(?:=| set by environment to )("(?:[^"\\\n]|\\.)*"|\S+)| to ("(?:[^"\\\n]|\\.)*"))`)
-	login      = regexp.MustCompile(`://[^/\s]*@`)
+	// ginbench quotes only the libraries' variables, but a shell in another tool's log quotes a whole command.
+	ownAssignment, anyAssignment = assignmentOf(prefixes), assignmentOf(prefixes + `|[A-Z][A-Z\d_]{2,}`)
+	login                        = regexp.MustCompile(`://[^/\s]*@`)
 )
 
 // Redact takes out of a text the values that may not be written: those that the environment has, and any that the text
 // itself gives to a variable. The end of such a value is known only if it is quoted, so the rest of its line goes too.
 func Redact(text string, environment map[string]string) string {
-	return redact(text, secretsOf(environment))
+	return redact(text, secretsOf(environment), ownAssignment)
 }
 
 func secretsOf(environment map[string]string) *strings.Replacer {
@@ -42,10 +47,10 @@ func secretsOf(environment map[string]string) *strings.Replacer {
 	return strings.NewReplacer(pairs...)
 }
 
-func redact(text string, secrets *strings.Replacer) string {
+func redact(text string, secrets *strings.Replacer, assignment *regexp.Regexp) string {
 	text = secrets.Replace(text)
 	var kept strings.Builder
-	for strings.Contains(text, "_") { // which spares most texts the search
+	for strings.ContainsAny(text, "_=") { // which spares most texts the search
 		at := assignment.FindStringSubmatchIndex(text)
 		if at == nil {
 			break
@@ -70,24 +75,28 @@ func redact(text string, secrets *strings.Replacer) string {
 // WithoutSecrets copies a record, less the values that may not be written. A record of an older release may have
 // some, and so may another tool's log.
 func WithoutSecrets(record *results.Record) *results.Record {
-	clean, secrets := *record, secretsOf(record.Environment)
+	clean, secrets, assignment := *record, secretsOf(record.Environment), ownAssignment
+	if record.Source != nil && record.Source.Tool != "ginbench" {
+		assignment = anyAssignment
+	}
+	one := func(text string) string { return redact(text, secrets, assignment) }
 	each := func(texts []string) []string {
 		texts = slices.Clone(texts)
 		for i := range texts {
-			texts[i] = redact(texts[i], secrets)
+			texts[i] = one(texts[i])
 		}
 		return texts
 	}
-	clean.Environment, clean.Error = Values(record.Environment), redact(record.Error, secrets)
+	clean.Environment, clean.Error = Values(record.Environment), one(record.Error)
 	clean.Command, clean.Warnings, clean.Checks = each(record.Command), each(record.Warnings), slices.Clone(record.Checks)
 	for i := range clean.Checks {
-		clean.Checks[i].Reason = redact(clean.Checks[i].Reason, secrets)
+		clean.Checks[i].Reason = one(clean.Checks[i].Reason)
 	}
 	if record.Acceptance != nil {
 		a := *record.Acceptance
-		a.Summary, a.Criteria, a.Drain = redact(a.Summary, secrets), slices.Clone(a.Criteria), slices.Clone(a.Drain)
+		a.Summary, a.Criteria, a.Drain = one(a.Summary), slices.Clone(a.Criteria), slices.Clone(a.Drain)
 		for i := range a.Criteria {
-			a.Criteria[i].Measured = redact(a.Criteria[i].Measured, secrets)
+			a.Criteria[i].Measured = one(a.Criteria[i].Measured)
 		}
 		for i := range a.Drain {
 			a.Drain[i].Reasons = each(a.Drain[i].Reasons)

@@ -66,3 +66,15 @@ func TestARecordIsCopiedWithoutItsSecrets(t *testing.T) {
 		t.Errorf("the record became %s", after)
 	}
 }
+
+func TestAnotherToolsLogLosesTheValueOfAnyVariable(t *testing.T) {
+	for quoted, want := range map[string]string{
+		"77 Killed OMP_NUM_THREADS=4 HF_TOKEN=hush osu_bw": "77 Killed OMP_NUM_THREADS=4 HF_TOKEN=(set)",
+		"77 Killed PASSWORD=1234 osu_bw":                   "77 Killed PASSWORD=(set)",
+		"Failed status 12: wr_id=3 scnt=128, ccnt=0":       "Failed status 12: wr_id=3 scnt=128, ccnt=0",
+	} {
+		if got := variables.WithoutSecrets(&results.Record{Source: &results.Source{Tool: "osu"}, Error: quoted}).Error; got != want {
+			t.Errorf("%q became %q", quoted, got)
+		}
+	}
+}
