@@ -43,7 +43,7 @@ func (b *block) read(in *input) ([]results.Record, error) {
 	if b.separator != "" {
 		return readCSV(in, b)
 	}
-	switch rows, err := checkLists(b.data); {
+	switch rows, err := checkLists(bytes.NewReader(b.data), len(b.data)); {
 	case err != nil:
 		return nil, in.errorAt(b.lines[0], err)
 	case has(recordKey) && (has(`"results"`) || !json.Valid(b.data)):
@@ -93,13 +93,17 @@ var objectStart = regexp.MustCompile(`^\[?\s*\{|^\[$`)
 
 // openedBrackets counts those that a line of JSON opens, less those that it closes.
 func openedBrackets(text string) (opened int) {
+	inString := false
 	for i := 0; i < len(text); i++ {
-		switch text[i] {
-		case '"':
-			i = endOfString(text, i)
-		case '{', '[':
+		switch c := text[i]; {
+		case c == '"':
+			inString = !inString
+		case inString && c == '\\':
+			i++
+		case inString:
+		case c == '{' || c == '[':
 			opened++
-		case '}', ']':
+		case c == '}' || c == ']':
 			opened--
 		}
 	}

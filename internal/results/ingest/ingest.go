@@ -74,7 +74,7 @@ func readText(in *input, text string) ([]results.Record, error) {
 	if first, _, _ := strings.Cut(start, "\n"); !objectStart.MatchString(strings.TrimSpace(first)) || strings.HasPrefix(start, dockerLine) {
 		return readLog(in, text)
 	}
-	rows, err := checkLists(text)
+	rows, err := checkLists(strings.NewReader(text), len(text))
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", in.origin.File, err)
@@ -103,6 +103,11 @@ func load(reader io.Reader, size int64) (string, error) {
 		return "", err
 	}
 	if size > maxBytes && bytes.Contains(start, []byte(recordKey)) {
+		if file, ok := reader.(io.ReaderAt); ok && size <= maxRecordBytes { // so that a refusal need not hold it all
+			if _, err := checkLists(io.NewSectionReader(file, 0, size), int(size)); err != nil {
+				return "", err
+			}
+		}
 		return bounded.Read(bounded.Decoded(buffered), size, maxRecordBytes)
 	}
 	if !bytes.HasPrefix(start, []byte("\x1f\x8b")) {

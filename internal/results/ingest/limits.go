@@ -1,8 +1,10 @@
 package ingest
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 )
 
@@ -77,63 +79,75 @@ func hasFigures(line string) bool {
 
 // checkLists guards the decoder, for which two bytes of a list can become a whole row. Real entries are longer on
 // average than the bytes that each kind is charged here, so what passes decodes to a small multiple of its size.
-func checkLists[T string | []byte](data T) (rows int, err error) {
+// It holds none of the text.
+func checkLists(text io.Reader, size int) (rows int, err error) {
+	l := lists{budget: size + 1<<20}
+	_, err = io.CopyBuffer(&l, struct{ io.Reader }{text}, make([]byte, min(size+1, 64<<10))) // WriteTo would copy a string whole
+	return l.rows, err
+}
+
+// lists is the state of checkLists.
+type lists struct {
+	charges               []int // of an entry of each open list, or 0 for an object
+	objects, rows, budget int
+	inString, escaped     bool
+	key                   []byte // the start of the latest string
+}
+
+func (l *lists) Write(data []byte) (int, error) {
 	const (
 		rowBytes, outerBytes, innerBytes = 64, 16, 4
-		allowance                        = 1 << 20
 		maxDepth                         = 10_000 // beyond which the decoder gives up
 	)
-	var charges []int // of an entry of each open list, or 0 for an object
-	objects, charged, keyStart, keyEnd := 0, 0, 0, 0
-	for i := 0; i < len(data) && len(charges) <= maxDepth; i++ {
+	for i := 0; i < len(data) && len(l.charges) <= maxDepth; i++ {
+		if l.inString {
+			i += l.readString(data[i:])
+			continue
+		}
 		switch data[i] {
 		case '"':
-			keyStart, keyEnd = i+1, endOfString(data, i)
-			i = keyEnd
+			l.inString, l.key = true, l.key[:0]
 		case '{':
-			charges, objects = append(charges, 0), objects+1
+			l.charges, l.objects = append(l.charges, 0), l.objects+1
 		case '}', ']':
-			if last := len(charges) - 1; last >= 0 {
-				if charges[last] == 0 {
-					objects--
+			if last := len(l.charges) - 1; last >= 0 {
+				if l.charges[last] == 0 {
+					l.objects--
 				}
-				charges = charges[:last]
+				l.charges = l.charges[:last]
 			}
 		case '[':
 			charge := innerBytes
-			if objects == 0 || keyEnd-keyStart == len("results") && strings.EqualFold(string(data[keyStart:keyEnd]), "results") {
+			if l.objects == 0 || bytes.EqualFold(l.key, []byte("results")) {
 				charge = rowBytes
-			} else if objects == 1 {
+			} else if l.objects == 1 {
 				charge = outerBytes
 			}
-			charges = append(charges, charge)
+			l.charges = append(l.charges, charge)
 			fallthrough
 		case ',':
-			if last := len(charges) - 1; last >= 0 {
-				charged += charges[last]
-				if charges[last] == rowBytes {
-					rows++
+			if last := len(l.charges) - 1; last >= 0 {
+				l.budget -= l.charges[last]
+				if l.charges[last] == rowBytes {
+					l.rows++
 				}
 			}
-			if charged > len(data)+allowance {
+			if l.budget < 0 {
 				return 0, errEmptyEntries
-			} else if rows > maxRows {
+			} else if l.rows > maxRows {
 				return 0, errTooManyRows
 			}
 		}
 	}
-	return rows, nil
+	return len(data), nil
 }
 
-// endOfString gives the offset of the quote that closes the one at start, or the length of data.
-func endOfString[T string | []byte](data T, start int) int {
-	for i := start + 1; i < len(data); i++ {
-		switch data[i] {
-		case '\\':
-			i++
-		case '"':
-			return i
-		}
+// readString gives the offset of the closing quote, or the length of data.
+func (l *lists) readString(data []byte) (end int) {
+	for escaped := l.escaped; end < len(data) && (escaped || data[end] != '"'); end++ {
+		escaped = !escaped && data[end] == '\\'
+		l.escaped = escaped
 	}
-	return len(data)
+	l.inString, l.key = end == len(data), append(l.key, data[:min(end, 16-len(l.key))]...)
+	return end
 }

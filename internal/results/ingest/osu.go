@@ -24,8 +24,8 @@ var osuCollectives = map[string]string{"allreduce": "all_reduce", "allgather": "
 
 var osuTypes = map[string]string{"MPI_CHAR": "int8", "MPI_INT": "int32", "MPI_FLOAT": "float", "MPI_DOUBLE": "double"}
 
-var osuOptions = []option{{"-b", "--buffer-num", "single"}, {"-t", "--num_test_calls", ""}, {"-k", "--root-rank", "fixed:0"},
-	{"-l", "--in-place", noValue}, {"-q", "--partitions", ""}}
+var osuOptions = []option{{"-b", "--buffer-num", "single"}, {"-t", "--num-test-calls", ""}, {"-k", "--root-rank", "fixed:0"},
+	{"-l", "--in-place", noValue}, {"-q", "--partitions", ""}, {"-N", "--nhbr", ""}, {"-r", "--cuda-target", "cpu"}, {"-a", "--array-size", "32"}}
 
 var osuMemories = map[string]string{"H": "host", "D": "device", "M": "managed", "MH": "managed", "MD": "managed"}
 

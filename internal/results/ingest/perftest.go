@@ -112,7 +112,11 @@ var perftestEvents = option{"-e", "--events", noValue}
 
 // perftestOptions are those that the banner does not show, or not as a choice.
 var perftestOptions = []option{{"-m", "--mtu", ""}, {"-I", "--inline_size", ""}, {"-Q", "--cq-mod", ""}, {"-o", "--outs", ""}, {"-r", "--rx-depth", ""},
-	{"", "--rate_limit", ""}, {"", "--reversed", noValue}, {"", "--use_hugepages", noValue}, {"", "--odp", noValue}, {"", "--data_validation", noValue}}
+	{"", "--rate_limit", ""}, {"", "--reversed", noValue}, {"", "--use_hugepages", noValue}, {"", "--odp", noValue}, {"", "--data_validation", noValue},
+	{"-C", "--report-cycles", noValue}, // which are printed under the heading of microseconds
+	{"-S", "--sl", "0"}, {"-T", "--tos", ""}, {"", "--tclass", "0"}, {"", "--rate_units", ""}, {"", "--burst_size", ""}, {"", "--latency_gap", "0"},
+	{"", "--recv_post_list", "1"}, {"", "--mr_per_qp", noValue}, {"", "--use-null-mr", noValue}, {"", "--use_old_post_send", noValue},
+	{"", "--disable_pcie_relaxed", noValue}, {"", "--cuda_mem_type", "0"}, {"", "--use_data_direct", noValue}, {"", "--gpu_touch", ""}}
 
 // readPerftestSettings takes what setting knows of the banner. It goes in the banner's order, so that a line at a
 // time gives the same key as JSON.
@@ -132,6 +136,7 @@ func readPerftestSettings(row *results.Row, setting func(name string) string) {
 		add("-t", "TX depth", "128")
 	}
 	add("-l", "Post List")
+	add("--recv_post_list", "Recv Post List")
 	add("-Q", "CQ Moderation", "1", "100")
 	if row.Test == "bw" {
 		add("-I", "Max inline data", "0")
@@ -158,7 +163,7 @@ func (t *perftestTable) note(l *line) {
 		perftestEvents.addTo(&t.template, "on")
 	}
 	readPerftestSettings(&t.template, func(name string) string {
-		return strings.TrimSuffix(wordAfter(l.text, name), "[B]")
+		return text.If(!strings.Contains(l.text, "Recv "+name), strings.TrimSuffix(wordAfter(l.text, name), "[B]"))
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -99,11 +100,9 @@ func (t *ucxTable) note(l *line) {
 	case "Recv memory":
 		row.Options.RemoteMemory = ucxMemory(value)
 	case "Window size":
-		if value != "32" { // the default of some tests
-			ucxOptions[0].addTo(row, text.If(value != "1", value))
-		}
+		t.windowOption().addTo(row, value)
 	case "AM header size":
-		ucxOptions[1].addTo(row, value)
+		ucxOptions[0].addTo(row, value)
 	case "Device API":
 		row.Engine = text.Words(row.Engine, "device_api")
 	case "Message size":
@@ -111,8 +110,17 @@ func (t *ucxTable) note(l *line) {
 	}
 }
 
-var ucxOptions = []option{{short: "-O"}, {short: "-H", usual: "0"}, {short: "-T", usual: "1"}, {short: "-M", usual: "single"}, {short: "-x"},
-	{short: "-E", usual: "poll"}, {short: "-U", usual: noValue}, {short: "-C", usual: noValue}, {short: "-e", usual: noValue}}
+var ucxOptions = []option{{short: "-H", usual: "0"}, {short: "-T", usual: "1"}, {short: "-M", usual: "single"}, {short: "-x"},
+	{short: "-E", usual: "poll"}, {short: "-U", usual: noValue}, {short: "-C", usual: noValue}, {short: "-e", usual: noValue},
+	{short: "-W", usual: "127"}, {short: "-A", usual: "thread_spinlock"}, {short: "-r", usual: "recv"}, {short: "-i", usual: "0"},
+	{short: "-l", usual: noValue}, {short: "-o", usual: noValue}, {short: "-B", usual: noValue}, {short: "-z", usual: noValue}}
+
+// windowOption has the default of the test, if the server has named that.
+func (t *ucxTable) windowOption() option {
+	row := &t.template
+	wide := t.api != "transport" && row.Test == "bw" && slices.Contains([]string{"tag", "tag_sync", "put", "am"}, row.Op)
+	return option{short: "-O", usual: cmp.Or(text.If(wide, "32"), text.If(t.described, "1"))}
+}
 
 func ucxMemory(name string) string {
 	if name == "cuda" || name == "rocm" {
@@ -219,6 +227,7 @@ func (t *ucxTable) row(l *line, fields []string) bool {
 
 func (t *ucxTable) nameRow(row *results.Row) {
 	name := t.batchName
+	t.said.addOptions(row, "ucx_", t.windowOption())
 	t.said.addOptions(row, "ucx_", ucxOptions...)
 	if t.described {
 		row.Engine = text.Words(row.Engine, name)

@@ -3,9 +3,11 @@ package ingest
 import (
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/sys/bounded"
@@ -69,6 +71,10 @@ func TestAToolsVerdictSurvives(t *testing.T) {
 func TestOnlyLikeRunsShareAKey(t *testing.T) {
 	nccl, ucx := fixture(t, "nccl.log"), fixture(t, "ucx.log")
 	_, client, _ := strings.Cut(ucx, "+--------------+")
+	stream := strings.Replace(ucx, "match latency", "match bandwidth", 1)
+	window := func(log, size string) string {
+		return strings.Replace(log, "| Message", "| Window size: "+size+" |\n| Message", 1)
+	}
 	withArgs := func(args string) string {
 		return strings.Replace(fixture(t, "nccl.json"), `"-b"`, `"`+strings.ReplaceAll(args, " ", `","`)+`","-b"`, 1)
 	}
@@ -89,7 +95,12 @@ func TestOnlyLikeRunsShareAKey(t *testing.T) {
 		{strings.Replace(perftestWhole, "OFF", "ON", 1), strings.Replace(perftestFile, "OFF", "ON", 1)},
 		{strings.Replace(perftestWhole, "0[B]", "64[B]", 1), "+ ib_write_bw -I 64\n" + perftestWhole},
 		{"+ ib_write_bw --rate_limit=10\n" + perftestWhole},
-		{ucx}, {"+ ucx_perftest -T 4\n" + ucx}, {strings.Replace(ucx, "| Message", "| Window size: 8 |\n| Message", 1)},
+		{"+ ucx_perftest -T 4\n" + ucx}, {window(ucx, "8")},
+		{window(ucx, "1"), ucx}, {window(ucx, "32")}, {stream, window(stream, "32"), "+ ucx_perftest -O 32\n" + stream},
+		{window(stream, "1"), "+ ucx_perftest -O 1\n" + stream}, {"+ ucx_perftest -l\n" + ucx},
+		{"+ osu_bw -t 9 D D\n" + osuOnGPUs, "+ osu_bw --num-test-calls 9 D D\n" + osuOnGPUs},
+		{"+ ib_write_bw -C\n" + perftestWhole}, {"+ ib_write_bw --tclass=106\n" + perftestWhole},
+		{strings.Replace(perftestWhole, " CQ", " Recv Post List : 4\n CQ", 1), strings.Replace(perftestFile, `"TX`, `"Recv_Post_List": 4, "TX`, 1)},
 		{client}, {"+ ucx_perftest ash -t tag_lat\n" + client}, {"+ ucx_perftest ash -t ucp_put_lat\n" + client},
 		{rcclLine, "[" + rcclLine + "]", rcclCSV, strings.Replace(rcclCSV, "ranks,", "nodes, ranks,", 1)},
 	}
@@ -140,8 +151,25 @@ func TestNCCLJSONListsProcesses(t *testing.T) {
 
 func TestABurnInOfManyRanksIsWithinTheLimits(t *testing.T) {
 	row := fmt.Sprintf(`{"test":"barrier","rank_mean_us":[%s1],"rank_waiting_us":[%s0]},`, strings.Repeat("12.345,", 1023), strings.Repeat("0,", 1023))
-	if rows, err := checkLists(recordHead + "[" + strings.Repeat(row, 2500) + "{}]}"); rows != 2501 {
+	text := recordHead + "[" + strings.Repeat(row, 2500) + "{}]}"
+	if rows, err := checkLists(strings.NewReader(text), len(text)); rows != 2501 {
 		t.Errorf("%d rows, error %v", rows, err)
+	}
+}
+
+func TestListsAreCountedAlikeInAnyPieces(t *testing.T) {
+	const text = `{"a\\": "\"[,", "results": [{"b": [1, 2]}, {"c": "],"}, {}], "results_of": [1, 2]}`
+	for _, reader := range []io.Reader{strings.NewReader(text), iotest.OneByteReader(strings.NewReader(text))} {
+		if rows, err := checkLists(reader, len(text)); rows != 3 {
+			t.Errorf("%d rows, error %v", rows, err)
+		}
+	}
+}
+
+func TestALargeRecordIsRefusedBeforeItIsHeld(t *testing.T) {
+	file := strings.NewReader(recordHead + "[" + strings.Repeat("{},", maxRows+1))
+	if _, err := load(file, maxRecordBytes); !errors.Is(err, errTooManyRows) {
+		t.Errorf("the error is %v", err)
 	}
 }
 

@@ -66,6 +66,9 @@ func (f *File) Read(buffer []byte) (int, error) {
 	}
 }
 
+// ReadAt is only for a regular file.
+func (f *File) ReadAt(buffer []byte, offset int64) (int, error) { return f.file.ReadAt(buffer, offset) }
+
 // Close cannot lose anything, so it has no error.
 func (f *File) Close() { _ = f.file.Close() }
 
