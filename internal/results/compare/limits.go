@@ -149,7 +149,9 @@ func (r *Result) checkLimits(limits []Limit, fresh *series.Table) {
 		for _, c := range checks {
 			c.Limit = i + 1
 			if limit.Statistic == "" && c.Statistic == series.Median && !c.Broken {
-				if means := c.Bound.figures(series.Mean, c.Samples); means != nil && stats.Median(means) > farSlower*c.Allowed {
+				means := c.Bound.figures(series.Mean, c.Samples)
+				far := len(where(means, func(mean float64) bool { return mean > farSlower*c.Allowed }))
+				if far >= min(beyondStrays, c.Launches/2+1) && 5*far >= c.Launches {
 					c.hold(series.Mean, means)
 				}
 			}

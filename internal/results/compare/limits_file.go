@@ -88,9 +88,6 @@ func parseLimits(data []byte) ([]Limit, error) {
 }
 
 func checkShape(text []byte) error {
-	if len(text) > maxFileBytes {
-		return bounded.TooLarge(maxFileBytes)
-	}
 	if !utf8.Valid(text) {
 		return errors.New("the file is not UTF-8 text")
 	}

@@ -1,12 +1,14 @@
 package compare
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/sys/bounded"
 )
 
 func TestLimits(t *testing.T) {
@@ -46,11 +48,19 @@ func TestALimitSeesEveryLaunchAndTheMean(t *testing.T) {
 		"4 of 10":                 {latencies(1, 1, 1, 1, 1, 1, 11, 11, 11, 11), "", LimitBroken},
 		"the mean is just over":   {withMeans(latencies(1, 1, 1), 2.2), "", WithinLimits},
 		"the mean is far over":    {withMeans(latencies(1, 1, 1), 20), "", LimitBroken},
+		"two stray means":         {append(withMeans(latencies(1, 1), 20), withMeans(latencies(1, 1, 1, 1, 1), 1)...), "", WithinLimits},
+		"three means far over":    {append(withMeans(latencies(1, 1, 1), 20), withMeans(latencies(1, 1, 1, 1, 1), 1)...), "", LimitBroken},
 		"the limit is on medians": {withMeans(latencies(1, 1, 1), 20), series.Median, WithinLimits},
 	} {
 		if r := Compare(nil, c.launches, Options{Limits: []Limit{{MaxUS: &two, Statistic: c.statistic}}}); r.Outcome != c.want {
 			t.Errorf("%s: %s", name, r.Summary)
 		}
+	}
+}
+
+func TestEndlessLimitsAreRefused(t *testing.T) {
+	if _, err := ReadLimits("/dev/zero"); !errors.Is(err, bounded.TooLarge(maxFileBytes)) {
+		t.Error(err)
 	}
 }
 
@@ -68,7 +78,6 @@ func TestBadLimitsAreExplained(t *testing.T) {
 		"\xff\xfe[\x00":                       "UTF-8",
 		"a = " + strings.Repeat("[", 99):      "nested",
 		strings.Repeat("a.", 999):             "longer than",
-		strings.Repeat("\n", maxFileBytes+1):  "256 KiB",
 	} {
 		if _, err := parseLimits([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q: got %v, want %q", text, err, want)
