@@ -21,6 +21,8 @@ require (
 	golang.org/x/sync v0.20.0
 )
 
+require github.com/safchain/ethtool v0.7.0
+
 require (
 	codeberg.org/go-fonts/liberation v0.5.0 // indirect
 	codeberg.org/go-latex/latex v0.2.0 // indirect

@@ -13,22 +13,29 @@ import (
 
 // The names of the checks. Those under hosts/ set like against like.
 const (
-	pcieWidth = "node/pcie_width"
-	pcieSpeed = "node/pcie_speed"
-	portState = "node/port_state"
-	portRate  = "node/port_rate"
-	acs       = "node/acs"
-	gpuDirect = "node/gpudirect"
-	throttle  = "node/gpu_throttle"
-	governor  = "node/governor"
-	memlock   = "node/locked_memory"
-	rdma      = "node/rdma_transport"
-	binding   = "node/binding"
-	devices   = "hosts/devices"
-	firmware  = "hosts/firmware"
-	driver    = "hosts/driver"
-	kernel    = "hosts/kernel"
-	mtu       = "hosts/mtu"
+	pcieWidth  = "node/pcie_width"
+	pcieSpeed  = "node/pcie_speed"
+	portState  = "node/port_state"
+	portRate   = "node/port_rate"
+	linkFlaps  = "node/link_flaps"
+	portErrors = "node/port_errors"
+	pauses     = "node/pauses"
+	acs        = "node/acs"
+	gpuDirect  = "node/gpudirect"
+	throttle   = "node/gpu_throttle"
+	gpuMemory  = "node/gpu_memory"
+	nvLinks    = "node/nvlinks"
+	nvFabric   = "node/nvlink_fabric"
+	topoFile   = "node/topology_file"
+	governor   = "node/governor"
+	memlock    = "node/locked_memory"
+	rdma       = "node/rdma_transport"
+	binding    = "node/binding"
+	devices    = "hosts/devices"
+	firmware   = "hosts/firmware"
+	driver     = "hosts/driver"
+	kernel     = "hosts/kernel"
+	mtu        = "hosts/mtu"
 )
 
 var checks = []results.Check{
@@ -36,9 +43,16 @@ var checks = []results.Check{
 	{Name: pcieSpeed, Claim: "each PCIe link to a GPU or NIC is as fast as its ends allow"},
 	{Name: portState, Claim: "the fabric's RDMA ports are active"},
 	{Name: portRate, Claim: "no port is slower than the others of its model"},
+	{Name: linkFlaps, Claim: "no port's link keeps going down"},
+	{Name: portErrors, Claim: "no port's error counters stand out, rise while it is idle, or are full"},
+	{Name: pauses, Claim: "no port has had a pause storm, or is paused while it is idle"},
 	{Name: acs, Claim: "no PCIe switch redirects a GPU's peer traffic to the CPU"},
 	{Name: gpuDirect, Claim: "the NICs have a way to GPU memory"},
 	{Name: throttle, Claim: "no GPU is lost, or slowed by heat or its power supply"},
+	{Name: gpuMemory, Claim: "no GPU has uncorrected ECC errors, or a bad row that is not remapped"},
+	{Name: nvLinks, Claim: "each GPU has all its NVLinks up"},
+	{Name: nvFabric, Claim: "each GPU has joined its NVSwitch fabric"},
+	{Name: topoFile, Claim: "NCCL's topology file fits the host"},
 	{Name: governor, Claim: "the CPUs' governor is performance"},
 	{Name: memlock, Claim: "each rank may lock enough memory for RDMA"},
 	{Name: rdma, Claim: "this build of ginbench can use the active RDMA ports"},
@@ -114,7 +128,7 @@ func Look(request Request) Report {
 		if request.Root != topology.Sysfs {
 			return look(request, nil)
 		}
-		return look(request, thisProcess(request.LocalRank == 0 && !request.NamedTransport))
+		return look(request, thisProcess(request))
 	})
 	if !answered {
 		report.Host = request.Host
@@ -157,6 +171,8 @@ func look(request Request, own *process) Report {
 		n.Report = Report{Host: request.Host}
 	} else {
 		n.checkLinks()
+		n.checkCounters(n.readCounts())
+		n.checkTopoFile()
 		n.checkACS()
 		n.checkGPUDirect()
 		n.checkGovernor()
@@ -165,7 +181,7 @@ func look(request Request, own *process) Report {
 	}
 	if own == nil {
 		n.Dump = request.Root
-		for _, check := range []string{throttle, memlock, rdma, binding, kernel} {
+		for _, check := range []string{throttle, gpuMemory, nvLinks, nvFabric, memlock, rdma, binding, kernel} {
 			n.skip(check, "a dump of sysfs does not show it")
 		}
 	} else {

@@ -396,7 +396,7 @@ func TestThisMachinesTopoFileIsNotADumps(t *testing.T) {
 	tr.Write("topo.xml", `<system version="1"><cpu numaid="0"><pci busid="ffff:ff:01.0" class="0x060400"><pci busid="`+tr.GPUs[0]+
 		`" class="0x030200"/><pci busid="`+unused+`" class="0x020700"/></pci></cpu></system>`)
 	t.Setenv("NCCL_TOPO_FILE", tr.Root+"/topo.xml")
-	expect(t, Judge([]Report{report(tr, "n1")}), "pass node/port_state")
+	expect(t, Judge([]Report{report(tr, "n1")}), "pass node/port_state", "advice node/topology_file")
 }
 
 // tempting is healthy, but has all that a careless check would report.

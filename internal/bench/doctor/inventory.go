@@ -19,10 +19,7 @@ func Inventory(name string, tree *topology.Host, overTCP bool) results.Host {
 	if tree.Root != topology.Sysfs {
 		return inventory(name, tree, overTCP, nil, nil)
 	}
-	gpus, _ := within(10*time.Second, func() []nvml.Health {
-		gpus, _ := nvml.Survey(true) // without which the NVLinks are unknown
-		return gpus
-	})
+	gpus, _ := survey(true, 10*time.Second) // without which the NVLinks are unknown
 	host := inventory(name, tree, overTCP, gpus, addressedInterfaces())
 	host.Node, host.Switches = os.Getenv("SLURMD_NODENAME"), switches(os.Getenv("SLURM_TOPOLOGY_ADDR"), os.Getenv("SLURM_TOPOLOGY_ADDR_PATTERN"))
 	return host

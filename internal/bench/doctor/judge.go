@@ -18,7 +18,7 @@ type setting struct {
 	Device string
 	Value  string
 	Amount float64 // where more is better
-	Drain  bool    // if it is the odd one, and no greater an amount
+	Drain  bool    // if it is the odd one, and a lesser amount
 }
 
 var remedies = map[string]string{
@@ -149,8 +149,7 @@ func compareSettings(hosts []*Report) {
 			if t.tied {
 				expected += ", which is no majority"
 			}
-			worse := s.Amount < t.usual.Amount || s.Amount == 0 && !t.tied
-			host.find(s.Check, severity(s.Drain && worse), strings.Join(holders[s], ","), s.What+" is "+s.Value, expected, remedies[s.Check])
+			host.find(s.Check, severity(s.Drain && s.Amount < t.usual.Amount), strings.Join(holders[s], ","), s.What+" is "+s.Value, expected, remedies[s.Check])
 		}
 		for check, done := range compared {
 			if !done {

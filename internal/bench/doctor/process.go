@@ -32,9 +32,9 @@ type process struct {
 }
 
 // thisProcess asks NVML and not CUDA, which takes seconds to start on eight GPUs.
-func thisProcess(probesNetwork bool) *process {
+func thisProcess(request Request) *process {
 	p := &process{kernel: sys.KernelRelease()}
-	if probesNetwork {
+	if request.LocalRank == 0 && !request.NamedTransport {
 		p.network, p.noNetwork = transport.Probe("auto")
 	}
 	p.lockLimit, _, p.limited = sys.LockedMemory()
@@ -45,20 +45,31 @@ func thisProcess(probesNetwork bool) *process {
 	if visible, set := os.LookupEnv("CUDA_VISIBLE_DEVICES"); set {
 		p.visible = &visible
 	}
-	type survey struct {
+	p.gpus, p.noGPUs = survey(false, 1500*time.Millisecond)
+	if p.inspects(request) {
+		if gpus, err := survey(true, 5*time.Second); err == nil {
+			p.gpus, p.noGPUs = gpus, nil
+		}
+	}
+	return p
+}
+
+// inspects reports whether the rank surveys its GPUs thoroughly. One does for all, unless each is confined to its own.
+func (p *process) inspects(request Request) bool { return request.LocalRank == 0 || len(p.gpus) == 1 }
+
+func survey(thorough bool, patience time.Duration) ([]nvml.Health, error) {
+	type answer struct {
 		gpus []nvml.Health
 		err  error
 	}
-	const patience = 1500 * time.Millisecond
-	s, answered := within(patience, func() (s survey) {
-		s.gpus, s.err = nvml.Survey(false)
-		return s
+	a, answered := within(patience, func() (a answer) {
+		a.gpus, a.err = nvml.Survey(thorough)
+		return a
 	})
-	p.gpus, p.noGPUs = s.gpus, s.err
 	if !answered {
-		p.noGPUs = fmt.Errorf("NVML did not answer in %v; it is slow to start unless nvidia-persistenced runs", patience)
+		return nil, fmt.Errorf("NVML did not answer in %v; it is slow to start unless nvidia-persistenced runs", patience)
 	}
-	return p
+	return a.gpus, a.err
 }
 
 func (n *node) checkProcess(request Request, p *process) {
@@ -76,6 +87,9 @@ func (n *node) checkProcess(request Request, p *process) {
 	}
 	n.checkNetwork(request, p)
 	n.checkThrottle(p)
+	if p.inspects(request) {
+		n.checkGPUs(p)
+	}
 	if err := n.checkBinding(request, p); err != nil {
 		n.skip(binding, err.Error())
 	}

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/results/variables"
 	"github.com/ginbench/ginbench/internal/sys/ranges"
 	"github.com/ginbench/ginbench/internal/sys/topology"
 )
@@ -42,6 +43,16 @@ func (n *node) checkGPUDirect() {
 
 var proprietary = regexp.MustCompile(`^P[A-Z]{0,4}$`)
 
+// checkTopoFile drains no node, since the file is the job's setting.
+func (n *node) checkTopoFile() {
+	if err := n.tree.TopoFileErr; err != nil {
+		n.find(topoFile, advice, "", variables.Redact(err.Error(), variables.Own()), "a file for this kind of machine, since NCCL follows whatever part of it fits",
+			"set NCCL_TOPO_FILE to the right one, or unset it")
+	} else if n.tree.TopoFile == "" {
+		n.skip(topoFile, "none is set")
+	}
+}
+
 func (n *node) checkGovernor() {
 	const folder = "devices/system/cpu/"
 	entries, _ := os.ReadDir(filepath.Join(n.tree.Root, folder)) // without which there is no governor to see
@@ -70,7 +81,7 @@ func (n *node) checkGovernor() {
 
 // noteAmount is compared only among hosts of one product, since a job may mix them.
 func (n *node) noteAmount(what, value string, amount float64) {
-	n.Settings = append(n.Settings, setting{Check: devices, What: what, Kind: n.product(), Value: value, Amount: amount + 1, Drain: true})
+	n.Settings = append(n.Settings, setting{Check: devices, What: what, Kind: n.product(), Value: value, Amount: amount, Drain: true})
 }
 
 var version = regexp.MustCompile(`^\d+\.\d[\w.+~ -]*$`)
@@ -112,16 +123,31 @@ func (n *node) noteVersions() {
 	n.skipSome(driver, "no version is shown, as is usual for the kernel's own drivers, for", unread)
 }
 
+// roceMTU is the largest of InfiniBand's that fits in a frame with the headers, as in the kernel's iboe_get_mtu.
+func roceMTU(ethernet int) int {
+	const headers = 96
+	for size := 4096; size >= 256; size /= 2 {
+		if size+headers <= ethernet {
+			return size
+		}
+	}
+	return 0
+}
+
 // noteMTUs takes the fabric's interfaces, or without a fabric all that are up, by name.
 func (n *node) noteMTUs() {
 	const minMTU = 68 // that IPv4 allows
 	var unread []string
 	before := len(n.Settings)
-	add := func(name, kind string, s severity) {
-		if size := n.tree.Interface(name).MTU; size >= minMTU {
-			n.Settings = append(n.Settings, setting{Check: mtu, What: "the MTU", Kind: kind, Device: name, Value: strconv.Itoa(size), Drain: bool(s)})
-		} else {
+	add := func(name, kind string, roce bool) {
+		switch size := n.tree.Interface(name).MTU; {
+		case size < minMTU:
 			unread = append(unread, name)
+		case roce:
+			size = roceMTU(size)
+			n.Settings = append(n.Settings, setting{Check: mtu, What: "RoCE's MTU", Kind: kind, Device: name, Value: strconv.Itoa(size), Amount: float64(size), Drain: true})
+		default:
+			n.Settings = append(n.Settings, setting{Check: mtu, What: "the MTU", Kind: kind, Device: name, Value: strconv.Itoa(size)})
 		}
 	}
 	for _, p := range n.fabric {
@@ -133,7 +159,7 @@ func (n *node) noteMTUs() {
 		entries, _ := os.ReadDir(filepath.Join(n.tree.Root, "class/net")) // without which there is no interface to see
 		for _, entry := range entries {
 			if name := entry.Name(); n.text("class/net/"+name+"/operstate") == "up" {
-				add(name, name, advice)
+				add(name, name, false)
 			}
 		}
 	}

@@ -84,7 +84,7 @@ func (m *manager) fabric(device nvml.Device) *Fabric {
 	if !m.has("nvmlDeviceGetGpuFabricInfo") {
 		return nil
 	}
-	info, status := device.GetGpuFabricInfo() //nolint:staticcheck // drivers before 550 have no other
+	info, status := device.GetGpuFabricInfo() // which older drivers have too
 	switch outcome := nvml.Return(info.Status); {
 	case status != nvml.SUCCESS && status != nvml.ERROR_NOT_SUPPORTED:
 		return nil

@@ -1,14 +1,16 @@
 package counters
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 )
 
 func TestEveryMeaningHasAPlaceForItsPlural(t *testing.T) {
-	for name, meaning := range meanings {
-		if strings.Count(meaning, "%") != 1 {
-			t.Errorf("%s: %q", name, meaning)
+	for _, name := range slices.AppendSeq(OfEthernet(), maps.Keys(meanings)) {
+		if strings.Count(meaning(name), "%") != 1 {
+			t.Errorf("%s: %q", name, meaning(name))
 		}
 	}
 }

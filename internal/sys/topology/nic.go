@@ -189,7 +189,7 @@ func (i Interface) State() string {
 // Members counts the links of a bond that carry traffic, also under a VLAN. It goes by speed, since a backup adds none.
 func (i Interface) Members() int {
 	one := 0.0
-	for _, dir := range lowest(i.Dir, 8) {
+	for _, dir := range i.Lowest() {
 		one = max(one, quantity(Text(dir, "speed"))/1000)
 	}
 	if one == 0 {
@@ -198,7 +198,9 @@ func (i Interface) Members() int {
 	return max(1, int(math.Round(i.Gbps/one)))
 }
 
-// lowest gives the folders of the interfaces that one is built on, or else its own.
+// Lowest gives the folders of the interfaces that this one is built on, or else its own.
+func (i Interface) Lowest() []string { return lowest(i.Dir, 8) }
+
 func lowest(dir string, depth int) (dirs []string) {
 	lower, _ := filepath.Glob(filepath.Join(dir, "lower_*"))
 	if lower == nil || depth == 0 {

@@ -128,11 +128,16 @@ const (
 )
 
 // InfiniBandCard gives the PCI address of one, whether or not it has a driver, or else nothing.
-func (h *Host) InfiniBandCard() string {
-	const infiniBand = 0x0207
+func (h *Host) InfiniBandCard() string { return h.find(0x0207, 0) }
+
+// HasNVSwitch reports whether one is on the PCI bus, as they are up to Hopper.
+func (h *Host) HasNVSwitch() bool { return h.find(0x0680, NVIDIA) != "" }
+
+// find gives the first device of a class and subclass, from one maker or with 0 from any.
+func (h *Host) find(class, vendor int) string {
 	folder := filepath.Join(h.Root, "bus/pci/devices")
 	for _, address := range h.list(folder) {
-		if integer(0, folder, address, "class")>>8 == infiniBand {
+		if integer(0, folder, address, "class")>>8 == class && (vendor == 0 || integer(0, folder, address, "vendor") == vendor) {
 			return address
 		}
 	}

@@ -1,10 +1,12 @@
 package topology
 
 import (
+	"cmp"
 	"encoding/xml"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,10 +18,12 @@ import (
 type position struct {
 	node     int
 	switches []string
+	class    int // the first byte, such as 3 for a GPU; 0 if the file does not say
 }
 
 type xmlPCI struct {
 	Address string   `xml:"busid,attr"`
+	Class   string   `xml:"class,attr"`
 	Below   []xmlPCI `xml:"pci"`
 }
 
@@ -44,18 +48,42 @@ func (h *Host) readTopoFile() {
 		return
 	}
 	positions, err := h.readPositions(name)
-	here := false
-	for address := range positions {
-		here = here || exists(h.Root, "bus/pci/devices", address)
+	var strangers []string
+	for _, address := range slices.Sorted(maps.Keys(positions)) {
+		at, class := positions[address], integer(0, h.Root, "bus/pci/devices", address, "class")>>16
+		if !exists(h.Root, "bus/pci/devices", address) || class != 0 && at.class != 0 && class != at.class {
+			strangers = append(strangers, address)
+			delete(positions, address)
+		} else if at.node >= 0 && h.nodes > 0 && !exists(h.Root, "devices/system/node", fmt.Sprint("node", at.node)) {
+			err = cmp.Or(err, fmt.Errorf("it puts %s on NUMA node %d, which this host lacks", address, at.node))
+		}
 	}
-	if err == nil && !here {
-		err = errors.New("it names no PCI device of this host")
+	var misfit error
+	if strangers != nil {
+		misfit = fmt.Errorf("this host lacks %d of its %d devices, such as %s", len(strangers), len(strangers)+len(positions), strangers[0])
+	}
+	switch {
+	case len(positions) == 0:
+		err = cmp.Or(err, errors.New("it names no PCI device of this host"))
+	case len(strangers) >= len(positions):
+		err = misfit
 	}
 	if err != nil {
 		h.TopoFileErr = fmt.Errorf("NCCL_TOPO_FILE=%q is not used: %w", name, err)
 		return
 	}
 	h.TopoFile, h.positions = name, positions
+	for _, d := range h.devices {
+		h.reposition(d)
+	}
+	// A file may leave out all the GPUs, as AWS's for p5 does, but not some.
+	unlisted := slices.DeleteFunc(slices.Clone(h.GPUs), func(gpu *Device) bool { _, listed := positions[gpu.Address]; return listed })
+	if len(unlisted) > 0 && len(unlisted) < len(h.GPUs) {
+		misfit = fmt.Errorf("it leaves out %d of this host's %d GPUs, such as %s", len(unlisted), len(h.GPUs), unlisted[0].Address)
+	}
+	if misfit != nil {
+		h.TopoFileErr = fmt.Errorf("NCCL_TOPO_FILE=%q fits only in part: %w", name, misfit)
+	}
 }
 
 func (h *Host) readPositions(name string) (map[string]position, error) {
@@ -76,12 +104,13 @@ func (h *Host) readPositions(name string) (map[string]position, error) {
 			switch address := canonical(pci.Address); {
 			case len(pci.Below) > 0 && at.switches == nil && h.Device(address) != nil:
 				// A real switch may have devices that the file leaves out, as AWS's for p5 does the GPUs.
-				walk(pci.Below, position{at.node, append(slices.Clip(h.Device(address).switches), address)})
+				walk(pci.Below, position{node: at.node, switches: append(slices.Clip(h.Device(address).switches), address)})
 			case len(pci.Below) > 0:
 				switches++ // whose addresses are made up, and need not differ
-				walk(pci.Below, position{at.node, append(slices.Clip(at.switches), strconv.Itoa(switches))})
+				walk(pci.Below, position{node: at.node, switches: append(slices.Clip(at.switches), strconv.Itoa(switches))})
 			case pciAddress.MatchString(address):
-				positions[address] = at
+				class, _ := strconv.ParseInt(pci.Class, 0, 32) // or 0
+				positions[address] = position{at.node, at.switches, int(class >> 16)}
 			}
 		}
 	}

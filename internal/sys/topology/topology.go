@@ -32,7 +32,7 @@ type Host struct {
 	NICs []*NIC    // the RDMA devices, by name, with mlx5_2 before mlx5_10
 	// Unread says which folders are there and could not be listed.
 	Unread []error
-	// TopoFile is NCCL's topology file, if distances follow it, and TopoFileErr says why they do not though it is set.
+	// TopoFile is NCCL's topology file, if distances follow it, and TopoFileErr says how a file that is set does not fit.
 	TopoFile    string
 	TopoFileErr error
 	// NCCL has the settings that a job would get. For a dump, those are only the environment's.
@@ -50,9 +50,9 @@ func Read(root string) *Host {
 	if root == Sysfs {
 		h.NCCL = ncclconf.Read(ncclconf.Files()...)
 	}
-	h.readTopoFile()
 	h.readNUMA()
 	h.readGPUs()
+	h.readTopoFile()
 	h.readNICs()
 	return h
 }

@@ -107,6 +107,17 @@ func (tree *Tree) NIC(parent, name, linkLayer string, gbps int) string {
 	return address
 }
 
+// Slingshot adds the NIC cxiN of 200 Gb/s, whose interface hsnN has this operstate.
+func (tree *Tree) Slingshot(parent string, n int, state string) {
+	pci, nic, link := tree.dirs[tree.below(parent, "0x020000", "0x17db", "cxi_ss1")], fmt.Sprint("cxi", n), fmt.Sprint("net/hsn", n)
+	tree.dirs[nic] = pci
+	for _, dir := range []string{"cxi/" + nic, link} {
+		tree.Link("class/"+dir, pci+"/"+dir)
+		tree.Link(pci+"/"+dir+"/device", pci)
+	}
+	tree.fill(pci+"/"+link, "operstate", state, "speed", "200000", "mtu", "9000")
+}
+
 func (tree *Tree) below(parent, class, vendor, driver string) string {
 	if parent == "" {
 		return tree.add("devices/pci0000:00", "-1", class, vendor, driver)

@@ -21,6 +21,7 @@ import (
 type Watch struct {
 	host     string
 	counters []*counter
+	refresh  []func() // to call before the counters are read
 	// settle is how long the kernel may go on showing an old reading of hw_counters.
 	settle time.Duration
 	blind  []string
@@ -32,6 +33,7 @@ type counter struct {
 	device, name string
 	read         func() string
 	largest      uint64 // at which it stops, if not 0
+	ofLink       bool   // it is an Ethernet link's, which does not show what RDMA loses
 	before       uint64
 	known        bool
 }
@@ -75,14 +77,24 @@ func OfHost(job fabric.Job) *Watch {
 	return w
 }
 
+// OfPorts watches just these.
+func OfPorts(host *topology.Host, ports []*topology.Port) *Watch {
+	w := &Watch{}
+	for _, port := range ports {
+		w.addPort(host, port)
+	}
+	return w
+}
+
 func newWatch(name string, host *topology.Host, snmp string, devices []string) *Watch {
 	w, overTCP := &Watch{host: name}, false
 	for _, device := range devices {
 		if port := host.Port(device); port != nil {
-			w.addPort(port)
+			w.addPort(host, port)
 			device = port.Name()
 		} else if dir := host.Interface(device).Dir; topology.Text(dir, "mtu") != "" || device == "lo" {
 			w.addFolder(device, filepath.Join(dir, "statistics"), nil)
+			w.addCarrier(device, host.Interface(device))
 			device, overTCP = "tcp", true
 		}
 		w.wanted = append(w.wanted, device)
@@ -93,9 +105,16 @@ func newWatch(name string, host *topology.Host, snmp string, devices []string) *
 	return w
 }
 
-func (w *Watch) addPort(port *topology.Port) {
+func (w *Watch) addPort(host *topology.Host, port *topology.Port) {
 	const usualLifespan, longestLifespan, longestJiffy = 10, 1000, 10 // in ms
 	w.addFolder(port.Name(), filepath.Join(port.Dir, "counters"), widths)
+	w.addFolder(port.Name(), filepath.Join(port.Dir, "device/telemetry"), nil) // Slingshot's
+	if port.Interface != "" && port.LinkLayer != "InfiniBand" {
+		w.addCarrier(port.Name(), host.Interface(port.Interface))
+	}
+	if port.Interface != "" && port.LinkLayer == "Ethernet" && host.Root == topology.Sysfs {
+		w.addEthernet(port.Name(), host.Interface(port.Interface))
+	}
 	folder := filepath.Join(port.Dir, "hw_counters")
 	lifespan, err := strconv.Atoi(topology.Text(folder, "lifespan"))
 	if err != nil {
@@ -146,10 +165,30 @@ func number(text string) (uint64, bool) {
 
 // Start must return before any rank is timed.
 func (w *Watch) Start() {
-	for i := 0; w != nil && i < len(w.counters); i++ {
-		c := w.counters[i]
+	if w == nil {
+		return
+	}
+	w.update()
+	for _, c := range w.counters {
 		c.before, c.known = c.value()
 	}
+}
+
+func (w *Watch) update() {
+	for _, refresh := range w.refresh {
+		refresh()
+	}
+}
+
+// Totals gives each counter that Start could read, as its change since it was last reset.
+func (w *Watch) Totals() (totals []results.Counter) {
+	for _, c := range w.counters {
+		if c.known {
+			totals = append(totals, results.Counter{Host: w.host, Device: c.device, Name: c.name, Change: int64(min(c.before, math.MaxInt64)),
+				AtLeast: c.largest != 0 && c.before == c.largest})
+		}
+	}
+	return totals
 }
 
 // Reading is what has happened since Start.
@@ -173,6 +212,7 @@ func (w *Watch) Stop() (r Reading) {
 		return r
 	}
 	time.Sleep(w.settle)
+	w.update()
 	r.Blind = slices.Clone(w.blind)
 	unread := slices.Clone(w.wanted)
 	for _, c := range w.counters {
@@ -180,7 +220,7 @@ func (w *Watch) Stop() (r Reading) {
 		if !known || !c.known {
 			continue
 		}
-		unread = slices.DeleteFunc(unread, func(device string) bool { return device == c.device })
+		unread = slices.DeleteFunc(unread, func(device string) bool { return device == c.device && !c.ofLink })
 		if r.Moved == nil {
 			r.Moved = []results.Counter{}
 		}

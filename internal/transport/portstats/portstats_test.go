@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -88,5 +89,68 @@ func TestANICWithoutCountersIsNotQuiet(t *testing.T) {
 		if r.Moved != nil || len(r.Blind) != 1 || !strings.Contains(r.Blind[0], "no counter of cxi0") {
 			t.Errorf("%+v", r)
 		}
+	}
+}
+
+func TestBytes(t *testing.T) {
+	tree := sysfstest.New(t, 1)
+	for _, name := range []string{"ib", "narrow", "efa", "blind", "rxe"} {
+		tree.NIC("", name, "Ethernet", 100)
+		tree.Write("class/net/if_"+name+"/statistics/tx_bytes", "7")
+		tree.Write("class/net/if_"+name+"/statistics/rx_bytes", "8")
+	}
+	tree.Slingshot("", 0, "up")
+	for path, line := range map[string]string{"class/infiniband/rxe/parent": "if_rxe",
+		tree.Port("ib") + "/counters/port_xmit_data": "10", tree.Port("ib") + "/counters/port_rcv_data": "20",
+		tree.Port("narrow") + "/counters/port_xmit_data": "4294967295", tree.Port("narrow") + "/counters/port_rcv_data": "20",
+		tree.Port("efa") + "/hw_counters/tx_bytes": "3", tree.Port("efa") + "/hw_counters/rx_bytes": "4",
+		tree.Dir("cxi0") + "/telemetry/hni_sts_tx_ok_octets": "5@1700000000.000000001", tree.Dir("cxi0") + "/telemetry/hni_sts_rx_ok_octets": "6@1700000000.000000002"} {
+		tree.Write(path, line)
+	}
+	host := topology.Read(tree.Root)
+	for name, want := range map[string]*Bytes{"ib": {40, 80, false}, "efa": {3, 4, false}, "cxi0": {5, 6, true}, "rxe": {7, 8, true}, "if_ib": {7, 8, true},
+		"narrow": nil, "blind": nil, "absent": nil} {
+		if got := ReadBytes(host, name); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %+v, want %+v", name, got, want)
+		}
+	}
+}
+
+func TestABondsPausesAndDropsAreThoseOfItsMembers(t *testing.T) {
+	tree, count := sysfstest.New(t, 1), uint64(0)
+	usual := driverStatistics
+	t.Cleanup(func() { driverStatistics = usual })
+	driverStatistics = func(name string) (map[string]uint64, error) {
+		return map[string]uint64{"rx_prio3_pause": count * map[string]uint64{"eth0": 1, "eth1": 10}[name], "rx_bytes": count}, nil
+	}
+	for _, member := range []string{"eth0", "eth1"} {
+		tree.Write("class/net/"+member+"/carrier_down_count", "1")
+		tree.Link("class/net/bond0/lower_"+member, "class/net/"+member)
+	}
+	w, bond := &Watch{wanted: []string{"nic"}}, topology.Bare(tree.Root).Interface("bond0")
+	w.addCarrier("nic", bond)
+	w.addEthernet("nic", bond)
+	w.Start()
+	tree.Write("class/net/eth1/carrier_down_count", "3")
+	count = 5
+	r := w.Stop()
+	if want := []results.Counter{{Device: "nic", Name: "carrier_down_count", Change: 2}, {Device: "nic", Name: "rx_prio3_pause", Change: 55}}; !reflect.DeepEqual(r.Moved, want) {
+		t.Errorf("got %+v", r.Moved)
+	}
+	if !r.Unread {
+		t.Error("the link's counters stood in for RDMA's")
+	}
+}
+
+func TestSlingshotsCounters(t *testing.T) {
+	tree := sysfstest.New(t, 1)
+	tree.Slingshot("", 0, "up")
+	file := tree.Dir("cxi0") + "/telemetry/pct_spt_timeouts"
+	tree.Write(file, "4@1700000000.1")
+	w := newWatch("n1", topology.Read(tree.Root), "", []string{"cxi0"})
+	w.Start()
+	tree.Write(file, "9@1700000001.1")
+	if got, want := w.Stop(), (Reading{Moved: []results.Counter{{Host: "n1", Device: "cxi0", Name: "pct_spt_timeouts", Change: 5}}}); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v", got)
 	}
 }
