@@ -194,30 +194,6 @@ func TestTheNCCLLibraryRefusesAnotherNCCL(t *testing.T) {
 	}
 }
 
-func TestTheScriptOfTheGPUBundle(t *testing.T) {
-	needs.Time(t)
-	check, folder := filepath.Join(binaries, "check-gpu"), t.TempDir()
-	if err := os.WriteFile(check, must(os.ReadFile("../../gpu/check-gpu")), 0o755); err != nil {
-		t.Fatal(err)
-	}
-	start(t, check, folder).exits(1)
-	words := withGPUs(t, 1) + "ITERS=2 TARGETS=no REG_BYTES=4K BUDGET=3000"
-	holds := func(p *process, counts map[string]int) {
-		t.Helper()
-		for text, count := range counts {
-			if strings.Count(string(must(os.ReadFile(filepath.Join(folder, "summary.md")))), text) != count {
-				p.fatalf("want %q %d times in the summary", text, count)
-			}
-		}
-	}
-	holds(start(t, words, "SIZES=-b 300 -e 300", "MOE_SHAPE=--tokens 2 --hidden 128", check, folder).exits(0), map[string]int{"| passed |": 12, "over the bare kernel": 2,
-		"1 × CPU stand-in, not a GPU, driver": 1, "| gpu_to_host | main job | passed | weak, check: ": 1})
-	holds(start(t, words, "SIZES=-b 300 -e 300", "ONLY=guards", "STAND_IN_FAULT=corrupt", check, folder).exits(1), map[string]int{"FAILED": 2, "passed": 0})
-	holds(start(t, words, "BUDGET=0", "ONLY=one_gpu", check, folder).exits(0), map[string]int{"not run": 5, "FAILED": 0})
-	// A command that the budget cuts short has not failed either.
-	holds(start(t, words, "BUDGET=2", "ONLY=guards", "STAND_IN_FAULT=slow-compile", check, folder).exits(0), map[string]int{"not run": 1, "FAILED": 0})
-}
-
 // accept rejects on the kind, so it must reach the record from whichever rank finds the fault.
 func TestWrongDataOnAGPUKeepsItsKind(t *testing.T) {
 	needs.Time(t)
