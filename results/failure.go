@@ -13,6 +13,8 @@ const (
 	FailureUnresponsive FailureKind = "unresponsive"
 	// FailureNotJoined names ranks that never joined the job. Their hosts are not known.
 	FailureNotJoined FailureKind = "not_joined"
+	// FailureLinkDown names a host on which a port of the fabric lost its link, which ends ginbench accept's collectives.
+	FailureLinkDown FailureKind = "link_down"
 	// FailureTooSlow is a run that ended, and was below the bandwidth of NCCL_TESTS_MIN_BW.
 	FailureTooSlow FailureKind = "too_slow"
 	// FailureInterrupted is a run that was ended from outside.

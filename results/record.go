@@ -44,7 +44,12 @@ type Record struct {
 	Memory []MemoryDomain `json:"memory,omitempty"`
 	// Suspects come from ginbench pairs.
 	Suspects []Suspect `json:"suspects,omitempty"`
-	// Acceptance comes from ginbench accept.
+	// So do these, as well as from ginbench accept. RailOnly says that the rails do not reach each other.
+	Hosts    []Host    `json:"hosts,omitempty"`
+	PortUse  []PortUse `json:"port_use,omitempty"`
+	RailOnly bool      `json:"rail_only,omitempty"`
+	// Stages and Acceptance come from ginbench accept.
+	Stages     []Stage     `json:"stages,omitempty"`
 	Acceptance *Acceptance `json:"acceptance,omitempty"`
 	// SlowestGroup is set for a collective that ran in several groups.
 	SlowestGroup *SlowestGroup `json:"slowest_group,omitempty"`
@@ -186,6 +191,7 @@ type Row struct {
 	Pair    *[2]int `json:"pair,omitempty"`
 	Suspect bool    `json:"suspect,omitempty"`
 	Error   string  `json:"error,omitempty"`
+	Link    *Link   `json:"link,omitempty"`
 
 	Cycle    int       `json:"cycle,omitempty"` // from 0, where a sweep is repeated within the launch
 	Finished time.Time `json:"finished,omitzero"`

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -195,7 +196,8 @@ func (r *recorder) comment(text string) error {
 func (r *recorder) SetPairs(rows []results.Row, suspects []results.Suspect) error {
 	return r.update(func(record *results.Record) {
 		r.addLineRates(rows)
-		record.Results, record.Suspects = rows, suspects
+		others := slices.DeleteFunc(slices.Clone(record.Results), func(row results.Row) bool { return row.Pair != nil })
+		record.Results, record.Suspects = slices.Concat(rows, others), suspects
 	}, func() error { return nil })
 }
 

@@ -18,7 +18,7 @@ import (
 )
 
 // onlyInJSON are the fields of a row that need no entry in the table. None of them is a setting.
-var onlyInJSON = []string{"Costs", "Period", "Probes", "Histogram", "RoundTripsPerOp", "LineRateShare", "Counters"}
+var onlyInJSON = []string{"Costs", "Link", "Period", "Probes", "Histogram", "RoundTripsPerOp", "LineRateShare", "Counters"}
 
 // notInKey are the options that alone leave a row's variant as it is.
 var notInKey = map[string]string{
