@@ -16,7 +16,7 @@ func formatsFor(content format.Content) []format.Format {
 		{Name: "csv", Holds: timings | format.Pairs, WriteAll: format.CSV},
 		nccltests.Format,
 		{Name: "bench", Holds: timings, Write: format.Bench, CountsLaunches: true},
-		{Name: "prometheus", Holds: timings | format.Pairs, WriteAll: format.Prometheus, CountsLaunches: true, OnlyLatest: true},
-		{Name: "junit", Holds: format.Checks, Write: format.JUnit},
+		{Name: "prometheus", Holds: timings | format.Pairs | format.Acceptances, WriteAll: format.Prometheus, CountsLaunches: true, OnlyLatest: true},
+		{Name: "junit", Holds: format.Checks | format.Acceptances, Write: format.TestCases},
 	}, func(f format.Format) bool { return f.Holds&content == 0 })
 }

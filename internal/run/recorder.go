@@ -37,6 +37,9 @@ type recorder struct {
 	subject  string // what is being measured
 	saving
 	terminal      bool
+	brief         bool // the screen has only the stages, a few remarks and the verdict
+	remarks       int
+	lastStageLine time.Time
 	nextProgress  time.Time
 	progressShown bool
 }
@@ -51,8 +54,11 @@ func newRecorder(o Options, launcher string, leader bool) *recorder {
 		Status: results.Failed, Failure: &results.Failure{Kind: results.FailureUnfinished},
 		Error: "the run has not finished: it is still going, or it was killed",
 	}
-	if leader && o.Format.Live != nil {
-		r.printer = o.Format.Live(o.Stdout, o.Stderr, o.Sizes)
+	if _, r.brief = o.Work.(*Accept); r.brief && o.Format.Name == format.Table.Name {
+		r.Format = format.Verdict
+	}
+	if leader && r.Format.Live != nil {
+		r.printer = r.Format.Live(o.Stdout, o.Stderr, o.Sizes)
 	}
 	return r
 }
@@ -133,8 +139,11 @@ func (r *recorder) start(transport string) error {
 	r.save()
 	record := r.record
 	r.mu.Unlock()
-	if r.printer != nil {
+	switch {
+	case r.printer != nil:
 		return r.printer.Begin(&record, transport)
+	case r.brief:
+		return nil
 	}
 	return format.Placement(r.Stderr, &record, transport)
 }
@@ -144,7 +153,9 @@ func (r *recorder) Begin(row results.Row) { r.SetSubject(format.Subject(row)) }
 func (r *recorder) SetSubject(subject string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.subject = subject
+	if r.subject = subject; r.brief { // its checks have no rounds
+		r.showStage(time.Now())
+	}
 }
 
 func (r *recorder) Rows(rows []results.Row) error {

@@ -17,8 +17,12 @@ import (
 func Bench(w io.Writer, record *results.Record) error {
 	var out strings.Builder
 	launch := series.Digest(record, "")
-	if launch.Status != results.OK { // whose rows benchstat would take for good ones
-		_, err := fmt.Fprintf(w, "--- FAIL: %s\n", text.Printable(launch.Error))
+	failed, why := launch.Status != results.OK, launch.Error
+	if a := launch.Acceptance; a != nil && a.Verdict == results.Rejected {
+		failed, why = true, conclusion(a)
+	}
+	if failed { // whose rows benchstat would take for good ones
+		_, err := fmt.Fprintf(w, "--- FAIL: %s\n", text.Printable(why))
 		return err
 	}
 	iterations := map[series.Key]int64{}

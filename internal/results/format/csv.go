@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ginbench/ginbench/internal/results/schema"
+	"github.com/ginbench/ginbench/internal/results/signoff"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -30,6 +31,7 @@ func CSV(w io.Writer, records ...*results.Record) error {
 	for _, key := range keys {
 		header = append(header, schema.LabelPrefix+key)
 	}
+	header = append(header, schema.OnlyWritten...)
 	lines := [][]string{header}
 	for i, record := range records {
 		launch = csvLaunch(record, i+1)
@@ -41,18 +43,39 @@ func CSV(w io.Writer, records ...*results.Record) error {
 			for _, key := range keys {
 				line = append(line, schema.Quote(record.Labels[key]))
 			}
-			lines = append(lines, line)
+			lines = append(lines, append(line, onlyWritten(record, &row)...))
 		}
 	}
 
-	for place, c := range slices.Backward(columns) {
-		if c.Optional && !slices.ContainsFunc(lines[1:], func(line []string) bool { return line[place] != "" }) {
+	for place := len(header) - 1; place >= 0; place-- {
+		optional := place >= len(columns)+len(keys) || place < len(columns) && columns[place].Optional
+		if optional && !slices.ContainsFunc(lines[1:], func(line []string) bool { return line[place] != "" }) {
 			for i := range lines {
 				lines[i] = slices.Delete(lines[i], place, place+1)
 			}
 		}
 	}
 	return csv.NewWriter(w).WriteAll(lines)
+}
+
+// onlyWritten gives the cells of schema.OnlyWritten.
+func onlyWritten(record *results.Record, row *results.Row) []string {
+	var link results.Link
+	if row.Link != nil {
+		link = *row.Link
+	}
+	var incidents []string
+	for _, incident := range link.Incidents {
+		incidents = append(incidents, signoff.Incident(incident))
+	}
+	cells := []string{strings.TrimSpace(link.NICs[0] + " " + link.NICs[1]), strings.Join(incidents, "; "), ""}
+	if record.Acceptance != nil {
+		cells[2] = string(record.Acceptance.Verdict)
+	}
+	for i := range cells {
+		cells[i] = schema.Quote(cells[i])
+	}
+	return cells
 }
 
 func csvLaunch(record *results.Record, number int) schema.Launch {

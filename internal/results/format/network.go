@@ -52,7 +52,7 @@ func lineRateCell(row results.Row) string {
 func where(row *results.Row) string {
 	switch {
 	case row.Pair != nil:
-		return fmt.Sprintf("between ranks %d and %d", row.Pair[0], row.Pair[1])
+		return fmt.Sprintf("between ranks %d and %d", row.Pair[0], row.Pair[1]) + through(row)
 	case row.MoE != nil && row.Count != nil:
 		return fmt.Sprintf("at %d tokens", *row.Count)
 	case hasSize(*row):

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/results/schema"
 	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/signoff"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/results/units"
 	"github.com/ginbench/ginbench/internal/results/verdict"
@@ -43,31 +44,45 @@ func writePairs(w io.Writer, record *results.Record) error {
 		{"median half round trip of a signal, in microseconds", 1, 1, func(r results.Row) *float64 { return r.TimeUS.Median }},
 		{fmt.Sprintf("GB/s of the slower direction, in puts of %s%s", units.Size(rows[0].Options.StreamBytes), memoryOf(record, rows)), 1e-9, -1, func(r results.Row) *float64 { return r.BytesPerS }},
 	} {
-		cell := func(row results.Row) string {
-			if row.Error != "" {
+		cell := func(figure, marked results.Row) string {
+			if figure.Error != "" {
 				return "dead*"
 			}
-			return text.Figure(f.of(row), f.scale) + cmp.Or(text.If(row.Suspect, "*"), " ")
-		}
-		fmt.Fprintf(&out, "# pairs: %s\n", f.title)
-		if len(members) <= widestMatrix {
-			out.WriteString(matrix(members, rows, cell))
-			continue
+			return text.Figure(f.of(figure), f.scale) + mark(marked)
 		}
 		badness := func(r results.Row) float64 {
-			if f.of(r) == nil {
+			if f.of(r) == nil || r.Error != "" {
 				return math.Inf(1)
 			}
 			return float64(f.worse) * *f.of(r)
 		}
 		slices.SortStableFunc(rows, func(a, b results.Row) int { return cmp.Compare(badness(b), badness(a)) })
-		fmt.Fprintf(&out, "# the median of %d pairs is %s, and the worst are:\n", len(rows), strings.TrimRight(cell(rows[len(rows)/2]), " *"))
-		for _, row := range rows[:min(len(rows), worstEntries)] {
-			fmt.Fprintf(&out, "%10s  %s to %s\n", cell(row), rankName(record, row.Pair[0]), rankName(record, row.Pair[1]))
+		// A row has the best of its tries, so a link that was slow only at times need not have a bad figure.
+		marked := slices.SortedStableFunc(slices.Values(rows), func(a, b results.Row) int {
+			return strings.Index(marks, mark(a)) - strings.Index(marks, mark(b))
+		})
+		fmt.Fprintf(&out, "# pairs: %s\n", f.title)
+		if len(members) <= widestMatrix {
+			worst, cells := firstOfEachPair(marked), map[[2]int]string{}
+			for pair, row := range firstOfEachPair(rows) {
+				cells[pair] = cell(row, worst[pair])
+			}
+			out.WriteString(text.If(len(cells) < len(rows), "# two ranks have a link for each NIC, and this is the worst\n") + matrix(members, cells))
+			continue
 		}
+		fmt.Fprintf(&out, "# the median of %d pairs is %s, and the worst are:\n", len(rows), strings.TrimRight(cell(rows[len(rows)/2], results.Row{}), marks))
+		for _, row := range marked[:min(len(rows), worstEntries)] {
+			fmt.Fprintf(&out, "%10s  %s to %s%s\n", cell(row, row), rankName(record, row.Pair[0]), rankName(record, row.Pair[1]), through(&row))
+		}
+	}
+	if slices.ContainsFunc(rows, func(r results.Row) bool { return mark(r) == "?" }) {
+		out.WriteString("# too noisy to tell (?)\n")
 	}
 	for _, suspect := range record.Suspects {
 		fmt.Fprintf(&out, "# suspect (*): %s\n", text.Printable(suspect.Reason))
+		for _, incident := range suspect.Incidents {
+			fmt.Fprintf(&out, "#   %s\n", text.Printable(signoff.Incident(incident)))
+		}
 	}
 	var links []series.Link
 	for i := range rows {
@@ -106,11 +121,36 @@ func rankName(record *results.Record, rank int) string {
 	return fmt.Sprintf("rank %d (%s)", rank, text.Printable(record.Ranks[rank].Host))
 }
 
-func matrix(members []int, rows []results.Row, cell func(results.Row) string) string {
-	cells := map[[2]int]string{}
-	for _, row := range rows {
-		cells[*row.Pair] = cell(row)
+// marks are those that mark gives, the worst first.
+const marks = "*? "
+
+func mark(row results.Row) string {
+	switch {
+	case row.Suspect, row.Error != "":
+		return "*"
+	case row.Link != nil && row.Link.TooNoisy:
+		return "?"
 	}
+	return " "
+}
+
+// through names the NICs of a pair, if its row has them.
+func through(row *results.Row) string {
+	if row.Link == nil || row.Link.NICs == [2]string{} {
+		return ""
+	}
+	return ", through " + text.Printable(strings.Join(slices.Compact([]string{row.Link.NICs[0], row.Link.NICs[1]}), " and "))
+}
+
+func firstOfEachPair(rows []results.Row) map[[2]int]results.Row {
+	first := map[[2]int]results.Row{}
+	for _, row := range slices.Backward(rows) {
+		first[*row.Pair] = row
+	}
+	return first
+}
+
+func matrix(members []int, cells map[[2]int]string) string {
 	text := "# rank"
 	for _, b := range members {
 		text += fmt.Sprintf("%7d ", b)

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/signoff"
 	"github.com/ginbench/ginbench/internal/results/verdict"
 	"github.com/ginbench/ginbench/results"
 )
@@ -27,6 +28,12 @@ func newGauge(name, help string) *gauge {
 func (g *gauge) set(labels []string, value float64) {
 	if !math.IsNaN(value) {
 		g.samples[braced(labels)] = value
+	}
+}
+
+func (g *gauge) setIf(labels []string, holds bool) {
+	if g.set(labels, 0); holds {
+		g.set(labels, 1)
 	}
 }
 
@@ -62,24 +69,39 @@ func Prometheus(w io.Writer, records ...*results.Record) error {
 	busRates, messages := newGauge("bus_bytes_per_second", "The bus bandwidth of a collective."), newGauge("messages_per_second", "The message rate of a row.")
 	succeeded, started := newGauge("launch_ok", "1 if the latest launch ended well, and any verdict of its own is a pass."), newGauge("launch_timestamp_seconds", "When the latest launch started.")
 	failures := newGauge("failed_launches", "How many launches did not end well.")
-	var launches []*series.Launch
-	for _, record := range records {
-		launches = append(launches, series.Digest(record, ""))
-	}
-	slices.SortStableFunc(launches, func(a, b *series.Launch) int { return a.Time.Compare(b.Time) })
-	for _, launch := range launches {
+	verdicts, drain := newGauge("acceptance", "1 for the verdict of the latest acceptance."), newGauge("node_drain", "1 if the latest acceptance of the host says to drain it.")
+	accepted := newGauge("node_accepted", "1 if the latest acceptance of the host accepted it. One that it cannot tell of is neither accepted nor to be drained.")
+	incidents := newGauge("incident_timestamp_seconds", "When a suspect was last seen to be slow, lossy, stalled or down.")
+	byTime := func(a, b *results.Record) int { return series.TimeOf(a).Compare(series.TimeOf(b)) }
+	for _, record := range slices.SortedStableFunc(slices.Values(records), byTime) {
+		launch := series.Digest(record, "")
 		own := labelsOf(launch)
-		succeeded.set(own, 0)
+		v, _ := verdict.OfLaunch(launch)
+		succeeded.setIf(own, v == results.Accepted || v == results.NotJudged)
 		failures.add(own, 0)
 		if !launch.Time.IsZero() {
 			started.set(own, float64(launch.Time.Unix()))
 		}
+		if a := launch.Acceptance; a != nil {
+			for _, v := range []results.Verdict{results.Accepted, results.Rejected, results.CannotTell} {
+				verdicts.setIf(append([]string{label("verdict", string(v))}, own...), a.Verdict == v)
+			}
+			for _, n := range signoff.Nodes(record) {
+				labels := append([]string{label("host", n.Host)}, own...)
+				drain.setIf(labels, n.Verdict == results.Rejected)
+				accepted.setIf(labels, n.Verdict == results.Accepted)
+			}
+		}
+		for _, s := range launch.Suspects {
+			for _, i := range s.Incidents {
+				labels := []string{label("suspect", string(s.Kind)), label("hosts", signoff.Hosts(s.Hosts)), label("nic", s.NIC), label("kind", string(i.Kind))}
+				labels = append(labels, own...)
+				incidents.set(labels, max(incidents.samples[braced(labels)], float64(i.To.Unix())))
+			}
+		}
 		if launch.Status != results.OK {
 			failures.add(own, 1)
 			continue
-		}
-		if v, _ := verdict.OfLaunch(launch); v == results.Accepted || v == results.NotJudged {
-			succeeded.set(own, 1)
 		}
 		for _, p := range launch.Points {
 			var labels []string
@@ -96,7 +118,7 @@ func Prometheus(w io.Writer, records ...*results.Record) error {
 		}
 	}
 	var text strings.Builder
-	for _, g := range []*gauge{succeeded, failures, started, times, rates, busRates, messages} {
+	for _, g := range []*gauge{succeeded, failures, started, verdicts, drain, accepted, incidents, times, rates, busRates, messages} {
 		if len(g.samples) > 0 {
 			fmt.Fprintf(&text, "# HELP %s %s\n# TYPE %[1]s gauge\n", g.name, g.help)
 		}

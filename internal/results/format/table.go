@@ -49,10 +49,7 @@ func (t *TableWriter) End(record *results.Record) error {
 	if err := writeNetwork(t.w, record.Results); err != nil {
 		return err
 	}
-	if err := writeSlowestGroup(t.w, record.SlowestGroup); err != nil {
-		return err
-	}
-	return writeAcceptance(t.w, record.Acceptance)
+	return writeSlowestGroup(t.w, record.SlowestGroup)
 }
 
 // Add writes the rows of one size, under a new heading if they start a sweep of something else.

@@ -88,6 +88,8 @@ func WholeTable(w io.Writer, record *results.Record) error {
 	if record.Error != "" {
 		ending += ": " + text.Printable(record.Error)
 	}
-	_, _ = fmt.Fprintf(buffer, "%s\n\n", ending)
+	_, _ = fmt.Fprintln(buffer, ending)
+	_ = writeAcceptance(buffer, record, false)
+	_, _ = fmt.Fprintln(buffer)
 	return buffer.Flush()
 }

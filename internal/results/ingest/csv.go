@@ -104,7 +104,7 @@ func (r *csvReader) readHeader() error {
 		// Some spreadsheets leave empty cells off the end of a row, which is harmless if none of them is part of a key.
 		if strings.HasPrefix(name, schema.LabelPrefix) {
 			r.labels = append(r.labels, name)
-		} else if !slices.Contains([]string{"", "hosts", "put_order", "no_effect", "failure"}, name) {
+		} else if !slices.Contains([]string{"", "hosts", "put_order", "no_effect", "failure"}, name) && !slices.Contains(schema.OnlyWritten, name) {
 			r.needed = i + 1
 		}
 	}

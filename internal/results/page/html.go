@@ -33,11 +33,15 @@ func (d Document) WriteHTML(w io.Writer) error {
 		"plain":    shorten,
 		"whole":    text.Printable,
 		"hex":      func(c color.NRGBA) string { return fmt.Sprintf("#%02x%02x%02x", c.R, c.G, c.B) },
-		"percent":  func(share float64) int { return int(100 * share) },
 		"figures":  first[Figure](maxFigures),
 		"findings": first[Section](maxItems),
 		"items":    first[Item](maxItems),
-		"rows":     first[Row](maxRows),
+		"rows": func(t Table) excerpt[Row] {
+			if t.Whole {
+				return excerpt[Row]{Shown: t.Rows}
+			}
+			return first[Row](maxRows)(t.Rows)
+		},
 	}).Parse(layout)
 	if err != nil {
 		return err

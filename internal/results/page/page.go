@@ -10,6 +10,7 @@ import (
 	"html/template"
 	"image/color"
 	"io"
+	"slices"
 
 	"github.com/ginbench/ginbench/results"
 )
@@ -34,9 +35,16 @@ type Section struct {
 	Tables  []Table
 	Items   []Item
 	// Only HTML shows the rest.
+	Grid     *Grid     // above the tables
+	Parts    []Section // each under a heading of its own
 	Findings []Section
 	Commands []string
 	Figures  []Figure
+}
+
+// HasBody reports whether there is more to show than the title and the lead.
+func (s Section) HasBody() bool {
+	return s.Grid != nil || len(s.Parts)+len(s.Findings)+len(s.Tables)+len(s.Items)+len(s.Figures) > 0
 }
 
 // Item is an entry of a list. One without a label has a bullet.
@@ -54,6 +62,7 @@ func List(texts ...string) (items []Item) {
 type Table struct {
 	Title   string // in HTML
 	Folded  bool   // until the reader opens it, in HTML
+	Whole   bool   // however long it is, and its cells are, in HTML
 	Columns []Column
 	Rows    []Row
 }
@@ -77,15 +86,27 @@ func columns(names []string, numeric bool) (all []Column) {
 	return all
 }
 
-// Row is a line of a table. In HTML, a verdict colours its first cell and its bar.
+// Row is a line of a table. In HTML, a verdict colours its first cell.
 type Row struct {
 	Cells   []string
 	Verdict results.Verdict
-	Bar     float64 // from 0, for none, to 1
 }
 
 // Add appends a row that has only cells.
 func (t *Table) Add(cells ...string) { t.Rows = append(t.Rows, Row{Cells: cells}) }
+
+// WithoutEmptyColumns reuses the table's memory.
+func (t Table) WithoutEmptyColumns() Table {
+	for i := len(t.Columns) - 1; i >= 0; i-- {
+		if !slices.ContainsFunc(t.Rows, func(r Row) bool { return r.Cells[i] != "" }) {
+			t.Columns = slices.Delete(t.Columns, i, i+1)
+			for j := range t.Rows {
+				t.Rows[j].Cells = slices.Delete(t.Rows[j].Cells, i, i+1)
+			}
+		}
+	}
+	return t
+}
 
 // Figure is one or more plots, and what explains them.
 type Figure struct {

@@ -45,6 +45,13 @@ func (t *terminal) line(lead, paragraph string) {
 	t.WriteString(text.Wrap(lead, strings.Repeat(" ", max(len(lead), 4)), text.Printable(paragraph)))
 }
 
+// Text lays the table out for a terminal.
+func (t Table) Text() string {
+	var out terminal
+	out.table(t)
+	return out.String()
+}
+
 // cells escapes a table, whose first row is then its head.
 func (t Table) cells(escape func(string) string) [][]string {
 	cells := make([][]string, 1+len(t.Rows))
@@ -82,6 +89,6 @@ func (t *terminal) table(table Table) {
 		if len(line+end) > text.Width {
 			line += "\n     "
 		}
-		t.WriteString(line + end + "\n")
+		t.WriteString(strings.TrimRight(line+end, " \n") + "\n")
 	}
 }

@@ -9,38 +9,36 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ginbench/ginbench/internal/results/acceptance"
 	"github.com/ginbench/ginbench/internal/results/page"
 	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/signoff"
+	"github.com/ginbench/ginbench/internal/results/statistics"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/results/units"
 	"github.com/ginbench/ginbench/internal/results/variables"
 	"github.com/ginbench/ginbench/internal/results/verdict"
-	"github.com/ginbench/ginbench/internal/sys/ranges"
 	"github.com/ginbench/ginbench/results"
 )
 
 // WriteAcceptance writes the page of a record that has an Acceptance.
 func WriteAcceptance(w io.Writer, record *results.Record) error {
 	record = variables.WithoutSecrets(record)
-	a, scope := record.Acceptance, text.Date(record.Started)+" UTC"
-	if hosts := hostsBy(record, func(*results.Rank) string { return "all" })["all"]; hosts != nil {
-		scope = text.Count(len(hosts), "node", "nodes") + ", " + ranges.HostList(hosts) + " · " + scope
+	a, words := record.Acceptance, verdict.Words(record.Acceptance.Verdict)
+	summary, _ := verdict.CheckSummary(record.Checks)
+	warnings := page.Table{Columns: page.Words("warning")}
+	for _, warning := range record.Warnings {
+		warnings.Add(warning)
 	}
-	words := verdict.Words(a.Verdict)
-	return page.Document{Title: "Acceptance: " + words, Paragraphs: []string{scope}, Sections: []page.Section{
-		{ID: "verdict", Title: words, Verdict: a.Verdict, Lead: a.Summary},
-		{ID: "drain", Title: "Nodes to drain", Tables: drainTable(a), Commands: []string{a.DrainList},
-			Lead: "The last line has them as a Slurm host list."},
-		{ID: "criteria", Title: "Measured against required", Tables: criteriaTable(a),
-			Lead: "What is not judged had nothing to be held to, and has no part in the verdict."},
-		{ID: "warnings", Title: "Warnings", Items: page.List(record.Warnings...)},
-		{ID: "hosts", Title: "Bandwidth of each node", Tables: nodesTable(record),
-			Lead: "The median over the node's pairs with other nodes, on its slowest NIC. A pair that failed counts as 0."},
-		{ID: "collectives", Title: "Collectives", Tables: collectivesTable(record)},
-		{ID: "versions", Title: "Command and versions", Tables: versionsTable(record), Commands: []string{text.CommandLine(record.Command)}},
-		{ID: "checks", Title: "Checks", Tables: unlessEmpty(checksTable(record.Checks))},
-	}}.WriteHTML(w)
+	return page.Document{Title: "Acceptance: " + words, Paragraphs: []string{signoff.Scope(record)}, Sections: slices.Concat(
+		[]page.Section{{ID: "verdict", Title: words, Verdict: a.Verdict, Lead: a.Summary}},
+		acceptanceParts(a, record.Suspects),
+		[]page.Section{{ID: "run", Title: "The run", Commands: []string{text.CommandLine(record.Command)}, Tables: slices.Concat(
+			folded(text.Count(len(warnings.Rows), "warning", "warnings"), warnings),
+			folded("Stages", stagesTable(record.Stages)),
+			folded("Collectives at every size", collectivesTable(record)),
+			folded("Checks: "+summary, checksTable(record.Checks)),
+			folded("Versions and settings", versionsTable(record)))}}),
+	}.WriteHTML(w)
 }
 
 // acceptance shows the latest one in a store, without which its passed checks and pairs would stand for the whole.
@@ -50,8 +48,31 @@ func (c Content) acceptance() []page.Section {
 		return nil
 	}
 	a := l.Acceptance
-	return []page.Section{{ID: "acceptance", Title: "Acceptance", Verdict: a.Verdict, Tables: append(drainTable(a), criteriaTable(a)...),
+	return []page.Section{{ID: "acceptance", Title: "Acceptance", Verdict: a.Verdict, Parts: acceptanceParts(a, l.Suspects),
 		Lead: verdict.Words(a.Verdict) + " on " + text.Date(l.Time) + ": " + a.Summary, Commands: commandsOf(l)}}
+}
+
+// acceptanceParts has what is wrong before what is right.
+func acceptanceParts(a *results.Acceptance, suspects []results.Suspect) []page.Section {
+	drain := page.Section{ID: "drain", Title: "Nodes to drain", Tables: unlessEmpty(drainTable(a))}
+	if a.DrainList != "" {
+		drain.Lead, drain.Commands = "The last line is a host list for Slurm.", []string{a.DrainList}
+	}
+	if unlisted := signoff.Unlisted(a); unlisted != "" {
+		drain.Items = page.List(unlisted)
+	}
+	unjudged := criteriaTable(a, results.NotJudged)
+	return []page.Section{
+		drain,
+		{ID: "unmet", Title: "Criteria that were not shown to be met", Tables: unlessEmpty(criteriaTable(a, results.Rejected, results.CannotTell))},
+		{ID: "incidents", Title: "When it was seen", Tables: unlessEmpty(incidentsTable(suspects))},
+		{ID: "uncovered", Title: "Not covered", Tables: unlessEmpty(signoff.Uncovered(a))},
+		{ID: "figures", Title: "Measured against expected", Tables: unlessEmpty(signoff.Figures(a)),
+			Lead: "Each figure is that of the slowest link or rail, and for a collective its bus bandwidth. What is expected is what the narrowest part allows. That and your limit are in GB/s."},
+		railsSection(a.Nodes),
+		{ID: "criteria", Title: "The other criteria", Tables: append(unlessEmpty(criteriaTable(a, results.Accepted)),
+			folded(fmt.Sprintf("Not judged, and with no part in the verdict: %d", len(unjudged.Rows)), unjudged)...)},
+	}
 }
 
 func unlessEmpty(t page.Table) []page.Table {
@@ -61,50 +82,80 @@ func unlessEmpty(t page.Table) []page.Table {
 	return []page.Table{t}
 }
 
-func drainTable(a *results.Acceptance) []page.Table {
-	table := page.Table{Columns: page.Words("node to drain", "why")}
+func folded(title string, t page.Table) []page.Table {
+	t.Title, t.Folded = title, true
+	return unlessEmpty(t)
+}
+
+// drainTable has a row for each reason, and names together the nodes that share it.
+func drainTable(a *results.Acceptance) page.Table {
+	var reasons []string
+	nodes := map[string][]string{}
 	for _, d := range a.Drain {
-		table.Rows = append(table.Rows, page.Row{Verdict: a.Verdict, Cells: []string{d.Node, strings.Join(d.Reasons, "; ")}})
-	}
-	return unlessEmpty(table)
-}
-
-func criteriaTable(a *results.Acceptance) []page.Table {
-	words := map[results.Verdict]string{results.Accepted: "met", results.Rejected: "not met"}
-	table := page.Table{Columns: page.Words("result", "criterion", "measured", "required")}
-	for _, c := range a.Criteria {
-		table.Rows = append(table.Rows, page.Row{Verdict: c.Verdict, Cells: []string{cmp.Or(words[c.Verdict], verdict.Words(c.Verdict)), c.Name, c.Measured, c.Required}})
-	}
-	slices.SortStableFunc(table.Rows, func(a, b page.Row) int { return verdict.Compare(a.Verdict, b.Verdict) })
-	return unlessEmpty(table)
-}
-
-func nodesTable(record *results.Record) []page.Table {
-	table, nodes := page.Table{Columns: append(page.Words("node", "NIC"), page.Numbers("GB/s")...)}, acceptance.NodeRates(record)
-	for _, n := range nodes {
-		row := page.Row{Cells: []string{n.Host, n.NIC, text.Figure(&n.BytesPerS, 1e-9)}, Bar: n.BytesPerS / max(nodes[len(nodes)-1].BytesPerS, 1)}
-		if n.Suspect {
-			row.Verdict, row.Cells[0] = results.Rejected, n.Host+", suspect"
+		for _, reason := range d.Reasons {
+			if nodes[reason] == nil {
+				reasons = append(reasons, reason)
+			}
+			nodes[reason] = append(nodes[reason], d.Node)
 		}
-		table.Rows = append(table.Rows, row)
 	}
-	return unlessEmpty(table)
+	table := page.Table{Whole: true, Columns: page.Words("", "node", "why")}
+	for _, reason := range reasons {
+		table.Rows = append(table.Rows, page.Row{Verdict: results.Rejected, Cells: []string{"drain", signoff.Hosts(nodes[reason]), reason}})
+	}
+	return table
 }
 
-func collectivesTable(record *results.Record) []page.Table {
-	table := page.Table{Columns: append(page.Words("collective", "ranks", "path"), page.Numbers("size", "mean, us", "bus GB/s", "of line rate")...)}
-	for _, row := range acceptance.SlowestRows(record) {
-		ranks, share := "all", "-"
+func criteriaTable(a *results.Acceptance, verdicts ...results.Verdict) page.Table {
+	table := page.Table{Whole: true, Columns: page.Words("result", "criterion", "measured", "required")}
+	for _, v := range verdicts {
+		for _, c := range a.Criteria {
+			if c.Verdict == v {
+				table.Rows = append(table.Rows, page.Row{Verdict: v, Cells: []string{signoff.Result(v), c.Name, c.Measured, c.Required}})
+			}
+		}
+	}
+	return table.WithoutEmptyColumns()
+}
+
+func incidentsTable(suspects []results.Suspect) page.Table {
+	table := page.Table{Columns: page.Words("suspect", "what was seen")}
+	for _, s := range suspects {
+		for _, incident := range s.Incidents {
+			table.Add(string(s.Kind)+" "+strings.TrimSpace(s.NIC+" "+signoff.Hosts(s.Hosts)), signoff.Incident(incident))
+		}
+	}
+	return table
+}
+
+func stagesTable(stages []results.Stage) page.Table {
+	table := page.Table{Columns: page.Words("stage", "started, UTC", "took")}
+	for _, s := range stages {
+		switch {
+		case s.Started.IsZero():
+			table.Add(string(s.Name), "not run", "")
+		case s.Finished.IsZero():
+			table.Add(string(s.Name), s.Started.UTC().Format(time.DateTime), "did not end")
+		default:
+			table.Add(string(s.Name), s.Started.UTC().Format(time.DateTime), s.Finished.Sub(s.Started).Round(100*time.Millisecond).String())
+		}
+	}
+	return table
+}
+
+// collectivesTable has a row for each collective and size: that of the whole job, or of the slowest rail.
+func collectivesTable(record *results.Record) page.Table {
+	table := page.Table{Columns: append(page.Words("collective", "ranks", "path"), page.Numbers("size", "mean, us", "bus GB/s")...)}
+	rows := slices.DeleteFunc(slices.Clone(record.Results), func(r results.Row) bool { return r.Kind() == results.KindPair || r.TimeUS.Mean == nil })
+	for _, rails := range statistics.Runs(rows, func(_, next *results.Row) bool { return next.Group != nil && *next.Group > 0 }) {
+		row, ranks := slices.MaxFunc(rails, func(a, b results.Row) int { return cmp.Compare(*a.TimeUS.Mean, *b.TimeUS.Mean) }), "all"
 		if row.Group != nil {
 			ranks = fmt.Sprintf("rail %d, the slowest", *row.Group)
 		}
-		if row.LineRateShare != nil {
-			share = fmt.Sprintf("%.1f%%", 100**row.LineRateShare)
-		}
-		table.Add(row.Test, ranks, row.Transport+", "+cmp.Or(row.Options.LocalMemory, "host")+" memory", units.Size(row.Bytes),
-			text.Figure(row.TimeUS.Mean, 1), text.Figure(row.BusBytesPerS, 1e-9), share)
+		table.Add(row.Test+text.If(row.Cycle > 0, ", again"), ranks, row.Transport+", "+cmp.Or(row.Options.LocalMemory, "host")+" memory",
+			units.Size(row.Bytes), text.Figure(row.TimeUS.Mean, 1), text.Figure(row.BusBytesPerS, 1e-9))
 	}
-	return unlessEmpty(table)
+	return table
 }
 
 // hostsBy lists the hosts on which some rank has each value.
@@ -118,7 +169,7 @@ func hostsBy(record *results.Record, value func(*results.Rank) string) map[strin
 	return hosts
 }
 
-func versionsTable(record *results.Record) []page.Table {
+func versionsTable(record *results.Record) page.Table {
 	table := page.Table{Columns: page.Words("name", "value")}
 	add := func(name, value string) {
 		if value != "" {
@@ -127,14 +178,11 @@ func versionsTable(record *results.Record) []page.Table {
 	}
 	add("ginbench", record.Build.Version+", "+record.Build.Go)
 	add("launcher", record.Launcher)
-	if !record.Finished.IsZero() {
-		add("duration", record.Finished.Sub(record.Started).Round(time.Second).String())
-	}
 	for _, fact := range slices.Concat(series.NodeFacts, []series.RankFact{{Name: "nics", Of: lineRate}}) {
 		hosts := hostsBy(record, fact.Of)
 		for _, value := range slices.Sorted(maps.Keys(hosts)) {
 			if len(hosts) > 1 {
-				value += " on " + ranges.HostList(hosts[value])
+				value += " on " + signoff.Hosts(hosts[value])
 			}
 			add(fact.Name, value)
 		}
@@ -144,12 +192,12 @@ func versionsTable(record *results.Record) []page.Table {
 			add(name, named[name])
 		}
 	}
-	return unlessEmpty(table)
+	return table
 }
 
 func lineRate(r *results.Rank) string {
 	if r.NIC == nil || r.NIC.GbitPerS == nil {
 		return ""
 	}
-	return text.Words(fmt.Sprintf("%g Gbit/s", *r.NIC.GbitPerS), r.NIC.LinkLayer)
+	return text.Words(fmt.Sprintf("%g Gb/s", *r.NIC.GbitPerS), r.NIC.LinkLayer)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/results/page"
 	"github.com/ginbench/ginbench/internal/results/series"
+	"github.com/ginbench/ginbench/internal/results/signoff"
 	"github.com/ginbench/ginbench/internal/results/statistics"
 	"github.com/ginbench/ginbench/internal/results/verdict"
 )
@@ -24,7 +25,11 @@ func (c Content) suspects() []page.Section {
 	s := page.Section{ID: "suspects", Title: "Pairs"}
 	s.Verdict, s.Lead = verdict.OfPairs(l)
 	for _, suspect := range l.Suspects {
-		s.Findings = append(s.Findings, page.Section{Verdict: s.Verdict, Label: string(suspect.Kind), Title: suspect.Reason})
+		var times []page.Item
+		for _, incident := range suspect.Incidents {
+			times = append(times, page.Item{Text: signoff.Incident(incident)})
+		}
+		s.Findings = append(s.Findings, page.Section{Verdict: s.Verdict, Label: string(suspect.Kind), Title: suspect.Reason, Items: times})
 	}
 	return []page.Section{s}
 }
@@ -39,11 +44,14 @@ type heat struct {
 var heats = []heat{
 	{0, rgb(0xffffff), ""}, // not measured
 	{1.15, rgb(0xd6e8f3), "within 15%"},
+	{0, rgb(0xb9a3e3), "suspect, though within 15% at its best"},
 	{1.5, rgb(0xfbd9a5), "to 1.5 times slower"},
 	{3, rgb(0xee8a4a), "to 3 times"},
 	{1e300, red, "more"},
 	{0, rgb(0), "dead"},
 }
+
+const suspectHeat = 2
 
 const maxCells = 64 // on a side; beyond that, a cell shows the worst of several pairs
 
@@ -52,13 +60,14 @@ func (c Content) heatMaps() page.Section {
 	if l == nil {
 		return page.Section{}
 	}
-	hosts := map[int]string{}
+	hosts, pairs := map[int]string{}, map[[2]int]bool{}
 	for _, link := range l.Links {
+		pairs[link.Pair] = true
 		hosts[link.Pair[0]], hosts[link.Pair[1]] = link.Hosts[0], link.Hosts[1]
 	}
 	members, caption := slices.Sorted(maps.Keys(hosts)), ""
-	if len(members) > maxCells {
-		caption = "Each cell shows the worst of several pairs."
+	if len(members) > maxCells || len(pairs) < len(l.Links) {
+		caption = "Each cell shows the worst of several links."
 	}
 	table := page.Table{Title: "Hosts", Folded: true, Columns: page.Words("rank", "host")}
 	for _, rank := range members {
@@ -86,6 +95,8 @@ func heatGrid(members []int, links []series.Link, cost func(series.Link) float64
 		index := slices.IndexFunc(heats, func(h heat) bool { return slowdown <= h.upTo })
 		if index < 0 {
 			index = len(heats) - 1
+		} else if links[i].Suspect { // a row has the best of its tries, and the fault may come and go
+			index = max(index, suspectHeat)
 		}
 		a, b := cell(links[i].Pair[0]), cell(links[i].Pair[1])
 		grid[a][b] = max(grid[a][b], index)

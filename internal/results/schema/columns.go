@@ -10,6 +10,9 @@ import (
 // LabelPrefix starts the name of the column of each of a launch's labels.
 const LabelPrefix = "label_"
 
+// OnlyWritten are the last columns, which a file has where they are used, and which are not read back.
+var OnlyWritten = []string{"nics", "incidents", "verdict"}
+
 // Column is a column of CSV, bound to the variable that it writes and reads.
 type Column struct {
 	Name string

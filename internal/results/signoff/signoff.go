@@ -1,0 +1,173 @@
+// Package signoff puts the parts of an acceptance into the words and tables that the screen and the page share.
+// Every verdict in them is the record's.
+package signoff
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ginbench/ginbench/internal/results/page"
+	"github.com/ginbench/ginbench/internal/results/text"
+	"github.com/ginbench/ginbench/internal/results/units"
+	"github.com/ginbench/ginbench/internal/results/verdict"
+	"github.com/ginbench/ginbench/internal/sys/ranges"
+	"github.com/ginbench/ginbench/results"
+)
+
+// Scope says what was tested, and when.
+func Scope(record *results.Record) string {
+	hosts, scope := hostsOf(record), ""
+	if hosts != nil {
+		scope = text.Count(len(hosts), "node", "nodes") + ", " + Hosts(hosts) + "; "
+	}
+	if len(record.Ranks) > 0 {
+		scope += text.Count(len(record.Ranks), "rank", "ranks") + "; "
+	}
+	scope += text.If(record.RailOnly, "a rail-only fabric; ") + text.Date(record.Started) + " UTC"
+	if !record.Finished.IsZero() {
+		scope += ", for " + record.Finished.Sub(record.Started).Round(time.Second).String()
+	}
+	return scope
+}
+
+func hostsOf(record *results.Record) (hosts []string) {
+	for _, n := range record.Acceptance.Nodes {
+		hosts = append(hosts, n.Host)
+	}
+	for _, rank := range record.Ranks {
+		hosts = append(hosts, rank.Host)
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
+}
+
+var plainName = regexp.MustCompile(`^[\w.-]+$`)
+
+// Hosts is a host list for people. It quotes a name that could be read as other hosts'.
+func Hosts(names []string) string {
+	var plain, parts []string
+	for _, name := range names {
+		if plainName.MatchString(name) {
+			plain = append(plain, name)
+		} else {
+			parts = append(parts, strconv.Quote(name))
+		}
+	}
+	if plain != nil {
+		parts = slices.Insert(parts, 0, ranges.HostList(plain))
+	}
+	return strings.Join(parts, ",")
+}
+
+// Nodes gives the verdict on each node, also from the records of releases that listed only those to drain.
+// Those have Slurm's names, so the other hosts are left out unless the ranks' hosts have the same.
+func Nodes(record *results.Record) (nodes []results.Node) {
+	a := record.Acceptance
+	if len(a.Nodes) > 0 {
+		return a.Nodes
+	}
+	rest, others := hostsOf(record), results.CannotTell
+	if a.Verdict == results.Accepted {
+		others = results.Accepted
+	}
+	for _, d := range a.Drain {
+		nodes = append(nodes, results.Node{Host: d.Node, Node: d.Node, Verdict: results.Rejected})
+		if i := slices.Index(rest, d.Node); i >= 0 {
+			rest = slices.Delete(rest, i, i+1)
+		} else {
+			rest = nil
+		}
+	}
+	for _, host := range rest {
+		nodes = append(nodes, results.Node{Host: host, Node: host, Verdict: others})
+	}
+	return nodes
+}
+
+// Unlisted is a sentence about the nodes to drain that the host list leaves out, if there are any.
+func Unlisted(a *results.Acceptance) string {
+	var names []string
+	listed := ranges.ExpandHostList(a.DrainList, len(a.Drain))
+	for _, d := range a.Drain {
+		if !slices.Contains(listed, d.Node) {
+			names = append(names, d.Node)
+		}
+	}
+	return text.If(names != nil, "To be drained, but in no host list, since Slurm would misread the name: "+Hosts(names))
+}
+
+// Uncovered has a row for each set of GPUs and ports that some hosts left unused.
+func Uncovered(a *results.Acceptance) page.Table {
+	var sets []string
+	hosts := map[string][]string{}
+	for _, n := range a.Nodes {
+		if set := strings.Join(n.Uncovered, ", "); set != "" {
+			if hosts[set] == nil {
+				sets = append(sets, set)
+			}
+			hosts[set] = append(hosts[set], n.Host)
+		}
+	}
+	table := page.Table{Whole: true, Columns: page.Words("hosts", "carried no checked traffic")}
+	for _, set := range sets {
+		table.Add(Hosts(hosts[set]), set)
+	}
+	return table
+}
+
+// Result words the verdict on a criterion.
+func Result(v results.Verdict) string {
+	return cmp.Or(map[results.Verdict]string{results.Accepted: "met", results.Rejected: "not met"}[v], verdict.Words(v))
+}
+
+// Figures sets each rate that was judged beside what was expected. It has no column that would be empty.
+func Figures(a *results.Acceptance) page.Table {
+	table := page.Table{Columns: slices.Concat(page.Words("result", "criterion"),
+		page.Numbers("size", "Gb/s", "GB/s", "expected", "share", "your limit"), page.Words("limited by"))}
+	for _, c := range a.Criteria {
+		if f := c.Figure; f != nil && c.Verdict != results.NotJudged {
+			expected, share, part := Against(f.BytesPerS, f.Expected)
+			table.Rows = append(table.Rows, page.Row{Verdict: c.Verdict, Cells: []string{Result(c.Verdict), c.Name, units.Size(f.Bytes),
+				text.If(f.Test == "pairs", Gbits(f.BytesPerS)), text.Figure(&f.BytesPerS, 1e-9), expected, share,
+				text.If(f.LimitBytesPerS != nil, text.Figure(f.LimitBytesPerS, 1e-9)), part}})
+		}
+	}
+	return table.WithoutEmptyColumns()
+}
+
+var parts = map[results.Part]string{results.PartNVLink: "NVLink", results.PartPCIe: "PCIe", results.PartCPU: "way through CPU",
+	results.PartMember: "bond member or plane", results.PartNIC: "NIC"}
+
+// Against words an expectation: in GB/s, the share of it that was reached, and the part that sets it.
+func Against(bytesPerS float64, e *results.Expectation) (expected, share, part string) {
+	if e == nil || e.BytesPerS <= 0 {
+		return "unknown", "", ""
+	}
+	return text.If(e.AtMost, "at most ") + text.Figure(&e.BytesPerS, 1e-9), fmt.Sprintf("%.0f%%", 100*bytesPerS/e.BytesPerS), cmp.Or(parts[e.Part], string(e.Part))
+}
+
+// Gbits writes a rate in Gb/s, as links are sold, to three digits.
+func Gbits(bytesPerS float64) string {
+	rounded, _ := strconv.ParseFloat(fmt.Sprintf("%.3g", bytesPerS*8e-9), 64)
+	return strconv.FormatFloat(rounded, 'f', -1, 64)
+}
+
+// Incident says what was seen, and when.
+func Incident(i results.Incident) string {
+	from, to := i.From.UTC(), i.To.UTC()
+	words := cmp.Or(text.If(i.Kind == results.IncidentLoss, "packet loss"), string(i.Kind))
+	if i.BytesPerS != nil {
+		words += " at " + Gbits(*i.BytesPerS) + " Gb/s"
+	}
+	words += text.If(i.Count > 1, fmt.Sprintf(", %d times", i.Count))
+	end := to.Format(time.DateTime)
+	if from.Format(time.DateOnly) == to.Format(time.DateOnly) {
+		end = to.Format(time.TimeOnly)
+	}
+	return words + " from " + from.Format(time.DateTime) + " to " + end + " UTC"
+}
