@@ -28,6 +28,12 @@ type Check struct {
 	Drain  bool   `json:"drain,omitempty"`
 }
 
+// The names of doctor's checks that sum up whether NCCL's GIN can run.
+const (
+	GINBackEnd     = "gin/back_end" // whose Provider is the back end that NCCL should choose
+	GINSameBackEnd = "gin/same_back_end"
+)
+
 // MemoryDomain is what a transport can do with one kind of memory, on rank 0.
 type MemoryDomain struct {
 	Transport string `json:"transport"`

@@ -9,6 +9,8 @@ import (
 
 	"github.com/ginbench/ginbench/internal/bench/doctor"
 	"github.com/ginbench/ginbench/internal/bench/hosts"
+	"github.com/ginbench/ginbench/internal/gpu"
+	"github.com/ginbench/ginbench/internal/gpu/ginready"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/results/verdict"
 	"github.com/ginbench/ginbench/internal/sys/topology"
@@ -41,7 +43,9 @@ func (d Doctor) Main(o Options) int {
 		request.Host, _ = os.Hostname() // as a job names it
 		ranks = append(ranks, thisRank(request))
 	}
-	return recorder.conclude(recorder.diagnosis(doctor.Judge([]doctor.Report{doctor.Look(request)}), ranks), nil)
+	checks := doctor.Judge([]doctor.Report{doctor.Look(request)})
+	checks = append(checks, ginready.Judge([]ginready.Report{gpu.ExamineGIN(request.Host, request.Root, o.Timeout)})...)
+	return recorder.conclude(recorder.diagnosis(checks, ranks), nil)
 }
 
 func (Doctor) validate(fabric.Job) error { return doctor.CheckRoot(topology.Root()) }
@@ -51,11 +55,15 @@ func (Doctor) run(r *rank) error {
 	if err != nil {
 		return err
 	}
+	reports, err := gpu.ExamineGINOfJob(r.job, topology.Root()) // apart from examine, since accept does not ask for GIN
+	if err != nil {
+		return err
+	}
 	ranks, err := fabric.Gather(r.job, thisRank(doctor.Request{Host: r.job.Host(r.job.Rank()), Rank: r.job.Rank()}))
 	if err != nil || r.job.Rank() != 0 {
 		return err
 	}
-	return r.recorder.diagnosis(checks, ranks)
+	return r.recorder.diagnosis(append(checks, ginready.Judge(reports)...), ranks)
 }
 
 func thisRank(request doctor.Request) results.Rank {

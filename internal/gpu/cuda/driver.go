@@ -162,6 +162,30 @@ func (d Device) HasPeerAtomics(peer Device) (bool, error) {
 	return supported != 0, err
 }
 
+// CanMap reports whether the GPU can map another's memory.
+func (d Device) CanMap(peer Device) (bool, error) {
+	const accessSupported = 2
+	var supported int32
+	err := check("cuDeviceGetP2PAttribute", api.peerAttribute(&supported, accessSupported, d.handle, peer.handle))
+	return supported != 0, err
+}
+
+// Ability is an attribute of a GPU that is yes or no.
+type Ability int32
+
+// The abilities that NCCL's GIN asks for.
+const (
+	VirtualMemory Ability = 102
+	VirtualRDMA   Ability = 110 // GPUDirect RDMA to that memory
+	DMABuf        Ability = 124
+)
+
+// Has reports whether the GPU and its driver have an ability.
+func (d Device) Has(a Ability) (bool, error) {
+	supported, err := d.attribute(int32(a))
+	return supported != 0, err
+}
+
 func (d Device) attribute(number int32) (int, error) {
 	var value int32
 	err := check("cuDeviceGetAttribute", api.deviceAttribute(&value, number, d.handle))

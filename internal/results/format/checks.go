@@ -47,6 +47,9 @@ func CheckLine(w io.Writer, c results.Check) error {
 	outcome := string(c.Outcome)
 	if c.Outcome == results.Fail {
 		outcome = "FAIL"
+		if series.AboutGIN(c) {
+			outcome = "no  "
+		}
 	}
 	out := fmt.Sprintf("%s  %-24s  %s\n", outcome, c.Name, c.Claim)
 	for _, detail := range []string{c.Reason, observation(c)} {
@@ -65,11 +68,10 @@ func JUnit(w io.Writer, record *results.Record) error {
 		group, name := path.Split(c.Name)
 		test := junit.Case{Class: strings.ReplaceAll(path.Join(c.Transport, group), "/", "."), Name: text.Words(name, c.Host, c.Device) + ": " + c.Claim,
 			Seconds: junit.Seconds(c.Seconds), Output: observation(c)}
-		switch c.Outcome {
-		case results.Fail:
-			test.Failure = &junit.Message{Text: c.Reason}
-		case results.Skip:
+		if v, _ := verdict.OfCheck(c); v == results.NotJudged {
 			test.Skipped = &junit.Message{Text: c.Reason}
+		} else if v != results.Accepted {
+			test.Failure = &junit.Message{Text: c.Reason}
 		}
 		cases = append(cases, test)
 	}

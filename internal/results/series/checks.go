@@ -2,12 +2,16 @@ package series
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/ginbench/ginbench/results"
 )
 
 // IsDoctors tells doctor's checks from those of a transport. A launch of accept has both.
 func IsDoctors(c results.Check) bool { return c.Transport == "" }
+
+// AboutGIN tells those of doctor's checks that say whether GIN can run. A host is healthy without it, so no verdict counts them.
+func AboutGIN(c results.Check) bool { return IsDoctors(c) && strings.HasPrefix(c.Name, "gin/") }
 
 // OnlyChecks is true of a launch of check or doctor, which times nothing.
 func (l *Launch) OnlyChecks() bool { return len(l.Checks) > 0 && len(l.Points) == 0 }

@@ -1,20 +1,24 @@
 package verdict
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
 )
 
-// CheckSummary counts the outcomes.
+// CheckSummary counts the outcomes, except those about GIN.
 func CheckSummary(checks []results.Check) (summary string, failed int) {
 	counts := map[results.Outcome]int{}
 	for _, c := range checks {
-		counts[c.Outcome]++
+		if !series.AboutGIN(c) {
+			counts[c.Outcome]++
+		}
 	}
 	return fmt.Sprintf("%d passed, %d failed, %d skipped", counts[results.Pass], counts[results.Fail], counts[results.Skip]), counts[results.Fail]
 }
@@ -26,7 +30,7 @@ func Diagnosis(checks []results.Check) (summary string, failed int) {
 		if c.Drain {
 			drain[text.Printable(c.Host)] = true
 		}
-		skipped = skipped || c.Outcome == results.Skip
+		skipped = skipped || c.Outcome == results.Skip && !series.AboutGIN(c)
 		nodePassed = nodePassed || c.Outcome == results.Pass && ChecksANode(c)
 	}
 	switch summary, failed = CheckSummary(checks); {
@@ -39,7 +43,25 @@ func Diagnosis(checks []results.Check) (summary string, failed int) {
 	case failed > 0:
 		summary += "; no reason to drain"
 	}
-	return summary, failed
+	return summary + ginSummary(checks), failed
+}
+
+// ginSummary says nothing of hosts without GPUs.
+func ginSummary(checks []results.Check) string {
+	var backEnd string
+	sure := true
+	for _, c := range checks {
+		if series.AboutGIN(c) && (c.Name == results.GINBackEnd || c.Name == results.GINSameBackEnd) {
+			if c.Outcome == results.Fail {
+				return "; no GIN, see " + c.Name
+			}
+			backEnd, sure = cmp.Or(backEnd, c.Provider), sure && c.Outcome == results.Pass
+		}
+	}
+	if backEnd != "" && !sure {
+		return "; cannot tell whether GIN can run"
+	}
+	return text.If(backEnd != "", "; GIN should run on "+backEnd)
 }
 
 // ChecksANode tells doctor's checks of one node from those that compare hosts, which may be alike and all unwell.

@@ -14,6 +14,8 @@ func OfCheck(c results.Check) (_ results.Verdict, word string) {
 		return results.Accepted, "pass"
 	case c.Outcome == results.Skip:
 		return results.NotJudged, "skipped"
+	case series.AboutGIN(c):
+		return results.NotJudged, "missing"
 	case c.Drain:
 		return results.Rejected, "drain"
 	case series.IsDoctors(c):
@@ -28,6 +30,9 @@ func OfChecks(launches []*series.Launch) results.Verdict {
 	for _, l := range launches {
 		v = Worst(v, AcceptedIf(l.Status == results.OK))
 		for _, c := range l.Checks {
+			if series.AboutGIN(c) {
+				continue
+			}
 			if c.Outcome == results.Fail {
 				return results.Rejected
 			}

@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -55,5 +56,38 @@ func TestDoctorFindsTheHostWithAnotherMTU(t *testing.T) {
 	found := slices.DeleteFunc(failedChecks(record), func(c results.Check) bool { return !strings.HasPrefix(c.Name, "hosts/") }) // node/ is this machine's
 	if len(found) != 1 || found[0].Host != "n2" || !strings.HasPrefix(found[0].Reason, "n2 eth0: the MTU is 1400; expected 1500") {
 		t.Errorf("%+v", record.Checks)
+	}
+}
+
+func ginCheck(record results.Record, name string) (found []results.Check) {
+	return slices.DeleteFunc(record.Checks, func(c results.Check) bool { return c.Name != name })
+}
+
+func TestAHostWithoutGINIsHealthy(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "doctor.json")
+	doctor := "env NCCL_GIN_ENABLE=0 GINBENCH_SYSFS=" + sysfstest.Node(t, 4).Root + " ginbench doctor "
+	record := start(t, doctor+"--format json -J "+file).exits(0).record()
+	if found := failedChecks(record); len(found) != 2 || found[0].Name != "gin/settings" || found[1].Name != results.GINBackEnd || found[0].Drain || found[1].Drain {
+		t.Errorf("%+v", found)
+	}
+	start(t, doctor).exits(0).prints(`(?m)^no +gin/settings`).prints(`0 failed.*; no GIN, see gin/back_end`)
+	start(t, "ginbench show --format junit "+file).exits(0).prints(`<skipped message="[^"]*NCCL_GIN_ENABLE=0`).prints(`failures="0"`)
+}
+
+func TestDoctorFindsTheHostWithAnotherBackEndForGIN(t *testing.T) {
+	needs.Time(t)
+	usual, odd := sysfstest.Node(t, 4), sysfstest.Node(t, 4)
+	ranks := script(t, "export GINBENCH_SYSFS="+usual.Root+"\n[ $rank != 2 ] || export NCCL_GIN_TYPE=2 GINBENCH_SYSFS="+odd.Root+"\nexec $ginbench doctor --format json")
+	record := start(t, mpich(t)+" -np 3 "+ranks).exits(0).record()
+	if found := failedChecks(record); len(found) != 1 || found[0].Name != results.GINSameBackEnd || found[0].Host != odd.Root {
+		t.Errorf("%+v", found)
+	}
+}
+
+func TestDoctorAsksTheDriverAndNCCLAboutGIN(t *testing.T) {
+	needs.Time(t)
+	record := start(t, withLibnccl(t, 2)+"STAND_IN_NCCL=22705 ginbench doctor --format json").exits(anyStatus).record()
+	if found := ginCheck(record, "gin/nccl"); len(found) != 1 || found[0].Outcome != results.Fail || !strings.Contains(found[0].Reason, "NCCL is 2.27.5") {
+		t.Errorf("%+v", found)
 	}
 }
