@@ -104,6 +104,15 @@ func TestCheckGPUReachesEveryPathOfEightGPUs(t *testing.T) {
 	}
 }
 
+func TestCheckGPUKeepsToTheVisibleGPUs(t *testing.T) {
+	needs.Time(t)
+	b := checkGPU(t, withGPUs(t, 8)+"CUDA_VISIBLE_DEVICES=5,3,6 ONLY=guards")
+	b.exits(0)
+	if launches := b.launches(); len(launches) == 0 || !strings.HasPrefix(launches[0], "== CUDA_VISIBLE_DEVICES=5,3 ") {
+		t.Errorf("want the first two in %v", launches)
+	}
+}
+
 func TestCheckGPUFillsEachQueue(t *testing.T) {
 	needs.Time(t)
 	b := checkGPU(t, withGPUs(t, 1)+"ITERS= ONLY=guards")
