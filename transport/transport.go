@@ -8,6 +8,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/sys/topology"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
+	"github.com/ginbench/ginbench/internal/transport/netaddr"
 	"github.com/ginbench/ginbench/launch"
 	"github.com/ginbench/ginbench/results"
 	"github.com/ginbench/ginbench/transport/internal/nic"
@@ -25,7 +26,7 @@ type Options struct {
 	// has an active RDMA port. See [ErrRDMAUnusable].
 	Name string
 	// Interface is the network interface for tcp: a name, an address, or a subnet such as
-	// 10.1.0.0/16. With "auto" it also rules out RDMA.
+	// 10.1.0.0/16, or a list with commas that each host's ranks take in turn. With "auto" it also rules out RDMA.
 	Interface string
 	// DeviceMemory narrows libfabric, named or chosen, to the providers that can register GPU memory.
 	DeviceMemory bool
@@ -52,6 +53,7 @@ type Domain fabric.Handle
 // Open opens a transport on every rank of a joined job. It is collective.
 func Open(job *launch.Job, options Options) (_ *Domain, err error) {
 	s := settings{Options: options}
+	s.Interface = netaddr.Own(job, options.Interface) // here, since a group does not know its ranks' places on their hosts
 	if slices.Contains(Takes(options.Name), "nic") {
 		if s.choice, err = nic.NewChoice(job, topology.Sysfs, options.NIC, options.GPU); err != nil {
 			return nil, err

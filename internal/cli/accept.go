@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"io"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -29,9 +30,10 @@ func newAccept(_ command, flags *pflag.FlagSet) action {
 	a := &acceptJob{newJob(), &run.Accept{Pairs: newSurvey(pairs.Rails), Began: time.Now()}, sweep{least: 1 << 10, most: 16 << 20, factor: 128}}
 	a.Work = a.work
 	flags.StringVarP(&a.work.Page, "output", "o", "", "write the report, as one HTML page, to `FILE`")
-	flags.StringVar(&a.work.LimitsFile, "limits", "", "hold the figures to the limits in a TOML `FILE` (default: to the line rates and the other hosts)")
-	flags.Var(percentage{&a.work.Pairs.Threshold}, "threshold", "how much slower than its like a pair or a rail may be")
-	flags.VarP(byteSize{&a.sweep.most}, "maxbytes", "e", "largest size of the collectives; on GPUs the default is 1G")
+	flags.StringVar(&a.work.LimitsFile, "limits", "", "hold the figures to the limits in a TOML `FILE` (default: to what the hardware allows)")
+	flags.Var(percentage{&a.work.Pairs.Threshold}, "threshold", "how much slower than the others a link may be")
+	flags.VarP(byteSize{&a.sweep.most}, "maxbytes", "e", "largest size of the collectives; on GPUs the default is 1G to 8G, by the number of ranks")
+	flags.Var(duration{&a.work.Pairs.Duration}, "duration", "at the end, keep measuring the links for this long, and say when one was slow or down")
 	all := pflag.NewFlagSet("", pflag.ContinueOnError)
 	a.addFlags(all, format.Acceptances, hostTransports)
 	all.SortFlags = false
@@ -66,9 +68,7 @@ func (a *acceptJob) validate(flags *pflag.FlagSet) error {
 	}
 	w, measured := a.work, run.Benchmark{Plan: newPlan()}
 	measured.Plan.Sizes = sizes
-	if !flags.Changed("maxbytes") {
-		w.GPUBytes = 1 << 30
-	}
+	w.Saturate = !flags.Changed("maxbytes")
 	w.Pairs.Timeout = a.stepTimeout(flags)
 	w.Check = run.Check{Repeats: 1, Seed: 1, Timeout: w.Pairs.Timeout}
 	w.Check.Kinds = memdomain.Kinds
@@ -80,4 +80,22 @@ func (a *acceptJob) validate(flags *pflag.FlagSet) error {
 	}
 	a.Sizes = sizes
 	return nil
+}
+
+//nolint:unparam // the ranks report their own errors
+func (a *acceptJob) run(in *invocation) (int, error) { return a.work.Main(a.options(in), nil), nil }
+
+// refuse looks for the files once more, since they may come after the flag that could not be read.
+func (a *acceptJob) refuse(in *invocation, err error) int {
+	files := pflag.NewFlagSet("", pflag.ContinueOnError)
+	files.ParseErrorsAllowlist.UnknownFlags = true
+	files.SetOutput(io.Discard)
+	files.StringVarP(&a.work.Page, "output", "o", "", "")
+	files.StringVarP(&a.File, "output_file", "J", "", "")
+	files.StringVar(&a.work.LimitsFile, "limits", "", "")
+	_ = files.Parse(in.args) // err is what to report
+	if in.refuseOverwriting(files) != nil {
+		return a.job.refuse(in, err)
+	}
+	return a.work.Main(a.options(in), err)
 }

@@ -30,7 +30,7 @@ func (j *job) addFlags(flags *pflag.FlagSet, content format.Content, offered fun
 	flags.Var(count[int]{&j.Ranks, 1, 4096}, "np", "start N ranks on this host, or on each (default: 2 on one host, or one for each GPU of several)")
 	j.addHostFlags(flags)
 	addChoice(flags, &j.Transport, "transport", "path between the ranks", slices.Insert(transports, 0, run.Auto)...)
-	flags.StringVar(&j.Interface, "interface", "", "network interface for tcp: a `NAME`, an address or a subnet")
+	flags.StringVar(&j.Interface, "interface", "", "network interface for tcp: a `NAME`, an address or a subnet, or a list taken by local rank")
 	flags.StringVar(&j.NIC, "nic", "", "RDMA device: a `NAME` such as mlx5_0, or a list taken by local rank (default: the nearest)")
 	addRDMAFlags(flags, &j.RDMA)
 	flags.Var(count[int]{&j.Hosts, 1, 1 << 20}, "require_hosts", "fail unless the ranks are on exactly N hosts")
@@ -92,6 +92,8 @@ func (j *job) misplaced(name string) string {
 		return fmt.Sprintf("has no effect on --transport %s; it applies to %s%s", j.Transport, transportsTaking(name), otherWays[name])
 	case slices.Contains(run.Auto.Flags, name) && name != "interface" && j.Interface != "":
 		return "is for RDMA, and --interface for tcp; leave one of them out"
+	case name == "interface" && slices.ContainsFunc(strings.Split(j.Interface, ","), func(one string) bool { return len(strings.Fields(one)) != 1 }):
+		return "needs an interface such as eth0, or several with commas between"
 	case name == "nic" && slices.ContainsFunc(strings.Split(j.NIC, ","), func(nic string) bool { return len(strings.Fields(nic)) != 1 }):
 		return "needs a device such as mlx5_0, or several with commas between; ginbench info lists them"
 	}

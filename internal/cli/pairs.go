@@ -8,6 +8,7 @@ import (
 	"github.com/ginbench/ginbench/internal/bench/memdomain"
 	"github.com/ginbench/ginbench/internal/bench/pairs"
 	"github.com/ginbench/ginbench/internal/results/format"
+	"github.com/ginbench/ginbench/internal/results/links"
 	"github.com/ginbench/ginbench/internal/run"
 )
 
@@ -16,12 +17,12 @@ var pairsCommand = command{name: "pairs", summary: "Measure every pair of ranks 
 
 type pairsJob struct {
 	job
-	survey run.Pairs
+	survey *run.Pairs
 }
 
 // newSurvey has larger puts for GPUs, whose copies would otherwise take no longer than their launches.
-func newSurvey(between pairs.Between) run.Pairs {
-	return run.Pairs{Options: pairs.Options{Between: between, Bytes: 1 << 20, RoundTrips: 1000, Threshold: 0.3}, GPUBytes: 16 << 20}
+func newSurvey(between pairs.Between) *run.Pairs {
+	return &run.Pairs{Options: pairs.Options{Between: between, Bytes: 1 << 20, RoundTrips: 1000, Terms: links.Terms{Threshold: 0.3}}, GPUBytes: 16 << 20}
 }
 
 func newPairs(_ command, flags *pflag.FlagSet) action {
@@ -34,6 +35,7 @@ func newPairs(_ command, flags *pflag.FlagSet) action {
 	addChoice(flags, &p.survey.Memory, "mem_type", "memory of those puts (default: device, if each rank has a GPU and no transport is named)", memdomain.Host, memdomain.Device)
 	flags.VarP(count[int]{&p.survey.RoundTrips, 1, 1 << 20}, "iters", "n", "the most round trips for each pair")
 	flags.Var(percentage{&p.survey.Threshold}, "threshold", "how much slower than comparable pairs a suspect is, at least")
+	flags.Var(duration{&p.survey.Duration}, "duration", "keep measuring for this long, and say when a link was slow or down")
 	p.addFlags(flags, format.Pairs, hostTransports)
 	return p
 }

@@ -129,7 +129,7 @@ func (c *Comm) takeWindow(bytes int) error {
 // Enqueue makes calls of NCCL, which block while it connects or the stream is full. They stay on the
 // measuring thread, so it is a timer that gives up on them.
 func (c *Comm) Enqueue(calls func() error) error {
-	if timeout := c.Job.Timeout(); timeout > 0 {
+	if timeout := c.timeout(); timeout > 0 {
 		defer time.AfterFunc(timeout, func() { _ = c.options.Abort(c.abandon(stuck(timeout))) }).Stop()
 	}
 	if err := c.Do(calls); err != nil {
@@ -140,11 +140,12 @@ func (c *Comm) Enqueue(calls func() error) error {
 
 // Wait returns when all that was enqueued is complete.
 func (c *Comm) Wait() error {
-	err := c.await(c.Job.Timeout(), func() error {
+	err := c.await(c.timeout(), func() error {
 		var found status
 		err := c.nccl.check("ncclCommGetAsyncError", c.nccl.asyncError(c.handle, &found))
 		return errors.Join(err, c.nccl.check("NCCL failed in the background", found), c.Job.Err())
 	}, sys.Yield)
+	c.StartTimeout = 0
 	if errors.Is(err, errOverdue) {
 		err = fmt.Errorf("in NCCL: %w", err)
 	}

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
@@ -51,6 +52,8 @@ type Request struct {
 	OneHost  bool   // the host transport maps each rank's windows into the others
 	Guard    bool   // canaries around every block of memory
 	Progress func(line string)
+	// StartTimeout, if it is longer than the job's timeout, takes its place until NCCL has finished its first call.
+	StartTimeout time.Duration
 
 	ArenaShare float64              // of the GPU's free memory; with 0, what the run needs
 	Warn       func(warning string) // needed with ArenaShare

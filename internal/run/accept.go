@@ -1,22 +1,18 @@
 package run
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
-	"os"
 	"runtime"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/ginbench/ginbench/internal/bench/doctor"
-	"github.com/ginbench/ginbench/internal/bench/pairs"
+	"github.com/ginbench/ginbench/internal/bench/hosts"
 	"github.com/ginbench/ginbench/internal/results/acceptance"
 	"github.com/ginbench/ginbench/internal/results/compare"
 	"github.com/ginbench/ginbench/internal/results/format"
-	"github.com/ginbench/ginbench/internal/results/report"
 	"github.com/ginbench/ginbench/internal/sys/topology"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/results"
@@ -24,40 +20,48 @@ import (
 
 // Accept does the other works in turn, into one record, and judges that.
 type Accept struct {
-	Pairs       Pairs
+	Pairs       *Pairs
 	Check       Check
 	Collectives []Collective
-	GPUBytes    int // if not 0, one more size for collectives on GPUs
+	Saturate    bool // on GPUs, add a size that is large enough for bandwidth to decide
 	LimitsFile  string
 	Page        string
 	Began       time.Time
 
+	schedule
+	railOnly  bool
+	firstRail string            // this host's NIC on it, if the fabric is rail-only
+	suspects  []results.Suspect // on rank 0
+
 	// The work may still be running when a failed job is judged.
-	mu    sync.Mutex
-	terms acceptance.Terms
-	own   string // this rank's host, once it has joined
-	page  *format.File
+	mu       sync.Mutex
+	hosts    []results.Host // only their names, once this rank has joined
+	own      string
+	silence  time.Duration // the job's timeout
+	rollCall *rollCall
+	lost     *[]string // once they have been worked out
+	page     *format.File
 }
 
-func (a *Accept) change(change func(*acceptance.Terms)) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	change(&a.terms)
-}
+// ncclStart is generous, since NCCL has been seen to take 55 s on one node.
+const ncclStart = 10 * time.Minute
+
+// seek is how long the pairs are watched for the cause of a slow collective, which may come and go.
+const seek = 10 * time.Second
 
 // validate reads and writes files on rank 0 alone, since they may be only on its host.
 func (a *Accept) validate(job fabric.Job) (err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.own, a.terms.Threshold = job.Host(job.Rank()), a.Pairs.Threshold
+	a.own, a.silence = job.Host(job.Rank()), job.Timeout()
 	for _, ranks := range ranksByHost(job) {
-		a.terms.Hosts = append(a.terms.Hosts, acceptance.Host{Name: job.Host(ranks[0])})
+		a.hosts = append(a.hosts, results.Host{Name: job.Host(ranks[0])})
 	}
 	if job.Size() == 1 {
 		return Usagef("accept needs at least 2 ranks: start one for each GPU of each node")
 	}
 	if job.Rank() == 0 && a.LimitsFile != "" {
-		if a.terms.Limits, err = compare.ReadLimits(a.LimitsFile); err != nil {
+		if a.Pairs.Limits, err = compare.ReadLimits(a.LimitsFile); err != nil {
 			return Usagef("--limits: %w", err)
 		}
 	}
@@ -70,52 +74,123 @@ func (a *Accept) validate(job fabric.Job) (err error) {
 }
 
 func (a *Accept) run(r *rank) error {
-	a.change(func(t *acceptance.Terms) {
-		a.Pairs.MinShare, t.OnlyHost = acceptance.PairShare(t.Limits), !a.Pairs.triesGPU(r) || !r.Transport.IsAuto() || r.Interface != "" || r.NIC != ""
-	})
-	for _, stage := range []struct {
-		acceptance.Stage
-		run func(*rank) error
-	}{
-		{acceptance.Doctor, a.doctor},
-		{acceptance.Pairs, a.pairs},
-		{acceptance.Checks, func(r *rank) error { return r.onOwnThread(a.Check) }},
-		{acceptance.Collectives, func(r *rank) error { return a.collectives(r, Split{}) }},
-		{acceptance.Rails, a.rails},
-	} {
-		if err := a.checkpoint(r.recorder); err != nil {
+	if err := a.exchangeAddresses(r); err != nil {
+		return err
+	}
+	if err := a.plan(r); err != nil {
+		return err
+	}
+	r.startTimeout = ncclStart
+	work := map[results.StageName]func(*rank) error{
+		results.StageDoctor:      a.doctor,
+		results.StagePairs:       a.pairs,
+		results.StageCheck:       func(r *rank) error { return a.overAll(r).onOwnThread(a.Check, a.Check.run) },
+		results.StageCollectives: func(r *rank) error { return a.collectives(r, Split{}, nil) },
+		results.StageRails:       func(r *rank) error { return a.collectives(r, a.rails, nil) },
+	}
+	stages := a.stages()
+	r.recorder.planStages(slices.Clone(stages))
+	for _, stage := range stages[:len(stages)-1] {
+		if err := a.stage(r, stage.Name, a.expected(stage.Name), work[stage.Name]); err != nil {
 			return err
 		}
-		if err := stage.run(r); err != nil {
+		// Over a dead link, all that follows but the pairs could only wait.
+		dead, err := fabric.Broadcast(r.job, slices.ContainsFunc(a.suspects, func(s results.Suspect) bool { return s.Dead && s.Pairs > 0 }))
+		if err != nil || dead && a.Pairs.Duration == 0 {
 			return err
+		} else if dead {
+			break
 		}
-		dead := r.recorder.hasDeadPair()
-		a.change(func(t *acceptance.Terms) { t.Done, dead = stage.Stage, dead || t.RailOnly })
-		// Over a dead link, or from one rail to another that it cannot reach, all that follows could only wait.
-		if dead, err := fabric.Broadcast(r.job, dead); dead || err != nil {
+	}
+	return a.watch(r)
+}
+
+func (a *Accept) stage(r *rank, name results.StageName, expected time.Duration, work func(*rank) error) (err error) {
+	if err := a.checkpoint(r.recorder); err != nil {
+		return err
+	}
+	r.recorder.beginStage(name, expected)
+	a.Pairs.watch.abortWith(nil)
+	if name != results.StagePairs && name != results.StageWatch { // only pairs can say which link is dead
+		a.Pairs.watch.abortWith(r.job.Abort)
+	}
+	if err := work(r); err != nil {
+		return err
+	}
+	a.Pairs.watch.abortWith(nil)
+	if name != results.StageDoctor {
+		if a.suspects, err = a.Pairs.notePorts(r, name); err != nil {
 			return err
 		}
 	}
+	r.recorder.endStage(name)
 	return nil
 }
 
-func (a *Accept) pairs(r *rank) error {
-	work := a.Pairs
-	work.TryRails = true
-	work.tell = func(found pairs.Findings) {
-		a.change(func(t *acceptance.Terms) { t.RailOnly = found.RailOnly })
+func (a *Accept) pairs(r *rank) (err error) {
+	duration := a.Pairs.Duration
+	a.Pairs.Duration = 0 // which is for the watch
+	err = r.onOwnThread(a.Pairs, a.Pairs.measure)
+	a.Pairs.Duration = duration
+	if err == nil {
+		a.railOnly, err = fabric.Broadcast(r.job, a.Pairs.survey.RailOnly)
 	}
-	return r.onOwnThread(work)
+	if err != nil || !a.railOnly {
+		return err
+	}
+	nics, err := r.job.AllGather([]byte(a.Pairs.nic))
+	if err == nil {
+		a.firstRail = string(nics[hosts.LocalRanks(r.job)[0]])
+	}
+	return err
+}
+
+// watch measures the pairs again, so that a fault that began after their first time shows. If a collective was far
+// below what they predict it looks for longer, and if that finds no cause it measures the collective again.
+func (a *Accept) watch(r *rank) error {
+	var own struct {
+		Short []acceptance.Collective
+		Seek  time.Duration
+	}
+	if r.job.Rank() == 0 {
+		record := r.recorder.snapshot()
+		own.Short = acceptance.Short(&record, a.Pairs.Terms)
+		if a.Pairs.Duration == 0 && (own.Short != nil || a.Pairs.survey.Strayed()) {
+			own.Seek = seek
+		}
+	}
+	plan, err := fabric.Broadcast(r.job, own)
+	if err != nil {
+		return err
+	}
+	a.Pairs.Seek = plan.Seek
+	return a.stage(r, results.StageWatch, max(a.expected(results.StageWatch), plan.Seek), func(r *rank) error {
+		if err := r.onOwnThread(a.Pairs, a.Pairs.measure); err != nil {
+			return err
+		}
+		suspects, err := a.Pairs.notePorts(r, results.StageWatch)
+		if err != nil {
+			return err
+		}
+		if found, err := fabric.Broadcast(r.job, len(suspects) > 0); err != nil || found || plan.Short == nil {
+			return err
+		}
+		a.Pairs.watch.abortWith(r.job.Abort)
+		if err := a.collectives(r, Split{}, plan.Short); err != nil {
+			return err
+		}
+		return a.collectives(r, a.rails, slices.DeleteFunc(plan.Short, func(c acceptance.Collective) bool { return !c.ByRail }))
+	})
 }
 
 // onOwnThread runs a work on a thread of its own, since it may pin that for good. What the work finds is in the record,
 // and is no error here.
-func (r *rank) onOwnThread(work Work) error {
+func (r *rank) onOwnThread(work Work, run func(*rank) error) error {
 	earlier, threads, done := slices.Clone(r.recorder.ranks()), runtime.GOMAXPROCS(0), make(chan error)
 	go func() {
 		part := *r
 		part.Work = work
-		err := work.run(&part)
+		err := run(&part)
 		if err != nil && !orderly(err) {
 			err = part.peers().Abort(err)
 		}
@@ -129,21 +204,23 @@ func (r *rank) onOwnThread(work Work) error {
 	return r.recorder.update(func(record *results.Record) {
 		for i, rank := range earlier { // not every work uses them
 			now := &record.Ranks[i]
-			now.GPU, now.NIC = cmp.Or(now.GPU, rank.GPU), cmp.Or(rank.NIC, now.NIC)
+			now.GPU, now.NIC, now.Group = cmp.Or(now.GPU, rank.GPU), cmp.Or(rank.NIC, now.NIC), cmp.Or(now.Group, rank.Group)
 		}
 	}, func() error { return nil })
 }
 
-func (r *recorder) hasDeadPair() bool {
+func (r *recorder) snapshot() results.Record {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.ContainsFunc(r.record.Suspects, func(s results.Suspect) bool { return s.Dead })
+	return r.record
 }
 
-// doctor also learns what each host has.
 func (a *Accept) doctor(r *rank) error {
 	r.recorder.SetSubject("doctor")
 	defer r.recorder.SetSubject("")
+	if root := topology.Root(); root != topology.Sysfs {
+		r.recorder.addVariable("GINBENCH_SYSFS", root)
+	}
 	checks, err := r.examine()
 	for _, c := range checks {
 		err = cmp.Or(err, r.recorder.AddCheck(c))
@@ -151,75 +228,54 @@ func (a *Accept) doctor(r *rank) error {
 	if err != nil {
 		return err
 	}
-	type member struct {
-		Rank results.Rank
-		Host acceptance.Host
+	ranks, err := fabric.Gather(r.job, thisRank(doctor.Request{Host: r.job.Host(r.job.Rank()), Rank: r.job.Rank()}))
+	if ranks != nil {
+		r.recorder.setRanks(ranks)
 	}
-	host := r.job.Host(r.job.Rank())
-	members, err := fabric.Gather(r.job, member{thisRank(doctor.Request{Host: host, Rank: r.job.Rank()}), inventory(host)})
-	if members == nil {
-		return err
+	return err
+}
+
+// overAll gives a rank whose host transport reaches every other. On a rail-only fabric that keeps to the first rail,
+// whereas NCCL chooses for itself.
+func (a *Accept) overAll(r *rank) *rank {
+	if !a.railOnly {
+		return r
 	}
-	var ranks []results.Rank
-	for _, m := range members {
-		ranks = append(ranks, m.Rank)
+	on := *r
+	on.port, on.overTCP = a.firstRail, a.Pairs.overTCP
+	return &on
+}
+
+// collectives measures them all, or with again, which may be empty, only those at their largest size.
+func (a *Accept) collectives(r *rank, split Split, again []acceptance.Collective) error {
+	byRail := split != Split{}
+	if byRail && a.railOnly && !a.onGPU { // the host's would all take the first rail
+		return nil
 	}
-	r.recorder.setRanks(ranks)
-	a.change(func(t *acceptance.Terms) {
-		for i, ranks := range ranksByHost(r.job) {
-			t.Hosts[i] = members[ranks[0]].Host
+	for _, c := range a.Collectives {
+		name := acceptance.Collective{Test: string(c.Kind), ByRail: byRail}
+		if again != nil && !slices.Contains(again, name) || a.railOnly && a.onGPU && name == (acceptance.Collective{Test: "alltoall"}) {
+			continue
 		}
-	})
-	return nil
-}
-
-func inventory(name string) acceptance.Host {
-	tree := topology.Read(topology.Sysfs)
-	return acceptance.Host{Name: name, Node: slurmNode(), GPUs: len(tree.GPUs), Ports: fabricPorts(tree), Dump: topology.Root() != topology.Sysfs}
-}
-
-func (a *Accept) collectives(r *rank, split Split) error {
-	large := a.GPUBytes > 0 && a.Collectives[0].allowsGPU(r)
-	if large {
-		absent, err := fabric.AbsentAnywhere(r.job, pickGPU(r.job).absent)
-		large = absent == nil
+		c.Split, c.Plan.Sizes = split, a.sizesOf(byRail)
+		// As under the names of nccl-tests, a large array is checked once, since that takes far longer than the calls.
+		c.NCCLTests = a.onGPU && a.Saturate
+		if again != nil {
+			c.Plan.Sizes = c.Plan.Sizes[len(c.Plan.Sizes)-1:]
+		}
+		before := len(r.recorder.snapshot().Results)
+		err := a.overAll(r).onOwnThread(c, c.run)
+		if again != nil {
+			err = errors.Join(err, r.recorder.update(func(record *results.Record) {
+				for i := before; i < len(record.Results); i++ {
+					record.Results[i].Cycle = 1
+				}
+			}, func() error { return nil }))
+		}
 		if err != nil {
 			return err
 		}
 	}
-	for _, c := range a.Collectives {
-		c.Split = split
-		if large {
-			c.Plan.Sizes = append(slices.Clone(c.Plan.Sizes), a.GPUBytes)
-		}
-		if err := r.onOwnThread(c); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// rails does nothing where a rail would be the whole job, or a single rank.
-func (a *Accept) rails(r *rank) error {
-	hosts := ranksByHost(r.job)
-	if len(hosts) == 1 || len(hosts) == r.job.Size() {
-		return nil
-	}
-	for _, split := range []Split{{"MOD", len(hosts[0])}, {"DIV", len(hosts)}} {
-		if !slices.ContainsFunc(hosts, func(ranks []int) bool {
-			for place, rank := range ranks {
-				if split.colour(rank) != place {
-					return true
-				}
-			}
-			return len(ranks) != len(hosts[0])
-		}) {
-			return a.collectives(r, split)
-		}
-	}
-	a.change(func(t *acceptance.Terms) {
-		t.NoRails = "the ranks are spread unevenly over the hosts, and form no rails"
-	})
 	return nil
 }
 
@@ -234,65 +290,4 @@ func ranksByHost(job fabric.Job) (hosts [][]int) {
 		hosts[number] = append(hosts[number], rank)
 	}
 	return hosts
-}
-
-// checkpoint writes the page so far, or a job that is killed outright would leave an earlier run's verdict.
-func (a *Accept) checkpoint(r *recorder) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if a.page == nil || a.page.IsStream() || r.finished {
-		return nil
-	}
-	record := r.record
-	return a.judge(&record)
-}
-
-// hasFinalPage reports whether another rank of this launch has given the verdict. Only such a page is newer than the launch.
-func (a *Accept) hasFinalPage() bool {
-	info, err := os.Stat(a.Page)
-	return err == nil && info.Mode().IsRegular() && !info.ModTime().Before(a.Began)
-}
-
-func (a *Accept) judge(record *results.Record) error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	terms, lost := a.terms, a.lostHosts(record.Failure)
-	// A rank that has lost touch with rank 0 may be the one that is cut off. But one that can name a host that never
-	// joined has heard from the rest, and knows best.
-	yields := a.page == nil && (a.own != "" || lost == nil) && a.hasFinalPage()
-	if lost != nil && record.Failure.Is(results.FailureDied) {
-		// When a job is killed, some ranks see others die first. So only a rank that outlives them accuses them.
-		early := *record
-		early.Finished, early.Acceptance = time.Time{}, acceptance.Judge(record, terms)
-		if !yields && (a.page == nil || !a.page.IsStream()) {
-			_ = a.writePage(&early) // the next attempt reports a failure
-		}
-		time.Sleep(500 * time.Millisecond)
-	}
-	terms.Lost = lost
-	record.Acceptance = acceptance.Judge(record, terms)
-	if yields {
-		return nil
-	}
-	return a.writePage(record)
-}
-
-func (a *Accept) writePage(record *results.Record) (err error) {
-	if a.Page == "" {
-		return nil
-	}
-	if a.page == nil {
-		if a.page, err = format.OpenFile(a.Page); err != nil {
-			return err
-		}
-	}
-	var page bytes.Buffer
-	if err := report.WriteAcceptance(&page, record); err != nil {
-		return fmt.Errorf("-o: %w", err)
-	}
-	var modified time.Time
-	if record.Finished.IsZero() {
-		modified = a.Began.Add(-time.Hour) // before any rank began, by any host's clock
-	}
-	return a.page.ReplaceDated(page.Bytes(), modified)
 }

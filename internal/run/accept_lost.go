@@ -11,34 +11,37 @@ import (
 	"github.com/ginbench/ginbench/results"
 )
 
-// lostHosts names those that are to blame for the end of a run.
-func (a *Accept) lostHosts(failure *results.Failure) []string {
-	var hosts []string
-	var missing []int
+// lostHosts names those that are to blame for the end of a run. unreachable are the hosts that this one can no
+// longer reach. Each side of a job that is cut in two comes to the same answer: the smaller side, or both if they are equal.
+func lostHosts(failure results.Failure, all []string, unreachable []string) []string {
+	lost := slices.Compact(slices.Sorted(slices.Values(slices.Concat(failure.Hosts, unreachable))))
 	switch {
-	case failure.Is(results.FailureDied), failure.Is(results.FailureUnresponsive):
-		hosts = failure.Hosts
 	case failure.Is(results.FailureNotJoined):
-		missing = failure.Ranks
-	default:
+		return absentNodes(failure.Ranks)
+	case 2*len(lost) < len(all):
+		return lost
+	case unreachable == nil && len(lost) > 1 && 2*len(lost) > len(all): // as when the job is being killed
 		return nil
+	case unreachable == nil:
+		return lost
+	case 2*len(lost) == len(all):
+		return all
 	}
-	if all := len(a.terms.Hosts); all > 2 && len(hosts) == all-1 && !slices.Contains(hosts, a.own) && !failure.Is(results.FailureDied) {
-		return []string{a.own} // which alone can hear nobody
-	} else if len(hosts) > 1 && 2*len(hosts) > all {
-		return nil // as when the job is being killed
-	}
+	return slices.DeleteFunc(slices.Clone(all), func(host string) bool { return slices.Contains(lost, host) })
+}
+
+func absentNodes(missing []int) (absent []string) {
 	nodes := slurmNodesByTask(os.Getenv)
 	for _, rank := range missing {
-		if rank < len(nodes) && !slices.Contains(hosts, nodes[rank]) {
-			hosts = append(hosts, nodes[rank])
+		if rank < len(nodes) && !slices.Contains(absent, nodes[rank]) {
+			absent = append(absent, nodes[rank])
 		}
 	}
 	// If no other node has joined, a setting is more likely at fault than all of them.
-	if missing != nil && !slices.ContainsFunc(nodes, func(node string) bool { return node != slurmNode() && !slices.Contains(hosts, node) }) {
+	if !slices.ContainsFunc(nodes, func(node string) bool { return node != slurmNode() && !slices.Contains(absent, node) }) {
 		return nil
 	}
-	return hosts
+	return absent
 }
 
 // slurmNode is Slurm's name for this host, if Slurm started this rank. Another launcher may pass on its own host's.

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ginbench/ginbench/internal/results/acceptance"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -14,24 +13,29 @@ func TestWhoIsBlamedForTheEndOfARun(t *testing.T) {
 		"SLURM_STEP_NUM_TASKS": "7", "SLURM_STEP_NUM_NODES": "4"} {
 		t.Setenv(name, value)
 	}
-	a := &Accept{own: "n1", terms: acceptance.Terms{Hosts: make([]acceptance.Host, 4)}}
 	for _, c := range []struct {
-		kind         results.FailureKind
-		hosts        string
-		ranks        []int
-		layout, want string
+		kind               results.FailureKind
+		hosts, unreachable []string
+		ranks              []int
+		layout, want       string
 	}{
-		{results.FailureDied, "n3", []int{4}, "", "[n3]"},
-		{results.FailureDied, "n2 n3 n4", nil, "", "[]"},
-		{results.FailureOther, "n3", []int{4}, "", "[]"},
-		{results.FailureUnresponsive, "n2 n3 n4", nil, "", "[n1]"},
-		{results.FailureNotJoined, "", []int{4, 5, 6}, "block:cyclic", "[n3 n4]"},
-		{results.FailureNotJoined, "", []int{4}, "cyclic", "[]"},
-		{results.FailureNotJoined, "", []int{2, 3, 4, 5, 6}, "", "[]"},
+		{kind: results.FailureDied, hosts: []string{"n3"}, want: "[n3]"},
+		{kind: results.FailureDied, hosts: []string{"n2", "n3", "n4"}, want: "[]"},
+		{kind: results.FailureUnresponsive, hosts: []string{"n1"}, want: "[n1]"},
+		// Both sides of a cut, as rank 0 sees it and as the rank that reports for it does.
+		{kind: results.FailureUnresponsive, hosts: []string{"n2", "n3", "n4"}, unreachable: []string{"n2", "n3", "n4"}, want: "[n1]"},
+		{kind: results.FailureUnresponsive, hosts: []string{"n1"}, unreachable: []string{"n1"}, want: "[n1]"},
+		{kind: results.FailureUnresponsive, hosts: []string{"n2"}, unreachable: []string{"n2"}, want: "[n2]"},
+		{kind: results.FailureUnresponsive, hosts: []string{"n1"}, unreachable: []string{"n1", "n3", "n4"}, want: "[n2]"},
+		{kind: results.FailureUnresponsive, hosts: []string{"n2", "n3"}, unreachable: []string{"n2", "n3"}, want: "[n1 n2 n3 n4]"},
+		{kind: results.FailureUnresponsive, hosts: []string{"n1"}, unreachable: []string{"n1", "n4"}, want: "[n1 n2 n3 n4]"},
+		{kind: results.FailureNotJoined, ranks: []int{4, 5, 6}, layout: "block:cyclic", want: "[n3 n4]"},
+		{kind: results.FailureNotJoined, ranks: []int{4}, layout: "cyclic", want: "[]"},
+		{kind: results.FailureNotJoined, ranks: []int{2, 3, 4, 5, 6}, want: "[]"},
 	} {
 		t.Setenv("SLURM_DISTRIBUTION", c.layout)
-		if got := fmt.Sprint(a.lostHosts(&results.Failure{Kind: c.kind, Hosts: strings.Fields(c.hosts), Ranks: c.ranks})); got != c.want {
-			t.Errorf("%s %v %v: got %s, want %s", c.kind, c.hosts, c.ranks, got, c.want)
+		if got := fmt.Sprint(lostHosts(results.Failure{Kind: c.kind, Hosts: c.hosts, Ranks: c.ranks}, strings.Fields("n1 n2 n3 n4"), c.unreachable)); got != c.want {
+			t.Errorf("%+v: got %s", c, got)
 		}
 	}
 }

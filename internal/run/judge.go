@@ -1,6 +1,8 @@
 package run
 
 import (
+	"time"
+
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/verdict"
 	"github.com/ginbench/ginbench/results"
@@ -12,6 +14,9 @@ const ExitCannotTell = 4
 // judge is Work that gives a verdict on its record, however the run has ended and on whichever rank reports that.
 type judge interface {
 	judge(record *results.Record) error
+	// relieve is called first on a rank that has lost rank 0. It reports whether that rank is to give the verdict, and
+	// returns the launch's record if it can read what rank 0 has saved.
+	relieve(file string, started time.Time, lost results.Failure) (saved *results.Record, speaks bool)
 }
 
 // verdictStatus replaces the status of a run that has a verdict. A dead host ends an acceptance, but is also a verdict.

@@ -16,6 +16,11 @@ import (
 // transportOptions has what every transport of this rank is opened with.
 func (r *rank) transportOptions(name string, deviceMemory bool) transport.Options {
 	options := transport.Options{Name: name, Interface: r.Interface, NIC: r.NIC, RDMA: r.RDMA, DeviceMemory: deviceMemory}
+	if r.port != "" && r.overTCP {
+		options.Interface = r.port
+	} else if r.port != "" {
+		options.NIC = r.port
+	}
 	// MPI has barriers of its own, and may bring a libibverbs that must not find another loaded.
 	options.NoRDMA = r.Transport.OnlyLibrary
 	var own ownGPU
@@ -143,16 +148,6 @@ func (r *recorder) noteRails() {
 	if r.record.Status == results.Failed && len(r.record.Results) == 0 && crossesRails(r.record.Ranks) {
 		r.remark("note", "the ranks are on different NICs; if rails cannot reach each other, keep to one with --nic, or to each with --split")
 	}
-}
-
-// fabricPorts names those that ranks may be given.
-func fabricPorts(host *topology.Host) (names []string) {
-	for _, port := range host.Ports() {
-		if host.PassedOver(port) == "" {
-			names = append(names, port.Name())
-		}
-	}
-	return names
 }
 
 func crossesRails(ranks []results.Rank) bool {

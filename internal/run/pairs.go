@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 
+	"github.com/ginbench/ginbench/internal/bench/hosts"
 	"github.com/ginbench/ginbench/internal/bench/memdomain"
 	"github.com/ginbench/ginbench/internal/bench/pairs"
 	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
+	"github.com/ginbench/ginbench/results"
 	"github.com/ginbench/ginbench/transport"
 )
 
@@ -22,26 +25,33 @@ type Pairs struct {
 	Memory   memdomain.Kind // Host or Device, or empty for that of GPUs where there are any
 	GPUBytes int            // in place of Bytes there
 
-	tell func(pairs.Findings) // if not nil
+	// These last from one run to the next, which carries the survey on.
+	survey  *pairs.Survey // on rank 0
+	ports   portPlan
+	watch   portWatch
+	planned bool
+	// nic is the one that the transport gives this rank, or with overTCP its interface.
+	nic     string
+	overTCP bool
 }
 
-func (p Pairs) validate(job fabric.Job) error {
+func (p *Pairs) validate(job fabric.Job) error {
 	switch {
 	case job.Size() == 1:
 		return Usagef("pairs needs at least 2 ranks")
-	case len(p.Members(job)) == 1:
+	case len(p.Members(hosts.Names(job))) == 1:
 		return Usagef("--between hosts needs 2 hosts, but all ranks are on %s", text.Printable(job.Host(0)))
 	}
 	return nil
 }
 
 // triesGPU follows the benchmarks: naming a host's transport or an interface measures the host.
-func (p Pairs) triesGPU(r *rank) bool {
+func (p *Pairs) triesGPU(r *rank) bool {
 	return p.Memory == memdomain.Device || p.Memory == "" && r.Transport.IsAuto() && r.Interface == ""
 }
 
 // openGPU gives nil on every rank if the host is to be measured.
-func (p Pairs) openGPU(r *rank) (*gpu.Session, ownGPU, error) {
+func (p *Pairs) openGPU(r *rank) (*gpu.Session, ownGPU, error) {
 	if !p.triesGPU(r) {
 		return nil, ownGPU{}, nil
 	}
@@ -53,7 +63,7 @@ func (p Pairs) openGPU(r *rank) (*gpu.Session, ownGPU, error) {
 	type finding struct{ Some, Shared bool }
 	found, err := fabric.AllReduce(r.job, id, func(all []string) finding {
 		var ids []string
-		for _, rank := range p.Members(r.job) {
+		for _, rank := range p.Members(hosts.Names(r.job)) {
 			ids = append(ids, all[rank])
 		}
 		slices.Sort(ids)
@@ -78,18 +88,58 @@ func (p Pairs) openGPU(r *rank) (*gpu.Session, ownGPU, error) {
 	return session, own, err
 }
 
-func (p Pairs) survey(r *rank) (found pairs.Findings, err error) {
+// openLanes opens the transport once more for each further NIC that some rank takes.
+func (p *Pairs) openLanes(r *rank, session *gpu.Session) (lanes []*transport.Domain, err error) {
+	for _, nic := range p.ports.lanes(r.job.Rank()) {
+		on := *r
+		on.port, _, _ = strings.Cut(cmp.Or(nic, p.nic), ",")
+		on.overTCP = p.overTCP
+		lane, err := on.openForMemory(r.Transport.host(), session)
+		if err != nil {
+			return nil, fmt.Errorf("open a further NIC: %w", err)
+		}
+		lanes = append(lanes, lane)
+	}
+	return lanes, nil
+}
+
+// prepare learns, once, what the hosts have.
+func (p *Pairs) prepare(r *rank, domain *transport.Domain, own ownGPU) error {
+	if p.planned {
+		return nil
+	}
+	all, ports, err := p.planPorts(r, fabricOf(domain).Traits(), own)
+	if err != nil {
+		return err
+	}
+	p.planned, p.survey = true, &pairs.Survey{Hosts: all, Spares: p.ports.Spares}
+	p.watch.start(r.job.Host(r.job.Rank()), ports, p.Timeout/2)
+	return r.recorder.update(func(record *results.Record) { record.Hosts = all }, func() error { return nil })
+}
+
+// measure leaves what it finds in the survey and the record.
+func (p *Pairs) measure(r *rank) error {
 	session, own, err := p.openGPU(r)
 	if err != nil {
-		return found, err
+		return err
 	}
 	domain, err := r.openForMemory(r.Transport.host(), session)
 	if err != nil {
-		return found, err
+		return err
 	}
-	setup := pairs.Setup{Job: r.job, Domain: fabricOf(domain)}
+	if err := p.prepare(r, domain, own); err != nil {
+		return err
+	}
+	lanes, err := p.openLanes(r, session)
+	if err != nil {
+		return err
+	}
+	options, setup := p.Options, pairs.Setup{Job: r.job, Lanes: []fabric.Domain{fabricOf(domain)}, Survey: p.survey}
+	for _, lane := range lanes {
+		setup.Lanes = append(setup.Lanes, fabricOf(lane))
+	}
 	if session != nil {
-		p.Bytes = p.GPUBytes
+		options.Bytes = p.GPUBytes
 		setup.GPU = &pairs.GPU{Session: session, Copies: r.Transport.IsAuto(), Required: p.Memory == memdomain.Device}
 	}
 	err = r.using(domain, func(domain *transport.Domain) error {
@@ -99,33 +149,59 @@ func (p Pairs) survey(r *rank) (found pairs.Findings, err error) {
 		if err != nil {
 			return err
 		}
-		if err := sys.CheckMemory(2 * int64(p.Bytes) * int64(here.MachineMates)); err != nil {
+		if err := sys.CheckMemory(2 * int64(options.Bytes) * int64(len(setup.Lanes)*here.MachineMates)); err != nil {
 			return err
 		}
 		if err := r.begin(domain.Describe().Name); err != nil {
 			return err
 		}
-		setup.CPU, setup.SharesCPU, setup.Ranks = here.CPUs[0], here.SharesCPU, r.recorder.ranks()
-		found, err = pairs.Run(setup, p.Options, r.recorder)
-		return err
+		setup.CPU, setup.SharesCPU = here.CPUs[0], here.SharesCPU
+		if p.survey.Ranks == nil {
+			p.survey.Ranks = slices.Clone(r.recorder.ranks())
+		}
+		return pairs.Run(setup, options, r.recorder)
 	})
-	if err != nil {
-		return found, err
+	for i := 0; i < len(lanes) && err == nil; i++ {
+		err = lanes[i].Close()
 	}
-	return found, session.Close()
+	if err != nil {
+		return err
+	}
+	return session.Close()
 }
 
-func (p Pairs) run(r *rank) error {
-	found, err := p.survey(r)
-	if p.tell != nil {
-		p.tell(found)
+// notePorts is collective. It records what the ports' counters show at the end of a stage, and gives rank 0 the suspects.
+func (p *Pairs) notePorts(r *rank, stage results.StageName) ([]results.Suspect, error) {
+	p.watch.settle()
+	uses, err := fabric.Gather(r.job, p.watch.use(stage))
+	if err != nil || r.job.Rank() != 0 {
+		return nil, err
 	}
-	switch {
-	case err != nil:
+	p.survey.PortUse = slices.Concat(uses...)
+	err = r.recorder.update(func(record *results.Record) { record.PortUse, record.RailOnly = p.survey.PortUse, p.survey.RailOnly }, func() error { return nil })
+	rows, suspects := p.survey.Findings()
+	if n := p.survey.LeftOut(); n > 0 && r.Work == p {
+		suspects = append(suspects, results.Suspect{Kind: results.SuspectRail, Hosts: []string{}, Pairs: n, Dead: true, Reason: fmt.Sprintf(
+			"the rails do not reach each other, so %d pairs were left out; on a rail-only fabric use --between rails and no --transport, "+
+				"and otherwise check the switches that join the rails", n)})
+	}
+	return suspects, errors.Join(err, r.recorder.SetPairs(rows, suspects))
+}
+
+func (p *Pairs) run(r *rank) error {
+	if err := p.measure(r); err != nil {
 		return err
-	case found.WrongData != nil:
-		return resultError{found.WrongData}
-	case found.Suspects > 0:
+	}
+	suspects, err := p.notePorts(r, results.StagePairs)
+	if err != nil {
+		return err
+	}
+	for _, class := range p.survey.Uncompared() {
+		r.recorder.Warn(fmt.Sprintf("there are fewer than 3 pairs %s, so a slow one among them cannot be detected", class))
+	}
+	if wrong := p.survey.WrongData(); wrong != nil {
+		return resultError{wrong}
+	} else if len(suspects) > 0 {
 		return errSuspect
 	}
 	return nil

@@ -26,6 +26,11 @@ type rank struct {
 	recorder *recorder
 
 	rdmaUnusable error // why the ranks have fallen back on TCP, if they have
+	// port, if not empty, takes the place of the flags' NIC for the host transport, or with overTCP of their interface.
+	port    string
+	overTCP bool
+	// startTimeout, if it is longer than the job's timeout, is how long NCCL may take to start.
+	startTimeout time.Duration
 }
 
 // resultError is what rank 0 finds wrong with the results once every rank has finished. The other ranks

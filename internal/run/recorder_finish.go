@@ -51,18 +51,7 @@ func (r *recorder) locate(err error) error {
 func (r *recorder) finish(outcome error) (err error) {
 	// Without rank 0, an earlier run's -J file would pass for this one's, and the store would not say what happened.
 	if !r.leader && outcome != nil && !errors.Is(outcome, launch.ErrReportedByPeer) {
-		o := r.Options
-		if r.started.Load() { // so rank 0 has left its own -J file, and has begun to print
-			o.File, o.Format = "", format.Table
-		}
-		substitute := newRecorder(o, r.record.Launcher, true)
-		r.mu.Lock()
-		substitute.substitute, substitute.record.Started = true, r.record.Started
-		r.mu.Unlock()
-		_ = substitute.open() // the folder may exist only on rank 0's host
-		err = substitute.finish(outcome)
-		r.record.Acceptance = substitute.record.Acceptance
-		return err
+		return r.finishForLeader(outcome)
 	}
 	if !r.leader {
 		return nil
@@ -93,4 +82,35 @@ func (r *recorder) finish(outcome error) (err error) {
 		return errors.Join(err, r.printer.End(record))
 	}
 	return errors.Join(err, r.Format.Print(r.Stdout, record))
+}
+
+func (r *recorder) finishForLeader(outcome error) error {
+	r.mu.Lock()
+	o, started := r.Options, r.record.Started
+	r.mu.Unlock()
+	var saved *results.Record
+	if j, judges := r.Work.(judge); judges {
+		var speaks bool
+		if saved, speaks = j.relieve(o.File, started, failure.Of(outcome)); !speaks {
+			return nil
+		}
+	}
+	if r.started.Load() { // so rank 0 has begun to print, and has left its own -J file
+		o.Format = format.Table
+		if saved == nil {
+			o.File = ""
+		}
+	}
+	if saved != nil && !series.IsCheckpoint(saved) { // rank 0 has finished the record too
+		o.File, o.Store = "", ""
+	}
+	substitute := newRecorder(o, r.record.Launcher, true)
+	substitute.substitute, substitute.record.Started = true, started
+	if saved != nil {
+		substitute.record, substitute.record.Lease = *saved, nil
+	}
+	_ = substitute.open() // the folder may exist only on rank 0's host
+	err := substitute.finish(outcome)
+	r.record.Acceptance = substitute.record.Acceptance
+	return err
 }

@@ -17,8 +17,6 @@ type GPU struct {
 	Copies bool
 	// Required makes it an error if some pairs would have to use host memory.
 	Required bool
-
-	window *gin.Window // nil unless the transport has registered the buffer
 }
 
 // useGPU follows the first Open, and is collective. It returns why some pairs are left with host memory.
@@ -50,7 +48,7 @@ func (p *Probe) useGPU(g *GPU, members []int) (caveats []error, err error) {
 
 // registerGPU succeeds on all ranks or on none.
 func (p *Probe) registerGPU() (err error) {
-	p.gpu.window, err = p.gpu.Register(p.comm, p.gpu.Windows[p.Job.Rank()], 2*p.stride())
+	p.device, err = p.gpu.Register(p.comm, p.gpu.Windows[p.Job.Rank()], 2*p.stride())
 	return err
 }
 
@@ -81,8 +79,8 @@ func (p *Probe) pathTo(peer int) path {
 		to, from := g.Windows[peer]+gpu.Address(p.stride()), g.Windows[p.Job.Rank()]
 		return path{put: func() error { return g.Copy(to, from, p.Bytes) }, drain: func() error { return g.Drain(p.Timeout) }, onGPU: true}
 	}
-	if g != nil && g.window != nil && p.window.Mapped(peer) == nil {
-		window = g.window
+	if p.device != nil && p.window.Mapped(peer) == nil {
+		window = p.device
 	}
 	op := &gin.Op{Peer: peer, Local: window.At(0), Remote: window.At(p.stride()), Bytes: p.Bytes}
 	return path{func() error { return p.context.Put(op) }, func() error { return nil }, window != p.window}

@@ -33,7 +33,9 @@ type Probe struct {
 	comm    *gin.Comm
 	context *gin.Context
 	window  *gin.Window
-	gpu     *GPU // or nil
+	gpu     *GPU          // or nil
+	device  *gin.Window   // nil unless the transport has registered the GPU's buffer
+	stall   time.Duration // the longest of the latest measurement
 }
 
 // probeJob is the job with a shorter timeout, and a failure of its own by which to abandon a communicator.
@@ -66,7 +68,9 @@ const (
 	maxPuts      = 256
 	// Each of a pair's three measurements takes about this long.
 	budget = 8 * time.Millisecond
-	// A put that takes this long ends its stream.
+	// A ping-pong or a stream that has taken this long ends early, since the other ranks are waiting.
+	overdue = 5 * budget
+	// A stream has a second burst even so, unless one put takes this long.
 	slowPut = 250 * time.Millisecond
 )
 
@@ -82,7 +86,7 @@ func (p *Probe) Open() (err error) {
 		return err
 	}
 	p.context = p.comm.Context(0)
-	if p.window, err = p.comm.Allocate(2 * p.stride()); err != nil || p.gpu == nil || p.gpu.window == nil {
+	if p.window, err = p.comm.Allocate(2 * p.stride()); err != nil || p.device == nil {
 		return err
 	}
 	return p.registerGPU()
@@ -113,7 +117,7 @@ func (p *Probe) Measure(pair Pair, number uint64) (r Reading) {
 	pattern.Poison().Fill(p.window.Bytes()[p.stride():])
 	path, across := p.pathTo(peer), p.Job.Host(peer) != p.Job.Host(p.Job.Rank())
 	var err error
-	r.OnGPU = path.onGPU
+	r.OnGPU, p.stall = path.onGPU, 0
 	if r.OnGPU {
 		err = p.gpu.Write(p.Job.Rank(), 0, p.window.Bytes())
 	}
@@ -152,6 +156,7 @@ func (p *Probe) Measure(pair Pair, number uint64) (r Reading) {
 	if err != nil {
 		return Reading{Failure: fmt.Sprintf("rank %d: %v", p.Job.Rank(), err), WrongData: r.WrongData, OnGPU: r.OnGPU, Counters: r.Counters}
 	}
+	r.Stall = p.stall
 	return r
 }
 
@@ -168,7 +173,15 @@ func (p *Probe) trips(peer int, leads bool, done, count int) (took []float64, er
 	op := &gin.Op{Peer: peer, Signal: gin.Inc(p.context.SignalAt(pingSignal))}
 	ticks := make([]int64, count+1)
 	ticks[0] = sys.Ticks()
+	end := ticks[0] + int64(float64(overdue)/p.Clock.NsPerTick)
 	for trip := 1; trip <= count && err == nil; trip++ {
+		if leads && done > 0 && trip > minTrips && ticks[trip-1] > end { // the peer answers the rest at once
+			if err = p.signal(peer, pingSignal, uint64(count-trip+1)); err == nil {
+				err = p.await(pingSignal, done+count)
+			}
+			count = trip - 1
+			break
+		}
 		if leads {
 			err = p.context.Signal(op)
 		}
@@ -182,6 +195,7 @@ func (p *Probe) trips(peer int, leads bool, done, count int) (took []float64, er
 	}
 	for trip := range count {
 		took = append(took, float64(ticks[trip+1]-ticks[trip])*p.Clock.NsPerTick)
+		p.stall = max(p.stall, time.Duration(took[trip]))
 	}
 	return took, err
 }
@@ -220,6 +234,8 @@ const bursts = 5
 
 // stream times each burst of puts until the peer has its last byte.
 func (p *Probe) stream(peer int, path path) (bytesPerS float64, err error) {
+	var spent, bytes float64
+	defer func() { p.stall = max(p.stall, time.Duration(spent-bytes/max(bytesPerS, 1)*1e9)) }()
 	for burst, puts := 1, 1; burst <= bursts && err == nil; burst++ {
 		began := sys.Ticks()
 		for i := 0; i < puts && err == nil; i++ {
@@ -235,7 +251,8 @@ func (p *Probe) stream(peer int, path path) (bytesPerS float64, err error) {
 			err = p.await(landedSignal, burst)
 		}
 		each := max(float64(sys.Ticks()-began)*p.Clock.NsPerTick, 1) / float64(puts)
-		if err == nil && each > float64(slowPut) { // the other ranks are waiting, so the remaining bursts are empty
+		spent, bytes = spent+each*float64(puts), bytes+float64(puts*p.Bytes)
+		if err == nil && (each > float64(slowPut) || burst > 1 && spent > float64(overdue)) { // the remaining bursts are empty
 			if err = p.signal(peer, sentSignal, uint64(bursts-burst)); err == nil {
 				err = p.await(landedSignal, bursts)
 			}
@@ -265,6 +282,6 @@ func Join(lower, higher Reading) Reading {
 	if higher.WrongData || lower.Failure == "" && higher.Failure != "" {
 		return higher
 	}
-	lower.BytesPerS = min(lower.BytesPerS, higher.BytesPerS)
+	lower.BytesPerS, lower.Stall = min(lower.BytesPerS, higher.BytesPerS), max(lower.Stall, higher.Stall)
 	return lower
 }

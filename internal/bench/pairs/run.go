@@ -5,14 +5,11 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/ginbench/ginbench/internal/bench/hosts"
-	"github.com/ginbench/ginbench/internal/results/linerate"
+	"github.com/ginbench/ginbench/internal/results/links"
 	"github.com/ginbench/ginbench/internal/sys"
-	"github.com/ginbench/ginbench/internal/sys/failure"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/internal/transport/portstats"
 	"github.com/ginbench/ginbench/results"
@@ -31,28 +28,28 @@ const (
 	Rails    Between = "rails" // across hosts, only the ranks at the same place on theirs
 )
 
-// Options say what to measure. They are the same on every rank.
+// Options say what to measure. They are the same on every rank, but for the limits, which only rank 0 needs.
 type Options struct {
+	links.Terms
 	Between    Between
-	MinShare   float64 // of the line rate, or 0
-	TryRails   bool    // as in Survey
 	Serial     bool
-	Rounds     int // 0 for the default
-	Bytes      int // of a put
-	RoundTrips int // at most
-	Threshold  float64
+	Rounds     int           // 0 for the default
+	Bytes      int           // of a put
+	RoundTrips int           // at most
 	Timeout    time.Duration // of one pair, and well below the job's
+	// Duration has cycles start for so long. With Seek they also go on for that long, until a host is named.
+	Duration, Seek time.Duration
 }
 
 // Setup is where one rank measures.
 type Setup struct {
 	Job       fabric.Job
-	Domain    fabric.Domain
+	Lanes     []fabric.Domain
 	Clock     sys.Clock
 	CPU       int
 	SharesCPU bool
-	Ranks     []results.Rank // needed on rank 0 only
-	GPU       *GPU           // on every rank, or nil on all
+	GPU       *GPU    // on every rank, or nil on all
+	Survey    *Survey // needed on rank 0 only. A later run carries it on.
 }
 
 // Recorder hears of a survey on rank 0.
@@ -61,76 +58,65 @@ type Recorder interface {
 	Warn(string)
 	SetSubject(string)
 	Progress(share float64)
-	// SetPairs replaces all rows, since a pair that is measured again changes its own.
+	// SetPairs replaces all rows of pairs, since one that is measured again changes its own.
 	SetPairs([]results.Row, []results.Suspect) error
 }
 
-// Findings are what a survey that ran to its end found wrong.
-type Findings struct {
-	Suspects  int
-	WrongData error
-	RailOnly  bool
-}
-
-// Members lists the ranks that are paired.
-func (o Options) Members(job fabric.Job) (members []int) {
+// Members lists the ranks that are paired, given the host of each.
+func (o Options) Members(hosts []string) (members []int) {
 	seen := map[string]bool{}
-	for rank := range job.Size() {
-		if o.Between != Hosts || !seen[job.Host(rank)] {
+	for rank, host := range hosts {
+		if o.Between != Hosts || !seen[host] {
 			members = append(members, rank)
 		}
-		seen[job.Host(rank)] = true
+		seen[host] = true
 	}
 	return members
 }
 
-// Run measures the pairs, and pins the calling thread to do so. It is collective, and only rank 0 has findings.
-func Run(setup Setup, options Options, recorder Recorder) (found Findings, err error) {
-	d := &driver{Setup: setup, Options: options, probe: &Probe{Job: setup.Job, Domain: setup.Domain, Clock: setup.Clock,
-		Bytes: options.Bytes, MaxTrips: options.RoundTrips, Timeout: options.Timeout, Watch: portstats.Of(setup.Job, setup.Domain).WithSpurious()}}
+// Run measures the pairs, and pins the calling thread to do so. It is collective.
+func Run(setup Setup, options Options, recorder Recorder) (err error) {
+	d := &driver{Setup: setup, Options: options}
+	for _, domain := range setup.Lanes {
+		d.probes = append(d.probes, &Probe{Job: setup.Job, Domain: domain, Clock: setup.Clock, Bytes: options.Bytes, MaxTrips: options.RoundTrips,
+			Timeout: options.Timeout, Watch: portstats.Of(setup.Job, domain).WithSpurious()})
+	}
 	if err := d.pin(); err != nil {
-		return found, err
+		return err
 	}
-	if err := d.probe.Open(); err != nil {
-		return found, err
-	}
-	if d.GPU != nil {
-		caveats, err := d.probe.useGPU(d.GPU, d.Members(d.Job))
-		if err != nil {
-			return found, err
-		}
-		for _, caveat := range caveats {
-			recorder.Warn(fmt.Sprint("pairs use host memory ", caveat))
-		}
+	if err := d.open(recorder); err != nil {
+		return err
 	}
 	if d.Job.Rank() == 0 {
-		found, err = d.lead(recorder)
+		err = d.lead(recorder)
 	} else {
 		err = d.follow()
 	}
 	if err != nil { // a peer may still be measuring
-		return found, err
+		return err
 	}
-	d.probe.Close()
+	for _, probe := range d.probes {
+		probe.Close()
+	}
 	if d.GPU != nil {
-		err = d.GPU.UnmapWindows()
+		return d.GPU.UnmapWindows()
 	}
-	return found, err
+	return nil
 }
 
 // driver is one rank's part in a survey.
 type driver struct {
 	Setup
 	Options
-	probe *Probe
-	cpus  []sys.CPU // to move between, where ranks share them
-	steps uint64
+	probes []*Probe  // by lane
+	cpus   []sys.CPU // to move between, where ranks share them
+	steps  uint64
 }
 
-// step is what rank 0 has all ranks do next. With no pairs it ends the survey.
+// step is what rank 0 has all ranks do next. With no routes it ends the survey.
 type step struct {
-	Pairs  []Pair
-	Reopen bool // a pair has failed since the last step
+	Routes []Route
+	Reopen []int // the lanes on which a pair has failed since the last step
 }
 
 func (d *driver) pin() error {
@@ -142,25 +128,57 @@ func (d *driver) pin() error {
 	}
 	// A rank with a CPU of its own must move too, or its partner could land on that.
 	d.cpus, err = sys.AllowedCPUs()
-	d.probe.Yield = d.SharesCPU && len(d.cpus) < 2
+	for _, probe := range d.probes {
+		probe.Yield = d.SharesCPU && len(d.cpus) < 2
+	}
 	return err
+}
+
+func (d *driver) open(recorder Recorder) error {
+	first := d.probes[0]
+	if err := first.Open(); err != nil {
+		return err
+	}
+	if d.GPU != nil {
+		caveats, err := first.useGPU(d.GPU, d.Members(hosts.Names(d.Job)))
+		if err != nil {
+			return err
+		}
+		for _, caveat := range caveats {
+			recorder.Warn(fmt.Sprint("pairs use host memory ", caveat))
+		}
+	}
+	for _, probe := range d.probes[1:] {
+		probe.gpu, probe.device = first.gpu, first.device // so that it registers the buffer too, if the first could
+		if err := probe.Open(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *driver) drive() bool {
+	for _, probe := range d.probes {
+		probe.Drive()
+	}
+	return false
 }
 
 // take broadcasts rank 0's step, carries it out, and gives rank 0 each rank's reading.
 func (d *driver) take(s step) (_ step, readings []*Reading, err error) {
-	fabric.DriveDuring(func() { s, err = fabric.Broadcast(d.Job, s) }, d.probe.Drive)
-	if err != nil || s.Pairs == nil {
+	fabric.DriveDuring(func() { s, err = fabric.Broadcast(d.Job, s) }, d.drive)
+	if err != nil || s.Routes == nil {
 		return s, nil, err
 	}
-	if s.Reopen {
-		if err := d.probe.Open(); err != nil {
+	for _, lane := range s.Reopen {
+		if err := d.probes[lane].Open(); err != nil {
 			return s, nil, err
 		}
 	}
 	d.steps++
 	var own *Reading
-	for _, pair := range s.Pairs {
-		side := slices.Index(pair[:], d.Job.Rank())
+	for _, route := range s.Routes {
+		side := slices.Index(route.Pair[:], d.Job.Rank())
 		if side < 0 {
 			continue
 		}
@@ -169,99 +187,93 @@ func (d *driver) take(s step) (_ step, readings []*Reading, err error) {
 				return s, nil, err
 			}
 		}
-		reading := d.probe.Measure(pair, d.steps)
+		reading := d.probes[route.Lane].Measure(route.Pair, d.steps)
 		own = &reading
 	}
 	if err := d.Job.Err(); err != nil {
 		return s, nil, err
 	}
-	fabric.DriveDuring(func() { readings, err = fabric.Gather(d.Job, own) }, d.probe.Drive)
+	fabric.DriveDuring(func() { readings, err = fabric.Gather(d.Job, own) }, d.drive)
 	return s, readings, err
 }
 
 func (d *driver) follow() error {
 	for {
-		if s, _, err := d.take(step{}); err != nil || s.Pairs == nil {
+		if s, _, err := d.take(step{}); err != nil || s.Routes == nil {
 			return err
 		}
 	}
 }
 
-func (d *driver) newSurvey() *Survey {
-	survey := &Survey{Hosts: hosts.Names(d.Job), Threshold: d.Threshold, MinShare: d.MinShare, Rest: 100 * time.Millisecond,
-		ViaCPU: linerate.ViaCPU(d.Ranks), TryRails: d.TryRails, WithinByNIC: !strings.HasPrefix(d.Domain.Traits().Name, "shm"),
-		Serial: d.Serial || slices.ContainsFunc(d.Ranks, func(rank results.Rank) bool { return rank.Yields }),
-		SharesCPU: func(pair Pair) bool {
-			a, b := d.Ranks[pair[0]], d.Ranks[pair[1]]
-			return a.Yields && b.Yields && a.Host == b.Host && a.AllowedCPUs == b.AllowedCPUs && a.AllowedCPUs == strconv.Itoa(a.CPUs[0])
-		}}
-	for _, rank := range d.Ranks {
-		survey.NICs = append(survey.NICs, rank.NIC)
-	}
-	return survey
-}
-
-func (d *driver) schedule(hosts []string, recorder Recorder) [][]Pair {
-	members, limit, seed := d.Members(d.Job), d.Rounds, uint64(os.Getpid())
-	partners := len(members)
-	if d.Between == Rails {
-		partners = len(Options{Between: Hosts}.Members(d.Job))
-	}
-	if limit == 0 && partners > MaxForAllPairs {
-		limit = SampledRounds
-		recorder.Note(fmt.Sprintf("each of the %d is paired with %d others, which finds a slow rank or host but not every slow link; see --rounds", partners, limit))
-	}
-	if d.Between == Rails {
-		return byRail(hosts, limit, seed)
-	}
-	return Rounds(members, limit, seed)
-}
-
-func (d *driver) lead(recorder Recorder) (found Findings, err error) {
-	survey := d.newSurvey()
-	if survey.Serial && !d.Serial {
+func (d *driver) plan(recorder Recorder) {
+	s := d.Survey
+	s.Terms, s.Serial = d.Terms, d.Serial || slices.ContainsFunc(s.Ranks, func(rank results.Rank) bool { return rank.Yields })
+	if s.Serial && !d.Serial {
 		recorder.Note("ranks share CPUs, so pairs are measured one at a time")
 	}
-	rounds, reopen := d.schedule(survey.Hosts, recorder), false
-	row := results.Row{Test: "pairs", Op: "signal", Transport: d.Domain.Traits().Name, Metric: results.HalfRoundTrip,
-		Options: results.Options{StreamBytes: int64(d.Bytes)}}
-	total, recorded := len(slices.Concat(rounds...)), 0
-	survey.Measure = func(round []Pair) (readings []Reading, err error) {
-		if done := len(survey.Links); done > recorded+recorded/8 { // so that an interrupted survey keeps most of its pairs
-			recorded, err = done, recorder.SetPairs(survey.Rows(row), nil)
-			if err != nil {
+	rounds, sampled := d.Schedule(hosts.Names(d.Job), s.Spares, uint64(os.Getpid()))
+	if sampled {
+		recorder.Note(fmt.Sprintf("each rank is paired with %d others, which finds a slow rank or host but not every slow link; see --rounds", SampledRounds))
+	}
+	s.plan(rounds, results.Row{Test: "pairs", Op: "signal", Transport: d.Lanes[0].Traits().Name, Metric: results.HalfRoundTrip,
+		Options: results.Options{StreamBytes: int64(d.Bytes)}})
+}
+
+func (d *driver) lead(recorder Recorder) error {
+	s, began := d.Survey, time.Now()
+	if s.links == nil {
+		d.plan(recorder)
+	}
+	var reopen []int
+	done, recorded := 0, 0
+	s.measure = func(routes []Route) (readings []Reading, err error) {
+		if s.cycles == 0 && done > recorded+recorded/8 { // so that an interrupted survey keeps most of its pairs
+			if err := recorder.SetPairs(s.rows(), nil); err != nil {
 				return nil, err
 			}
+			recorded = done
 		}
-		recorder.SetSubject(fmt.Sprintf("pairs, ranks %d and %d", round[0][0], round[0][1]))
-		recorder.Progress(float64(len(survey.Links)) / float64(total))
-		_, sides, err := d.take(step{round, reopen})
-		reopen = false
+		recorder.SetSubject(fmt.Sprintf("pairs, ranks %d and %d", routes[0].Pair[0], routes[0].Pair[1]))
+		share := float64(done) / float64(len(s.links))
+		if length := max(d.Duration, d.Seek); length > 0 {
+			share = min(share, float64(time.Since(began))/float64(length))
+		}
+		recorder.Progress(min(share, 1))
+		_, sides, err := d.take(step{routes, reopen})
 		if err != nil {
 			return nil, err
 		}
-		for _, pair := range round {
-			reading := Join(*sides[pair[0]], *sides[pair[1]])
+		done, reopen = done+len(routes), nil
+		for _, route := range routes {
+			reading := Join(*sides[route.Pair[0]], *sides[route.Pair[1]])
 			for _, warning := range reading.Blind {
 				recorder.Warn(warning)
 			}
-			readings, reopen = append(readings, reading), reopen || reading.Failure != ""
+			if reading.Failure != "" && !slices.Contains(reopen, route.Lane) {
+				reopen = append(reopen, route.Lane)
+			}
+			readings = append(readings, reading)
 		}
 		return readings, nil
 	}
-	if err := survey.Run(rounds); err != nil {
-		return found, err
+	for more := true; more; {
+		if err := s.cycle(); err != nil {
+			return err
+		}
+		for _, l := range s.links {
+			l.row.Provider = d.Lanes[l.Lane].Traits().Provider // which UCX knows only now
+		}
+		rows, suspects := s.Findings()
+		named := slices.ContainsFunc(suspects, func(s results.Suspect) bool { return s.Kind != results.SuspectLink })
+		more = time.Since(began) < d.Duration || time.Since(began) < d.Seek && !named
+		var err error
+		if !more { // first, since the others should not wait for a slow disk
+			recorder.SetSubject("")
+			_, _, err = d.take(step{})
+		}
+		if err = errors.Join(err, recorder.SetPairs(rows, suspects)); err != nil {
+			return err
+		}
 	}
-	recorder.SetSubject("")
-	row.Provider = d.Domain.Traits().Provider
-	for _, class := range survey.Uncompared() {
-		recorder.Warn(fmt.Sprintf("there are fewer than 3 %s, so a slow one among them cannot be detected", class))
-	}
-	suspects := survey.Diagnose()
-	found.Suspects, found.RailOnly = len(suspects), survey.RailOnly
-	if wrong := slices.IndexFunc(survey.Links, func(l *Link) bool { return l.WrongData }); wrong >= 0 {
-		found.WrongData = failure.WrongDataf("%s", survey.Links[wrong].Failure)
-	}
-	_, _, err = d.take(step{})
-	return found, errors.Join(err, recorder.SetPairs(survey.Rows(row), suspects))
+	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ginbench/ginbench/internal/bench/pairs"
+	"github.com/ginbench/ginbench/internal/results/links"
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/testing/transporttest"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
@@ -58,27 +59,23 @@ func (e damagingEndpoint) Post(ops []fabric.Op) (int, error) {
 
 // onThreeRanks has rank 1 damage what it sends to a peer. The ranks say that they share a CPU, so that no
 // pair is judged by its speed.
-func onThreeRanks(damagedPeer int32, recorder *recording) (found pairs.Findings, err error) {
+func onThreeRanks(damagedPeer int32, recorder *recording) (*pairs.Survey, error) {
 	fake, clock := &transporttest.Fake{}, sys.MeasureClock()
-	crowded := results.Rank{Yields: true, CPUs: []int{0}, AllowedCPUs: "0"}
-	err = transporttest.RunRanks(3, time.Minute, func(job *transporttest.Job) error {
+	crowded := results.Rank{Host: "localhost", Yields: true, CPUs: []int{0}, AllowedCPUs: "0"}
+	survey := &pairs.Survey{Ranks: []results.Rank{crowded, crowded, crowded}}
+	return survey, transporttest.RunRanks(3, time.Minute, func(job *transporttest.Job) error {
 		domain, _ := fake.Open(job)
 		if job.Rank() == 1 {
 			domain = damaging{domain, damagedPeer}
 		}
-		own, err := pairs.Run(pairs.Setup{Job: job, Domain: domain, Clock: clock, SharesCPU: true, Ranks: []results.Rank{crowded, crowded, crowded}},
-			pairs.Options{Bytes: 256, RoundTrips: 10, Threshold: 0.3, Timeout: 30 * time.Second}, recorder)
-		if job.Rank() == 0 {
-			found = own
-		}
-		return err
+		return pairs.Run(pairs.Setup{Job: job, Lanes: []fabric.Domain{domain}, Clock: clock, SharesCPU: true, Survey: survey},
+			pairs.Options{Bytes: 256, RoundTrips: 10, Terms: links.Terms{Threshold: 0.3}, Timeout: 30 * time.Second}, recorder)
 	})
-	return found, err
 }
 
 func TestRunMeasuresEveryPair(t *testing.T) {
 	var r recording
-	if found, err := onThreeRanks(-1, &r); err != nil || found != (pairs.Findings{}) || len(r.rows) != 3 || !strings.Contains(r.said, "one at a time") {
+	if found, err := onThreeRanks(-1, &r); err != nil || len(r.suspects) != 0 || len(r.rows) != 3 || !strings.Contains(r.said, "one at a time") {
 		t.Fatalf("found %+v, %v: %+v", found, err, r)
 	}
 	for i, pair := range [][2]int{{0, 1}, {0, 2}, {1, 2}} {
@@ -91,7 +88,7 @@ func TestRunMeasuresEveryPair(t *testing.T) {
 func TestRunNamesALinkThatDamagesData(t *testing.T) {
 	var r recording
 	found, err := onThreeRanks(2, &r)
-	if err != nil || found.WrongData == nil || found.Suspects != 1 || len(r.rows) != 3 {
+	if err != nil || found.WrongData() == nil || len(r.suspects) != 1 || len(r.rows) != 3 {
 		t.Fatalf("found %+v, %v: %+v", found, err, r)
 	}
 	if r.rows[0].Error+r.rows[1].Error != "" || !strings.Contains(r.suspects[0].Reason, "rank 1 (host localhost) and rank 2") {

@@ -1,6 +1,13 @@
 package pairs
 
-import "math/rand/v2"
+import (
+	"cmp"
+	"maps"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/ginbench/ginbench/internal/results/expect"
+)
 
 // Pair is two ranks, the lower first.
 type Pair [2]int
@@ -67,28 +74,72 @@ func byRail(hosts []string, limit int, seed uint64) (rounds [][]Pair) {
 	return rounds
 }
 
-// pack puts pairs into as few rounds of at most width as it easily can. No two of a round share a rank, or a
-// NIC that is known, whose rate they would halve.
-func (s *Survey) pack(pairs []Pair, width int) (rounds [][]Pair) {
-	for len(pairs) > 0 {
-		var round, left []Pair
-		busy, ports := make([]bool, len(s.Hosts)), map[port]bool{}
-		for i, p := range pairs {
-			if len(round) == width {
-				left = append(left, pairs[i:]...)
-				break
+// Route is a pair, and the lane on which it is measured. Lane 0 has each rank's own NIC.
+type Route struct {
+	Pair Pair
+	Lane int `json:",omitempty"`
+}
+
+// Spare is a rail that some host's ranks have not taken. NICs has the port of each rank that takes it, on a further lane.
+type Spare struct {
+	Lane int
+	NICs map[int]string
+}
+
+// Schedule gives the rounds of one cycle. sampled says that each rank meets only SampledRounds others.
+func (o Options) Schedule(hosts []string, spares []Spare, seed uint64) (rounds [][]Route, sampled bool) {
+	members, limit := o.Members(hosts), o.Rounds
+	partners := len(members)
+	if o.Between == Rails {
+		partners = len(Options{Between: Hosts}.Members(hosts))
+	}
+	if limit == 0 && partners > MaxForAllPairs {
+		limit, sampled = SampledRounds, true
+	}
+	add := func(first, lane int, more [][]Pair) {
+		for turn, round := range more {
+			if first+turn == len(rounds) {
+				rounds = append(rounds, nil)
 			}
-			a, b := s.portOf(p[0]), s.portOf(p[1])
-			if busy[p[0]] || busy[p[1]] || s.across(p) && (ports[a] || ports[b]) {
-				left = append(left, p)
-				continue
-			}
-			round, busy[p[0]], busy[p[1]] = append(round, p), true, true
-			if s.across(p) && a.nic != "" && b.nic != "" {
-				ports[a], ports[b] = true, true
+			for _, pair := range round {
+				rounds[first+turn] = append(rounds[first+turn], Route{pair, lane})
 			}
 		}
-		rounds, pairs = append(rounds, round), left
+	}
+	if o.Between == Rails {
+		add(0, 0, byRail(hosts, limit, seed))
+	} else {
+		add(0, 0, Rounds(members, limit, seed))
+	}
+	starts := map[int]int{} // the spares of one lane have different ranks, and so share their rounds
+	for _, spare := range spares {
+		starts[spare.Lane] = cmp.Or(starts[spare.Lane], len(rounds))
+		add(starts[spare.Lane], spare.Lane, Rounds(slices.Sorted(maps.Keys(spare.NICs)), limit, seed))
+	}
+	return rounds, sampled
+}
+
+// pack puts links into as few rounds of at most width as it easily can. No two of a round share a rank, or a
+// NIC that is known, whose rate they would halve.
+func pack(all []*link, width int) (rounds [][]*link) {
+	for len(all) > 0 {
+		var round, left []*link
+		busy, ports := map[int]bool{}, map[expect.End]bool{}
+		for i, l := range all {
+			if len(round) == width {
+				left = append(left, all[i:]...)
+				break
+			}
+			if busy[l.Pair[0]] || busy[l.Pair[1]] || l.across() && (ports[l.ends[0]] || ports[l.ends[1]]) {
+				left = append(left, l)
+				continue
+			}
+			round, busy[l.Pair[0]], busy[l.Pair[1]] = append(round, l), true, true
+			if l.across() && l.ends[0].NIC != "" && l.ends[1].NIC != "" {
+				ports[l.ends[0]], ports[l.ends[1]] = true, true
+			}
+		}
+		rounds, all = append(rounds, round), left
 	}
 	return rounds
 }

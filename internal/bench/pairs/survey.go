@@ -1,320 +1,248 @@
 package pairs
 
 import (
-	"math"
+	"cmp"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/ginbench/ginbench/internal/results/counters"
+	"github.com/ginbench/ginbench/internal/results/expect"
+	"github.com/ginbench/ginbench/internal/results/links"
+	"github.com/ginbench/ginbench/internal/sys/failure"
 	"github.com/ginbench/ginbench/results"
 )
 
-// Reading is one measurement of a pair.
-type Reading struct {
-	Latency    results.Times // half the round trip of a signal
-	Iterations int64
-	BytesPerS  float64 // of the slower direction
-	Failure    string  // if it is not empty there are no figures
-	WrongData  bool
-	OnGPU      bool              // the puts were from and to GPU memory
-	Counters   []results.Counter // that moved at either end; nil if none were read
-	Blind      []string          // warnings of counters that could not have
-}
-
-// costs are the logarithms of its two figures, such that more is worse.
-func (r Reading) costs() [2]float64 {
-	return [2]float64{math.Log(*r.Latency.Median), -math.Log(r.BytesPerS)}
-}
-
-// Link is what is known of a pair.
-type Link struct {
-	Pair
-	Reading           // the best, if there were several
-	Across       bool // hosts
-	Suspect      bool
-	acrossRails  bool      // it failed since its rails do not reach each other
-	slowControls int       // retries in which a healthy pair, as a control, was as slow
-	losses       []float64 // packets, in each try
-}
-
-// Survey measures pairs and judges them. It runs on one rank.
+// Survey is the state of rank 0, which decides what is measured next.
 type Survey struct {
-	Hosts  []string       // by rank
-	NICs   []*results.NIC // by rank, as far as they are known
-	ViaCPU []string       // by rank, as linerate gives them, or nil
-	// MinShare, if not 0, is how much of its line rate a pair must reach.
-	MinShare  float64
-	Threshold float64 // by how much a pair must be slower than its class, as a fraction
-	Serial    bool
-	Rest      time.Duration // before the suspects are measured again, so that one disturbance does not spoil every try
-	// SharesCPU, if not nil, tells the pairs whose ranks have one CPU between them, which are not compared.
-	SharesCPU func(Pair) bool
-	// WithinByNIC says that pairs within a host go through their NICs too.
-	WithinByNIC bool
-	// TryRails finds out whether the rails reach each other, though the rounds do not cross them. If they do not, that
-	// is no suspect.
-	TryRails bool
-	// Measure has each of some disjoint pairs measured, at the same time.
-	Measure func([]Pair) ([]Reading, error)
-
-	Links    []*Link
+	links.Terms
+	Ranks  []results.Rank
+	Hosts  []results.Host
+	Spares []Spare
+	// PortUse is what the ports' counters have shown so far.
+	PortUse []results.PortUse
+	Serial  bool
+	// RailOnly says that pairs of working NICs have failed from one rail to another. No more are then tried.
 	RailOnly bool
 
-	controlLosses []float64
+	measure func([]Route) ([]Reading, error) // disjoint ones, at the same time
+	links   []*link
+	// rounds keep to their rails, and crossing do not.
+	rounds, crossing [][]*link
+	nics             map[expect.End]bool
+	cycles           int
+	// failures counts against an end until it works, so that a dead one does not cost a timeout for each partner.
+	failures map[expect.End]int
+	judge    *links.Judge // nil until the first cycle has shown what is usual
+	classes  map[expect.Class]*class
 }
 
-const (
-	// A suspect is cleared by one good reading, since noise makes a link slower and never faster.
-	retries = 5
-	// Up to so many suspects are measured again one at a time, each beside a healthy pair.
-	fewSuspects = 256
-	// Cores and sockets differ by some hundreds of nanoseconds where nothing is wrong.
-	minExcessUS = 0.5
-	// A class's own scatter widens the threshold to so many of its standard deviations.
-	deviations = 4
-)
+// givenUp is the failures of an end with three partners that work, or with six that do not.
+const givenUp = 6
 
-// Run measures the rounds, and then the suspects again. After an error, Links has what was measured.
-func (s *Survey) Run(rounds [][]Pair) error {
-	reach := s.newReach()
+func (s *Survey) plan(rounds [][]Route, like results.Row) {
+	s.nics, s.failures = map[expect.End]bool{}, map[expect.End]int{}
+	for rank := range s.Ranks {
+		s.nics[s.endOf(rank, 0)] = true
+	}
 	for _, round := range rounds {
-		s.RailOnly = reach.railOnly()
-		round = slices.DeleteFunc(slices.Clone(round), reach.givenUp)
+		var straight, crossing []*link
+		for _, route := range round {
+			l := s.newLink(route, like)
+			s.links = append(s.links, l)
+			if s.crossesRails(l) {
+				crossing = append(crossing, l)
+			} else {
+				straight = append(straight, l)
+			}
+		}
+		s.rounds, s.crossing = append(s.rounds, straight), append(s.crossing, crossing)
+	}
+	slices.SortStableFunc(s.links, func(a, b *link) int { return slices.Compare(a.Pair[:], b.Pair[:]) })
+}
+
+func (s *Survey) newLink(route Route, like results.Row) *link {
+	l := &link{Route: route, row: like, ends: [2]expect.End{s.endOf(route.Pair[0], route.Lane), s.endOf(route.Pair[1], route.Lane)}}
+	l.row.Pair, l.NICs = (*[2]int)(&route.Pair), [2]string{l.ends[0].NIC, l.ends[1].NIC}
+	return l
+}
+
+func (s *Survey) endOf(rank, lane int) expect.End {
+	end := expect.End{Host: s.Ranks[rank].Host, NIC: cmp.Or(s.Ranks[rank].NIC, &results.NIC{}).Name}
+	for _, spare := range s.Spares {
+		if nic, takes := spare.NICs[rank]; takes && spare.Lane == lane {
+			end.NIC = nic
+		}
+	}
+	return end
+}
+
+// crossesRails asks for more than two names, since two hosts may call their only NICs differently.
+func (s *Survey) crossesRails(l *link) bool {
+	a, b := l.ends[0], l.ends[1]
+	overNICs := l.across() || !strings.HasPrefix(l.row.Transport, "shm")
+	return l.Lane == 0 && a.NIC != b.NIC && overNICs && (s.nics[expect.End{Host: a.Host, NIC: b.NIC}] || s.nics[expect.End{Host: b.Host, NIC: a.NIC}])
+}
+
+// cycle measures every link once, and those in doubt again.
+func (s *Survey) cycle() error {
+	for end, failures := range s.failures { // which gives each one more try
+		s.failures[end] = min(failures, givenUp-1)
+	}
+	if err := s.measureRounds(s.rounds); err != nil {
+		return err
+	}
+	if s.cycles == 0 {
+		if err := s.tryRails(); err != nil {
+			return err
+		}
+	}
+	if !s.RailOnly {
+		if err := s.measureRounds(s.crossing); err != nil {
+			return err
+		}
+	}
+	// A failure that the next pairs of both ends did not share may have been chance.
+	lone := s.where(func(l *link) bool {
+		return l.failures == 1 && !l.wrongData && max(s.failures[l.ends[0]], s.failures[l.ends[1]]) <= 2
+	})
+	if err := s.try(lone, len(lone)); err != nil {
+		return err
+	}
+	s.cycles++
+	return s.settle()
+}
+
+func (s *Survey) where(holds func(*link) bool) []*link {
+	return slices.DeleteFunc(slices.Clone(s.links), func(l *link) bool { return !holds(l) })
+}
+
+func (s *Survey) measureRounds(rounds [][]*link) error {
+	for _, round := range rounds {
 		width := len(round)
 		if s.Serial {
 			width = 1
 		}
-		for _, part := range s.pack(round, width) {
-			readings, err := s.Measure(part)
-			if err != nil {
+		for _, part := range pack(round, width) {
+			part = slices.DeleteFunc(part, func(l *link) bool {
+				return l.wrongData || l.across() && max(s.failures[l.ends[0]], s.failures[l.ends[1]]) >= givenUp
+			})
+			if err := s.try(part, width); err != nil {
 				return err
 			}
-			for i, p := range part {
-				l := &Link{Pair: p, Reading: readings[i], Across: s.across(p), losses: []float64{readings[i].lost()}}
-				s.Links = append(s.Links, l)
-				reach.note(l)
+			if err := s.followUp(part); err != nil {
+				return err
 			}
 		}
-	}
-	if s.TryRails {
-		if err := reach.tryRails(); err != nil {
-			return err
-		}
-	}
-	reach.setApart()
-	if s.TryRails {
-		s.Links = slices.DeleteFunc(s.Links, func(l *Link) bool { return l.acrossRails })
-	}
-	slices.SortFunc(s.Links, func(a, b *Link) int { return slices.Compare(a.Pair[:], b.Pair[:]) })
-	if err := s.retryDead(reach); err != nil {
-		return err
-	}
-	norms := map[class]*norm{}
-	for _, c := range classes {
-		norms[c] = s.normOf(c)
-	}
-	doubtful := slices.Clone(s.Links)
-	for range retries {
-		doubtful = slices.DeleteFunc(doubtful, func(l *Link) bool {
-			return l.Failure != "" || !s.exceeds(l, norms[s.classOf(l)]) && !s.fallsShort(l) && !l.losesPackets()
-		})
-		if err := s.retry(doubtful, norms); err != nil {
-			return err
-		}
-	}
-	// A class that cannot be compared has no suspect but the dead, and neither has one that falls short as a whole.
-	for _, l := range s.Links {
-		l.Suspect = l.Failure != ""
-	}
-	for _, l := range doubtful {
-		n := norms[s.classOf(l)]
-		l.Suspect = l.Failure != "" || n != nil && (s.exceeds(l, n) && 2*l.slowControls < retries ||
-			s.fallsShort(l) && !s.fallsShort(n.typical) || s.lossStandsOut(l))
 	}
 	return nil
 }
 
-func (s *Survey) across(p Pair) bool { return s.Hosts[p[0]] != s.Hosts[p[1]] }
-
-// retryDead gives the pairs that failed one more try, many at once. Wrong data is not undone by right data.
-func (s *Survey) retryDead(r *reach) error {
-	dead := slices.DeleteFunc(slices.Clone(s.Links), func(l *Link) bool { return l.Failure == "" || l.WrongData || r.givenUp(l.Pair) })
-	return s.measureAgain(dead, len(dead), func(*Link) error { return nil })
-}
-
-// measureAgain takes up to width links at a time, and calls then on each once it has its new reading.
-func (s *Survey) measureAgain(links []*Link, width int, then func(*Link) error) error {
-	byPair, pairs := map[Pair]*Link{}, []Pair(nil)
-	for _, l := range links {
-		byPair[l.Pair], pairs = l, append(pairs, l.Pair)
+// try measures links, up to width at a time.
+func (s *Survey) try(all []*link, width int) error {
+	if s.Serial {
+		width = 1
 	}
-	if len(pairs) > 0 {
-		time.Sleep(s.Rest)
-	}
-	for _, round := range s.pack(pairs, width) {
-		readings, err := s.Measure(round)
+	for _, round := range pack(all, width) {
+		routes, began := make([]Route, len(round)), time.Now()
+		for i, l := range round {
+			routes[i] = l.Route
+		}
+		readings, err := s.measure(routes)
 		if err != nil {
 			return err
 		}
-		for i, again := range readings {
-			byPair[round[i]].take(again)
-			if err := then(byPair[round[i]]); err != nil {
-				return err
-			}
+		for i, l := range round {
+			l.take(readings[i], began)
+			s.countFailure(l)
 		}
 	}
 	return nil
 }
 
-func (s *Survey) compares(l *Link) bool { return s.SharesCPU == nil || !s.SharesCPU(l.Pair) }
-
-func (s *Survey) exceeds(l *Link, n *norm) bool { return s.compares(l) && n.exceededBy(l.Reading, nil) }
-
-func (s *Survey) retry(doubtful []*Link, norms map[class]*norm) error {
-	if slices.ContainsFunc(doubtful, (*Link).losesPackets) {
-		if err := s.sampleLoss(); err != nil {
-			return err
+func (s *Survey) countFailure(l *link) {
+	before := [2]int{s.failures[l.ends[0]], s.failures[l.ends[1]]}
+	for side, end := range l.ends {
+		switch {
+		case !l.across():
+		case l.works():
+			delete(s.failures, end)
+		case before[1-side] == 0:
+			s.failures[end] += 2
+		default:
+			s.failures[end]++
 		}
 	}
-	width := len(doubtful)
-	if s.Serial || len(doubtful) <= fewSuspects {
-		width = 1
-	}
-	return s.measureAgain(doubtful, width, func(l *Link) error {
-		n := norms[s.classOf(l)]
-		if l.Failure != "" || width > 1 || !s.exceeds(l, n) || n.typical == l {
-			return nil
+}
+
+// tryRails has two working links of different rails change partners. The new ones are not kept, since they go by
+// more switches.
+func (s *Survey) tryRails() error {
+	working := s.where(func(l *link) bool { return l.across() && l.Lane == 0 && l.works() })
+	for _, l := range working {
+		a, b := working[0].Pair, l.Pair
+		like := results.Row{Transport: l.row.Transport}
+		swapped := []*link{s.newLink(Route{Pair: Pair{min(a[0], b[1]), max(a[0], b[1])}}, like), s.newLink(Route{Pair: Pair{min(b[0], a[1]), max(b[0], a[1])}}, like)}
+		if slices.ContainsFunc(swapped, func(l *link) bool { return !l.across() || !s.crossesRails(l) }) {
+			continue
 		}
-		control, err := s.Measure([]Pair{n.typical.Pair}) // which shows a slow period that has hit everyone
-		if err == nil && !n.exceededBy(l.Reading, &control[0]) {
-			l.slowControls++
+		err := s.try(swapped, len(swapped))
+		s.RailOnly = !slices.ContainsFunc(swapped, func(l *link) bool { return l.works() || l.wrongData })
+		for _, l := range swapped {
+			delete(s.failures, l.ends[0])
+			delete(s.failures, l.ends[1])
 		}
 		return err
-	})
+	}
+	return nil
 }
 
-func (l *Link) take(again Reading) {
-	switch {
-	case again.WrongData || l.Failure != "":
-		l.Reading, l.losses = again, nil // one try after a failure says nothing of loss
-	case again.Failure == "":
-		l.BytesPerS = max(l.BytesPerS, again.BytesPerS)
-		if *again.Latency.Median < *l.Latency.Median {
-			l.Latency, l.Iterations = again.Latency, again.Iterations
-		}
-		l.losses = append(l.losses, again.lost())
-		// A pair keeps the counters of its tries until it is cleared, and then those of the try that cleared it.
-		if l.losesPackets() {
-			l.Counters = counters.Sum(l.Counters, again.Counters)
-		} else if again.lost() == 0 {
-			l.Counters = again.Counters
-		}
+// LeftOut counts the pairs that were not tried because their rails do not reach each other.
+func (s *Survey) LeftOut() int {
+	if !s.RailOnly {
+		return 0
 	}
+	return len(slices.Concat(s.crossing...))
 }
 
-// class is the pairs that should be alike.
-type class struct {
-	across bool
-	viaCPU string // the longer of its ends'
-}
-
-var classes = []class{{false, ""}, {true, ""}, {true, "PHB"}, {true, "SYS"}}
-
-func (s *Survey) classOf(l *Link) class {
-	if !l.Across || !l.OnGPU || s.ViaCPU == nil {
-		return class{across: l.Across}
-	}
-	return class{true, max(s.ViaCPU[l.Pair[0]], s.ViaCPU[l.Pair[1]])}
-}
-
-func (c class) String() string {
-	switch {
-	case c.viaCPU != "":
-		return "links between hosts with a GPU " + c.viaCPU + " from its NIC"
-	case c.across:
-		return "links between hosts"
-	}
-	return "pairs within hosts"
-}
-
-// norm is what is usual in a class.
-type norm struct {
-	usual, margin [2]float64
-	typical       *Link
-}
-
-// minClass is the fewest pairs among which one can stand out.
-const minClass = 3
-
-// normOf is nil for a class that is too small. It trusts only the better half, since one slow host among
-// few spoils up to half the pairs, and among three hosts two of three.
-func (s *Survey) normOf(c class) *norm {
-	class := slices.DeleteFunc(slices.Clone(s.Links), func(l *Link) bool { return s.classOf(l) != c || l.Failure != "" || !s.compares(l) })
-	if !s.enoughToCompare(class) {
-		return nil
-	}
-	n, middle := &norm{}, (len(class)-1)/2
-	if len(class) == minClass {
-		middle = 0
-	}
-	for figure := range n.usual {
-		costs := make([]float64, len(class))
-		for i, l := range class {
-			costs[i] = l.costs()[figure]
-		}
-		slices.Sort(costs)
-		n.usual[figure] = costs[middle]
-		const quartileInDeviations = 0.6745
-		scatter := (n.usual[figure] - costs[(middle+1)/2]) / quartileInDeviations
-		// Two tiers of switches are no scatter, and must not hide a link that takes twice as long as either.
-		n.margin[figure] = max(math.Log1p(s.Threshold), min(deviations*scatter, math.Log(1.8)))
-	}
-	nearest := math.Inf(1)
-	for _, l := range class {
-		costs := l.costs()
-		if distance := math.Abs(costs[0]-n.usual[0]) + math.Abs(costs[1]-n.usual[1]); distance < nearest {
-			n.typical, nearest = l, distance
+func (s *Survey) rows() []results.Row {
+	rows := make([]results.Row, 0, len(s.links))
+	for _, l := range s.links {
+		if l.Tries > 0 {
+			rows = append(rows, l.snapshot())
 		}
 	}
-	return n
+	return rows
 }
 
-func (n *norm) exceededBy(r Reading, control *Reading) bool {
-	if n == nil {
-		return false
-	}
-	usual, costs := n.usual, r.costs()
-	if control != nil && control.Failure == "" {
-		usual = [2]float64{max(usual[0], control.costs()[0]), max(usual[1], control.costs()[1])}
-	}
-	return costs[0] > usual[0]+n.margin[0] && math.Exp(costs[0])-math.Exp(usual[0]) > minExcessUS || costs[1] > usual[1]+n.margin[1]
+func (s *Survey) newJudge(rows []results.Row) *links.Judge {
+	return links.New(&results.Record{Ranks: s.Ranks, Hosts: s.Hosts, PortUse: s.PortUse, Results: rows}, s.Terms)
 }
 
-// enoughToCompare counts as one the pairs across hosts that use the same two NICs.
-func (s *Survey) enoughToCompare(class []*Link) bool {
-	routes := map[[2]port]bool{}
-	for _, l := range class {
-		if !l.Across {
-			return len(class) >= minClass
-		}
-		a, b := s.portOf(l.Pair[0]), s.portOf(l.Pair[1])
-		if a.host > b.host {
-			a, b = b, a
-		}
-		routes[[2]port{a, b}] = true
-		if len(routes) >= minClass {
-			return true
-		}
+// Findings gives a row for each link that has been tried, and the causes of what is wrong.
+func (s *Survey) Findings() ([]results.Row, []results.Suspect) {
+	rows := s.rows()
+	judge := s.newJudge(rows)
+	for _, row := range judge.Rows {
+		state := judge.State(row)
+		row.Suspect, row.Link.TooNoisy = state == links.Faulty, state == links.TooNoisy
 	}
-	return false
+	return rows, judge.Suspects()
 }
 
-// Uncompared says of what there are too few for a slow one to be seen.
-func (s *Survey) Uncompared() (what []string) {
-	for _, c := range classes {
-		if s.normOf(c) == nil && slices.ContainsFunc(s.Links, func(l *Link) bool { return s.classOf(l) == c && l.Failure == "" }) {
-			what = append(what, c.String())
-		}
+// Uncompared lists the classes that have too few links for a slow one to stand out.
+func (s *Survey) Uncompared() []expect.Class {
+	return slices.DeleteFunc(slices.Clone(expect.Classes), func(c expect.Class) bool { return s.classes[c] == nil || s.judge.Compares(c) })
+}
+
+// Strayed reports whether a link has been far too slow or has stalled, for too short a time to be sure of a fault.
+func (s *Survey) Strayed() bool {
+	return slices.ContainsFunc(s.links, func(l *link) bool { return l.strays > 0 || l.Incidents != nil })
+}
+
+// WrongData is nil unless a link has delivered some.
+func (s *Survey) WrongData() error {
+	if wrong := s.where(func(l *link) bool { return l.wrongData }); len(wrong) > 0 {
+		return failure.WrongDataf("%s", wrong[0].row.Error)
 	}
-	return what
+	return nil
 }

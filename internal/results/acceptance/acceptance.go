@@ -1,187 +1,167 @@
-// Package acceptance judges the record of ginbench accept.
+// Package acceptance judges the record of ginbench accept. The verdict follows from the record and the user's terms alone.
 //
-// A criterion is met only by a measurement that was held to something: a limit from a file, a line rate, or the
-// other hosts. One that had nothing to be held to is not judged. The nodes are accepted only if the speed of their
-// network was held to at least one of the three.
+// Nodes are accepted if all their GPUs and ports carried checked traffic, every link and collective that can be held
+// to a figure reached it, and nothing went wrong for as long as they were watched.
 package acceptance
 
 import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/ginbench/ginbench/internal/results/compare"
-	"github.com/ginbench/ginbench/internal/results/linerate"
+	"github.com/ginbench/ginbench/internal/results/links"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/sys/ranges"
 	"github.com/ginbench/ginbench/results"
 )
 
-// Stage is a part of an acceptance.
-type Stage int
-
-// The stages, in their order. Pairs come before the checks, each of which would wait for a dead link.
-const (
-	Doctor Stage = iota + 1
-	Pairs
-	Checks
-	Collectives
-	Rails
-)
-
-// Terms are what Judge must know that the record does not hold.
-type Terms struct {
-	Limits    []compare.Limit
-	Threshold float64 // by how much slower than the others of its class a pair or a rail may be
-
-	Done    Stage    // the last that ran to its end
-	Hosts   []Host   // of the job
-	Lost    []string // the hosts that ended the run, by dying or by not answering
-	NoRails string   // why the ranks could not be split into rails, though the hosts have several
-	// RailOnly says that pairs failed from one rail to another, and none worked.
-	RailOnly bool
-	// OnlyHost says that host memory, a transport or a NIC was asked for by name.
-	OnlyHost bool
-}
-
-// Host is what a host has, whether or not the job uses it.
-type Host struct {
-	Name  string
-	Node  string // Slurm's name for it, if known
-	GPUs  int
-	Ports []string // of RDMA NICs: those that ranks may be given
-	Dump  bool     // doctor read a dump instead of it
-}
-
 type judge struct {
-	Terms
+	links    *links.Judge
 	record   *results.Record
 	criteria []results.Criterion
-	drain    map[string][]string
-	// measures are what the network's speed was held to, in words.
-	measures []string
-	// bounded has the tests whose speed a limit from the file has judged.
-	bounded map[subject]bool
-	// viaCPU has, for each rank, PHB or SYS if its GPU reaches its NIC through the CPU by design.
-	viaCPU []string
+	suspects []results.Suspect
+	drain    map[string][]string // reasons, by host
+	// floors are the user's on the bus bandwidth of collectives. With bounded, one of the whole job's says enough of the
+	// speed to stand in for a figure that cannot be expected.
+	floors  map[measurement]float64
+	bounded bool
+	// unexplained says that something is wrong, and no host is to blame for it.
+	unexplained bool
+	noise       string // the first criterion that was too noisy
 }
 
-// subject is a test over the whole job, or on its rails.
-type subject struct {
-	test   string
-	byRail bool
+func newJudge(record *results.Record, terms links.Terms) *judge {
+	return &judge{links: links.New(record, terms), record: record, drain: map[string][]string{}, floors: map[measurement]float64{}}
 }
 
 // Judge takes a record that may have been cut short at any point.
-func Judge(record *results.Record, terms Terms) *results.Acceptance {
-	j := &judge{Terms: terms, record: record, drain: map[string][]string{}, bounded: map[subject]bool{}, viaCPU: linerate.ViaCPU(record.Ranks)}
+func Judge(record *results.Record, terms links.Terms) *results.Acceptance {
+	j := newJudge(record, terms)
 	limits := j.limits()
 	j.completion()
-	j.stage(Doctor, "Health of each node", j.doctor)
-	j.stage(Pairs, "Pairs", j.pairs)
-	if j.RailOnly {
-		j.add("Rails reach each other", results.CannotTell, "they do not, so the later stages were left out; on a rail-only fabric accept one rail "+
-			"at a time with --nic, and otherwise check the switches that join the rails", "")
+	j.doctor()
+	j.pairs()
+	nodes := j.coverage()
+	j.checks()
+	j.collectives()
+	for _, c := range limits {
+		j.addCriterion(c, false)
 	}
-	j.stage(Checks, "Conformance of the transport", j.checks)
-	j.stage(Collectives, "Collectives", j.collectives)
-	j.stage(Rails, "Collectives by rail", j.rails)
-	j.countersUnderLoad()
-	j.criteria = append(j.criteria, limits...)
-	if j.Done == Rails && j.measures == nil && j.count(results.Rejected) == 0 {
-		j.add("Speed of the network", results.CannotTell, "nothing shows whether it is fast enough",
-			"at least 3 hosts to compare, RDMA NICs of a known line rate, or --limits with a bound on a rate")
-	}
-	return j.conclude()
+	return j.conclude(nodes)
+}
+
+// addCriterion takes whether the criterion, if it is not met, has hosts to blame.
+func (j *judge) addCriterion(c results.Criterion, blamed bool) {
+	j.criteria = append(j.criteria, c)
+	j.unexplained = j.unexplained || c.Verdict == results.CannotTell || c.Verdict == results.Rejected && !blamed
 }
 
 func (j *judge) add(name string, verdict results.Verdict, measured, required string) {
-	j.criteria = append(j.criteria, results.Criterion{Name: name, Verdict: verdict, Measured: measured, Required: required})
+	j.addCriterion(results.Criterion{Name: name, Verdict: verdict, Measured: measured, Required: required}, false)
 }
 
-func (j *judge) heldTo(measure string) {
-	if !slices.Contains(j.measures, measure) {
-		j.measures = append(j.measures, measure)
+// reject blames hosts, each for a reason.
+func (j *judge) reject(name, required string, hosts, reasons []string) {
+	for i, host := range hosts {
+		j.drain[host] = append(j.drain[host], reasons[i])
 	}
+	j.addCriterion(results.Criterion{Name: name, Verdict: results.Rejected, Measured: some(slices.Compact(reasons)), Required: required}, true)
 }
 
-func (j *judge) blame(host, reason string) {
-	if i := slices.IndexFunc(j.Hosts, func(h Host) bool { return h.Name == host }); i >= 0 {
-		host = cmp.Or(j.Hosts[i].Node, host)
-	}
-	j.drain[host] = append(j.drain[host], reason)
+func (j *judge) tooNoisy(c *results.Criterion, why string) {
+	c.Verdict, c.Measured = results.CannotTell, c.Measured+"; too noisy to tell, because "+why
+	j.noise = cmp.Or(j.noise, c.Name+": "+why)
 }
 
-func (j *judge) stage(stage Stage, name string, judge func()) {
-	if j.Done >= stage {
-		judge()
-	} else {
-		j.add(name, results.CannotTell, "not run to the end", "")
-	}
-}
-
-func (j *judge) count(verdict results.Verdict) (n int) {
-	for _, c := range j.criteria {
-		if c.Verdict == verdict {
-			n++
-		}
-	}
-	return n
+func (j *judge) finished(name results.StageName) bool {
+	return slices.ContainsFunc(j.record.Stages, func(s results.Stage) bool { return s.Name == name && !s.Finished.IsZero() })
 }
 
 func (j *judge) completion() {
 	const name, required = "Every host takes part", "no host dies or stops answering"
-	switch failure := j.record.Error; {
-	case len(j.Lost) > 0:
-		j.add(name, results.Rejected, "lost "+ranges.HostList(j.Lost)+": "+failure, required)
-		for _, host := range j.Lost {
-			j.blame(host, "it was lost during the run: "+failure)
+	var left []string
+	for _, s := range j.record.Stages {
+		if s.Finished.IsZero() {
+			left = append(left, string(s.Name))
 		}
-	case j.record.Failure.Is(results.FailureWrongData):
-		j.add("Data arrives intact", results.Rejected, failure, "every payload as it was sent")
+	}
+	switch failure := cmp.Or(j.record.Failure, &results.Failure{}); {
+	case isLoss(failure) && failure.Hosts != nil:
+		j.reject(name, required, failure.Hosts, slices.Repeat([]string{"it was lost during the run: " + j.record.Error}, len(failure.Hosts)))
+	case failure.Is(results.FailureWrongData):
+		j.add("Data arrives intact", results.Rejected, j.record.Error, "every payload as it was sent")
 	case j.record.Status != results.OK:
-		j.add(name, results.CannotTell, failure, "the run ends")
+		j.add(name, results.CannotTell, j.record.Error, "the run ends")
+	case left != nil || j.record.Stages == nil:
+		j.add("Every stage runs", results.CannotTell, "left out: "+strings.Join(left, ", "), "all")
 	default:
-		j.add(name, results.Accepted, text.Count(len(j.Hosts), "host", "hosts")+", "+text.Count(len(j.record.Ranks), "rank", "ranks"), required)
+		j.add(name, results.Accepted, text.Count(len(j.record.Hosts), "host", "hosts")+", "+text.Count(len(j.record.Ranks), "rank", "ranks"), required)
 	}
 }
 
-func (j *judge) conclude() *results.Acceptance {
-	a := &results.Acceptance{Criteria: j.criteria, Drain: []results.Drain{}}
-	nodes := slices.Sorted(maps.Keys(j.drain))
-	for _, node := range nodes {
-		a.Drain = append(a.Drain, results.Drain{Node: node, Reasons: j.drain[node]})
+func isLoss(failure *results.Failure) bool {
+	return slices.Contains([]results.FailureKind{results.FailureDied, results.FailureUnresponsive, results.FailureNotJoined, results.FailureLinkDown}, failure.Kind)
+}
+
+// plainName matches what Slurm reads as one node, but for ALL.
+var plainName = regexp.MustCompile(`^\w[\w.-]*$`)
+
+func (j *judge) conclude(nodes []results.Node) *results.Acceptance {
+	a := &results.Acceptance{Criteria: j.criteria, Drain: []results.Drain{}, Nodes: nodes}
+	slurmNames := map[string]string{}
+	for i := range nodes {
+		n := &nodes[i]
+		slurmNames[n.Host], n.Verdict = n.Node, results.Accepted
+		if j.drain[n.Host] != nil {
+			n.Verdict = results.Rejected
+		} else if j.unexplained {
+			n.Verdict = results.CannotTell
+		}
 	}
-	a.DrainList = ranges.HostList(nodes)
-	unmet := text.Count(j.count(results.Rejected), "criterion is", "criteria are") + " not met"
-	switch undecided := slices.IndexFunc(j.criteria, func(c results.Criterion) bool { return c.Verdict == results.CannotTell }); {
-	case len(nodes) > 0:
-		a.Verdict, a.Summary = results.Rejected, fmt.Sprintf("%s, and %s should be drained.", unmet, text.Count(len(nodes), "node", "nodes"))
-	case j.count(results.Rejected) > 0:
-		a.Verdict, a.Summary = results.Rejected, unmet+", and no one node is to blame."
-	case undecided >= 0:
-		a.Verdict, a.Summary = results.CannotTell, "No fault was shown, but that is not enough. "+j.criteria[undecided].Name+": "+j.criteria[undecided].Measured+"."
-	default:
-		a.Verdict = results.Accepted
-		a.Summary = fmt.Sprintf("%d criteria are met. Speed was held to %s.", j.count(results.Accepted), strings.Join(j.measures, " and "))
-		if slices.Equal(j.measures, []string{otherHosts}) {
-			a.Summary += " A fault that all hosts share would not show."
+	var listed []string
+	for _, host := range slices.Sorted(maps.Keys(j.drain)) {
+		node, known := slurmNames[host]
+		if !known { // it never joined
+			node, a.Nodes = host, append(a.Nodes, results.Node{Host: host, Node: host, Verdict: results.Rejected})
 		}
-		if n := j.count(results.NotJudged); n > 0 {
-			a.Summary += fmt.Sprintf(" %s not judged.", text.Count(n, "other item was", "other items were"))
+		a.Drain = append(a.Drain, results.Drain{Node: node, Reasons: j.drain[host]})
+		if plainName.MatchString(node) && !strings.EqualFold(node, "all") {
+			listed = append(listed, node)
 		}
+	}
+	a.DrainList = ranges.HostList(listed)
+	a.Verdict, a.Summary = j.summary(len(a.Drain))
+	a.TooNoisy = a.Verdict == results.CannotTell && j.noise != "" && j.record.Status == results.OK
+	if a.TooNoisy {
+		a.Summary = "Too noisy to tell. " + j.noise + ". Run it again on idle hosts."
+	}
+	if odd := len(a.Drain) - len(listed); odd > 0 {
+		a.Summary += fmt.Sprintf(" The list leaves out %s that Slurm would misread.", text.Count(odd, "name", "names"))
 	}
 	return a
 }
 
-// The measures.
-const (
-	otherHosts = "the other hosts"
-	lineRate   = "the line rate"
-	limitsFile = "the file's limits"
-)
+func (j *judge) summary(drained int) (results.Verdict, string) {
+	with := map[results.Verdict][]results.Criterion{}
+	for _, c := range j.criteria {
+		with[c.Verdict] = append(with[c.Verdict], c)
+	}
+	unmet := text.Count(len(with[results.Rejected]), "criterion is", "criteria are") + " not met"
+	first := func(v results.Verdict) string { return with[v][0].Name + ": " + with[v][0].Measured + "." }
+	switch {
+	case drained > 0:
+		return results.Rejected, fmt.Sprintf("%s, and %s should be drained.", unmet, text.Count(drained, "node", "nodes"))
+	case with[results.Rejected] != nil:
+		return results.Rejected, unmet + ", and no one node is to blame. " + first(results.Rejected)
+	case with[results.CannotTell] != nil:
+		return results.CannotTell, "No fault was shown, but that is not enough. " + first(results.CannotTell)
+	}
+	return results.Accepted, fmt.Sprintf("%d criteria are met.", len(with[results.Accepted])) +
+		text.If(len(j.record.Hosts) == 1, " On one host, no NIC is tested.") + text.If(j.record.RailOnly, " The rails do not reach each other.")
+}
 
 // some lists the first few.
 func some(all []string) string { return strings.Join(text.FirstFew(all, 3, ""), "; ") }

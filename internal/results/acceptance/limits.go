@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/ginbench/ginbench/internal/results/compare"
-	"github.com/ginbench/ginbench/internal/results/schema"
+	"github.com/ginbench/ginbench/internal/results/expect"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/results/units"
@@ -13,22 +13,13 @@ import (
 	"github.com/ginbench/ginbench/results"
 )
 
-// bandwidthBytes is the size from which a bound on a row says something of the network's bandwidth.
-const bandwidthBytes = 1 << 20
-
-// limits returns a criterion for each bound of the file on each row. It comes first, since a limit takes the
-// place of the line rate.
+// limits returns a criterion for each bound on a collective, and for each limit that bounds nothing. Package links
+// holds every pair to the rest.
 func (j *judge) limits() (criteria []results.Criterion) {
-	if len(j.Limits) > 0 && j.Done < Rails {
-		return []results.Criterion{{Name: "Limits from the file", Verdict: results.CannotTell, Measured: "not run to the end"}}
-	}
-	for i, limit := range j.Limits {
+	for i, limit := range j.links.Limits {
 		// One rail has a fraction of the whole job's bandwidth, so a limit must ask for it.
-		rails, part := strings.Contains(limit.Variant, "group"), *j.record
-		part.Status, part.Suspects = results.OK, nil
-		part.Results = where(part.Results, func(r results.Row) bool { return (r.Group != nil) == rails && r.Error == "" })
-		launch := series.Digest(&part, "")
-		checks, unchecked := limit.Check(series.Gather([]*series.Launch{launch}, func(series.Sample) bool { return launch.Status == results.OK }))
+		byRail := strings.Contains(limit.Variant, "group")
+		checks, unchecked := limit.Check(j.table(byRail))
 		cannotTell := func(why string) {
 			criteria = append(criteria, results.Criterion{Name: fmt.Sprint("Limit ", i+1), Verdict: results.CannotTell, Measured: why, Required: "it applies to something measured"})
 		}
@@ -36,19 +27,49 @@ func (j *judge) limits() (criteria []results.Criterion) {
 			cannotTell("(" + limit.Selection() + ") matches no row")
 		}
 		for _, u := range unchecked {
-			cannotTell(fmt.Sprintf("no usable figure for %s in %s, such as %s", u.Bound, text.Count(len(u.Keys), "row", "rows"), u.Keys[0]))
+			// A pair has a latency and a bandwidth, each under a key of its own, and a limit may select both.
+			if u.Keys[0].Test != "pairs" || !hasBound(checks, u.Bound) {
+				cannotTell(fmt.Sprintf("no usable figure for %s in %s, such as %s", u.Bound, text.Count(len(u.Keys), "row", "rows"), u.Keys[0]))
+			}
 		}
 		for _, check := range checks {
-			if check.Bytes >= bandwidthBytes || check.Test == "pairs" && check.Bound == compare.MinBandwidth {
-				j.bounded[subject{check.Test, rails}] = true
-				if len(j.Hosts) == 1 || check.Variant.Term(schema.Hosts) != schema.WithinHosts {
-					j.heldTo(limitsFile)
-				}
+			if check.Test == "pairs" {
+				continue
 			}
+			if m := (measurement{Collective{check.Test, byRail}, check.Bytes}); check.Bound == compare.MinBusBandwidth {
+				j.floors[m] = max(j.floors[m], check.Allowed*1e9)
+			}
+			j.bounded = j.bounded || !byRail && check.Bytes >= bandwidthBytes
 			criteria = append(criteria, criterionOf(i+1, check))
 		}
 	}
 	return criteria
+}
+
+func hasBound(checks []compare.LimitCheck, bound compare.Bound) bool {
+	for _, check := range checks {
+		if check.Bound == bound {
+			return true
+		}
+	}
+	return false
+}
+
+// table has the first measurement of each collective, and one pair of each class.
+func (j *judge) table(byRail bool) *series.Table {
+	part, seen := results.Record{Status: results.OK, Ranks: j.record.Ranks}, map[expect.Class]bool{}
+	for i := range j.record.Results {
+		row := &j.record.Results[i]
+		if (row.Group != nil) != byRail || row.Error != "" || row.Cycle > 0 || row.Pair != nil && seen[j.links.ClassOf(row)] {
+			continue
+		}
+		if row.Pair != nil {
+			seen[j.links.ClassOf(row)] = true
+		}
+		part.Results = append(part.Results, *row)
+	}
+	launch := series.Digest(&part, "")
+	return series.Gather([]*series.Launch{launch}, func(series.Sample) bool { return launch.Status == results.OK })
 }
 
 func criterionOf(number int, check compare.LimitCheck) results.Criterion {

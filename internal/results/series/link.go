@@ -13,12 +13,13 @@ type Link struct {
 	Pair                 [2]int
 	Hosts                [2]string // empty if the record names none
 	LatencyUS, BytesPerS float64
-	Suspect              bool
+	Suspect, TooNoisy    bool
 }
 
 // LinkOf takes a row that has a Pair.
 func LinkOf(record *results.Record, row *results.Row) Link {
 	link := Link{Pair: *row.Pair, LatencyUS: orNaN(row.TimeUS.Median), BytesPerS: orNaN(row.BytesPerS), Suspect: row.Suspect}
+	link.TooNoisy = row.Link != nil && row.Link.TooNoisy
 	for side, rank := range row.Pair {
 		if rank >= 0 && rank < len(record.Ranks) {
 			link.Hosts[side] = record.Ranks[rank].Host

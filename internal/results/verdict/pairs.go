@@ -30,6 +30,8 @@ func OfLinks(links []series.Link) (_ results.Verdict, doubt string) {
 		return results.CannotTell, "there are too few links between hosts to compare"
 	case within > 0 && within < 3:
 		return results.CannotTell, "there are too few pairs within hosts to compare"
+	case slices.ContainsFunc(links, func(link series.Link) bool { return link.TooNoisy }):
+		return results.CannotTell, "the figures are too noisy"
 	}
 	return results.Accepted, ""
 }

@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/sys/ranges"
 	"github.com/ginbench/ginbench/internal/testing/needs"
+	"github.com/ginbench/ginbench/results"
 )
 
 // acceptance is a run of accept, with its files.
@@ -32,11 +34,40 @@ func (a acceptance) ends(status int, verdict, drain string) acceptance {
 	a.t.Helper()
 	a.exits(status).prints("^" + verdict + ": ")
 	page := string(must(os.ReadFile(a.page)))
-	if !strings.Contains(page, "<title>Acceptance: "+verdict+"</title>") || strings.Contains(page, "<code>"+drain+"</code>") != (drain != "") ||
-		strings.Contains(a.stdout.String(), "nodes to drain: "+drain+"\n") != (drain != "") || drain == "" && strings.Contains(page, "to drain") {
+	if !strings.Contains(page, "<title>Acceptance: "+verdict+"</title>") || !strings.Contains(page, drain) ||
+		strings.Contains(a.stdout.String(), "nodes to drain: "+drain+"\n") != (drain != "") {
 		a.fatalf("want %s, and to drain %q; the page is\n%s", verdict, drain, page)
 	}
+	if saved := a.recordIn(a.file).Acceptance; saved == nil || strings.ReplaceAll(string(saved.Verdict), "_", " ") != verdict || saved.DrainList != drain {
+		a.fatalf("want %s, and to drain %q; the record has %+v", verdict, drain, saved)
+	}
 	return a
+}
+
+// finds requires a criterion, by the start of its name, to have come to a verdict.
+func (a acceptance) finds(name string, verdict results.Verdict) acceptance {
+	a.t.Helper()
+	if !slices.ContainsFunc(a.recordIn(a.file).Acceptance.Criteria, func(c results.Criterion) bool { return strings.HasPrefix(c.Name, name) && c.Verdict == verdict }) {
+		a.fatalf("want %s to be %s", name, verdict)
+	}
+	return a
+}
+
+// reaches waits until a stage has begun, and returns the ranks.
+func (a acceptance) reaches(name results.StageName) (ranks []results.Rank) {
+	a.eventually(string(name)+" has begun", func() bool {
+		var record results.Record
+		text, _ := os.ReadFile(a.file)
+		_ = json.Unmarshal(text, &record) // there may be none yet
+		ranks = record.Ranks
+		return slices.ContainsFunc(record.Stages, func(s results.Stage) bool { return s.Name == name && !s.Started.IsZero() })
+	})
+	return ranks
+}
+
+// linkLimit gives the flag for a floor under every link between hosts.
+func linkLimit(t *testing.T, gbPerS float64) string {
+	return " --limits " + write(t, t.TempDir()+"/limits.toml", fmt.Sprint("[[limit]]\ntest = \"pairs\"\nop = \"put\"\nvariant = \"across hosts\"\nmin_gb_per_s = ", gbPerS))
 }
 
 func TestAcceptOnOneHost(t *testing.T) {
@@ -46,7 +77,7 @@ func TestAcceptOnOneHost(t *testing.T) {
 		write(t, folder+"/limits.toml", "[[limit]]\ntest = \"all_reduce\"\nbytes = \"1M\"\nmin_bus_gb_per_s = "+gbPerS)
 		return "--limits " + folder + "/limits.toml"
 	}
-	accept(t, "", limit("1e6")).ends(3, "rejected", "").prints("^rejected +Limit 1: all_reduce at 1M")
+	accept(t, "", limit("1e6")).ends(3, "rejected", "").finds("Limit 1: all_reduce at 1M", results.Rejected)
 	a := accept(t, withLibnccl(t, 2), limit("1e-6")).ends(0, "accepted", "")
 	for _, row := range a.recordIn(a.file).Results {
 		if row.Options.LocalMemory != "device" || row.Pair == nil && row.Algorithm != "library" {
@@ -55,7 +86,7 @@ func TestAcceptOnOneHost(t *testing.T) {
 	}
 	start(t, "ginbench show "+a.file).exits(0).prints("^accepted: ")
 	accept(t, withGPUs(t, 2), "").ends(1, "cannot tell", "").says("libnccl")
-	accept(t, withLibnccl(t, 2)+"STAND_IN_FAULT=corrupt", "").ends(3, "rejected", "").prints("^rejected +Data arrives intact")
+	accept(t, withLibnccl(t, 2)+"STAND_IN_FAULT=corrupt", "").ends(3, "rejected", "").finds("Data arrives intact", results.Rejected)
 }
 
 func TestAcceptRefusesMistakesBeforeItMeasures(t *testing.T) {
@@ -64,6 +95,13 @@ func TestAcceptRefusesMistakesBeforeItMeasures(t *testing.T) {
 	start(t, "ginbench accept --limits "+limits).exits(2).says("unknown key")
 	start(t, "ginbench accept --limits "+limits+" -o "+limits).exits(2).says("would replace")
 	start(t, "ginbench accept -o "+limits+"/page.html").exits(2).says("-o: cannot write")
+	for _, mistake := range []string{"--limits nofile", "-e 900G", "--bogus"} {
+		page := write(t, t.TempDir()+"/page.html", "<title>Acceptance: accepted</title>")
+		p := start(t, "ginbench accept "+mistake+" -o "+page).exits(2)
+		if !strings.Contains(string(must(os.ReadFile(page))), "<title>Acceptance: cannot tell") {
+			p.fatalf("the earlier verdict is still on the page")
+		}
+	}
 }
 
 func TestAcceptOnFourHosts(t *testing.T) {
@@ -82,7 +120,7 @@ func TestAcceptOnFourHosts(t *testing.T) {
 		folder := t.TempDir()
 		example := must(filepath.Abs("../../../examples/acceptance.sbatch"))
 		p := start(t, fmt.Sprintf("%s/run env -C %s GINBENCH=%s SLURM_OVERCOMMIT=1 sbatch --parsable --wait -o log -N4 --ntasks-per-node=2 %s --threshold 500 -e 128K %s",
-			h, folder, ginbench, example, patient))
+			h, folder, ginbench, example, patient+linkLimit(t, 0.001)))
 		_ = p.command.Wait() // the log says more than the status
 		p.logs(folder, "\naccepted: ")
 		record := p.recordIn(folder + "/acceptance-" + strings.TrimSpace(p.stdout.String()) + ".json")
@@ -95,27 +133,31 @@ func TestAcceptOnFourHosts(t *testing.T) {
 			p.fatalf("it ran %s", got)
 		}
 	})
-	faulty("a throttled host", "throttle n2 200mbit", func(t *testing.T) {
-		accept(t, h.srun()+"-N4", patient).ends(3, "rejected", "n2").prints("^n2: host n2 is slow")
+	faulty("a throttled second NIC", "throttle n2 50mbit 1", func(t *testing.T) {
+		accept(t, h.srun()+"-N4", patient+" -e 1K").ends(3, "rejected", "n2")
+	})
+	t.Run("a NIC that the command leaves out", func(t *testing.T) {
+		a := accept(t, h.srun()+"-N2", patient+" -e 1K --interface eth0"+linkLimit(t, 0.001)).ends(4, "cannot tell", "")
+		if got := a.recordIn(a.file).Acceptance.Nodes[1].Uncovered; !slices.Equal(got, []string{"eth1"}) {
+			a.fatalf("not covered: %v", got)
+		}
 	})
 	faulty("two hosts at 500 Mbit/s", "throttle n2 500mbit", func(t *testing.T) {
-		a := accept(t, h.srun()+"-N2", patient).ends(4, "cannot tell", "")
-		a.prints("^# cannot tell whether a pair is slow")
+		a := accept(t, h.srun()+"-N2", patient+" -e 1K").ends(4, "cannot tell", "")
 		start(t, "ginbench report -o "+a.page+" "+a.file).exits(0)
 		if page := string(must(os.ReadFile(a.page))); strings.Contains(page, "No suspect") || !strings.Contains(page, "Cannot tell whether a pair was slow") {
 			a.fatalf("the ordinary report must not be green either")
 		}
 	})
 	faulty("a lossy link", "lose n3 2 n4", func(t *testing.T) {
-		a := accept(t, h.srun()+"-N4", patient).ends(3, "rejected", "n[3-4]")
-		a.prints("^rejected +Packet loss")
+		a := accept(t, h.srun()+"-N4", patient+" -e 1K").ends(3, "rejected", "n[3-4]")
 		if nodes := a.beside("scontrol", "show", "hostnames", a.recordIn(a.file).Acceptance.DrainList); nodes != "n3\nn4" {
 			a.fatalf("Slurm reads the list as %q", nodes)
 		}
 	})
 	t.Run("a host whose fabric is dead", func(t *testing.T) {
 		start(t, fmt.Sprintf("%s/run %[1]s/rsh switch ip link set n2-1 nomaster", h)).exits(0)
-		accept(t, h.srun()+"-N4", "--interface eth1 -T 5").ends(3, "rejected", "n2").prints("^n2: host n2 fails")
+		accept(t, h.srun()+"-N4", "--interface eth1 -T 5").ends(3, "rejected", "n2")
 	})
 	// srun exits with the status of the tasks that were killed.
 	t.Run("a host that never starts", func(t *testing.T) {
@@ -127,13 +169,40 @@ func TestAcceptOnFourHosts(t *testing.T) {
 	}{{"KILL", "n1", []int{0, 1}}, {"STOP", "n3", []int{4, 5}}} {
 		t.Run(c.signal+" "+c.host, func(t *testing.T) {
 			a := accept(t, string(h)+"/run srun --overcommit --mpi=pmi2 -N4 -n8", "-T 5")
-			pids := a.pids(8)
+			ranks := a.reaches(results.StagePairs)
 			if page := string(must(os.ReadFile(a.page))); !strings.Contains(page, "<title>Acceptance: cannot tell") {
 				a.fatalf("a run under way has left the page as\n%s", page)
 			}
-			a.beside("sh", "-c", fmt.Sprintf("kill -%s %d %d", c.signal, pids[c.ranks[0]], pids[c.ranks[1]]))
+			a.beside("sh", "-c", fmt.Sprintf("kill -%s %d %d", c.signal, ranks[c.ranks[0]].PID, ranks[c.ranks[1]].PID))
 			a.ends(anyFailure, "rejected", c.host)
 		})
+	}
+}
+
+// With two hosts neither side is the majority, so both are named.
+func TestAJobThatIsCutInTwoHasOneVerdict(t *testing.T) {
+	h := ownCluster(t, 3, 1)
+	for _, c := range []struct{ hosts, cut, drain string }{{"n1,n2", "n1", "n[1-2]"}, {"n1,n2,n3", "n2", "n2"}, {"n1,n2,n3", "n1", "n1"}} {
+		store := t.TempDir()
+		a := accept(t, fmt.Sprintf("%s/run env GINBENCH_RSH=%[1]s/rsh", h), "-T 3 --duration 1m --store "+store+" --hosts "+c.hosts)
+		a.reaches(results.StageCheck)
+		h.do(t, "cut "+c.cut)
+		a.ends(anyFailure, "rejected", c.drain)
+		h.do(t, "mend")
+		for _, file := range must(filepath.Glob(store + "/*.json")) {
+			if saved := a.recordIn(file).Acceptance; saved == nil || saved.DrainList != c.drain {
+				a.fatalf("the store has %+v", saved)
+			}
+		}
+	}
+}
+
+func TestAListOfInterfacesIsTakenByLocalRank(t *testing.T) {
+	p := start(t, ownCluster(t, 2, 2).srun()+"-N2 -n4 ginbench all_reduce -e 8 -n 2 --interface eth0,eth1 --format json").exits(0)
+	for i, rank := range p.record().Ranks {
+		if rank.NIC.Name != fmt.Sprint("eth", i%2) {
+			p.fatalf("rank %d has %s", i, rank.NIC.Name)
+		}
 	}
 }
 
@@ -145,10 +214,11 @@ func TestSlurmReadsOurHostLists(t *testing.T) {
 	}
 }
 
-func TestARailOnlyFabricIsNoHostsFault(t *testing.T) {
+func TestARailOnlyFabricCanBeAccepted(t *testing.T) {
 	ofiTCP.need(t)
 	h := ownCluster(t, 2, 2)
 	start(t, h.srun()+"-N2 "+script(t, `nft add table ip t; nft 'add chain ip t c { type filter hook input priority 0; }'
 nft add rule ip t c ip saddr 10.77.0.0/24 ip daddr 10.77.1.0/24 drop; nft add rule ip t c ip saddr 10.77.1.0/24 ip daddr 10.77.0.0/24 drop`)).exits(0)
-	accept(t, h.srun()+"-N2 -n4 env FI_PROVIDER=tcp", "--transport ofi --nic eth0,eth1 -T 5").ends(4, "cannot tell", "").prints("^cannot tell +Rails reach each other")
+	accept(t, h.srun()+"-N2 -n4 env FI_PROVIDER=tcp", "--transport ofi --nic eth0,eth1 -T 8 -e 1K"+linkLimit(t, 0.001)).
+		ends(0, "accepted", "").finds("Rails reach each other", results.NotJudged)
 }

@@ -41,6 +41,30 @@ func Choose(job fabric.Job, wanted string) (Address, error) {
 	return address, nil
 }
 
+// Own gives this rank's entry of a list with commas, which the ranks of each host take in turn.
+func Own(job fabric.Job, list string) string {
+	entries, place := strings.Split(list, ","), 0
+	for rank := range job.Rank() {
+		if job.Host(rank) == job.Host(job.Rank()) {
+			place++
+		}
+	}
+	return strings.TrimSpace(entries[place%len(entries)])
+}
+
+// Reaching names the interfaces that have, on some host, an address at which the others may reach it.
+func Reaching(hosts []Host) (names []string) {
+	d := decide(hosts)
+	for _, host := range hosts {
+		for _, address := range d.usable(host) {
+			if !slices.Contains(names, address.Interface) {
+				names = append(names, address.Interface)
+			}
+		}
+	}
+	return names
+}
+
 func matching(all []Address, wanted, host string) (matches []Address, err error) {
 	subnet, _ := netip.ParsePrefix(wanted)
 	var offered []string
