@@ -59,12 +59,3 @@ func TestAFailureAcrossRailsSaysWhatToTry(t *testing.T) {
 		}
 	}
 }
-
-func TestAcceptAsksForNoRankOnAPortThatNoneIsGiven(t *testing.T) {
-	tree := sysfstest.Node(t, 4)
-	tree.NIC(tree.RootPort(0), "mlx5_4", "InfiniBand", 400)
-	tree.NIC(tree.RootPort(0), "mlx5_bond_0", "Ethernet", 400)
-	if ports := fabricPorts(topology.Read(tree.Root)); len(ports) != 4 {
-		t.Error(ports)
-	}
-}

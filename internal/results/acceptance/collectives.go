@@ -88,7 +88,7 @@ func Short(record *results.Record, terms links.Terms) (short []Collective) {
 	j := newJudge(record, terms)
 	j.limits()
 	for _, s := range j.speeds() {
-		if s.isShort(s.first) {
+		if s.isShort(s.first) && (len(record.Hosts) > 1 || expect.OnGPU(s.first)) { // the CPUs of one host have no link to blame
 			short = append(short, s.Collective)
 		}
 	}
