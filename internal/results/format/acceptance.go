@@ -39,10 +39,8 @@ func writeAcceptance(w io.Writer, record *results.Record, brief bool) error {
 	for _, row := range signoff.Uncovered(a).Rows {
 		uncovered = append(uncovered, text.Wrap("", "  ", text.Printable("not covered on "+row.Cells[0]+": "+row.Cells[1])))
 	}
-	for _, d := range a.Drain {
-		for _, reason := range d.Reasons {
-			reasons = append(reasons, text.Wrap("", "  ", text.Printable(d.Node+": "+reason)))
-		}
+	for _, row := range signoff.Drain(a).Rows {
+		reasons = append(reasons, text.Wrap("", "  ", text.Printable(row.Cells[0]+": "+row.Cells[1])))
 	}
 	out := "\n" + text.Wrap("", "  ", text.Printable(signoff.Scope(record)))
 	if figures := signoff.Figures(a); figures.Rows != nil {

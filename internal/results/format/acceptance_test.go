@@ -35,7 +35,7 @@ func expectLines(t *testing.T, output string, patterns ...string) {
 func TestTheVerdictEndsOneScreen(t *testing.T) {
 	allSlow := acceptancetest.Record(1024, results.Rejected)
 	for _, n := range allSlow.Acceptance.Nodes {
-		allSlow.Acceptance.Drain = append(allSlow.Acceptance.Drain, results.Drain{Node: n.Node, Reasons: []string{"slow"}})
+		allSlow.Acceptance.Drain = append(allSlow.Acceptance.Drain, results.Drain{Node: n.Node, Reasons: []string{n.Host + " is slow"}})
 	}
 	allSlow.Acceptance.Drain, allSlow.Acceptance.DrainList = allSlow.Acceptance.Drain[1:], "dgx[0001-1024]"
 	misnamed := acceptancetest.Record(2, results.Rejected)
@@ -47,12 +47,12 @@ func TestTheVerdictEndsOneScreen(t *testing.T) {
 		`^and 1016 more.*\n\nnodes to drain: dgx\[0001-1024\]\nrejected: .*\n\z`: allSlow,
 	} {
 		screen := printedAs(t, Verdict, record)
-		expectLines(t, screen, ending, `all_reduce +1G +366.0 +380.0 +96% +NVLink$`)
+		expectLines(t, screen, ending, `all_reduce at 1G +366.0 +380.0 +96% +NVLink$`)
 		if lines := strings.Count(screen, "\n"); lines > 24 {
 			t.Errorf("%d lines:\n%s", lines, screen)
 		}
 	}
-	expectLines(t, printedAs(t, Table, allSlow), "^dgx1024: slow$", "^not judged +Speed of alltoall", `^rejected: .*\n\n\z`)
+	expectLines(t, printedAs(t, Table, allSlow), "^dgx1024: dgx1024 is slow$", "^not judged +Speed of alltoall", `^rejected: .*\n\n\z`)
 }
 
 func TestJUnitAndPrometheusHaveTheVerdictAndEachNode(t *testing.T) {

@@ -54,7 +54,7 @@ func (c Content) acceptance() []page.Section {
 
 // acceptanceParts has what is wrong before what is right.
 func acceptanceParts(a *results.Acceptance, suspects []results.Suspect) []page.Section {
-	drain := page.Section{ID: "drain", Title: "Nodes to drain", Tables: unlessEmpty(drainTable(a))}
+	drain := page.Section{ID: "drain", Title: "Nodes to drain", Tables: unlessEmpty(signoff.Drain(a))}
 	if a.DrainList != "" {
 		drain.Lead, drain.Commands = "The last line is a host list for Slurm.", []string{a.DrainList}
 	}
@@ -85,25 +85,6 @@ func unlessEmpty(t page.Table) []page.Table {
 func folded(title string, t page.Table) []page.Table {
 	t.Title, t.Folded = title, true
 	return unlessEmpty(t)
-}
-
-// drainTable has a row for each reason, and names together the nodes that share it.
-func drainTable(a *results.Acceptance) page.Table {
-	var reasons []string
-	nodes := map[string][]string{}
-	for _, d := range a.Drain {
-		for _, reason := range d.Reasons {
-			if nodes[reason] == nil {
-				reasons = append(reasons, reason)
-			}
-			nodes[reason] = append(nodes[reason], d.Node)
-		}
-	}
-	table := page.Table{Whole: true, Columns: page.Words("", "node", "why")}
-	for _, reason := range reasons {
-		table.Rows = append(table.Rows, page.Row{Verdict: results.Rejected, Cells: []string{"drain", signoff.Hosts(nodes[reason]), reason}})
-	}
-	return table
 }
 
 func criteriaTable(a *results.Acceptance, verdicts ...results.Verdict) page.Table {

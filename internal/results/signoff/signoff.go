@@ -101,21 +101,48 @@ func Unlisted(a *results.Acceptance) string {
 	return text.If(names != nil, "To be drained, but in no host list, since Slurm would misread the name: "+Hosts(names))
 }
 
-// Uncovered has a row for each set of GPUs and ports that some hosts left unused.
-func Uncovered(a *results.Acceptance) page.Table {
-	var sets []string
-	hosts := map[string][]string{}
-	for _, n := range a.Nodes {
-		if set := strings.Join(n.Uncovered, ", "); set != "" {
-			if hosts[set] == nil {
-				sets = append(sets, set)
-			}
-			hosts[set] = append(hosts[set], n.Host)
+// Drain has a row for each reason, with the nodes that share it.
+func Drain(a *results.Acceptance) page.Table {
+	var rows byText
+	for _, d := range a.Drain {
+		for _, reason := range d.Reasons {
+			rows.add(reason, d.Node)
 		}
 	}
-	table := page.Table{Whole: true, Columns: page.Words("hosts", "carried no checked traffic")}
-	for _, set := range sets {
-		table.Add(Hosts(hosts[set]), set)
+	return rows.table("nodes", "why")
+}
+
+// Uncovered has a row for each set of GPUs and ports that some hosts left unused.
+func Uncovered(a *results.Acceptance) page.Table {
+	var rows byText
+	for _, n := range a.Nodes {
+		if len(n.Uncovered) > 0 {
+			rows.add(strings.Join(n.Uncovered, ", "), n.Host)
+		}
+	}
+	return rows.table("hosts", "carried no checked traffic")
+}
+
+// byText gathers the hosts of which the same is said.
+type byText struct {
+	texts []string
+	hosts map[string][]string
+}
+
+func (b *byText) add(said, host string) {
+	if b.hosts == nil {
+		b.hosts = map[string][]string{}
+	}
+	if b.hosts[said] == nil {
+		b.texts = append(b.texts, said)
+	}
+	b.hosts[said] = append(b.hosts[said], host)
+}
+
+func (b *byText) table(columns ...string) page.Table {
+	table := page.Table{Whole: true, Columns: page.Words(columns...)}
+	for _, said := range b.texts {
+		table.Add(Hosts(b.hosts[said]), said)
 	}
 	return table
 }
@@ -125,14 +152,15 @@ func Result(v results.Verdict) string {
 	return cmp.Or(map[results.Verdict]string{results.Accepted: "met", results.Rejected: "not met"}[v], verdict.Words(v))
 }
 
-// Figures sets each rate that was judged beside what was expected. It has no column that would be empty.
+// Figures sets each rate that was judged beside what was expected. The name of a collective's criterion has its size.
+// The table has no column that would be empty.
 func Figures(a *results.Acceptance) page.Table {
 	table := page.Table{Columns: slices.Concat(page.Words("result", "criterion"),
-		page.Numbers("size", "Gb/s", "GB/s", "expected", "share", "your limit"), page.Words("limited by"))}
+		page.Numbers("Gb/s", "GB/s", "expected", "share", "your limit"), page.Words("limited by"))}
 	for _, c := range a.Criteria {
 		if f := c.Figure; f != nil && c.Verdict != results.NotJudged {
 			expected, share, part := Against(f.BytesPerS, f.Expected)
-			table.Rows = append(table.Rows, page.Row{Verdict: c.Verdict, Cells: []string{Result(c.Verdict), c.Name, units.Size(f.Bytes),
+			table.Rows = append(table.Rows, page.Row{Verdict: c.Verdict, Cells: []string{Result(c.Verdict), c.Name + text.If(f.Test == "pairs", " at "+units.Size(f.Bytes)),
 				text.If(f.Test == "pairs", Gbits(f.BytesPerS)), text.Figure(&f.BytesPerS, 1e-9), expected, share,
 				text.If(f.LimitBytesPerS != nil, text.Figure(f.LimitBytesPerS, 1e-9)), part}})
 		}

@@ -16,9 +16,9 @@ func Record(hosts int, v results.Verdict) *results.Record {
 	a := &results.Acceptance{Verdict: v, Summary: "Every figure is as expected.", Criteria: []results.Criterion{
 		{Name: "Coverage", Verdict: results.Accepted, Measured: "every GPU and port", Required: "all carry checked traffic"},
 		{Name: "Links between hosts", Verdict: results.Accepted, Measured: "48.00 GB/s", Figure: &results.Figure{Test: "pairs", Bytes: 16 << 20, BytesPerS: 48e9, Expected: nic}},
-		{Name: "Speed of all_reduce", Verdict: results.Accepted, Measured: "366.0 GB/s",
+		{Name: "Speed of all_reduce at 1G", Verdict: results.Accepted, Measured: "366.0 GB/s",
 			Figure: &results.Figure{Test: "all_reduce", Bytes: 1 << 30, BytesPerS: 366e9, Expected: &results.Expectation{BytesPerS: 380e9, Part: results.PartNVLink}}},
-		{Name: "Speed of alltoall", Verdict: results.NotJudged, Measured: "40.00 GB/s", Figure: &results.Figure{Test: "alltoall", Bytes: 1 << 30, BytesPerS: 40e9}},
+		{Name: "Speed of alltoall at 1G", Verdict: results.NotJudged, Measured: "40.00 GB/s", Figure: &results.Figure{Test: "alltoall", Bytes: 1 << 30, BytesPerS: 40e9}},
 	}}
 	record := &results.Record{FormatVersion: results.FormatVersion, Status: results.OK, Started: started, Finished: started.Add(3 * time.Minute),
 		Command: []string{"ginbench", "accept"}, Acceptance: a}
