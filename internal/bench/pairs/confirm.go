@@ -50,6 +50,8 @@ func (s *Survey) followUp(tried []*link) error {
 		switch c := s.classes[s.judge.ClassOf(&l.row)]; {
 		case !s.isBad(c, l):
 			l.ongoing = false
+		case l.ongoing && l.last().To.Before(s.resumed): // nothing is known of the time between
+			l.report(l.last().Kind, l.began, l.last().BytesPerS)
 		case l.ongoing:
 			l.last().To = time.Now().UTC()
 		default:
@@ -145,7 +147,7 @@ func (s *Survey) confirm(c *class, open []*link) error {
 			}
 		}
 		margin := c.margin()
-		open = slices.DeleteFunc(open, func(l *link) bool { return s.weigh(c, l, doubts[l], dip*margin, lag*margin, control != nil) })
+		open = slices.DeleteFunc(open, func(l *link) bool { return s.weigh(c, l, doubts[l], dip*margin, lag*margin, control) })
 	}
 	for _, l := range open {
 		l.judged, l.Unsteady = true, l.Unsteady || l.lost > 0
@@ -160,15 +162,17 @@ func (s *Survey) confirm(c *class, open []*link) error {
 
 // weigh counts the latest try against a link if it is bad even when it is allowed so much, and reports whether that
 // confirms the link. Without a control, a link that has been sound must fall to under half.
-func (s *Survey) weigh(c *class, l *link, d *doubt, dip, lag float64, controlled bool) bool {
+func (s *Survey) weigh(c *class, l *link, d *doubt, dip, lag float64, control *link) bool {
 	var kind results.IncidentKind
 	bar, floor, rate := s.judge.Bar(&l.row), s.floor(c, l), l.rate
+	controlled, limit := control != nil && control.works(), s.judge.Limit(&l.row).BytesPerS
 	switch {
 	case 2*rate*dip < floor:
 		kind, d.tries, d.strayed = results.IncidentSlow, d.tries+2, true
 	case l.lost > c.strayLoss() && controlled:
 		kind, d.tries = results.IncidentLoss, d.tries+1
-	case rate*dip < floor && (controlled || *l.row.BytesPerS < bar.BytesPerS):
+	case rate*dip < floor && (controlled || *l.row.BytesPerS < bar.BytesPerS),
+		*l.row.BytesPerS < limit && controlled && control.rate >= limit: // noise has not kept the control from it
 		kind, d.tries = results.IncidentSlow, d.tries+1
 	case *l.row.TimeUS.Median > bar.US && l.us/lag > bar.US:
 		d.tries++

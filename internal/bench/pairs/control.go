@@ -1,6 +1,7 @@
 package pairs
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/ginbench/ginbench/internal/results/expect"
@@ -73,12 +74,14 @@ func (s *Survey) control(c *class, doubted []*link) (best *link) {
 	return best
 }
 
-// tryControl gives the factors by which the control's rate and latency are now worse than at their best.
+// tryControl gives the factors by which the control's rate and latency are now worse than at their best, or
+// than is usual, since its best may itself be of a slow period.
 func (s *Survey) tryControl(c *class, l *link) (dip, lag float64, err error) {
 	rate, us := *l.row.BytesPerS, *l.row.TimeUS.Median
 	if err := s.try([]*link{l}, 1); err != nil || !l.works() {
 		return 1, 1, err
 	}
 	c.samples = append(c.samples[max(len(c.samples)+1-maxSamples, 0):], sample{l, max(rate/l.rate, l.rate/rate), l.lost})
-	return max(rate/l.rate, 1), max(l.us/us, 1), nil
+	usualRate, usualUS := s.judge.Usual(&l.row)
+	return max(max(rate, usualRate)/l.rate, 1), max(l.us/min(us, cmp.Or(usualUS, us)), 1), nil
 }

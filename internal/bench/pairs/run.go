@@ -221,6 +221,7 @@ func (d *driver) plan(recorder Recorder) {
 
 func (d *driver) lead(recorder Recorder) error {
 	s, began := d.Survey, time.Now()
+	s.resumed = began
 	if s.links == nil {
 		d.plan(recorder)
 	}

@@ -30,6 +30,7 @@ type Survey struct {
 	rounds, crossing [][]*link
 	nics             map[expect.End]bool
 	cycles           int
+	resumed          time.Time // when the latest run began
 	// failures counts against an end until it works, so that a dead one does not cost a timeout for each partner.
 	failures map[expect.End]int
 	judge    *links.Judge // nil until the first cycle has shown what is usual

@@ -123,6 +123,12 @@ func (j *Judge) sharesCPU(row *results.Row) bool {
 // Compares reports whether a class has enough links for a slow one to stand out.
 func (j *Judge) Compares(class expect.Class) bool { return j.usualRate[class] > 0 }
 
+// Usual gives the rate and the latency of links like a row's. Either is 0 if there are too few.
+func (j *Judge) Usual(row *results.Row) (bytesPerS, us float64) {
+	t := j.tierOf(row)
+	return j.usualRate[t.Class], j.usualUS[t]
+}
+
 // Limit gives the tightest of the user's bounds on a row that has figures. A bound that is not set is 0, or infinite.
 func (j *Judge) Limit(row *results.Row) Bar {
 	key := selection{j.ClassOf(row).Across(), expect.OnGPU(row)}

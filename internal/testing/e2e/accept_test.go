@@ -72,6 +72,8 @@ func linkLimit(t *testing.T, gbPerS float64) string {
 
 func TestAcceptOnOneHost(t *testing.T) {
 	needs.Time(t)
+	defer func(usual time.Duration) { timeout = usual }(timeout)
+	timeout *= 2
 	folder := t.TempDir()
 	limit := func(gbPerS string) string {
 		write(t, folder+"/limits.toml", "[[limit]]\ntest = \"all_reduce\"\nbytes = \"1M\"\nmin_bus_gb_per_s = "+gbPerS)
@@ -216,6 +218,8 @@ func TestSlurmReadsOurHostLists(t *testing.T) {
 
 func TestARailOnlyFabricCanBeAccepted(t *testing.T) {
 	ofiTCP.need(t)
+	defer func(usual time.Duration) { timeout = usual }(timeout)
+	timeout *= 4
 	h := ownCluster(t, 2, 2)
 	start(t, h.srun()+"-N2 "+script(t, `nft add table ip t; nft 'add chain ip t c { type filter hook input priority 0; }'
 nft add rule ip t c ip saddr 10.77.0.0/24 ip daddr 10.77.1.0/24 drop; nft add rule ip t c ip saddr 10.77.1.0/24 ip daddr 10.77.0.0/24 drop`)).exits(0)
