@@ -82,7 +82,6 @@ func (a *acceptJob) validate(flags *pflag.FlagSet) error {
 	return nil
 }
 
-//nolint:unparam // the ranks report their own errors
 func (a *acceptJob) run(in *invocation) (int, error) { return a.work.Main(a.options(in), nil), nil }
 
 // refuse looks for the files once more, since they may come after the flag that could not be read.

@@ -115,7 +115,8 @@ func (a *Accept) judge(record *results.Record) error {
 	}
 	// A rank that can name a host that never joined has heard from the rest, and knows best.
 	f := record.Failure
-	yields := a.page == nil && !(f.Is(results.FailureNotJoined) && a.lostBy(*f) != nil) && a.hasFinalPage()
+	knowsBest := f.Is(results.FailureNotJoined) && a.lostBy(*f) != nil
+	yields := a.page == nil && !knowsBest && a.hasFinalPage()
 	if f.Is(results.FailureDied) && !yields && (a.page == nil || !a.page.IsStream()) {
 		// When a job is killed, some ranks see others die first. So only a rank that outlives them accuses them.
 		early := *record

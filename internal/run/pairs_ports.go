@@ -68,7 +68,7 @@ func (p *Pairs) planPorts(r *rank, path fabric.Traits, gpu ownGPU) (all []result
 		}
 		named := strings.FieldsFunc(r.Interface+r.NIC, func(c rune) bool { return c == ',' || c == ' ' })
 		plan.Spares = spares(all, ranks, numbers, func(port results.Port) bool {
-			return !port.Down && !(overTCP && port.RDMA) && (len(named) == 0 || slices.Contains(named, port.Name))
+			return !port.Down && (!overTCP || !port.RDMA) && (len(named) == 0 || slices.Contains(named, port.Name))
 		})
 		return plan
 	})

@@ -48,7 +48,7 @@ func (w *portWatch) start(host string, ports []results.Port, patience time.Durat
 		if rdma := w.tree.Port(port.Name); link != "" && (rdma == nil || rdma.LinkLayer != "InfiniBand") {
 			dir := w.tree.Interface(link).Dir
 			members, _ := filepath.Glob(filepath.Join(dir, "lower_*", "carrier_down_count"))
-			p.state, p.counters = filepath.Join(dir, "operstate"), append(members, filepath.Join(dir, "carrier_down_count"))
+			p.state, p.counters = filepath.Join(dir, "operstate"), slices.Concat(members, []string{filepath.Join(dir, "carrier_down_count")})
 		}
 		p.losses, p.bytes = p.countLosses(), portstats.ReadBytes(w.tree, port.Name)
 		if !port.Down {

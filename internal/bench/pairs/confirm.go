@@ -125,7 +125,7 @@ type doubt struct {
 
 // confirm tries links of one class in turn with a control, until each is cleared or confirmed, or the tries run out.
 func (s *Survey) confirm(c *class, open []*link) error {
-	doubts := map[*link]*doubt{}
+	doubts, first := map[*link]*doubt{}, open[0]
 	for _, l := range open {
 		doubts[l] = &doubt{since: l.began, strayed: s.Serial && 2*l.rate*c.margin() < s.floor(c, l)}
 	}
@@ -148,6 +148,10 @@ func (s *Survey) confirm(c *class, open []*link) error {
 		}
 		margin := c.margin()
 		open = slices.DeleteFunc(open, func(l *link) bool { return s.weigh(c, l, doubts[l], dip*margin, lag*margin, control) })
+		// Among three hosts a control may share the fault, and is then what tells the host from the link.
+		if len(doubts) == 1 && control != nil && control.works() && !control.ongoing && s.isBad(c, control) && control.sharesHost(first) {
+			open, doubts[control] = append(open, control), &doubt{since: control.began}
+		}
 	}
 	for _, l := range open {
 		l.judged, l.Unsteady = true, l.Unsteady || l.lost > 0
@@ -189,13 +193,13 @@ func (s *Survey) weigh(c *class, l *link, d *doubt, dip, lag float64, control *l
 	if bar.MissedBy(&l.row) {
 		l.Confirmed, l.judged = true, true
 	}
-	if kind == results.IncidentLoss {
+	switch {
+	case kind == results.IncidentLoss:
 		l.report(kind, d.since, nil)
-	} else if kind != "" && c.Class != expect.InMemory {
+		l.ongoing = true
+	case kind == results.IncidentSlow && c.Class != expect.InMemory:
 		l.report(kind, d.since, &rate)
-	} else {
-		return true
+		l.ongoing = true
 	}
-	l.ongoing = true
 	return true
 }

@@ -45,6 +45,10 @@ type link struct {
 
 func (l *link) across() bool { return l.ends[0].Host != l.ends[1].Host }
 
+func (l *link) sharesHost(other *link) bool {
+	return l.across() && slices.ContainsFunc(l.ends[:], func(e expect.End) bool { return e.Host == other.ends[0].Host || e.Host == other.ends[1].Host })
+}
+
 func (l *link) works() bool { return l.Tries > 0 && l.row.Error == "" }
 
 func (l *link) last() *results.Incident { return &l.Incidents[len(l.Incidents)-1] }

@@ -144,12 +144,29 @@ func TestAFaultThatComesAndGoesIsNamedWithItsTimes(t *testing.T) {
 	}
 }
 
+func TestAShortFaultAmongThreeHostsNamesTheHost(t *testing.T) {
+	for seed := range uint64(30) {
+		from := 2*time.Second + time.Duration(seed)*70*time.Millisecond
+		s, _ := madeUp{hosts: 3, perHost: 1, between: Rails, noise: 0.03, duration: 10 * time.Second, rate: func(ports string, now time.Duration) float64 {
+			if now < from || now > from+3*time.Second {
+				return 1
+			}
+			return at(0.1, "n1/")(ports, now)
+		}}.survey(t, seed)
+		if got := causesOf(s); got != "host[n1];" {
+			t.Errorf("seed %d: %s", seed, got)
+		}
+	}
+}
+
 func TestASlowPeriodOfAllHostsBlamesNobody(t *testing.T) {
-	s, _ := madeUp{hosts: 4, perHost: 2, between: Rails, noise: 0.03, duration: 20 * time.Second, rate: func(_ string, now time.Duration) float64 {
-		return []float64{1, 0.3, 1, 1, 1}[now/(5*time.Second)]
-	}}.survey(t, 1)
-	if _, suspects := s.Findings(); len(suspects) > 0 {
-		t.Errorf("%+v", suspects)
+	for hosts := 3; hosts <= 5; hosts++ {
+		s, _ := madeUp{hosts: hosts, perHost: 2, between: Rails, noise: 0.03, duration: 20 * time.Second, rate: func(_ string, now time.Duration) float64 {
+			return []float64{1, 0.3, 1, 1, 1}[now/(5*time.Second)]
+		}}.survey(t, 1)
+		if _, suspects := s.Findings(); len(suspects) > 0 {
+			t.Errorf("%d hosts: %+v", hosts, suspects)
+		}
 	}
 }
 

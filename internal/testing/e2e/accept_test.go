@@ -45,12 +45,11 @@ func (a acceptance) ends(status int, verdict, drain string) acceptance {
 }
 
 // finds requires a criterion, by the start of its name, to have come to a verdict.
-func (a acceptance) finds(name string, verdict results.Verdict) acceptance {
+func (a acceptance) finds(name string, verdict results.Verdict) {
 	a.t.Helper()
 	if !slices.ContainsFunc(a.recordIn(a.file).Acceptance.Criteria, func(c results.Criterion) bool { return strings.HasPrefix(c.Name, name) && c.Verdict == verdict }) {
 		a.fatalf("want %s to be %s", name, verdict)
 	}
-	return a
 }
 
 // reaches waits until a stage has begun, and returns the ranks.
