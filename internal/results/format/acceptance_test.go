@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ginbench/ginbench/internal/results/junit"
 	"github.com/ginbench/ginbench/internal/testing/acceptancetest"
@@ -124,6 +125,7 @@ func linkedTwice(ranks int) *results.Record {
 	flapping := add(0, 1, "mlx5_3", 49e9)
 	flapping.Suspect, flapping.Link.Incidents = true, record.Suspects[0].Incidents
 	add(0, 1, "mlx5_1", 40e9)
+	record.Suspects[0].Incidents = append(record.Suspects[0].Incidents, results.Incident{Kind: results.IncidentDown, From: record.Finished, To: record.Finished.Add(24 * time.Hour)})
 	for b := range ranks {
 		for a := range b {
 			add(a, b, "mlx5_0", 48e9)
@@ -134,8 +136,8 @@ func linkedTwice(ranks int) *results.Record {
 }
 
 func TestSeveralLinksOfTwoRanksAndTheirTimes(t *testing.T) {
-	const when = "slow at 96 Gb/s, 3 times from 2027-01-01 12:00:20 to 12:01:00 UTC"
-	expectLines(t, printedAs(t, Table, linkedTwice(3)), `^ +1 +40.00\* +- +48.00\?$`, "^#   "+when)
+	const when = "slow at 96.0 Gb/s, 3 times from 2027-01-01 12:00:20 to 12:01:00 UTC"
+	expectLines(t, printedAs(t, Table, linkedTwice(3)), `^ +1 +40.00\* +- +48.00\?$`, "^#   "+when+"\n#   down from 2027-01-01 12:03:00 to 2027-01-02 12:03:00 UTC$")
 	expectLines(t, printedAs(t, Table, linkedTwice(12)), `worst are:\n +49.00\*  rank 0 .* to rank 1 .*, through mlx5_3$`)
 	expectLines(t, printedAs(t, Format{WriteAll: CSV}, linkedTwice(3)), ",nics,incidents,verdict$", `,mlx5_3 mlx5_3,"`+when+`",rejected$`, ",mlx5_1 mlx5_1,,rejected$")
 	expectLines(t, printedAs(t, Format{WriteAll: Prometheus}, linkedTwice(3)), `^ginbench_incident_timestamp_seconds{suspect="nic",hosts="dgx0002",nic="mlx5_3",kind="slow"} 1.79880486e\+09$`)

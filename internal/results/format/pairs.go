@@ -75,13 +75,13 @@ func writePairs(w io.Writer, record *results.Record) error {
 			fmt.Fprintf(&out, "%10s  %s to %s%s\n", cell(row, row), rankName(record, row.Pair[0]), rankName(record, row.Pair[1]), through(&row))
 		}
 	}
-	if slices.ContainsFunc(rows, func(r results.Row) bool { return mark(r) == "?" }) {
-		out.WriteString("# too noisy to tell (?)\n")
+	if noisy := only(rows, func(r results.Row) bool { return mark(r) == "?" }); len(noisy) > 0 {
+		fmt.Fprintf(&out, "# too noisy to tell (?): %d of %d pairs\n", len(noisy), len(rows))
 	}
 	for _, suspect := range record.Suspects {
 		fmt.Fprintf(&out, "# suspect (*): %s\n", text.Printable(suspect.Reason))
-		for _, incident := range suspect.Incidents {
-			fmt.Fprintf(&out, "#   %s\n", text.Printable(signoff.Incident(incident)))
+		for _, line := range signoff.Timeline(suspect) {
+			fmt.Fprintf(&out, "#   %s\n", text.Printable(line))
 		}
 	}
 	var links []series.Link

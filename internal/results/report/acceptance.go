@@ -6,7 +6,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/ginbench/ginbench/internal/results/page"
@@ -70,7 +69,7 @@ func acceptanceParts(a *results.Acceptance, suspects []results.Suspect) []page.S
 		{ID: "figures", Title: "Measured against expected", Tables: unlessEmpty(signoff.Figures(a)),
 			Lead: "Each figure is that of the slowest link or rail, and for a collective its bus bandwidth. What is expected is what the narrowest part allows. That and your limit are in GB/s."},
 		railsSection(a.Nodes),
-		{ID: "criteria", Title: "The other criteria", Tables: append(unlessEmpty(criteriaTable(a, results.Accepted)),
+		{ID: "criteria", Title: "Criteria that were met", Tables: append(unlessEmpty(criteriaTable(a, results.Accepted)),
 			folded(fmt.Sprintf("Not judged, and with no part in the verdict: %d", len(unjudged.Rows)), unjudged)...)},
 	}
 }
@@ -103,7 +102,7 @@ func incidentsTable(suspects []results.Suspect) page.Table {
 	table := page.Table{Columns: page.Words("suspect", "what was seen")}
 	for _, s := range suspects {
 		for _, incident := range s.Incidents {
-			table.Add(string(s.Kind)+" "+strings.TrimSpace(s.NIC+" "+signoff.Hosts(s.Hosts)), signoff.Incident(incident))
+			table.Add(string(s.Kind)+text.If(s.NIC != "", " "+s.NIC)+text.If(len(s.Hosts) > 0, " on "+signoff.Hosts(s.Hosts)), signoff.Incident(incident))
 		}
 	}
 	return table

@@ -58,8 +58,8 @@ func TestThePageHasWhatIsWrongFirst(t *testing.T) {
 	for _, hosts := range []int{2, 16, 1024} {
 		body := acceptancePage(t, acceptancetest.Record(hosts, results.Rejected))
 		expectInOrder(t, body, `id="verdict" class="rejected"`, "Nodes to drain", "dgx0002", "is slow", "<code>dgx0002</code>", "not met",
-			"slow at 96 Gb/s, 3 times from 2027-01-01 12:00:20 to 12:01:00 UTC",
-			"Measured against expected", "at 16M<", ">96<", ">12.00<", ">49.00<", ">24%<", ">NIC<", "at 1G<", ">NVLink<",
+			"slow at 96.0 Gb/s, 3 times from 2027-01-01 12:00:20 to 12:01:00 UTC",
+			"Measured against expected", "at 16M<", ">96.0<", ">12.00<", ">49.00<", ">24%<", ">NIC<", "at 1G<", ">NVLink<",
 			"✓ dgx0001", "✕ dgx0002", `<td class="rejected">✕`, "<details><summary>Not judged", "Speed of alltoall")
 		expectInOrder(t, body, fmt.Sprintf(" dgx%04d</th>", hosts))
 		if len(body) > 600<<10 {

@@ -25,11 +25,7 @@ func (c Content) suspects() []page.Section {
 	s := page.Section{ID: "suspects", Title: "Pairs"}
 	s.Verdict, s.Lead = verdict.OfPairs(l)
 	for _, suspect := range l.Suspects {
-		var times []page.Item
-		for _, incident := range suspect.Incidents {
-			times = append(times, page.Item{Text: signoff.Incident(incident)})
-		}
-		s.Findings = append(s.Findings, page.Section{Verdict: s.Verdict, Label: string(suspect.Kind), Title: suspect.Reason, Items: times})
+		s.Findings = append(s.Findings, page.Section{Verdict: s.Verdict, Label: string(suspect.Kind), Title: suspect.Reason, Items: page.List(signoff.Timeline(suspect)...)})
 	}
 	return []page.Section{s}
 }

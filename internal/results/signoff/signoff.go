@@ -5,6 +5,7 @@ package signoff
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -181,8 +182,19 @@ func Against(bytesPerS float64, e *results.Expectation) (expected, share, part s
 
 // Gbits writes a rate in Gb/s, as links are sold, to three digits.
 func Gbits(bytesPerS float64) string {
-	rounded, _ := strconv.ParseFloat(fmt.Sprintf("%.3g", bytesPerS*8e-9), 64)
-	return strconv.FormatFloat(rounded, 'f', -1, 64)
+	gbits, decimals := bytesPerS*8e-9, 0
+	if gbits > 0 {
+		decimals = max(0, 2-int(math.Floor(math.Log10(gbits))))
+	}
+	return strconv.FormatFloat(gbits, 'f', decimals, 64)
+}
+
+// Timeline has a line for each of a suspect's incidents, unless there is only one, of which its reason says all.
+func Timeline(s results.Suspect) (lines []string) {
+	for i := 0; i < len(s.Incidents) && len(s.Incidents) > 1; i++ {
+		lines = append(lines, Incident(s.Incidents[i]))
+	}
+	return lines
 }
 
 // Incident says what was seen, and when.
