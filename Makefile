@@ -72,8 +72,14 @@ NCCL_PARTS = $(addprefix $(BIN)/nccl/,3_GPU.o 4_GPU.o 3_CTA.o 2_GPU.o 3_THREAD.o
 NCCL_SOURCES := $(wildcard $(DEVICE)/*.cu* $(DEVICE)/*.h)
 NVCC_FLAGS = -std=c++17 -O3 -Xcompiler -fPIC -I$(NCCL_HOME)/include
 
-$(BIN)/libginbench_nccl.so: $(NCCL_SOURCES)
-	mkdir -p $(BIN)/nccl
+# This file changes only when what it says does. Headers count by their contents, since packages keep their own dates.
+$(BIN)/nccl/settings: always
+	@mkdir -p $(@D)
+	@{ echo '$(NVCC) $(NVCC_FLAGS) $(GPU_ARCHS)'; $(NVCC) --version; \
+		find -L $(NCCL_HOME)/include/nccl* -type f | LC_ALL=C sort | xargs cat | sha256sum; } >$@.new
+	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+
+$(BIN)/libginbench_nccl.so: $(NCCL_SOURCES) $(BIN)/nccl/settings
 	$(MAKE) -B -j$$(nproc) $(NCCL_PARTS)
 	$(NVCC) $(NVCC_FLAGS) -arch=sm_$(firstword $(GPU_ARCHS)) -shared -o $@ $(DEVICE)/nccl_library.cu $(NCCL_PARTS) \
 		-L$(NCCL_HOME)/lib -l:libnccl.so.2 -ldl -Xlinker --enable-new-dtags,-rpath,$(NCCL_HOME)/lib
