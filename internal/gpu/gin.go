@@ -39,8 +39,8 @@ type (
 	KernelKey struct{ Test, Op, Sharing, Flags uint64 }
 	// Resources is what kernels need of NCCL.
 	Resources struct {
-		WindowBytes, Contexts, Signals, Depth     int
-		Strict, OwnOnHost, PeersOnHost, MapsPeers uint64
+		WindowBytes, Contexts, Signals, Depth, SpareContexts int
+		TimeoutNs, OwnOnHost, PeersOnHost, MapsPeers         uint64
 	}
 	// Connection is what NCCL gave.
 	Connection struct {
@@ -143,6 +143,7 @@ func (n *GIN) call(function func() string) error {
 // Connect makes this rank's window, and finds those of some peers of its team, which needs MapsPeers. It is collective.
 func (n *GIN) Connect(r Resources, peers []int) error {
 	s := n.session
+	r.TimeoutNs = uint64(s.Job.Timeout())
 	err := s.together(func() error { return errorOf(n.connect(n.handle, &r, &n.given)) })
 	if err != nil {
 		return err

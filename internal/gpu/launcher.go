@@ -79,16 +79,23 @@ func (l *Launcher[Report]) Wait(launch Launch) error {
 		}
 	}
 	err := l.await(limit, func() error { return errors.Join(l.Job.Err(), l.GIN.backgroundError(), launch.Progress()) }, rest)
-	if errors.Is(err, errOverdue) {
-		err = fmt.Errorf("%w; it may be in NCCL's flush", err)
+	if atomic.LoadUint64(l.abortWord()) == FlushOverdue {
+		err = errors.Join(fmt.Errorf("no progress for %v in NCCL's flush: the NIC has not completed what was posted", l.Job.Timeout()), err)
+	} else if errors.Is(err, errOverdue) {
+		err = fmt.Errorf("%w; it may be in NCCL's flush or credit wait", err)
 	}
 	return l.AbortOn(errors.Join(err, Failures(l.Reports, launch.Explain)))
 }
 
+// FlushOverdue is what a kernel stores in the abort word when NCCL's flush gives up.
+const FlushOverdue = 2
+
+func (l *Launcher[Report]) abortWord() *uint64 { return sys.Word(l.control.abortWord.Bytes, 0) }
+
 // AbortOn ends every wait of the kernels if there is an error, and returns that.
 func (l *Launcher[Report]) AbortOn(err error) error {
 	if err != nil {
-		atomic.StoreUint64(sys.Word(l.control.abortWord.Bytes, 0), 1)
+		atomic.StoreUint64(l.abortWord(), 1)
 	}
 	return err
 }

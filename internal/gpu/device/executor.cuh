@@ -72,7 +72,7 @@ template <class Link> struct Executor {
 	DEVICE void post(const Step &step, u64 number) const {
 		if (step.action == DO_FENCE) fence();
 		else if (step.context == IN_WINDOW) store_after_fence((u64 *)(round.window + step.word), count_of(step, number));
-		else if constexpr (!Link::mapped) step.action == DO_FLUSH ? link.flush(step.context) : link.post(step);
+		else if constexpr (!Link::mapped) step.action == DO_FLUSH ? link.flush(step) : link.post(step);
 	}
 
 	// follow takes the steps of one call. A barrier has no data, so its copies leave that code out.

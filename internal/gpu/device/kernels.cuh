@@ -8,7 +8,7 @@
 //	signal(number), counter()    which find a word once, and return what reads it
 //
 // and for the work around them: tell(signal, amount), get_in_order(Transfer), drain(), reset(),
-// has_strong_signals() and FINISHED.
+// has_strong_signals() and FINISHED. Unless it orders_puts, an ORDERED PUT_SIGNAL raises LANDED.
 #pragma once
 #include "clocks.cuh"
 #include "payload.cuh"
@@ -85,18 +85,27 @@ template <class Gin, int test, int op, int options> struct Kernel {
 		const Pattern incoming(lane, 1 - lane.side.rank);
 		const u64 sent = Pattern(lane, lane.side.rank).word(tail.offset), remote = lane.destination, local = lane.source;
 		u64 *const outgoing = lane.word(local + tail.offset), *const watched = lane.word(remote + tail.offset);
+		constexpr bool signalled = options & ORDERED && !Gin::orders_puts; // then only a signal shows that the whole put has landed
+		const auto landed = gin.signal(LANDED);
 		return exchange(
 			[&](u64 turn) {
 				if (first()) store_relaxed(outgoing, sent ^ tail.stamp(turn)), gin.publish();
 				all(true);
-				if constexpr (options & ORDERED) {
+				if constexpr (signalled) {
+					if (tail.offset) return all(gin.template post<PUT_SIGNAL, flags | ORDERED>({remote, local, plan.size}));
+				} else if constexpr (options & ORDERED) {
 					if (tail.offset)
 						return post<flags | AGGREGATE>({remote, local, tail.offset}) &&
 						       post<flags | ORDERED>({remote + tail.offset, local + tail.offset, tail.bytes});
 				}
 				return post<flags>({remote, local, tail.offset + tail.bytes});
 			},
-			[&](u64 turn) { return wait(WAIT_VALUE, tail.arrived(incoming, turn), remote + tail.offset, [&] { return load_acquire(watched); }); });
+			[&](u64 turn) {
+				if constexpr (signalled) {
+					if (tail.offset) return wait(WAIT_SIGNAL, turn, LANDED, landed);
+				}
+				return wait(WAIT_VALUE, tail.arrived(incoming, turn), remote + tail.offset, [&] { return load_acquire(watched); });
+			});
 	}
 
 	DEVICE bool exchange_several() {

@@ -8,8 +8,10 @@ struct Lane : Waiter<Lane> {
 	const u64 index, source, destination; // the last two are offsets in the window
 	const bool first;                     // thread of the block, which waits and keeps time
 
-	DEVICE explicit Lane(const Plan &p)
-		: plan(p), side(p.sides[block_index() >= p.lanes]), index(block_index() - (block_index() >= p.lanes ? p.lanes : 0)), source(index * p.lane_bytes),
+	DEVICE explicit Lane(const Plan &p) : Lane(p, block_index() >= p.lanes) {}
+	// A kernel that only ever runs one side saves registers by naming it.
+	DEVICE Lane(const Plan &p, bool second)
+		: plan(p), side(p.sides[second]), index(block_index() - (second ? p.lanes : 0)), source(index * p.lane_bytes),
 		  destination(source + p.lane_bytes / 2), first(thread_index() == 0) {}
 
 	DEVICE u64 *word(u64 offset) const { return (u64 *)(side.window + offset); }
@@ -25,6 +27,7 @@ struct Lane : Waiter<Lane> {
 // SignalsInWindow keeps signals where the host kernels do, so that either can be the other's peer.
 struct SignalsInWindow {
 	static constexpr u64 FINISHED = 1ull << 40; // more than any number of pulses
+	static constexpr bool orders_puts = true;
 
 	const Lane &lane;
 

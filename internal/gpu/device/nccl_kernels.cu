@@ -19,7 +19,7 @@ namespace {
 template <int backend, int test, int op, int sharing, int flags>
 __global__ void __launch_bounds__(test == PINGPONG && op == SIGNAL ? 1024 : most_threads(test, flags), 1)
 	kernel(const __grid_constant__ Plan plan, const __grid_constant__ NcclHandles handles) {
-	const Lane lane(plan);
+	const Lane lane(plan, false);
 	if constexpr (test == BARE) bare_pingpong(lane, handles.comm);
 	else run<test, op, flags>(lane, NcclLane<sharing>(lane, handles));
 }
@@ -35,17 +35,17 @@ __global__ void __launch_bounds__(256, 1) dispatch_and_combine(const __grid_cons
 	moe::execute(launch, moe::GinLink{handles});
 }
 
-// A signal's strength is only a bit that NCCL passes on, so NcclLane takes it at run time.
+// A signal's strength is only a bit that NCCL passes on, so NcclLane takes it at run time. Ping-pong of plain puts is always ORDERED.
 template <int test, int op, int sharing, int flags> void add() {
-	if constexpr (!(flags & STRONG) && !(flags & AGGREGATE && sharing == THREAD))
+	if constexpr (!(flags & STRONG) && !(flags & AGGREGATE && sharing == THREAD) && (test != PINGPONG || op != PUT || flags & (ORDERED | SEVERAL)))
 		kernel_table().push_back({BACKEND, {test, op, sharing, flags}, (const void *)kernel<BACKEND, test, op, sharing, flags>});
 }
 
 #define ADD(test, op, sharing, flags) add<test, op, sharing, flags>();
 
 template <int sharing> bool add_all() {
-#ifdef TWO_KERNELS // for a quick check that they compile
-	ADD(PINGPONG, SIGNAL, sharing, 2) ADD(BW, PUT_COUNTER, sharing, 4)
+#ifdef FEW_KERNELS // those with the fewest registers to spare, for a quick check
+	ADD(PINGPONG, SIGNAL, sharing, 2) EACH_ONE_WAY_OP(ADD, BW, sharing, 2, 6)
 #else
 	EACH_PINGPONG(ADD, sharing) EACH_SEVERAL(ADD, sharing) EACH_PING(ADD, sharing) EACH_BW(ADD, sharing) EACH_AGGREGATED_BW(ADD, sharing)
 	if constexpr (sharing == GPU) {

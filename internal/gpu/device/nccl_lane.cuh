@@ -1,7 +1,7 @@
 // A lane's GIN on NCCL's device API. Each lane has a context, with its signals by index and one counter.
 //
 // What a timed loop does is inlined. The work around it goes through calls, which keeps the library's
-// build short. NCCL has no ordered put or get: InfiniBand keeps a context's order, but NCCL does not promise it.
+// build short. NCCL has no ordered get: InfiniBand keeps a context's order, but NCCL does not promise it.
 #pragma once
 #include "clocks.cuh"
 #include "nccl.cuh"
@@ -19,6 +19,7 @@ DEVICE ncclGinSignalDescriptor ncclGin_getSignalDescriptor(const ncclGin &gin, I
 
 template <int sharing> struct NcclLane {
 	static constexpr u64 FINISHED = 1; // EFA sends a message for every unit that is added
+	static constexpr bool orders_puts = false;
 
 	const Nccl<sharing> nccl;
 
@@ -26,7 +27,7 @@ template <int sharing> struct NcclLane {
 
 	template <int op, int flags> DEVICE bool post(const Transfer &transfer, bool rings = !(flags & AGGREGATE)) const {
 		const uint32_t options = (flags & SKIP_CREDIT ? ncclGinOptFlagsMaySkipCreditCheck : 0) | (rings ? 0 : ncclGinOptFlagsAggregateRequests);
-		const Increment increment{{PAYLOAD}, nccl.handles.strong};
+		const Increment increment{{flags & ORDERED ? LANDED : PAYLOAD}, nccl.handles.strong};
 		if constexpr (op == SIGNAL) nccl.post_signal(options, increment);
 		else if constexpr (op == GET) nccl.post_get(options, transfer);
 		else if constexpr (op == PUT_SIGNAL) nccl.post_put(options, transfer, increment, ncclGin_None{});
@@ -35,7 +36,7 @@ template <int sharing> struct NcclLane {
 		return true;
 	}
 
-	DEVICE bool flush() const { return nccl.gin().flush(ncclCoopThread{}), true; }
+	DEVICE bool flush() const { return nccl.flush_inline(), true; }
 
 	// readSignal and readCounter would look the address up at every poll.
 	DEVICE auto reader(ncclGinOffsetPtr word) const {

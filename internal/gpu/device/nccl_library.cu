@@ -42,7 +42,7 @@ constexpr int WINDOW_FLAGS = NCCL_WIN_DEFAULT;
 
 // Registration is symmetric, so every rank makes each kind of window that any of them uses.
 static const char *register_windows(Session *session, const Resources &r) {
-	const int flags = (r.maps_peers ? NCCL_WIN_DEFAULT : WINDOW_FLAGS) | (r.strict ? NCCL_WIN_STRICT_ORDERING : 0);
+	const int flags = r.maps_peers ? NCCL_WIN_DEFAULT : WINDOW_FLAGS;
 	if (!r.own_on_host || !r.peers_on_host) {
 		NCCL(ncclMemAlloc, &session->device_memory, r.window_bytes);
 		NCCL(ncclCommWindowRegister, session->comm, session->device_memory, r.window_bytes, &session->windows[0], flags);
@@ -64,7 +64,7 @@ static const char *create_device_comm(Session *session, const Resources &r) {
 	NCCL(ncclCommQueryProperties, session->comm, &properties);
 	ncclDevCommRequirements_t wanted = NCCL_DEV_COMM_REQUIREMENTS_INITIALIZER;
 	wanted.ginConnectionType = NCCL_GIN_CONNECTION_FULL;
-	wanted.ginContextCount = r.contexts;
+	wanted.ginContextCount = r.contexts + r.spare_contexts;
 	wanted.ginExclusiveContexts = true; // or the depth, and sharing within less than the GPU, would not be ours to choose
 	wanted.ginSignalCount = r.signals;
 	wanted.ginCounterCount = 1;
@@ -91,7 +91,7 @@ const char *ginbench_nccl_check(u64 argument_bytes, int *version) {
 		FAIL("it belongs to another version of ginbench; run make again");
 	NCCL(ncclGetVersion, version);
 	if (*version != NCCL_VERSION_CODE)
-		FAIL("it was built with NCCL %d.%d.%d, but NCCL %d.%d.%d was loaded; run make again with this one", NCCL_MAJOR, NCCL_MINOR,
+		FAIL("it was built with NCCL %d.%d.%d, but NCCL %d.%d.%d was loaded; run make again with NCCL_HOME set to this one", NCCL_MAJOR, NCCL_MINOR,
 		     NCCL_PATCH, *version / 10000, *version / 100 % 100, *version % 100);
 	return NULL;
 }
@@ -117,13 +117,17 @@ const char *ginbench_nccl_join(const char *id, int rank, int ranks, int device, 
 	return NULL;
 }
 
-// ginbench_nccl_connect is collective.
+// ginbench_nccl_connect is collective. The windows come last: NCCL gives earlier ones their GIN handles only
+// if the first try at a device communicator succeeds.
 const char *ginbench_nccl_connect(Session *session, const Resources *resources, Connection *connection) {
-	if (const char *failure = register_windows(session, *resources)) return failure;
 	if (const char *failure = create_device_comm(session, *resources)) return failure;
+	if (const char *failure = register_windows(session, *resources)) return failure;
 	NcclHandles &handles = session->handles;
 	const u64 backend = session->backend = handles.comm.ginNetDeviceTypes[0];
 	handles.count_mask = backend == EFA_GDA ? 0x7fffffff : ~0ull; // the NIC's counters wrap at 2^31
+	int kilohertz;
+	CUDA(cudaDeviceGetAttribute, &kilohertz, cudaDevAttrClockRate, session->device);
+	handles.flush_cycles = resources->timeout_ns ? (resources->timeout_ns / 1000000 + 1) * kilohertz : INT64_MAX;
 	*connection = {resources->own_on_host ? session->host_memory.address : (u64)session->device_memory, backend,
 	               handles.comm.ginStrongLegacySignals, handles.count_mask};
 	return NULL;
@@ -164,7 +168,7 @@ const char *ginbench_nccl_load(Session *session, const KernelKey *key, int *most
 }
 
 const char *ginbench_nccl_launch(Session *session, const KernelKey *key, Plan *plan, int threads, cudaStream_t stream) {
-	NcclHandles handles = session->handles.for_kernel(*key, plan->abort);
+	NcclHandles handles = session->handles.for_lanes(*key, *plan);
 	void *arguments[] = {plan, &handles};
 	CUDA(cudaLaunchKernel, find_kernel(session->backend, *key), plan->lanes, threads, arguments, 0, stream);
 	return NULL;

@@ -19,7 +19,9 @@ struct NcclLink {
 
 	// The executor has fenced at system scope, which is the most that NCCL would do for a source.
 	DEVICE void post(const Step &step) const { step.flags & SKIP_CREDIT ? post_with<ncclGinOptFlagsMaySkipCreditCheck>(step) : post_with<0>(step); }
-	DEVICE void flush(u64 context) const { Gin(handles, context, 0).flush(); }
+	DEVICE void flush(const Step &step) const {
+		if (!Gin::flushes_all || step.count == 0) Gin(handles, step.context, step.peer).flush();
+	}
 	DEVICE u64 read(u64 context, u64 signal) const { return Gin(handles, context, 0).read_signal(signal); }
 
 	// Many threads reset at once, and on the GPI back end a reset is a post.

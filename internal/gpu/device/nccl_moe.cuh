@@ -29,18 +29,7 @@ struct GinLink {
 		else post_signal(Gin(handles, 0, peer), options(flags), ncclGin_WeakSignalAdd{signal, amount});
 	}
 
-	// On EFA, flushAsync and wait do nothing, so there it takes a flush of every peer's queue.
-	static CALLED void flush_queue(Gin n) {
-#if NCCL_GIN_EFA_GDA_ENABLE
-		n.gin().flush(ncclCoopThread{});
-#else
-		ncclGinRequest_t request;
-		n.gin().flushAsync(n.team(), n.peer, &request);
-		n.gin().wait(request);
-#endif
-	}
-
-	DEVICE void flush(int peer) const { flush_queue(Gin(handles, 0, peer)); }
+	DEVICE void flush(int peer) const { Gin(handles, 0, peer).flush(); }
 	DEVICE u64 read(ncclGinSignal_t signal) const { return Gin(handles, 0, 0).read_signal(signal); }
 	DEVICE void reset(ncclGinSignal_t signal) const { Gin(handles, 0, 0).gin().resetSignal(signal); }
 };

@@ -22,6 +22,7 @@ enum Kind { KIND_PUT, KIND_GET, KIND_SIGNAL };
 enum Failure { NONE, WAIT_SIGNAL, WAIT_VALUE, WAIT_COUNTER, WAIT_QUEUE, ABORTED, OVERRUN, WRONG_DATA, WRONG_SIGNALS, WRONG_COUNTER, EARLY_SIGNAL };
 
 constexpr u64 SIGNAL_SPACING = 128; // a lane's signals are at its very end
+constexpr u64 FLUSH_OVERDUE = 2;    // in the abort word, where the host stores 1
 constexpr u64 PULSE_BYTES = 256 << 20, UNTIMED_EXCHANGES = 2;
 
 // Side is one rank. A launch runs one, or both if they share a GPU. All fields but the first are addresses.
@@ -86,7 +87,8 @@ struct KernelKey {
 // Resources is what kernels need of NCCL.
 struct Resources {
 	u64 window_bytes, contexts, signals, depth;
-	u64 strict;                      // the window keeps the order of writes, at a cost in bandwidth
+	u64 spare_contexts;             // are asked for too, but need not be given
+	u64 timeout_ns;                 // of a flush, or 0
 	u64 own_on_host, peers_on_host; // where the windows are
 	u64 maps_peers;                 // kernels also load and store in the windows of the LSA team
 };

@@ -24,7 +24,7 @@ struct Step {
 	u64 flags; // STRONG and SKIP_CREDIT
 	u64 peer;
 	u64 signal, context, word; // its number on a GIN context, or else where it is
-	u64 count, stride;
+	u64 count, stride;         // of a flush, how many of its context come just before it
 	u64 to, from, bytes;
 	u64 places, sources, targets; // a table of distances, the sources first
 	u64 head, body;               // after head bytes, body bytes are aligned to 16 in every place

@@ -13,8 +13,8 @@ import (
 )
 
 // withNCCL is withGPUs with a stand-in for one of NCCL's libraries too.
-func withNCCL(t *testing.T, gpus int, source, name string) string {
-	library := standin.Library(t, source, name, standin.NCCLFlags(t)...)
+func withNCCL(t *testing.T, gpus int, source, name string, flags ...string) string {
+	library := standin.Library(t, source, name, append(standin.NCCLFlags(t), flags...)...)
 	return fmt.Sprintf("%s LD_LIBRARY_PATH=%s:%s GINBENCH_NCCL_LIBRARY=%s TMPDIR=%s ", withGPUs(t, gpus), filepath.Dir(standin.Driver(t)), filepath.Dir(library), library, t.TempDir())
 }
 

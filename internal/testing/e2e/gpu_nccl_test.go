@@ -16,16 +16,10 @@ const onGIN = " --transport nccl -n 5 -w 0 --format json"
 
 func TestTheOptionsOfPointToPointOnGIN(t *testing.T) {
 	two := withGIN(t, 2) + "ginbench "
-	for order, flags := range map[string]string{"relaxed": "--gin_tx_depth 1", "strict": "--strict_order"} {
-		p := start(t, two+"pingpong --gin_op put -b 67 -e 67 "+flags+onGIN).exits(0)
-		p.says(map[string]string{"relaxed": "stand-in: strict 0", "strict": "stand-in: strict 1"}[order])
-		if p.record().Results[0].Options.PutOrder != order {
-			p.fatalf("want %s order", order)
-		}
+	for _, command := range []string{"pingpong --gin_op put", "ping --gin_op put_counter", "bw --gin_op put_counter"} {
+		start(t, two+command+" --gin_tx_depth 1"+onGIN).exits(1).says("less than the 2 entries that NCCL needs for one post")
 	}
-	start(t, two+"pingpong --gin_op put --strict_order --gin_tx_depth 1"+onGIN).exits(1).says("less than the 2 entries that NCCL needs")
-
-	p := start(t, two+"ping -e 4 --remote_mem_type host"+onGIN).exits(0).says("stand-in: .* on host 0 and 1")
+	p := start(t, two+"ping -e 4 --remote_mem_type host"+onGIN).exits(0).says("stand-in: on host 0 and 1")
 	if options := p.record().Results[0].Options; options.LocalMemory != "device" || options.RemoteMemory != "host" {
 		p.fatalf("want rank 1's window in host memory")
 	}
@@ -39,6 +33,14 @@ func TestTheOptionsOfPointToPointOnGIN(t *testing.T) {
 	}
 }
 
+// This network delivers only the last word of a put that has no signal, so an answer to that word leaves wrong data.
+func TestPutPingPongOnGINWaitsForTheWholePayload(t *testing.T) {
+	p := start(t, withGIN(t, 2)+"STAND_IN_FAULT=reorder ginbench pingpong --gin_op put -b 8 -e 72 -f 9"+onGIN).exits(0)
+	if order := p.record().Results[1].Options.PutOrder; order != "strict" {
+		p.fatalf("the order is %q, want strict", order)
+	}
+}
+
 func TestAGINWithoutStrongSignalsRunsTheWeakVariants(t *testing.T) {
 	needs.Time(t)
 	weak := withGIN(t, 2) + "STAND_IN_FAULT=weak ginbench "
@@ -49,11 +51,18 @@ func TestAGINWithoutStrongSignalsRunsTheWeakVariants(t *testing.T) {
 			p.fatalf("want the two weak variants")
 		}
 	}
-	start(t, weak+"all_reduce -e 8"+onGIN).exits(0).says("stand-in: 0 strong signals")
-	for _, command := range []string{"pingpong --gin_strong_signal", "pingpong --gin_op put --strict_order", "all_reduce -e 8 --gin_strong_signal"} {
+	for _, command := range []string{"all_reduce -e 8", "pingpong --gin_op put -b 64 -e 64"} {
+		start(t, weak+command+onGIN).exits(0).says("stand-in: 0 strong signals")
+	}
+	for _, command := range []string{"pingpong --gin_strong_signal", "all_reduce -e 8 --gin_strong_signal"} {
 		start(t, weak+command+onGIN).exits(1).says("^ginbench: .*" + lacks)
 	}
 	start(t, weak+"bw --gin_op signal -t 1024 -n 2 -w 0 --transport nccl").exits(1).says("counts only to 1023") // in a round of any length
+}
+
+// The kernel goes on to its end after such a flush, and would otherwise give a figure.
+func TestAFlushThatGivesUpEndsTheRun(t *testing.T) {
+	start(t, withGIN(t, 2)+"STAND_IN_FAULT=overdue ginbench ping -e 8"+onGIN).exits(1).says("^ginbench: .*no progress for .* in NCCL's flush")
 }
 
 func TestAnErrorInGINsBackgroundEndsTheRun(t *testing.T) {

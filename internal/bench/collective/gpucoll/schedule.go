@@ -16,6 +16,8 @@ type schedule struct {
 	used  []access // by the work since the last barrier
 	held  []step   // signals to mapped peers, which wait for the puts that follow
 
+	unflushed [stripes][]uint64 // the peers posted to, by context
+
 	flushed bool // since the last barrier
 	fenced  bool // since the last work or wait
 }
@@ -75,11 +77,21 @@ func (s *schedule) post(t step) {
 	}
 	s.add(t)
 	s.fenced = true
+	if t.Context != inWindow {
+		s.unflushed[t.Context] = append(s.unflushed[t.Context], t.Peer)
+	}
 }
 
-func (s *schedule) flush(context int) {
-	s.add(step{Action: doFlush, Context: uint64(context)})
-	s.flushed = true
+// flush awaits the queues that have been posted to, and no others.
+func (s *schedule) flush() {
+	for context, peers := range s.unflushed {
+		slices.Sort(peers)
+		for i, peer := range slices.Compact(peers) {
+			s.add(step{Action: doFlush, Context: uint64(context), Peer: peer, Count: uint64(i)})
+			s.flushed = true
+		}
+		s.unflushed[context] = peers[:0]
+	}
 }
 
 func (s *schedule) release() {

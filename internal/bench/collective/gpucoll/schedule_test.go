@@ -98,6 +98,27 @@ func TestAGibibyteTakesFewGridBarriersAndFences(t *testing.T) {
 	}
 }
 
+func TestACallFlushesTheQueuesThatItPostedToAndNoOthers(t *testing.T) {
+	for _, kind := range plan.Kinds {
+		for _, bytes := range []int{1 << 10, 64 << 20} {
+			unflushed := map[[2]uint64]bool{}
+			for _, s := range kernelSteps(onGPUs(4, kind, bytes, false), 8) {
+				switch queue := [2]uint64{s.Context, s.Peer}; {
+				case (s.Action == doPut || s.Action == doRaise) && s.Context != inWindow:
+					unflushed[queue] = true
+				case s.Action == doFlush && !unflushed[queue]:
+					t.Errorf("%s of %d bytes flushes the idle queue %v", kind, bytes, queue)
+				case s.Action == doFlush:
+					delete(unflushed, queue)
+				}
+			}
+			if len(unflushed) > 0 {
+				t.Errorf("%s of %d bytes leaves %v unflushed", kind, bytes, unflushed)
+			}
+		}
+	}
+}
+
 func TestTheCountsInTheManual(t *testing.T) {
 	for _, c := range []struct {
 		kind                    plan.Kind

@@ -82,7 +82,6 @@ func (t translator) addCalls() (bounds [3]uint64) {
 
 func (t translator) call(steps []plan.Step) []step {
 	var out schedule
-	unflushed := 0 // contexts
 	for i := range steps {
 		s := &steps[i]
 		sends := s.Action == plan.Put || s.Action == plan.Raise
@@ -93,15 +92,13 @@ func (t translator) call(steps []plan.Step) []step {
 		out.release()
 		switch s.Action {
 		case plan.Put, plan.Raise:
-			unflushed = max(unflushed, t.post(&out, s))
+			t.post(&out, s)
 		case plan.Wait:
 			for _, context := range t.contextsOf(s.Peer, s.Signal) {
 				out.wait(t.signalling(s, context))
 			}
 		case plan.Flush:
-			for ; unflushed > 0; unflushed-- {
-				out.flush(unflushed - 1)
-			}
+			out.flush()
 		case plan.Combine:
 			sources, targets := t.of.Operands(s)
 			t.combine(&out, sources, targets, s.Bytes, gpu.Bit(s.Final && t.of.Op == reduce.Avg)*uint64(t.of.Ranks))
@@ -136,8 +133,8 @@ func (t translator) store(out *schedule, s *plan.Step) {
 	}
 }
 
-// post is a put or a signal through GIN. It returns how many contexts it has used.
-func (t translator) post(out *schedule, s *plan.Step) int {
+// post is a put or a signal through GIN.
+func (t translator) post(out *schedule, s *plan.Step) {
 	used := t.contextsOf(s.Peer, s.Signal)
 	edge := func(stripe int) int {
 		return min(s.Bytes, (s.Bytes*stripe/len(used)+stripeMultiple-1)/stripeMultiple*stripeMultiple)
@@ -152,7 +149,6 @@ func (t translator) post(out *schedule, s *plan.Step) int {
 			out.post(stripe)
 		}
 	}
-	return len(used)
 }
 
 const chunkBytes = 16

@@ -33,7 +33,7 @@ func (l *gpuLane) plan(round kernel.Round) *plan {
 			Stamps: l.stamps + gpu.Address(8*block*l.stampsPerLane()), Outcomes: l.ReportsAt + gpu.Address(block*int(unsafe.Sizeof(gpu.Outcome{})))}
 	}
 	if l.GIN != nil && l.spec.SkipCredit {
-		p.FlushEvery = max(1, p.Depth/2/uint64(ncclEntries(l.spec)))
+		p.FlushEvery = max(1, p.Depth/2/uint64(ncclEntries(l.spec, l.size)))
 	}
 	if l.role == unsampled {
 		p.Batch = 0
@@ -81,13 +81,23 @@ func (l *gpuLane) Prepare(round kernel.Round) error {
 		return nil
 	}
 	clear(l.Reports)
-	if l.GIN != nil && (l.spec.Op.Signals() || l.spec.Op == p2p.PutCounter) {
+	if err := l.checkLimitsOfNCCL(round); err != nil {
+		return err
+	}
+	return l.complete(prepareKernel, round)
+}
+
+func (l *gpuLane) checkLimitsOfNCCL(round kernel.Round) error {
+	if l.GIN == nil {
+		return nil
+	}
+	if l.spec.Op.Signals() || l.spec.Op == p2p.PutCounter || l.spec.StrictOrder {
 		const untimedExchanges = 2
 		if err := l.GIN.CheckCount((round.Iterations + untimedExchanges) * l.spec.Posts); err != nil {
 			return err
 		}
 	}
-	return l.complete(prepareKernel, round)
+	return checkNCCLDepth(l.spec, l.size)
 }
 
 func (l *gpuLane) Run(round kernel.Round, laps *kernel.Laps) error {

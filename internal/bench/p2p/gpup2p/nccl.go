@@ -19,24 +19,50 @@ func (s *Backend) loadGIN() error {
 	return s.LoadGIN(unsafe.Sizeof(plan{}))
 }
 
-// ncclEntries is how many entries of NCCL's queues an iteration takes. A counted put takes two.
-func ncclEntries(spec p2p.Spec) int {
-	if spec.Op == p2p.PutCounter {
-		return 2 * spec.Posts
+// orderPuts is for ping-pong of plain puts. NCCL promises no order within a put and does not say whether the
+// fabric keeps one, so the last word could be answered before the rest has arrived.
+func (s *Backend) orderPuts() error {
+	s.request.Specs = slices.Clone(s.request.Specs)
+	for i, spec := range s.request.Specs {
+		if s.Method == gpu.NCCL && spec.Test == p2p.PingPong && spec.Op == p2p.Put && !spec.SeveralPuts() {
+			s.request.Specs[i].StrictOrder = true
+		}
 	}
-	return spec.Entries()
+	return nil
+}
+
+// ncclEntries is how many entries of one of NCCL's queues an iteration takes. A payload takes one for each
+// GiB, and a counted put takes two of a second queue.
+func ncclEntries(spec p2p.Spec, size int) int {
+	const entryBytes = 1 << 30
+	entries := spec.Entries() + spec.Posts*(max(0, size-1)/entryBytes)
+	if spec.Op == p2p.PutCounter {
+		return max(entries, 2*spec.Posts)
+	}
+	return entries
 }
 
 // checkNCCLDepth refuses what would hang or overrun NCCL's queue, which does not ring its doorbell
-// when it is full.
-func checkNCCLDepth(specs []p2p.Spec) error {
-	for _, spec := range specs {
-		holds := spec.Aggregate || spec.StrictOrder
-		if depth := spec.Config.QueueDepth; (holds || spec.SkipCredit) && depth < ncclEntries(spec) {
-			return fmt.Errorf("--gin_tx_depth %d is less than the %d entries that NCCL needs for one iteration", depth, ncclEntries(spec))
-		}
+// when it is full. It must hold one post, and a whole iteration unless each post is checked and rung.
+func checkNCCLDepth(spec p2p.Spec, size int) error {
+	unit := "iteration"
+	if !spec.Aggregate && !spec.SkipCredit {
+		spec.Posts, unit = 1, "post"
 	}
-	return gpu.CheckDepth(specs[0].Config.QueueDepth)
+	if depth, entries := spec.Config.QueueDepth, ncclEntries(spec, size); depth < entries {
+		return fmt.Errorf("--gin_tx_depth %d is less than the %d entries that NCCL needs for one %s", depth, entries, unit)
+	}
+	return gpu.CheckDepth(spec.Config.QueueDepth)
+}
+
+// spareContexts gives counted puts that skip credits a set of contexts of their own. On GDAKI only a checked post
+// takes completions from the counters' queue, and it waits for ever once skipped ones have gone round that queue.
+func (s *Backend) spareContexts() int {
+	const mostNICs = 4 // of a GPU; the second set starts on the first of them
+	if specs := s.request.Specs; len(specs) > 1 && specs[0].Op == p2p.PutCounter {
+		return s.config.Contexts + mostNICs - 1
+	}
+	return 0
 }
 
 func (s *Backend) connectNCCL() (err error) {
@@ -45,22 +71,19 @@ func (s *Backend) connectNCCL() (err error) {
 	}
 	own := s.Job.Rank()
 	err = s.GIN.Connect(gpu.Resources{WindowBytes: s.windowBytes(), Contexts: s.config.Contexts, Signals: signals,
-		Depth: s.config.QueueDepth, Strict: gpu.Bit(s.request.Specs[0].StrictOrder),
+		Depth: s.config.QueueDepth, SpareContexts: s.spareContexts(),
 		OwnOnHost: gpu.Bit(s.memory[own] == gpu.HostMemory), PeersOnHost: gpu.Bit(s.memory[1-own] == gpu.HostMemory)}, nil)
 	if err != nil {
 		return err
 	}
-	return s.leaveOutOrdered()
+	return s.leaveOutStrong()
 }
 
-// leaveOutOrdered drops the variants that need an order which NCCL's back end does not have.
-func (s *Backend) leaveOutOrdered() error {
+// leaveOutStrong drops the strong variants if NCCL's back end has no such signals.
+func (s *Backend) leaveOutStrong() error {
 	reason := s.GIN.CheckStrongSignals()
 	if reason == nil {
 		return nil
-	}
-	if s.request.Specs[0].StrictOrder {
-		return fmt.Errorf("--strict_order needs puts to arrive in order, and %w", reason)
 	}
 	weak := slices.DeleteFunc(slices.Clone(s.request.Specs), func(spec p2p.Spec) bool { return spec.Strong })
 	if len(weak) == 0 {

@@ -26,7 +26,7 @@ type Request struct {
 // Open sets the benchmarks up in a session. It is collective.
 func Open(session *gpu.Session, request Request) (*Backend, error) {
 	s := &Backend{Launcher: &gpu.Launcher[gpu.Outcome]{Session: session}, request: request, config: request.Specs[0].Config}
-	return s, gpu.InTurn(s.chooseMemory, s.checkOptions, s.loadGIN, s.allocate, s.connect, func() error { return s.Compile(s.loadKernels) })
+	return s, gpu.InTurn(s.chooseMemory, s.orderPuts, s.checkOptions, s.loadGIN, s.allocate, s.connect, func() error { return s.Compile(s.loadKernels) })
 }
 
 func (s *Backend) chooseMemory() error {
@@ -48,7 +48,11 @@ func (s *Backend) checkOptions() error {
 	case s.request.Reference && s.Method == gpu.Proxy:
 		return errors.New("--gpu_reference is for --transport cuda and nccl")
 	case s.Method == gpu.NCCL:
-		return checkNCCLDepth(s.request.Specs)
+		for _, spec := range s.request.Specs {
+			if err := checkNCCLDepth(spec, 0); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }

@@ -22,7 +22,7 @@ func TestLayoutsAgree(t *testing.T) {
 	}
 	numbers := map[string]uint64{
 		"STRONG": flagStrong, "SKIP_CREDIT": flagSkipCredit, "AGGREGATE": flagAggregate, "ORDERED": flagOrdered, "COUNTED": flagCounted,
-		"TOGETHER": flagTogether, "SEVERAL": flagSeveral, "EARLY_SIGNAL": gpu.EarlySignal,
+		"TOGETHER": flagTogether, "SEVERAL": flagSeveral, "EARLY_SIGNAL": gpu.EarlySignal, "FLUSH_OVERDUE": gpu.FlushOverdue,
 		"KIND_PUT": kindPut, "KIND_GET": kindGet, "KIND_SIGNAL": kindSignal, "SIGNALS": signals, "SIGNAL_SPACING": signalSpacing,
 		"NONE": gpu.NoFailure, "WAIT_SIGNAL": gpu.WaitSignal, "WAIT_VALUE": gpu.WaitValue, "WAIT_COUNTER": gpu.WaitCounter, "WAIT_QUEUE": gpu.WaitQueue,
 		"ABORTED": gpu.Aborted, "OVERRUN": gpu.Overrun, "WRONG_DATA": gpu.WrongData, "WRONG_SIGNALS": gpu.WrongSignals, "WRONG_COUNTER": gpu.WrongCounter,

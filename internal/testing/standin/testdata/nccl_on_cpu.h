@@ -1,5 +1,5 @@
-// NCCL's real device headers on the CPU, with its proxy back end. The test fills in the device
-// communicators and does the proxy thread's work. That depends on the layouts of one release.
+// NCCL's real device headers on the CPU, with its proxy back end, or with -DNCCL_GIN_GDAKI_ENABLE its GDAKI. The test
+// fills in the device communicators and carries the posts out. That depends on the layouts of one release.
 #pragma once
 #include <cuda_runtime.h>
 
@@ -8,7 +8,11 @@
 #include "device/portable.cuh"
 
 #define NCCL_CHECK_CUDACC 1
+#ifdef NCCL_GIN_GDAKI_ENABLE
+#define NCCL_GIN_PROXY_ENABLE 0
+#else
 #define NCCL_GIN_GDAKI_ENABLE 0
+#endif
 #define NCCL_GIN_GPI_ENABLE 0
 #undef __forceinline__
 #define __forceinline__ inline
@@ -30,85 +34,43 @@ unsigned __activemask(), __fns(unsigned, unsigned, int), __ffs(unsigned);
 long long clock64();
 template <class T> T __shfl_sync(unsigned, T, int, int = 32);
 
+#if NCCL_GIN_GDAKI_ENABLE
+#include "doca_on_cpu.h"
+#endif
 #include "device/nccl_lane.cuh"
 
 static_assert(NCCL_VERSION_CODE == NCCL_VERSION(2, 30, 7));
 
-// NIC is one rank's device communicator, and the work of its proxy thread.
-class NIC {
-	static constexpr int QUEUE = 16, MOST_LANES = 4, MOST_RANKS = 4;
-
-	struct Context {
-		ncclGinProxyGfd_t queues[MOST_RANKS * QUEUE];
-		uint32_t posted[MOST_RANKS], completed[MOST_RANKS], issued_get[MOST_RANKS], visible_get[MOST_RANKS];
-		uint64_t counter;
-	} contexts[MOST_LANES] = {};
-	ncclGinProxyGpuCtx_t device_contexts[MOST_LANES];
-	ncclWindow_vidmem window = {};
-	const int rank, lanes, signals;
-	std::vector<uint64_t> shadows, signal_offsets;
-
-	void carry_out(int lane, int peer, const ncclGinProxyQword_t *words) {
-		const unsigned op = words[ncclGinProxyGfdHeaderExt].headerExt.op;
-		const u64 bytes = words[ncclGinProxyGfdHeader].header.size;
-		const u64 from = words[ncclGinProxyGfdSrcOff].srcOff.srcOff, to = words[ncclGinProxyGfdDstOff].dstOff.dstOff;
-		char *own = memories[rank].window, *theirs = memories[peer].window;
-		if (op & ncclGinProxyOpGet) memcpy(own + to, theirs + from, bytes);
-		else if (op & ncclGinProxyOpPut && !(op & ncclGinProxyOpWithInline)) memcpy(theirs + to, own + from, bytes);
-		const auto &completion = words[ncclGinProxyGfdCompletion].completion;
-		const auto &value = words[ncclGinProxyGfdSignalVal].signalVal;
-		if (op & (ncclGinProxyOpWithSignalInc | ncclGinProxyOpWithSignalAdd)) {
-			const u64 amount = op & ncclGinProxyOpWithSignalInc ? 1 : completion.signalValLow | (u64)value.signalValLow2 << 16 | (u64)value.signalValHigh << 32;
-			if (completion.signalId >= signals) __builtin_trap();
-			on_signal(completion.signalId, value.isStrongSignal);
-			add_release((u64 *)&memories[peer].signals[lane * signals + completion.signalId], amount);
-		}
-		if (op & ncclGinProxyOpWithCounter) add_release((u64 *)&contexts[lane].counter, 1);
-	}
-
-	void drain(int lane, int peer) {
-		Context &context = contexts[lane];
-		for (;;) {
-			ncclGinProxyQword_t *words = context.queues[peer * QUEUE + context.completed[peer] % QUEUE].qword;
-			for (int i = 0; i < ncclGinProxyGfdQwords; i++)
-				if (!(load_acquire((u64 *)&words[i]) & 1)) return;
-			carry_out(lane, peer, words);
-			memset(words, 0, sizeof(ncclGinProxyGfd_t));
-			store_release(&context.completed[peer], context.completed[peer] + 1);
-		}
-	}
-
-public:
+// Communicator is one rank's device communicator, as far as it is the same for every back end.
+struct Communicator {
 	struct Memory {
 		char *window;
 		uint64_t *signals; // by lane
 	};
+	const int rank, lanes, signals;
 	const std::vector<Memory> memories; // by rank
+	std::vector<uint64_t> shadows;
+	ncclWindow_vidmem window = {};
 	NcclHandles handles = {};
+	bool reorders = false;
 	std::function<void(unsigned signal, bool strong)> on_signal = [](unsigned, bool) {};
 
-	NIC(int rank, int lanes, int signals, std::vector<Memory> all)
-		: rank(rank), lanes(lanes), signals(signals), shadows(lanes * signals), signal_offsets(lanes * signals), memories(all) {
-		if (lanes > MOST_LANES || all.size() > MOST_RANKS) __builtin_trap();
-		for (int lane = 0; lane < lanes; lane++) {
-			Context &c = contexts[lane];
-			device_contexts[lane] = {(int)all.size(), QUEUE, c.queues, c.posted, c.completed, &c.counter, all[rank].signals + lane * signals,
-			                         &signal_offsets[lane * signals], c.issued_get, c.visible_get};
-		}
-		window.ginWins[0] = &window, window.numSegments = 1;
+	Communicator(int rank, const Resources &r, std::vector<Memory> all)
+		: rank(rank), lanes(r.contexts + r.spare_contexts), signals(r.signals), memories(all), shadows(lanes * signals) {
+		window.numSegments = 1;
 		ncclDevComm &comm = handles.comm;
 		comm.rank = rank, comm.nRanks = all.size(), comm.lsaSize = 1, comm.ginConnectionCount = 1, comm.ginContextCount = lanes;
-		comm.ginNetDeviceTypes[0] = NCCL_NET_DEVICE_GIN_PROXY, comm.ginHandles[0] = device_contexts;
 		comm.ginSignalCount = signals, comm.ginCounterCount = 1, comm.ginSignalShadows = shadows.data();
 		comm.ginStrongLegacySignals = true;
 		handles.window = handles.peer_window = &window, handles.count_mask = ~0ull;
 	}
-
-	void drain() {
-		for (int lane = 0; lane < lanes; lane++)
-			for (size_t peer = 0; peer < memories.size(); peer++) drain(lane, peer);
-	}
 };
+
+#if NCCL_GIN_GDAKI_ENABLE
+#include "gdaki_nic.h"
+#else
+#include "proxy_nic.h"
+#endif
 
 // Fixture is both ranks of a two-rank benchmark.
 class Fixture {
@@ -117,7 +79,8 @@ class Fixture {
 	const Plan &plan;
 	uint64_t signals[2][LANES * SIGNALS] = {};
 	const std::vector<NIC::Memory> memories{{(char *)plan.sides[0].window, signals[0]}, {(char *)plan.sides[1].window, signals[1]}};
-	NIC nics[2] = {{0, LANES, SIGNALS, memories}, {1, LANES, SIGNALS, memories}};
+	const Resources resources{.contexts = LANES, .signals = SIGNALS};
+	NIC nics[2] = {{0, resources, memories}, {1, resources, memories}};
 	std::atomic<u64> strong{0}, weak{0};
 	std::jthread proxy;
 

@@ -1,7 +1,8 @@
 // A libginbench_nccl.so for tests. It runs the real kernels on NCCL's real headers,
-// and its proxy thread carries the posts out in files under TMPDIR that all ranks map.
+// and a thread carries the posts out in files under TMPDIR that all ranks map.
 //
-// On closing it says how many strong signals it has carried. STAND_IN_FAULT is "mute", "background",
+// On closing it says how many strong signals it has carried. STAND_IN_FAULT is "mute", "background", "overdue" for a flush that gave up,
+// "reorder", with which the proxy delivers only the last word of a put that has no signal,
 // or "weak" for a back end like EFA's, whose signals here count only to 1023.
 // STAND_IN_LSA is the size of the LSA teams, which is otherwise 1.
 #include <fcntl.h>
@@ -30,17 +31,21 @@ struct Session {
 	std::jthread proxy;
 };
 
-template <int test, int op, int flags> void kernel(const Plan &plan, const NcclHandles &handles) {
+template <int test, int op, int sharing, int flags> void kernel(const Plan &plan, const NcclHandles &handles) {
 	const Lane lane(plan);
 	if constexpr (test == BARE) bare_pingpong(lane, handles.comm);
-	else run<test, op, flags>(lane, NcclLane<GPU>(lane, handles));
+	else run<test, op, flags>(lane, NcclLane<sharing>(lane, handles));
 }
 
 typedef void (*Entry)(const Plan &, const NcclHandles &);
 
-#define ADD(test, op, sharing, flags) kernel_table().push_back({0, {test, op, GPU, flags & ~STRONG}, (const void *)kernel<test, op, flags & ~STRONG>});
+#define ADD(test, op, sharing, flags) kernel_table().push_back({0, {test, op, sharing, flags & ~STRONG}, (const void *)kernel<test, op, sharing, flags & ~STRONG>});
+#define ADD_ALL(sharing) EACH_PINGPONG(ADD, sharing) EACH_SEVERAL(ADD, sharing) EACH_PING(ADD, sharing) EACH_BW(ADD, sharing)
 static const bool added = [] {
-	EACH_PINGPONG(ADD, GPU) EACH_SEVERAL(ADD, GPU) EACH_PING(ADD, GPU) EACH_BW(ADD, GPU) EACH_AGGREGATED_BW(ADD, GPU)
+	ADD_ALL(GPU) EACH_AGGREGATED_BW(ADD, GPU)
+#if NCCL_GIN_GDAKI_ENABLE
+	ADD_ALL(CTA) EACH_AGGREGATED_BW(ADD, CTA) ADD_ALL(THREAD)
+#endif
 	ADD(BARE, SIGNAL, GPU, 0) ADD(PREPARE, SIGNAL, GPU, 0) ADD(VERIFY, SIGNAL, GPU, 0)
 	return true;
 }();
@@ -61,8 +66,8 @@ const char *ginbench_nccl_join(const char *id, int rank, int ranks, int, Session
 }
 
 const char *ginbench_nccl_connect(Session *s, const Resources *r, Connection *connection) {
-	const u64 bytes = r->window_bytes, contexts = r->contexts, signals = r->signals;
-	if (s->rank == 0) fprintf(stderr, "stand-in: strict %llu, on host %llu and %llu\n", r->strict, r->own_on_host, r->peers_on_host);
+	const u64 bytes = r->window_bytes, contexts = r->contexts + r->spare_contexts, signals = r->signals;
+	if (s->rank == 0) fprintf(stderr, "stand-in: on host %llu and %llu\n", r->own_on_host, r->peers_on_host);
 	std::vector<NIC::Memory> memories;
 	for (int rank = 0; rank < s->ranks; rank++) {
 		const u64 size = bytes + 8 * contexts * signals;
@@ -72,11 +77,12 @@ const char *ginbench_nccl_connect(Session *s, const Resources *r, Connection *co
 		memories.push_back({memory, (uint64_t *)(memory + bytes)}), close(fd);
 	}
 	s->maps_peers = r->maps_peers;
-	s->window = memories[s->rank].window, s->nic = std::make_unique<NIC>(s->rank, contexts, signals, memories);
+	s->window = memories[s->rank].window, s->nic = std::make_unique<NIC>(s->rank, *r, memories);
 	s->nic->on_signal = [s](unsigned, bool strong) { s->strong += strong; };
+	s->nic->reorders = fault("reorder");
 	NcclHandles &handles = s->nic->handles;
 	if (fault("weak")) handles.comm.ginStrongLegacySignals = false, handles.count_mask = 1023;
-	*connection = {0, fault("weak") ? 5ull : NCCL_NET_DEVICE_GIN_PROXY, handles.comm.ginStrongLegacySignals, handles.count_mask};
+	*connection = {0, fault("weak") ? 5ull : handles.comm.ginNetDeviceTypes[0], handles.comm.ginStrongLegacySignals, handles.count_mask};
 	s->proxy = std::jthread([s](std::stop_token stop) {
 		for (unpin(); !stop.stop_requested(); relax()) s->nic->drain();
 	});
@@ -96,7 +102,9 @@ const char *ginbench_nccl_launch(Session *s, const KernelKey *key, Plan *argumen
 	if (!reach(plan.abort, 8) || !reach(side.window, plan.lanes * plan.lane_bytes) || !reach(side.stamps, 8 * plan.lanes * plan.stamps_per_lane) ||
 	    !reach(side.outcomes, plan.lanes * sizeof(Outcome)))
 		return "an address is not the GPU's";
-	enqueue([=, function = find(*key), handles = s->nic->handles.for_kernel(*key, plan.abort)] { run_grid(plan.lanes, threads, [&] { function(plan, handles); }); });
+	enqueue([=, function = find(*key), handles = s->nic->handles.for_lanes(*key, plan)] { run_grid(plan.lanes, threads, [&] { function(plan, handles); }); });
+	if (fault("overdue") && key->test == PING)
+		enqueue([handles = s->nic->handles.for_lanes(*key, plan)] { Nccl<GPU>(handles, 0, 0).note(ncclSystemError); });
 	return NULL;
 }
 
@@ -104,12 +112,12 @@ const char *ginbench_nccl_collective(Session *s, Round *argument, int threads, v
 	Round round = *argument;
 	if (!reach_all(round, 1)) return "an address is not the GPU's";
 	if (round.purpose == RUN_CALLS && fault("mute") && s->rank == 1) return enqueue([] { sleep(1000); }), nullptr;
-	enqueue([=] { run_grid(round.blocks, std::min(threads, 2), [&] { execute(round, NcclLink{s->nic->handles}); }); });
+	enqueue([=] { run_grid(round.blocks, std::min(threads, 2), [&] { execute(round, NcclLink{s->nic->handles.for_kernel(COLLECTIVE_KEY, round.abort)}); }); });
 	return NULL;
 }
 
 const char *ginbench_nccl_moe(Session *s, moe::Launch *launch, int, void *) {
-	return enqueue_moe(*launch, 1, 2, [s](const moe::Launch &l) { moe::execute(l, moe::GinLink{s->nic->handles}); }) ? NULL : "an address is not the GPU's";
+	return enqueue_moe(*launch, 1, 2, [s](const moe::Launch &l) { moe::execute(l, moe::GinLink{s->nic->handles.for_kernel(MOE_KEY, l.abort)}); }) ? NULL : "an address is not the GPU's";
 }
 
 void ginbench_nccl_close(Session *s, int) {
