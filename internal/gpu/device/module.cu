@@ -5,9 +5,7 @@
 #include "kernels.cuh"
 #include "proxy.cuh"
 
-#ifndef ENTRY
 #define ENTRY(name, threads) extern "C" __global__ void __launch_bounds__(threads, 1) name(const __grid_constant__ Plan plan)
-#endif
 
 #define KERNEL(name, Gin, test, op, flags) \
 	ENTRY(name, most_threads(test, flags)) { \
@@ -22,7 +20,7 @@
 
 DIRECT(PREPARE, SIGNAL, 0) DIRECT(VERIFY, SIGNAL, 0) // which serve the proxy too
 
-#if defined(direct_pingpong) || defined(ALL_MODULES)
+#ifdef direct_pingpong
 EACH_DIRECT(PINGPONG) DIRECT(PINGPONG, PUT, 8) DIRECT(PINGPONG, PUT, 40)
 
 // bare passes a flag with nothing else in the loop. It is what signal ping-pong is measured against.
@@ -42,38 +40,38 @@ ENTRY(bare, 32) {
 }
 #endif
 
-#if defined(direct_several) || defined(ALL_MODULES)
+#ifdef direct_several
 DIRECT(PINGPONG, PUT, 128) DIRECT(PINGPONG, PUT, 160) DIRECT(PINGPONG, PUT_SIGNAL, 128) DIRECT(PINGPONG, PUT_SIGNAL, 160)
 #endif
 
-#if defined(direct_ping) || defined(ALL_MODULES)
+#ifdef direct_ping
 EACH_DIRECT(PING) EACH_SHAPE(PING, PUT_COUNTER) EACH_SHAPE(PING, GET)
 #endif
 
-#if defined(direct_bw) || defined(ALL_MODULES)
+#ifdef direct_bw
 EACH_DIRECT(BW) EACH_SHAPE(BW, PUT_COUNTER) EACH_SHAPE(BW, GET) DIRECT(BW, SIGNAL, 32) DIRECT(BW, SIGNAL, 33)
 #endif
 
-#if defined(proxy_pingpong) || defined(ALL_MODULES)
+#ifdef proxy_pingpong
 EACH_PINGPONG(PROXY, THREAD) EACH_PINGPONG(PROXY, GPU)
 #endif
 
-#if defined(proxy_several) || defined(ALL_MODULES)
+#ifdef proxy_several
 EACH_SEVERAL(PROXY, THREAD) EACH_SEVERAL(PROXY, GPU)
 #endif
 
-#if defined(proxy_ping) || defined(ALL_MODULES)
+#ifdef proxy_ping
 EACH_PING(PROXY, THREAD) EACH_PING(PROXY, GPU)
 #endif
 
-#if defined(proxy_bw) || defined(ALL_MODULES)
+#ifdef proxy_bw
 EACH_BW(PROXY, GPU)
 #endif
 
-#if defined(proxy_bw_thread) || defined(ALL_MODULES)
+#ifdef proxy_bw_thread
 EACH_BW(PROXY, THREAD)
 #endif
 
-#if defined(proxy_bw_aggregated) || defined(ALL_MODULES)
+#ifdef proxy_bw_aggregated
 EACH_AGGREGATED_BW(PROXY, GPU)
 #endif

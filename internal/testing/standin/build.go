@@ -31,8 +31,8 @@ func needCompiler(t *testing.T) {
 	needs.Component(t, "g++", absent)
 }
 
-func compile(arguments ...string) error {
-	command := exec.Command("g++", arguments...)
+func compile(compiler string, arguments ...string) error {
+	command := exec.Command(compiler, arguments...)
 	command.Dir, _ = sourceFolders()
 	if said, err := command.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", command, err, said)
@@ -48,13 +48,13 @@ var inputsHash = sync.OnceValues(func() ([]byte, error) {
 	version, err := exec.Command("g++", "--version").Output()
 	hash.Write(version)
 	standIns, kernels := sourceFolders()
-	for _, folder := range []string{standIns, kernels} {
-		entries, listing := os.ReadDir(folder)
+	for _, pattern := range []string{standIns + "/*", kernels + "/*", standIns + "/../../ptx/*.go", standIns + "/../../ptx/*/*.go"} {
+		files, listing := filepath.Glob(pattern)
 		err = errors.Join(err, listing)
-		for _, entry := range entries {
-			text, reading := os.ReadFile(filepath.Join(folder, entry.Name()))
+		for _, file := range files {
+			text, reading := os.ReadFile(file)
 			err = errors.Join(err, reading)
-			hash.Write(fmt.Appendf(nil, "%s %d %s", entry.Name(), len(text), text))
+			hash.Write(fmt.Appendf(nil, "%s %d %s", filepath.Base(file), len(text), text))
 		}
 	}
 	return hash.Sum(nil), err
@@ -65,14 +65,14 @@ var inputsHash = sync.OnceValues(func() ([]byte, error) {
 func Build(t *testing.T, source, name string, flags ...string) string {
 	t.Helper()
 	needCompiler(t)
-	output, err := buildOnce(name, slices.Concat(commonFlags, []string{source}, flags))
+	output, err := buildOnce(name, []string{"g++"}, slices.Concat(commonFlags, []string{source}, flags)...)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return output
 }
 
-func buildOnce(name string, arguments []string) (string, error) {
+func buildOnce(name string, compiler []string, arguments ...string) (string, error) {
 	inputs, err := inputsHash()
 	if err != nil {
 		return "", err
@@ -103,7 +103,7 @@ func buildOnce(name string, arguments []string) (string, error) {
 	if _, err := os.Stat(output); !errors.Is(err, fs.ErrNotExist) {
 		return output, errors.Join(err, os.Chtimes(folder, time.Time{}, time.Now()))
 	}
-	if err := compile(append(arguments, "-o", output+".part")...); err != nil {
+	if err := compile(compiler[0], slices.Concat(compiler[1:], []string{"-o", output + ".part"}, arguments)...); err != nil {
 		return "", err
 	}
 	removeUnused(cache)
@@ -124,7 +124,7 @@ func removeUnused(cache string) {
 func NeedThreadSanitizer(t *testing.T) {
 	t.Helper()
 	needCompiler(t)
-	program, absent := buildOnce("empty", []string{"-fsanitize=thread", "empty.cc"})
+	program, absent := buildOnce("empty", []string{"g++"}, "-fsanitize=thread", "empty.cc")
 	if absent == nil {
 		absent = exec.Command(program).Run()
 	}

@@ -1,4 +1,5 @@
-// Package standin builds, for tests, the C++ programs that run the GPU kernels on CPU threads.
+// Package standin builds, for tests, the C++ programs that run the GPU kernels on a CPU: their PTX in a stand-in for
+// the driver, and their source on threads.
 package standin
 
 import (
@@ -11,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/ginbench/ginbench/internal/testing/needs"
+	"github.com/ginbench/ginbench/internal/testing/ptx"
 )
 
 // Library builds a shared library, as Build does a program.
@@ -22,7 +24,12 @@ func Library(t *testing.T, source, name string, flags ...string) string {
 // Driver builds the stand-in for libcuda.so.1.
 func Driver(t *testing.T) string {
 	t.Helper()
-	return Library(t, "stand_in.cc", "libcuda.so.1")
+	needCompiler(t)
+	translator, err := buildOnce("translate", []string{"go", "build"}, "-buildvcs=false", "../../ptx/translate")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return Library(t, "stand_in.cc", "libcuda.so.1", "-O2", "-fwrapv", fmt.Sprintf("-DTRANSLATOR=%q", translator), "-DINSTRUCTIONS="+ptx.Cases)
 }
 
 // NCCLFlags compile against NCCL's own headers. Without those the test is skipped.
@@ -54,7 +61,7 @@ func CompareLayouts(t *testing.T, header string, layouts map[string]reflect.Type
 		t.Fatal(err)
 	}
 	needCompiler(t)
-	if err := compile(append([]string{"-fsyntax-only", file}, commonFlags...)...); err != nil {
+	if err := compile("g++", append([]string{"-fsyntax-only", file}, commonFlags...)...); err != nil {
 		t.Error(err)
 	}
 }

@@ -75,15 +75,8 @@ inline u64 load_relaxed(const u64 *word) { return __atomic_load_n(aligned(word),
 inline u64 load_acquire(const u64 *word) { return __atomic_load_n(aligned(word), __ATOMIC_ACQUIRE); }
 template <class Word> void store_relaxed(Word *word, Word value) { __atomic_store_n(aligned(word), value, __ATOMIC_RELAXED); }
 template <class Word> void store_release(Word *word, Word value) { __atomic_store_n(aligned(word), value, RELEASE); }
-// The stand-in sets this during a launch whose peer's window has no atomics.
-inline thread_local bool lacks_atomics;
-inline u64 *atomic(u64 *word) {
-	if (lacks_atomics) __builtin_trap();
-	return aligned(word);
-}
-
-inline void add_relaxed(u64 *word, u64 amount) { __atomic_fetch_add(atomic(word), amount, __ATOMIC_RELAXED); }
-inline void add_release(u64 *word, u64 amount) { __atomic_fetch_add(atomic(word), amount, RELEASE); }
+inline void add_relaxed(u64 *word, u64 amount) { __atomic_fetch_add(aligned(word), amount, __ATOMIC_RELAXED); }
+inline void add_release(u64 *word, u64 amount) { __atomic_fetch_add(aligned(word), amount, RELEASE); }
 
 inline void store_after_fence(u64 *word, u64 value) { store_release(word, value); } // ThreadSanitizer knows no fences
 

@@ -1,10 +1,10 @@
-// A libcuda.so.1 for tests, which runs the real kernel source on CPU threads. It enforces the rules
+// A libcuda.so.1 for tests, which executes the PTX that it is given. It enforces the rules
 // that a real driver does and a CPU would forgive. It never ships, and its times mean nothing.
 //
 // STAND_IN_GPUS is the number of GPUs, and STAND_IN_BLOCKS that of their multiprocessors.
 // STAND_IN_FAULT is "no-ipc", "pcie", "slow-compile", "fragmented", "corrupt", "mute" or "stray".
-// With STAND_IN_TRACE it tells of each event.
-#include <fcntl.h>
+// STAND_IN_THREADS is the most threads in a block. Without it blocks are tiny, so that short messages take several.
+// STAND_IN_EDIT is a script of sed for the PTX. With STAND_IN_TRACE it tells of each event, and with STAND_IN_LAUNCHES of each launch.
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,25 +15,11 @@
 #include <deque>
 #include <map>
 #include <mutex>
+#include <sstream>
 #include <string>
 
 #define GINBENCH_ON_CPU
-#define ALL_MODULES
-#include "device/plan.h"
-
-typedef void (*Entry)(Plan);
-static std::map<std::string, Entry> entries;
-#define ENTRY(name, threads) \
-	static void name(Plan); \
-	static const bool listed_##name = (entries[#name] = name); \
-	static void name(const Plan plan)
-#include "device/module.cu"
-#define KERNEL_OF(name, Argument, argument) \
-	static void name(Argument); \
-	static const bool listed_##name = (entries[#name] = (Entry)name); \
-	static void name(const Argument argument)
-#include "device/collective.cu"
-#include "device/moe.cu"
+#include "machine.h"
 #include "stand_in.h"
 #include "stand_in_moe.h"
 
@@ -41,9 +27,8 @@ enum Result { OK, INVALID_VALUE, OUT_OF_MEMORY, NOT_INITIALIZED, NO_DEVICE = 100
 	INVALID_PTX, INVALID_HANDLE = 400, NOT_FOUND = 500, NOT_READY = 600, ILLEGAL_ADDRESS = 700, ALREADY_REGISTERED = 712, NOT_REGISTERED };
 
 constexpr u64 DEVICE_BYTES = 1ull << 30, TAG = 1ull << 62;
-constexpr unsigned BLOCK_THREADS = 4;
 
-// A device address has TAG set, so that the host faults on it, and a kernel given a host address is refused.
+// A device address has TAG set, so that the host faults on it, and a kernel on a host address.
 struct Range {
 	u64 bytes;
 	int fd;
@@ -123,29 +108,82 @@ struct Event {
 #define CONTEXT DRIVER; if (!current) return INVALID_CONTEXT
 #define ON_DEVICE DRIVER; if ((size_t)device >= visible.size()) return INVALID_DEVICE
 
-static Result launch_collective(Round round, unsigned blocks, unsigned threads) {
-	const unsigned local_ranks = blocks / round.blocks, device = current - 1;
-	if (round.blocks > 1 && blocks > multiprocessors()) return INVALID_VALUE;
-	const bool valid = reach_all(round, local_ranks), runs = round.purpose == RUN_CALLS;
-	if (runs && fault("mute") && local_ranks == 1 && visible[current - 1] == 1) return enqueue([] { sleep(1000); }), OK;
+// Module is the output of package ptx, with the text that it came from.
+struct Module {
+	struct Header {
+		u64 kernels, instructions, shared_bytes;
+	};
+	struct Function {
+		const Module *module;
+		const machine::Kernel *kernel;
+	};
+	std::string text, program;
+	std::deque<Function> functions;
+
+	const Header &header() const { return *(const Header *)program.data(); }
+	const machine::Kernel *kernels() const { return (const machine::Kernel *)(&header() + 1); }
+};
+
+static unsigned most_threads_of(const machine::Kernel &kernel) {
+	const bool needs_warps = !strcmp(kernel.name, "dispatch_and_combine");
+	return std::min<u64>(kernel.threads, getenv("STAND_IN_THREADS") ? atoi(getenv("STAND_IN_THREADS")) : needs_warps ? 64 : 4);
+}
+
+// Launch has a copy of the argument, and the memory that the GPU has when it is made.
+struct Launch {
+	Module::Function function;
+	unsigned blocks, threads;
+	machine::Grid grid;
+
+	template <class Argument> Argument &argument() { return *(Argument *)grid.argument.data(); }
+
+	void run(unsigned blocks) const try {
+		machine::run(grid, *function.kernel, function.module->header().shared_bytes, blocks, threads);
+	} catch (const machine::Fault &fault) {
+		std::istringstream lines(function.module->text);
+		std::string line;
+		for (unsigned i = 0; i < fault.line; i++) getline(lines, line);
+		fprintf(stderr, "stand-in: %s, in thread %u of block %u of %s, at%s\n", fault.why, fault.thread, fault.block, function.kernel->name, line.c_str());
+		stream_error = ILLEGAL_ADDRESS;
+	}
+};
+
+static char *on_cpu(u64 address) { return (char *)(address & ~TAG); }
+
+// These three add the faults that STAND_IN_FAULT asks for.
+static Result launch_collective(Launch launch) {
+	const Round round = launch.argument<Round>();
+	const unsigned local_ranks = launch.blocks / round.blocks, gpu = visible[current - 1];
+	if (round.blocks > 1 && launch.blocks > multiprocessors()) return INVALID_VALUE;
+	const bool runs = round.purpose == RUN_CALLS;
+	if (runs && fault("mute") && local_ranks == 1 && gpu == 1) return enqueue([] { sleep(1000); }), OK;
 	enqueue([=] {
-		if (!valid) return void(stream_error = ILLEGAL_ADDRESS);
-		run_grid(runs && fault("mute") && local_ranks > 1 ? blocks - round.blocks : blocks, threads, [&] { collective(round); });
-		const LocalRank &last = ((LocalRank *)round.program)[local_ranks - 1];
-		if (runs && fault("corrupt") && last.output_bytes > 100) ((char *)round.window + last.output)[100] ^= 1;
-		if (runs && fault("stray") && visible[device] == 0) ((char *)round.window)[-3] = 0;
+		launch.run(runs && fault("mute") && local_ranks > 1 ? launch.blocks - round.blocks : launch.blocks);
+		const LocalRank &last = ((LocalRank *)on_cpu(round.program))[local_ranks - 1];
+		if (runs && fault("corrupt") && last.output_bytes > 100) on_cpu(round.window)[last.output + 100] ^= 1;
+		if (runs && fault("stray") && gpu == 0) on_cpu(round.window)[-3] = 0;
 	});
 	return OK;
 }
 
-static Result launch_moe(moe::Launch launch, unsigned blocks, unsigned threads) {
-	if (launch.blocks > 1 && blocks > multiprocessors()) return INVALID_VALUE;
-	return enqueue_moe(launch, blocks / launch.blocks, threads, dispatch_and_combine) ? OK : ILLEGAL_ADDRESS;
+static Result launch_moe(Launch launch) {
+	const moe::Launch l = launch.argument<moe::Launch>();
+	if (l.blocks > 1 && launch.blocks > multiprocessors()) return INVALID_VALUE;
+	return enqueue_moe(l, launch.blocks / l.blocks, [=](const moe::Launch &, unsigned blocks) { launch.run(blocks); }) ? OK : ILLEGAL_ADDRESS;
 }
 
-static Result launch_touch(Touch buffer, unsigned blocks, unsigned threads) {
-	if (blocks != buffer.blocks || !reach(buffer.address, buffer.bytes)) return INVALID_VALUE;
-	return enqueue([=] { run_grid(blocks, threads, [&] { touch_buffer(buffer); }); }), OK;
+static Result launch_point_to_point(Launch launch, const std::string &name) {
+	Plan &plan = launch.argument<Plan>();
+	const u64 window = plan.lanes * plan.lane_bytes;
+	if (launch.blocks > 2 * plan.lanes || (plan.iterations + plan.batch - 1) / (plan.batch ? plan.batch : plan.iterations) >= plan.stamps_per_lane) return INVALID_VALUE;
+	const bool verifies = name.starts_with("Direct_VERIFY"), timed = !verifies && !name.starts_with("Direct_PREPARE");
+	if (timed && fault("mute")) launch.grid.memories.push_back({plan.sides[0].peer_window = TAG, window, (char *)calloc(1, window), true});
+	enqueue([=] {
+		if (verifies && fault("corrupt") && plan.size > 100) on_cpu(plan.sides[launch.blocks / plan.lanes - 1].window)[plan.lane_bytes / 2 + 100] ^= 1;
+		if (timed && fault("stray") && plan.sides[0].rank == 0) on_cpu(plan.sides[0].peer_window)[window + 3] = 0;
+		launch.run(launch.blocks);
+	});
+	return OK;
 }
 
 extern "C" {
@@ -254,51 +292,47 @@ Result cuIpcOpenMemHandle_v2(u64 *address, IpcHandle handle, unsigned flags) {
 
 Result cuIpcCloseMemHandle(u64 address) { CONTEXT; return release(address ^ TAG, Range::IMPORTED); }
 
-// The PTX is not run, but it must be of a version that CUDA 12.0 takes, and have the kernel asked for.
-Result cuModuleLoadDataEx(std::string **module, const char *ptx, unsigned, int *, void **) {
+// The options must be the error log and its size.
+Result cuModuleLoadDataEx(Module **loaded, const char *ptx, unsigned count, int *options, void **values) {
 	CONTEXT;
+	if (count != 2 || options[0] != 5 || options[1] != 6) return INVALID_VALUE;
 	if (fault("slow-compile")) sleep(3);
-	return strstr(ptx, "\n.version 8.0\n") ? (*module = new std::string(ptx), OK) : INVALID_PTX;
+	auto module = std::make_unique<Module>(Module{ptx});
+	const int file = memfd_create("ptx", 0);
+	if (write(file, ptx, strlen(ptx)) != (ssize_t)strlen(ptx)) return OUT_OF_MEMORY;
+	const std::string command = "unset LD_PRELOAD; sed -E \"$STAND_IN_EDIT\" /proc/self/fd/" + std::to_string(file) + " | '" TRANSLATOR "' 2>&1";
+	FILE *output = popen(command.c_str(), "re");
+	close(file);
+	if (!output) return OUT_OF_MEMORY;
+	for (char part[4096]; const size_t bytes = fread(part, 1, sizeof part, output);) module->program.append(part, bytes);
+	if (pclose(output)) return snprintf((char *)values[0], (size_t)values[1], "%s", module->program.c_str()), INVALID_PTX;
+	return *loaded = module.release(), OK;
 }
 
-Result cuModuleUnload(std::string *module) { CONTEXT; return delete module, OK; }
+Result cuModuleUnload(Module *module) { CONTEXT; return queued == finished ? (delete module, OK) : NOT_READY; }
 
-Result cuModuleGetFunction(Entry *function, std::string *module, const char *name) {
+Result cuModuleGetFunction(Module::Function **function, Module *module, const char *name) {
 	CONTEXT;
 	if (queued != finished) return NOT_READY; // a real driver could wait here for a spinning kernel
-	const bool found = module->find(".entry " + std::string(name) + "(") != std::string::npos;
-	return found && entries.count(name) ? (*function = entries[name], OK) : NOT_FOUND;
+	for (u64 i = 0; i < module->header().kernels; i++)
+		if (!strcmp(module->kernels()[i].name, name)) return *function = &module->functions.emplace_back(Module::Function{module, module->kernels() + i}), OK;
+	return NOT_FOUND;
 }
 
-Result cuFuncGetAttribute(int *value, int attribute, Entry function) { CONTEXT; return *value = function == (Entry)collective || function == (Entry)dispatch_and_combine ? 2 : BLOCK_THREADS, attribute == 0 ? OK : INVALID_VALUE; }
+Result cuFuncGetAttribute(int *value, int attribute, Module::Function *function) { CONTEXT; return *value = most_threads_of(*function->kernel), attribute == 0 ? OK : INVALID_VALUE; }
 
-Result cuLaunchCooperativeKernel(Entry function, unsigned blocks, unsigned y, unsigned z, unsigned threads, unsigned ty, unsigned tz,
-                                 unsigned shared, void *stream, void **arguments) {
+Result cuLaunchCooperativeKernel(Module::Function *function, unsigned blocks, unsigned y, unsigned z, unsigned threads, unsigned ty, unsigned tz,
+                                 unsigned shared, void *stream, char **arguments) {
 	CONTEXT;
-	if (!blocks || !threads || threads > BLOCK_THREADS || y * z * ty * tz != 1 || shared || stream != &queued) return INVALID_VALUE;
-	if (function == (Entry)collective) return launch_collective(*(Round *)arguments[0], blocks, threads);
-	if (function == (Entry)dispatch_and_combine) return launch_moe(*(moe::Launch *)arguments[0], blocks, threads);
-	if (function == (Entry)touch_buffer) return launch_touch(*(Touch *)arguments[0], blocks, threads);
-	Plan plan = *(Plan *)arguments[0];
-	const u64 window = plan.lanes * plan.lane_bytes;
-	bool valid = reach(plan.abort, 8) && blocks <= 2 * plan.lanes && (plan.iterations + plan.batch - 1) / (plan.batch ? plan.batch : plan.iterations) < plan.stamps_per_lane;
-	for (Side *side = plan.sides; valid && side < plan.sides + blocks / plan.lanes; side++)
-		valid = reach(side->window, window) && (side->peer_window ? reach(side->peer_window, window) : reach(side->rings, plan.lanes * (sizeof(Ring) + plan.depth * sizeof(Descriptor)))) &&
-		        reach(side->stamps, 8 * plan.lanes * plan.stamps_per_lane) && reach(side->outcomes, plan.lanes * sizeof(Outcome));
-	const bool verifies = function == entries["Direct_VERIFY_SIGNAL_GPU_0"], timed = !verifies && function != entries["Direct_PREPARE_SIGNAL_GPU_0"];
-	bool atomics = true;
-	for (Side *side = plan.sides; valid && side < plan.sides + blocks / plan.lanes && side->peer_window; side++) {
-		const auto kind = std::prev(ranges.upper_bound(side->peer_window))->second.kind;
-		atomics = atomics && (kind == Range::ALLOCATED || (kind == Range::IMPORTED && !fault("pcie")));
-	}
-	if (valid && timed && fault("mute")) plan.sides[0].peer_window = (u64)calloc(1, window);
-	enqueue([=] {
-		if (!valid) return void(stream_error = ILLEGAL_ADDRESS);
-		if (verifies && fault("corrupt") && plan.size > 100) ((char *)plan.sides[blocks / plan.lanes - 1].window)[plan.lane_bytes / 2 + 100] ^= 1;
-		if (timed && fault("stray") && plan.sides[0].rank == 0) ((char *)plan.sides[0].peer_window)[window + 3] = 0;
-		run_grid(blocks, threads, [&] { lacks_atomics = !atomics, function(plan); });
-	});
-	return OK;
+	const auto [module, kernel] = *function;
+	const std::string name = kernel->name;
+	if (!blocks || !threads || threads > most_threads_of(*kernel) || y * z * ty * tz != 1 || shared || stream != &queued) return INVALID_VALUE;
+	if (getenv("STAND_IN_LAUNCHES")) fprintf(stderr, "stand-in: launch %s with %u blocks of %u\n", kernel->name, blocks, threads);
+	Launch launch{*function, blocks, threads, {(const machine::Instruction *)(module->kernels() + module->header().kernels), {*arguments, *arguments + kernel->argument_bytes}}};
+	for (const auto &[address, range] : ranges)
+		launch.grid.memories.push_back({address | TAG, range.bytes, (char *)address, range.kind == Range::ALLOCATED || (range.kind == Range::IMPORTED && !fault("pcie"))});
+	if (name == "touch_buffer") return blocks == launch.argument<Touch>().blocks ? (enqueue([=] { launch.run(blocks); }), OK) : INVALID_VALUE;
+	return name == "collective" ? launch_collective(launch) : name == "dispatch_and_combine" ? launch_moe(launch) : launch_point_to_point(launch, name);
 }
 
 Result cuStreamCreate(void **stream, unsigned flags) { CONTEXT; return *stream = &queued, flags == 1 ? OK : INVALID_VALUE; }

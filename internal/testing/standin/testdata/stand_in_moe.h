@@ -5,10 +5,11 @@
 #pragma once
 #include <unistd.h>
 
-#include "device/moe.cuh"
+#include "device/moe.h"
 #include "stand_in.h"
 
-template <class Kernel> bool enqueue_moe(moe::Launch l, unsigned local_ranks, unsigned threads, Kernel kernel) {
+// run gets the launch with the CPU's addresses, and the number of blocks.
+inline bool enqueue_moe(moe::Launch l, unsigned local_ranks, std::function<void(const moe::Launch &, unsigned)> run) {
 	if (!reach(l.window, (local_ranks - 1) * l.window_pitch + l.end) || !reach(l.abort, 8) ||
 	    !reach(l.reports, local_ranks * l.blocks * sizeof(moe::Report)) || l.stamps + 8 * (l.iterations + 1) > l.end)
 		return false;
@@ -18,10 +19,13 @@ template <class Kernel> bool enqueue_moe(moe::Launch l, unsigned local_ranks, un
 		if (mute && l.first_rank == 1) sleep(1000);
 		if (runs && fault("overcount")) window[l.signals + 4 * moe::SIGNAL_BYTES] = 100;
 		if (runs && fault("corrupt") && has_rank_0) window[l.input + l.header_bytes + 3] ^= 1;
-		// On the CPU the grid barrier uses the same add as a signal, so only a lone block can be held to a lack of atomics.
-		run_grid((mute ? 1 : local_ranks) * l.blocks, threads, [&] { lacks_atomics = fault("pcie") && l.blocks == 1, kernel(l); });
+		run(l, (mute ? 1 : local_ranks) * l.blocks);
 		if (runs && fault("stray") && has_rank_0) window[-3] = 0;
 		if (runs && fault("late") && has_rank_0) window[l.signals + 5 * moe::SIGNAL_BYTES]++;
 	});
 	return true;
+}
+
+template <class Kernel> bool enqueue_moe(moe::Launch launch, unsigned local_ranks, unsigned threads, Kernel kernel) {
+	return enqueue_moe(launch, local_ranks, [=](const moe::Launch &l, unsigned blocks) { run_grid(blocks, threads, [&] { kernel(l); }); });
 }
