@@ -104,7 +104,7 @@ func (r *runner) absorb(s *series, round kernel.Round, timed bool) error {
 	done := cmp.Or(first.laps.Iterations, round.Iterations)
 	s.pace.observe(done, ns, max(0, float64(length)-ns), timed)
 	s.pace.latestNs *= float64(done) / float64(round.Iterations) // a round's length goes by those asked for
-	if !timed || s.Sampling == kernel.Rounds || s.Sampling == kernel.Unsampled {
+	if !timed || s.Sampling == kernel.Rounds || s.MeanOnly {
 		return nil
 	}
 	return r.addSamples(s, round, start)

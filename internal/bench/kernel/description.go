@@ -14,6 +14,8 @@ type Description struct {
 	// Messages is how many a rank sends in one leg. 0 means 1.
 	Messages int
 	Sampling Sampling
+	// MeanOnly says that the kernel may mark only the start and the end of a round. Rounds are still as Sampling has them.
+	MeanOnly bool
 	// MaxSamples is the most that a round can hold. 0 means as many as Laps has room for.
 	MaxSamples int
 	// DeviceClock is what Laps.Tracks count in, if a device keeps the time and not the host.
@@ -40,8 +42,6 @@ const (
 	// Rounds are the samples, for a stream in which single iterations have no time of their own. The kernel marks
 	// only the start and the end.
 	Rounds
-	// Unsampled gives a row only its mean. The kernel need mark only the start and the end of a round.
-	Unsampled
 )
 
 // Collective is what one call moves, for the algorithm's bandwidth and for the bus's.

@@ -72,11 +72,11 @@ func (l *library) Describe(d *kernel.Description, _ plan.Layout, _ kernel.Lane) 
 	collective.DescribeLibrary(d)
 	d.DeviceClock, d.MaxSamples = &gpu.EventClock, gpu.MaxEventSamples
 	d.Row.Options.Registration = l.options.Registration.Name()
-	if l.options.MeanOnly {
-		d.Sampling = kernel.Unsampled
+	if l.options.MeanOnly || l.options.GraphLaunches > 0 {
+		d.Sampling, d.MeanOnly = kernel.Iterations, true
 	}
 	if launches := l.options.GraphLaunches; launches > 0 {
 		d.Row.Engine, d.Row.Options.GraphLaunches = "graph", launches
-		d.Legs, d.Sampling = d.Legs*launches, kernel.Unsampled
+		d.Legs *= launches
 	}
 }

@@ -82,7 +82,7 @@ func (b benchmark) Describe(lane kernel.Lane, size int) kernel.Description {
 		d.Messages *= 2 // rank 0 times both directions
 	}
 	if b.role != measured {
-		row.Test, d.Sampling = string(b.role), kernel.Unsampled
+		row.Test, d.MeanOnly = string(b.role), true
 	}
 	return d
 }
