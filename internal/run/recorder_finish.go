@@ -26,8 +26,14 @@ func (r *recorder) conclude(err, leaving error) int {
 		status, err = ExitFinding, nil
 	}
 	err = r.locate(cmp.Or(err, leaving))
+	if r.brief { // whose screen ends with the verdict
+		r.mu.Lock()
+		r.clearProgress()
+		r.mu.Unlock()
+		status = cmp.Or(Complain(r.Stderr, err), status)
+	}
 	unsaved := r.finish(err)
-	if unsaved != nil && errors.Is(err, launch.ErrReportedByPeer) { // which knows nothing of this second failure
+	if r.brief || unsaved != nil && errors.Is(err, launch.ErrReportedByPeer) { // which knows nothing of this second failure
 		err = nil
 	}
 	status = cmp.Or(Complain(r.Stderr, errors.Join(err, unsaved)), status)
@@ -96,7 +102,9 @@ func (r *recorder) finishForLeader(outcome error) error {
 		}
 	}
 	if r.started.Load() { // so rank 0 has begun to print, and has left its own -J file
-		o.Format = format.Table
+		if !r.brief { // accept prints nothing before its verdict
+			o.Format = format.Table
+		}
 		if saved == nil {
 			o.File = ""
 		}
