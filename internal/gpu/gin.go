@@ -106,12 +106,12 @@ func CheckDepth(depth int) error {
 func (n *GIN) Join() error {
 	s := n.session
 	id, err := s.shareID(func(id *[128]byte) error { return errorOf(n.id(id)) })
-	if err != nil {
-		return err
+	if err == nil {
+		err = s.together(func() error {
+			return errorOf(n.join(&id, int32(s.Job.Rank()), int32(s.Job.Size()), int32(s.Device.Ordinal), &n.handle))
+		})
 	}
-	return s.together(func() error {
-		return errorOf(n.join(&id, int32(s.Job.Rank()), int32(s.Job.Size()), int32(s.Device.Ordinal), &n.handle))
-	})
+	return s.withCause(err)
 }
 
 // JoinTeams loads the library and joins, for a workload that takes peer memory where NCCL maps it and GIN elsewhere.
@@ -146,7 +146,7 @@ func (n *GIN) Connect(r Resources, peers []int) error {
 	r.TimeoutNs = uint64(s.Job.Timeout())
 	err := s.together(func() error { return errorOf(n.connect(n.handle, &r, &n.given)) })
 	if err != nil {
-		return err
+		return s.withCause(err)
 	}
 	s.Windows[s.Job.Rank()] = n.given.Window
 	for _, peer := range peers {

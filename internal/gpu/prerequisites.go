@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -80,4 +81,16 @@ func describeForGIN() (all []ginready.GPU, err error) {
 		all = append(all, g)
 	}
 	return all, err
+}
+
+// withCause adds what doctor would say to an error of NCCL's GIN, which all ranks must have. It is collective.
+func (s *Session) withCause(err error) error {
+	if err == nil || errors.Is(err, ErrStuck) || s.Job.Err() != nil {
+		return err
+	}
+	reports, lost := ExamineGINOfJob(s.Job, topology.Sysfs)
+	if lost != nil {
+		return err
+	}
+	return fmt.Errorf("%w; %s", err, ginready.Cause(reports))
 }

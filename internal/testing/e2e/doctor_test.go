@@ -91,3 +91,12 @@ func TestDoctorAsksTheDriverAndNCCLAboutGIN(t *testing.T) {
 		t.Errorf("%+v", found)
 	}
 }
+
+// The stand-in cannot start without a folder for its files, and the cause is on the host of every rank.
+func TestAFailureOfNCCLGivesDoctorsCause(t *testing.T) {
+	needs.Time(t)
+	for _, command := range []string{"pingpong", "all_reduce -e 8", "moe"} {
+		start(t, withGIN(t, 2)+"TMPDIR=/no/such NCCL_GIN_ENABLE=0 ginbench "+command+" --transport nccl").exits(1).
+			says(`no folder; ginbench doctor finds on \S+: no GIN: NCCL_GIN_ENABLE=0 is in the way; unset that \(gin/settings\)`)
+	}
+}
