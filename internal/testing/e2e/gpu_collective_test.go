@@ -149,7 +149,8 @@ func TestTheOptionsOfGPUCollectives(t *testing.T) {
 	}
 	gpuRows(t, one+"all_reduce --np 6 --algo one_shot -d half -o avg -b 3000 -e 3000", "cuda", "one_gpu")
 	gpuRows(t, one+"all_reduce --np 1 -b 0 -e 64 -i 64", "cuda", "gpu_to_gpu")
-	gpuRows(t, one+"alltoall --algo all --placement both -d int8 -u 3 -b 1M -e 1M", "cuda", "one_gpu")
+	gpuRows(t, one+"alltoall --algo all --placement both -d int8 -u 3 -b 20K -e 20K", "cuda", "one_gpu")
+	gpuRows(t, one+"alltoall --algo all --placement both -d int8 -b 1M -e 1M", "cuda", "one_gpu")
 	for blocking := range 4 {
 		words := fmt.Sprint(three, "reduce_scatter --np 3 --algo all --touch -m 3 -c 2 -u 3 -b 6000 -e 6000 -z ", blocking)
 		if p, rows := gpuRows(t, words, "cuda", "gpu_to_gpu"); len(rows[0].RankWaitingUS) != 3 {

@@ -69,6 +69,9 @@ func everyBenchmark(t *testing.T, ginbench string) {
 	} {
 		for op := range strings.FieldsSeq(ops) {
 			flags, rows := " -b 0 -e 300K -f 67", 5 // 0, 1, 67, 4489 and 300763 bytes
+			if strings.Contains(ginbench, "STAND_IN_GPUS") {
+				flags = " -b 0 -e 12K -f 23" // PTX is interpreted, and for a block of four threads this is long
+			}
 			if op == "signal" {
 				flags, rows = "", 1
 			}
