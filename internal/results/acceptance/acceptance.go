@@ -159,8 +159,7 @@ func (j *judge) summary(drained int) (results.Verdict, string) {
 	case with[results.CannotTell] != nil:
 		return results.CannotTell, "No fault was shown, but that is not enough. " + first(results.CannotTell)
 	}
-	return results.Accepted, fmt.Sprintf("%d criteria are met.", len(with[results.Accepted])) +
-		text.If(len(j.record.Hosts) == 1, " On one host, no NIC is tested.") + text.If(j.record.RailOnly, " The rails do not reach each other.")
+	return results.Accepted, fmt.Sprintf("%d criteria are met.", len(with[results.Accepted])) + text.If(j.record.RailOnly, " The rails do not reach each other.")
 }
 
 // some lists the first few.

@@ -148,6 +148,9 @@ func TestHealthyMachinesAreAcceptedAndNotAtThreeFifths(t *testing.T) {
 		}),
 	} {
 		t.Run(name, func(t *testing.T) {
+			if m.hosts == 1 { // whose NICs could not be covered
+				m.ports = 0
+			}
 			wantVerdict(t, Judge(m.record(), terms), results.Accepted, "")
 			m.bus *= 0.6
 			if a := Judge(m.record(), terms); a.Verdict == results.Accepted || a.DrainList != "" {
@@ -227,6 +230,7 @@ func TestWhatIsNotCoveredIsNamed(t *testing.T) {
 	for want, change := range map[string]func(*results.Record){
 		"GPU spare": func(r *results.Record) { r.Hosts[0].GPUs = append(r.Hosts[0].GPUs, results.HostGPU{PCI: "spare"}) },
 		"spare":     func(r *results.Record) { r.Hosts[0].Ports = append(r.Hosts[0].Ports, results.Port{Name: "spare"}) },
+		"nic2":      func(r *results.Record) { r.PortUse[2].PairsBytes = nil },
 		"nic1":      func(r *results.Record) { r.PortUse[1].PairsBytes = ptr[int64](4096) },
 	} {
 		r := h100(4, 450, 16<<30).record()
@@ -239,12 +243,56 @@ func TestWhatIsNotCoveredIsNamed(t *testing.T) {
 	}
 }
 
-func TestCollectivesMustTakeThePorts(t *testing.T) {
-	r := h100(4, 450, 16<<30).record()
-	for i := range r.PortUse {
-		r.PortUse[i].CollectivesBytes = ptr[int64](1 << 20)
+func TestOneHostLeavesItsNICsUncovered(t *testing.T) {
+	a := Judge(h100(1, 460, 16<<30).record(), terms)
+	wantVerdict(t, a, results.CannotTell, "")
+	if got := a.Nodes[0].Uncovered; len(got) != 8 {
+		t.Errorf("not covered: %v", got)
 	}
+}
+
+func TestADumpSaysNothingOfTheNodes(t *testing.T) {
+	r := h100(4, 450, 16<<30).record()
+	r.Environment = map[string]string{"GINBENCH_SYSFS": "dump"}
 	wantVerdict(t, Judge(r, terms), results.CannotTell, "")
+}
+
+func TestCollectivesMustTakeThePorts(t *testing.T) {
+	for _, counted := range []*int64{ptr[int64](1 << 20), nil} {
+		r := h100(4, 450, 16<<30).record()
+		for i := range r.PortUse {
+			r.PortUse[i].CollectivesBytes = counted
+		}
+		wantVerdict(t, Judge(r, terms), results.CannotTell, "")
+	}
+}
+
+func TestAClusterNearTheMarkDrainsOnlyAHostThatStandsOut(t *testing.T) {
+	for rate, drain := range map[float64]string{39.5: "", 35: "n2"} {
+		r := changePairs(h100(6, 300, 16<<30).with(func(m *machine) { m.across = 41 }).record(), func(row *results.Row, a, b int) {
+			if a == 2 || b == 2 {
+				row.BytesPerS = ptr(rate * 1e9)
+			}
+		})
+		wantVerdict(t, Judge(r, terms), results.Rejected, drain)
+	}
+}
+
+func TestTwoRacksAreHeldToAllTheirNICs(t *testing.T) {
+	for _, c := range []struct {
+		bus   float64
+		mnnvl string
+		want  results.Verdict
+	}{{750, "", results.Accepted}, {200, "", results.CannotTell}, {200, "0", results.Accepted}} {
+		r := h100(36, c.bus, 16<<30).with(func(m *machine) { m.gpus, m.ports, m.nvlink, m.inside = 4, 4, 7650, 640 }).record()
+		r.Environment = map[string]string{"NCCL_MNNVL_ENABLE": c.mnnvl}
+		for h, host := range r.Hosts {
+			for i := range host.GPUs {
+				host.GPUs[i].NVLinkDomain = fmt.Sprint("rack", h/18)
+			}
+		}
+		wantVerdict(t, Judge(r, terms), c.want, "")
+	}
 }
 
 func TestFiguresThatDoNotRepeatAreTooNoisy(t *testing.T) {

@@ -45,7 +45,7 @@ func (j *judge) doctor() {
 	case faults != nil:
 		j.reject(name, required, hosts, faults)
 	case j.record.Environment["GINBENCH_SYSFS"] != "":
-		j.add(name, results.NotJudged, "GINBENCH_SYSFS is set, so a dump was read and not the host", "")
+		j.add(name, results.CannotTell, "GINBENCH_SYSFS is set, so a dump was read and not the host", required)
 	case !slices.ContainsFunc(passed, verdict.ChecksANode):
 		j.add(name, results.NotJudged, "no check of a node's own parts could be made and passed", "")
 	default:

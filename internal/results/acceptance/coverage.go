@@ -17,7 +17,7 @@ import (
 // coverage names the GPUs and ports that carried no checked traffic, and gives each host's entry but for its verdict.
 func (j *judge) coverage() (nodes []results.Node) {
 	through, gpus := j.used()
-	uses, gaps, unproven := map[expect.End]results.PortUse{}, map[string][]string{}, map[string][]string{}
+	uses, gaps := map[expect.End]results.PortUse{}, map[string][]string{}
 	for _, use := range j.record.PortUse {
 		uses[expect.End{Host: use.Host, NIC: use.Port}] = use
 	}
@@ -32,8 +32,11 @@ func (j *judge) coverage() (nodes []results.Node) {
 				miss("GPU "+gpu.PCI, "")
 			}
 		}
-		for i := 0; i < len(host.Ports) && len(j.record.Hosts) > 1; i++ {
-			port := host.Ports[i]
+		for _, port := range host.Ports {
+			if len(j.record.Hosts) == 1 {
+				miss(port.Name, " (which needs a second host)")
+				continue
+			}
 			end := expect.End{Host: host.Name, NIC: port.Name}
 			rail, payload := j.rail(end, through[end])
 			node.Rails = append(node.Rails, rail)
@@ -42,9 +45,9 @@ func (j *judge) coverage() (nodes []results.Node) {
 				miss(port.Name, "")
 			case port.RDMA && gpus[host.Name] != nil && !slices.ContainsFunc(through[end], expect.OnGPU):
 				miss(port.Name, " (from GPU memory)")
-			case counted == nil && port.RDMA: // a queue pair cannot leave its port, as a socket can
-				unproven[port.Name] = append(unproven[port.Name], host.Name)
-			case counted == nil || *counted < payload:
+			case counted == nil:
+				miss(port.Name, " (its counters cannot be read)")
+			case *counted < payload:
 				miss(port.Name, " (its counters do not show the traffic)")
 			}
 		}
@@ -58,9 +61,6 @@ func (j *judge) coverage() (nodes []results.Node) {
 		j.add(name, results.CannotTell, "not covered: "+onHosts(gaps), required)
 	} else if devices > 0 {
 		j.add(name, results.Accepted, fmt.Sprint("all ", devices), required)
-	}
-	if len(unproven) > 0 {
-		j.add("Ports whose byte counters cannot be read", results.NotJudged, onHosts(unproven), "")
 	}
 	j.collectivesTookThePorts()
 	return nodes
@@ -133,28 +133,27 @@ func (j *judge) collectivesTookThePorts() {
 			bytes, onGPU = bytes+float64(row.Bytes)*float64(row.Iters), expect.OnGPU(row)
 		}
 	}
-	domainOf, counted, unread := map[string]string{}, map[string]float64{}, map[string]bool{}
+	domainOf, counted := map[string]string{}, map[string]float64{}
 	for i, rank := range j.record.Ranks {
 		domainOf[rank.Host] = j.links.Domain(i, onGPU)
 		counted[domainOf[rank.Host]] = 0
 	}
 	for _, use := range j.record.PortUse {
 		counted[domainOf[use.Host]] += float64(*cmp.Or(use.CollectivesBytes, new(int64)))
-		unread[domainOf[use.Host]] = unread[domainOf[use.Host]] || use.CollectivesBytes == nil
 	}
 	if len(counted) < 2 || !j.finished(results.StageCollectives) {
 		return
 	}
 	var short []string
 	for host, domain := range domainOf {
-		if !unread[domain] && counted[domain] < bytes/float64(len(counted))/2 {
+		if counted[domain] < bytes/float64(len(counted))/2 {
 			short = append(short, host)
 		}
 	}
 	const name, required = "Collectives take the fabric", "the ports' byte counters show their traffic"
 	if short != nil {
-		j.add(name, results.CannotTell, "the ports of "+ranges.HostList(short)+" did not carry it"+text.If(onGPU, "; NCCL may have fallen back on sockets"), required)
-	} else if !slices.Contains(slices.Collect(maps.Values(unread)), true) {
+		j.add(name, results.CannotTell, "the counters of "+ranges.HostList(short)+" do not show it"+text.If(onGPU, "; NCCL may have fallen back on sockets"), required)
+	} else {
 		j.add(name, results.Accepted, "on every host", required)
 	}
 }

@@ -2,6 +2,7 @@ package expect
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/ginbench/ginbench/results"
@@ -89,7 +90,7 @@ func (p Parts) Collective(row *results.Row) *results.Expectation {
 		}
 		if row.Test == "alltoall" { // in which each rank sends for itself, and only some blocks leave
 			inside := float64(inDomains[p.Domain(ranks[0], OnGPU(row))])
-			network.BytesPerS *= (count - 1) / (count - inside) / float64(onHosts[p.record.Ranks[ranks[0]].Host])
+			network.BytesPerS *= (count - 1) / (count - inside) / inside
 		}
 		n.addBytes(network.Part, network.BytesPerS)
 		n.AtMost, step = n.AtMost || network.AtMost, networkStep
@@ -127,8 +128,8 @@ func (p Parts) addInside(n *narrowest, row *results.Row, rank int) bool {
 	return n.Part != ""
 }
 
-// network is what the narrowest host's NICs carry together for its ranks of a row. NCCL uses all of them, and the
-// host's collectives those that the ranks have.
+// network is what the narrowest domain's NICs carry together for its ranks of a row. NCCL uses all of them, and the
+// host's collectives those that the ranks have. It need not fill those of a domain of several hosts.
 func (p Parts) network(row *results.Row, onHosts map[string]int) narrowest {
 	n, links := unbounded(), cmp.Or(p.measured[Network], p.measured[ViaCPU])
 	if links == nil {
@@ -138,13 +139,19 @@ func (p Parts) network(row *results.Row, onHosts map[string]int) narrowest {
 	for i := range p.record.Ranks {
 		ranksOf[p.record.Ranks[i].Host] = append(ranksOf[p.record.Ranks[i].Host], i)
 	}
+	n.AtMost = p.measured[ViaCPU] != nil || !OnGPU(links.example)
+	domains := map[string]narrowest{}
 	for _, host := range p.record.Hosts {
 		if ranks := ranksOf[host.Name]; onHosts[host.Name] > 0 {
-			all := p.ports(host, ranks, links, OnGPU(row))
-			n.addBytes(all.Part, all.BytesPerS*float64(onHosts[host.Name])/float64(len(ranks)))
+			all, name := p.ports(host, ranks, links, OnGPU(row)), p.Domain(ranks[0], OnGPU(row))
+			others, spans := domains[name]
+			all.BytesPerS = others.BytesPerS + all.BytesPerS*float64(onHosts[host.Name])/float64(len(ranks))
+			domains[name], n.AtMost = all, n.AtMost || spans
 		}
 	}
-	n.AtMost = p.measured[ViaCPU] != nil || !OnGPU(links.example)
+	for _, name := range slices.Sorted(maps.Keys(domains)) {
+		n.addBytes(domains[name].Part, domains[name].BytesPerS)
+	}
 	return n
 }
 

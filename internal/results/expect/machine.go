@@ -81,7 +81,7 @@ func OnGPU(row *results.Row) bool { return row.Options.LocalMemory == "device" }
 
 // Domain names the ranks between which a collective needs no NIC: those of an NVLink domain, or else of a host.
 func (m *Machine) Domain(rank int, onGPU bool) string {
-	if domain := m.gpu(rank).NVLinkDomain; onGPU && domain != "" {
+	if domain := m.gpu(rank).NVLinkDomain; onGPU && domain != "" && m.record.Environment["NCCL_MNNVL_ENABLE"] != "0" {
 		return domain
 	}
 	return m.record.Ranks[rank].Host

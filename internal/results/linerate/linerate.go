@@ -56,7 +56,8 @@ func Share(ranks []results.Rank, row *results.Row) *float64 {
 		}
 	}
 	share, known := n.share(row)
-	if !known || !wired && share <= 1 {
+	// A virtual NIC may carry more than its driver claims.
+	if !known || !wired && share <= 1 || wired && share > 1 && slices.ContainsFunc(members, func(r results.Rank) bool { return r.NIC.Virtual }) {
 		return nil
 	}
 	return &share

@@ -14,6 +14,7 @@ func ranksOn(words string) (ranks []results.Rank) {
 	for rank, word := range strings.Fields(words) {
 		rate, group := 400/float64(1+strings.Count(word, "/")), rank%2
 		ranks = append(ranks, results.Rank{Host: word[:1], Group: &group, NIC: &results.NIC{Name: word[1:], GbitPerS: &rate, LinkLayer: "InfiniBand"}})
+		ranks[rank].NIC.Virtual = strings.HasSuffix(word, "v")
 		if strings.HasSuffix(word, "?") {
 			ranks[rank].NIC.GbitPerS = nil
 		}
@@ -34,6 +35,8 @@ func TestShare(t *testing.T) {
 		{"a0 b0/", "bw", 20, nil, "0.8"},
 		{"a0 b0?", "bw", 20, nil, "none"},
 		{"a0 b0", "bw", 60, nil, "1.2"},
+		{"a0v b0v", "bw", 60, nil, "none"},
+		{"a0v b0v", "bw", 45, nil, "0.9"},
 		{"a0 b0", "bw", 90, func(r *results.Row) { r.Options.Bidirectional = true }, "0.9"},
 		{"a0 b0", "bw", 1, func(r *results.Row) { r.Metric = results.LocalCompletion }, "none"},
 		{"a0 a1", "bw", 45, nil, "0.9"},

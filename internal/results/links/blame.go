@@ -77,6 +77,16 @@ func (j *Judge) Suspects() []results.Suspect {
 	if len(faulty) == 0 {
 		return suspects
 	}
+	marginal := map[expect.Class][]*results.Row{}
+	blame := func(c candidate) {
+		if c.isShared() && c.kind != results.SuspectLink || slices.ContainsFunc(c.faulty, j.standsOut) {
+			suspects = append(suspects, j.describe(c))
+			return
+		}
+		for _, row := range c.faulty {
+			marginal[j.ClassOf(row)] = append(marginal[j.ClassOf(row)], row)
+		}
+	}
 	for candidates := j.candidates(open); ; {
 		var best candidate
 		for i := range candidates {
@@ -89,17 +99,38 @@ func (j *Judge) Suspects() []results.Suspect {
 		if best.faulty == nil {
 			break
 		}
-		suspects = append(suspects, j.describe(best))
+		blame(best)
 		for _, row := range best.faulty {
 			delete(open, row)
 		}
 	}
 	for _, row := range faulty {
 		if open[row] {
-			suspects = append(suspects, j.describe(candidate{cause{kind: results.SuspectLink}, []*results.Row{row}, 1}))
+			blame(candidate{cause{kind: results.SuspectLink}, []*results.Row{row}, 1})
+		}
+	}
+	for _, class := range expect.Classes {
+		if rows := marginal[class]; rows != nil {
+			all := slices.DeleteFunc(slices.Clone(j.Rows), func(row *results.Row) bool { return j.ClassOf(row) != class })
+			suspects = append(suspects, j.describe(candidate{cause{kind: results.SuspectFabric, class: class}, rows, len(all)}))
 		}
 	}
 	return suspects
+}
+
+// standsOut is false for a faulty link that is only a little under its expected rate, and as fast as is usual. Where a
+// whole cluster is near that mark, chance decides which links miss it, so they are no host's fault.
+func (j *Judge) standsOut(row *results.Row) bool {
+	const near = 0.9
+	usual, _ := j.Usual(row)
+	if row.Error != "" || usual == 0 || j.Limit(row).MissedBy(row) {
+		return true
+	}
+	bar, rate := j.Bar(row), *row.BytesPerS
+	for _, incident := range cmp.Or(row.Link, &results.Link{}).Incidents {
+		rate = min(rate, *cmp.Or(incident.BytesPerS, new(float64)))
+	}
+	return rate < max(near*max(usual, bar.BytesPerS), usual/(1+j.Threshold), j.Limit(row).BytesPerS) || *row.TimeUS.Median > bar.US
 }
 
 // candidate is a cause, with the faulty links among all that it touches.

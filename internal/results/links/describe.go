@@ -83,7 +83,7 @@ func (j *Judge) name(c candidate) results.Suspect {
 	case c.kind == results.SuspectSwitch:
 		s.Hosts, s.Reason = []string{}, "the uplink of switch "+c.name
 	case c.kind == results.SuspectFabric:
-		s.Hosts, s.Reason = []string{}, "nearly every link "+string(c.class)
+		s.Hosts, s.Reason = []string{}, "the fabric "+string(c.class)
 	case c.kind == results.SuspectLink && c.host != "":
 		s.Hosts, s.Reason = []string{c.host, c.other}, fmt.Sprintf("the link between hosts %s and %s", c.host, c.other)
 	case c.kind == results.SuspectLink:
