@@ -1,9 +1,15 @@
 package run
 
 import (
+	"errors"
 	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ginbench/ginbench/results"
 )
@@ -37,5 +43,38 @@ func TestWhoIsBlamedForTheEndOfARun(t *testing.T) {
 		if got := fmt.Sprint(lostHosts(results.Failure{Kind: c.kind, Hosts: c.hosts, Ranks: c.ranks}, strings.Fields("n1 n2 n3 n4"), c.unreachable)); got != c.want {
 			t.Errorf("%+v: got %s", c, got)
 		}
+	}
+}
+
+func TestBehindAFirewallNeitherOfTwoHostsIsBlamedAlone(t *testing.T) {
+	a := &Accept{Pairs: &Pairs{}, own: "n1", hosts: []results.Host{{Name: "n1"}, {Name: "n2"}}, rollCall: &rollCall{}}
+	if got := a.lostBy(results.Failure{Kind: results.FailureUnresponsive, Hosts: []string{"n2"}}); len(got) != 2 {
+		t.Errorf("blames %v", got)
+	}
+}
+
+func TestTheRollCallKeepsNoStrangerWaiting(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	go hangUp(listener)
+	conn, err := net.Dial("tcp", listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(time.Minute))
+	if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
+		t.Errorf("got %v, want it closed without a word", err)
+	}
+}
+
+func TestAHostThatOnlyWaitedForASilentOneIsNotBlamed(t *testing.T) {
+	call := &rollCall{answered: map[string][]netip.AddrPort{"n2": {{}}}} // an address that is not valid fails at once, and sends nothing
+	a := &Accept{Pairs: &Pairs{}, own: "n1", hosts: []results.Host{{Name: "n1"}, {Name: "n2"}, {Name: "n3"}, {Name: "n4"}}, rollCall: call}
+	if got := a.lostBy(results.Failure{Kind: results.FailureUnresponsive, Hosts: []string{"n1"}}); !slices.Equal(got, []string{"n2"}) {
+		t.Errorf("blames %v", got)
 	}
 }

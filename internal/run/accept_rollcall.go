@@ -16,10 +16,8 @@ import (
 )
 
 // rollCall lets a rank that has lost touch find out whether it is the one that is cut off. The first rank of each
-// host listens on a port, and never accepts: the kernel's handshake is the answer, even from a stopped process.
+// host listens on a port, and reads nothing: the kernel's handshake is the answer, even from a stopped process.
 type rollCall struct {
-	listener net.Listener
-
 	mu       sync.Mutex
 	answered map[string][]netip.AddrPort // by host: the addresses that did at the start
 }
@@ -38,12 +36,14 @@ func (a *Accept) exchangeAddresses(r *rank) error {
 	call, own, byHost := &rollCall{answered: map[string][]netip.AddrPort{}}, contact{}, ranksByHost(r.job)
 	addresses, err := netaddr.Local()
 	if own.Node = slurmNode(); err == nil && len(byHost) > 1 && hosts.LocalRank(r.job) == 0 {
-		if call.listener, err = net.Listen("tcp", ":0"); err != nil {
+		listener, err := net.Listen("tcp", ":0")
+		if err != nil {
 			return err
 		}
+		go hangUp(listener)
 		for _, address := range addresses {
 			if ip := address.Prefix.Addr(); !ip.IsLoopback() {
-				own.Addresses = append(own.Addresses, netip.AddrPortFrom(ip, call.listener.Addr().(*net.TCPAddr).AddrPort().Port()))
+				own.Addresses = append(own.Addresses, netip.AddrPortFrom(ip, listener.Addr().(*net.TCPAddr).AddrPort().Port()))
 			}
 		}
 	}
@@ -72,6 +72,30 @@ func (a *Accept) exchangeAddresses(r *rank) error {
 		go call.learn(others)
 	}
 	return nil
+}
+
+// hangUp keeps a stranger's connections from filling the kernel's queue, which would silence this host.
+func hangUp(listener net.Listener) {
+	for {
+		switch conn, err := listener.Accept(); {
+		case err == nil:
+			_ = conn.Close()
+		case errors.Is(err, net.ErrClosed):
+			return
+		default: // such as too many open files
+			time.Sleep(answerTimeout / 10)
+		}
+	}
+}
+
+// knows reports whether a host answered at the start, which a firewall may prevent.
+func (c *rollCall) knows(host string) bool {
+	if c == nil {
+		return false
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.answered[host] != nil
 }
 
 func (c *rollCall) learn(addresses map[string][]netip.AddrPort) {

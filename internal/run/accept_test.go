@@ -57,3 +57,12 @@ func TestEverySparePortGoesToTheNearestRank(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
+
+func TestAGPUTakesNoSparePortBeyondTheCPU(t *testing.T) {
+	ports := []results.Port{{Name: "own"}, {Name: "near"}, {Name: "socket"}, {Name: "far"}}
+	rank := []member{{NIC: "own", Distances: map[string]topology.Distance{"own": topology.PIX, "near": topology.PXB, "socket": topology.PHB, "far": topology.SYS}}}
+	got := spares([]results.Host{{Name: "a", Ports: ports}, {Name: "b", Ports: ports}}, [][]member{rank, rank}, [][]int{{0}, {1}}, func(results.Port) bool { return true })
+	if len(got) != 1 || got[0].NICs[0] != "near" {
+		t.Errorf("got %v, want only the near one", got)
+	}
+}

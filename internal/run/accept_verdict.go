@@ -82,8 +82,12 @@ func (a *Accept) lostBy(failure results.Failure) []string {
 	}
 	if failure.Is(results.FailureUnresponsive) {
 		unreachable = a.rollCall.unreachable()
-		if unreachable == nil && a.Pairs.watch.lostLinkWithin(a.silence+5*time.Second) { // which has come back since
+		if unreachable != nil { // a host that still answers was only waiting for those
+			failure.Hosts = slices.DeleteFunc(slices.Clone(failure.Hosts), func(host string) bool { return host == a.own || a.rollCall.knows(host) })
+		} else if a.Pairs.watch.lostLinkWithin(a.silence + 5*time.Second) { // which has come back since
 			unreachable = slices.DeleteFunc(slices.Clone(all), func(host string) bool { return host == a.own })
+		} else if unreachable == nil && 2*len(failure.Hosts) == len(all) && !slices.ContainsFunc(failure.Hosts, a.rollCall.knows) {
+			unreachable = failure.Hosts // since nothing shows which half is cut off
 		}
 	}
 	lost := lostHosts(failure, all, unreachable)
@@ -127,6 +131,12 @@ func (a *Accept) judge(record *results.Record) error {
 	}
 	if f.Is(results.FailureDied) || f.Is(results.FailureUnresponsive) || f.Is(results.FailureNotJoined) {
 		f.Hosts = a.lostBy(*f)
+	} else if f.Is(results.FailureOther) { // a link that goes silent and keeps its carrier only makes a collective wait
+		// It asks twice, since one lost packet must not drain a host.
+		silent := slices.Sorted(slices.Values(a.rollCall.unreachable()))
+		if silent != nil && 2*len(silent) < len(a.hosts) && slices.Equal(silent, slices.Sorted(slices.Values(a.rollCall.unreachable()))) {
+			f.Kind, f.Hosts, f.Ranks = results.FailureLinkDown, silent, nil
+		}
 	}
 	record.Acceptance = acceptance.Judge(record, a.Pairs.Terms)
 	if yields {

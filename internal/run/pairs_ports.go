@@ -24,6 +24,12 @@ type member struct {
 	Addresses []netaddr.Address `json:",omitempty"`
 }
 
+// reaches reports whether the rank's GPU can be expected to fill a port. It cannot by a longer way through the CPU than
+// to its own NIC, and such a port is better left uncovered than blamed.
+func (m member) reaches(port string) bool {
+	return m.Distances[port] <= max(m.Distances[m.NIC], topology.PXB)
+}
+
 // portPlan is what every rank needs to know of the fabric.
 type portPlan struct {
 	Spares []pairs.Spare
@@ -57,7 +63,9 @@ func (p *Pairs) planPorts(r *rank, path fabric.Traits, gpu ownGPU) (all []result
 		var numbers [][]int
 		for _, onHost := range ranksByHost(r.job) {
 			host := *members[onHost[0]].Host
-			host.Ports = plan.ofFabric(host.Ports)
+			if !hosts.Single(r.job) { // where any of them may be the fabric
+				host.Ports = plan.ofFabric(host.Ports)
+			}
 			if p.Between == pairs.Hosts {
 				onHost = onHost[:1]
 			}
@@ -136,7 +144,7 @@ func spares(all []results.Host, ranks [][]member, numbers [][]int, wanted func(r
 			spare := pairs.Spare{Lane: lanes[place] + 1, NICs: map[int]string{}}
 			for k, peer := range all {
 				for j, theirs := range peer.Ports {
-					if wanted(theirs) && (alike && j == i || !alike && theirs.Name == port.Name) {
+					if wanted(theirs) && ranks[k][place].reaches(theirs.Name) && (alike && j == i || !alike && theirs.Name == port.Name) {
 						spare.NICs[numbers[k][place]], covered[[2]string{peer.Name, theirs.Name}] = theirs.Name, true
 					}
 				}
