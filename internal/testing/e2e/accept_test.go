@@ -79,13 +79,24 @@ func TestAcceptOnOneHost(t *testing.T) {
 		return "--limits " + folder + "/limits.toml"
 	}
 	accept(t, "", limit("1e6")).ends(3, "rejected", "").finds("Limit 1: all_reduce at 1M", results.Rejected)
-	a := accept(t, withLibnccl(t, 2), limit("1e-6")).ends(0, "accepted", "")
+	a := accept(t, withLibnccl(t, 2)+"STAND_IN_FAULT=slow-start", "-T 5 "+limit("1e-6"))
+	a.exits(anyStatus)
+	a.finds("Limit 1: all_reduce at 1M", results.Accepted)
+	status, verdict := 0, "accepted"
+	if len(a.recordIn(a.file).Hosts[0].Ports) > 0 { // which one host cannot cover
+		status, verdict = 4, "cannot tell"
+		a.finds("Coverage", results.CannotTell)
+	}
+	if got := a.command.ProcessState.ExitCode(); got != status {
+		a.fatalf("exit status %d, want %d", got, status)
+	}
 	for _, row := range a.recordIn(a.file).Results {
 		if row.Options.LocalMemory != "device" || row.Pair == nil && row.Algorithm != "library" {
 			a.fatalf("want GPU memory, and NCCL's own collectives: %+v", row)
 		}
 	}
-	start(t, "ginbench show "+a.file).exits(0).prints("^accepted: ")
+	start(t, "ginbench show "+a.file).exits(0).prints("^" + verdict + ": ")
+	accept(t, withLibnccl(t, 2), "-e 768M").exits(2).says("does not fit") // the stand-in has 1 GiB
 	accept(t, withGPUs(t, 2), "").ends(1, "cannot tell", "").says("libnccl")
 	accept(t, withLibnccl(t, 2)+"STAND_IN_FAULT=corrupt", "").ends(3, "rejected", "").finds("Data arrives intact", results.Rejected)
 }
@@ -156,8 +167,15 @@ func TestAcceptOnFourHosts(t *testing.T) {
 			a.fatalf("Slurm reads the list as %q", nodes)
 		}
 	})
-	t.Run("a host whose fabric is dead", func(t *testing.T) {
+	t.Run("a host whose fabric goes silent, and then is dead", func(t *testing.T) {
+		// The duration keeps the run going until the fault is there.
+		a := accept(t, h.srun()+"-N4", "--interface eth1 -T 5 --duration 5s")
+		a.reaches(results.StageCollectives)
 		start(t, fmt.Sprintf("%s/run %[1]s/rsh switch ip link set n2-1 nomaster", h)).exits(0)
+		a.exits(anyFailure)
+		if got := a.recordIn(a.file).Acceptance.Drain; !slices.ContainsFunc(got, func(d results.Drain) bool { return d.Node == "n2" }) {
+			a.fatalf("drains %+v, and not n2", got)
+		}
 		accept(t, h.srun()+"-N4", "--interface eth1 -T 5").ends(3, "rejected", "n2")
 	})
 	// srun exits with the status of the tasks that were killed.

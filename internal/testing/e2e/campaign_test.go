@@ -66,12 +66,16 @@ func (f trouble) inject(t *testing.T, h hosts, signal func(string)) (end func())
 }
 
 // The campaign requires that no healthy node is drained alone and no fault is accepted. How many faults are named
-// exactly depends on how idle the machine is, so that is required only of a long one.
+// exactly depends on how idle the machine is, so that is required only of a long one, which
+// also has the default threshold.
 func TestAcceptanceCampaign(t *testing.T) {
 	runs := must(strconv.ParseUint(cmp.Or(os.Getenv("GINBENCH_CAMPAIGN_RUNS"), "3"), 10, 32))
 	seed := must(strconv.ParseUint(cmp.Or(os.Getenv("GINBENCH_CAMPAIGN_SEED"), "1"), 10, 64))
 	h, counts, faults, exact := ownCluster(t, 4, 2), map[string]int{}, 0, 0
-	flags := " --hosts n[1-4] -e 1K -T 4 --duration 3500ms --threshold 100" + linkLimit(t, 0.05)
+	flags, long := " --hosts n[1-4] -e 1K -T 4 --duration 3500ms"+linkLimit(t, 0.05), runs >= 60
+	if long {
+		flags += " --threshold 30"
+	}
 	for number := range runs {
 		f, end, began := drawTrouble(seed, number), func() {}, time.Now()
 		if f.kind != "healthy" && f.stage == "" {
@@ -83,9 +87,11 @@ func TestAcceptanceCampaign(t *testing.T) {
 			time.Sleep(f.delay)
 			end = f.inject(t, h, func(name string) { a.signal(name, ranks[f.host-1].PID) })
 		}
+		injected := time.Now()
 		a.exits(anyStatus)
 		end()
-		got, victim := cmp.Or(a.recordIn(a.file).Acceptance, &results.Acceptance{Verdict: results.CannotTell}), fmt.Sprint("n", f.host)
+		record := a.recordIn(a.file)
+		got, victim := cmp.Or(record.Acceptance, &results.Acceptance{Verdict: results.CannotTell}), fmt.Sprint("n", f.host)
 		outcome := string(got.Verdict)
 		switch named := slices.ContainsFunc(got.Drain, func(d results.Drain) bool { return d.Node == victim }); {
 		case got.TooNoisy:
@@ -97,8 +103,12 @@ func TestAcceptanceCampaign(t *testing.T) {
 		case got.DrainList != "":
 			outcome = "healthy nodes drained"
 			t.Errorf("run %d, %+v: drains %+v", number, f, got.Drain)
+		case !long && f.stage != "" && record.Finished.Sub(injected) < 2*time.Second:
+			outcome = "came too late" // on a busy machine
 		case f.kind != "healthy" && got.Verdict == results.Accepted:
 			t.Errorf("run %d, %+v: accepted", number, f)
+		case f.kind == "healthy" && got.Verdict == results.Rejected && long:
+			t.Errorf("run %d: healthy, and rejected", number)
 		}
 		if f.kind != "healthy" {
 			faults++
@@ -113,7 +123,7 @@ func TestAcceptanceCampaign(t *testing.T) {
 		t.Logf("%3d  %s", counts[outcome], outcome)
 	}
 	t.Logf("%d of %d faults named exactly", exact, faults)
-	if runs >= 60 && 10*exact < 9*faults {
+	if long && 10*exact < 9*faults {
 		t.Error("that is under 90%")
 	}
 }

@@ -1,6 +1,7 @@
 // A libnccl.so.2 for tests, declared by the real nccl.h. Its messages are files under TMPDIR.
 //
-// STAND_IN_FAULT is "corrupt", "mute", "stuck" or "background". All but the first afflict rank 1.
+// STAND_IN_FAULT is "corrupt", "mute", "stuck" or "background". All but the first afflict rank 1. With "slow-start",
+// the first communicator of every rank takes 6 s.
 // STAND_IN_NCCL is the version code to give. With STAND_IN_TRACE, rank 0 tells of some calls.
 // Sending from memory that is being received into is refused, unless STAND_IN_RACES is set.
 #include <math.h>
@@ -143,6 +144,8 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId *id) {
 }
 
 ncclResult_t ncclCommInitRank(ncclComm_t *comm, int ranks, ncclUniqueId id, int rank) {
+	static int made;
+	if (fault("slow-start") && !made++) for (int i = 0; i < 600; i++) usleep(10000);
 	return id.internal[sizeof id - 1] == 0x5a && rank < ranks ? (*comm = new ncclComm{id.internal, rank, ranks}, ncclSuccess) : ncclInvalidArgument;
 }
 
