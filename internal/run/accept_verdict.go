@@ -81,12 +81,12 @@ func (a *Accept) lostBy(failure results.Failure) []string {
 		all = append(all, host.Name)
 	}
 	if failure.Is(results.FailureUnresponsive) {
-		unreachable = a.rollCall.unreachable()
-		if unreachable != nil { // a host that still answers was only waiting for those
+		switch unreachable = a.rollCall.unreachable(); {
+		case unreachable != nil: // a host that still answers was only waiting for those
 			failure.Hosts = slices.DeleteFunc(slices.Clone(failure.Hosts), func(host string) bool { return host == a.own || a.rollCall.knows(host) })
-		} else if a.Pairs.watch.lostLinkWithin(a.silence + 5*time.Second) { // which has come back since
+		case a.Pairs.watch.lostLinkWithin(a.silence + 5*time.Second): // which has come back since
 			unreachable = slices.DeleteFunc(slices.Clone(all), func(host string) bool { return host == a.own })
-		} else if unreachable == nil && 2*len(failure.Hosts) == len(all) && !slices.ContainsFunc(failure.Hosts, a.rollCall.knows) {
+		case 2*len(failure.Hosts) == len(all) && !slices.ContainsFunc(failure.Hosts, a.rollCall.knows):
 			unreachable = failure.Hosts // since nothing shows which half is cut off
 		}
 	}
