@@ -24,9 +24,9 @@ type judge struct {
 	criteria []results.Criterion
 	suspects []results.Suspect
 	drain    map[string][]string // reasons, by host
-	// floors are the user's on the bus bandwidth of collectives. With bounded, one of the whole job's says enough of the
-	// speed to stand in for a figure that cannot be expected.
-	floors  map[measurement]float64
+	// floors has the collectives that the user has limited, each with its least bus bandwidth, or 0 for another kind of limit.
+	floors map[measurement]float64
+	// bounded says that one of those is the whole job's, and so stands in for figures of which nothing can be expected.
 	bounded bool
 	// unexplained says that something is wrong, and no host is to blame for it.
 	unexplained bool
@@ -91,6 +91,7 @@ func (j *judge) completion() {
 	switch failure := cmp.Or(j.record.Failure, &results.Failure{}); {
 	case isLoss(failure) && failure.Hosts != nil:
 		j.reject(name, required, failure.Hosts, slices.Repeat([]string{"it was lost during the run: " + j.record.Error}, len(failure.Hosts)))
+		j.unexplained = true // the other hosts have not been through every stage
 	case failure.Is(results.FailureWrongData):
 		j.add("Data arrives intact", results.Rejected, j.record.Error, "every payload as it was sent")
 	case j.record.Status != results.OK:

@@ -226,6 +226,27 @@ func TestALimitAppliesToEveryLink(t *testing.T) {
 	wantVerdict(t, Judge(r, limited), results.Rejected, "n2")
 }
 
+func TestALimitOnOneCollectiveExcusesNoOther(t *testing.T) {
+	r := h100(4, 370, 8<<30).record()
+	slow := r.Results[len(r.Results)-1]
+	slow.Test, slow.BusBytesPerS = "alltoall", ptr(5e9)
+	r.Results = append(r.Results, slow)
+	limited := links.Terms{Threshold: 0.3, Limits: []compare.Limit{{Test: "all_reduce", MaxUS: ptr(10.0)}}}
+	wantVerdict(t, Judge(r, limited), results.CannotTell, "")
+	limited.Limits = append(limited.Limits, compare.Limit{Test: "alltoall", MaxUS: ptr(10.0)})
+	wantVerdict(t, Judge(r, limited), results.Accepted, "")
+}
+
+func TestNoNodeIsAcceptedInARunThatWasCutShort(t *testing.T) {
+	r := h100(4, 370, 8<<30).record()
+	r.Status, r.Failure = results.Failed, &results.Failure{Kind: results.FailureDied, Hosts: []string{"n1"}}
+	a := Judge(r, terms)
+	wantVerdict(t, a, results.Rejected, "n1")
+	if got := a.Nodes[0].Verdict; got != results.CannotTell {
+		t.Errorf("the verdict on n0 is %s", got)
+	}
+}
+
 func TestWhatIsNotCoveredIsNamed(t *testing.T) {
 	for want, change := range map[string]func(*results.Record){
 		"GPU spare": func(r *results.Record) { r.Hosts[0].GPUs = append(r.Hosts[0].GPUs, results.HostGPU{PCI: "spare"}) },

@@ -133,7 +133,8 @@ func (j *judge) speed(s speed) {
 	case !onGPU:
 		c.Verdict, c.Measured, c.Required = results.NotJudged, c.Measured+"; the CPUs bound it, by an amount that cannot be known", ""
 	case f.Expected == nil || short && f.Expected.AtMost:
-		j.undecided(&c, f.Expected, true)
+		_, limited := j.floors[measurement{s.Collective, f.Bytes}]
+		j.undecided(&c, f.Expected, !limited)
 	case short:
 		c.Verdict = results.Rejected
 	}

@@ -36,9 +36,11 @@ func (j *judge) limits() (criteria []results.Criterion) {
 			if check.Test == "pairs" {
 				continue
 			}
-			if m := (measurement{Collective{check.Test, byRail}, check.Bytes}); check.Bound == compare.MinBusBandwidth {
-				j.floors[m] = max(j.floors[m], check.Allowed*1e9)
+			m, floor := measurement{Collective{check.Test, byRail}, check.Bytes}, 0.0
+			if check.Bound == compare.MinBusBandwidth {
+				floor = check.Allowed * 1e9
 			}
+			j.floors[m] = max(j.floors[m], floor)
 			j.bounded = j.bounded || !byRail && check.Bytes >= bandwidthBytes
 			criteria = append(criteria, criterionOf(i+1, check))
 		}

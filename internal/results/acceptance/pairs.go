@@ -94,8 +94,8 @@ func (j *judge) undecided(c *results.Criterion, expected *results.Expectation, m
 		why = "; a sound machine of this kind may fall short of what " + expect.Words(expected.Part) + " allows"
 	}
 	c.Verdict, c.Measured = results.NotJudged, c.Measured+why
-	if matters && !j.bounded {
-		c.Verdict, c.Measured = results.CannotTell, c.Measured+", so give --limits"
+	if matters && (expected != nil || !j.bounded) {
+		c.Verdict, c.Measured = results.CannotTell, c.Measured+", so give a limit for it with --limits"
 	}
 }
 

@@ -104,7 +104,7 @@ func checkedRound(b moe.Benchmark) error {
 	if err := k.Prepare(round); err != nil {
 		return err
 	}
-	if err := k.Run(round, nil); err != nil {
+	if err := k.Run(round, new(kernel.Laps)); err != nil {
 		return err
 	}
 	return k.(kernel.Verifier).Verify(round)
