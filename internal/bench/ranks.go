@@ -20,7 +20,7 @@ func addRanks(row *results.Row, c *kernel.Collective, summaries []rankSummary, c
 	timesWaits := slices.ContainsFunc(summaries, func(t rankSummary) bool { return t.WaitedNs != nil })
 	var busy []float64
 	for _, t := range summaries {
-		row.RankMeanUS = append(row.RankMeanUS, t.ElapsedNs/calls/1e3)
+		row.RankMeanUS = append(row.RankMeanUS, withinRounding(t.ElapsedNs/calls/1e3, t.Times))
 		if waitedNs := *cmp.Or(t.WaitedNs, new(float64)); timesWaits {
 			row.RankWaitingUS = append(row.RankWaitingUS, waitedNs/calls/1e3)
 			busy = append(busy, (t.ElapsedNs-waitedNs)/calls/1e3)

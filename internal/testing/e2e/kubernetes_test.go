@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/ginbench/ginbench/internal/results/text"
+	"github.com/ginbench/ginbench/results"
 )
 
 // pod has what a kubelet would run.
@@ -92,12 +93,13 @@ func TestTheIndexedJobGivesAVerdict(t *testing.T) {
 
 	limits := write(t, t.TempDir()+"/limits.toml", "[[limit]]\ntest = \"all_reduce\"\nbytes = \"1K\"\nmin_bus_gb_per_s = 1e6")
 	all := runPods(t, h, pods, "-e 1K --threshold 500 --limits "+limits)
-	all[0].exits(3).prints("^rejected +Limit 1", "^rejected: ", "^# rank 2 +host ginbench-2")
+	all[0].exits(3).prints("^rejected +Limit 1", "^rejected: ", `^3 nodes, ginbench-\[0-2\]`)
 	all[1].exits(0)
 	all[2].exits(0)
 
-	all = runPods(t, h, pods, "--threshold 500")
-	all[0].signal("KILL", all[0].pids(3)[2])
+	file := t.TempDir() + "/record.json"
+	all = runPods(t, h, pods, "--threshold 500 -J "+file)
+	all[0].signal("KILL", acceptance{process: all[0], file: file}.reaches(results.StagePairs)[2].PID)
 	all[0].exits(3).prints("^nodes to drain: ginbench-2$")
 	all[1].exits(1).says(`^ginbench: .*rank 2 \(host ginbench-2, .* died`)
 }
