@@ -272,6 +272,8 @@ func (r *soakRun) checkRecords() error {
 		if _, err := r.checkBlame(record.Error); err != nil {
 			return fmt.Errorf("%s: %w", file, err)
 		}
+		// A killed process holds its lock until its last thread has gone, which may be after its first has.
+		soon(time.Millisecond, func() bool { return lease.StateOf(&record, file) != lease.Running })
 		if lease.StateOf(&record, file).Goes() {
 			return fmt.Errorf("%s seems to be running", file)
 		}
