@@ -41,11 +41,12 @@ func (w *portWatch) start(host string, ports []results.Port, patience time.Durat
 	w.tree, w.read, w.patience = topology.Read(topology.Sysfs), time.Now(), patience
 	for _, port := range ports {
 		p, link := &watchedPort{PortUse: results.PortUse{Host: host, Port: port.Name}}, port.Name
-		if rdma := w.tree.Port(port.Name); rdma != nil {
+		rdma := w.tree.Port(port.Name)
+		if rdma != nil {
 			p.state, link = filepath.Join(rdma.Dir, "state"), rdma.Interface
 			p.counters = []string{filepath.Join(rdma.Dir, "counters/link_downed"), filepath.Join(rdma.Dir, "counters/link_error_recovery")}
 		}
-		if rdma := w.tree.Port(port.Name); link != "" && (rdma == nil || rdma.LinkLayer != "InfiniBand") {
+		if link != "" && (rdma == nil || rdma.LinkLayer != "InfiniBand") {
 			dir := w.tree.Interface(link).Dir
 			members, _ := filepath.Glob(filepath.Join(dir, "lower_*", "carrier_down_count"))
 			p.state, p.counters = filepath.Join(dir, "operstate"), slices.Concat(members, []string{filepath.Join(dir, "carrier_down_count")})

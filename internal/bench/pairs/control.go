@@ -62,7 +62,10 @@ func (s *Survey) control(c *class, doubted []*link) (best *link) {
 		if !l.works() || slices.Contains(doubted, l) || l.across() && routes[[2]string{l.ends[0].Host, l.ends[1].Host}] {
 			continue
 		}
-		for _, against := range []bool{hosts[l.ends[0].Host], hosts[l.ends[1].Host], l.Incidents != nil, s.inDoubt(c, l), s.inDoubt(c, l)} {
+		if s.inDoubt(c, l) {
+			cost = 2
+		}
+		for _, against := range []bool{hosts[l.ends[0].Host], hosts[l.ends[1].Host], l.Incidents != nil} {
 			if against {
 				cost++
 			}

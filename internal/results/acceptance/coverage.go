@@ -105,8 +105,7 @@ func (j *judge) rail(end expect.End, rows []*results.Row) (_ results.Rail, paylo
 			continue
 		}
 		payload, rail.Expected = payload+row.Options.StreamBytes, j.links.Link(row)
-		held := j.links.Limit(row).BytesPerS > 0 || rail.Expected != nil && *row.BytesPerS >= expect.MinShare*rail.Expected.BytesPerS
-		if held && j.links.State(row) == links.Sound { // its other pairs may have a faulty far end
+		if j.isHeld(row) && j.links.State(row) == links.Sound { // its other pairs may have a faulty far end
 			rail.Verdict = results.Accepted
 		}
 	}

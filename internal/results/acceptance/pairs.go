@@ -52,12 +52,12 @@ func (j *judge) pairs() {
 
 func (j *judge) class(class expect.Class, rows []*results.Row, matters bool) {
 	var rates []float64
-	var unheld *results.Row // to no limit, and not shown to reach an expected rate
+	var unheld *results.Row
 	states := map[links.State][]*results.Row{}
 	for _, row := range rows {
-		state, expected := j.links.State(row), j.links.Link(row)
+		state := j.links.State(row)
 		rates, states[state] = append(rates, *row.BytesPerS), append(states[state], row)
-		if j.links.Limit(row).BytesPerS == 0 && (expected == nil || *row.BytesPerS < expect.MinShare*expected.BytesPerS) {
+		if !j.isHeld(row) {
 			unheld = row
 		}
 	}
@@ -77,6 +77,12 @@ func (j *judge) class(class expect.Class, rows []*results.Row, matters bool) {
 		j.undecided(&c, j.links.Link(unheld), matters)
 	}
 	j.addCriterion(c, true)
+}
+
+// isHeld reports whether a pair that works has a limit to be held to, or else has reached its expected rate.
+func (j *judge) isHeld(row *results.Row) bool {
+	expected := j.links.Link(row)
+	return j.links.Limit(row).BytesPerS > 0 || expected != nil && *row.BytesPerS >= expect.MinShare*expected.BytesPerS
 }
 
 func (j *judge) whyNoisy(row *results.Row) string {
