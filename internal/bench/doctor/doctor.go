@@ -1,5 +1,3 @@
-// Package doctor finds what is wrong with the hosts of a job, by reading alone. Each rank makes a [Report] with
-// [Look], and [Judge] turns them all into checks. What is unreadable or implausible is skipped, and never a finding.
 package doctor
 
 import (

@@ -1,6 +1,3 @@
-// Package ginready says whether NCCL's GIN can run on a host, with which back end, and what is missing otherwise.
-// [Examine] checks one host's prerequisites, and [Judge] joins the hosts. The conditions are those of NCCL 2.30.7's
-// source and of aws-ofi-nccl 1.21.
 package ginready
 
 import (

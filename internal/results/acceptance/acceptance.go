@@ -1,7 +1,3 @@
-// Package acceptance judges the record of ginbench accept. The verdict follows from the record and the user's terms alone.
-//
-// Nodes are accepted if all their GPUs and ports carried checked traffic, every link and collective that can be held
-// to a figure reached it, and nothing went wrong for as long as they were watched.
 package acceptance
 
 import (

@@ -1,4 +1,3 @@
-// Package format writes records: as a table, as CSV, as JSON, in other tools' layouts, and safely to a file.
 package format
 
 import (

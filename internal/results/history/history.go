@@ -1,7 +1,3 @@
-// Package history finds where the figures of a long run of launches shifted, and where they drift.
-//
-// Each row's changes come from a [statistics.Trend]. They are gathered over sizes (findings.go), and set beside what
-// changed in the environment (facts.go). One launch that repeats its sweep has an analysis of its own (burnin.go).
 package history
 
 import (

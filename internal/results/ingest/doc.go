@@ -33,4 +33,48 @@
 //   - A row without a status, such as a total, is left out with a warning.
 //   - A date that has two readings, such as 01/02/2026, or none, is an unknown time, with a warning.
 //   - A spreadsheet may round the start time, and then the launch no longer matches its JSON.
+//
+// # Settings of other tools
+//
+// A setting that has no field of its own goes into the row's engine as it is typed, such as -W 8. A log that does not
+// show an option is taken to have left it at its default.
+//
+//   - The output of nccl-tests and rccl-tests shows CUDA graphs, -C, -m, -u, -z and split groups. Their command line
+//     gives -a, -R, -D, -V, -H, -x, -y, -Y, -F, -E and --cumask.
+//   - OSU's output shows non-blocking collectives, datatypes and synchronization. Its command line gives the operands
+//     H, D and M, and -W, -b, -t, -k, -l, -q, -N, -r and -a. If the title of a test between two ranks names an
+//     accelerator, and nothing says where the buffers are, the memory is unknown.
+//   - perftest's output shows the connection type, queue pairs, dual port, SRQ, events, post list and CQ moderation,
+//     and for bandwidth the TX depth and the inline size. Its command line gives -m, -I, -Q, -o, -r, -C, --reversed,
+//     --data_validation, and the options for the traffic class, pacing, posting and memory. Any message about a GPU
+//     buffer means device memory.
+//   - ucx_perftest's output shows the memory, layout, window and header size. Its command line gives -t, -m, -D, -O,
+//     -H, -T, -M, -x, -E, -U, -C, -e, -W, -A, -r, -i, -l, -o, -B and -z.
+//
+// # What a log leaves unsaid
+//
+//   - nccl-tests does not always name its collective. The name then comes from a command line, or with a warning from
+//     the figures or the file's name. Failing those, it is "collective". The listed ranks are held against nGpus and
+//     the ratio of busbw to algbw, and if they disagree the number is inferred or unknown. The layout with an error
+//     column leaves Wrong nil.
+//   - OSU prints no number of ranks for a collective. It comes from an mpirun or srun line, or from Intel MPI's list.
+//     In the full format, the minimum and the maximum are the means of the fastest and the slowest rank. The size of
+//     osu_allgather and osu_alltoall is one rank's block, and with -D it is what is transmitted. A non-blocking
+//     collective's time is its Pure Comm.
+//   - Without the server's output, the size of ucx_perftest comes from its two rates. The op is then the name in a
+//     batch file or after -t, and _lat, _bw or _mr in that name tells the test.
+//   - A launch started at the timestamp before its table, or at that of -S or -J, in UTC if there is no zone. A log
+//     without one is dated by its file.
+//
+// # Whose failure it is
+//
+// A task that dies just below a whole table without a footer fails that table. A failure is taken to be another
+// program's after five lines of ordinary text, a shell's prompt or trace, or word of a program that could not start. An
+// srun error that does not say that a task ended is only a warning, if rows or a footer follow it or the sweep has
+// reached 1M.
+//
+// Damaged JSON or CSV among other results gives a failed record without rows. Alone it is an error.
+//
+// JSON may nest 10,000 levels. Beyond its first MiB, a file must have 64 bytes for each row, 16 for each rank or the
+// like, and 4 for each other entry of a list, so that a small file cannot claim much memory.
 package ingest

@@ -1,8 +1,3 @@
-// Package links judges a record's rows of pairs, and names the fewest causes of what is wrong.
-//
-// A link must reach the user's limit, or without one its share of what package expect gives it. It must also be no
-// slower, by the threshold, than is usual in its class. Latency is compared among links with as many switches on their
-// way, and where those are unknown an excess that some more switches explain is allowed.
 package links
 
 import (

@@ -1,5 +1,3 @@
-// Package store keeps records in a folder, one file a launch, which never changes once the launch has ended. Writers
-// cannot collide: a file gets its name only when it is whole, and the name follows from the launch.
 package store
 
 import (

@@ -1,5 +1,3 @@
-// Package standin builds, for tests, the C++ programs that run the GPU kernels on a CPU: their PTX in a stand-in for
-// the driver, and their source on threads.
 package standin
 
 import (
