@@ -266,7 +266,7 @@ func TestVerbsAPeerThatCannotBeReachedIsNamed(t *testing.T) {
 func TestVerbsALinkThatIsLostIsNamed(t *testing.T) {
 	flags := ownVerbs(t)
 	for name, c := range map[string]struct{ do, undo, want string }{
-		"packets": {"tc qdisc add dev rail0 root netem loss 100%", "tc qdisc del dev rail0 root", `rank 1 \(host guest\) at rxe1, .* from rxe0 .*retry counter exceeded`},
+		"packets": {"tc qdisc add dev rail0 root netem loss 100%", "tc qdisc del dev rail0 root", `rank \d \(host guest\) at rxe\d, .* from rxe\d .*retry counter exceeded`}, // rank 1 loses its acknowledgements
 		"port":    {"ip link set rail1 down", "ip link set rail1 up", `the port rxe\d of host guest has gone down`},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -28,6 +28,17 @@ func (d *driver) isDown() bool {
 	return err != nil || now.state != C.IBV_PORT_ACTIVE
 }
 
+// goesDown watches the port for half a second, since its work requests can fail before its state has changed.
+func (d *driver) goesDown() bool {
+	for range 50 {
+		time.Sleep(10 * time.Millisecond)
+		if d.isDown() {
+			return true
+		}
+	}
+	return false
+}
+
 // mismatch says why two ports can never reach each other, if that is plain from their addresses.
 func (d *driver) mismatch(rank int) string {
 	switch peer := d.addresses[rank]; {
@@ -73,8 +84,9 @@ func (p *port) Failure() error {
 	case C.NIC_ADD:
 		what = "a signal"
 	}
-	return &nic.Failure{Peer: int(request.peer), Text: fmt.Sprintf("%s from %s failed: %s (status %d, vendor error %#x); %s",
+	p.stopped = &nic.Failure{Peer: int(request.peer), Text: fmt.Sprintf("%s from %s failed: %s (status %d, vendor error %#x); %s",
 		what, p.here(), C.GoString(C.ibv_wc_status_str(completion.status)), completion.status, completion.vendor_err, p.cause(completion.status, request))}
+	return p.stopped
 }
 
 func (p *port) cause(status C.enum_ibv_wc_status, request *C.struct_verbs_request) string {
@@ -93,6 +105,8 @@ func (p *port) cause(status C.enum_ibv_wc_status, request *C.struct_verbs_reques
 		return "the two NICs probably disagree about the MTU, or about atomic operations"
 	case status == C.IBV_WC_LOC_PROT_ERR || status == C.IBV_WC_REM_OP_ERR:
 		return "a NIC could not reach the memory; with GPU memory, ACS or the IOMMU is probably in the way, which ginbench doctor checks"
+	case p.goesDown():
+		return p.portDown()
 	}
 	return "look in dmesg on both hosts"
 }
