@@ -1,15 +1,16 @@
 package results
 
-// Cost is what an option adds to the time of an iteration: strong signals over weak, or checking credits over
-// skipping. The variants have a round each in every turn, and a turn gives one difference between the mean times of
-// the rounds with the option and of those without it.
+// Cost is what an option adds to the time of an iteration: strong signals over weak, checking credits over skipping, or
+// holding the doorbell over ringing it for each put. The variants have a round each in every turn.
 type Cost struct {
-	Option string `json:"option"` // signal or credit, as in Row.TookEffect
-	// US is the median of the differences, and LowUS and HighUS its 95% interval within this launch, which takes 6 turns.
-	US     float64  `json:"us"`
+	Option string `json:"option"` // signal, credit or aggregate, as in Row.TookEffect
+	// US is the difference between the rows with the option and those without it, in their medians or, for a stream, in
+	// their means. In records of release 4481656 it is the median, over the turns, of the difference in the rounds' means.
+	US float64 `json:"us"`
+	// LowUS and HighUS are its 95% interval within this launch. They are nil if there were too few turns.
 	LowUS  *float64 `json:"low_us,omitempty"`
 	HighUS *float64 `json:"high_us,omitempty"`
-	// WithoutUS is the median time of the rounds without the option.
+	// WithoutUS is the time without the option.
 	WithoutUS float64 `json:"without_us"`
 	Turns     int     `json:"turns"`
 }

@@ -65,7 +65,7 @@ type pace struct {
 	batch                int
 	roundMeans           stats.Distribution // microseconds an iteration
 	turns                int                // timed rounds
-	turnNs               []float32          // an iteration's time in each of them, if paired
+	turnNs               []float32          // an iteration's mean time in each of them, or its median, if paired
 }
 
 func (r *runner) newPace(d kernel.Description, clock *sys.Clock) pace {

@@ -9,6 +9,7 @@ import (
 	"github.com/ginbench/ginbench/gin"
 	"github.com/ginbench/ginbench/internal/bench/hostprobe"
 	"github.com/ginbench/ginbench/internal/bench/kernel"
+	"github.com/ginbench/ginbench/internal/results/variants"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/results"
 )
@@ -56,7 +57,11 @@ func (r *runner) report(all []*series) error {
 		}
 		r.warnOfCaveats(s, byRank[i])
 	}
-	addCosts(rows, turns)
+	timesOf := variants.Turns{}
+	for i := range rows {
+		timesOf[&rows[i]] = turns[i]
+	}
+	variants.AddCosts(rows, timesOf, len(r.Sizes))
 	addImpacts(rows)
 	return r.deliver(rows)
 }

@@ -165,6 +165,9 @@ func (r *runner) addSamples(s *series, round kernel.Round, start int64) error {
 		}
 	}
 	s.samples.Add(r.scratch)
+	if turns := s.pace.turnNs; len(turns) == s.pace.turns && s.Row.Metric != results.StreamIteration { // as variants.ByMedian
+		turns[len(turns)-1] = float32(stats.Median(r.scratch) * 1e3 * float64(s.Legs))
+	}
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/results/units"
+	"github.com/ginbench/ginbench/internal/results/variants"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -20,29 +21,62 @@ func footer(rows []results.Row, ranks []results.Rank) string {
 	return shares(rows) + starved(rows, ranks) + costs(rows)
 }
 
-var options = []struct {
-	name, question string
-	setting        func(results.Row) string
-}{
-	{"signal", "strong over weak signals", func(r results.Row) string { return r.Variant.Signal }},
-	{"credit", "checking credits over skipping", func(r results.Row) string { return r.Variant.Credit }},
-}
-
-// costs says what each option that the rows differ in adds to their time.
-func costs(rows []results.Row) string {
-	var lines strings.Builder
-	for _, option := range options {
-		if !varies(rows, option.setting) {
-			continue
+// costs says what each option that the rows differ in adds to their time, and then which variant is the fastest.
+func costs(rows []results.Row) (lines string) {
+	if !varies(rows, func(r results.Row) string { return r.Variant.Signal + r.Variant.Credit }) {
+		return ""
+	}
+	sets, matters := variants.Sets(rows), false
+	for _, option := range variants.Options {
+		if slices.ContainsFunc(sets, func(s variants.Set) bool { return s.Matters(option) }) {
+			matters = true
+		} else if slices.ContainsFunc(sets, func(s variants.Set) bool { return s.Varies(option) }) {
+			lines += "# cost of " + option.Question + ": no effect on this path\n"
 		}
-		if !slices.ContainsFunc(rows, func(r results.Row) bool { effect, listed := r.TookEffect[option.name]; return effect || !listed }) {
-			fmt.Fprintf(&lines, "# cost of %s: no effect on this path\n", option.question)
-		}
-		for _, sweep := range sweeps(rows, func(r results.Row) bool { return costIn(r, option.name) != nil }) {
-			lines.WriteString("# cost of " + option.question + sweep.name + ":" + sweepCosts(sweep, option.name))
+		for _, sweep := range sweeps(rows, func(r results.Row) bool { return costIn(r, option.Name) != nil }) {
+			lines += "# cost of " + option.Question + sweep.name + ":" + sweepCosts(sweep, option.Name)
 		}
 	}
-	return lines.String()
+	switch {
+	case matters:
+		return lines + "# fastest variant: " + fastest(sets) + "\n"
+	case lines != "":
+		return lines + "# fastest variant: they cannot be told apart, since on this path they all do the same\n"
+	}
+	return ""
+}
+
+// fastest names the winner where it gains most, and another if that has an opposite setting.
+func fastest(sets []variants.Set) string {
+	winners := variants.Winners(sets)
+	if len(winners) == 0 {
+		for _, set := range sets {
+			if slices.ContainsFunc(set.Costs(), func(c results.Cost) bool { return c.LowUS != nil }) {
+				return "they cannot be told apart"
+			}
+		}
+		return "they cannot be told apart from so few rounds; leave out -n, or raise it"
+	}
+	where := func(w variants.Winner) (words string) {
+		if first := sets[0][0]; slices.ContainsFunc(sets, func(s variants.Set) bool { return s[0].Op != first.Op }) {
+			words = " in " + text.Printable(w.Row.Op)
+		}
+		return words + text.If(len(sets) > 1, " at "+series.KeyOf(new(results.Record), w.Row).SizeWithUnit(w.Row.Bytes))
+	}
+	best := winners[0]
+	line := fmt.Sprintf("%s, with a %s %.1f%% below the slowest%s", settingsOf(best), cmp.Or(text.If(variants.ByMedian(best.Row), "median"), "mean time"), 100*best.Gain, where(best))
+	if other := slices.IndexFunc(winners, best.Contradicts); other >= 0 {
+		line += "; but " + settingsOf(winners[other]) + where(winners[other])
+	}
+	return line
+}
+
+func settingsOf(w variants.Winner) string {
+	var settings []string
+	for _, option := range w.Options {
+		settings = append(settings, option.Setting(w.Row))
+	}
+	return strings.Join(settings, " and ")
 }
 
 func costIn(row results.Row, option string) *results.Cost {
@@ -127,15 +161,11 @@ func sweepCosts(s sweep, option string) string {
 	if len(rows) == 1 {
 		return " " + cost(costIn(rows[0], option)) + "\n"
 	}
-	slower, faster := 0, 0
+	signs := map[int]int{}
 	for _, row := range rows {
-		if c := costIn(row, option); c.LowUS != nil && *c.LowUS > 0 {
-			slower++
-		} else if c.HighUS != nil && *c.HighUS < 0 {
-			faster++
-		}
+		signs[variants.Sign(*costIn(row, option))]++
 	}
-	lines := fmt.Sprintf(" of %d sizes, %d slower, %d faster, %d cannot tell\n", len(rows), slower, faster, len(rows)-slower-faster)
+	lines := fmt.Sprintf(" of %d sizes, %d slower, %d faster, %d cannot tell\n", len(rows), signs[1], signs[-1], signs[0])
 	for _, row := range s.shown {
 		lines += fmt.Sprintf("# %7s  %s\n", sizeOf(row), cost(costIn(row, option)))
 	}

@@ -23,7 +23,11 @@ func TestCostsAreSaidUnderTheTable(t *testing.T) {
 	for size := range int64(9) {
 		low, high := float64(size)-3.5, float64(size)-1.5
 		for _, v := range []results.Variant{{Signal: "weak", Credit: "check"}, {Signal: "weak", Credit: "skip"}, {Signal: "strong", Credit: "check"}} {
-			record.Results = append(record.Results, results.Row{Test: "pingpong", Op: "put_signal", Bytes: 8 << size, Variant: v,
+			median := 10.0
+			if v.Signal == "strong" {
+				median += low + 1
+			}
+			record.Results = append(record.Results, results.Row{Test: "pingpong", Op: "put_signal", Bytes: 8 << size, Variant: v, TimeUS: results.Times{Median: &median},
 				TookEffect: map[string]bool{"signal": true, "credit": false}})
 		}
 		record.Results[len(record.Results)-1].Costs = []results.Cost{{Option: "signal", US: low + 1, LowUS: &low, HighUS: &high, WithoutUS: 10}}
@@ -33,11 +37,12 @@ func TestCostsAreSaidUnderTheTable(t *testing.T) {
 #       8  -2.500 us (-25.0%), 95% interval -3.500 to -1.500
 #     128  +1.500 us (+15.0%), 95% interval +0.5000 to +2.500
 #      2K  +5.500 us (+55.0%), 95% interval +4.500 to +6.500
-`+inert; got != want {
+`+inert+"# fastest variant: weak signals, with a median 35.5% below the slowest at 2K bytes; but strong signals at 8 bytes\n"; got != want {
 		t.Errorf("got\n%swant\n%s", got, want)
 	}
 	record.Results, record.Results[2].Costs = record.Results[:3], []results.Cost{{Option: "signal", US: 1, WithoutUS: 4}}
-	if got := footingOf(t, &record); got != "# cost of strong over weak signals: +1.000 us (+25.0%), but too few rounds for an interval\n"+inert {
+	if got := footingOf(t, &record); got != "# cost of strong over weak signals: +1.000 us (+25.0%), but too few rounds for an interval\n"+inert+
+		"# fastest variant: they cannot be told apart from so few rounds; leave out -n, or raise it\n" {
 		t.Errorf("got\n%s", got)
 	}
 	record.Results = record.Results[2:]

@@ -9,7 +9,7 @@ import (
 
 func TestTheCostOfAVariantIsInTheTableAndTheRecord(t *testing.T) {
 	file := t.TempDir() + "/r.json"
-	lines := []string{`^# cost of strong over weak signals: \S+ us .*95% interval \S+ to \S+$`, "^# cost of checking credits over skipping: no effect on this path$"}
+	lines := []string{`^# cost of strong over weak signals: \S+ us .*95% interval \S+ to \S+$`, "^# cost of checking credits over skipping: no effect on this path$", "^# fastest variant: "}
 	start(t, "ginbench pingpong --gin_op put_signal -t 4 --variants all --transport shm -b 9 -e 9 -n 64 -w 1 -J "+file).exits(0).prints(lines...)
 	start(t, "ginbench show "+file).exits(0).prints(lines...)
 }

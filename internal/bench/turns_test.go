@@ -10,10 +10,12 @@ import (
 
 	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/bench/p2p"
+	"github.com/ginbench/ginbench/internal/results/variants"
 	"github.com/ginbench/ginbench/internal/testing/needs"
 	"github.com/ginbench/ginbench/internal/testing/transporttest"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/results"
+	"github.com/ginbench/ginbench/stats"
 )
 
 var fourVariants = []results.Variant{{Signal: "weak", Credit: "check"}, {Signal: "weak", Credit: "skip"},
@@ -84,12 +86,13 @@ func TestTheIntervalOfACostCovers(t *testing.T) {
 					}
 					all[o.series].pace.observe(o.iterations, ns*float64(o.iterations), 0, o.timed)
 				}
-				var rows []results.Row
-				var turns [][]float64
-				for _, s := range all {
-					rows, turns = append(rows, s.Row), append(turns, s.slowestByTurn([]rankSummary{{TurnNs: s.pace.turnNs}}))
+				rows := make([]results.Row, len(all))
+				turns := variants.Turns{}
+				for i, s := range all {
+					rows[i], turns[&rows[i]] = s.Row, s.slowestByTurn([]rankSummary{{TurnNs: s.pace.turnNs}})
+					rows[i].TimeUS.Median = known(stats.Median(turns[&rows[i]]))
 				}
-				addCosts(rows, turns)
+				variants.AddCosts(rows, turns, 1)
 				for _, c := range rows[2].Costs {
 					if truth := map[string]float64{"signal": strong, "credit": check}[c.Option] / 1e3; c.LowUS != nil && *c.LowUS <= truth && truth <= *c.HighUS {
 						covered[c.Option]++

@@ -1,0 +1,84 @@
+package variants
+
+import (
+	"slices"
+
+	"gonum.org/v1/gonum/stat/distuv"
+
+	"github.com/ginbench/ginbench/results"
+)
+
+// Turns has, for each row, the time of its round in each turn: the round's median or its mean, as ByMedian says.
+type Turns map[*results.Row][]float64
+
+// AddCosts takes the rows of one size of a sweep. The intervals are wide enough that all those of the sweep hold together
+// in 95% of launches, so that a long sweep does not find a difference by chance.
+func AddCosts(rows []results.Row, turns Turns, sizes int) {
+	sets := Sets(rows)
+	for _, set := range sets {
+		options := slices.DeleteFunc(slices.Clone(Options), func(o Option) bool { return !set.Matters(o) })
+		for _, o := range options {
+			holder := set.holder()
+			holder.Costs = append(holder.Costs, set.costOf(o, turns, 0.05/float64(sizes*len(sets)*len(options))))
+		}
+	}
+}
+
+// holder is the row that carries a set's costs, which has every option on.
+func (s Set) holder() *results.Row {
+	return slices.MinFunc(s, func(a, b *results.Row) int { return differences(a, nil) - differences(b, nil) })
+}
+
+// differences counts the options in which two rows differ. A nil b has them all on.
+func differences(a, b *results.Row) (count int) {
+	for _, o := range Options {
+		if o.On(a) != (b == nil || o.On(b)) {
+			count++
+		}
+	}
+	return count
+}
+
+// costOf averages over the pairs of rows that differ in this option alone. The interval is that of the sign test, which
+// a stalled round cannot widen, stretched if need be to hold the difference of the rows.
+func (s Set) costOf(o Option, turns Turns, alpha float64) results.Cost {
+	var pairs [][2]*results.Row
+	cost := results.Cost{Option: o.Name, Turns: len(turns[s[0]])}
+	for _, with := range s {
+		cost.Turns = min(cost.Turns, len(turns[with]))
+		for _, without := range s {
+			if o.On(with) && !o.On(without) && differences(with, without) == 1 {
+				pairs = append(pairs, [2]*results.Row{with, without})
+			}
+		}
+	}
+	byTurn, share := make([]float64, cost.Turns), 1/float64(len(pairs))
+	for _, pair := range pairs {
+		cost.US += (timeOf(pair[0]) - timeOf(pair[1])) * share
+		cost.WithoutUS += timeOf(pair[1]) * share
+		for turn := range byTurn {
+			byTurn[turn] += (turns[pair[0]][turn] - turns[pair[1]][turn]) * share
+		}
+	}
+	slices.Sort(byTurn)
+	outside, heads := -1, distuv.Binomial{N: float64(cost.Turns), P: 0.5} // how many turns may lie beyond each end
+	for 2*heads.CDF(float64(outside+1)) <= alpha {
+		outside++
+	}
+	if outside >= 0 {
+		low, high := min(byTurn[outside], cost.US), max(byTurn[cost.Turns-1-outside], cost.US)
+		cost.LowUS, cost.HighUS = &low, &high
+	}
+	return cost
+}
+
+// Sign is 1 if the option is clearly slower, -1 if it is clearly faster, and otherwise 0.
+func Sign(c results.Cost) int {
+	switch {
+	case c.LowUS != nil && *c.LowUS > 0:
+		return 1
+	case c.HighUS != nil && *c.HighUS < 0:
+		return -1
+	}
+	return 0
+}
