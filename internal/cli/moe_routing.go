@@ -21,7 +21,9 @@ const (
 	maxRoutingSteps = 100_000
 )
 
-// routingFile is what --routing gives.
+// routingFile is what --routing gives. A line of the file is a token: its step, its rank, and its experts, with -1 for a
+// dropped pick. Blanks, commas or semicolons separate the numbers, and "# " starts a comment. With a header, the columns
+// may be in any order and the step may be left out. Columns of tokens, weights and notes are ignored.
 type routingFile struct {
 	steps               moe.Recorded
 	ranks, tokens, topK int // tokens is the most that a rank has in a step

@@ -11,4 +11,7 @@
 //     calls to put right.
 //   - A reduction or an exchange in place feeds on its own output, so one more call on fresh data is checked. Each -c
 //     above 1 adds such a call.
+//
+// Calls run back to back, and a row has the slowest rank's times. A rank's busy time is its time less its waits for
+// others. The straggler is the rank that was busy for longest, and its excess is over the median of the others.
 package collective

@@ -1,4 +1,9 @@
 // Package p2p holds the point-to-point benchmarks: pingpong, ping and bw between two ranks, and streams among many.
+//
+// The posts of an iteration go to different addresses, until those span 4 MiB. While the clock runs, the source is not
+// rewritten and the receiver reads only signals and last words. So in shared memory a payload may stay in the sender's caches.
+//
+// Among many ranks, a sender is starved if its share is under half the median of the others'.
 package p2p
 
 import (

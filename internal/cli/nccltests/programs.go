@@ -1,5 +1,11 @@
 // Package nccltests has all that ginbench takes from nccl-tests in order to stand in for it: the names of its programs
 // and their defaults, the flags that only it has, its variables, and the layouts in which it prints.
+//
+// A matrix for alltoallv is square, and at least as large as the job, which uses its corner. Its one size is the most that
+// any rank sends or receives. In place, except with NCCL, each pair of ranks exchanges the mean of its two entries.
+//
+// In a split job the layout has one row for all groups. Its time is reduced over the whole job, and its size and bus
+// factor are those of the first group.
 package nccltests
 
 import (

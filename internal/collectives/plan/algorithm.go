@@ -5,17 +5,18 @@ import "slices"
 // Algorithm is a way of carrying out a collective.
 type Algorithm string
 
-// The algorithms.
+// The algorithms. If the number of ranks is no power of two, Doubling and Halving first fold some ranks into their
+// neighbours, which costs two more rounds.
 const (
-	OneShot       Algorithm = "one_shot"
-	TwoShot       Algorithm = "two_shot"
-	Ring          Algorithm = "ring"
-	Doubling      Algorithm = "doubling"
-	Halving       Algorithm = "halving"
-	Tree          Algorithm = "tree"
-	Pairwise      Algorithm = "pairwise"
-	Dissemination Algorithm = "dissemination"
-	TwoLevel      Algorithm = "two_level"
+	OneShot       Algorithm = "one_shot"      // every rank exchanges with all its peers at once
+	TwoShot       Algorithm = "two_shot"      // each rank reduces a part, or takes it from the root, and hands it out
+	Ring          Algorithm = "ring"          // parts travel from neighbour to neighbour
+	Doubling      Algorithm = "doubling"      // partners at distances 1, 2, 4... exchange all that they have
+	Halving       Algorithm = "halving"       // those partners exchange half as much each time
+	Tree          Algorithm = "tree"          // a binomial tree
+	Pairwise      Algorithm = "pairwise"      // one peer after another
+	Dissemination Algorithm = "dissemination" // each rank signals the one 1, 2, 4... places on
+	TwoLevel      Algorithm = "two_level"     // shared memory within a host, and one of the others between hosts
 )
 
 // implementation is one algorithm for one collective.

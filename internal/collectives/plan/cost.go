@@ -7,7 +7,8 @@ import (
 )
 
 // The cost model estimates how long the busiest rank takes, in nanoseconds, from the figures of a tuning.
-// docs/algorithms.md states it.
+// It adds up that rank's rounds. A message is staged if it is short, is reduced on arrival or is swapped in place, and
+// otherwise takes a rendezvous. On several hosts, only TwoLevel is credited with shared memory.
 
 // choose fills in the algorithms that the spec leaves open.
 func (s Spec) choose() Spec {

@@ -6,6 +6,15 @@ import (
 )
 
 // PassedOver says why no rank is given a port unless it asks, or nothing for a port of the compute fabric.
+// It passes over:
+//
+//   - a port that is down, or that NCCL_IB_HCA leaves out;
+//   - a plane of a ConnectX-8, and a virtual function of a NIC that is itself there;
+//   - a port whose link layer is not the fabric's;
+//   - a port that has under half the rate of another, or is slower and of another model. The only port on a GPU's switch
+//     must be both under half and of another model;
+//   - a port of a rarer model on a GPU's switch, if a model that is as fast has exactly one port for each GPU;
+//   - a port on no GPU's switch, if every GPU has one on its own.
 func (h *Host) PassedOver(p *Port) string {
 	if p.Down() {
 		return "it is " + p.State

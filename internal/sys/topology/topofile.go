@@ -37,6 +37,8 @@ type xmlSystem struct {
 
 const maxTopoFileBytes = 4 << 20
 
+// readTopoFile applies the file that NCCL would read. It warns if the file fits this host only in part. It ignores
+// a file if the host lacks half of its devices, or a NUMA node that it puts one on.
 func (h *Host) readTopoFile() {
 	const usual = "/var/run/nvidia-topologyd/virtualTopology.xml"
 	setting, set := h.NCCL.Lookup("NCCL_TOPO_FILE")

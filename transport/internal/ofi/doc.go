@@ -4,6 +4,13 @@
 // Each context has its own domain and endpoint, and registers each window as mr_mode demands. All but the last
 // command of a batch carry FI_MORE. It is left off the last fragment of a split message, off commands that the queue
 // sends by itself, before a command to another peer, and when the provider's queue is about to fill.
+//
+// It takes the cheapest [nic.Ordering] that the provider reports for messages of at least 64 KiB, and splits longer ones.
+// libfabric promises order only between operations on the same bytes. This package assumes that it also holds between
+// a put and its signal.
+//
+// The shm and tcp providers do atomics in software. There a signal travels as the immediate data of its put, and the
+// target adds it when it polls. An amount of 2^20 or more is still an atomic, as is every signal in a job with device memory.
 package ofi
 
 import (

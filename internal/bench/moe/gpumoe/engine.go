@@ -1,4 +1,8 @@
 // Package gpumoe runs the dispatch and combine of package moe as a GPU kernel, over mapped memory, NCCL's GIN, or both.
+//
+// One launch runs a round, and a phase ends at a barrier of all the rank's blocks. In mapped memory, the strong variant
+// releases each count after such a barrier, and in the weak one each warp adds to a signal after its copy. Where CUDA
+// promises no atomics in a peer's memory, the weak variant runs as the strong one. On GIN there is one context.
 package gpumoe
 
 import (

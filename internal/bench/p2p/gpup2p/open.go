@@ -2,6 +2,16 @@
 //
 // The ranks keep a host transport throughout. It carries the harness's orders and barriers, its
 // windows are the pinned host memory, and with the proxy engine it carries the kernels' operations.
+//
+// A block's first thread reads clock64 for each sample. Cycles become time by the GPU's nanosecond timer, which is read
+// at both ends of the round. Filling and checking are separate launches.
+//
+// With the direct engine the GPU's threads do the copying. A thread copies its own payload of up to 256 bytes, and 512
+// threads copy a longer one together. The threads of bw add to a signal only where CUDA promises atomics in the peer's
+// window. Elsewhere one thread signals for them all.
+//
+// Every spin of our own ends at the job's timeout. NCCL's credit wait and most of its flushes have no deadline, so the
+// host gives a launch on NCCL the timeout and 5 s more.
 package gpup2p
 
 import (
