@@ -1,7 +1,7 @@
 // Package gpucoll runs the collectives on GPUs: our plans as a kernel, or NCCL's own calls.
 //
-// One kernel executes any plan, and one launch runs a whole round. A rank has a block for each 32 KiB of its largest
-// step, and at most one on each multiprocessor.
+// One kernel executes any plan, and one launch runs a whole round. A rank's blocks grow in number with its largest
+// step, up to one on each multiprocessor.
 //
 // NCCL's own collectives call its function of the same name. Where it has none, they are a group of ncclSend and ncclRecv,
 // and the barrier is an all-reduce of one element. Samples come from CUDA events, after an untimed all-reduce that lines
