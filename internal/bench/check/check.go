@@ -1,5 +1,3 @@
-// Package check is the conformance suite of a transport and its memory. It runs on any job: in the tests
-// on goroutines, and as ginbench check on real ranks.
 package check
 
 import (

@@ -77,4 +77,14 @@
 //
 // JSON may nest 10,000 levels. Beyond its first MiB, a file must have 64 bytes for each row, 16 for each rank or the
 // like, and 4 for each other entry of a list, so that a small file cannot claim much memory.
+//
+// # Names of rows
+//
+//   - A line of nccl-tests gives two rows, out of place and in place, with the metric mean_of_ranks unless -a says
+//     otherwise. Its GIN tests are pingpong, ping and bw, and print bandwidth in MiB/s.
+//   - osu_latency is pingpong, and osu_bw, osu_bibw and osu_mbw_mr are bw, all with the op send_recv. osu_put_latency
+//     and its like are ping. OSU's collectives have the metric mean_of_ranks.
+//   - ucx_perftest is pingpong, ping or bw, with an op such as tag, am or put.
+//   - ib_write_lat and ib_send_lat are pingpong, ib_read_lat and ib_atomic_lat are ping, and ib_*_bw is bw. The op is
+//     perftest's verb. The message rate of an --out_json file tells the unit of its bandwidth.
 package ingest
