@@ -11,13 +11,20 @@ const (
 	KindMoE          RowKind = "moe"          // dispatch, combine or both
 	KindPair         RowKind = "pair"         // one pair of ranks of ginbench pairs
 	KindRegistration RowKind = "registration" // of memory
+	KindOwn          RowKind = "own"          // a benchmark written on package bench, as kv is
 )
+
+// IterationTime is the metric of a benchmark written on package bench: the time of one iteration of its loop, on the
+// slowest rank that times. The row's Algorithm is then its variant, and Options.Traffic its settings.
+const IterationTime Metric = "iteration"
 
 // Kind follows from fields that every release has written, so a stored row has one too.
 func (r *Row) Kind() RowKind {
 	switch {
 	case r.Pair != nil:
 		return KindPair
+	case r.Metric == IterationTime:
+		return KindOwn
 	case r.Test == "moe":
 		return KindMoE
 	case r.Metric == CallTime:

@@ -5,9 +5,13 @@ import (
 	"os"
 
 	"github.com/ginbench/ginbench/internal/cli"
+	"github.com/ginbench/ginbench/internal/kv"
 )
 
 // version is set by the Makefile. A binary from go install takes the module's version instead.
 var version string
 
-func main() { os.Exit(cli.Main(version, os.Args[0], os.Args[1:], os.Stdout, os.Stderr)) }
+func main() {
+	cli.Add(kv.Benchmark())
+	os.Exit(cli.Main(version, os.Args[0], os.Args[1:], os.Stdout, os.Stderr))
+}

@@ -3,6 +3,8 @@ package bench
 import (
 	"math/rand/v2"
 	"slices"
+
+	"github.com/ginbench/ginbench/results"
 )
 
 // Variants that are set against each other are paired: each has one timed round in a turn, in random order.
@@ -13,7 +15,8 @@ const (
 
 // pairVariants marks the series of one size as paired, if they have several variants.
 func pairVariants(all []*series) {
-	paired := slices.ContainsFunc(all, func(s *series) bool { return s.Row.Variant != all[0].Row.Variant })
+	paired := slices.ContainsFunc(all, func(s *series) bool { return s.Row.Variant != all[0].Row.Variant }) ||
+		len(all) > 1 && all[0].Row.Kind() == results.KindOwn
 	for _, s := range all {
 		s.pace.paired = paired
 	}

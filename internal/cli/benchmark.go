@@ -43,11 +43,15 @@ func (b *benchmark) addVariantFlags(flags *pflag.FlagSet) {
 func (b *benchmark) addEngineFlags(flags *pflag.FlagSet) {
 	config := &b.Plan.Config
 	addChoice(flags, &config.Sharing, "gin_rsm", "resource sharing mode of a context", gin.ShareThread, gin.ShareCTA, gin.ShareGPU)
-	flags.Var(count[int]{&config.QueueDepth, 1, 1 << 16}, "gin_tx_depth", "entries in a send queue")
+	addQueueDepthFlag(flags, config)
 	addEngineFlag(flags, &config.Engine)
 	flags.BoolVar(&b.GPU.Required, "gpu", false, "run GPU kernels, or fail")
 	addGuardFlag(flags, &config.Guard)
 	flags.Var(arenaSize{config}, "arena", "host memory to register once, for all windows: a size, or a share of what is free, such as 25% (default: what the run needs)")
+}
+
+func addQueueDepthFlag(flags *pflag.FlagSet, config *gin.Config) {
+	flags.Var(count[int]{&config.QueueDepth, 1, 1 << 16}, "gin_tx_depth", "entries in a send queue")
 }
 
 func addEngineFlag(flags *pflag.FlagSet, engine *gin.Engine) {

@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -22,6 +23,10 @@ import (
 // module's. A command that needs ranks, and has no launcher, runs this process's executable again for them.
 func Main(version, program string, args []string, stdout, stderr io.Writer) int {
 	in := &invocation{program: program, args: args, build: run.ThisBuild(version), stdout: stdout, stderr: stderr}
+	return in.main()
+}
+
+func (in *invocation) main() int {
 	a, reply, err := in.parse()
 	switch {
 	case err != nil:
@@ -32,7 +37,7 @@ func Main(version, program string, args []string, stdout, stderr io.Writer) int 
 	}
 	status, err := a.run(in)
 	if err != nil {
-		return run.Complain(stderr, err)
+		return run.Complain(in.stderr, err)
 	}
 	return status
 }
@@ -74,7 +79,10 @@ func (in *invocation) warn(warning any) {
 
 // parse returns an action even with an error, to report that. A reply, as to --help, is all that there is to do.
 func (in *invocation) parse() (a action, reply string, err error) {
-	c, rest, err := splitCommand(filepath.Base(in.program), respell(in.args))
+	c, rest := in.command, respell(in.args)
+	if c.executable == "" {
+		c, rest, err = splitCommand(filepath.Base(in.program), rest)
+	}
 	a, flags := c.start()
 	in.command = c
 	if err != nil {
@@ -98,7 +106,7 @@ func (in *invocation) parse() (a action, reply string, err error) {
 	case help:
 		return a, c.help(flags.FlagUsagesWrapped(100)), nil
 	case version:
-		return a, fmt.Sprintf("ginbench %s\n", in.build.Version), nil
+		return a, fmt.Sprintf("%s %s\n", filepath.Base(cmp.Or(c.executable, "ginbench")), in.build.Version), nil
 	case c.operands == "" && flags.NArg() > 0:
 		return a, "", usagef("unexpected argument %q", flags.Arg(0))
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -22,7 +23,8 @@ type command struct {
 	// new defines the command's flags, and returns the action that holds their values.
 	new func(command, *pflag.FlagSet) action
 
-	program *nccltests.Program // that it stands in for, when ginbench is called by that name
+	program    *nccltests.Program // that it stands in for, when ginbench is called by that name
+	executable string             // if the command is a program of its own
 }
 
 // action is a command at work. One that needs ranks embeds job, and any other embeds tool.
@@ -43,8 +45,7 @@ func commands() []command {
 		pointToPointCommand(p2p.Ping, "Time from posting one operation until it is locally complete.", "--gin_op get -e 4K"),
 		pointToPointCommand(p2p.Bandwidth, "Bandwidth and message rate, timed until the target has the last byte.",
 			"-b 1M -e 1M --gin_bd", "-b 8 -e 8 -t 32 --gin_ag --engine queue"),
-	}, collectiveCommands(), []command{
-		moeCommand,
+	}, collectiveCommands(), []command{moeCommand}, added, []command{
 		regCommand,
 		pairsCommand,
 		checkCommand,
@@ -100,13 +101,16 @@ func (c command) title() string {
 	if c.program != nil {
 		return c.program.Name
 	}
+	if c.executable != "" {
+		return filepath.Base(c.executable)
+	}
 	return strings.TrimSpace("ginbench " + c.name)
 }
 
 func (c command) help(flagUsages string) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s\n\nUsage: %s [flags]\n", c.summary, strings.TrimSpace(c.title()+" "+c.operands))
-	if c.name == "" {
+	if c.name == "" && c.executable == "" {
 		text.WriteString("       ginbench COMMAND [flags]\n\nCommands (each has its own --help):\n")
 		for _, other := range commands() {
 			fmt.Fprintf(&text, "  %-15s %s\n", other.name, other.summary)

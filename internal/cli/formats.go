@@ -9,7 +9,7 @@ import (
 
 // formatsFor lists the formats that hold any of the content.
 func formatsFor(content format.Content) []format.Format {
-	const timings = format.Benchmarks | format.MoE | format.Registrations
+	const timings = format.Benchmarks | format.MoE | format.Own | format.Registrations
 	return slices.DeleteFunc([]format.Format{
 		format.Table,
 		{Name: "json", Holds: format.Anything, Write: format.JSON, Histograms: true},

@@ -26,26 +26,30 @@ func (s *sweep) addFlags(flags *pflag.FlagSet, plan *bench.Plan) {
 	if s.factor == 0 { // the programs of nccl-tests step by -i unless this is above 1
 		factor.valid = func(x float64) bool { return x >= 1 || x == 0 }
 	}
-	ifAutomatic := func(iterations int64, usual string) string {
-		if iterations != bench.Automatic {
-			return ""
-		}
-		return " (default: " + usual + ")"
-	}
 	size := func(target *int) pflag.Value {
 		if s.collective || s.lenient {
 			return roughSize{byteSize{target}}
 		}
 		return byteSize{target}
 	}
-	fewest, iterations := int64(1), "timed iterations"
-	if s.collective {
-		fewest, iterations = 0, "timed iterations; 0 only checks"
-	}
 	flags.VarP(size(&s.least), "minbytes", "b", "smallest size")
 	flags.VarP(size(&s.most), "maxbytes", "e", "largest size")
 	flags.VarP(factor, "stepfactor", "f", "multiply the size by this at each step")
 	flags.VarP(size(&s.step), "stepbytes", "i", "add this at each step instead")
+	s.addTimingFlags(flags, plan)
+}
+
+func (s *sweep) addTimingFlags(flags *pflag.FlagSet, plan *bench.Plan) {
+	ifAutomatic := func(iterations int64, usual string) string {
+		if iterations != bench.Automatic {
+			return ""
+		}
+		return " (default: " + usual + ")"
+	}
+	fewest, iterations := int64(1), "timed iterations"
+	if s.collective {
+		fewest, iterations = 0, "timed iterations; 0 only checks"
+	}
 	flags.VarP(count[int64]{&plan.Iterations, fewest, maxIterations}, "iters", "n", iterations+ifAutomatic(plan.Iterations, "until the mean is steady"))
 	flags.VarP(count[int64]{&plan.Warmup, 0, maxIterations}, "warmup_iters", "w", "untimed iterations first, at least"+ifAutomatic(plan.Warmup, "10 ms of them"))
 	flags.Var(duration{&plan.Duration}, "duration", "repeat the sweep for this long, such as 90s or 8h")

@@ -169,7 +169,7 @@ func ThisBuild(version string) results.Build {
 	if info, ok := debug.ReadBuildInfo(); ok {
 		build.Version = cmp.Or(version, info.Main.Version)
 		for _, module := range info.Deps {
-			if module.Path == "gonum.org/v1/gonum" {
+			if module.Path == "gonum.org/v1/gonum" || module.Path == "github.com/ginbench/ginbench" {
 				build.Libraries[path.Base(module.Path)] = module.Version
 			}
 		}

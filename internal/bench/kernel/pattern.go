@@ -27,16 +27,25 @@ func (p Pattern) Poison() Pattern { return Pattern{p.seed, ^p.flip} }
 
 // Word is the value of the 8 bytes at an aligned offset.
 func (p Pattern) Word(offset int) uint64 {
-	x := p.seed + uint64(offset/8)*golden
+	x := p.seed + uint64(offset>>3)*golden
 	return x ^ x>>29 ^ p.flip
 }
 
 func (p Pattern) byteAt(offset int) byte { return byte(p.Word(offset&^7) >> (8 * (offset & 7))) }
 
-// Fill writes the pattern over memory, whose length is a multiple of 8.
-func (p Pattern) Fill(memory []byte) {
-	for offset := 0; offset+8 <= len(memory); offset += 8 {
-		binary.LittleEndian.PutUint64(memory[offset:], p.Word(offset))
+// Fill writes the pattern over the whole words of memory.
+func (p Pattern) Fill(memory []byte) { p.FillFrom(memory[:len(memory)&^7], 0) }
+
+// FillFrom writes the pattern from an offset on over all of memory.
+func (p Pattern) FillFrom(memory []byte, offset int) {
+	for ; offset%8 != 0 && len(memory) > 0; memory, offset = memory[1:], offset+1 {
+		memory[0] = p.byteAt(offset)
+	}
+	for ; len(memory) >= 8; memory, offset = memory[8:], offset+8 {
+		binary.LittleEndian.PutUint64(memory, p.Word(offset))
+	}
+	for i := range memory {
+		memory[i] = p.byteAt(offset + i)
 	}
 }
 

@@ -63,6 +63,9 @@ func (t *TableWriter) allColumns(rows []results.Row) (columns []column) {
 			add("bell/op", 7, 1, func(r results.Row) string { return text.Figure(r.DoorbellsPerOp, 1) })
 		}
 	}
+	if first.Kind() == results.KindOwn {
+		columns = t.ownColumns(rows)
+	}
 	if slices.ContainsFunc(rows, hasLineRate) {
 		add("%line", 5, 0, lineRateCell)
 	}

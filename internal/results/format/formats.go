@@ -17,8 +17,9 @@ const (
 	Checks
 	Acceptances
 	MoE
+	Own
 
-	Anything = Benchmarks | Registrations | Pairs | Checks | Acceptances | MoE
+	Anything = Benchmarks | Registrations | Pairs | Checks | Acceptances | MoE | Own
 )
 
 // Format is a way to print records.

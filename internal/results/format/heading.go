@@ -16,6 +16,7 @@ var metricNames = map[results.Metric]string{
 	results.LocalCompletion: "time to local completion",
 	results.StreamIteration: "time per iteration",
 	results.SlowestRank:     "time per call on the slowest rank",
+	results.IterationTime:   "time per iteration",
 	results.CallTime:        "time per call",
 }
 
@@ -54,7 +55,7 @@ func heading(rows []results.Row) string {
 	if slices.ContainsFunc(rows, func(r results.Row) bool { return r.RoundTripsPerOp != nil && *r.RoundTripsPerOp >= 0.25 }) {
 		out += "# includes a round trip for order: this transport must wait for puts to land before it sends what follows them\n"
 	}
-	out += moeLegend(rows)
+	out += moeLegend(rows) + ownLegend(rows)
 	var ineffective []string
 	for _, option := range [][2]string{{"signal", "signal strength"}, {"credit", "credit check"}, {"queue_depth", "depth"},
 		{"sharing", "sharing"}, {"aggregate", "aggregation"}} {

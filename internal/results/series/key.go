@@ -23,7 +23,7 @@ type Curve struct {
 	Metric    results.Metric `json:"metric"`
 	// Variant has every other setting that shapes the figure.
 	Variant schema.Variant `json:"variant"`
-	// TokenBytes is set for moe, whose sizes people know in tokens.
+	// TokenBytes is set for moe and kv, whose sizes people know in tokens.
 	TokenBytes int64 `json:"token_bytes,omitempty"`
 }
 
@@ -94,7 +94,7 @@ func KeyOf(record *results.Record, row *results.Row) Key {
 }
 
 func tokenBytes(row *results.Row) int64 {
-	if row.Kind() != results.KindMoE || row.Count == nil || *row.Count <= 0 || row.Bytes%*row.Count != 0 {
+	if row.Kind() != results.KindMoE && row.Test != "kv" || row.Count == nil || *row.Count <= 0 || row.Bytes%*row.Count != 0 {
 		return 0
 	}
 	return row.Bytes / *row.Count

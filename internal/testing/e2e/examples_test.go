@@ -65,13 +65,9 @@ func TestTheNightlyJobFailsOnARegression(t *testing.T) {
 
 func TestTheGoExampleRunsFromAModuleOfItsOwn(t *testing.T) {
 	needs.Time(t)
-	folder, root := t.TempDir(), must(filepath.Abs("../../.."))
-	write(t, folder+"/main.go", string(must(os.ReadFile(root+"/examples/ring/main.go"))))
-	write(t, folder+"/go.sum", string(must(os.ReadFile(root+"/go.sum"))))
-	write(t, folder+"/go.mod", "module example\ngo 1.25.0\nrequire github.com/ginbench/ginbench v0.0.0\nreplace github.com/ginbench/ginbench => "+root+"\n")
-	start(t, "go build -C "+folder+" -mod=mod -o ring .").exits(0)
-	start(t, folder+"/ring").exits(0).prints("^rank 0 got: hello from rank 2", "^rank 2 got: hello from rank 1")
-	start(t, mpich(t)+" -np 2 "+folder+"/ring").exits(0).prints("^rank 0 got: hello from rank 1")
+	ring := inItsOwnModule(t, "../../../examples/ring/main.go")
+	start(t, ring).exits(0).prints("^rank 0 got: hello from rank 2", "^rank 2 got: hello from rank 1")
+	start(t, mpich(t)+" -np 2 "+ring).exits(0).prints("^rank 0 got: hello from rank 1")
 }
 
 func TestShellsComplete(t *testing.T) {

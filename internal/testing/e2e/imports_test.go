@@ -18,12 +18,16 @@ var layers = []string{
 	"transport",
 	"gin",
 	"internal/collectives internal/gpu",
-	"collectives examples",
+	"collectives",
 	"internal/bench",
 	"internal/run",
 	"internal/cli",
+	"bench",
+	"examples internal/kv",
 	"cmd internal/testing",
 }
+
+const public = "launch transport gin collectives stats results bench"
 
 // only narrows that, for the folders that must stay apart from most of ginbench.
 var only = map[string]string{
@@ -32,8 +36,9 @@ var only = map[string]string{
 	"internal/results":            "internal/results internal/sys/bounded internal/sys/ranges results stats", // judging needs nothing that measures
 	"results":                     "",
 	"stats":                       "",
-	"examples":                    "launch transport gin collectives stats results",
-	"cmd":                         "internal/cli",
+	"examples":                    public,
+	"internal/kv":                 public, // which shows that a benchmark needs nothing else
+	"cmd":                         "internal/cli internal/kv",
 }
 
 // mayUse holds the GPU's driver, the printers, and what steps outside Go's safety, to the folders that need it.
