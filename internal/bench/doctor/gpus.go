@@ -18,7 +18,7 @@ func (n *node) checkGPUs(p *process) {
 			unseen = append(unseen, "GPU "+d.Address)
 		}
 	}
-	for _, check := range []string{nvLinks, nvFabric, gpuMemory} {
+	for _, check := range []string{throttle, nvLinks, nvFabric, gpuMemory} {
 		switch {
 		case p.gpus == nil && !n.hasNVIDIA():
 			n.skip(check, "found no NVIDIA GPU")

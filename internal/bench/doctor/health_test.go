@@ -70,7 +70,7 @@ func TestWhatNVMLShows(t *testing.T) {
 	on := func(host string, change func(gpus []nvml.Health)) Report {
 		p := &process{}
 		for _, pci := range tr.GPUs {
-			p.gpus = append(p.gpus, nvml.Health{PCI: pci, Model: "H100", Links: links(18, results.NVSwitch), Fabric: &nvml.Fabric{State: nvml.Joined}, Uncorrected: new(uint64), Rows: &nvml.Rows{}})
+			p.gpus = append(p.gpus, nvml.Health{PCI: pci, Model: "H100", State: &results.GPUState{}, Links: links(18, results.NVSwitch), Fabric: &nvml.Fabric{State: nvml.Joined}, Uncorrected: new(uint64), Rows: &nvml.Rows{}})
 		}
 		change(p.gpus)
 		return look(Request{Host: host, Root: tr.Root}, p)
@@ -84,7 +84,7 @@ func TestWhatNVMLShows(t *testing.T) {
 		change func(gpus)
 		want   string
 	}{
-		"healthy":        {healthy, "pass node/nvlinks\npass node/nvlink_fabric\npass node/gpu_memory"},
+		"healthy":        {healthy, "pass node/nvlinks\npass node/nvlink_fabric\npass node/gpu_memory\npass node/gpu_throttle"},
 		"a link down":    {func(g gpus) { g[1].Links = links(17, results.NVSwitch) }, "drain node/nvlinks" + second + "17 of"},
 		"all links down": {func(g gpus) { g[1].Links = links(0, results.NVSwitch) }, "drain node/nvlinks" + second + "0 of"},
 		"MIG":            {func(g gpus) { g[1].Links, g[1].MIG = links(0, results.NVSwitch), true }, "skip node/nvlinks n1: no NVLink is in use"},
@@ -99,7 +99,7 @@ func TestWhatNVMLShows(t *testing.T) {
 		"row pending":    {func(g gpus) { g[1].Rows.Pending = true }, "drain node/gpu_memory" + second + "a bad row of its memory waits"},
 		"row failed":     {func(g gpus) { g[1].Rows.Failed = true }, "drain node/gpu_memory" + second + "a bad row of its memory could not"},
 		"unanswered":     {func(g gpus) { g[1] = nvml.Health{PCI: g[1].PCI} }, "skip node/nvlinks\nskip node/nvlink_fabric\nskip node/gpu_memory"},
-		"unseen":         {func(g gpus) { g[1] = g[0] }, "skip node/nvlinks n1: NVML does not show\nskip node/nvlink_fabric\nskip node/gpu_memory"},
+		"unseen":         {func(g gpus) { g[1] = g[0] }, "skip node/nvlinks n1: NVML does not show\nskip node/nvlink_fabric\nskip node/gpu_memory\nskip node/gpu_throttle n1: NVML does not show"},
 	} {
 		t.Run(name, func(t *testing.T) { expect(t, Judge([]Report{on("n1", c.change)}), strings.Split(c.want, "\n")...) })
 	}

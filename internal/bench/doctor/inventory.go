@@ -19,7 +19,7 @@ func Inventory(name string, tree *topology.Host, overTCP bool) results.Host {
 	if tree.Root != topology.Sysfs {
 		return inventory(name, tree, overTCP, nil, nil)
 	}
-	gpus, _ := survey(true, 10*time.Second) // without which the NVLinks are unknown
+	gpus, _ := survey(thoroughSurvey, 10*time.Second) // without which the NVLinks are unknown
 	host := inventory(name, tree, overTCP, gpus, addressedInterfaces())
 	host.Node, host.Switches = os.Getenv("SLURMD_NODENAME"), switches(os.Getenv("SLURM_TOPOLOGY_ADDR"), os.Getenv("SLURM_TOPOLOGY_ADDR_PATTERN"))
 	return host
@@ -99,7 +99,7 @@ func rated(port results.Port, gbps float64, members int) results.Port {
 func (n *node) interfaces(names []string) (ports []results.Port) {
 	hardware := slices.ContainsFunc(names, func(name string) bool { return n.tree.Interface(name).Hardware })
 	for _, name := range names {
-		if link := n.tree.Interface(name); link.Hardware || !hardware && !n.has("class/net/"+name+"/bridge") {
+		if link := n.tree.Interface(name); link.Hardware || !hardware && !n.tree.Has("class/net/"+name+"/bridge") {
 			port := results.Port{Name: name, Virtual: !link.Hardware, Down: link.State() == "DOWN", PCIe: n.pcie(link.PCI, n.tree.GPUs)}
 			ports = append(ports, rated(port, link.Gbps, link.Members()))
 		}

@@ -3,8 +3,6 @@ package doctor
 import (
 	"cmp"
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -245,7 +243,7 @@ func (n *node) notePorts(others []string, complete bool) {
 	case up == 0:
 		n.skip(portRate, "no active port")
 	}
-	if !complete || len(n.tree.NICs) == 0 && !n.has("class/net") { // which a dump of a part of the tree lacks
+	if !complete || len(n.tree.NICs) == 0 && !n.tree.Has("class/net") { // which a dump of a part of the tree lacks
 		n.skip(devices, "cannot count the active ports")
 		return
 	}
@@ -253,11 +251,6 @@ func (n *node) notePorts(others []string, complete bool) {
 	if best > 0 {
 		n.noteAmount("the rate of the fastest port", gbps(best), best)
 	}
-}
-
-func (n *node) has(path string) bool {
-	_, err := os.Stat(filepath.Join(n.tree.Root, path))
-	return err == nil
 }
 
 // usualRate is the highest that a quarter of the ports have, so that neither many slow ones nor one fast one sets it.

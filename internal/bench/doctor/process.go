@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/ginbench/ginbench/internal/gpu/nvml"
@@ -45,9 +46,9 @@ func thisProcess(request Request) *process {
 	if visible, set := os.LookupEnv("CUDA_VISIBLE_DEVICES"); set {
 		p.visible = &visible
 	}
-	p.gpus, p.noGPUs = survey(false, 1500*time.Millisecond)
+	p.gpus, p.noGPUs = survey(func() ([]nvml.Health, error) { return nvml.Survey(false) }, 1500*time.Millisecond)
 	if p.inspects(request) {
-		if gpus, err := survey(true, 5*time.Second); err == nil {
+		if gpus, err := survey(thoroughSurvey, 5*time.Second); err == nil {
 			p.gpus, p.noGPUs = gpus, nil
 		}
 	}
@@ -57,13 +58,16 @@ func thisProcess(request Request) *process {
 // inspects reports whether the rank surveys its GPUs thoroughly. One does for all, unless each is confined to its own.
 func (p *process) inspects(request Request) bool { return request.LocalRank == 0 || len(p.gpus) == 1 }
 
-func survey(thorough bool, patience time.Duration) ([]nvml.Health, error) {
+// thoroughSurvey is slow, so the checks and the inventory share one.
+var thoroughSurvey = sync.OnceValues(func() ([]nvml.Health, error) { return nvml.Survey(true) })
+
+func survey(ask func() ([]nvml.Health, error), patience time.Duration) ([]nvml.Health, error) {
 	type answer struct {
 		gpus []nvml.Health
 		err  error
 	}
 	a, answered := within(patience, func() (a answer) {
-		a.gpus, a.err = nvml.Survey(thorough)
+		a.gpus, a.err = ask()
 		return a
 	})
 	if !answered {
@@ -111,12 +115,6 @@ func (n *node) checkNetwork(request Request, p *process) {
 var faults = []string{"hardware_slowdown", "software_thermal", "hardware_thermal", "power_brake"}
 
 func (n *node) checkThrottle(p *process) {
-	switch {
-	case p.gpus == nil && !n.hasNVIDIA():
-		n.skip(throttle, "found no NVIDIA GPU")
-	case p.noGPUs != nil:
-		n.skip(throttle, p.noGPUs.Error())
-	}
 	var unread []string
 	for _, gpu := range p.gpus {
 		switch name := "GPU " + gpu.Name(); {

@@ -31,17 +31,15 @@ func (n *node) checkGPUDirect() {
 	case !n.hasNVIDIA() || n.fabric == nil:
 		n.skip(gpuDirect, "found no NVIDIA GPU, or no RDMA port in use")
 	case n.tree.HasPeerMemory():
-	case needing != nil && proprietary.MatchString(n.text("module/nvidia/taint")):
+	case needing != nil && n.tree.HasProprietaryDriver():
 		n.find(gpuDirect, drain, strings.Join(needing, ","), "nvidia_peermem is not loaded, and the proprietary nvidia module has no dma-buf", "one of the two",
 			"modprobe nvidia_peermem, or install NVIDIA's open kernel modules")
-	case !n.has("module/nvidia"):
+	case !n.tree.Has("module/nvidia"):
 		n.skip(gpuDirect, "found no nvidia module")
 	default:
 		n.skip(gpuDirect, "nvidia_peermem is not loaded, and only a registration shows whether dma-buf serves instead: ginbench check --mem_type device")
 	}
 }
-
-var proprietary = regexp.MustCompile(`^P[A-Z]{0,4}$`)
 
 // checkTopoFile drains no node, since the file is the job's setting.
 func (n *node) checkTopoFile() {

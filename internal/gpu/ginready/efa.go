@@ -13,9 +13,9 @@ const installEFA = "run the EFA installer 1.50 or newer"
 func (h *host) checkGDRCopy() Finding {
 	const remedy = "install GDRCopy 2.5 or newer, both its library and its module"
 	module := missing("gdrdrv is not loaded", remedy)
-	if h.has("module/gdrdrv") {
+	if h.tree.Has("module/gdrdrv") {
 		module = atLeast("gdrdrv", topology.Text(h.tree.Root, "module/gdrdrv/version"), remedy, 2, 5)
-	} else if !h.has("module") {
+	} else if !h.tree.Has("module") {
 		module = inADump
 	}
 	return worst(module, h.library("libgdrapi.so", remedy, "gdr_pin_buffer_v2"))

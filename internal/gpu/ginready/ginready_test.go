@@ -127,7 +127,11 @@ func TestOnePrerequisiteAtATime(t *testing.T) {
 		{mlx5, lacking("libnccl-net.so"), nil, skip, ""},
 		{mlx5, lacking("libnccl-net.so", "ncclGinPlugin_v13", "ncclGinPlugin_v14"), nil, pass, "gdaki"},
 		{mlx5, func(n *node) { n.Machine = nil }, nil, skip, "gdaki"},
-		{"bnxt_en", nothing, []string{gdakiNIC}, pass, "proxy"},
+		{mlx5, both(func(n *node) { n.NCCL = "2.29.7" }, lacking("libnccl-net.so", "ncclGinPlugin_v13", "ncclGinPlugin_v14")), nil, skip, ""},
+		{mlx5, both(lacking(libibverbs, "ibv_reg_dmabuf_mr"), set("NCCL_GIN_TYPE", "2")), []string{gdakiGPUDirect, proxyGPUDirect}, fail, ""},
+		{mlx5, both(lacking(libibverbs, "ibv_reg_dmabuf_mr"), write("module/nvidia_peermem/version", "1")), nil, pass, "gdaki"},
+		{"bnxt_en", nothing, []string{gdakiNIC}, skip, "proxy"},
+		{"bnxt_en", write("module/nvidia_peermem/version", "1"), []string{gdakiNIC}, pass, "proxy"},
 
 		{efa, nothing, nil, pass, "proxy"},
 		{efa, gda, nil, pass, "efa_gda"},
@@ -197,5 +201,21 @@ func TestThisMachineLooksIntoALibrary(t *testing.T) {
 	}
 	if _, err := ThisMachine().Lacks("libno-such.so"); err == nil {
 		t.Error("a library that is not there loads")
+	}
+}
+
+func TestADeviceThatCannotBeOpenedDoesNotCount(t *testing.T) {
+	folder := t.TempDir()
+	if err := os.Mkdir(folder+"/uverbs0", 0o700); err != nil { // which not even root can open for writing
+		t.Fatal(err)
+	}
+	if canOpenAny(folder + "/uverbs*") {
+		t.Error("it counts")
+	}
+	if err := os.WriteFile(folder+"/uverbs1", nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if !canOpenAny(folder + "/uverbs*") {
+		t.Error("one that can be opened does not count")
 	}
 }

@@ -3,6 +3,7 @@ package ginready
 import (
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/ebitengine/purego"
 
@@ -19,7 +20,7 @@ type Machine struct {
 	NoGPUs error // why the driver gave none, or would not describe one
 
 	DriverOptions string // /proc/driver/nvidia/params, or empty if that cannot be read
-	VerbsDevices  bool   // /dev/infiniband has some
+	VerbsDevices  bool   // /dev/infiniband has one that can be opened
 
 	// Lacks loads a library, and returns those of the symbols that neither it nor the libraries below it have.
 	Lacks func(library string, symbols ...string) ([]string, error)
@@ -38,8 +39,16 @@ type GPU struct {
 // ThisMachine leaves NCCL and the GPUs to the caller.
 func ThisMachine() *Machine {
 	options, _ := os.ReadFile("/proc/driver/nvidia/params")
-	devices, _ := filepath.Glob("/dev/infiniband/uverbs*")
-	return &Machine{Kernel: sys.KernelRelease(), DriverOptions: string(options), VerbsDevices: devices != nil, Lacks: lacks, Libfabric: libfabric}
+	return &Machine{Kernel: sys.KernelRelease(), DriverOptions: string(options), VerbsDevices: canOpenAny("/dev/infiniband/uverbs*"), Lacks: lacks, Libfabric: libfabric}
+}
+
+// canOpenAny does as libibverbs will. A device that is there may still be refused, by its mode or by a cgroup.
+func canOpenAny(pattern string) bool {
+	devices, _ := filepath.Glob(pattern)
+	return slices.ContainsFunc(devices, func(device string) bool {
+		file, err := os.OpenFile(device, os.O_RDWR, 0)
+		return err == nil && file.Close() == nil
+	})
 }
 
 func open(name string) (library dynlib.Library, err error) {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -49,11 +48,6 @@ func (h *host) checkAll() {
 			h.Findings[check] = look()
 		}
 	}
-}
-
-func (h *host) has(path string) bool {
-	_, err := os.Stat(filepath.Join(h.tree.Root, path))
-	return err == nil
 }
 
 // number reads a setting as NCCL does, for which a word such as "true" is 0.
@@ -191,6 +185,8 @@ func (h *host) checkPeerAccess() Finding {
 
 func isEFA(p *topology.Port) bool { return p.NIC.PCI != nil && p.NIC.PCI.Driver == "efa" }
 
+func isMLX5(p *topology.Port) bool { return p.NIC.PCI != nil && p.NIC.PCI.Driver == "mlx5_core" }
+
 func (h *host) checkNIC() Finding {
 	var active, against, unknown []string
 	for _, p := range h.tree.Ports() {
@@ -220,18 +216,18 @@ func (h *host) checkNIC() Finding {
 	return missing("there is no RDMA NIC", "load its driver, or in a container ask for the RDMA devices")
 }
 
+const libibverbs = "libibverbs.so.1"
+
 func (h *host) checkVerbs() Finding {
 	if !h.machine.VerbsDevices {
-		return missing("/dev/infiniband has no uverbs device", "modprobe ib_uverbs, or pass /dev/infiniband into the container")
+		return missing("/dev/infiniband has no uverbs device that this user can open", "modprobe ib_uverbs, check its permissions, or pass /dev/infiniband into the container")
 	}
-	return h.library("libibverbs.so.1", "install rdma-core (libibverbs1 and ibverbs-providers)")
+	return h.library(libibverbs, "install rdma-core (libibverbs1 and ibverbs-providers)")
 }
-
-var proprietary = regexp.MustCompile(`^P[A-Z]{0,4}$`)
 
 // checkGPUDirect takes the kernel from which dma-buf serves, and the modules that serve without it.
 func (h *host) checkGPUDirect(major, minor int, modules ...string) Finding {
-	if i := slices.IndexFunc(modules, h.has); i >= 0 {
+	if i := slices.IndexFunc(modules, h.tree.Has); i >= 0 {
 		return met("%s is loaded", filepath.Base(modules[i]))
 	}
 	const without, remedy = "nvidia_peermem is not loaded, and ", "modprobe nvidia_peermem, or use dma-buf with NVIDIA's open kernel modules"
@@ -239,12 +235,19 @@ func (h *host) checkGPUDirect(major, minor int, modules ...string) Finding {
 		return missing(without+setting+" turns dma-buf off", "unset that, or modprobe nvidia_peermem")
 	}
 	switch {
-	case proprietary.MatchString(topology.Text(h.tree.Root, "module/nvidia/taint")):
+	case h.tree.HasProprietaryDriver():
 		return missing(without+"the proprietary nvidia module has no dma-buf", remedy)
 	case h.machine == nil || h.machine.NoGPUs != nil:
 		return unseen(without + "the driver could not be asked about dma-buf")
 	case slices.ContainsFunc(h.machine.GPUs, func(g GPU) bool { return !g.DMABuf }):
 		return missing(without+"the driver has no dma-buf for a GPU", remedy)
+	}
+	if lacks, _ := h.machine.Lacks(libibverbs, "ibv_reg_dmabuf_mr"); lacks != nil { // checkVerbs reports a library that does not load
+		return missing(without+"libibverbs is too old for dma-buf", "modprobe nvidia_peermem, or update rdma-core")
+	}
+	// NCCL asks the NIC's driver too, by trying a registration.
+	if i := slices.IndexFunc(h.ports, func(p *topology.Port) bool { return !isMLX5(p) && !isEFA(p) }); i >= 0 {
+		return unseen(without + "the driver of " + h.ports[i].Name() + " may have no dma-buf; ginbench check --transport verbs --mem_type device tries it")
 	}
 	if old, known := older(h.machine.Kernel, major, minor); old || !known {
 		return unseen(fmt.Sprintf("%sdma-buf takes Linux %d.%d, or a back-port to this %s; modprobe nvidia_peermem to be sure", without, major, minor, h.machine.Kernel))
@@ -255,7 +258,7 @@ func (h *host) checkGPUDirect(major, minor int, modules ...string) Finding {
 func (h *host) checkMLX5() Finding {
 	var drivers []string
 	for _, p := range h.ports {
-		if drivers = append(drivers, p.NIC.PCI.Driver); p.NIC.PCI.Driver == "mlx5_core" {
+		if drivers = append(drivers, p.NIC.PCI.Driver); isMLX5(p) {
 			return met("%s is one", p.Name())
 		}
 	}
@@ -296,6 +299,10 @@ func (h *host) plugin() (name string, _ Finding) {
 	if h.machine == nil {
 		return "", inADump
 	}
+	symbols := []string{"ncclGinPlugin_v13", "ncclGinPlugin_v14"}
+	if old, known := older(h.machine.NCCL, 2, 30, 7); old && known { // which still loads the earlier interfaces
+		symbols = append(symbols, "ncclGinPlugin_v11", "ncclGinPlugin_v12")
+	}
 	var seen []string
 	for _, kind := range []string{"gin", "net"} {
 		setting, _ := h.tree.NCCL.Lookup("NCCL_" + strings.ToUpper(kind) + "_PLUGIN")
@@ -309,7 +316,6 @@ func (h *host) plugin() (name string, _ Finding) {
 				names = append(names, "libnccl-"+kind+"-"+given+".so")
 			}
 			for _, name := range names {
-				symbols := []string{"ncclGinPlugin_v13", "ncclGinPlugin_v14"}
 				lacks, err := h.machine.Lacks(name, symbols...)
 				if err == nil && len(lacks) < len(symbols) {
 					return name, met("%s has it", name)

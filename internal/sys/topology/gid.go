@@ -3,7 +3,6 @@ package topology
 import (
 	"fmt"
 	"net/netip"
-	"path/filepath"
 	"slices"
 	"strconv"
 )
@@ -37,10 +36,4 @@ func (p *Port) GIDs() (gids []GID) {
 		gids = append(gids, gid)
 	}
 	return gids
-}
-
-// HasPeerMemory reports whether one of the modules is loaded through which NCCL lets a NIC reach GPU memory.
-func (h *Host) HasPeerMemory() bool {
-	return slices.ContainsFunc([]string{"module/nvidia_peermem", "module/nv_peer_mem", "module/efa_nv_peermem",
-		"kernel/mm/memory_peers/nv_mem", "kernel/mm/memory_peers/nv_mem_nc"}, func(path string) bool { return exists(filepath.Join(h.Root, path)) })
 }

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -117,4 +118,20 @@ func quantity(text string) float64 {
 func exists(path ...string) bool {
 	_, err := os.Stat(filepath.Join(path...))
 	return err == nil
+}
+
+// Has reports whether the tree has a path.
+func (h *Host) Has(path string) bool { return exists(h.Root, path) }
+
+// HasPeerMemory reports whether one of the modules is loaded through which NCCL lets a NIC reach GPU memory.
+func (h *Host) HasPeerMemory() bool {
+	return slices.ContainsFunc([]string{"module/nvidia_peermem", "module/nv_peer_mem", "module/efa_nv_peermem",
+		"kernel/mm/memory_peers/nv_mem", "kernel/mm/memory_peers/nv_mem_nc"}, h.Has)
+}
+
+var proprietary = regexp.MustCompile(`^P[A-Z]{0,4}$`)
+
+// HasProprietaryDriver reports whether the nvidia module is the closed one, which exports no dma-buf.
+func (h *Host) HasProprietaryDriver() bool {
+	return proprietary.MatchString(Text(h.Root, "module/nvidia/taint"))
 }
