@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ginbench/ginbench/internal/bench/doctor"
 	"github.com/ginbench/ginbench/internal/bench/hosts"
 	"github.com/ginbench/ginbench/internal/results/acceptance"
 	"github.com/ginbench/ginbench/internal/results/compare"
@@ -34,20 +33,20 @@ type Accept struct {
 	suspects  []results.Suspect // on rank 0
 
 	// The work may still be running when a failed job is judged.
-	mu       sync.Mutex
-	hosts    []results.Host // only their names, once this rank has joined
-	own      string
-	silence  time.Duration // the job's timeout
-	rollCall *rollCall
-	lost     *[]string // once they have been worked out
-	page     *format.File
+	mu      sync.Mutex
+	hosts   []results.Host // only their names, once this rank has joined
+	own     string
+	silence time.Duration // the job's timeout
+	pinger  pinger
+	lost    *[]string // once they have been worked out
+	page    *format.File
 }
 
 // ncclStart is generous, since NCCL has been seen to take 55 s on one node.
 const ncclStart = 10 * time.Minute
 
-// seek is how long the pairs are watched for the cause of a slow collective, which may come and go.
-const seek = 10 * time.Second
+// searchTime is how long the pairs are watched for the cause of a slow collective, which may come and go.
+const searchTime = 10 * time.Second
 
 // validate reads and writes files on rank 0 alone, since they may be only on its host.
 func (a *Accept) validate(job fabric.Job) (err error) {
@@ -127,11 +126,15 @@ func (a *Accept) stage(r *rank, name results.StageName, expected time.Duration, 
 	return nil
 }
 
-func (a *Accept) pairs(r *rank) (err error) {
-	duration := a.Pairs.Duration
-	a.Pairs.Duration = 0 // which is for the watch
-	err = r.onOwnThread(a.Pairs, a.Pairs.measure)
-	a.Pairs.Duration = duration
+// survey measures the pairs for at least a duration, or for up to search until it finds a faulty host.
+func (a *Accept) survey(r *rank, duration, search time.Duration) error {
+	options := a.Pairs.Options
+	options.Duration, options.Search = duration, search
+	return r.onOwnThread(a.Pairs, func(r *rank) error { return a.Pairs.measure(r, options) })
+}
+
+func (a *Accept) pairs(r *rank) error {
+	err := a.survey(r, 0, 0)
 	if err == nil {
 		a.railOnly, err = fabric.Broadcast(r.job, a.Pairs.survey.RailOnly)
 	}
@@ -145,27 +148,26 @@ func (a *Accept) pairs(r *rank) (err error) {
 	return err
 }
 
-// watch measures the pairs again, so that a fault that began after their first time shows. If a collective was far
-// below what they predict it looks for longer, and if that finds no cause it measures the collective again.
+// watch measures the pairs again, to find a fault that began since. If a collective was much slower than the pairs
+// predict, it searches for longer. If that finds no cause, it measures the collective again.
 func (a *Accept) watch(r *rank) error {
 	var own struct {
-		Short []acceptance.Collective
-		Seek  time.Duration
+		Short  []acceptance.Collective
+		Search time.Duration
 	}
 	if r.job.Rank() == 0 {
 		record := r.recorder.snapshot()
 		own.Short = acceptance.Short(&record, a.Pairs.Terms)
-		if a.Pairs.Duration == 0 && (own.Short != nil || a.Pairs.survey.Strayed()) {
-			own.Seek = seek
+		if a.Pairs.Duration == 0 && (own.Short != nil || a.Pairs.survey.Dipped()) {
+			own.Search = searchTime
 		}
 	}
 	plan, err := fabric.Broadcast(r.job, own)
 	if err != nil {
 		return err
 	}
-	a.Pairs.Seek = plan.Seek
-	return a.stage(r, results.StageWatch, max(a.expected(results.StageWatch), plan.Seek), func(r *rank) error {
-		if err := r.onOwnThread(a.Pairs, a.Pairs.measure); err != nil {
+	return a.stage(r, results.StageWatch, max(a.expected(results.StageWatch), plan.Search), func(r *rank) error {
+		if err := a.survey(r, a.Pairs.Duration, plan.Search); err != nil {
 			return err
 		}
 		suspects, err := a.Pairs.notePorts(r, results.StageWatch)
@@ -201,18 +203,13 @@ func (r *rank) onOwnThread(work Work, run func(*rank) error) error {
 	if err != nil && !errors.As(err, &resultError{}) {
 		return err
 	}
-	return r.recorder.update(func(record *results.Record) {
-		for i, rank := range earlier { // not every work uses them
+	r.recorder.update(func(record *results.Record) {
+		for i, rank := range earlier { // a work that uses no GPU or NIC must not take them out of the record
 			now := &record.Ranks[i]
 			now.GPU, now.NIC, now.Group = cmp.Or(now.GPU, rank.GPU), cmp.Or(rank.NIC, now.NIC), cmp.Or(now.Group, rank.Group)
 		}
-	}, func() error { return nil })
-}
-
-func (r *recorder) snapshot() results.Record {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.record
+	})
+	return nil
 }
 
 func (a *Accept) doctor(r *rank) error {
@@ -221,18 +218,11 @@ func (a *Accept) doctor(r *rank) error {
 	if root := topology.Root(); root != topology.Sysfs {
 		r.recorder.addVariable("GINBENCH_SYSFS", root)
 	}
-	checks, err := r.examine()
-	for _, c := range checks {
-		err = cmp.Or(err, r.recorder.AddCheck(c))
-	}
+	checks, ranks, err := r.examine()
 	if err != nil {
 		return err
 	}
-	ranks, err := fabric.Gather(r.job, thisRank(doctor.Request{Host: r.job.Host(r.job.Rank()), Rank: r.job.Rank()}))
-	if ranks != nil {
-		r.recorder.setRanks(ranks)
-	}
-	return err
+	return r.recorder.addChecks(checks, ranks)
 }
 
 // overAll gives a rank whose host transport reaches every other. On a rail-only fabric that keeps to the first rail,
@@ -246,7 +236,7 @@ func (a *Accept) overAll(r *rank) *rank {
 	return &on
 }
 
-// collectives measures them all, or with again, which may be empty, only those at their largest size.
+// collectives measures them all. If again is not nil, it measures only those listed, at their largest size.
 func (a *Accept) collectives(r *rank, split Split, again []acceptance.Collective) error {
 	byRail := split != Split{}
 	if byRail && a.railOnly && !a.onGPU { // the host's would all take the first rail
@@ -265,13 +255,11 @@ func (a *Accept) collectives(r *rank, split Split, again []acceptance.Collective
 		}
 		before := len(r.recorder.snapshot().Results)
 		err := a.overAll(r).onOwnThread(c, c.run)
-		if again != nil {
-			err = errors.Join(err, r.recorder.update(func(record *results.Record) {
-				for i := before; i < len(record.Results); i++ {
-					record.Results[i].Cycle = 1
-				}
-			}, func() error { return nil }))
-		}
+		r.recorder.update(func(record *results.Record) {
+			for i := before; again != nil && i < len(record.Results); i++ {
+				record.Results[i].Cycle = 1
+			}
+		})
 		if err != nil {
 			return err
 		}
@@ -279,15 +267,4 @@ func (a *Accept) collectives(r *rank, split Split, again []acceptance.Collective
 	return nil
 }
 
-// ranksByHost is in the order of the hosts' first ranks.
-func ranksByHost(job fabric.Job) (hosts [][]int) {
-	numbers := map[string]int{}
-	for rank := range job.Size() {
-		number, known := numbers[job.Host(rank)]
-		if !known {
-			number, numbers[job.Host(rank)], hosts = len(hosts), len(hosts), append(hosts, nil)
-		}
-		hosts[number] = append(hosts[number], rank)
-	}
-	return hosts
-}
+func ranksByHost(job fabric.Job) [][]int { return hosts.Group(hosts.Names(job)) }

@@ -47,13 +47,13 @@ func TestWhoIsBlamedForTheEndOfARun(t *testing.T) {
 }
 
 func TestBehindAFirewallNeitherOfTwoHostsIsBlamedAlone(t *testing.T) {
-	a := &Accept{Pairs: &Pairs{}, own: "n1", hosts: []results.Host{{Name: "n1"}, {Name: "n2"}}, rollCall: &rollCall{}}
+	a := &Accept{Pairs: &Pairs{}, own: "n1", hosts: []results.Host{{Name: "n1"}, {Name: "n2"}}}
 	if got := a.lostBy(results.Failure{Kind: results.FailureUnresponsive, Hosts: []string{"n2"}}); len(got) != 2 {
 		t.Errorf("blames %v", got)
 	}
 }
 
-func TestTheRollCallKeepsNoStrangerWaiting(t *testing.T) {
+func TestThePingPortKeepsNoStrangerWaiting(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -72,8 +72,8 @@ func TestTheRollCallKeepsNoStrangerWaiting(t *testing.T) {
 }
 
 func TestAHostThatOnlyWaitedForASilentOneIsNotBlamed(t *testing.T) {
-	call := &rollCall{answered: map[string][]netip.AddrPort{"n2": {{}}}} // an address that is not valid fails at once, and sends nothing
-	a := &Accept{Pairs: &Pairs{}, own: "n1", hosts: []results.Host{{Name: "n1"}, {Name: "n2"}, {Name: "n3"}, {Name: "n4"}}, rollCall: call}
+	answered := map[string][]netip.AddrPort{"n2": {{}}} // an address that is not valid fails at once, and sends nothing
+	a := &Accept{Pairs: &Pairs{}, own: "n1", hosts: []results.Host{{Name: "n1"}, {Name: "n2"}, {Name: "n3"}, {Name: "n4"}}, pinger: pinger{answered: answered}}
 	if got := a.lostBy(results.Failure{Kind: results.FailureUnresponsive, Hosts: []string{"n1"}}); !slices.Equal(got, []string{"n2"}) {
 		t.Errorf("blames %v", got)
 	}

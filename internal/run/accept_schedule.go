@@ -50,29 +50,29 @@ func (a *Accept) plan(r *rank) error {
 		own.Device = int64(free)
 		defer func() { _ = session.Release() }() // a later stage meets whatever is wrong with the GPU
 	}
-	least, err := fabric.AllReduce(r.job, own, func(all []room) room {
-		least, ranks := room{Host: math.MaxInt64, Device: math.MaxInt64}, map[string]int64{}
+	smallest, err := fabric.AllReduce(r.job, own, func(all []room) room {
+		smallest, ranks := room{Host: math.MaxInt64, Device: math.MaxInt64}, map[string]int64{}
 		for _, one := range all {
 			ranks[one.Machine]++
 		}
 		for _, one := range all {
-			least.Host, least.Device = min(least.Host, one.Host/ranks[one.Machine]), min(least.Device, one.Device)
+			smallest.Host, smallest.Device = min(smallest.Host, one.Host/ranks[one.Machine]), min(smallest.Device, one.Device)
 		}
-		return least
+		return smallest
 	})
 	if err != nil {
 		return err
 	}
 	byHost := ranksByHost(r.job)
-	a.schedule = schedule{hostCount: len(byHost), ranks: r.job.Size(), rails: railsOf(byHost), onGPU: least.Device > 0,
+	a.schedule = schedule{hostCount: len(byHost), ranks: r.job.Size(), rails: railsOf(byHost), onGPU: smallest.Device > 0,
 		sizes: a.Collectives[0].Plan.Sizes, duration: a.Pairs.Duration}
 	if a.onGPU && a.Saturate { // an input and an output, and a third as much again for NCCL
-		a.largest = 1 << int(math.Log2(float64(least.Device)*3/8))
+		a.largest = 1 << int(math.Log2(float64(smallest.Device)*3/8))
 	}
 	size := slices.Max(a.sizes)
-	needed, free := 2*int64(size), least.Device
+	needed, free := 2*int64(size), smallest.Device
 	if !a.onGPU {
-		needed, free = a.hostBytes(size), least.Host
+		needed, free = a.hostBytes(size), smallest.Host
 	}
 	if needed <= free {
 		return nil
@@ -84,12 +84,12 @@ func (a *Accept) plan(r *rank) error {
 	return UsageError{err}
 }
 
-func (a *Accept) hostBytes(size int) (most int64) {
+func (a *Accept) hostBytes(size int) (largest int64) {
 	for _, c := range a.Collectives {
 		b := collective.Benchmark{Engine: collective.Host{}, Spec: plan.Spec{Kind: c.Kind, Ranks: a.ranks, Type: c.Types[0], Op: c.Ops[0]}}
-		most = max(most, int64(b.Needs(size).WindowBytes))
+		largest = max(largest, int64(b.Needs(size).WindowBytes))
 	}
-	return most
+	return largest
 }
 
 // railsOf is zero where a rail would be the whole job or a single rank, or the ranks are spread unevenly.
@@ -144,8 +144,8 @@ func (s schedule) expected(stage results.StageName) time.Duration {
 		if s.hostCount > pairs.MaxForAllPairs {
 			partners = pairs.SampledRounds
 		}
-		const controls = 10
-		cycle := time.Duration(partners+s.ranks/s.hostCount+controls) * round
+		const references = 10
+		cycle := time.Duration(partners+s.ranks/s.hostCount+references) * round
 		if stage == results.StageWatch {
 			cycle = max(cycle, s.duration)
 		}

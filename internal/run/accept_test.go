@@ -40,28 +40,29 @@ func TestTheScheduleOfLargeJobs(t *testing.T) {
 	}
 }
 
-func TestEverySparePortGoesToTheNearestRank(t *testing.T) {
+func TestEveryUnusedPortGoesToTheNearestRank(t *testing.T) {
 	var all []results.Host
 	var ranks [][]member
-	for _, name := range []string{"a", "b"} {
+	for h, name := range []string{"a", "b"} {
 		host := results.Host{Name: name}
 		for i := range 4 {
 			host.Ports = append(host.Ports, results.Port{Name: fmt.Sprint(name, i)})
 		}
 		all, ranks = append(all, host), append(ranks, []member{
-			{NIC: name + "0", Distances: map[string]topology.Distance{name + "3": topology.SYS}},
-			{NIC: name + "2", Distances: map[string]topology.Distance{name + "1": topology.SYS}}})
+			{Rank: 2 * h, NIC: name + "0", Distances: map[string]topology.Distance{name + "3": topology.SYS}},
+			{Rank: 2*h + 1, NIC: name + "2", Distances: map[string]topology.Distance{name + "1": topology.SYS}}})
 	}
-	got := fmt.Sprint(spares(all, ranks, [][]int{{0, 1}, {2, 3}}, func(results.Port) bool { return true }))
+	got := fmt.Sprint(unusedRails(all, ranks, func(results.Port) bool { return true }))
 	if want := "[{1 map[0:a1 2:b1]} {1 map[1:a3 3:b3]}]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
 
-func TestAGPUTakesNoSparePortBeyondTheCPU(t *testing.T) {
+func TestAGPUTakesNoUnusedPortBeyondTheCPU(t *testing.T) {
 	ports := []results.Port{{Name: "own"}, {Name: "near"}, {Name: "socket"}, {Name: "far"}}
 	rank := []member{{NIC: "own", Distances: map[string]topology.Distance{"own": topology.PIX, "near": topology.PXB, "socket": topology.PHB, "far": topology.SYS}}}
-	got := spares([]results.Host{{Name: "a", Ports: ports}, {Name: "b", Ports: ports}}, [][]member{rank, rank}, [][]int{{0}, {1}}, func(results.Port) bool { return true })
+	other := []member{{Rank: 1, NIC: "own", Distances: rank[0].Distances}}
+	got := unusedRails([]results.Host{{Name: "a", Ports: ports}, {Name: "b", Ports: ports}}, [][]member{rank, other}, func(results.Port) bool { return true })
 	if len(got) != 1 || got[0].NICs[0] != "near" {
 		t.Errorf("got %v, want only the near one", got)
 	}

@@ -14,8 +14,8 @@ import (
 	"github.com/ginbench/ginbench/results"
 )
 
-// Main is like the package's, but first takes an earlier run's verdict out of the page and the -J file. Whatever
-// becomes of this run, that cannot then pass for its own.
+// Main is like the package's, but first takes an earlier run's verdict out of the page and the -J file, so that
+// nobody takes it for this run's if that is refused or killed.
 func (a *Accept) Main(o Options, usage error) int {
 	if job, err := o.nodes().Find(); err != nil || job.Rank() == 0 {
 		a.withdraw(o)
@@ -71,7 +71,7 @@ func (a *Accept) hasFinalPage() bool {
 	return err == nil && info.Mode().IsRegular() && !info.ModTime().Before(a.Began)
 }
 
-// lostBy names the hosts that a failure has lost, as most hosts see it. It is called with the lock held.
+// lostBy names the hosts to blame for a failure, and keeps its first answer. It is called with the lock held.
 func (a *Accept) lostBy(failure results.Failure) []string {
 	if a.lost != nil {
 		return *a.lost
@@ -81,12 +81,12 @@ func (a *Accept) lostBy(failure results.Failure) []string {
 		all = append(all, host.Name)
 	}
 	if failure.Is(results.FailureUnresponsive) {
-		switch unreachable = a.rollCall.unreachable(); {
+		switch unreachable = a.pinger.unreachable(); {
 		case unreachable != nil: // a host that still answers was only waiting for those
-			failure.Hosts = slices.DeleteFunc(slices.Clone(failure.Hosts), func(host string) bool { return host == a.own || a.rollCall.knows(host) })
+			failure.Hosts = slices.DeleteFunc(slices.Clone(failure.Hosts), func(host string) bool { return host == a.own || a.pinger.knows(host) })
 		case a.Pairs.watch.lostLinkWithin(a.silence + 5*time.Second): // which has come back since
 			unreachable = slices.DeleteFunc(slices.Clone(all), func(host string) bool { return host == a.own })
-		case 2*len(failure.Hosts) == len(all) && !slices.ContainsFunc(failure.Hosts, a.rollCall.knows):
+		case 2*len(failure.Hosts) == len(all) && !slices.ContainsFunc(failure.Hosts, a.pinger.knows):
 			unreachable = failure.Hosts // since nothing shows which half is cut off
 		}
 	}
@@ -117,11 +117,11 @@ func (a *Accept) judge(record *results.Record) error {
 	if record.Hosts == nil {
 		record.Hosts = slices.Clone(a.hosts)
 	}
-	// A rank that can name a host that never joined has heard from the rest, and knows best.
+	// A rank that stands in for rank 0 leaves a finished page alone, unless it can name a host that never joined.
 	f := record.Failure
-	knowsBest := f.Is(results.FailureNotJoined) && a.lostBy(*f) != nil
-	yields := a.page == nil && !knowsBest && a.hasFinalPage()
-	if f.Is(results.FailureDied) && !yields && (a.page == nil || !a.page.IsStream()) {
+	namesAbsent := f.Is(results.FailureNotJoined) && a.lostBy(*f) != nil
+	keepPage := a.page == nil && !namesAbsent && a.hasFinalPage()
+	if f.Is(results.FailureDied) && !keepPage && (a.page == nil || !a.page.IsStream()) {
 		// When a job is killed, some ranks see others die first. So only a rank that outlives them accuses them.
 		early := *record
 		early.Finished, early.Failure = time.Time{}, nil
@@ -133,13 +133,13 @@ func (a *Accept) judge(record *results.Record) error {
 		f.Hosts = a.lostBy(*f)
 	} else if f.Is(results.FailureOther) { // a link that goes silent and keeps its carrier only makes a collective wait
 		// It asks twice, since one lost packet must not drain a host.
-		silent := slices.Sorted(slices.Values(a.rollCall.unreachable()))
-		if silent != nil && 2*len(silent) < len(a.hosts) && slices.Equal(silent, slices.Sorted(slices.Values(a.rollCall.unreachable()))) {
+		silent := a.pinger.unreachable()
+		if silent != nil && 2*len(silent) < len(a.hosts) && slices.Equal(silent, a.pinger.unreachable()) {
 			f.Kind, f.Hosts, f.Ranks = results.FailureLinkDown, silent, nil
 		}
 	}
 	record.Acceptance = acceptance.Judge(record, a.Pairs.Terms)
-	if yields {
+	if keepPage {
 		return nil
 	}
 	return a.writePage(record)

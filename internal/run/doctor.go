@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -51,15 +52,11 @@ func (d Doctor) Main(o Options) int {
 func (Doctor) validate(fabric.Job) error { return doctor.CheckRoot(topology.Root()) }
 
 func (Doctor) run(r *rank) error {
-	checks, err := r.examine()
+	checks, ranks, err := r.examine()
 	if err != nil {
 		return err
 	}
 	reports, err := gpu.ExamineGINOfJob(r.job, topology.Root()) // apart from examine, since accept does not ask for GIN
-	if err != nil {
-		return err
-	}
-	ranks, err := fabric.Gather(r.job, thisRank(doctor.Request{Host: r.job.Host(r.job.Rank()), Rank: r.job.Rank()}))
 	if err != nil || r.job.Rank() != 0 {
 		return err
 	}
@@ -70,19 +67,33 @@ func thisRank(request doctor.Request) results.Rank {
 	return results.Rank{Rank: request.Rank, Host: request.Host, PID: os.Getpid(), Arch: runtime.GOARCH}
 }
 
-// examine is collective, and gives rank 0 the checks of all hosts. It must come before the thread is pinned.
-func (r *rank) examine() ([]results.Check, error) {
+// examine is collective, and gives rank 0 the checks of all hosts, and the ranks. It must come before the thread is pinned.
+func (r *rank) examine() ([]results.Check, []results.Rank, error) {
 	request := doctor.Request{Host: r.job.Host(r.job.Rank()), Root: topology.Root(), Rank: r.job.Rank(), LocalRank: hosts.LocalRank(r.job),
 		NamedTransport: !r.Transport.IsAuto()}
 	reports, err := fabric.Gather(r.job, doctor.Look(request))
+	if err != nil {
+		return nil, nil, err
+	}
+	ranks, err := fabric.Gather(r.job, thisRank(request))
 	if err != nil || request.Rank != 0 {
-		return nil, err
+		return nil, nil, err
 	}
 	if i := slices.IndexFunc(reports, func(report doctor.Report) bool { return report.Dump != "" }); i >= 0 {
 		r.recorder.Warn(fmt.Sprintf("GINBENCH_SYSFS is set, as to %s on %s, so the checks there are of a dump and not of the host",
 			text.Printable(reports[i].Dump), text.Printable(reports[i].Host)))
 	}
-	return doctor.Judge(reports), nil
+	return doctor.Judge(reports), ranks, nil
+}
+
+func (r *recorder) addChecks(checks []results.Check, ranks []results.Rank) (err error) {
+	if ranks != nil {
+		r.setRanks(ranks)
+	}
+	for _, c := range checks {
+		err = cmp.Or(err, r.AddCheck(c))
+	}
+	return err
 }
 
 // diagnosis prints and records the checks. A dump that is read alone has no ranks.
@@ -94,17 +105,12 @@ func (r *recorder) diagnosis(checks []results.Check, ranks []results.Rank) error
 	for _, rank := range ranks {
 		hosts[rank.Host] = true
 	}
-	if ranks != nil {
-		r.setRanks(ranks)
-	}
 	subject := text.Count(len(hosts), "host", "hosts")
 	if topology.Root() != topology.Sysfs {
 		subject = "from GINBENCH_SYSFS"
 	}
-	for _, c := range checks {
-		if err := r.AddCheck(c); err != nil {
-			return err
-		}
+	if err := r.addChecks(checks, ranks); err != nil {
+		return err
 	}
 	// JSON has no line that sums up.
 	if !slices.ContainsFunc(checks, func(c results.Check) bool { return c.Outcome != results.Skip && verdict.ChecksANode(c) }) {

@@ -26,10 +26,9 @@ type Pairs struct {
 	GPUBytes int            // in place of Bytes there
 
 	// These last from one run to the next, which carries the survey on.
-	survey  *pairs.Survey // on rank 0
-	ports   portPlan
-	watch   portWatch
-	planned bool
+	survey *pairs.Survey // nil until the first run, and of use only on rank 0
+	ports  portPlan
+	watch  portWatch
 	// nic is the one that the transport gives this rank, or with overTCP its interface.
 	nic     string
 	overTCP bool
@@ -45,14 +44,10 @@ func (p *Pairs) validate(job fabric.Job) error {
 	return nil
 }
 
-// triesGPU follows the benchmarks: naming a host's transport or an interface measures the host.
-func (p *Pairs) triesGPU(r *rank) bool {
-	return p.Memory == memdomain.Device || p.Memory == "" && r.Transport.IsAuto() && r.Interface == ""
-}
-
-// openGPU gives nil on every rank if the host is to be measured.
+// openGPU gives nil on every rank if the host is to be measured. As in the benchmarks, naming a transport or an
+// interface asks for that.
 func (p *Pairs) openGPU(r *rank) (*gpu.Session, ownGPU, error) {
-	if !p.triesGPU(r) {
+	if wanted := p.Memory == memdomain.Device || p.Memory == "" && r.Transport.IsAuto() && r.Interface == ""; !wanted {
 		return nil, ownGPU{}, nil
 	}
 	own := pickGPU(r.job)
@@ -105,20 +100,21 @@ func (p *Pairs) openLanes(r *rank, session *gpu.Session) (lanes []*transport.Dom
 
 // prepare learns, once, what the hosts have.
 func (p *Pairs) prepare(r *rank, domain *transport.Domain, own ownGPU) error {
-	if p.planned {
+	if p.survey != nil {
 		return nil
 	}
 	all, ports, err := p.planPorts(r, fabricOf(domain).Traits(), own)
 	if err != nil {
 		return err
 	}
-	p.planned, p.survey = true, &pairs.Survey{Hosts: all, Spares: p.ports.Spares}
+	p.survey = &pairs.Survey{Hosts: all, UnusedRails: p.ports.UnusedRails}
 	p.watch.start(r.job.Host(r.job.Rank()), ports, p.Timeout/2)
-	return r.recorder.update(func(record *results.Record) { record.Hosts = all }, func() error { return nil })
+	r.recorder.update(func(record *results.Record) { record.Hosts = all })
+	return nil
 }
 
 // measure leaves what it finds in the survey and the record.
-func (p *Pairs) measure(r *rank) error {
+func (p *Pairs) measure(r *rank, options pairs.Options) error {
 	session, own, err := p.openGPU(r)
 	if err != nil {
 		return err
@@ -134,7 +130,7 @@ func (p *Pairs) measure(r *rank) error {
 	if err != nil {
 		return err
 	}
-	options, setup := p.Options, pairs.Setup{Job: r.job, Lanes: []fabric.Domain{fabricOf(domain)}, Survey: p.survey}
+	setup := pairs.Setup{Job: r.job, Lanes: []fabric.Domain{fabricOf(domain)}, Survey: p.survey}
 	for _, lane := range lanes {
 		setup.Lanes = append(setup.Lanes, fabricOf(lane))
 	}
@@ -178,18 +174,19 @@ func (p *Pairs) notePorts(r *rank, stage results.StageName) ([]results.Suspect, 
 		return nil, err
 	}
 	p.survey.PortUse = slices.Concat(uses...)
-	err = r.recorder.update(func(record *results.Record) { record.PortUse, record.RailOnly = p.survey.PortUse, p.survey.RailOnly }, func() error { return nil })
+	r.recorder.edit(func(record *results.Record) { record.PortUse, record.RailOnly = p.survey.PortUse, p.survey.RailOnly })
 	rows, suspects := p.survey.Findings()
 	if n := p.survey.LeftOut(); n > 0 && r.Work == p {
 		suspects = append(suspects, results.Suspect{Kind: results.SuspectRail, Hosts: []string{}, Pairs: n, Dead: true, Reason: fmt.Sprintf(
 			"the rails do not reach each other, so %d pairs were left out; on a rail-only fabric use --between rails and no --transport, "+
 				"and otherwise check the switches that join the rails", n)})
 	}
-	return suspects, errors.Join(err, r.recorder.SetPairs(rows, suspects))
+	r.recorder.SetPairs(rows, suspects)
+	return suspects, nil
 }
 
 func (p *Pairs) run(r *rank) error {
-	if err := p.measure(r); err != nil {
+	if err := p.measure(r, p.Options); err != nil {
 		return err
 	}
 	suspects, err := p.notePorts(r, results.StagePairs)

@@ -16,7 +16,8 @@ import (
 
 // member is what a rank says of itself, so that rank 0 can share out the ports that no rank has taken.
 type member struct {
-	NIC string // that the transport gave it
+	Rank int
+	NIC  string // that the transport gave it
 	// Distances are from its GPU to each RDMA port.
 	Distances map[string]topology.Distance `json:",omitempty"`
 	// These come from the first rank of each host.
@@ -24,15 +25,15 @@ type member struct {
 	Addresses []netaddr.Address `json:",omitempty"`
 }
 
-// reaches reports whether the rank's GPU can be expected to fill a port. It cannot by a longer way through the CPU than
-// to its own NIC, and such a port is better left uncovered than blamed.
+// reaches reports whether a port is near enough for the rank's GPU to fill it: behind a switch, or no further than its
+// own NIC. A port beyond that would be blamed for the CPU's slowness.
 func (m member) reaches(port string) bool {
 	return m.Distances[port] <= max(m.Distances[m.NIC], topology.PXB)
 }
 
 // portPlan is what every rank needs to know of the fabric.
 type portPlan struct {
-	Spares []pairs.Spare
+	UnusedRails []pairs.UnusedRail
 	// Interfaces are those of the fabric, if that is not RDMA.
 	Interfaces []string
 }
@@ -40,18 +41,17 @@ type portPlan struct {
 // planPorts is collective. It gives rank 0 what each host has, and every rank its own host's ports.
 func (p *Pairs) planPorts(r *rank, path fabric.Traits, gpu ownGPU) (all []results.Host, own []results.Port, err error) {
 	tree, name := topology.Read(topology.Sysfs), r.job.Host(r.job.Rank())
-	here := member{NIC: path.NIC, Distances: map[string]topology.Distance{}}
+	here := member{Rank: r.job.Rank(), NIC: path.NIC, Distances: map[string]topology.Distance{}}
 	if port := tree.Port(path.NIC); port != nil && !strings.Contains(path.NIC, ",") {
 		here.NIC = port.Name()
 	}
 	for i, ports := 0, tree.Ports(); gpu.device != nil && i < len(ports); i++ {
 		here.Distances[ports[i].Name()] = tree.Distance(tree.Device(gpu.device.PCI), ports[i].NIC.PCI)
 	}
-	overTCP := strings.HasSuffix(path.Name, "tcp")
-	p.nic, p.overTCP = here.NIC, overTCP
+	p.nic, p.overTCP = here.NIC, path.Sockets
 	if hosts.LocalRank(r.job) == 0 {
 		host := doctor.Inventory(name, tree, false)
-		if overTCP && slices.ContainsFunc(host.Ports, func(p results.Port) bool { return p.RDMA }) {
+		if p.overTCP && slices.ContainsFunc(host.Ports, func(p results.Port) bool { return p.RDMA }) {
 			host.Ports = append(host.Ports, doctor.Inventory(name, tree, true).Ports...)
 		}
 		host.Node, here.Host = slurmNode(), &host
@@ -60,7 +60,6 @@ func (p *Pairs) planPorts(r *rank, path fabric.Traits, gpu ownGPU) (all []result
 	p.ports, err = fabric.AllReduce(r.job, here, func(members []member) (plan portPlan) {
 		plan.Interfaces = fabricInterfaces(members)
 		var ranks [][]member
-		var numbers [][]int
 		for _, onHost := range ranksByHost(r.job) {
 			host := *members[onHost[0]].Host
 			if !hosts.Single(r.job) { // where any of them may be the fabric
@@ -69,14 +68,14 @@ func (p *Pairs) planPorts(r *rank, path fabric.Traits, gpu ownGPU) (all []result
 			if p.Between == pairs.Hosts {
 				onHost = onHost[:1]
 			}
-			all, numbers, ranks = append(all, host), append(numbers, onHost), append(ranks, nil)
+			all, ranks = append(all, host), append(ranks, nil)
 			for _, rank := range onHost {
 				ranks[len(ranks)-1] = append(ranks[len(ranks)-1], members[rank])
 			}
 		}
 		named := strings.FieldsFunc(r.Interface+r.NIC, func(c rune) bool { return c == ',' || c == ' ' })
-		plan.Spares = spares(all, ranks, numbers, func(port results.Port) bool {
-			return !port.Down && (!overTCP || !port.RDMA) && (len(named) == 0 || slices.Contains(named, port.Name))
+		plan.UnusedRails = unusedRails(all, ranks, func(port results.Port) bool {
+			return !port.Down && (!p.overTCP || !port.RDMA) && (len(named) == 0 || slices.Contains(named, port.Name))
 		})
 		return plan
 	})
@@ -119,9 +118,10 @@ func fabricInterfaces(members []member) (names []string) {
 	return names
 }
 
-// spares gives each rail that some host's ranks have not taken to the nearest rank that has the fewest, at the same
-// place on every host. Ports are on one rail by their order if all hosts have as many, and otherwise by their names.
-func spares(all []results.Host, ranks [][]member, numbers [][]int, wanted func(results.Port) bool) (spares []pairs.Spare) {
+// unusedRails shares out the rails that no rank of some host sends through. Each goes to the nearest local rank, or of
+// several to the one with the fewest, and to the same local rank on every host.
+// Ports are on one rail by their order if all hosts have as many, and otherwise by their names.
+func unusedRails(all []results.Host, ranks [][]member, wanted func(results.Port) bool) (rails []pairs.UnusedRail) {
 	alike := !slices.ContainsFunc(all, func(h results.Host) bool { return len(h.Ports) != len(all[0].Ports) })
 	lanes := make([]int, len(slices.MinFunc(ranks, func(a, b []member) int { return len(a) - len(b) }))) // in use, by place
 	covered := map[[2]string]bool{}
@@ -141,29 +141,29 @@ func spares(all []results.Host, ranks [][]member, numbers [][]int, wanted func(r
 					place = other
 				}
 			}
-			spare := pairs.Spare{Lane: lanes[place] + 1, NICs: map[int]string{}}
+			rail := pairs.UnusedRail{Lane: lanes[place] + 1, NICs: map[int]string{}}
 			for k, peer := range all {
 				for j, theirs := range peer.Ports {
 					if wanted(theirs) && ranks[k][place].reaches(theirs.Name) && (alike && j == i || !alike && theirs.Name == port.Name) {
-						spare.NICs[numbers[k][place]], covered[[2]string{peer.Name, theirs.Name}] = theirs.Name, true
+						rail.NICs[ranks[k][place].Rank], covered[[2]string{peer.Name, theirs.Name}] = theirs.Name, true
 					}
 				}
 			}
-			if len(spare.NICs) > 1 {
-				spares, lanes[place] = append(spares, spare), spare.Lane
+			if len(rail.NICs) > 1 {
+				rails, lanes[place] = append(rails, rail), rail.Lane
 			}
 		}
 	}
-	return spares
+	return rails
 }
 
 // lanes gives the NIC of one rank on each lane after the first. It is empty where the rank has nothing to measure.
 func (p portPlan) lanes(rank int) (nics []string) {
-	for _, spare := range p.Spares {
-		if spare.Lane > len(nics) {
+	for _, rail := range p.UnusedRails {
+		if rail.Lane > len(nics) {
 			nics = append(nics, "")
 		}
-		nics[spare.Lane-1] = cmp.Or(spare.NICs[rank], nics[spare.Lane-1])
+		nics[rail.Lane-1] = cmp.Or(rail.NICs[rank], nics[rail.Lane-1])
 	}
 	return nics
 }

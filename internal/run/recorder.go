@@ -23,6 +23,8 @@ type recorder struct {
 	leader     bool
 	substitute bool           // for a rank 0 that has been lost
 	printer    format.Printer // nil for formats that come at the end
+	judge      judge          // the work, if that gives a verdict
+	brief      bool           // with a judge, the screen has only the stages, a few remarks and the verdict
 	started    atomic.Bool
 	notes      []string
 	path       fabric.Traits // of the transport whose NIC the next placement gives
@@ -37,7 +39,6 @@ type recorder struct {
 	subject  string // what is being measured
 	saving
 	terminal      bool
-	brief         bool // the screen has only the stages, a few remarks and the verdict
 	remarks       int
 	lastStageLine time.Time
 	nextProgress  time.Time
@@ -54,7 +55,8 @@ func newRecorder(o Options, launcher string, leader bool) *recorder {
 		Status: results.Failed, Failure: &results.Failure{Kind: results.FailureUnfinished},
 		Error: "the run has not finished: it is still going, or it was killed",
 	}
-	if _, r.brief = o.Work.(*Accept); r.brief && o.Format.Name == format.Table.Name {
+	r.judge, r.brief = o.Work.(judge)
+	if r.brief && o.Format.Name == format.Table.Name {
 		r.Format = format.Verdict
 	}
 	if leader && r.Format.Live != nil {
@@ -63,27 +65,55 @@ func newRecorder(o Options, launcher string, leader bool) *recorder {
 	return r
 }
 
+// edit changes the record.
+func (r *recorder) edit(change func(*results.Record)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change(&r.record)
+}
+
+// update changes the record, and saves it if there is time for that.
+func (r *recorder) update(change func(*results.Record)) {
+	r.edit(func(record *results.Record) {
+		change(record)
+		r.checkpoint()
+	})
+}
+
+func (r *recorder) snapshot() (now results.Record) {
+	r.edit(func(record *results.Record) { now = *record })
+	return now
+}
+
+// printLive prints if the format is a live one. It does so without the lock, since a full pipe must not keep the
+// record from being finished.
+func (r *recorder) printLive(print func() error) error {
+	r.mu.Lock()
+	live := r.printer != nil && !r.finished
+	r.mu.Unlock()
+	if !live {
+		return nil
+	}
+	return print()
+}
+
 // shareStart gives every rank the start of rank 0, which identifies the launch.
 func (r *recorder) shareStart(job fabric.Job) error {
 	started, err := fabric.Broadcast(job, r.record.Started)
 	if err == nil && !r.leader {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.record.Started = started
+		r.edit(func(record *results.Record) { record.Started = started })
 	}
 	return err
 }
 
+func (r *recorder) ranks() []results.Rank { return r.snapshot().Ranks }
+
 func (r *recorder) setRanks(ranks []results.Rank) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.record.Ranks = ranks
+	r.edit(func(record *results.Record) { record.Ranks = ranks })
 }
 
 func (r *recorder) addLibraries(versions map[string]string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	maps.Copy(r.record.Build.Libraries, versions)
+	r.edit(func(record *results.Record) { maps.Copy(record.Build.Libraries, versions) })
 }
 
 // addLibrary takes a name and a version, or nothing.
@@ -94,9 +124,7 @@ func (r *recorder) addLibrary(library string) {
 }
 
 func (r *recorder) addVariable(name, value string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.record.Environment[name] = variables.Value(name, value)
+	r.edit(func(record *results.Record) { record.Environment[name] = variables.Value(name, value) })
 }
 
 func (r *recorder) setGPUStates(states []*results.GPUState) {
@@ -135,10 +163,8 @@ func (r *recorder) start(transport string) error {
 	if r.started.Swap(true) || !r.leader { // accept starts each of its stages
 		return nil
 	}
-	r.mu.Lock()
-	r.save()
-	record := r.record
-	r.mu.Unlock()
+	r.renew()
+	record := r.snapshot()
 	switch {
 	case r.printer != nil:
 		return r.printer.Begin(&record, transport)
@@ -159,61 +185,39 @@ func (r *recorder) SetSubject(subject string) {
 }
 
 func (r *recorder) Rows(rows []results.Row) error {
-	r.mu.Lock()
-	r.clearProgress()
-	for i := 0; i < len(rows) && r.timestamps; i++ {
-		rows[i].Finished = time.Now().UTC()
-	}
-	r.addLineRates(rows)
-	r.record.Results, r.subject = r.thinning.add(r.record.Results, rows), ""
-	r.checkpoint()
-	printing := r.printer != nil && !r.finished
-	r.mu.Unlock() // a full pipe must not keep the record from being finished
-	if printing {
-		return r.printer.Add(rows)
-	}
-	return nil
-}
-
-// update changes the record and saves it, and then prints if the format is a live one.
-func (r *recorder) update(change func(*results.Record), print func() error) error {
-	r.mu.Lock()
-	change(&r.record)
-	r.checkpoint()
-	printing := r.printer != nil && !r.finished
-	r.mu.Unlock()
-	if !printing {
-		return nil
-	}
-	return print()
+	r.update(func(record *results.Record) {
+		r.clearProgress()
+		for i := 0; i < len(rows) && r.timestamps; i++ {
+			rows[i].Finished = time.Now().UTC()
+		}
+		r.addLineRates(rows)
+		record.Results, r.subject = r.thinning.add(record.Results, rows), ""
+	})
+	return r.printLive(func() error { return r.printer.Add(rows) })
 }
 
 func (r *recorder) SetMemory(domains []results.MemoryDomain) error {
-	return r.update(func(record *results.Record) { record.Memory = domains }, func() error { return format.MemoryDomains(r.Stdout, domains) })
+	r.update(func(record *results.Record) { record.Memory = domains })
+	return r.printLive(func() error { return format.MemoryDomains(r.Stdout, domains) })
 }
 
 func (r *recorder) AddCheck(c results.Check) error {
 	c.Reason = redact(c.Reason)
-	return r.update(func(record *results.Record) { record.Checks = append(record.Checks, c) }, func() error { return format.CheckLine(r.Stdout, c) })
+	r.update(func(record *results.Record) { record.Checks = append(record.Checks, c) })
+	return r.printLive(func() error { return format.CheckLine(r.Stdout, c) })
 }
 
 func (r *recorder) comment(text string) error {
-	return r.update(func(*results.Record) {}, func() error {
+	return r.printLive(func() error {
 		_, err := fmt.Fprintln(r.Stdout, "#", text)
 		return err
 	})
 }
 
-func (r *recorder) SetPairs(rows []results.Row, suspects []results.Suspect) error {
-	return r.update(func(record *results.Record) {
+func (r *recorder) SetPairs(rows []results.Row, suspects []results.Suspect) {
+	r.update(func(record *results.Record) {
 		r.addLineRates(rows)
 		others := slices.DeleteFunc(slices.Clone(record.Results), func(row results.Row) bool { return row.Pair != nil })
 		record.Results, record.Suspects = slices.Concat(rows, others), suspects
-	}, func() error { return nil })
-}
-
-func (r *recorder) ranks() []results.Rank {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.record.Ranks
+	})
 }

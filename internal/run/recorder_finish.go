@@ -80,8 +80,8 @@ func (r *recorder) finish(outcome error) (err error) {
 		record.Status = results.Interrupted
 	}
 	r.noteRails()
-	if j, judges := r.Work.(judge); judges {
-		err = j.judge(record)
+	if r.judge != nil {
+		err = r.judge.judge(record)
 	}
 	err = errors.Join(err, r.saveFinal(record))
 	if r.printer != nil {
@@ -90,14 +90,13 @@ func (r *recorder) finish(outcome error) (err error) {
 	return errors.Join(err, r.Format.Print(r.Stdout, record))
 }
 
+// finishForLeader finishes the record on a rank that has lost rank 0, from what that has saved if it can be read.
 func (r *recorder) finishForLeader(outcome error) error {
-	r.mu.Lock()
-	o, started := r.Options, r.record.Started
-	r.mu.Unlock()
+	o, started := r.Options, r.snapshot().Started
 	var saved *results.Record
-	if j, judges := r.Work.(judge); judges {
+	if r.judge != nil {
 		var speaks bool
-		if saved, speaks = j.relieve(o.File, started, failure.Of(outcome)); !speaks {
+		if saved, speaks = r.judge.relieve(o.File, started, failure.Of(outcome)); !speaks {
 			return nil
 		}
 	}

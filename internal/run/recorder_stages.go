@@ -11,9 +11,7 @@ import (
 
 // planStages gives the record the whole schedule of an acceptance.
 func (r *recorder) planStages(stages []results.Stage) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.record.Stages = stages
+	r.edit(func(record *results.Record) { record.Stages = stages })
 }
 
 // beginStage announces a stage of the schedule. It is now expected to take so long.
@@ -37,7 +35,7 @@ func (r *recorder) changeStage(name results.StageName, change func(*results.Stag
 }
 
 // A log gets a line when a stage begins, and again after a tenth of the run or this long, whichever is longer.
-const leastStageGap = 30 * time.Second
+const minStageGap = 30 * time.Second
 
 // showStage says which stage is running, and how long the run has left.
 func (r *recorder) showStage(now time.Time) {
@@ -54,7 +52,7 @@ func (r *recorder) showStage(now time.Time) {
 		later += time.Duration(s.ExpectedS * float64(time.Second))
 	}
 	left := time.Duration(stages[i].ExpectedS*float64(time.Second)) - now.Sub(stages[i].Started)
-	gap := max(leastStageGap, (now.Sub(r.record.Started)+max(left, 0)+later)/10)
+	gap := max(minStageGap, (now.Sub(r.record.Started)+max(left, 0)+later)/10)
 	begins := r.lastStageLine.Before(stages[i].Started)
 	if !begins && !r.isProgressDue(now) && (r.terminal || now.Sub(r.lastStageLine) < gap) {
 		return

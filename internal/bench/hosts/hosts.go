@@ -18,6 +18,18 @@ func Names(job fabric.Job) []string {
 	return names
 }
 
+// Group takes the host of each rank, and gives the ranks of each host, in the order of the hosts' first ranks.
+func Group(names []string) (byHost [][]int) {
+	numbers := map[string]int{}
+	for rank, name := range names {
+		if _, known := numbers[name]; !known {
+			numbers[name], byHost = len(byHost), append(byHost, nil)
+		}
+		byHost[numbers[name]] = append(byHost[numbers[name]], rank)
+	}
+	return byHost
+}
+
 // LocalRanks lists the ranks on this rank's host, itself included.
 func LocalRanks(job fabric.Job) (ranks []int) {
 	for rank := range job.Size() {

@@ -10,23 +10,24 @@ import (
 )
 
 const (
-	// A link is confirmed by so many bad tries, of which one at under half the rate counts twice, over so long.
-	// Where the noise is above the threshold, it takes twice as many.
-	enoughTries, lasting = 4, time.Second
-	maxRetries, rest     = 7, lasting / 4
-	// A turn of retries takes at most so many steps, and a round has at most so many links tried again.
-	maxSteps, maxFollowed = 64, 8
+	// A fault is confirmed once a link has minStrikes against it, and has been bad for minFault.
+	minStrikes, minFault = 4, time.Second
+	// A link in doubt is tried up to maxRetries times, retryGap apart.
+	maxRetries, retryGap = 7, minFault / 4
+	// Links in doubt are tried several at a time if one at a time would take more than maxSteps.
+	maxSteps = 64
+	// At most so many links of a class are retried straight after a round.
+	maxUrgent = 8
 )
 
-// floor is the least rate of a sound try. A link that has too few like it is also held to its own best. The memory of a
-// host is judged only at its best, since any other program disturbs that.
+// floor is the lowest rate of a good try, which is normally the bar of the link's class.
 func (s *Survey) floor(c *class, l *link) float64 {
 	switch bar := s.judge.Bar(&l.row).BytesPerS; {
-	case c.Class == expect.InMemory && *l.row.BytesPerS >= bar:
+	case c.Class == expect.InMemory && *l.row.BytesPerS >= bar: // any other program disturbs memory, so only its best counts
 		return 0
 	case c.Class == expect.InMemory || s.judge.Compares(c.Class):
 		return bar
-	default:
+	default: // with too few links to compare, each is also held to its own best
 		return max(bar, *l.row.BytesPerS/(1+s.Threshold))
 	}
 }
@@ -40,7 +41,8 @@ func (s *Survey) inDoubt(c *class, l *link) bool {
 	return l.works() && (s.isBad(c, l) || s.judge.Bar(&l.row).MissedBy(&l.row))
 }
 
-// followUp tries at once, while a fault may last, the worst of the links that have just had a bad try.
+// followUp takes the links of a round. It retries the worst at once, since a fault may pass, and extends the
+// incidents of those that are still bad.
 func (s *Survey) followUp(tried []*link) error {
 	bad := map[*class][]*link{}
 	for _, l := range tried {
@@ -60,7 +62,7 @@ func (s *Survey) followUp(tried []*link) error {
 	}
 	for c, all := range bad {
 		slices.SortFunc(all, func(a, b *link) int { return cmp.Compare(a.rate, b.rate) })
-		if err := s.confirm(c, all[:min(len(all), maxFollowed)]); err != nil {
+		if err := s.confirm(c, all[:min(len(all), maxUrgent)]); err != nil {
 			return err
 		}
 	}
@@ -76,15 +78,13 @@ func (s *Survey) settle() error {
 		if c == nil {
 			continue
 		}
-		for range max(firstControls-len(c.samples), 1) {
-			if l := s.control(c, nil); l != nil {
-				if _, _, err := s.tryControl(c, l); err != nil {
-					return err
-				}
+		for range max(minSamples-len(c.samples), 1) {
+			if _, err := s.tryReference(c, nil); err != nil {
+				return err
 			}
 		}
 		for range 2 { // since better figures raise the bar
-			doubted := slices.DeleteFunc(slices.Clone(c.links), func(l *link) bool { return l.judged || l.ongoing || !s.inDoubt(c, l) })
+			doubted := slices.DeleteFunc(slices.Clone(c.links), func(l *link) bool { return l.retried || l.ongoing || !s.inDoubt(c, l) })
 			if len(doubted) == 0 {
 				break
 			}
@@ -96,7 +96,7 @@ func (s *Survey) settle() error {
 		noise := c.noise() - 1
 		for _, l := range c.links {
 			l.Noise = noise
-			l.Unsteady = l.Unsteady || l.strays >= 3 && 5*l.strays > s.cycles
+			l.Unsteady = l.Unsteady || l.dips >= 3 && 5*l.dips > s.cycles // in more than a fifth of the cycles
 		}
 	}
 	return nil
@@ -119,19 +119,21 @@ func (s *Survey) classify() {
 // doubt is what has been seen of a link since it came into doubt.
 type doubt struct {
 	since   time.Time
-	tries   int  // that count against it
-	strayed bool // it was far too slow, with nothing else measured meanwhile
+	strikes int
+	dipped  bool // it fell to under half the floor, with nothing else measured meanwhile
 }
 
-// confirm tries links of one class in turn with a control, until each is cleared or confirmed, or the tries run out.
+// confirm tries links of one class in turn with a reference. One good try clears a link, and enough bad ones confirm
+// its fault. If the retries run out first, it is too noisy to tell.
 func (s *Survey) confirm(c *class, open []*link) error {
 	doubts, first := map[*link]*doubt{}, open[0]
 	for _, l := range open {
-		doubts[l] = &doubt{since: l.began, strayed: s.Serial && 2*l.rate*c.margin() < s.floor(c, l)}
+		doubts[l] = &doubt{since: l.began, dipped: s.Serial && 2*l.rate*c.margin() < s.floor(c, l)}
 	}
-	for retry, turn := 0, (time.Time{}); retry < maxRetries && len(open) > 0; retry++ {
-		time.Sleep(time.Until(turn.Add(rest)))
-		turn = time.Now()
+	var latest time.Time
+	for retry := 0; retry < maxRetries && len(open) > 0; retry++ {
+		time.Sleep(time.Until(latest.Add(retryGap)))
+		latest = time.Now()
 		if err := s.try(open, 1+len(open)/maxSteps); err != nil {
 			return err
 		}
@@ -139,61 +141,61 @@ func (s *Survey) confirm(c *class, open []*link) error {
 		if len(open) == 0 {
 			break
 		}
-		control, dip, lag := s.control(c, open), 1.0, 1.0
-		if control != nil {
-			var err error
-			if dip, lag, err = s.tryControl(c, control); err != nil {
-				return err
-			}
+		allowed, err := s.tryReference(c, open)
+		if err != nil {
+			return err
 		}
-		margin := c.margin()
-		open = slices.DeleteFunc(open, func(l *link) bool { return s.weigh(c, l, doubts[l], dip*margin, lag*margin, control) })
-		// Among three hosts a control may share the fault, and is then what tells the host from the link.
-		if len(doubts) == 1 && control != nil && control.works() && !control.ongoing && s.isBad(c, control) && control.sharesHost(first) {
-			open, doubts[control] = append(open, control), &doubt{since: control.began}
+		open = slices.DeleteFunc(open, func(l *link) bool { return s.decide(c, l, doubts[l], allowed) })
+		// Among three hosts the reference shares one with the link. If it is bad too, that host is at fault.
+		if ref := allowed.reference; len(doubts) == 1 && ref != nil && !ref.ongoing && s.isBad(c, ref) && ref.sharesHost(first) {
+			open, doubts[ref] = append(open, ref), &doubt{since: ref.began}
 		}
 	}
 	for _, l := range open {
-		l.judged, l.Unsteady = true, l.Unsteady || l.lost > 0
+		l.retried, l.Unsteady = true, l.Unsteady || l.lost > 0
 	}
 	for l, d := range doubts {
-		if d.strayed && !l.ongoing {
-			l.strays++
+		if d.dipped && !l.ongoing {
+			l.dips++
 		}
 	}
 	return nil
 }
 
-// weigh counts the latest try against a link if it is bad even when it is allowed so much, and reports whether that
-// confirms the link. Without a control, a link that has been sound must fall to under half.
-func (s *Survey) weigh(c *class, l *link, d *doubt, dip, lag float64, control *link) bool {
-	var kind results.IncidentKind
-	bar, floor, rate := s.judge.Bar(&l.row), s.floor(c, l), l.rate
-	controlled, limit := control != nil && control.works(), s.judge.Limit(&l.row).BytesPerS
+// strikes says how much the latest try counts against a link, and as what kind of incident. High latency is none.
+func (s *Survey) strikes(c *class, l *link, allowed allowance) (int, results.IncidentKind) {
+	bar, floor, limit := s.judge.Bar(&l.row), s.floor(c, l), s.judge.Limit(&l.row).BytesPerS
+	rate, best, ref := l.rate*allowed.rate, *l.row.BytesPerS, allowed.reference
 	switch {
-	case 2*rate*dip < floor:
-		kind, d.tries, d.strayed = results.IncidentSlow, d.tries+2, true
-	case l.lost > c.strayLoss() && controlled:
-		kind, d.tries = results.IncidentLoss, d.tries+1
-	case rate*dip < floor && (controlled || *l.row.BytesPerS < bar.BytesPerS),
-		*l.row.BytesPerS < limit && controlled && control.rate >= limit: // noise has not kept the control from it
-		kind, d.tries = results.IncidentSlow, d.tries+1
-	case *l.row.TimeUS.Median > bar.US && l.us/lag > bar.US:
-		d.tries++
-	default:
-		return false
+	case 2*rate < floor:
+		return 2, results.IncidentSlow
+	case ref != nil && l.lost > c.usualLoss():
+		return 1, results.IncidentLoss
+	case rate < floor && (ref != nil || best < bar.BytesPerS): // without a reference, only if it has never been good
+		return 1, results.IncidentSlow
+	case ref != nil && best < limit && ref.rate >= limit: // noise did not keep the reference from the limit
+		return 1, results.IncidentSlow
+	case *l.row.TimeUS.Median > bar.US && l.us/allowed.latency > bar.US:
+		return 1, ""
 	}
-	enough := enoughTries
+	return 0, ""
+}
+
+// decide adds the latest try to a doubt, and reports whether that confirms the fault.
+func (s *Survey) decide(c *class, l *link, d *doubt, allowed allowance) bool {
+	strikes, kind := s.strikes(c, l, allowed)
+	d.strikes, d.dipped = d.strikes+strikes, d.dipped || strikes == 2
+	needed := minStrikes
 	if c.noise() > 1+s.Threshold && kind != results.IncidentLoss {
-		enough *= 2
+		needed *= 2
 	}
-	if d.tries < enough || time.Since(d.since) < lasting {
+	if strikes == 0 || d.strikes < needed || time.Since(d.since) < minFault {
 		return false
 	}
-	if bar.MissedBy(&l.row) {
-		l.Confirmed, l.judged = true, true
+	if s.judge.Bar(&l.row).MissedBy(&l.row) {
+		l.Confirmed, l.retried = true, true
 	}
-	switch {
+	switch rate := l.rate; {
 	case kind == results.IncidentLoss:
 		l.report(kind, d.since, nil)
 		l.ongoing = true

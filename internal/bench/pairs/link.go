@@ -35,12 +35,14 @@ type link struct {
 	results.Link
 
 	// These are of the latest try.
-	began           time.Time
-	rate, us, lost  float64
-	failures        int  // in a row
-	wrongData       bool // which right data does not undo
-	ongoing, judged bool // its last incident goes on; it has been tried again for missing the bar
-	strays          int  // times that it was far too slow, though not for long
+	began          time.Time
+	rate, us, lost float64
+
+	failures  int  // in a row
+	wrongData bool // which right data does not undo
+	ongoing   bool // its last incident goes on
+	retried   bool // for missing the bar, which is done only once
+	dips      int  // times that it was far too slow, though not for long
 }
 
 func (l *link) across() bool { return l.ends[0].Host != l.ends[1].Host }
@@ -62,10 +64,9 @@ func (l *link) take(r Reading, began time.Time) {
 	if r.OnGPU {
 		l.row.Options.LocalMemory, l.row.Options.RemoteMemory = gpu.DeviceMemory, gpu.DeviceMemory
 	}
+	l.lost = counters.Lost(r.Counters)
 	if l.Incidents != nil && l.row.Counters != nil {
-		r.Counters, l.lost = counters.Sum(l.row.Counters, r.Counters), counters.Lost(r.Counters)
-	} else {
-		l.lost = counters.Lost(r.Counters)
+		r.Counters = counters.Sum(l.row.Counters, r.Counters)
 	}
 	l.row.Counters = r.Counters
 	if r.Failure != "" {

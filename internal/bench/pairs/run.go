@@ -1,7 +1,6 @@
 package pairs
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -37,8 +36,8 @@ type Options struct {
 	Bytes      int           // of a put
 	RoundTrips int           // at most
 	Timeout    time.Duration // of one pair, and well below the job's
-	// Duration has cycles start for so long. With Seek they also go on for that long, until a host is named.
-	Duration, Seek time.Duration
+	// New cycles start until Duration has passed. They also start until Search has, unless a faulty host has been found.
+	Duration, Search time.Duration
 }
 
 // Setup is where one rank measures.
@@ -59,7 +58,7 @@ type Recorder interface {
 	SetSubject(string)
 	Progress(share float64)
 	// SetPairs replaces all rows of pairs, since one that is measured again changes its own.
-	SetPairs([]results.Row, []results.Suspect) error
+	SetPairs([]results.Row, []results.Suspect)
 }
 
 // Members lists the ranks that are paired, given the host of each.
@@ -211,10 +210,12 @@ func (d *driver) plan(recorder Recorder) {
 	if s.Serial && !d.Serial {
 		recorder.Note("ranks share CPUs, so pairs are measured one at a time")
 	}
-	rounds, sampled := d.Schedule(hosts.Names(d.Job), s.Spares, uint64(os.Getpid()))
+	rounds, sampled := d.Schedule(hosts.Names(d.Job), s.UnusedRails, uint64(os.Getpid()))
 	if sampled {
 		recorder.Note(fmt.Sprintf("each rank is paired with %d others, which finds a slow rank or host but not every slow link; see --rounds", SampledRounds))
 	}
+	_, partlyMapped := d.Lanes[0].(fabric.PartlyMapped)
+	s.sharedMemory = partlyMapped || d.Lanes[0].Traits().Mapped
 	s.plan(rounds, results.Row{Test: "pairs", Op: "signal", Transport: d.Lanes[0].Traits().Name, Metric: results.HalfRoundTrip,
 		Options: results.Options{StreamBytes: int64(d.Bytes)}})
 }
@@ -229,14 +230,12 @@ func (d *driver) lead(recorder Recorder) error {
 	done, recorded := 0, 0
 	s.measure = func(routes []Route) (readings []Reading, err error) {
 		if s.cycles == 0 && done > recorded+recorded/8 { // so that an interrupted survey keeps most of its pairs
-			if err := recorder.SetPairs(s.rows(), nil); err != nil {
-				return nil, err
-			}
+			recorder.SetPairs(s.rows(), nil)
 			recorded = done
 		}
 		recorder.SetSubject(fmt.Sprintf("pairs, ranks %d and %d", routes[0].Pair[0], routes[0].Pair[1]))
 		share := float64(done) / float64(len(s.links))
-		if length := max(d.Duration, d.Seek); length > 0 {
+		if length := max(d.Duration, d.Search); length > 0 {
 			share = min(share, float64(time.Since(began))/float64(length))
 		}
 		recorder.Progress(min(share, 1))
@@ -266,13 +265,14 @@ func (d *driver) lead(recorder Recorder) error {
 		}
 		rows, suspects := s.Findings()
 		named := slices.ContainsFunc(suspects, func(s results.Suspect) bool { return s.Kind != results.SuspectLink })
-		more = time.Since(began) < d.Duration || time.Since(began) < d.Seek && !named
+		more = time.Since(began) < d.Duration || time.Since(began) < d.Search && !named
 		var err error
 		if !more { // first, since the others should not wait for a slow disk
 			recorder.SetSubject("")
 			_, _, err = d.take(step{})
 		}
-		if err = errors.Join(err, recorder.SetPairs(rows, suspects)); err != nil {
+		recorder.SetPairs(rows, suspects)
+		if err != nil {
 			return err
 		}
 	}

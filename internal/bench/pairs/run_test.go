@@ -1,7 +1,6 @@
 package pairs_test
 
 import (
-	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -18,7 +17,7 @@ type recording struct {
 	said     string
 	rows     []results.Row
 	suspects []results.Suspect
-	full     error
+	counts   []int // of the rows, at each call
 }
 
 func (r *recording) Note(note string)    { r.said += note + "\n" }
@@ -26,9 +25,8 @@ func (r *recording) Warn(warning string) { r.said += warning + "\n" }
 func (*recording) SetSubject(string)     {}
 func (*recording) Progress(float64)      {}
 
-func (r *recording) SetPairs(rows []results.Row, suspects []results.Suspect) error {
-	r.rows, r.suspects = rows, suspects
-	return r.full
+func (r *recording) SetPairs(rows []results.Row, suspects []results.Suspect) {
+	r.rows, r.suspects, r.counts = rows, suspects, append(r.counts, len(rows))
 }
 
 // damaging is a transport whose puts to one peer lose their last byte.
@@ -96,9 +94,12 @@ func TestRunNamesALinkThatDamagesData(t *testing.T) {
 	}
 }
 
-func TestRunStopsIfItsRowsCannotBeSaved(t *testing.T) {
-	r := recording{full: errors.New("the disk is full")}
-	if _, err := onThreeRanks(-1, &r); !errors.Is(err, r.full) || len(r.rows) != 1 {
-		t.Errorf("%v after %d rows", err, len(r.rows))
+func TestRunRecordsItsRowsAsItGoes(t *testing.T) {
+	var r recording
+	if _, err := onThreeRanks(-1, &r); err != nil {
+		t.Fatal(err)
+	}
+	if r.counts[0] != 1 {
+		t.Errorf("it recorded %v rows", r.counts)
 	}
 }

@@ -1,16 +1,18 @@
 package pairs
 
 import (
-	"cmp"
 	"maps"
 	"math/rand/v2"
 	"slices"
 
+	"github.com/ginbench/ginbench/internal/bench/hosts"
 	"github.com/ginbench/ginbench/internal/results/expect"
 )
 
 // Pair is two ranks, the lower first.
 type Pair [2]int
+
+func pairOf(a, b int) Pair { return Pair{min(a, b), max(a, b)} }
 
 // Rounds has every two members meet once, in rounds within which no member appears twice: n-1 of them,
 // or n if n is odd. With a limit it gives only so many, after a shuffle, so that each member still meets
@@ -35,40 +37,11 @@ func Rounds(members []int, limit int, seed uint64) (rounds [][]Pair) {
 				b = circle[turning]
 			}
 			if a != nobody && b != nobody {
-				round = append(round, Pair{min(a, b), max(a, b)})
+				round = append(round, pairOf(a, b))
 			}
 		}
 		if round != nil {
 			rounds = append(rounds, round)
-		}
-	}
-	return rounds
-}
-
-// byRail pairs each rank with those at its place on the other hosts, and then with the others of its own host.
-func byRail(hosts []string, limit int, seed uint64) (rounds [][]Pair) {
-	var rails, neighbours [][]int
-	numbers := map[string]int{}
-	for rank, host := range hosts {
-		if _, known := numbers[host]; !known {
-			numbers[host], neighbours = len(neighbours), append(neighbours, nil)
-		}
-		place := len(neighbours[numbers[host]])
-		neighbours[numbers[host]] = append(neighbours[numbers[host]], rank)
-		if place == len(rails) {
-			rails = append(rails, nil)
-		}
-		rails[place] = append(rails[place], rank)
-	}
-	for _, groups := range [][][]int{rails, neighbours} {
-		first := len(rounds)
-		for _, members := range groups {
-			for turn, round := range Rounds(members, limit, seed) {
-				if first+turn == len(rounds) {
-					rounds = append(rounds, nil)
-				}
-				rounds[first+turn] = append(rounds[first+turn], round...)
-			}
 		}
 	}
 	return rounds
@@ -80,43 +53,62 @@ type Route struct {
 	Lane int `json:",omitempty"`
 }
 
-// Spare is a rail that some host's ranks have not taken. NICs has the port of each rank that takes it, on a further lane.
-type Spare struct {
+// UnusedRail is a rail that no rank of some host sends through. NICs has the port of each rank that measures it, on a further lane.
+type UnusedRail struct {
 	Lane int
 	NICs map[int]string
 }
 
 // Schedule gives the rounds of one cycle. sampled says that each rank meets only SampledRounds others.
-func (o Options) Schedule(hosts []string, spares []Spare, seed uint64) (rounds [][]Route, sampled bool) {
-	members, limit := o.Members(hosts), o.Rounds
-	partners := len(members)
-	if o.Between == Rails {
-		partners = len(Options{Between: Hosts}.Members(hosts))
+func (o Options) Schedule(names []string, unused []UnusedRail, seed uint64) (rounds [][]Route, sampled bool) {
+	// The groups of one part have no rank in common, and so share their rounds.
+	type part struct {
+		lane   int
+		groups [][]int
 	}
+	members, byHost := o.Members(names), hosts.Group(names)
+	parts, partners := []part{{0, [][]int{members}}}, len(members)
+	if o.Between == Rails {
+		parts, partners = []part{{0, rails(byHost)}, {0, byHost}}, len(byHost)
+	}
+	for _, rail := range unused {
+		i := slices.IndexFunc(parts, func(p part) bool { return p.lane == rail.Lane })
+		if i < 0 {
+			i, parts = len(parts), append(parts, part{lane: rail.Lane})
+		}
+		parts[i].groups = append(parts[i].groups, slices.Sorted(maps.Keys(rail.NICs)))
+	}
+	limit := o.Rounds
 	if limit == 0 && partners > MaxForAllPairs {
 		limit, sampled = SampledRounds, true
 	}
-	add := func(first, lane int, more [][]Pair) {
-		for turn, round := range more {
-			if first+turn == len(rounds) {
-				rounds = append(rounds, nil)
-			}
-			for _, pair := range round {
-				rounds[first+turn] = append(rounds[first+turn], Route{pair, lane})
+	for _, p := range parts {
+		first := len(rounds)
+		for _, group := range p.groups {
+			for turn, round := range Rounds(group, limit, seed) {
+				if first+turn == len(rounds) {
+					rounds = append(rounds, nil)
+				}
+				for _, pair := range round {
+					rounds[first+turn] = append(rounds[first+turn], Route{pair, p.lane})
+				}
 			}
 		}
 	}
-	if o.Between == Rails {
-		add(0, 0, byRail(hosts, limit, seed))
-	} else {
-		add(0, 0, Rounds(members, limit, seed))
-	}
-	starts := map[int]int{} // the spares of one lane have different ranks, and so share their rounds
-	for _, spare := range spares {
-		starts[spare.Lane] = cmp.Or(starts[spare.Lane], len(rounds))
-		add(starts[spare.Lane], spare.Lane, Rounds(slices.Sorted(maps.Keys(spare.NICs)), limit, seed))
-	}
 	return rounds, sampled
+}
+
+// rails groups the ranks that have the same place on their hosts.
+func rails(byHost [][]int) (all [][]int) {
+	for _, ranks := range byHost {
+		for place, rank := range ranks {
+			if place == len(all) {
+				all = append(all, nil)
+			}
+			all[place] = append(all[place], rank)
+		}
+	}
+	return all
 }
 
 // pack puts links into as few rounds of at most width as it easily can. No two of a round share a rank, or a

@@ -3,7 +3,6 @@ package pairs
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/ginbench/ginbench/internal/results/expect"
@@ -15,9 +14,9 @@ import (
 // Survey is the state of rank 0, which decides what is measured next.
 type Survey struct {
 	links.Terms
-	Ranks  []results.Rank
-	Hosts  []results.Host
-	Spares []Spare
+	Ranks       []results.Rank
+	Hosts       []results.Host
+	UnusedRails []UnusedRail
 	// PortUse is what the ports' counters have shown so far.
 	PortUse []results.PortUse
 	Serial  bool
@@ -29,6 +28,7 @@ type Survey struct {
 	// rounds keep to their rails, and crossing do not.
 	rounds, crossing [][]*link
 	nics             map[expect.End]bool
+	sharedMemory     bool // pairs within a host use no NIC
 	cycles           int
 	resumed          time.Time // when the latest run began
 	// failures counts against an end until it works, so that a dead one does not cost a timeout for each partner.
@@ -37,8 +37,8 @@ type Survey struct {
 	classes  map[expect.Class]*class
 }
 
-// givenUp is the failures of an end with three partners that work, or with six that do not.
-const givenUp = 6
+// An end is given up at maxFailures. A failure counts twice if the other end works, and otherwise once.
+const maxFailures = 6
 
 func (s *Survey) plan(rounds [][]Route, like results.Row) {
 	s.nics, s.failures = map[expect.End]bool{}, map[expect.End]int{}
@@ -69,25 +69,26 @@ func (s *Survey) newLink(route Route, like results.Row) *link {
 
 func (s *Survey) endOf(rank, lane int) expect.End {
 	end := expect.End{Host: s.Ranks[rank].Host, NIC: cmp.Or(s.Ranks[rank].NIC, &results.NIC{}).Name}
-	for _, spare := range s.Spares {
-		if nic, takes := spare.NICs[rank]; takes && spare.Lane == lane {
+	for _, rail := range s.UnusedRails {
+		if nic, takes := rail.NICs[rank]; takes && rail.Lane == lane {
 			end.NIC = nic
 		}
 	}
 	return end
 }
 
-// crossesRails asks for more than two names, since two hosts may call their only NICs differently.
+// crossesRails also requires that one host has a NIC named as the other end is, since two hosts may merely call
+// their only NICs differently.
 func (s *Survey) crossesRails(l *link) bool {
 	a, b := l.ends[0], l.ends[1]
-	overNICs := l.across() || !strings.HasPrefix(l.row.Transport, "shm")
+	overNICs := l.across() || !s.sharedMemory
 	return l.Lane == 0 && a.NIC != b.NIC && overNICs && (s.nics[expect.End{Host: a.Host, NIC: b.NIC}] || s.nics[expect.End{Host: b.Host, NIC: a.NIC}])
 }
 
 // cycle measures every link once, and those in doubt again.
 func (s *Survey) cycle() error {
 	for end, failures := range s.failures { // which gives each one more try
-		s.failures[end] = min(failures, givenUp-1)
+		s.failures[end] = min(failures, maxFailures-1)
 	}
 	if err := s.measureRounds(s.rounds); err != nil {
 		return err
@@ -125,7 +126,7 @@ func (s *Survey) measureRounds(rounds [][]*link) error {
 		}
 		for _, part := range pack(round, width) {
 			part = slices.DeleteFunc(part, func(l *link) bool {
-				return l.wrongData || l.across() && max(s.failures[l.ends[0]], s.failures[l.ends[1]]) >= givenUp
+				return l.wrongData || l.across() && max(s.failures[l.ends[0]], s.failures[l.ends[1]]) >= maxFailures
 			})
 			if err := s.try(part, width); err != nil {
 				return err
@@ -181,8 +182,7 @@ func (s *Survey) tryRails() error {
 	working := s.where(func(l *link) bool { return l.across() && l.Lane == 0 && l.works() })
 	for _, l := range working {
 		a, b := working[0].Pair, l.Pair
-		like := results.Row{Transport: l.row.Transport}
-		swapped := []*link{s.newLink(Route{Pair: Pair{min(a[0], b[1]), max(a[0], b[1])}}, like), s.newLink(Route{Pair: Pair{min(b[0], a[1]), max(b[0], a[1])}}, like)}
+		swapped := []*link{s.newLink(Route{Pair: pairOf(a[0], b[1])}, results.Row{}), s.newLink(Route{Pair: pairOf(b[0], a[1])}, results.Row{})}
 		if slices.ContainsFunc(swapped, func(l *link) bool { return !l.across() || !s.crossesRails(l) }) {
 			continue
 		}
@@ -235,9 +235,9 @@ func (s *Survey) Uncompared() []expect.Class {
 	return slices.DeleteFunc(slices.Clone(expect.Classes), func(c expect.Class) bool { return s.classes[c] == nil || s.judge.Compares(c) })
 }
 
-// Strayed reports whether a link has been far too slow or has stalled, for too short a time to be sure of a fault.
-func (s *Survey) Strayed() bool {
-	return slices.ContainsFunc(s.links, func(l *link) bool { return l.strays > 0 || l.Incidents != nil })
+// Dipped reports whether a link has been far too slow or has stalled, for too short a time to be sure of a fault.
+func (s *Survey) Dipped() bool {
+	return slices.ContainsFunc(s.links, func(l *link) bool { return l.dips > 0 || l.Incidents != nil })
 }
 
 // WrongData is nil unless a link has delivered some.

@@ -26,7 +26,7 @@ type madeUp struct {
 }
 
 func (f madeUp) survey(t *testing.T, seed uint64) (s *Survey, steps int) {
-	s, random, hosts := &Survey{Terms: links.Terms{Threshold: 0.3}}, rand.New(rand.NewPCG(seed, 0)), []string(nil)
+	s, random, hosts := &Survey{Terms: links.Terms{Threshold: 0.3}, sharedMemory: true}, rand.New(rand.NewPCG(seed, 0)), []string(nil)
 	for rank := range f.hosts * f.perHost {
 		hosts = append(hosts, fmt.Sprint("n", rank/f.perHost))
 		s.Ranks = append(s.Ranks, results.Rank{Host: hosts[rank], NIC: &results.NIC{Name: fmt.Sprint("ib", rank%f.perHost)}})

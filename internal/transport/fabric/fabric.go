@@ -35,6 +35,8 @@ type Traits struct {
 	Library  string // the name and version of the library, if there is one
 	// NIC is the RDMA device or the interface that this rank sends through, or several with commas.
 	NIC string
+	// Sockets: it is the tcp transport that leaves the host, so NIC is an interface.
+	Sockets bool
 	// RDMA has the settings in effect on an InfiniBand or RoCE port, as far as they are known.
 	RDMA results.RDMA
 	// Warnings are of settings that the site or the user meant to have, and that are not in effect.

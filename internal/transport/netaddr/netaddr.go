@@ -44,3 +44,20 @@ func Local() ([]Address, error) {
 	}
 	return addresses, nil
 }
+
+// Listen opens a TCP port, and lists the addresses at which other hosts might reach it.
+func Listen() (listener net.Listener, at []netip.AddrPort, err error) {
+	addresses, err := Local()
+	if err != nil {
+		return nil, nil, err
+	}
+	if listener, err = net.Listen("tcp", ":0"); err != nil {
+		return nil, nil, err
+	}
+	for _, address := range addresses {
+		if ip := address.Prefix.Addr(); !ip.IsLoopback() {
+			at = append(at, netip.AddrPortFrom(ip, listener.Addr().(*net.TCPAddr).AddrPort().Port()))
+		}
+	}
+	return listener, at, nil
+}

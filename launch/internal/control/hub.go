@@ -3,7 +3,6 @@ package control
 import (
 	"fmt"
 	"net"
-	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -59,9 +58,14 @@ func Listen(secret []byte, size int, remote bool, timeout time.Duration, giveUp 
 	}
 	h.listeners = append(h.listeners, local)
 	if remote {
-		if err := h.listenForRemoteRanks(); err != nil {
+		listener, addresses, err := netaddr.Listen()
+		if err != nil {
 			h.stopListening()
 			return nil, fmt.Errorf("listen for ranks on other hosts: %w", err)
+		}
+		h.listeners = append(h.listeners, listener)
+		for _, address := range addresses {
+			h.Endpoint.Addresses = append(h.Endpoint.Addresses, address.String())
 		}
 	}
 	for _, listener := range h.listeners {
@@ -71,25 +75,6 @@ func Listen(secret []byte, size int, remote bool, timeout time.Duration, giveUp 
 	}
 	go h.run(timeout)
 	return h, nil
-}
-
-func (h *Hub) listenForRemoteRanks() error {
-	addresses, err := netaddr.Local()
-	if err != nil {
-		return err
-	}
-	listener, err := net.Listen("tcp", ":0")
-	if err != nil {
-		return err
-	}
-	h.listeners = append(h.listeners, listener)
-	port := listener.Addr().(*net.TCPAddr).AddrPort().Port()
-	for _, address := range addresses {
-		if ip := address.Prefix.Addr(); !ip.IsLoopback() {
-			h.Endpoint.Addresses = append(h.Endpoint.Addresses, netip.AddrPortFrom(ip, port).String())
-		}
-	}
-	return nil
 }
 
 func (h *Hub) stopListening() {

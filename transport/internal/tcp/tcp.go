@@ -49,7 +49,7 @@ func (d *domain) Traits() fabric.Traits {
 	if d.own.Prefix.Addr().Is6() {
 		provider += " ipv6"
 	}
-	return fabric.Traits{Name: "tcp", Provider: provider, NIC: d.own.Interface, Ordered: true}
+	return fabric.Traits{Name: "tcp", Provider: provider, NIC: d.own.Interface, Sockets: true, Ordered: true}
 }
 
 func (d *domain) Close() error {

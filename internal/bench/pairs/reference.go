@@ -7,7 +7,9 @@ import (
 	"github.com/ginbench/ginbench/internal/results/expect"
 )
 
-// class has links that should be alike, and what its sound ones showed when they were tried again as controls.
+// A reference is a sound link that is tried again beside one in doubt, to show how much of a slowdown is noise.
+
+// class has links that should be alike, and what they showed as references.
 type class struct {
 	expect.Class
 	links   []*link
@@ -21,7 +23,7 @@ type sample struct {
 	lost   float64
 }
 
-const firstControls, maxSamples = 5, 64
+const minSamples, maxSamples = 5, 64
 
 // upperQuartile passes over links that have turned out to be faulty.
 func (c *class) upperQuartile(of func(sample) float64, least float64) float64 {
@@ -42,14 +44,14 @@ func (c *class) noise() float64 {
 // margin is the factor by which a try must be slow for noise not to explain it.
 func (c *class) margin() float64 { return min(c.noise()*c.noise(), 2) }
 
-// strayLoss is what a sound link may lose in a try.
-func (c *class) strayLoss() float64 {
+// usualLoss is what a sound link may lose in a try.
+func (c *class) usualLoss() float64 {
 	return 4 * c.upperQuartile(func(s sample) float64 { return s.lost }, 0)
 }
 
-// control picks a link to try beside some in doubt: if it can, a sound one with other hosts. It is nil if all are
-// between the same two hosts as those.
-func (s *Survey) control(c *class, doubted []*link) (best *link) {
+// pickReference prefers a sound link that shares no host with those in doubt. It never takes one between the same
+// two hosts, and so may give nil.
+func (s *Survey) pickReference(c *class, doubted []*link) (best *link) {
 	const maxLooks = 256
 	hosts, routes := map[string]bool{}, map[[2]string]bool{}
 	for _, l := range doubted {
@@ -77,14 +79,24 @@ func (s *Survey) control(c *class, doubted []*link) (best *link) {
 	return best
 }
 
-// tryControl gives the factors by which the control's rate and latency are now worse than at their best, or
-// than is usual, since its best may itself be of a slow period.
-func (s *Survey) tryControl(c *class, l *link) (dip, lag float64, err error) {
+// allowance is how much worse than the bar a try may be without counting against its link.
+type allowance struct {
+	rate, latency float64 // factors
+	reference     *link   // nil if there is none that works
+}
+
+// tryReference allows for the class's noise, and for as much as a reference is now worse than it should be. That is
+// its best, or the usual figure if that is better, since its best may itself be from a slow period.
+func (s *Survey) tryReference(c *class, doubted []*link) (allowance, error) {
+	l := s.pickReference(c, doubted)
+	if l == nil {
+		return allowance{c.margin(), c.margin(), nil}, nil
+	}
 	rate, us := *l.row.BytesPerS, *l.row.TimeUS.Median
 	if err := s.try([]*link{l}, 1); err != nil || !l.works() {
-		return 1, 1, err
+		return allowance{c.margin(), c.margin(), nil}, err
 	}
 	c.samples = append(c.samples[max(len(c.samples)+1-maxSamples, 0):], sample{l, max(rate/l.rate, l.rate/rate), l.lost})
 	usualRate, usualUS := s.judge.Usual(&l.row)
-	return max(max(rate, usualRate)/l.rate, 1), max(l.us/min(us, cmp.Or(usualUS, us)), 1), nil
+	return allowance{max(max(rate, usualRate)/l.rate, 1) * c.margin(), max(l.us/min(us, cmp.Or(usualUS, us)), 1) * c.margin(), l}, nil
 }
