@@ -47,13 +47,9 @@ func Spawn(ranks int) (status int, err error) {
 	signals := sys.EndingSignals()
 	defer signal.Stop(signals)
 
-	s := supervisor{running: map[int]*child{}, exits: make(chan *child, ranks)}
-	endpoint := control.Endpoint{Secret: []byte(rand.Text())}
-	for rank := range ranks {
-		if err := s.start(rank, ranks, endpoint); err != nil {
-			s.fail(1, fmt.Errorf("start rank %d: %w", rank, sys.ExplainDescriptors(err)))
-			break
-		}
+	s, err := supervise(0, ranks, ranks, control.Endpoint{Secret: []byte(rand.Text())})
+	if err != nil {
+		s.fail(1, err)
 	}
 	s.wait(signals)
 	return s.status, s.err
@@ -77,6 +73,17 @@ type supervisor struct {
 	err     error
 	// Both timers start when the job begins to end. Until then the supervisor sleeps.
 	inspect, giveUp <-chan time.Time
+}
+
+// supervise starts count ranks of a job, from first on. After an error, those that have started still run.
+func supervise(first, count, size int, endpoint control.Endpoint) (*supervisor, error) {
+	s := &supervisor{running: map[int]*child{}, exits: make(chan *child, count)}
+	for rank := first; rank < first+count; rank++ {
+		if err := s.start(rank, size, endpoint); err != nil {
+			return s, fmt.Errorf("start rank %d: %w", rank, sys.ExplainDescriptors(err))
+		}
+	}
+	return s, nil
 }
 
 func rankCommand() (program string, args []string, err error) {

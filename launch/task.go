@@ -1,10 +1,8 @@
 package launch
 
 import (
-	"fmt"
 	"time"
 
-	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/launch/internal/control"
 )
 
@@ -18,17 +16,12 @@ func (j *Job) SetRanksPerTask(ranks int) {
 
 // startRestOfTask renumbers this process as the first of its task's ranks, and starts the others. The
 // launcher knows nothing of them: they get the hub's endpoint from us.
-func (j *Job) startRestOfTask(endpoint control.Endpoint) error {
+func (j *Job) startRestOfTask(endpoint control.Endpoint) (err error) {
 	if !j.isNode {
 		j.rank, j.size = j.rank*j.perTask, j.size*j.perTask
 	}
-	j.rest = &supervisor{running: map[int]*child{}, exits: make(chan *child, j.perTask)}
-	for rank := j.rank + 1; rank < j.rank+j.perTask; rank++ {
-		if err := j.rest.start(rank, j.size, endpoint); err != nil {
-			return fmt.Errorf("start rank %d: %w", rank, sys.ExplainDescriptors(err))
-		}
-	}
-	return nil
+	j.rest, err = supervise(j.rank+1, j.perTask-1, j.size, endpoint)
+	return err
 }
 
 // awaitRestOfTask gives them time to report a failure, since the launcher ends the task with this process.

@@ -3,7 +3,6 @@ package check
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"math"
 
 	"github.com/ginbench/ginbench/gin"
@@ -39,91 +38,74 @@ const (
 
 var someRoom = roomFor(someSpans, someBytes)
 
-func putsLand(r *rank) error {
-	// Each distance in turn, so that peers whom the barrier does not signal are covered too.
-	if err := r.allocate(someRoom); err != nil {
-		return err
+// putsLand takes each distance in turn, so that peers whom the barrier does not signal are covered too.
+func putsLand(r *rank) {
+	r.allocate(someRoom)
+	for round := 0; round < max(someRounds, r.ranks) && r.err == nil; round++ {
+		distance, spans := round%r.ranks, r.spans(someSpans, someBytes)
+		incoming := r.prepare(uint64(round), (r.rank+r.ranks-distance)%r.ranks)
+		r.postEach(spans, r.Put, func(op *gin.Op) { op.Peer = (r.rank + distance) % r.ranks })
+		r.barrier()
+		r.expect(incoming, spans)
 	}
-	rank, size := r.rank, r.ranks
-	for round := range uint64(max(someRounds, size)) {
-		distance, spans := int(round)%size, r.spans(someSpans, someBytes)
-		incoming := kernel.NewPattern((rank+size-distance)%size, 0, round)
-		kernel.NewPattern(rank, 0, round).Fill(r.source.Bytes())
-		incoming.Poison().Fill(r.target.Bytes())
-		err := steps(r.Barrier,
-			func() error { return r.postEach(spans, r.Put, func(op *gin.Op) { op.Peer = (rank + distance) % size }) },
-			r.Barrier,
-			func() error { return r.expect(incoming, spans) })
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
-func signalFollowsPuts(strength gin.Flags) func(*rank) error {
-	return func(r *rank) error {
+func signalFollowsPuts(strength gin.Flags) func(*rank) {
+	return func(r *rank) {
 		if strength != gin.Strong && !r.traits.Ordered {
-			return fabric.Unsupported("%s does not claim to keep order", r.traits.Name)
+			r.err = fabric.Unsupported("%s does not claim to keep order", r.traits.Name)
 		}
 		signal := r.SignalAt(0)
-		return r.rounds(someRounds, someRoom, r.previous, func(round uint64, incoming kernel.Pattern) error {
+		r.rounds(someRounds, someRoom, r.previous, func(round uint64, incoming kernel.Pattern) {
 			spans := r.spans(someSpans, someBytes)
-			return steps(
-				func() error {
-					return r.postEach(spans, r.Put, func(op *gin.Op) { op.Flags = gin.Flags(round%2) * gin.Aggregate })
-				},
-				func() error { return r.Signal(&gin.Op{Peer: r.next, Signal: gin.Inc(signal), Flags: strength}) },
-				func() error { return r.WaitSignal(signal, round) },
-				func() error { return r.expect(incoming, spans) })
+			r.postEach(spans, r.Put, func(op *gin.Op) { op.Flags = gin.Flags(round%2) * gin.Aggregate })
+			r.signal(gin.Inc(signal), strength)
+			r.await(signal, round)
+			r.expect(incoming, spans)
 		})
 	}
 }
 
-func weakSignalFollowsItsPut(r *rank) error {
+func weakSignalFollowsItsPut(r *rank) {
 	signal := r.SignalAt(1)
-	return r.rounds(3*someRounds, roomFor(1, 8*someBytes), r.previous, func(round uint64, incoming kernel.Pattern) error {
+	r.rounds(3*someRounds, roomFor(1, 8*someBytes), r.previous, func(round uint64, incoming kernel.Pattern) {
 		spans := r.spans(1, 8*someBytes)
-		return steps(
-			func() error { return r.postEach(spans, r.Put, func(op *gin.Op) { op.Signal = gin.Inc(signal) }) },
-			func() error { return r.WaitSignal(signal, round) },
-			func() error { return r.expect(incoming, spans) })
+		r.postEach(spans, r.Put, func(op *gin.Op) { op.Signal = gin.Inc(signal) })
+		r.await(signal, round)
+		r.expect(incoming, spans)
 	})
 }
 
 // weakSignalMayOvertake counts what is allowed, since a fabric that never does it hides a missing Strong.
-func weakSignalMayOvertake(r *rank) error {
+func weakSignalMayOvertake(r *rank) {
 	signal := r.SignalAt(1)
-	return r.rounds(3*someRounds, someRoom, r.previous, func(round uint64, incoming kernel.Pattern) error {
+	r.rounds(3*someRounds, someRoom, r.previous, func(round uint64, incoming kernel.Pattern) {
 		spans := r.spans(someSpans, someBytes)
-		return steps(
-			func() error { return r.postEach(spans, r.Put, nil) },
-			func() error { return r.Signal(&gin.Op{Peer: r.next, Signal: gin.Inc(signal)}) },
-			func() error { return r.WaitSignal(signal, round) },
-			func() error {
-				r.rankOutcome.Chances++
-				if r.compare(incoming, spans) != nil {
-					r.rankOutcome.Overtaken++
-				}
-				return r.Barrier()
-			},
-			func() error { return r.expect(incoming, spans) })
+		r.postEach(spans, r.Put, nil)
+		r.signal(gin.Inc(signal), 0)
+		r.await(signal, round)
+		if r.err == nil {
+			r.rankOutcome.Chances++
+			if r.compare(incoming, spans) != nil {
+				r.rankOutcome.Overtaken++
+			}
+		}
+		r.barrier()
+		r.expect(incoming, spans)
 	})
 }
 
 const batchDepth = 8
 
 // batchesAreSent never posts without holding the doorbell, so that each thing that must ring it has to.
-func batchesAreSent(r *rank) error {
+func batchesAreSent(r *rank) {
 	signal, sent := r.SignalAt(0), uint64(0)
 	hold := func(count int) error {
 		for range count {
-			if err := r.Signal(&gin.Op{Peer: r.next, Signal: gin.Inc(signal), Flags: gin.Aggregate}); err != nil {
-				return err
-			}
+			r.signal(gin.Inc(signal), gin.Aggregate)
 			sent++
 		}
-		return nil
+		return r.err
 	}
 	badPost := func() error {
 		if r.Put(&gin.Op{Peer: r.next}) == nil {
@@ -131,124 +113,103 @@ func batchesAreSent(r *rank) error {
 		}
 		return nil
 	}
-	read := func() error {
-		_, err := r.ReadSignal(signal)
-		return err
-	}
+	read := func() error { return errorOf(r.ReadSignal(signal)) }
 	overflow := func() error { return hold(3 * batchDepth) }
 	for _, ring := range []func() error{func() error { return nil }, r.Flush, read, badPost, overflow} {
-		err := steps(func() error { return hold(2 + r.random.IntN(batchDepth-2)) }, ring,
-			func() error { return r.WaitSignal(signal, sent) }, r.Barrier)
-		if err != nil {
-			return err
-		}
+		r.do(func() error { return hold(2 + r.random.IntN(batchDepth-2)) })
+		r.do(ring)
+		r.await(signal, sent)
+		r.barrier()
 	}
-	return nil
 }
 
-func orderedPutFollowsPuts(r *rank) error {
-	return r.rounds(someRounds, someRoom+8, r.previous, func(_ uint64, incoming kernel.Pattern) error {
+func orderedPutFollowsPuts(r *rank) {
+	r.rounds(someRounds, someRoom+8, r.previous, func(_ uint64, incoming kernel.Pattern) {
 		spans, flag := r.spans(someSpans, someBytes), span{someRoom, 8}
-		return steps(
-			func() error { return r.postEach(spans, r.Put, nil) },
-			func() error { return r.postEach([]span{flag}, r.Put, func(op *gin.Op) { op.Flags = gin.Ordered }) },
-			func() error { return r.WaitValue(r.target.At(flag.offset), incoming.Word(flag.offset)) },
-			func() error { return r.expect(incoming, append(spans, flag)) })
+		r.postEach(spans, r.Put, nil)
+		r.postEach([]span{flag}, r.Put, func(op *gin.Op) { op.Flags = gin.Ordered })
+		r.do(func() error { return r.WaitValue(r.target.At(flag.offset), incoming.Word(flag.offset)) })
+		r.expect(incoming, append(spans, flag))
 	})
 }
 
 // complete posts and waits for local completion: by a flush in odd rounds, by a counter in even ones.
-func (r *rank) complete(round uint64, spans []span, post func(*gin.Op) error, edit func(*gin.Op)) error {
+func (r *rank) complete(round uint64, spans []span, post func(*gin.Op) error, edit func(*gin.Op)) {
 	if round%2 == 1 {
-		return steps(func() error { return r.postEach(spans, post, edit) }, r.Flush)
+		r.postEach(spans, post, edit)
+		r.do(r.Flush)
+		return
 	}
 	counter := r.Counter(1)
 	counter.Reset()
-	if err := r.postEach(spans, post, func(op *gin.Op) { edit(op); op.Counter = counter }); err != nil {
-		return err
-	}
-	return counter.Wait(uint64(len(spans)))
+	r.postEach(spans, post, func(op *gin.Op) { edit(op); op.Counter = counter })
+	r.do(func() error { return counter.Wait(uint64(len(spans))) })
 }
 
-func sourceIsFree(r *rank) error {
-	return r.rounds(someRounds, someRoom, r.previous, func(round uint64, incoming kernel.Pattern) error {
+func sourceIsFree(r *rank) {
+	r.rounds(someRounds, someRoom, r.previous, func(round uint64, incoming kernel.Pattern) {
 		spans := r.spans(someSpans, someBytes)
-		if err := r.complete(round, spans, r.Put, func(*gin.Op) {}); err != nil {
-			return err
+		r.complete(round, spans, r.Put, func(*gin.Op) {})
+		if r.err == nil { // or a peer could get zeros, and blame them
+			clear(r.source.Bytes())
 		}
-		clear(r.source.Bytes())
-		return steps(r.Barrier, func() error { return r.expect(incoming, spans) })
+		r.barrier()
+		r.expect(incoming, spans)
 	})
 }
 
-func getsArrive(r *rank) error {
-	return r.rounds(someRounds, someRoom, r.next, func(round uint64, incoming kernel.Pattern) error {
+func getsArrive(r *rank) {
+	r.rounds(someRounds, someRoom, r.next, func(round uint64, incoming kernel.Pattern) {
 		spans := r.spans(someSpans, someBytes)
-		if err := r.complete(round, spans, r.Get, func(op *gin.Op) { op.Remote, op.Local = op.Local, op.Remote }); err != nil {
-			return err
-		}
-		return r.expect(incoming, spans)
+		r.complete(round, spans, r.Get, func(op *gin.Op) { op.Remote, op.Local = op.Local, op.Remote })
+		r.expect(incoming, spans)
 	})
 }
 
-func valuesLand(r *rank) error {
-	return r.rounds(3, 256, r.previous, func(round uint64, incoming kernel.Pattern) error {
+func valuesLand(r *rank) {
+	r.rounds(3, 256, r.previous, func(round uint64, incoming kernel.Pattern) {
 		var spans []span
 		for bytes := 1; bytes <= 8; bytes++ {
 			s := span{17*bytes + int(round), bytes}
-			op := r.putOf(s)
-			op.Local, op.Value = gin.Address{}, binary.LittleEndian.Uint64(r.source.Bytes()[s.offset:])
-			if err := r.PutValue(&op); err != nil {
-				return err
-			}
+			r.postEach([]span{s}, r.PutValue, func(op *gin.Op) {
+				op.Local, op.Value = gin.Address{}, binary.LittleEndian.Uint64(r.source.Bytes()[s.offset:])
+			})
 			spans = append(spans, s)
 		}
-		return steps(r.Barrier, func() error { return r.expect(incoming, spans) })
+		r.barrier()
+		r.expect(incoming, spans)
 	})
 }
 
-func (r *rank) expectSignal(context *gin.Context, at gin.Address, expected uint64) error {
-	actual, err := context.ReadSignal(at)
-	if err == nil && actual != expected {
-		r.find(fmt.Errorf("a signal is %d, not %d", actual, expected))
-	}
-	return err
-}
-
-func addsAreExact(r *rank) error {
+func addsAreExact(r *rank) {
 	const adds, amount = 300, 1<<33 + 3
-	if err := r.allocate(64); err != nil {
-		return err
+	if !r.allocate(64) {
+		return
 	}
 	byAddress := r.target.At(24)
 	for range adds {
 		for peer := range r.ranks { // this rank among them
 			for _, signal := range []gin.Signal{gin.Add(byAddress, amount), gin.Inc(r.SignalAt(2))} {
-				if err := r.Signal(&gin.Op{Peer: peer, Signal: signal}); err != nil {
-					return err
-				}
+				r.do(func() error { return r.Signal(&gin.Op{Peer: peer, Signal: signal}) })
 			}
 		}
 	}
 	total := uint64(adds * r.ranks)
-	return steps(r.Barrier,
-		func() error { return r.expectSignal(r.Context, byAddress, total*amount) },
-		func() error { return r.expectSignal(r.Context, r.SignalAt(2), total) })
+	r.barrier()
+	r.expectSignal(byAddress, total*amount)
+	r.expectSignal(r.SignalAt(2), total)
 }
 
-func signalsWrap(r *rank) error {
+func signalsWrap(r *rank) {
 	signal, total := r.SignalAt(0), uint64(0)
 	for range 9 { // twice round, a quarter at a time
 		const amount = math.MaxUint64/4 + 7
 		total += amount
-		err := steps(
-			func() error { return r.Signal(&gin.Op{Peer: r.next, Signal: gin.Add(signal, amount)}) },
-			func() error { return r.WaitSignal(signal, total) },
-			func() error { return r.expectSignal(r.Context, signal, total) },
-			r.Barrier)
-		if err != nil {
-			return err
-		}
+		r.signal(gin.Add(signal, amount), 0)
+		r.await(signal, total)
+		r.expectSignal(signal, total)
+		r.barrier()
 	}
-	return steps(func() error { return r.ResetSignal(signal) }, func() error { return r.expectSignal(r.Context, signal, 0) })
+	r.do(func() error { return r.ResetSignal(signal) })
+	r.expectSignal(signal, 0)
 }

@@ -16,79 +16,73 @@ import (
 // These litmus tests are of progress: under load, among threads, without polling and as windows change.
 
 // flood posts more than any socket's buffers hold, puts and gets at once, before waiting for anything.
-func flood(r *rank) error {
+func flood(r *rank) {
 	const piece, pieces = 1<<20 + 8, 12
-	return r.rounds(1, piece*pieces, r.previous, func(_ uint64, incoming kernel.Pattern) error {
-		var spans []span
-		for i := range pieces {
-			s := span{i * piece, piece}
-			op, post := r.putOf(s), r.Put
-			if i%2 == 1 {
-				op.Peer, op.Remote, op.Local, post = r.previous, op.Local, op.Remote, r.Get
-			}
-			if err := post(&op); err != nil {
-				return err
-			}
-			spans = append(spans, s)
+	r.rounds(1, piece*pieces, r.previous, func(_ uint64, incoming kernel.Pattern) {
+		for i := 0; i < pieces; i += 2 {
+			r.postEach([]span{{i * piece, piece}}, r.Put, nil)
+			r.postEach([]span{{(i + 1) * piece, piece}}, r.Get, func(op *gin.Op) { op.Peer, op.Remote, op.Local = r.previous, op.Local, op.Remote })
 		}
-		return steps(r.Barrier, func() error { return r.expect(incoming, spans) })
+		r.barrier()
+		r.expect(incoming, []span{{0, piece * pieces}})
 	})
 }
 
-func threadsShare(r *rank) error {
+func threadsShare(r *rank) {
 	const threads, posts = 3, 100
 	errs := make([]error, threads)
 	var running sync.WaitGroup
 	for thread := range threads {
-		context, expected := r.comm.Context(thread/2), uint64(posts*(2-thread/2)) // two on the first, one on the second
+		own, expected := &rank{trial: r.trial, Context: r.comm.Context(thread / 2)}, uint64(posts*(2-thread/2)) // two on the first, one on the second
 		running.Go(func() {
-			op := gin.Op{Peer: r.next, Signal: gin.Inc(context.SignalAt(3)), Counter: context.Counter(0)}
-			for i := 0; i < posts && errs[thread] == nil; i++ {
-				errs[thread] = context.Signal(&op)
+			op := gin.Op{Peer: r.next, Signal: gin.Inc(own.SignalAt(3)), Counter: own.Counter(0)}
+			for range posts {
+				own.do(func() error { return own.Signal(&op) })
 			}
-			errs[thread] = steps(func() error { return errs[thread] },
-				func() error { return context.WaitSignal(context.SignalAt(3), expected) },
-				func() error { return context.Counter(0).Wait(expected) })
+			own.await(own.SignalAt(3), expected)
+			own.do(func() error { return own.Counter(0).Wait(expected) })
 			if thread != 0 {
-				errs[thread] = steps(func() error { return errs[thread] }, context.Barrier,
-					func() error { return r.expectSignal(context, context.SignalAt(3), expected) })
+				own.barrier()
+				own.expectSignal(own.SignalAt(3), expected)
 			}
+			errs[thread] = own.err
 		})
 	}
 	running.Wait()
-	return cmp.Or(errs...)
+	r.err = cmp.Or(errs...)
 }
 
-func passiveTarget(r *rank) error {
+func passiveTarget(r *rank) {
 	if !r.traits.Passive {
-		return fabric.Unsupported("%s does not claim this", r.traits.Name)
+		r.err = fabric.Unsupported("%s does not claim this", r.traits.Name)
 	}
-	return r.rounds(1, 8, r.previous, func(_ uint64, incoming kernel.Pattern) error {
-		if _, err := r.job.AllGather(nil); err != nil { // after which the target has left the barrier
-			return err
-		}
+	r.rounds(1, 8, r.previous, func(_ uint64, incoming kernel.Pattern) {
+		r.do(func() error { return errorOf(r.job.AllGather(nil)) }) // after which the target has left the barrier
 		if r.rank == 0 {
-			return steps(func() error { return r.postEach([]span{{0, 8}}, r.Put, nil) }, r.Flush)
+			r.postEach([]span{{0, 8}}, r.Put, nil)
+			r.do(r.Flush)
 		}
-		for start := time.Now(); r.rank == 1 && atomic.LoadUint64(sys.Word(r.target.Bytes(), 0)) != incoming.Word(0); sys.Yield() {
+		for start := time.Now(); r.rank == 1 && r.err == nil && atomic.LoadUint64(sys.Word(r.target.Bytes(), 0)) != incoming.Word(0); sys.Yield() {
 			if time.Since(start) > r.job.Timeout() {
-				return fmt.Errorf("%w: a put has not arrived at a target that does not poll", gin.ErrTimeout)
+				r.err = fmt.Errorf("%w: a put has not arrived at a target that does not poll", gin.ErrTimeout)
 			}
 		}
-		return nil
 	})
 }
 
-func windowsComeAndGo(r *rank) error {
+func windowsComeAndGo(r *rank) {
 	for _, size := range []int{8, 4104, 1 << 20, 64} {
 		whole := []span{{0, size}}
-		err := r.rounds(1, size, r.previous, func(_ uint64, incoming kernel.Pattern) error {
-			return steps(func() error { return r.postEach(whole, r.Put, nil) }, r.Barrier, func() error { return r.expect(incoming, whole) })
+		r.rounds(1, size, r.previous, func(_ uint64, incoming kernel.Pattern) {
+			r.postEach(whole, r.Put, nil)
+			r.barrier()
+			r.expect(incoming, whole)
 		})
-		// The last put is still in flight when the windows are freed.
-		if err = steps(func() error { return err }, func() error { return r.postEach(whole, r.Put, nil) }, r.target.Free, r.source.Free); err != nil {
-			return err
+		if r.err != nil {
+			return
 		}
+		r.postEach(whole, r.Put, nil) // which is still in flight when the windows are freed
+		r.do(r.target.Free)
+		r.do(r.source.Free)
 	}
-	return nil
 }

@@ -10,17 +10,19 @@ import (
 	"github.com/ginbench/ginbench/transport"
 )
 
-// rank is one rank's view of a litmus test.
+// rank is one rank's view of a litmus test. Its methods do nothing once one has failed, so that a test reads as the
+// steps that it takes.
 type rank struct {
 	*trial
 	*gin.Context   // the first
 	comm           *gin.Comm
 	traits         fabric.Traits
 	source, target *gin.Window
+	err            error
 }
 
 // litmus makes a check of a test that needs a communicator with a queue of some depth.
-func litmus(id, claim string, depth int, test func(*rank) error) Check {
+func litmus(id, claim string, depth int, test func(*rank)) Check {
 	return Check{"gin/" + id, claim, func(t *trial) (err error) {
 		if t.NoGIN != nil {
 			return t.NoGIN
@@ -31,42 +33,63 @@ func litmus(id, claim string, depth int, test func(*rank) error) Check {
 			return err
 		}
 		r.Context = r.comm.Context(0)
-		if err = test(r); err != nil && !fabric.IsUnsupported(err) {
-			t.job.fail(err) // so that closing waits for nobody
+		test(r)
+		if r.err != nil && !fabric.IsUnsupported(r.err) {
+			t.job.fail(r.err) // so that closing waits for nobody
 			t.afterwards = r.comm.Close
-			return err
+			return r.err
 		}
-		return errors.Join(err, r.comm.Close())
+		return errors.Join(r.err, r.comm.Close())
 	}}
 }
 
-func (r *rank) allocate(size int) (err error) {
-	if r.source, err = r.comm.Allocate(size); err == nil {
-		r.target, err = r.comm.Allocate(size)
+func (r *rank) do(step func() error) {
+	if r.err == nil {
+		r.err = step()
 	}
-	return err
 }
 
-// rounds gives each round fresh data in every source, and the target poisoned against what sender has.
-func (r *rank) rounds(count, size, sender int, round func(number uint64, incoming kernel.Pattern) error) error {
-	if err := r.allocate(size); err != nil {
-		return err
+func (r *rank) barrier() { r.do(r.Barrier) }
+
+// signal raises one on the next rank.
+func (r *rank) signal(signal gin.Signal, flags gin.Flags) {
+	r.do(func() error { return r.Signal(&gin.Op{Peer: r.next, Signal: signal, Flags: flags}) })
+}
+
+func (r *rank) await(signal gin.Address, count uint64) {
+	r.do(func() error { return r.WaitSignal(signal, count) })
+}
+
+// allocate reports whether the windows are there.
+func (r *rank) allocate(size int) bool {
+	if r.err == nil {
+		r.source, r.err = r.comm.Allocate(size)
 	}
-	for number := uint64(1); number <= uint64(count); number++ {
-		incoming := kernel.NewPattern(sender, 0, number)
-		kernel.NewPattern(r.rank, 0, number).Fill(r.source.Bytes())
-		incoming.Poison().Fill(r.target.Bytes())
-		if err := r.Barrier(); err != nil {
-			return err
-		}
-		if err := round(number, incoming); err != nil {
-			return fmt.Errorf("round %d: %w", number, err)
-		}
-		if err := r.Barrier(); err != nil {
-			return err
-		}
+	if r.err == nil {
+		r.target, r.err = r.comm.Allocate(size)
 	}
-	return nil
+	return r.err == nil
+}
+
+// prepare puts fresh data in every source, and poisons the target against what sender has, which it returns.
+func (r *rank) prepare(round uint64, sender int) kernel.Pattern {
+	incoming := kernel.NewPattern(sender, 0, round)
+	kernel.NewPattern(r.rank, 0, round).Fill(r.source.Bytes())
+	incoming.Poison().Fill(r.target.Bytes())
+	r.barrier()
+	return incoming
+}
+
+// rounds allocates the windows, and prepares each round.
+func (r *rank) rounds(count, size, sender int, round func(number uint64, incoming kernel.Pattern)) {
+	r.allocate(size)
+	for number := uint64(1); number <= uint64(count) && r.err == nil; number++ {
+		round(number, r.prepare(number, sender))
+		if r.err != nil {
+			r.err = fmt.Errorf("round %d: %w", number, r.err)
+		}
+		r.barrier()
+	}
 }
 
 // span is a stretch of a window.
@@ -88,9 +111,20 @@ func (r *rank) putOf(s span) gin.Op {
 }
 
 // expect checks that the target holds the pattern in the spans, and poison everywhere else.
-func (r *rank) expect(pattern kernel.Pattern, spans []span) error {
-	r.find(r.compare(pattern, spans))
-	return nil
+func (r *rank) expect(pattern kernel.Pattern, spans []span) {
+	if r.err == nil {
+		r.find(r.compare(pattern, spans))
+	}
+}
+
+func (r *rank) expectSignal(at gin.Address, expected uint64) {
+	r.do(func() error {
+		actual, err := r.ReadSignal(at)
+		if err == nil && actual != expected {
+			r.find(fmt.Errorf("a signal is %d, not %d", actual, expected))
+		}
+		return err
+	})
 }
 
 func (r *rank) compare(pattern kernel.Pattern, spans []span) error {
@@ -106,25 +140,12 @@ func (r *rank) compare(pattern kernel.Pattern, spans []span) error {
 }
 
 // postEach posts an operation for every span, made by edit from the put of that span.
-func (r *rank) postEach(spans []span, post func(*gin.Op) error, edit func(*gin.Op)) error {
+func (r *rank) postEach(spans []span, post func(*gin.Op) error, edit func(*gin.Op)) {
 	for _, s := range spans {
 		op := r.putOf(s)
 		if edit != nil {
 			edit(&op)
 		}
-		if err := post(&op); err != nil {
-			return err
-		}
+		r.do(func() error { return post(&op) })
 	}
-	return nil
-}
-
-// steps runs functions in order until one fails.
-func steps(all ...func() error) error {
-	for _, step := range all {
-		if err := step(); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -21,9 +21,8 @@ type Domain struct {
 	registrar fabric.Registrar
 	abilities fabric.Abilities
 	able      map[Kind]Capabilities // given the memory; made once, so that registering costs only what the transport takes
-	sources   map[Kind]source
-	gpu       *gpu.Session // or nil
-	secret    []byte       // which signs keys
+	gpu       *gpu.Session          // or nil
+	secret    []byte                // which signs keys
 
 	mu          sync.Mutex
 	ids         *fabric.Handle
@@ -60,11 +59,7 @@ func newDomain(name string, job fabric.Job, registrar fabric.Registrar, session 
 		return nil, err
 	}
 	d := &Domain{Name: name, able: map[Kind]Capabilities{}, job: job, ids: fabric.NewHandle(job, nil), registrar: registrar, abilities: registrar.Abilities(), gpu: session,
-		secret: job.Key("memory " + string(nonces[0])), regions: map[fabric.WindowID]*region{}, remotes: map[*Remote]struct{}{},
-		sources: map[Kind]source{Host: sharedPages{}, Huge: sharedPages{huge: true}, Pinned: noGPU{}, Device: noGPU{}}}
-	if session != nil {
-		d.sources[Pinned], d.sources[Device] = pinnedPages{session}, devicePages{session}
-	}
+		secret: job.Key("memory " + string(nonces[0])), regions: map[fabric.WindowID]*region{}, remotes: map[*Remote]struct{}{}}
 	for _, kind := range Kinds {
 		d.able[kind] = d.capabilities(kind, nil)
 	}
@@ -83,20 +78,15 @@ func (a *allocation) base() uintptr { return sys.Address(a.Bytes) }
 // Allocate returns zeroed host memory, or device memory as it comes. The host cannot touch the latter
 // but through Read and Write.
 func (d *Domain) Allocate(kind Kind, size int) ([]byte, error) {
-	source, known := d.sources[kind]
-	if !known {
-		return nil, fmt.Errorf("%w: there is no kind of memory called %q", ErrInvalid, kind)
-	}
-	return d.adopt(kind, size, source.allocate)
+	return d.adopt(kind, size, func(size int) (fabric.Buffer, func() error, error) { return d.allocate(kind, size) })
 }
 
 // AllocateForeign returns memory as another library would, which the domain keeps no record of, and what frees it.
 func (d *Domain) AllocateForeign(kind Kind, size int) ([]byte, func() error, error) {
-	source, known := d.sources[kind]
-	if !known || size <= 0 || size > largestAllocation {
+	if size <= 0 || size > largestAllocation {
 		return nil, nil, fmt.Errorf("%w: %d bytes of %q memory", ErrInvalid, size, kind)
 	}
-	buffer, free, err := source.allocate(size)
+	buffer, free, err := d.allocate(kind, size)
 	return buffer.Bytes, free, err
 }
 

@@ -74,12 +74,6 @@ func (d *Domain) Unpack(packed []byte) (*Remote, error) {
 
 func (r *Remote) isOwn() bool { return r.key.Region.Peer == r.domain.job.Rank() }
 
-// Kind is the kind of the memory.
-func (r *Remote) Kind() Kind { return r.key.Kind }
-
-// Bytes is its length.
-func (r *Remote) Bytes() int { return r.key.Bytes }
-
 // check must be called with the lock held.
 func (r *Remote) check(offset, bytes int) error {
 	if r.imported == nil {

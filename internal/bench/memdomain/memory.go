@@ -6,7 +6,7 @@ import (
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
-// Kind is a kind of memory. Another, such as an AMD GPU's, needs a name here and a source.
+// Kind is a kind of memory. Another, such as an AMD GPU's, needs a name here and a case in allocate.
 type Kind string
 
 // The kinds.
@@ -40,16 +40,7 @@ type Capabilities struct {
 }
 
 // Capabilities asks the system and the transport.
-func (d *Domain) Capabilities(kind Kind) Capabilities {
-	source, known := d.sources[kind]
-	var absent error
-	if !known {
-		absent = fabric.Unsupported("there is no kind of memory called %q", kind)
-	} else {
-		absent = source.probe()
-	}
-	return d.capabilities(kind, absent)
-}
+func (d *Domain) Capabilities(kind Kind) Capabilities { return d.capabilities(kind, d.probe(kind)) }
 
 func (d *Domain) capabilities(kind Kind, absent error) Capabilities {
 	needs := func(earlier error, able bool, what string) error {

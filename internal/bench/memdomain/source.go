@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -14,10 +15,31 @@ import (
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
 
-// source is where one kind of memory comes from.
-type source interface {
-	probe() error
-	allocate(size int) (buffer fabric.Buffer, free func() error, err error)
+// allocate gives memory of a kind, and what frees it.
+func (d *Domain) allocate(kind Kind, size int) (fabric.Buffer, func() error, error) {
+	switch {
+	case !slices.Contains(Kinds, kind):
+		return fabric.Buffer{}, nil, fmt.Errorf("%w: there is no kind of memory called %q", ErrInvalid, kind)
+	case kind == Host || kind == Huge:
+		return sharedPages(size, kind == Huge)
+	case d.gpu == nil:
+		return fabric.Buffer{}, nil, fabric.Unsupported("there is no GPU")
+	case kind == Pinned:
+		return pinnedPages(d.gpu, size)
+	}
+	return devicePages(d.gpu, size)
+}
+
+// probe says why a kind of memory cannot be had.
+func (d *Domain) probe(kind Kind) error {
+	if d.gpu != nil && (kind == Pinned || kind == Device) {
+		return nil
+	}
+	_, free, err := d.allocate(kind, 1)
+	if err != nil {
+		return err
+	}
+	return free()
 }
 
 var libcUnmap = sync.OnceValue(func() (munmap func(address, bytes uintptr) int32) {
@@ -54,19 +76,9 @@ func privatePages(size int) (fabric.Buffer, func() error, error) {
 }
 
 // sharedPages have a file, so that the shm transport can hand them to a peer.
-type sharedPages struct{ huge bool }
-
-func (s sharedPages) probe() error {
-	_, free, err := s.allocate(1)
-	if err != nil {
-		return err
-	}
-	return free()
-}
-
-func (s sharedPages) allocate(size int) (fabric.Buffer, func() error, error) {
-	file, fileBytes, err := sys.NewSharedFile(size, s.huge)
-	if s.huge && (errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOMEM)) { // transparent ones could not be told from small pages
+func sharedPages(size int, huge bool) (fabric.Buffer, func() error, error) {
+	file, fileBytes, err := sys.NewSharedFile(size, huge)
+	if huge && (errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOMEM)) { // transparent ones could not be told from small pages
 		return fabric.Buffer{}, nil, fabric.Unsupported("too few huge pages are free; see sysctl vm.nr_hugepages")
 	} else if err != nil {
 		return fabric.Buffer{}, nil, err
@@ -78,42 +90,24 @@ func (s sharedPages) allocate(size int) (fabric.Buffer, func() error, error) {
 	return fabric.Buffer{Bytes: memory[:size], Device: fabric.OnHost, File: file}, func() error { return errors.Join(unmap(), file.Close()) }, nil
 }
 
-// noGPU stands for the kinds of memory that need one.
-type noGPU struct{}
-
-var errNoGPU = fabric.Unsupported("there is no GPU")
-
-func (noGPU) probe() error { return errNoGPU }
-func (noGPU) allocate(int) (fabric.Buffer, func() error, error) {
-	return fabric.Buffer{}, nil, errNoGPU
-}
-
-type pinnedPages struct{ *gpu.Session }
-
-func (pinnedPages) probe() error { return nil }
-
-func (p pinnedPages) allocate(size int) (fabric.Buffer, func() error, error) {
-	buffer, free, err := sharedPages{}.allocate(size)
+func pinnedPages(session *gpu.Session, size int) (fabric.Buffer, func() error, error) {
+	buffer, free, err := sharedPages(size, false)
 	if err != nil {
 		return buffer, nil, err
 	}
-	mapping, err := p.Pin(buffer.Bytes)
+	mapping, err := session.Pin(buffer.Bytes)
 	if err != nil {
 		return buffer, nil, errors.Join(err, free())
 	}
 	return buffer, func() error { return errors.Join(mapping.Close(), free()) }, nil
 }
 
-type devicePages struct{ *gpu.Session }
-
-func (devicePages) probe() error { return nil }
-
-func (p devicePages) allocate(size int) (fabric.Buffer, func() error, error) {
-	mapping, err := p.Allocate(size)
+func devicePages(session *gpu.Session, size int) (fabric.Buffer, func() error, error) {
+	mapping, err := session.Allocate(size)
 	if err != nil {
 		return fabric.Buffer{}, nil, err
 	}
-	return fabric.Buffer{Bytes: sys.Foreign(uintptr(mapping.Address), size), Device: p.Device.Ordinal}, mapping.Close, nil
+	return fabric.Buffer{Bytes: sys.Foreign(uintptr(mapping.Address), size), Device: session.Device.Ordinal}, mapping.Close, nil
 }
 
 var pageBytes = uintptr(os.Getpagesize())

@@ -43,6 +43,3 @@ func (l *Completions) Retire() int {
 	}
 	return int(l.retired - before)
 }
-
-// Retired is the sum of what Retire has returned.
-func (l *Completions) Retired() Ticket { return l.retired }

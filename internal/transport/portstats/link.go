@@ -2,7 +2,6 @@ package portstats
 
 import (
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/safchain/ethtool"
@@ -16,16 +15,15 @@ var driverStatistics = ethtool.Stats
 
 // addCarrier watches how often an interface has lost its link, or the members of a bond theirs.
 func (w *Watch) addCarrier(device string, link topology.Interface) {
-	w.counters = append(w.counters, &counter{device: device, name: counters.CarrierLost, ofLink: true, read: func() string {
-		var sum uint64
+	w.counters = append(w.counters, &counter{device: device, name: counters.CarrierLost, ofLink: true, read: func() (sum uint64, _ bool) {
 		for _, dir := range link.Lowest() {
 			count, known := number(topology.Text(dir, counters.CarrierLost))
 			if !known {
-				return ""
+				return 0, false
 			}
 			sum += count
 		}
-		return strconv.FormatUint(sum, 10)
+		return sum, true
 	}})
 }
 
@@ -46,11 +44,9 @@ func (w *Watch) addEthernet(device string, link topology.Interface) {
 		}
 	})
 	for _, name := range counters.OfEthernet() {
-		w.counters = append(w.counters, &counter{device: device, name: name, ofLink: true, read: func() string {
-			if sum, known := sums[name]; known {
-				return strconv.FormatUint(sum, 10)
-			}
-			return ""
+		w.counters = append(w.counters, &counter{device: device, name: name, ofLink: true, read: func() (uint64, bool) {
+			sum, known := sums[name]
+			return sum, known
 		}})
 	}
 }

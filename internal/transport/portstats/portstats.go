@@ -31,7 +31,7 @@ type Watch struct {
 
 type counter struct {
 	device, name string
-	read         func() string
+	read         func() (value uint64, known bool)
 	largest      uint64 // at which it stops, if not 0
 	ofLink       bool   // it is an Ethernet link's, which does not show what RDMA loses
 	before       uint64
@@ -100,7 +100,15 @@ func newWatch(name string, host *topology.Host, snmp string, devices []string) *
 		w.wanted = append(w.wanted, device)
 	}
 	if overTCP {
-		w.counters = append(w.counters, &counter{device: "tcp", name: "RetransSegs", read: func() string { return tcpStatistic(snmp, "RetransSegs") }})
+		w.addTCP(snmp, "Tcp:", "RetransSegs")
+	}
+	return w
+}
+
+// WithSpurious also watches, over TCP, the retransmits that the peer turned out not to need. Linux counts them from 5.9.
+func (w *Watch) WithSpurious() *Watch {
+	if w != nil && slices.Contains(w.wanted, "tcp") {
+		w.addTCP("/proc/net/netstat", "TcpExt:", counters.Spurious)
 	}
 	return w
 }
@@ -132,30 +140,30 @@ func (w *Watch) addFolder(device, folder string, widths map[string]int) (added b
 	for _, entry := range entries {
 		if name := entry.Name(); counters.Watched(name) {
 			w.counters = append(w.counters, &counter{device: device, name: name, largest: 1<<widths[name] - 1,
-				read: func() string { return topology.Text(folder, name) }})
+				read: func() (uint64, bool) { return number(topology.Text(folder, name)) }})
 			added = true
 		}
 	}
 	return added
 }
 
-// tcpStatistic reads a file that has, for each protocol, a line of names and then a line of values.
-func tcpStatistic(file, name string) string {
-	text, _ := os.ReadFile(file)
-	column := -1
-	for line := range strings.Lines(string(text)) {
-		if fields := strings.Fields(line); !strings.HasPrefix(line, "Tcp:") {
-			continue
-		} else if column < 0 {
-			column = slices.Index(fields, name)
-		} else if column < len(fields) {
-			return fields[column]
+// addTCP takes a file that has, under each prefix, a line of names and then a line of values.
+func (w *Watch) addTCP(file, prefix, name string) {
+	w.counters = append(w.counters, &counter{device: "tcp", name: name, read: func() (uint64, bool) {
+		text, _ := os.ReadFile(file)
+		column := -1
+		for line := range strings.Lines(string(text)) {
+			switch fields := strings.Fields(line); {
+			case !strings.HasPrefix(line, prefix):
+			case column < 0:
+				column = slices.Index(fields, name)
+			case column < len(fields):
+				return number(fields[column])
+			}
 		}
-	}
-	return ""
+		return 0, false
+	}})
 }
-
-func (c *counter) value() (uint64, bool) { return number(c.read()) }
 
 func number(text string) (uint64, bool) {
 	text, _, _ = strings.Cut(text, "@")           // Slingshot adds the time
@@ -170,7 +178,7 @@ func (w *Watch) Start() {
 	}
 	w.update()
 	for _, c := range w.counters {
-		c.before, c.known = c.value()
+		c.before, c.known = c.read()
 	}
 }
 
@@ -216,7 +224,7 @@ func (w *Watch) Stop() (r Reading) {
 	r.Blind = slices.Clone(w.blind)
 	unread := slices.Clone(w.wanted)
 	for _, c := range w.counters {
-		after, known := c.value()
+		after, known := c.read()
 		if !known || !c.known {
 			continue
 		}

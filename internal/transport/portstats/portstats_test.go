@@ -108,7 +108,7 @@ func TestBytes(t *testing.T) {
 		tree.Write(path, line)
 	}
 	host := topology.Read(tree.Root)
-	for name, want := range map[string]*Bytes{"ib": {40, 80, false}, "efa": {3, 4, false}, "cxi0": {5, 6, true}, "rxe": {7, 8, true}, "if_ib": {7, 8, true},
+	for name, want := range map[string]*Bytes{"ib": {40, 80}, "efa": {3, 4}, "cxi0": {5, 6}, "rxe": {7, 8}, "if_ib": {7, 8},
 		"narrow": nil, "blind": nil, "absent": nil} {
 		if got := ReadBytes(host, name); !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, want %+v", name, got, want)

@@ -52,12 +52,12 @@ type stringValue struct {
 func (v *value) text() *byte { return (*stringValue)(unsafe.Pointer(v)).text }
 
 type library struct {
-	init        func(self *proc, infos *info, count uintptr) int32
-	finalize    func(infos *info, count uintptr) int32
-	abort       func(status int32, message string, procs *proc, count uintptr) int32
-	put         func(scope uint8, key string, v *stringValue) int32
-	commit      func() int32
-	fence       func(procs *proc, procCount uintptr, infos *info, count uintptr) int32
-	get         func(of *proc, key string, infos *info, count uintptr, v **value) int32
-	errorString func(status int32) string
+	init        func(self *proc, infos *info, count uintptr) int32                      `c:"PMIx_Init"`
+	finalize    func(infos *info, count uintptr) int32                                  `c:"PMIx_Finalize"`
+	abort       func(status int32, message string, procs *proc, count uintptr) int32    `c:"PMIx_Abort"`
+	put         func(scope uint8, key string, v *stringValue) int32                     `c:"PMIx_Put"`
+	commit      func() int32                                                            `c:"PMIx_Commit"`
+	fence       func(procs *proc, procCount uintptr, infos *info, count uintptr) int32  `c:"PMIx_Fence"`
+	get         func(of *proc, key string, infos *info, count uintptr, v **value) int32 `c:"PMIx_Get"`
+	errorString func(status int32) string                                               `c:"PMIx_Error_string"`
 }

@@ -5,7 +5,6 @@ package pmix
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"runtime"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ginbench/ginbench/internal/sys/dynlib"
+	"github.com/ginbench/ginbench/internal/sys/symbols"
 )
 
 const dataKey = "ginbench.data"
@@ -33,16 +33,7 @@ func Connect(ctx context.Context, libraries []string) (*Client, error) {
 		return nil, fmt.Errorf("%w; install libpmix, or name it in GINBENCH_PMIX_LIBRARY", err)
 	}
 	c := &Client{}
-	err = errors.Join(
-		dynlib.Bind(loaded, "PMIx_Init", &c.lib.init),
-		dynlib.Bind(loaded, "PMIx_Finalize", &c.lib.finalize),
-		dynlib.Bind(loaded, "PMIx_Abort", &c.lib.abort),
-		dynlib.Bind(loaded, "PMIx_Put", &c.lib.put),
-		dynlib.Bind(loaded, "PMIx_Commit", &c.lib.commit),
-		dynlib.Bind(loaded, "PMIx_Fence", &c.lib.fence),
-		dynlib.Bind(loaded, "PMIx_Get", &c.lib.get),
-		dynlib.Bind(loaded, "PMIx_Error_string", &c.lib.errorString))
-	if err != nil {
+	if err := symbols.Bind(loaded, &c.lib); err != nil {
 		return nil, err
 	}
 	if err := c.call(ctx, "PMIx_Init", func() int32 { return c.lib.init(&c.self, nil, 0) }); err != nil {
