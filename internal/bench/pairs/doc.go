@@ -5,9 +5,9 @@
 // streams puts each way, for about 8 ms each. Its figures are the median half round trip and the slower direction's
 // best burst. One pass through all rounds is a cycle, and a survey may have any number.
 //
-// A link that is slow or loses packets is tried again, in turn with a sound one as a control. One good try clears it.
-// It is confirmed if it stays bad for a second, after allowing for what the control lost meanwhile and for the noise
-// that controls have shown. Otherwise the survey is too noisy to tell.
+// A link that is slow or loses packets is tried again, in turn with a sound one as a reference. One good try clears it.
+// It is confirmed if it stays bad for a second, after allowing for what the reference lost meanwhile and for the noise
+// that references have shown. Otherwise the survey is too noisy to tell.
 //
 // A pair that makes no progress for 5 s, or for half of a timeout that the user gave, is dead, and the survey goes on.
 // A NIC that fails with three working partners in a row is left out of its remaining pairs. The survey ends if a rank

@@ -142,8 +142,8 @@ func (h *host) choose() Finding {
 	if h.efa {
 		offered = onEFA
 	} else if h.machine != nil {
-		// Where the kernel has dma-buf for NICs, NCCL takes that for GPUDirect, and asks the GPU only when it connects.
-		if old, _ := older(h.machine.Kernel, 5, 12); !old && h.Findings[proxyGPUDirect].Outcome != results.Fail {
+		// Where the kernel and libibverbs have dma-buf, NCCL takes that for GPUDirect, and asks the GPU only when it connects.
+		if old, _ := older(h.machine.Kernel, 5, 12); !old && !h.verbsLackDMABuf() && h.Findings[proxyGPUDirect].Outcome != results.Fail {
 			offered = []backEnd{{"gdaki", 3, []string{gdakiNIC, gdakiLibrary}, []string{gdakiGPUDirect, gdakiDevX}}, onVerbs[1]}
 		}
 	}

@@ -130,6 +130,7 @@ func TestOnePrerequisiteAtATime(t *testing.T) {
 		{mlx5, both(func(n *node) { n.NCCL = "2.29.7" }, lacking("libnccl-net.so", "ncclGinPlugin_v13", "ncclGinPlugin_v14")), nil, skip, ""},
 		{mlx5, both(lacking(libibverbs, "ibv_reg_dmabuf_mr"), set("NCCL_GIN_TYPE", "2")), []string{gdakiGPUDirect, proxyGPUDirect}, fail, ""},
 		{mlx5, both(lacking(libibverbs, "ibv_reg_dmabuf_mr"), write("module/nvidia_peermem/version", "1")), nil, pass, "gdaki"},
+		{mlx5, both(lacking(libibverbs, "ibv_reg_dmabuf_mr"), write("kernel/mm/memory_peers/nv_mem/version", "1")), []string{gdakiGPUDirect}, pass, "proxy"},
 		{"bnxt_en", nothing, []string{gdakiNIC}, skip, "proxy"},
 		{"bnxt_en", write("module/nvidia_peermem/version", "1"), []string{gdakiNIC}, pass, "proxy"},
 

@@ -225,6 +225,11 @@ func (h *host) checkVerbs() Finding {
 	return h.library(libibverbs, "install rdma-core (libibverbs1 and ibverbs-providers)")
 }
 
+func (h *host) verbsLackDMABuf() bool {
+	lacks, _ := h.machine.Lacks(libibverbs, "ibv_reg_dmabuf_mr") // checkVerbs reports a library that does not load
+	return lacks != nil
+}
+
 // checkGPUDirect takes the kernel from which dma-buf serves, and the modules that serve without it.
 func (h *host) checkGPUDirect(major, minor int, modules ...string) Finding {
 	if i := slices.IndexFunc(modules, h.tree.Has); i >= 0 {
@@ -242,7 +247,7 @@ func (h *host) checkGPUDirect(major, minor int, modules ...string) Finding {
 	case slices.ContainsFunc(h.machine.GPUs, func(g GPU) bool { return !g.DMABuf }):
 		return missing(without+"the driver has no dma-buf for a GPU", remedy)
 	}
-	if lacks, _ := h.machine.Lacks(libibverbs, "ibv_reg_dmabuf_mr"); lacks != nil { // checkVerbs reports a library that does not load
+	if h.verbsLackDMABuf() {
 		return missing(without+"libibverbs is too old for dma-buf", "modprobe nvidia_peermem, or update rdma-core")
 	}
 	// NCCL asks the NIC's driver too, by trying a registration.
