@@ -133,7 +133,7 @@ TURNS ?= 7
 bench: all
 	$(GO) build -o $(BIN)/peers ./internal/testing/peers
 	$(if $(shell unshare -rn ip link set lo up 2>/dev/null && echo yes),unshare -rn sh -c 'ip link set lo up && exec "$$@"' -) \
-		$(BIN)/peers -ginbench $(BIN)/ginbench -turns $(TURNS)
+		$(BIN)/peers -ginbench $(BIN)/ginbench -turns $(TURNS) -only "$(ONLY)"
 
 run: all
 	$(BIN)/ginbench

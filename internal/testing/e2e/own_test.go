@@ -98,6 +98,18 @@ func TestKVTakesGPUMemoryWhereTheTransportCan(t *testing.T) {
 	gpus := withGPUs(t, 2)
 	start(t, gpus+smallKV).exits(0).says("the window is in host memory.*shm cannot").movedKV("host")
 	start(t, gpus+smallKV+"--mem_type device").exits(1).says("--mem_type device: .*shm cannot")
+
+	ofiShm.need(t)
+	folder, library := os.Getenv("GINBENCH_TEST_LIBRARIES"), filepath.Join(t.TempDir(), "interposed.so")
+	_, absent := os.Stat(folder + "/libfabric.so.1") // Debian's has no provider with both device memory and atomics
+	needs.Component(t, "newer-libraries", absent)
+	start(t, fmt.Sprintf("cc -shared -fPIC -o %s testdata/peermem_fabric.c -Wl,--no-as-needed,-rpath,%s %[2]s/libfabric.so.1 -ldl", library, folder)).exits(0)
+	gpus += "FI_PROVIDER=shm GINBENCH_OFI_LIBRARY=" + library + " "
+	start(t, gpus+smallKV+"--transport ofi").movedKV("device")
+	start(t, gpus+smallKV+"--transport ofi --gin_op get").movedKV("device")
+	start(t, gpus+smallKV+"--transport ofi --mem_type host").movedKV("host")
+	start(t, gpus+"REFUSE=1 "+smallKV+"--transport ofi").exits(0).says("the window is in host memory.*Bad address").movedKV("host")
+	start(t, gpus+"ginbench kv --transport ofi --tokens 65536").exits(1).says("does not fit the GPU")
 }
 
 func TestVerbsKV(t *testing.T) {

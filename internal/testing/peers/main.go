@@ -30,6 +30,7 @@ type match struct {
 var (
 	binary = flag.String("ginbench", "bin/ginbench", "the binary")
 	turns  = flag.Int("turns", 7, "launches of each side")
+	only = flag.String("only", "", "play only the matches with this in their name")
 )
 
 func command(ctx context.Context, line string) (*exec.Cmd, error) {
@@ -57,7 +58,10 @@ func output(line string) ([]byte, error) {
 	return printed, err
 }
 
-func ginbench(before, flags string) meter {
+// ginbench takes the last row, which for moe is of both phases.
+func ginbench(before, flags string) meter { return ginbenchRow(before, flags, -1) }
+
+func ginbenchRow(before, flags string, row int) meter {
 	return func() (float64, error) {
 		printed, err := output(fmt.Sprintf("%s %s %s --format json", before, *binary, flags))
 		if err != nil {
@@ -68,7 +72,7 @@ func ginbench(before, flags string) meter {
 			return 0, err
 		}
 		rows := records[0].Results
-		return *rows[len(rows)-1].TimeUS.Mean, nil // for moe, both phases
+		return *rows[(len(rows)+row)%len(rows)].TimeUS.Mean, nil
 	}
 }
 
@@ -131,7 +135,7 @@ func matches() []match {
 			all = append(all, match{l[1] + " " + name, l[0], ginbench("", flags+" --transport "+l[1]), ginbench(l[2], flags+" --transport mpi")})
 		}
 	}
-	return all
+	return append(all, kvMatches(libraries)...)
 }
 
 // signalMatches are of signals, and the collectives built on them, through libfabric and UCX.
@@ -183,6 +187,9 @@ func main() {
 	fmt.Printf("%-40s %-25s %10s %10s %6s\n", "microseconds, medians of the turns", "peer", "ginbench", "peer", "ratio")
 	status := 0
 	for _, m := range matches() {
+		if !strings.Contains(m.name, *only) {
+			continue
+		}
 		figures, err := m.play()
 		if errors.Is(err, exec.ErrNotFound) {
 			figures = "not installed"

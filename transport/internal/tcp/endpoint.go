@@ -110,6 +110,7 @@ func (e *endpoint) enqueue(op *fabric.Op) (err error) {
 
 func (e *endpoint) queue(l *link, f frame) {
 	l.frames.push(f)
+	l.replies, l.replyBytes = 0, 0
 	if !l.listed {
 		l.listed, e.sending = true, append(e.sending, l)
 	}

@@ -17,7 +17,8 @@ const (
 	framePut frameKind = iota + 1
 	frameAdd
 	frameGet
-	frameReply // to the oldest get that has had none
+	// To the oldest get that has had none. Its offset is how many more it answers, whose payloads follow its own.
+	frameReply
 	// A put whose payload comes later: after the header of the next framePut, in order, and before that one's own.
 	frameEarlyPut
 )

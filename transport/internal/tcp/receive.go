@@ -89,7 +89,8 @@ func (e *endpoint) advance(l *link, landed int) {
 	if l.payload.length == 0 && l.isReply {
 		e.completions.Close(l.gets.first().ticket)
 		l.gets.pop()
-	} else if l.payload.length == 0 && l.early.len() > 0 {
+	}
+	if l.payload.length == 0 && l.early.len() > 0 {
 		l.payload = *l.early.first()
 		l.early.pop()
 	}
@@ -124,7 +125,9 @@ func (e *endpoint) begin(l *link, h header) error {
 	case h.kind == frameGet && l.frames.len() >= maxQueuedFrames:
 		return errors.New("more gets than any queue holds")
 	case h.kind == frameGet:
-		e.queue(l, frame{header: header{kind: frameReply, amount: h.amount}, payload: memory})
+		e.reply(l, memory)
+	case h.kind == frameReply && h.offset > 0:
+		return l.expectReplies(h.offset)
 	default:
 		l.payload, l.isReply, l.large = target, h.kind == frameReply, target.length > receiveBuffer
 		e.advance(l, 0)

@@ -2,6 +2,7 @@ package tcp
 
 import (
 	"errors"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -9,7 +10,8 @@ import (
 )
 
 // A receiver learns where a payload goes from its header, so puts of a few pages would take a system call each.
-// A run of them to one peer is sent as all the headers, and then all the payloads.
+// A run of them to one peer is sent as all the headers, and then all the payloads. A run of replies needs one header,
+// since the receiver knows what it asked for.
 const (
 	minRunPayload = receiveBuffer / 2
 	maxRunPuts    = 32
@@ -70,6 +72,34 @@ func (e *endpoint) announce(l *link, kind frameKind, target span) error {
 		l.isReply, l.large = false, false
 		e.advance(l, 0)
 	}
+	return nil
+}
+
+// reply joins the replies that have not gone yet, if it can.
+func (e *endpoint) reply(l *link, payload []byte) {
+	replies, bytes := l.replies, l.replyBytes
+	joins := replies > 0 && replies < maxRunPuts && bytes < turnBytes && len(payload) >= minRunPayload
+	if joins {
+		l.frames.all()[l.frames.len()-replies].offset++
+	} else {
+		replies, bytes = 0, 0
+	}
+	e.queue(l, frame{header: header{kind: frameReply, amount: uint64(len(payload))}, payload: payload, bare: joins})
+	if len(payload) >= minRunPayload {
+		l.replies, l.replyBytes = replies+1, bytes+len(payload)
+	}
+}
+
+// expectReplies starts a run that answers the oldest get and so many more.
+func (l *link) expectReplies(more uint64) error {
+	gets := l.gets.all()
+	if more >= uint64(min(len(gets), maxRunPuts)) || slices.ContainsFunc(gets[:1+more], func(g pendingGet) bool { return g.into.length == 0 }) {
+		return errors.New("a malformed run of replies")
+	}
+	for _, get := range gets[1 : 1+more] {
+		l.early.push(get.into)
+	}
+	l.payload, l.isReply, l.large = gets[0].into, true, gets[more].into.length > receiveBuffer
 	return nil
 }
 

@@ -45,6 +45,8 @@ func (f *frame) wireBytes() uint64 {
 type outbox struct {
 	frames fifo[frame]
 	sent   uint64 // bytes of the first frame
+	// The last frames, if they are a run of replies that can still grow:
+	replies, replyBytes int
 }
 
 // batch is the argument of one system call.
@@ -98,6 +100,7 @@ func (b *batch) gather(frames []frame, skip uint64) {
 }
 
 func (e *endpoint) write(l *link) error {
+	l.replies, l.replyBytes = 0, 0
 	if l.blocked && !writable(l.fd) {
 		return nil
 	}
