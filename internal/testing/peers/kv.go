@@ -42,7 +42,9 @@ func kvMatches(libraries [][3]string) (all []match) {
 	const iterations, planes, paged, contiguous = 40, 64, 0, 1
 	for _, heads := range []int{8, 1} {
 		pieceKiB, pages := 4*heads, 128/heads
-		name := func(transport, op string) string { return fmt.Sprintf("%s kv %s, pieces of %dK", transport, op, pieceKiB) }
+		name := func(transport, op string) string {
+			return fmt.Sprintf("%s kv %s, pieces of %dK", transport, op, pieceKiB)
+		}
 		kv := func(transport, op string, row int) meter {
 			return ginbenchRow("", fmt.Sprintf("kv --kv_heads %d --tokens %d -n %d -w 5 --mem_type host --transport %s --gin_op %s", heads, 16*pages, iterations, transport, op), row)
 		}

@@ -30,7 +30,7 @@ type match struct {
 var (
 	binary = flag.String("ginbench", "bin/ginbench", "the binary")
 	turns  = flag.Int("turns", 7, "launches of each side")
-	only = flag.String("only", "", "play only the matches with this in their name")
+	only   = flag.String("only", "", "play only the matches with this in their name")
 )
 
 func command(ctx context.Context, line string) (*exec.Cmd, error) {
