@@ -3,13 +3,13 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/store"
 	"github.com/ginbench/ginbench/internal/results/text"
@@ -89,27 +89,30 @@ func (a *analysis) load(in *invocation, path string) ([]*series.Launch, []store.
 	for _, d := range damaged {
 		in.warn(d.Err)
 	}
-	if err == nil && len(launches) == 0 {
-		err = fmt.Errorf("there are no results in %s", path)
-	}
-	launches = slices.DeleteFunc(launches, func(l *series.Launch) bool {
-		if l.State.Goes() {
-			in.warn(text.Printable(l.File) + " is left out: " + l.Error)
-			a.running = append(a.running, l)
-		}
-		return l.State.Goes()
-	})
-	if err == nil && len(launches) == 0 {
-		return nil, nil, run.CannotTellError{Reason: "no launch in " + text.Printable(path) + " has ended yet"}
-	}
-	if err == nil && a.only.Regexp != nil {
-		launches = store.KeepRows(launches, a.only.Regexp)
-		if len(launches) == 0 {
-			err = fmt.Errorf("--only matches no row in %s", path)
-		}
-	}
 	if err != nil {
 		return nil, nil, usage(err)
+	} else if len(launches) == 0 {
+		return nil, nil, usagef("there are no results in %s", path)
 	}
-	return launches, damaged, nil
+	_, running := list.Group(launches, func(l *series.Launch) bool { return l.State.IsRunning() })
+	for _, l := range running[true] {
+		in.warn(text.Printable(l.File) + " is left out: " + l.Error)
+	}
+	a.running = append(a.running, running[true]...)
+	if running[false] == nil {
+		return nil, nil, run.CannotTellError{Reason: "no launch in " + text.Printable(path) + " has ended yet"}
+	}
+	launches, err = a.keepRows(running[false], path)
+	return launches, damaged, err
+}
+
+// keepRows applies --only to the launches of a source.
+func (a *analysis) keepRows(launches []*series.Launch, source string) ([]*series.Launch, error) {
+	if a.only.Regexp == nil {
+		return launches, nil
+	}
+	if launches = store.KeepRows(launches, a.only.Regexp); len(launches) == 0 {
+		return nil, usagef("--only matches no row in %s", source)
+	}
+	return launches, nil
 }

@@ -30,19 +30,8 @@ type compareTool struct {
 	format string
 	turns  turnCount
 	budget time.Duration
-	across dimension
+	across compare.Dimension
 	folder string
-}
-
-// dimension is the value of --across.
-type dimension struct{ compare.Dimension }
-
-func (d *dimension) Type() string   { return "KEY" }
-func (d *dimension) String() string { return string(d.Dimension) }
-
-func (d *dimension) Set(text string) (err error) {
-	d.Dimension, err = compare.ParseDimension(text)
-	return err
 }
 
 func newCompare(_ command, flags *pflag.FlagSet) action {
@@ -57,7 +46,7 @@ func newCompare(_ command, flags *pflag.FlagSet) action {
 }
 
 func (c *compareTool) validate(flags *pflag.FlagSet) error {
-	across, turns := c.across.Dimension != "", c.turns.limit > 0
+	across, turns := c.across != "", c.turns.limit > 0
 	alone := flags.NArg() == 1 && (c.limits != "" || c.pinned != "") && !turns
 	switch {
 	case across && (c.limits != "" || c.pinned != "" || c.base.Narrows() || c.fresh.Narrows()):
@@ -99,7 +88,7 @@ func (c *compareTool) result(in *invocation) (_ *compare.Result, err error) {
 	switch {
 	case c.turns.limit > 0:
 		base, fresh, err = c.takeTurns(in)
-	case c.across.Dimension != "":
+	case c.across != "":
 		fresh, err = c.loadAll(in)
 	default:
 		fresh, damaged, err = c.load(in, operands[len(operands)-1])
@@ -112,8 +101,8 @@ func (c *compareTool) result(in *invocation) (_ *compare.Result, err error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case c.across.Dimension != "":
-		return compare.Across(c.across.Dimension, slices.Concat(base, fresh), c.options()), nil
+	case c.across != "":
+		return compare.Across(c.across, slices.Concat(base, fresh), c.options()), nil
 	}
 	return c.compare(base, fresh, damaged)
 }

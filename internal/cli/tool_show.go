@@ -11,9 +11,11 @@ import (
 
 	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/ingest"
+	"github.com/ginbench/ginbench/internal/results/lease"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/store"
 	"github.com/ginbench/ginbench/internal/results/text"
+	"github.com/ginbench/ginbench/internal/results/variables"
 	"github.com/ginbench/ginbench/internal/run"
 	"github.com/ginbench/ginbench/results"
 )
@@ -27,8 +29,8 @@ var (
 		examples: examplesOf("import", []string{"logs/*.log --store store --label rack=7"})}
 )
 
-// eachRecord reads files, folders, and - for standard input. It names what it cannot read and goes on, and
-// then ends with an error, unless that was only a file in a folder that has others.
+// eachRecord reads files, folders, and - for standard input. It warns of what it cannot read, and goes on. It ends with
+// an error if an argument gave no rows at all.
 func (in *invocation) eachRecord(take func(*results.Record) error) error {
 	paths := in.operands
 	if len(paths) == 0 {
@@ -85,6 +87,32 @@ func (in *invocation) recordsOf(path string, take func(*results.Record) error) (
 		}
 	}
 	return found, nil
+}
+
+// settle makes a checkpoint say what has become of its launch. It keeps its lease only while that is running.
+func settle(record *results.Record, file string) {
+	state := lease.StateOf(record, file)
+	if record.Error = state.Explain(record); !state.IsRunning() {
+		record.Lease = nil
+	}
+}
+
+// shownAs gives a settled record as a format may print it, or nil. Only JSON has a stored record whole, and only
+// that and the table can say that a launch is still running.
+func (in *invocation) shownAs(f format.Format, record *results.Record) *results.Record {
+	if f.Name == "json" && record.Source == nil {
+		return record
+	}
+	record = variables.WithoutSecrets(record)
+	switch {
+	case record.Lease == nil:
+	case f.Name == format.Table.Name:
+		record.Status = "running"
+	default:
+		in.warn("a launch is left out: " + record.Error)
+		return nil
+	}
+	return record
 }
 
 type showTool struct {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -92,5 +93,5 @@ func (r *reportTool) run(in *invocation) (int, error) {
 	if err := report.Write(&text, content); err != nil {
 		return 0, err
 	}
-	return run.ExitOK, file.Replace(text.Bytes())
+	return run.ExitOK, file.ReplaceDated(text.Bytes(), time.Time{})
 }

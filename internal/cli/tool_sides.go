@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ginbench/ginbench/internal/results/compare"
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/store"
 	"github.com/ginbench/ginbench/internal/results/text"
@@ -52,8 +53,8 @@ func (s *sides) readFixed(in *invocation) (err error) {
 	return err
 }
 
-// compare takes the launches of the baseline, which may be nil, and the new ones, before their selection.
-// damaged is of the new side's folder.
+// compare applies the --base_ and --new_ flags to the two sides, and compares them. base may be nil, and damaged has
+// the unreadable files of the new side's folder.
 func (s *sides) compare(base, unselected []*series.Launch, damaged []store.Damage) (_ *compare.Result, err error) {
 	options := s.options()
 	fresh := s.fresh.Of(unselected)
@@ -92,9 +93,9 @@ func (s *sides) compare(base, unselected []*series.Launch, damaged []store.Damag
 	return compare.Compare(baselines, fresh, options), nil
 }
 
-// inTheFuture names the launches, which are in order of time, that are dated further ahead than a wrong time zone explains.
+// inTheFuture names the launches that are dated further ahead than a wrong time zone explains. It takes them in order of time.
 func (s *sides) inTheFuture(launches []*series.Launch) string {
-	ahead := slices.DeleteFunc(slices.Clone(launches), func(l *series.Launch) bool { return !l.InTheFuture() })
+	ahead := list.Where(launches, (*series.Launch).InTheFuture)
 	if len(ahead) == 0 {
 		return ""
 	}

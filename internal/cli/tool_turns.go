@@ -131,8 +131,8 @@ func (t *turnTaker) untilSettled(ctx context.Context) error {
 
 // look compares the turns so far. Limits and a pinned baseline wait for the end.
 func (t *turnTaker) look() *compare.Result {
-	if t.across.Dimension != "" {
-		return compare.Across(t.across.Dimension, slices.Concat(t.launches[:]...), t.options())
+	if t.across != "" {
+		return compare.Across(t.across, slices.Concat(t.launches[:]...), t.options())
 	}
 	return compare.Compare([]compare.Baseline{{Launches: t.launches[0]}}, t.launches[1], t.options())
 }
@@ -160,7 +160,7 @@ func (t *turnTaker) take(ctx context.Context, turn int) error {
 					return errors.Join(failure, err)
 				}
 			}
-			if t.across.Dimension != "label:side" {
+			if t.across != "label:side" {
 				delete(record.Labels, "side") // which is no difference worth listing
 			}
 			launches[i] = series.Digest(record, name)
@@ -169,11 +169,9 @@ func (t *turnTaker) take(ctx context.Context, turn int) error {
 		if failure != nil {
 			return failure
 		}
-		if t.only.Regexp != nil {
-			launches = store.KeepRows(launches, t.only.Regexp)
-			if len(launches) == 0 {
-				return usagef("--only matches no row in %s", name)
-			}
+		launches, err := t.keepRows(launches, name)
+		if err != nil {
+			return err
 		}
 		t.launches[side] = append(t.launches[side], launches...)
 	}

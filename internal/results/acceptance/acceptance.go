@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ginbench/ginbench/internal/results/links"
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/sys/ranges"
 	"github.com/ginbench/ginbench/results"
@@ -22,7 +23,8 @@ type judge struct {
 	drain    map[string][]string // reasons, by host
 	// floors has the collectives that the user has limited, each with its least bus bandwidth, or 0 for another kind of limit.
 	floors map[measurement]float64
-	// bounded says that one of those is the whole job's, and so stands in for figures of which nothing can be expected.
+	// bounded says that the user has limited a large collective over the whole job. That limit then vouches for the
+	// links and collectives that have no expected rate.
 	bounded bool
 	// unexplained says that something is wrong, and no host is to blame for it.
 	unexplained bool
@@ -49,7 +51,7 @@ func Judge(record *results.Record, terms links.Terms) *results.Acceptance {
 	return j.conclude(nodes)
 }
 
-// addCriterion takes whether the criterion, if it is not met, has hosts to blame.
+// addCriterion records a criterion. blamed says that, if it is not met, some hosts are being drained for it.
 func (j *judge) addCriterion(c results.Criterion, blamed bool) {
 	j.criteria = append(j.criteria, c)
 	j.unexplained = j.unexplained || c.Verdict == results.CannotTell || c.Verdict == results.Rejected && !blamed
@@ -64,7 +66,7 @@ func (j *judge) reject(name, required string, hosts, reasons []string) {
 	for i, host := range hosts {
 		j.drain[host] = append(j.drain[host], reasons[i])
 	}
-	j.addCriterion(results.Criterion{Name: name, Verdict: results.Rejected, Measured: some(slices.Compact(reasons)), Required: required}, true)
+	j.addCriterion(results.Criterion{Name: name, Verdict: results.Rejected, Measured: firstFew(slices.Compact(reasons)), Required: required}, true)
 }
 
 func (j *judge) tooNoisy(c *results.Criterion, why string) {
@@ -142,10 +144,7 @@ func (j *judge) conclude(nodes []results.Node) *results.Acceptance {
 }
 
 func (j *judge) summary(drained int) (results.Verdict, string) {
-	with := map[results.Verdict][]results.Criterion{}
-	for _, c := range j.criteria {
-		with[c.Verdict] = append(with[c.Verdict], c)
-	}
+	_, with := list.Group(j.criteria, func(c results.Criterion) results.Verdict { return c.Verdict })
 	unmet := text.Count(len(with[results.Rejected]), "criterion is", "criteria are") + " not met"
 	first := func(v results.Verdict) string { return with[v][0].Name + ": " + with[v][0].Measured + "." }
 	switch {
@@ -159,5 +158,4 @@ func (j *judge) summary(drained int) (results.Verdict, string) {
 	return results.Accepted, fmt.Sprintf("%d criteria are met.", len(with[results.Accepted])) + text.If(j.record.RailOnly, " The rails do not reach each other.")
 }
 
-// some lists the first few.
-func some(all []string) string { return strings.Join(text.FirstFew(all, 3, ""), "; ") }
+func firstFew(all []string) string { return strings.Join(text.FirstFew(all, 3, ""), "; ") }

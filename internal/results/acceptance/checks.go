@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/verdict"
 	"github.com/ginbench/ginbench/results"
@@ -22,12 +23,7 @@ func (j *judge) checksOf(doctor bool) map[results.Outcome][]results.Check {
 }
 
 func namesOf(checks []results.Check) string {
-	var names []string
-	for _, c := range checks {
-		names = append(names, c.Name)
-	}
-	slices.Sort(names)
-	return strings.Join(slices.Compact(names), ", ")
+	return strings.Join(list.Set(list.Map(checks, func(c results.Check) string { return c.Name })), ", ")
 }
 
 func (j *judge) doctor() {
@@ -52,7 +48,7 @@ func (j *judge) doctor() {
 		j.add(name, results.Accepted, "no fault in "+namesOf(passed), required)
 	}
 	if advice != nil {
-		j.add("Advice on the nodes' settings", results.NotJudged, some(advice), "")
+		j.add("Advice on the nodes' settings", results.NotJudged, firstFew(advice), "")
 	}
 	if skipped := checks[results.Skip]; skipped != nil {
 		j.add("Parts of the nodes that are absent or unreadable", results.NotJudged, namesOf(skipped), "")

@@ -12,7 +12,7 @@ import (
 	"github.com/ginbench/ginbench/results"
 )
 
-// Collective is one over the whole job, or on every rail.
+// Collective names one that ran over the whole job, or on every rail at once.
 type Collective struct {
 	Test   string
 	ByRail bool

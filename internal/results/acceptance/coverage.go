@@ -14,7 +14,7 @@ import (
 	"github.com/ginbench/ginbench/stats"
 )
 
-// coverage names the GPUs and ports that carried no checked traffic, and gives each host's entry but for its verdict.
+// coverage names the GPUs and ports that carried no checked traffic. It returns a node for each host, still without a verdict.
 func (j *judge) coverage() (nodes []results.Node) {
 	through, gpus := j.used()
 	uses, gaps := map[expect.End]results.PortUse{}, map[string][]string{}
@@ -71,7 +71,7 @@ func onHosts(hostsOf map[string][]string) string {
 	for _, part := range slices.Sorted(maps.Keys(hostsOf)) {
 		all = append(all, part+" on "+ranges.HostList(hostsOf[part]))
 	}
-	return some(all)
+	return firstFew(all)
 }
 
 // used gives the pairs that went through each port, and each host's GPUs whose memory carried checked traffic.

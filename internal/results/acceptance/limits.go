@@ -2,6 +2,7 @@ package acceptance
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/ginbench/ginbench/internal/results/compare"
@@ -28,7 +29,8 @@ func (j *judge) limits() (criteria []results.Criterion) {
 		}
 		for _, u := range unchecked {
 			// A pair has a latency and a bandwidth, each under a key of its own, and a limit may select both.
-			if u.Keys[0].Test != "pairs" || !hasBound(checks, u.Bound) {
+			checked := slices.ContainsFunc(checks, func(c compare.LimitCheck) bool { return c.Bound == u.Bound })
+			if u.Keys[0].Test != "pairs" || !checked {
 				cannotTell(fmt.Sprintf("no usable figure for %s in %s, such as %s", u.Bound, text.Count(len(u.Keys), "row", "rows"), u.Keys[0]))
 			}
 		}
@@ -46,15 +48,6 @@ func (j *judge) limits() (criteria []results.Criterion) {
 		}
 	}
 	return criteria
-}
-
-func hasBound(checks []compare.LimitCheck, bound compare.Bound) bool {
-	for _, check := range checks {
-		if check.Bound == bound {
-			return true
-		}
-	}
-	return false
 }
 
 // table has the first measurement of each collective, and one pair of each class.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/results/expect"
 	"github.com/ginbench/ginbench/internal/results/links"
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
 	"github.com/ginbench/ginbench/stats"
@@ -31,17 +32,12 @@ func (j *judge) pairs() {
 		j.reject(name, required, hosts, reasons)
 	}
 	if shared != nil {
-		j.add("The fabric is sound", results.Rejected, some(shared), required)
+		j.add("The fabric is sound", results.Rejected, firstFew(shared), required)
 	}
 	if j.record.RailOnly {
 		j.add("Rails reach each other", results.NotJudged, "they do not, so the fabric is taken to be rail-only", "")
 	}
-	classes := map[expect.Class][]*results.Row{}
-	for _, row := range j.links.Rows {
-		if row.Error == "" {
-			classes[j.links.ClassOf(row)] = append(classes[j.links.ClassOf(row)], row)
-		}
-	}
+	_, classes := list.Group(list.Where(j.links.Rows, func(row *results.Row) bool { return row.Error == "" }), j.links.ClassOf)
 	for _, class := range expect.Classes {
 		if rows := classes[class]; rows != nil {
 			// The memory of a host says nothing of its GPUs or its NICs, where it has any.
@@ -51,12 +47,10 @@ func (j *judge) pairs() {
 }
 
 func (j *judge) class(class expect.Class, rows []*results.Row, matters bool) {
-	var rates []float64
+	_, states := list.Group(rows, j.links.State)
+	rates := list.Map(rows, func(row *results.Row) float64 { return *row.BytesPerS })
 	var unheld *results.Row
-	states := map[links.State][]*results.Row{}
 	for _, row := range rows {
-		state := j.links.State(row)
-		rates, states[state] = append(rates, *row.BytesPerS), append(states[state], row)
 		if !j.isHeld(row) {
 			unheld = row
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/schema"
 	"github.com/ginbench/ginbench/internal/results/series"
 )
@@ -20,13 +21,17 @@ const labelPrefix = "label:"
 // settings are the dimensions that belong to a row, where a label belongs to a launch.
 var settings = []Dimension{"signal", "credit", "transport", "algorithm"}
 
-// ParseDimension takes the name of a setting, or label:NAME.
-func ParseDimension(text string) (Dimension, error) {
+// Set takes the name of a setting, or label:NAME. With Type and String, it makes a Dimension the value of a flag.
+func (d *Dimension) Set(text string) error {
 	if name, isLabel := strings.CutPrefix(text, labelPrefix); isLabel && name != "" || slices.Contains(settings, Dimension(text)) {
-		return Dimension(text), nil
+		*d = Dimension(text)
+		return nil
 	}
-	return "", errors.New("want signal, credit, transport, algorithm or label:NAME")
+	return errors.New("want signal, credit, transport, algorithm or label:NAME")
 }
+
+func (d Dimension) Type() string   { return "KEY" }
+func (d Dimension) String() string { return string(d) }
 
 // of gives a sample's value, or "" if it has none, and its key without that.
 func (d Dimension) of(s series.Sample) (value string, rest series.Key) {
@@ -40,7 +45,7 @@ func (d Dimension) of(s series.Sample) (value string, rest series.Key) {
 		value = take(schema.Signal)
 	case "credit":
 		take(schema.Credit)
-		value = s.Settings().Credit
+		value = s.Settings.Credit
 	case "algorithm":
 		value = cmp.Or(take(schema.Algorithm), "auto")
 	case "transport":
@@ -153,7 +158,7 @@ func (d Dimension) test(statistic series.Statistic, group []*member, m *member) 
 	base := group[max(0, slices.IndexFunc(group, func(b *member) bool { return b.value == group[0].value && engine(b) == engine(m) }))]
 	t := newRowTest(base.value, m.key, statistic, base.samples, m.samples)
 	t.row.Sides = Sides{base.value, m.value}
-	own, other := m.samples[0].Settings(), base.samples[0].Settings()
+	own, other := m.samples[0].Settings, base.samples[0].Settings
 	switch {
 	case engine(base) != engine(m):
 		t.row.Notes = append(t.row.Notes, fmt.Sprintf("the engine differs too: %s against %s", engine(m), engine(base)))
@@ -165,41 +170,33 @@ func (d Dimension) test(statistic series.Statistic, group []*member, m *member) 
 
 // describeSides counts each side's launches, and lists what else differs between them.
 func (r *Result) describeSides() {
-	var order []Sides
-	base, fresh := map[Sides]launchSet{}, map[Sides]launchSet{}
-	baselines, all := map[string]launchSet{}, launchSet{}
-	for _, row := range r.Rows {
-		if !slices.Contains(order, row.Sides) {
-			order = append(order, row.Sides)
-		}
-		base[row.Sides], fresh[row.Sides] = base[row.Sides].with(row.Base), fresh[row.Sides].with(row.New)
-		baselines[row.Sides.Base], all = baselines[row.Sides.Base].with(row.Base), all.with(row.New)
-	}
 	compared := strings.Replace(string(r.Across), ":", " ", 1) // as a fact is named
+	order, bySides := list.Group(r.Rows, func(row Row) Sides { return row.Sides })
 	for _, sides := range order {
-		for _, d := range differences(sides.Base, slices.Collect(maps.Keys(base[sides])), slices.Collect(maps.Keys(fresh[sides]))) {
+		base, fresh := launchesOf(bySides[sides])
+		for _, d := range differences(sides.Base, base, fresh) {
 			if d.Name != compared {
 				d.Sides = sides
 				r.Differences = append(r.Differences, d)
 			}
 		}
 	}
-	r.NewLaunches = len(all)
-	for _, name := range slices.Sorted(maps.Keys(baselines)) {
-		r.Baselines = append(r.Baselines, BaselineUsed{Name: name, Launches: len(baselines[name])})
+	_, fresh := launchesOf(r.Rows)
+	r.NewLaunches = len(fresh)
+	names, byBaseline := list.Group(r.Rows, func(row Row) string { return row.Sides.Base })
+	for _, name := range list.Set(names) {
+		base, _ := launchesOf(byBaseline[name])
+		r.Baselines = append(r.Baselines, BaselineUsed{Name: name, Launches: len(base)})
 	}
 }
 
-type launchSet map[*series.Launch]bool
-
-func (set launchSet) with(side Side) launchSet {
-	if set == nil {
-		set = launchSet{}
-	}
-	for _, s := range side.Samples {
-		set[s.Launch] = true
-	}
-	return set
+// launchesOf lists each launch once for a side.
+func launchesOf(rows []Row) (base, fresh []*series.Launch) {
+	launch := func(s series.Sample) *series.Launch { return s.Launch }
+	ofBase, ofNew := samplesOf(rows)
+	base, _ = list.Group(ofBase, launch)
+	fresh, _ = list.Group(ofNew, launch)
+	return base, fresh
 }
 
 func (d Dimension) nothingDiffers(launches []*series.Launch, groups map[series.Key][]*member) string {

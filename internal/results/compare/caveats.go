@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/statistics"
 )
@@ -69,7 +70,7 @@ func (c *comparison) earlierSlowPeriod(t *rowTest) string {
 	way := math.Copysign(1, t.Slowdown)
 	limit := way*t.New.Centre - min(c.threshold, way*t.Slowdown/2)
 	history, slow, longest := t.Logs.Base, 0, 0
-	for start, run := range statistics.RunsWhere(history, func(value float64) bool { return way*value >= limit }) {
+	for start, run := range list.RunsWhere(history, func(value float64) bool { return way*value >= limit }) {
 		slow += len(run)
 		if start+len(run) < len(history) {
 			longest = max(longest, len(run))

@@ -22,7 +22,7 @@ type Options struct {
 	Limits     []Limit
 	Unreadable []string     // messages about damaged files on the new side, and other problems with it
 	Notes      []string     // passed on to the result
-	Names      series.Names // for its sentences
+	Names      series.Names // how the result names rows and launches
 }
 
 // Baseline is a named set of earlier launches.
@@ -123,7 +123,8 @@ func (r *Result) admitNew(launches []*series.Launch) (admitted []*series.Launch)
 	return admitted
 }
 
-// admitBaseline leaves out the new launches, which would be compared with themselves. It is not distinct if it has no others.
+// admitBaseline leaves out the new launches, which would be compared with themselves. distinct is false if
+// the baseline held nothing else.
 func (r *Result) admitBaseline(baseline Baseline, fresh []*series.Launch) (admitted []*series.Launch, distinct bool) {
 	isNew := make(map[string]bool, len(fresh))
 	for _, l := range fresh {

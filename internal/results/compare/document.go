@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/page"
 	"github.com/ginbench/ginbench/internal/results/series"
-	"github.com/ginbench/ginbench/internal/results/statistics"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/results/verdict"
 	"github.com/ginbench/ginbench/results"
@@ -37,17 +37,17 @@ func (r *Result) Document() page.Document {
 		}
 		changed = append(changed, line)
 	}
-	list := func(title string, lines []string) {
+	addList := func(title string, lines []string) {
 		if len(lines) > 0 {
 			d.Sections = append(d.Sections, page.Section{Title: title, Items: page.List(lines...)})
 		}
 	}
-	list("Problems", r.Problems)
-	list("Findings", findings)
-	list("Differences in the environment", changed)
-	list("Notes", r.Notes)
-	list("Limits that hold", held)
-	for _, rows := range statistics.Runs(r.Rows, sameCurve) {
+	addList("Problems", r.Problems)
+	addList("Findings", findings)
+	addList("Differences in the environment", changed)
+	addList("Notes", r.Notes)
+	addList("Limits that hold", held)
+	for _, rows := range list.Runs(r.Rows, sameCurve) {
 		table := page.Table{Columns: slices.Concat(page.Numbers(rows[0].SizeUnit()), rowColumns)}
 		for _, row := range rows {
 			table.Add(row.cells(row.Size(row.Bytes))...)

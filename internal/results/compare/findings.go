@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/series"
-	"github.com/ginbench/ginbench/internal/results/statistics"
 )
 
 // groupFindings makes one finding of each run of adjacent sizes with the same outcome.
@@ -16,8 +16,8 @@ func (r *Result) groupFindings() {
 	alike := func(a, b *Row) bool {
 		return a.Outcome == b.Outcome && (a.Requested == nil) == (b.Requested == nil) && a.Hosts.Explained() == b.Hosts.Explained()
 	}
-	for _, sweep := range statistics.Runs(r.Rows, sameCurve) {
-		for _, run := range statistics.Runs(sweep, alike) {
+	for _, sweep := range list.Runs(r.Rows, sameCurve) {
+		for _, run := range list.Runs(sweep, alike) {
 			if run[0].Outcome != NoChange {
 				r.Findings = append(r.Findings, r.findingOf(run, sweep))
 			}
@@ -49,14 +49,10 @@ func (r *Result) findingOf(run, sweep []Row) Finding {
 	}
 	f.Text = r.names.Curve(f.Curve) + ", " + f.SizeRange(f.MinBytes, f.MaxBytes)
 	if f.Changes != nil {
-		quantity := "time"
-		if first.HigherIsBetter {
-			quantity = "rate"
-		}
 		if requested := f.Largest.Requested; requested != nil {
-			f.Text += fmt.Sprintf(": mean %s %s (%s)", quantity, f.Changes, requested)
+			f.Text += fmt.Sprintf(": mean %s %s (%s)", f.Quantity(), f.Changes, requested)
 		} else {
-			f.Text += fmt.Sprintf(": %s %s", quantity, f.Changes)
+			f.Text += fmt.Sprintf(": %s %s", f.Quantity(), f.Changes)
 		}
 	}
 	f.Text = strings.TrimSpace(f.Text + " " + r.against(f.Baseline, f.Sides))
@@ -67,17 +63,16 @@ func (r *Result) findingOf(run, sweep []Row) Finding {
 	}
 	f.Text += outlook(f.Detectable, f.MoreLaunches)
 	if f.Outcome == Regression || first.Requested != nil {
-		f.addCounters(run)
+		if moved, phrase := series.CompareCounters(samplesOf(run)); moved != nil {
+			f.Counters, f.Text = moved, f.Text+"; "+phrase
+		}
 	}
 	return f
 }
 
-func (f *Finding) addCounters(rows []Row) {
-	var base, fresh []series.Sample
+func samplesOf(rows []Row) (base, fresh []series.Sample) {
 	for i := range rows {
 		base, fresh = append(base, rows[i].Base.Samples...), append(fresh, rows[i].New.Samples...)
 	}
-	if moved, phrase := series.CompareCounters(base, fresh); moved != nil {
-		f.Counters, f.Text = moved, f.Text+"; "+phrase
-	}
+	return base, fresh
 }

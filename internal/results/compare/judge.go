@@ -127,7 +127,8 @@ func (r *Result) judge(tests []rowTest) {
 	r.groupFindings()
 }
 
-// tries is how many rows could have split by chance. A row stands for all of them if no adjacent size agrees with it.
+// tries is the number of rows to correct for. A row that moved alone could have been any row of the comparison, but
+// one with which an adjacent size agrees needs no correction.
 func (c *comparison) tries(alone bool) int {
 	if alone {
 		return c.rows

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/stats"
@@ -107,7 +108,7 @@ func (b Bound) figures(statistic series.Statistic, samples []series.Sample) []fl
 // hold sets the check's figures. A limit is broken if a fifth of the launches break it.
 func (c *LimitCheck) hold(statistic series.Statistic, values []float64) {
 	c.Statistic, c.Value = statistic, stats.Median(values)
-	c.Breaking = len(where(values, func(value float64) bool { return value != c.Allowed && (value > c.Allowed) == (c.Bound == MaxTime) }))
+	c.Breaking = len(list.Where(values, func(value float64) bool { return value != c.Allowed && (value > c.Allowed) == (c.Bound == MaxTime) }))
 	c.Broken = 5*c.Breaking >= len(values)
 }
 
@@ -121,7 +122,7 @@ type Unchecked struct {
 func (l *Limit) Check(rows *series.Table) (checks []LimitCheck, unchecked []Unchecked) {
 	for _, b := range l.bounds() {
 		var lacking []series.Key
-		for _, key := range where(rows.Keys, l.selects) {
+		for _, key := range list.Where(rows.Keys, l.selects) {
 			samples := rows.Of(key)
 			statistic := l.statistic(b.Bound, samples)
 			values := b.figures(statistic, samples)
@@ -150,7 +151,7 @@ func (r *Result) checkLimits(limits []Limit, fresh *series.Table) {
 			c.Limit = i + 1
 			if limit.Statistic == "" && c.Statistic == series.Median && !c.Broken {
 				means := c.Bound.figures(series.Mean, c.Samples)
-				far := len(where(means, func(mean float64) bool { return mean > farSlower*c.Allowed }))
+				far := len(list.Where(means, func(mean float64) bool { return mean > farSlower*c.Allowed }))
 				if far >= min(beyondStrays, c.Launches/2+1) && 5*far >= c.Launches {
 					c.hold(series.Mean, means)
 				}

@@ -45,7 +45,7 @@ func (c *comparison) meanOutcome(t *rowTest) Outcome {
 	return NoChange
 }
 
-// orMean gives the test that speaks for a row which has its outcome: that of its mean, if that comes out worse.
+// orMean returns the test of the row's mean if that comes out worse than the row's own outcome, and otherwise t.
 func (c *comparison) orMean(t *rowTest) *rowTest {
 	m := t.mean
 	outcome := c.meanOutcome(t)

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/series"
-	"github.com/ginbench/ginbench/internal/results/statistics"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
 )
@@ -107,16 +107,13 @@ func sizeList(keys []series.Key) string {
 	if len(keys) > 4 {
 		return fmt.Sprintf("%d sizes from %s", len(keys), last.SizeRange(keys[0].Bytes, last.Bytes))
 	}
-	list := ""
-	for _, key := range keys[:len(keys)-1] {
-		list += key.Size(key.Bytes) + ", "
-	}
-	return list + last.SizeWithUnit(last.Bytes)
+	sizes := list.Map(keys[:len(keys)-1], func(key series.Key) string { return key.Size(key.Bytes) })
+	return strings.Join(append(sizes, last.SizeWithUnit(last.Bytes)), ", ")
 }
 
 // byCurve describes sorted keys, in a line for each curve.
 func (r *Result) byCurve(prefix string, keys []series.Key) (lines []string) {
-	for _, curve := range statistics.Runs(keys, ofOneCurve) {
+	for _, curve := range list.Runs(keys, ofOneCurve) {
 		lines = append(lines, prefix+r.names.Curve(curve[0].Curve)+", "+sizeList(curve))
 	}
 	return lines

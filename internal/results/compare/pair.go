@@ -5,28 +5,24 @@ import (
 	"math"
 	"slices"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/series"
-	"github.com/ginbench/ginbench/internal/results/statistics"
 	"github.com/ginbench/ginbench/internal/results/text"
 )
 
 // gaps lists the keys that only some of their curve's launches have.
 func gaps(rows *series.Table) (keys []series.Key) {
-	for _, curve := range statistics.Runs(rows.Keys, ofOneCurve) {
+	for _, curve := range list.Runs(rows.Keys, ofOneCurve) {
 		launches := 0
 		for _, key := range curve {
 			launches = max(launches, len(rows.Of(key)))
 		}
-		keys = append(keys, where(curve, func(key series.Key) bool { return len(rows.Of(key)) < launches })...)
+		keys = append(keys, list.Where(curve, func(key series.Key) bool { return len(rows.Of(key)) < launches })...)
 	}
 	return keys
 }
 
 func ofOneCurve(a, b *series.Key) bool { return a.Curve == b.Curve }
-
-func where[T any](keys []T, holds func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(keys), func(key T) bool { return !holds(key) })
-}
 
 const untimed = "not judged, since nccl-tests times nothing at that size: "
 
@@ -58,8 +54,8 @@ func (r *Result) pair(baseline string, base, fresh *series.Table) (tests []rowTe
 		r.Notes = append(r.Notes, untimed+"the rows of size 0 in "+name)
 	}
 	baseGaps := gaps(base)
-	partial := where(gaps(fresh), func(key series.Key) bool { return base.Of(key) != nil && !slices.Contains(baseGaps, key) })
-	added := where(fresh.Keys, func(key series.Key) bool { return base.Of(key) == nil })
+	partial := list.Where(gaps(fresh), func(key series.Key) bool { return base.Of(key) != nil && !slices.Contains(baseGaps, key) })
+	added := list.Where(fresh.Keys, func(key series.Key) bool { return base.Of(key) == nil })
 	r.fail(r.byCurve("the new side lacks rows of "+name+": ", missing), "curves that lack rows")
 	r.fail(r.byCurve("some new launches lack rows that all of "+name+" have: ", partial), "curves that lack rows")
 	r.note(r.byCurve("not in "+name+", so not compared: ", added), "curves with new rows")
@@ -71,9 +67,9 @@ func (r *Result) pair(baseline string, base, fresh *series.Table) (tests []rowTe
 // onlyCheckedIn lists the rows whose data one side has checked, and some launch of the other has not.
 func onlyCheckedIn(one, other *series.Table) []series.Key {
 	has := func(samples []series.Sample, checked bool) bool {
-		return slices.ContainsFunc(samples, func(s series.Sample) bool { return s.Settings().Checked == checked })
+		return slices.ContainsFunc(samples, func(s series.Sample) bool { return s.Settings.Checked == checked })
 	}
-	return where(one.Keys, func(key series.Key) bool { return has(one.Of(key), true) && has(other.Of(key), false) })
+	return list.Where(one.Keys, func(key series.Key) bool { return has(one.Of(key), true) && has(other.Of(key), false) })
 }
 
 // needsMean reports whether medians would leave out any new launch, or most of the baseline.
@@ -81,7 +77,7 @@ func needsMean(base, fresh []series.Sample) bool {
 	onlyMean := func(s series.Sample) bool {
 		return math.IsNaN(s.Value(series.Median)) && !math.IsNaN(s.Value(series.Mean))
 	}
-	return slices.ContainsFunc(fresh, onlyMean) || 2*len(where(base, onlyMean)) > len(base)
+	return slices.ContainsFunc(fresh, onlyMean) || 2*len(list.Where(base, onlyMean)) > len(base)
 }
 
 // side keeps the samples that have the row's figure, and notes what became of the others.

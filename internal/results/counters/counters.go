@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -142,20 +143,17 @@ func Amount(c results.Counter) string {
 	return fmt.Sprintf("%s %s (%s)", amount, fmt.Sprintf(meaning(c.Name), plural), c.Name)
 }
 
+// ID is equal for two readings of one counter.
+func ID(c results.Counter) [3]string { return [3]string{c.Host, c.Device, c.Name} }
+
 // Sum adds up each counter over some rows, in the order in which they first moved.
-func Sum(lists ...[]results.Counter) (sums []results.Counter) {
-	places := map[[3]string]int{}
-	for _, list := range lists {
-		for _, c := range list {
-			key := [3]string{c.Host, c.Device, c.Name}
-			if at, seen := places[key]; seen {
-				sums[at].Change += c.Change
-				sums[at].AtLeast = sums[at].AtLeast || c.AtLeast
-			} else {
-				places[key] = len(sums)
-				sums = append(sums, c)
-			}
+func Sum(lists ...[]results.Counter) []results.Counter {
+	ids, readings := list.Group(slices.Concat(lists...), ID)
+	return list.Map(ids, func(id [3]string) results.Counter {
+		sum := readings[id][0]
+		for _, c := range readings[id][1:] {
+			sum.Change, sum.AtLeast = sum.Change+c.Change, sum.AtLeast || c.AtLeast
 		}
-	}
-	return sums
+		return sum
+	})
 }

@@ -6,7 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ginbench/ginbench/internal/results/junit"
+	"github.com/ginbench/ginbench/internal/results/list"
+	"github.com/ginbench/ginbench/internal/results/page"
 	"github.com/ginbench/ginbench/internal/results/signoff"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/results/verdict"
@@ -15,19 +16,19 @@ import (
 
 // Verdict is the table of a run of accept, which fits on a screen and leaves the rest to the page and the record.
 var Verdict = Format{Name: Table.Name, Holds: Acceptances, Write: func(w io.Writer, record *results.Record) error {
-	return writeAcceptance(w, record, true)
+	return write(w, acceptance(record, true))
 }}
 
 // briefEntries is how many of a list the screen has.
 const briefEntries = 8
 
-// writeAcceptance ends with the verdict, where a job's log is read first.
-func writeAcceptance(w io.Writer, record *results.Record, brief bool) error {
+// acceptance ends with the verdict, where a job's log is read first.
+func acceptance(record *results.Record, brief bool) string {
 	a := record.Acceptance
 	if a == nil {
-		return nil
+		return ""
 	}
-	var criteria, uncovered, reasons []string
+	var criteria []string
 	for _, c := range a.Criteria {
 		if brief && (c.Verdict == results.Accepted || c.Verdict == results.NotJudged) {
 			continue
@@ -36,13 +37,9 @@ func writeAcceptance(w io.Writer, record *results.Record, brief bool) error {
 		lead := fmt.Sprintf("%-*s", len(indent), text.Printable(verdict.Words(c.Verdict)))
 		criteria = append(criteria, text.Wrap(lead, indent, text.Printable(c.Name+": "+finding(c))))
 	}
-	for _, row := range signoff.Uncovered(a).Rows {
-		uncovered = append(uncovered, text.Wrap("", "  ", text.Printable("not covered on "+row.Cells[0]+": "+row.Cells[1])))
-	}
-	for _, row := range signoff.Drain(a).Rows {
-		reasons = append(reasons, text.Wrap("", "  ", text.Printable(row.Cells[0]+": "+row.Cells[1])))
-	}
-	out := "\n" + text.Wrap("", "  ", text.Printable(signoff.Scope(record)))
+	uncovered := list.Map(signoff.Uncovered(a).Rows, func(r page.Row) string { return wrapped("not covered on " + strings.Join(r.Cells, ": ")) })
+	reasons := list.Map(signoff.Drain(a).Rows, func(r page.Row) string { return wrapped(strings.Join(r.Cells, ": ")) })
+	out := "\n" + wrapped(signoff.Scope(record))
 	if figures := signoff.Figures(a); figures.Rows != nil {
 		out += figures.Text()
 	}
@@ -56,9 +53,10 @@ func writeAcceptance(w io.Writer, record *results.Record, brief bool) error {
 	if unlisted := signoff.Unlisted(a); unlisted != "" {
 		out += text.Wrap("", "  ", unlisted)
 	}
-	_, err := io.WriteString(w, out+text.Wrap("", "  ", text.Printable(conclusion(a))))
-	return err
+	return out + wrapped(conclusion(a))
 }
+
+func wrapped(paragraph string) string { return text.Wrap("", "  ", text.Printable(paragraph)) }
 
 func conclusion(a *results.Acceptance) string { return verdict.Words(a.Verdict) + ": " + a.Summary }
 
@@ -72,22 +70,13 @@ func TestCases(w io.Writer, record *results.Record) error {
 	if record.Acceptance == nil {
 		return JUnit(w, record)
 	}
-	var cases []junit.Case
-	add := func(class, name string, v results.Verdict, reason string) {
-		c := junit.Case{Class: class, Name: text.Printable(name)}
-		c.Conclude(v, text.Printable(reason))
-		cases = append(cases, c)
-	}
 	a := record.Acceptance
-	add("accept", "the verdict", a.Verdict, a.Summary)
-	var screen strings.Builder
-	_ = writeAcceptance(&screen, record, false) // a Builder takes everything
-	cases[0].Output = screen.String()
+	cases := []page.Case{{Class: "accept", Name: "the verdict", Verdict: a.Verdict, Reason: a.Summary}}
 	if !record.Finished.IsZero() {
-		cases[0].Seconds = junit.Seconds(record.Finished.Sub(record.Started).Seconds())
+		cases[0].Seconds = record.Finished.Sub(record.Started).Seconds()
 	}
 	for _, c := range a.Criteria {
-		add("accept.criteria", c.Name, c.Verdict, finding(c))
+		cases = append(cases, page.Case{Class: "accept.criteria", Name: c.Name, Verdict: c.Verdict, Reason: finding(c)})
 	}
 	for _, n := range signoff.Nodes(record) {
 		reason := a.Summary
@@ -96,7 +85,7 @@ func TestCases(w io.Writer, record *results.Record) error {
 		} else if len(n.Uncovered) > 0 {
 			reason = "not covered: " + strings.Join(n.Uncovered, ", ")
 		}
-		add("accept.nodes", n.Host, n.Verdict, reason)
+		cases = append(cases, page.Case{Class: "accept.nodes", Name: n.Host, Verdict: n.Verdict, Reason: reason})
 	}
-	return junit.Write(w, "ginbench accept", cases)
+	return page.WriteJUnit(w, "ginbench accept", acceptance(record, false), cases)
 }

@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ginbench/ginbench/internal/results/junit"
 	"github.com/ginbench/ginbench/internal/testing/acceptancetest"
 	"github.com/ginbench/ginbench/results"
 )
@@ -78,7 +77,12 @@ func TestJUnitAndPrometheusHaveTheVerdictAndEachNode(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var tests bytes.Buffer
 			var suite struct {
-				Cases []junit.Case `xml:"testsuite>testcase"`
+				Cases []struct {
+					Class   string    `xml:"classname,attr"`
+					Name    string    `xml:"name,attr"`
+					Failure *struct{} `xml:"failure"`
+					Error   *struct{} `xml:"error"`
+				} `xml:"testsuite>testcase"`
 			}
 			if err := errors.Join(TestCases(&tests, c.record), xml.Unmarshal(tests.Bytes(), &suite)); err != nil {
 				t.Fatal(err)

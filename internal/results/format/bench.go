@@ -42,8 +42,7 @@ func Bench(w io.Writer, record *results.Record) error {
 		}
 		out.WriteString("\n")
 	}
-	_, err := io.WriteString(w, out.String())
-	return err
+	return write(w, out.String())
 }
 
 func benchName(k series.Key) string {

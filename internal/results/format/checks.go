@@ -6,7 +6,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/ginbench/ginbench/internal/results/junit"
+	"github.com/ginbench/ginbench/internal/results/page"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/results/verdict"
@@ -31,8 +31,7 @@ func MemoryDomains(w io.Writer, domains []results.MemoryDomain) error {
 		}
 		fmt.Fprintf(&out, "# %s memory on %s: %s\n", d.Kind, d.Transport, facts)
 	}
-	_, err := io.WriteString(w, out.String())
-	return err
+	return write(w, out.String())
 }
 
 func observation(c results.Check) string {
@@ -57,32 +56,27 @@ func CheckLine(w io.Writer, c results.Check) error {
 			out += fmt.Sprintf("%32s%s\n", "", text.Printable(detail))
 		}
 	}
-	_, err := io.WriteString(w, out)
-	return err
+	return write(w, out)
 }
 
 // JUnit writes a record's checks. A run that broke off, or cannot tell, has a case of its own that does not pass.
 func JUnit(w io.Writer, record *results.Record) error {
-	var cases []junit.Case
+	var cases []page.Case
 	for _, c := range record.Checks {
 		group, name := path.Split(c.Name)
-		test := junit.Case{Class: strings.ReplaceAll(path.Join(c.Transport, group), "/", "."), Name: text.Words(name, c.Host, c.Device) + ": " + c.Claim,
-			Seconds: junit.Seconds(c.Seconds), Output: observation(c)}
-		if v, _ := verdict.OfCheck(c); v == results.NotJudged {
-			test.Skipped = &junit.Message{Text: c.Reason}
-		} else if v != results.Accepted {
-			test.Failure = &junit.Message{Text: c.Reason}
+		v, _ := verdict.OfCheck(c)
+		if v == results.CannotTell { // doctor's advice is a failed check
+			v = results.Rejected
 		}
-		cases = append(cases, test)
+		cases = append(cases, page.Case{Class: strings.ReplaceAll(path.Join(c.Transport, group), "/", "."), Name: text.Words(name, c.Host, c.Device) + ": " + c.Claim,
+			Verdict: v, Reason: c.Reason, Output: observation(c), Seconds: c.Seconds})
 	}
 	v, reason := verdict.OfLaunch(series.Digest(record, ""))
 	if _, failed := verdict.CheckSummary(record.Checks); record.Status != results.OK || v == results.CannotTell || v == results.Rejected && failed == 0 {
-		whole := junit.Case{Class: "ginbench", Name: "the run"}
-		whole.Conclude(v, text.Printable(reason))
-		cases = append(cases, whole)
+		cases = append(cases, page.Case{Class: "ginbench", Name: "the run", Verdict: v, Reason: reason})
 	}
 	if isDoctorRecord(record) {
-		return junit.Write(w, "ginbench doctor", cases)
+		return page.WriteJUnit(w, "ginbench doctor", "", cases)
 	}
-	return junit.Write(w, "ginbench check", cases)
+	return page.WriteJUnit(w, "ginbench check", "", cases)
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/schema"
 	"github.com/ginbench/ginbench/internal/results/signoff"
 	"github.com/ginbench/ginbench/results"
@@ -24,10 +25,7 @@ func CSV(w io.Writer, records ...*results.Record) error {
 	}
 	keys := slices.Sorted(maps.Keys(labels))
 
-	var header []string
-	for _, c := range columns {
-		header = append(header, c.Name)
-	}
+	header := list.Map(columns, func(c schema.Column) string { return c.Name })
 	for _, key := range keys {
 		header = append(header, schema.LabelPrefix+key)
 	}
@@ -64,18 +62,11 @@ func onlyWritten(record *results.Record, row *results.Row) []string {
 	if row.Link != nil {
 		link = *row.Link
 	}
-	var incidents []string
-	for _, incident := range link.Incidents {
-		incidents = append(incidents, signoff.Incident(incident))
-	}
-	cells := []string{strings.TrimSpace(link.NICs[0] + " " + link.NICs[1]), strings.Join(incidents, "; "), ""}
+	cells := []string{strings.TrimSpace(link.NICs[0] + " " + link.NICs[1]), strings.Join(list.Map(link.Incidents, signoff.Incident), "; "), ""}
 	if record.Acceptance != nil {
 		cells[2] = string(record.Acceptance.Verdict)
 	}
-	for i := range cells {
-		cells[i] = schema.Quote(cells[i])
-	}
-	return cells
+	return list.Map(cells, schema.Quote)
 }
 
 func csvLaunch(record *results.Record, number int) schema.Launch {
@@ -90,10 +81,7 @@ func csvLaunch(record *results.Record, number int) schema.Launch {
 // hostList names a host once for ranks in a row. A reader spreads the ranks evenly over the list, so if the hosts have
 // different numbers of ranks, it has the host of every rank. Otherwise a pair within a host could become one across hosts.
 func hostList(ranks []results.Rank) string {
-	var all []string
-	for _, rank := range ranks {
-		all = append(all, rank.Host)
-	}
+	all := list.Map(ranks, func(r results.Rank) string { return r.Host })
 	short := slices.Compact(slices.Clone(all))
 	for i, host := range all {
 		if host != short[i*len(short)/len(all)] && !slices.Contains(all, "") {

@@ -196,10 +196,7 @@ func (f *File) Write(record *results.Record) error {
 	return f.write(func(file *os.File) error { return JSON(file, record) })
 }
 
-// Replace stores something other than a record, with the same care.
-func (f *File) Replace(text []byte) error { return f.ReplaceDated(text, time.Time{}) }
-
-// ReplaceDated also gives the file a time of modification, unless that is zero.
+// ReplaceDated stores something other than a record, with the same care. It sets the time of modification unless that is zero.
 func (f *File) ReplaceDated(text []byte, modified time.Time) error {
 	return f.writeDated(bytes.NewReader(text), modified)
 }

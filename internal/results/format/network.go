@@ -3,13 +3,13 @@ package format
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/ginbench/ginbench/internal/results/counters"
 	"github.com/ginbench/ginbench/internal/results/linerate"
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/results/units"
 	"github.com/ginbench/ginbench/results"
@@ -65,41 +65,24 @@ func where(row *results.Row) string {
 // reading, so a sum would count it twice.
 func CounterLines(rows []results.Row) (lines []string) {
 	const maxLines = 20
-	type peak struct {
+	type reading struct {
 		results.Counter
-		where  string
-		ofPair bool
-		places map[string]bool
+		row *results.Row
 	}
-	var peaks []*peak
-	known := map[[3]string]*peak{}
+	var all []reading
 	for i := range rows {
-		for _, c := range rows[i].Counters {
-			key, place := [3]string{c.Host, c.Device, c.Name}, where(&rows[i])
-			if known[key] == nil {
-				known[key] = &peak{c, place + underLoad(rows[i]), rows[i].Kind() == results.KindPair, map[string]bool{}}
-				peaks = append(peaks, known[key])
-			}
-			p := known[key]
-			p.places[place] = true
-			if c.Change > p.Change {
-				p.Counter, p.where = c, place+underLoad(rows[i])
-			}
-		}
+		all = append(all, list.Map(rows[i].Counters, func(c results.Counter) reading { return reading{c, &rows[i]} })...)
 	}
+	byChange := func(a, b reading) int { return cmp.Compare(a.Change, b.Change) }
+	ids, readings := list.Group(all, func(r reading) [3]string { return counters.ID(r.Counter) })
+	peaks := list.Map(ids, func(id [3]string) reading { return slices.MaxFunc(readings[id], byChange) })
+	slices.SortStableFunc(peaks, func(a, b reading) int { return byChange(b, a) })
 	// Any busy fabric is congested somewhere, which must not crowd out a fault.
-	slices.SortStableFunc(peaks, func(a, b *peak) int {
-		if congested := counters.IsCongestion(a.Name); congested != counters.IsCongestion(b.Name) {
-			if congested {
-				return 1
-			}
-			return -1
-		}
-		return cmp.Compare(b.Change, a.Change)
-	})
-	for _, p := range peaks[:min(len(peaks), maxLines)] {
-		line := text.Printable(counters.Words(p.Counter)) + " " + p.where
-		if others := len(p.places) - 1; others > 0 && p.ofPair {
+	_, congested := list.Group(peaks, func(r reading) bool { return counters.IsCongestion(r.Name) })
+	for _, p := range append(congested[false], congested[true]...)[:min(len(peaks), maxLines)] {
+		line, own := text.Printable(counters.Words(p.Counter))+" "+where(p.row)+underLoad(*p.row), readings[counters.ID(p.Counter)]
+		places := list.Set(list.Map(own, func(r reading) string { return where(r.row) }))
+		if others := len(places) - 1; others > 0 && own[0].row.Kind() == results.KindPair {
 			line += "; also in " + text.Count(others, "other pair", "other pairs")
 		} else if others > 0 {
 			line += "; also at " + text.Count(others, "other size", "other sizes")
@@ -112,9 +95,8 @@ func CounterLines(rows []results.Row) (lines []string) {
 	return lines
 }
 
-// writeNetwork writes, under a table, what the NICs say of its figures.
-func writeNetwork(w io.Writer, rows []results.Row) error {
-	var page strings.Builder
+// network gives, for the end of a table, what the NICs say of its figures.
+func network(rows []results.Row) (out string) {
 	var highest *results.Row
 	for i := range rows {
 		if linerate.Exceeded(&rows[i]) && (highest == nil || *rows[i].LineRateShare > *highest.LineRateShare) {
@@ -122,14 +104,10 @@ func writeNetwork(w io.Writer, rows []results.Row) error {
 		}
 	}
 	if highest != nil {
-		fmt.Fprintf(&page, "# above the line rate, with %s%% %s: the data did not all cross the wire\n", lineRateCell(*highest), where(highest))
+		out = fmt.Sprintf("# above the line rate, with %s%% %s: the data did not all cross the wire\n", lineRateCell(*highest), where(highest))
 	}
-	for i, line := range CounterLines(rows) {
-		if i == 0 {
-			page.WriteString("# counters that moved, of whole ports and hosts:\n")
-		}
-		page.WriteString("#   " + line + "\n")
+	if lines := CounterLines(rows); lines != nil {
+		out += "# counters that moved, of whole ports and hosts:\n#   " + strings.Join(lines, "\n#   ") + "\n"
 	}
-	_, err := io.WriteString(w, page.String())
-	return err
+	return out
 }

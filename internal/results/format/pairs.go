@@ -3,11 +3,11 @@ package format
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"math"
 	"slices"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/schema"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/signoff"
@@ -22,18 +22,17 @@ const (
 	worstEntries = 10
 )
 
-// writePairs writes the matrices of latency and bandwidth, or their worst entries, and then the suspects.
-func writePairs(w io.Writer, record *results.Record) error {
+// pairs gives the matrices of latency and bandwidth, or their worst entries, and then the suspects.
+func pairs(record *results.Record) string {
 	rows := only(record.Results, func(r results.Row) bool { return r.Pair != nil })
 	if len(rows) == 0 {
-		return nil
+		return ""
 	}
 	var members []int
 	for _, row := range rows {
 		members = append(members, row.Pair[:]...)
 	}
-	slices.Sort(members)
-	members = slices.Compact(members)
+	members = list.Set(members)
 	var out strings.Builder
 	for _, f := range []struct {
 		title string
@@ -84,10 +83,7 @@ func writePairs(w io.Writer, record *results.Record) error {
 			fmt.Fprintf(&out, "#   %s\n", text.Printable(line))
 		}
 	}
-	var links []series.Link
-	for i := range rows {
-		links = append(links, series.LinkOf(record, &rows[i]))
-	}
+	links := list.Map(rows, func(row results.Row) series.Link { return series.LinkOf(record, &row) })
 	switch ofLinks, doubt := verdict.OfLinks(links); {
 	case len(record.Suspects) > 0:
 	case ofLinks == results.Rejected: // as from CSV, or a survey that was cut short
@@ -97,8 +93,7 @@ func writePairs(w io.Writer, record *results.Record) error {
 	case record.Status == results.OK:
 		fmt.Fprintf(&out, "# no suspect among %d pairs\n", len(rows))
 	}
-	_, err := io.WriteString(w, out.String())
-	return err
+	return out.String()
 }
 
 func memoryOf(record *results.Record, rows []results.Row) string {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/sys/ranges"
 	"github.com/ginbench/ginbench/results"
@@ -27,7 +28,7 @@ func Placement(w io.Writer, record *results.Record, transport string) error {
 		if rank.Host == "" {
 			continue // a log that does not say
 		}
-		cpus := ranges.Format(slices.Compact(slices.Sorted(slices.Values(rank.CPUs))))
+		cpus := ranges.Format(list.Set(rank.CPUs))
 		if cpus != "" {
 			cpus = "  cpu " + cpus
 		}
@@ -49,6 +50,5 @@ func Placement(w io.Writer, record *results.Record, transport string) error {
 	for _, key := range slices.Sorted(maps.Keys(record.Labels)) {
 		fmt.Fprintf(&out, "# label %s=%s\n", text.Printable(key), text.Printable(record.Labels[key]))
 	}
-	_, err := io.WriteString(w, out.String())
-	return err
+	return write(w, out.String())
 }

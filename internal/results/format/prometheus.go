@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/signoff"
 	"github.com/ginbench/ginbench/internal/results/verdict"
@@ -104,11 +105,7 @@ func Prometheus(w io.Writer, records ...*results.Record) error {
 			continue
 		}
 		for _, p := range launch.Points {
-			var labels []string
-			for _, part := range keyParts(p.Key()) {
-				labels = append(labels, label(part.name, part.value))
-			}
-			labels = append(labels, own...)
+			labels := append(list.Map(keyParts(p.Key()), func(part keyPart) string { return label(part.name, part.value) }), own...)
 			for name, us := range map[string]float64{"mean": p.Mean, "min": p.Min, "median": p.Median, "p90": p.P90, "p99": p.P99, "p99.9": p.P999, "max": p.Max} {
 				times.set(append(labels, label("statistic", name)), us/1e6)
 			}
@@ -126,6 +123,5 @@ func Prometheus(w io.Writer, records ...*results.Record) error {
 			fmt.Fprintf(&text, "%s%s %s\n", g.name, strings.TrimSuffix(labels, "{}"), strconv.FormatFloat(g.samples[labels], 'g', -1, 64))
 		}
 	}
-	_, err := io.WriteString(w, text.String())
-	return err
+	return write(w, text.String())
 }

@@ -40,16 +40,7 @@ func (t *TableWriter) Begin(record *results.Record, transport string) error {
 
 // End writes the rows that make sense only together. Standard error tells of a failure.
 func (t *TableWriter) End(record *results.Record) error {
-	if _, err := io.WriteString(t.w, footer(t.under, t.ranks)); err != nil {
-		return err
-	}
-	if err := writePairs(t.w, record); err != nil {
-		return err
-	}
-	if err := writeNetwork(t.w, record.Results); err != nil {
-		return err
-	}
-	return writeSlowestGroup(t.w, record.SlowestGroup)
+	return write(t.w, footer(t.under, t.ranks)+pairs(record)+network(record.Results)+slowestGroup(record.SlowestGroup))
 }
 
 // Add writes the rows of one size, under a new heading if they start a sweep of something else.
@@ -66,8 +57,7 @@ func (t *TableWriter) Add(rows []results.Row) error {
 		text.WriteString(t.line(func(c column) string { return c.cell(row) }))
 		text.WriteString(histogram(row.Histogram))
 	}
-	_, err := io.WriteString(t.w, text.String())
-	return err
+	return write(t.w, text.String())
 }
 
 func (t *TableWriter) isEmpty(c column) bool {
@@ -96,11 +86,10 @@ func histogram(bins []results.Bin) string {
 	return out.String()
 }
 
-func writeSlowestGroup(w io.Writer, g *results.SlowestGroup) error {
+func slowestGroup(g *results.SlowestGroup) string {
 	if g == nil {
-		return nil
+		return ""
 	}
-	_, err := fmt.Fprintf(w, "# slowest: group %d, at %.2f times the median time of the others; ranks %s on %s\n",
+	return fmt.Sprintf("# slowest: group %d, at %.2f times the median time of the others; ranks %s on %s\n",
 		g.Group, g.Ratio, ranges.Format(g.Ranks), text.Printable(strings.Join(g.Hosts, ", ")))
-	return err
 }

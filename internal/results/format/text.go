@@ -2,6 +2,7 @@ package format
 
 import (
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/ginbench/ginbench/internal/results/text"
@@ -39,4 +40,9 @@ func title(row results.Row) string {
 		text += fmt.Sprintf(", root %d", *row.Root)
 	}
 	return text
+}
+
+func write(w io.Writer, out string) error {
+	_, err := io.WriteString(w, out)
+	return err
 }

@@ -88,8 +88,6 @@ func WholeTable(w io.Writer, record *results.Record) error {
 	if record.Error != "" {
 		ending += ": " + text.Printable(record.Error)
 	}
-	_, _ = fmt.Fprintln(buffer, ending)
-	_ = writeAcceptance(buffer, record, false)
-	_, _ = fmt.Fprintln(buffer)
+	_, _ = fmt.Fprintf(buffer, "%s\n%s\n", ending, acceptance(record, false))
 	return buffer.Flush()
 }

@@ -2,11 +2,11 @@ package history
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"slices"
 	"time"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/statistics"
 	"github.com/ginbench/ginbench/results"
@@ -82,30 +82,27 @@ type cycle struct {
 	excess float64 // the logarithm of its mean over the usual one
 }
 
-func (m cycle) slow() bool { return m.excess >= m.row.limit }
+func (c cycle) slow() bool { return c.excess >= c.row.limit }
 
 // longestRound falls back on the longest iteration, which is all that CSV has.
-func (m cycle) longestRound() (seconds float64, ended time.Time) {
-	if m.LongestRoundEnded.IsZero() && m.MaxUS != nil {
-		return *m.MaxUS / 1e6, m.Finished
+func (c cycle) longestRound() (seconds float64, ended time.Time) {
+	if c.LongestRoundEnded.IsZero() && c.MaxUS != nil {
+		return *c.MaxUS / 1e6, c.Finished
 	}
-	return m.LongestRoundS, m.LongestRoundEnded
+	return c.LongestRoundS, c.LongestRoundEnded
 }
 
 // repeatedRowOf takes as usual the level of the fastest quarter, so that a run may be slow for most of its time.
 func repeatedRowOf(p *series.Point, threshold float64) *repeatedRow {
-	logs := make([]float64, len(p.Periods))
-	for i, period := range p.Periods {
-		logs[i] = math.Log(*period.MeanUS)
-	}
-	c := &repeatedRow{Point: p, limit: statistics.SlowLimit(logs, threshold)}
+	logs := list.Map(p.Periods, func(period series.Period) float64 { return math.Log(*period.MeanUS) })
+	row := &repeatedRow{Point: p, limit: statistics.SlowLimit(logs, threshold)}
 	sorted := slices.Sorted(slices.Values(logs))
-	steady, _ := slices.BinarySearch(sorted, statistics.Quantile(sorted, 0.25)+c.limit)
-	c.usual = stats.Median(sorted[:steady])
+	steady, _ := slices.BinarySearch(sorted, statistics.Quantile(sorted, 0.25)+row.limit)
+	row.usual = stats.Median(sorted[:steady])
 	for i, period := range p.Periods {
-		c.cycles = append(c.cycles, cycle{period, c, logs[i] - c.usual})
+		row.cycles = append(row.cycles, cycle{period, row, logs[i] - row.usual})
 	}
-	return c
+	return row
 }
 
 // burnInOf returns nil for a launch that is none.
@@ -119,12 +116,12 @@ func burnInOf(l *series.Launch, threshold float64) *BurnIn {
 	var limits []float64
 	for i := range l.Points {
 		if p := &l.Points[i]; len(p.Periods) >= statistics.MinSegment || len(p.Periods) > 0 && !p.Periods[0].LongestRoundEnded.IsZero() {
-			c := repeatedRowOf(p, math.Log1p(threshold))
-			rows = append(rows, c)
-			all = append(all, c.cycles...)
-			limits = append(limits, c.limit)
-			b.Cycles = max(b.Cycles, cyclesOf(c.cycles))
-			b.Stalls = append(b.Stalls, c.stalls()...)
+			row := repeatedRowOf(p, math.Log1p(threshold))
+			rows = append(rows, row)
+			all = append(all, row.cycles...)
+			limits = append(limits, row.limit)
+			b.Cycles = max(b.Cycles, cyclesOf(row.cycles))
+			b.Stalls = append(b.Stalls, row.stalls()...)
 		}
 	}
 	if rows == nil {
@@ -156,8 +153,8 @@ func (b *BurnIn) judge(threshold float64) results.Verdict {
 }
 
 func cyclesOf(all []cycle) (n int) {
-	for _, m := range all {
-		n += m.Cycles
+	for _, c := range all {
+		n += c.Cycles
 	}
 	return n
 }
@@ -167,18 +164,19 @@ func spanOf(cycles []cycle) (from, to time.Time) {
 		slices.MaxFunc(cycles, func(a, b cycle) int { return a.Finished.Compare(b.Finished) }).Finished
 }
 
-// stalls are measured from the calmest period, since in a long record every other one may hold a stall.
-func (c *repeatedRow) stalls() (stalls []Stall) {
+// stalls sets each cycle's longest round against the shortest of those. A median would not do, since a long record
+// merges cycles, and most of the merged ones may then hold a stall.
+func (row *repeatedRow) stalls() (stalls []Stall) {
 	usual := math.Inf(1)
-	for i, m := range c.cycles {
+	for i, c := range row.cycles {
 		// The first cycle leaves out its first round, which may be the only long one.
-		if seconds, _ := m.longestRound(); seconds > 0 && (i > 0 || len(c.cycles) < statistics.MinSegment) {
+		if seconds, _ := c.longestRound(); seconds > 0 && (i > 0 || len(row.cycles) < statistics.MinSegment) {
 			usual = min(usual, seconds)
 		}
 	}
-	for _, m := range c.cycles {
-		if seconds, ended := m.longestRound(); seconds >= usual+max(minStall.Seconds(), 2*usual) {
-			stalls = append(stalls, Stall{curveOf(c.Key().Curve), c.Key().Bytes, ended, seconds})
+	for _, c := range row.cycles {
+		if seconds, ended := c.longestRound(); seconds >= usual+max(minStall.Seconds(), 2*usual) {
+			stalls = append(stalls, Stall{curveOf(row.Key().Curve), row.Key().Bytes, ended, seconds})
 		}
 	}
 	return stalls
@@ -188,13 +186,13 @@ func (b *BurnIn) addTimeline(all []cycle, parts int) {
 	length := b.Finished.Sub(b.Started)/time.Duration(parts) + 1
 	partAt := func(when time.Time) int { return min(max(int(when.Sub(b.Started)/max(length, 1)), 0), parts-1) }
 	sums, counts, longest := make([]float64, parts), make([]float64, parts), make([]float64, parts)
-	for _, m := range all {
+	for _, c := range all {
 		// A row counts in every part that it overlaps, so that a stall leaves none empty.
-		for part := partAt(m.Started); part <= partAt(m.Finished); part++ {
-			sums[part] += m.excess
+		for part := partAt(c.Started); part <= partAt(c.Finished); part++ {
+			sums[part] += c.excess
 			counts[part]++
 		}
-		seconds, ended := m.longestRound()
+		seconds, ended := c.longestRound()
 		longest[partAt(ended)] = max(longest[partAt(ended)], seconds)
 	}
 	for part := range parts {
@@ -213,14 +211,14 @@ func (b *BurnIn) addSlowPeriods(rows []*repeatedRow, all []cycle, threshold floa
 	}
 	var runs []run
 	along := func(cycles []cycle) {
-		for _, slow := range statistics.RunsWhere(cycles, cycle.slow) {
+		for _, slow := range list.RunsWhere(cycles, cycle.slow) {
 			if from, to := spanOf(slow); cyclesOf(slow) >= statistics.MinSegment && to.Sub(from) >= minSlowPeriod {
 				runs = append(runs, run{slow, from, to})
 			}
 		}
 	}
-	for _, c := range rows {
-		along(c.cycles)
+	for _, row := range rows {
+		along(row.cycles)
 	}
 	along(all)
 	slices.SortStableFunc(runs, func(a, b run) int { return a.from.Compare(b.from) })
@@ -237,22 +235,19 @@ func (b *BurnIn) addSlowPeriods(rows []*repeatedRow, all []cycle, threshold floa
 }
 
 func slowCyclesOf(cycles []cycle, from, to time.Time, threshold float64) SlowCycles {
-	excesses := map[*repeatedRow][]float64{}
-	for _, m := range cycles {
-		excesses[m.row] = append(excesses[m.row], m.excess)
-	}
+	rows, ofRow := list.Group(cycles, func(c cycle) *repeatedRow { return c.row })
 	excess := map[*repeatedRow]float64{}
-	for row, all := range excesses {
-		excess[row] = stats.Median(all)
+	for _, row := range rows {
+		excess[row] = stats.Median(list.Map(ofRow[row], func(c cycle) float64 { return c.excess }))
 	}
-	typical := statistics.MedianBy(slices.Collect(maps.Keys(excess)), func(a, b *repeatedRow) int {
+	typical := statistics.MedianBy(rows, func(a, b *repeatedRow) int {
 		return cmp.Or(cmp.Compare(excess[a], excess[b]), a.Key().Compare(b.Key()))
 	})
 	var usual, during []series.Reading
-	for _, m := range typical.cycles {
-		if reading := (series.Reading{Time: *m.MeanUS, Probes: m.Probes}); !m.slow() {
+	for _, c := range typical.cycles {
+		if reading := (series.Reading{Time: *c.MeanUS, Probes: c.Probes}); !c.slow() {
 			usual = append(usual, reading)
-		} else if !m.Started.Before(from) && !m.Finished.After(to) {
+		} else if !c.Started.Before(from) && !c.Finished.After(to) {
 			during = append(during, reading)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/page"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/statistics"
@@ -85,10 +86,7 @@ func (b *BurnIn) LongestSlowPeriods() []SlowCycles {
 
 // longest keeps maxEvents, in their order.
 func longest[Event any](events []Event, length func(Event) float64) (kept []Event) {
-	shortness := make([]float64, len(events))
-	for i, e := range events {
-		shortness[i] = -length(e)
-	}
+	shortness := list.Map(events, func(e Event) float64 { return -length(e) })
 	for _, i := range slices.Sorted(slices.Values(statistics.Ascending(shortness)[:min(len(events), maxEvents)])) {
 		kept = append(kept, events[i])
 	}

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/page"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/text"
@@ -165,7 +166,7 @@ func (r *Result) Summary() string {
 // Caveats says which rows were not analysed as asked.
 func (r *Result) Caveats(names series.Names) (caveats []string) {
 	note := func(what string, applies func(Row) bool) {
-		if rows := slices.DeleteFunc(slices.Clone(r.Rows), func(row Row) bool { return !applies(row) }); len(rows) > 0 {
+		if rows := list.Where(r.Rows, applies); len(rows) > 0 {
 			caveats = append(caveats, fmt.Sprintf("%s: %d of %s, such as %s.", what, len(rows), text.Count(len(r.Rows), "row", "rows"), names.Key(rows[0].Key())))
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/statistics"
 )
@@ -22,11 +23,9 @@ func changedAt(samples []series.Sample, cut int) []FactChange {
 	for _, sample := range samples[max(0, cut-statistics.CutTolerance-1):min(len(samples), cut+statistics.CutTolerance+1)] {
 		maps.Copy(facts, sample.Launch.Facts)
 	}
-	changes, values := []FactChange{}, make([]string, len(samples))
+	changes := []FactChange{}
 	for _, name := range slices.Sorted(maps.Keys(facts)) {
-		for i, sample := range samples {
-			values[i] = sample.Launch.Facts[name]
-		}
+		values := list.Map(samples, func(s series.Sample) string { return s.Launch.Facts[name] })
 		if change, found := changeOf(name, values, cut); found {
 			changes = append(changes, change)
 		}
@@ -68,13 +67,12 @@ func lasts(values []string, at int) bool {
 // otherPool reports whether a few values take turns up to at, and a few others from there on, as the
 // hosts of two partitions do.
 func otherPool(values []string, at int) bool {
-	pool := func(values []string) []string { return slices.Compact(slices.Sorted(slices.Values(values))) }
 	takeTurns := func(values []string) bool {
-		distinct := len(pool(values))
+		distinct := len(list.Set(values))
 		return 2*distinct <= len(values) && (distinct == 1 || len(slices.Compact(slices.Clone(values))) > distinct)
 	}
 	before, after := values[:at], values[at:]
-	return takeTurns(before) && takeTurns(after) && len(pool(values)) == len(pool(before))+len(pool(after))
+	return takeTurns(before) && takeTurns(after) && len(list.Set(values)) == len(list.Set(before))+len(list.Set(after))
 }
 
 // namesRevision reports whether a fact says which code ran. That is worth knowing of the first shifted

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/statistics"
 	"github.com/ginbench/ginbench/results"
@@ -43,12 +44,8 @@ func Analyze(launches []*series.Launch, o Options) *Result {
 	r.Rows = rowsOf(usable, r.Statistic)
 
 	// Rows too short for any test cannot raise a false alarm, so they take no share of the allowance.
-	tested, fewest := 0, statistics.LaunchesNeeded(statistics.FamilyAlpha)
-	for i := range r.Rows {
-		if r.Rows[i].Launches >= fewest {
-			tested++
-		}
-	}
+	fewest := statistics.LaunchesNeeded(statistics.FamilyAlpha)
+	tested := len(list.Where(r.Rows, func(row Row) bool { return row.Launches >= fewest }))
 	level := statistics.FamilyAlpha / float64(max(1, cmp.Or(tested, len(r.Rows))))
 	r.LaunchesNeeded = statistics.LaunchesNeeded(level)
 
@@ -62,11 +59,8 @@ func Analyze(launches []*series.Launch, o Options) *Result {
 	return r
 }
 
-// changes are those of all rows, each kind in the order of the rows.
-type changes struct{ steps, ramps, periods []rowChange }
-
-// fit gives each row that has enough launches its trend.
-func (r *Result) fit(level float64) (found changes) {
+// fit gives each row that has enough launches its trend, and lists the changes in the order of the rows.
+func (r *Result) fit(level float64) (found []rowChange) {
 	for i := range r.Rows {
 		row := &r.Rows[i]
 		row.TooFew = row.Launches < r.LaunchesNeeded
@@ -76,41 +70,39 @@ func (r *Result) fit(level float64) (found changes) {
 		search := statistics.Search{Sign: row.Sign(), Threshold: math.Log1p(r.Threshold), Alpha: level}
 		trend := search.Fit(statistics.Logarithms(row.Values(), 1)).WithoutFalseEnds()
 		row.Levels = trend.Levels()
-		found.steps = append(found.steps, inRow(i, trend.Steps())...)
-		found.ramps = append(found.ramps, inRow(i, trend.Ramps())...)
-		found.periods = append(found.periods, inRow(i, trend.SlowPeriods())...)
+		for kind, changes := range map[Kind][]statistics.Change{KindShift: trend.Steps(), KindDrift: trend.Ramps(), KindSlow: trend.SlowPeriods()} {
+			found = append(found, list.Map(changes, func(c statistics.Change) rowChange { return rowChange{i, kind, c} })...)
+		}
 	}
 	return found
 }
 
-func (r *Result) add(found changes) {
-	r.addShifts(found.steps)
-	r.addDrifts(found.ramps)
-	r.addSlowPeriods(found.periods)
+func (r *Result) add(found []rowChange) {
+	_, byKind := list.Group(found, func(c rowChange) Kind { return c.kind })
+	r.addShifts(byKind[KindShift])
+	r.addDrifts(byKind[KindDrift])
+	r.addSlowPeriods(byKind[KindSlow])
 }
 
 // meanThreshold is the least change in a mean that is reported. A host's interruptions move means by less for weeks.
 const meanThreshold = 0.25
 
 // addMeans finds where a row's mean grew worse and its statistic did not, as on a link that loses packets.
-func (r *Result) addMeans(launches []*series.Launch, level float64, known changes) {
+func (r *Result) addMeans(launches []*series.Launch, level float64, known []rowChange) {
 	if r.Statistic == series.Mean {
 		return
 	}
 	means := &Result{Threshold: max(r.Threshold, meanThreshold), LaunchesNeeded: r.LaunchesNeeded, Rows: rowsOf(launches, series.Mean)}
-	ofRow := map[int][]rowChange{}
-	for _, m := range slices.Concat(known.steps, known.ramps, known.periods) {
-		ofRow[m.row] = append(ofRow[m.row], m)
-	}
-	noNews := func(m rowChange) bool {
-		slowdown := func(m rowChange) float64 { return r.Rows[m.row].Sign() * (m.After - m.Before) }
-		return slowdown(m) < 0 || slices.ContainsFunc(ofRow[m.row], func(k rowChange) bool {
-			return slowdown(k) > slowdown(m)/2 && !r.launch(k, k.First).Time.After(means.launch(m, m.Last).Time) &&
-				!r.launch(k, k.Last).Time.Before(means.launch(m, m.First).Time)
+	_, ofRow := list.Group(known, func(c rowChange) int { return c.row })
+	// A change in a mean is left out if it is for the better, or if the statistic showed half of it at the same time.
+	leftOut := func(c rowChange) bool {
+		slowdown := func(c rowChange) float64 { return r.Rows[c.row].Sign() * (c.After - c.Before) }
+		return slowdown(c) < 0 || slices.ContainsFunc(ofRow[c.row], func(k rowChange) bool {
+			return slowdown(k) > slowdown(c)/2 && !r.launch(k, k.First).Time.After(means.launch(c, c.Last).Time) &&
+				!r.launch(k, k.Last).Time.Before(means.launch(c, c.First).Time)
 		})
 	}
-	found := means.fit(level)
-	means.add(changes{slices.DeleteFunc(found.steps, noNews), slices.DeleteFunc(found.ramps, noNews), slices.DeleteFunc(found.periods, noNews)})
+	means.add(slices.DeleteFunc(means.fit(level), leftOut))
 	r.Shifts, r.Drifts, r.SlowPeriods = append(r.Shifts, means.Shifts...), append(r.Drifts, means.Drifts...), append(r.SlowPeriods, means.SlowPeriods...)
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/page"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/statistics"
@@ -30,13 +31,8 @@ type Result struct {
 }
 
 // Judged counts the rows that have enough launches.
-func (r *Result) Judged() (rows int) {
-	for i := range r.Rows {
-		if !r.Rows[i].TooFew {
-			rows++
-		}
-	}
-	return rows
+func (r *Result) Judged() int {
+	return len(list.Where(r.Rows, func(row Row) bool { return !row.TooFew }))
 }
 
 // Findings lists the shifts, the drifts and the slow periods.

@@ -91,25 +91,6 @@ func (s *blocks) take(raw string, l *line, below string) *block {
 // objectStart tells an object, or an array of them, from a line that starts with a prefix like [1,0].
 var objectStart = regexp.MustCompile(`^\[?\s*\{|^\[$`)
 
-// openedBrackets counts those that a line of JSON opens, less those that it closes.
-func openedBrackets(text string) (opened int) {
-	inString := false
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '"':
-			inString = !inString
-		case inString && c == '\\':
-			i++
-		case inString:
-		case c == '{' || c == '[':
-			opened++
-		case c == '}' || c == ']':
-			opened--
-		}
-	}
-	return opened
-}
-
 func (s *blocks) takeJSON(l *line) *block {
 	if l.text == "" {
 		return nil
@@ -208,7 +189,7 @@ func (b *block) cellClosesIn(below string) bool {
 	return found && (after == "" || strings.ContainsAny(after[:1], b.separator+"\r\n"))
 }
 
-// isCutRow is true of a line that starts as the row before it does, but perhaps for the launch's number.
+// isCutRow is true of a line that starts like the row before it, in its first cell or in its second.
 func (b *block) isCutRow(text string) bool {
 	_, rest, _ := strings.Cut(text, b.separator)
 	_, restBefore, _ := strings.Cut(b.lastRow, b.separator)

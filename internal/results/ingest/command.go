@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -116,10 +117,7 @@ func (h hints) addOptions(row *results.Row, tool string, options ...option) {
 
 // addTo puts the option into the engine as a user would type it, unless it has its default or is there already.
 func (o option) addTo(row *results.Row, value string) {
-	name := o.short
-	if name == "" {
-		name = o.long
-	}
+	name := cmp.Or(o.short, o.long)
 	if value != "" && value != o.usual && !slices.Contains(strings.Fields(row.Engine), name) {
 		row.Engine = text.Words(row.Engine, name, text.If(o.usual != noValue, value))
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/schema"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
@@ -28,10 +29,7 @@ func csvSeparator(line string) string {
 		return ""
 	}
 	for _, separator := range []string{",", ";", "\t", "|"} {
-		var names []string
-		for cell := range strings.SplitSeq(line, separator) {
-			names = append(names, columnName(cell))
-		}
+		names := list.Map(strings.Split(line, separator), columnName)
 		if hasAll(names, "test", "bytes", "mean_us") || hasAll(names, rcclColumns...) {
 			return separator
 		}
@@ -150,21 +148,13 @@ func (r *csvReader) findDecimalMark(cells []string, _ int, _ bool) error {
 	return nil
 }
 
-func (r *csvReader) readOwn() (records []results.Record, err error) {
-	for _, column := range schema.Columns(&r.row, &r.launch) {
-		if column.OfLaunch {
-			r.launchColumns = append(r.launchColumns, column)
-		} else {
-			r.rowColumns = append(r.rowColumns, column)
-		}
-	}
+func (r *csvReader) readOwn() ([]results.Record, error) {
+	_, ofLaunch := list.Group(schema.Columns(&r.row, &r.launch), func(c schema.Column) bool { return c.OfLaunch })
+	r.launchColumns, r.rowColumns = ofLaunch[true], ofLaunch[false]
 	if err := r.eachRow(r.take); err != nil {
 		return nil, err
 	}
-	for _, launch := range r.launches {
-		records = append(records, launch.finished())
-	}
-	return records, nil
+	return list.Map(r.launches, (*draft).finished), nil
 }
 
 func (r *csvReader) cellError(cells []string, name string, err error) error {
@@ -221,7 +211,7 @@ func (r *csvReader) read(columns []schema.Column, cells []string, launch *draft,
 	return nil
 }
 
-// launchOf gives the launch that a row is of, and starts it if this is its first row.
+// launchOf gives the launch that a row belongs to, and starts it if this is its first row.
 func (r *csvReader) launchOf(cells []string, line int) (*draft, error) {
 	var identity strings.Builder
 	for _, column := range r.launchColumns {

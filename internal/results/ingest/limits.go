@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"strings"
 )
 
@@ -81,60 +82,70 @@ func hasFigures(line string) bool {
 // average than the bytes that each kind is charged here, so what passes decodes to a small multiple of its size.
 // It holds none of the text.
 func checkLists(text io.Reader, size int) (rows int, err error) {
-	l := lists{budget: size + 1<<20}
-	_, err = io.CopyBuffer(&l, struct{ io.Reader }{text}, make([]byte, min(size+1, 64<<10))) // WriteTo would copy a string whole
-	return l.rows, err
+	s := jsonScanner{budget: size + 1<<20}
+	_, err = io.CopyBuffer(&s, struct{ io.Reader }{text}, make([]byte, min(size+1, 64<<10))) // WriteTo would copy a string whole
+	return s.rows, err
 }
 
-// lists is the state of checkLists.
-type lists struct {
+// openedBrackets counts those that a line of JSON opens, less those that it closes.
+func openedBrackets(line string) int {
+	s := jsonScanner{budget: math.MaxInt}
+	_, _ = s.Write([]byte(line)) // a line that is past a limit is refused when its block is read
+	return len(s.charges) - s.unmatched
+}
+
+// jsonScanner follows the brackets of JSON that may be damaged, and may come in pieces.
+type jsonScanner struct {
 	charges               []int // of an entry of each open list, or 0 for an object
 	objects, rows, budget int
+	unmatched             int // closing brackets
 	inString, escaped     bool
 	key                   []byte // the start of the latest string
 }
 
-func (l *lists) Write(data []byte) (int, error) {
+func (s *jsonScanner) Write(data []byte) (int, error) {
 	const (
 		rowBytes, outerBytes, innerBytes = 64, 16, 4
 		maxDepth                         = 10_000 // beyond which the decoder gives up
 	)
-	for i := 0; i < len(data) && len(l.charges) <= maxDepth; i++ {
-		if l.inString {
-			i += l.readString(data[i:])
+	for i := 0; i < len(data) && len(s.charges) <= maxDepth; i++ {
+		if s.inString {
+			i += s.readString(data[i:])
 			continue
 		}
 		switch data[i] {
 		case '"':
-			l.inString, l.key = true, l.key[:0]
+			s.inString, s.key = true, s.key[:0]
 		case '{':
-			l.charges, l.objects = append(l.charges, 0), l.objects+1
+			s.charges, s.objects = append(s.charges, 0), s.objects+1
 		case '}', ']':
-			if last := len(l.charges) - 1; last >= 0 {
-				if l.charges[last] == 0 {
-					l.objects--
+			if last := len(s.charges) - 1; last >= 0 {
+				if s.charges[last] == 0 {
+					s.objects--
 				}
-				l.charges = l.charges[:last]
+				s.charges = s.charges[:last]
+			} else {
+				s.unmatched++
 			}
 		case '[':
 			charge := innerBytes
-			if l.objects == 0 || bytes.EqualFold(l.key, []byte("results")) {
+			if s.objects == 0 || bytes.EqualFold(s.key, []byte("results")) {
 				charge = rowBytes
-			} else if l.objects == 1 {
+			} else if s.objects == 1 {
 				charge = outerBytes
 			}
-			l.charges = append(l.charges, charge)
+			s.charges = append(s.charges, charge)
 			fallthrough
 		case ',':
-			if last := len(l.charges) - 1; last >= 0 {
-				l.budget -= l.charges[last]
-				if l.charges[last] == rowBytes {
-					l.rows++
+			if last := len(s.charges) - 1; last >= 0 {
+				s.budget -= s.charges[last]
+				if s.charges[last] == rowBytes {
+					s.rows++
 				}
 			}
-			if l.budget < 0 {
+			if s.budget < 0 {
 				return 0, errEmptyEntries
-			} else if l.rows > maxRows {
+			} else if s.rows > maxRows {
 				return 0, errTooManyRows
 			}
 		}
@@ -143,11 +154,11 @@ func (l *lists) Write(data []byte) (int, error) {
 }
 
 // readString gives the offset of the closing quote, or the length of data.
-func (l *lists) readString(data []byte) (end int) {
-	for escaped := l.escaped; end < len(data) && (escaped || data[end] != '"'); end++ {
+func (s *jsonScanner) readString(data []byte) (end int) {
+	for escaped := s.escaped; end < len(data) && (escaped || data[end] != '"'); end++ {
 		escaped = !escaped && data[end] == '\\'
-		l.escaped = escaped
+		s.escaped = escaped
 	}
-	l.inString, l.key = end == len(data), append(l.key, data[:min(end, 16-len(l.key))]...)
+	s.inString, s.key = end == len(data), append(s.key, data[:min(end, 16-len(s.key))]...)
 	return end
 }

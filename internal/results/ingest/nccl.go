@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -165,9 +166,7 @@ func (t *ncclTable) note(l *line) {
 			t.failTooSlow()
 		}
 	case strings.Contains(text, "Collective test concluded"):
-		if t.program == "" {
-			t.program = wordAfter(text, "concluded")
-		}
+		t.program = cmp.Or(t.program, wordAfter(text, "concluded"))
 	case t.stage >= atHeading:
 	case strings.Contains(text, "Rank "):
 		_, rank, _ := strings.Cut(text, "Rank ")

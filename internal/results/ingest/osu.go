@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
 )
@@ -31,11 +32,7 @@ var osuMemories = map[string]string{"H": "host", "D": "device", "M": "managed", 
 
 // memories gives the operands of OSU that say where the two buffers are.
 func (c command) memories() string {
-	var words []string
-	for _, arg := range c.args {
-		words = append(words, osuMemories[arg])
-	}
-	return text.Words(words...)
+	return text.Words(list.Map(c.args, func(arg string) string { return osuMemories[arg] })...)
 }
 
 type osuTable struct {

@@ -70,8 +70,8 @@ func (t *ncclTable) listRank(rank results.Rank, group int) {
 	}
 }
 
-// separateJobs warns if several jobs wrote to the log at once. If each had one rank, as when a launcher fails to join
-// them, the other ranks go to the earlier tables whose banners were interrupted.
+// separateJobs warns if several jobs wrote to the log at once. A launcher that fails to join its ranks starts many jobs
+// of one rank. Their banners interrupt each other, so this table has all their ranks, and hands them back.
 func (t *ncclTable) separateJobs() {
 	jobs := len(t.otherJobs) + 1
 	switch {

@@ -104,8 +104,8 @@ func StateOf(record *results.Record, file string) State {
 	return Died
 }
 
-// Goes reports whether the launch is taken to be running.
-func (s State) Goes() bool { return s == Running || s == Unexpired }
+// IsRunning reports whether the launch is taken to be running.
+func (s State) IsRunning() bool { return s == Running || s == Unexpired }
 
 // Explain says what a record with a lease amounts to.
 func (s State) Explain(record *results.Record) string {

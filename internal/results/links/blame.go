@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ginbench/ginbench/internal/results/expect"
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -111,7 +112,7 @@ func (j *Judge) Suspects() []results.Suspect {
 	}
 	for _, class := range expect.Classes {
 		if rows := marginal[class]; rows != nil {
-			all := slices.DeleteFunc(slices.Clone(j.Rows), func(row *results.Row) bool { return j.ClassOf(row) != class })
+			all := list.Where(j.Rows, func(row *results.Row) bool { return j.ClassOf(row) == class })
 			suspects = append(suspects, j.describe(candidate{cause{kind: results.SuspectFabric, class: class}, rows, len(all)}))
 		}
 	}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/ginbench/ginbench/internal/results/counters"
 	"github.com/ginbench/ginbench/internal/results/expect"
+	"github.com/ginbench/ginbench/internal/results/list"
+	"github.com/ginbench/ginbench/internal/results/statistics"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
 )
@@ -47,25 +49,19 @@ func (j *Judge) downPorts() (suspects []results.Suspect, down map[expect.End]boo
 
 func (j *Judge) describe(c candidate) results.Suspect {
 	s := j.name(c)
-	var dead, alive []*results.Row
 	for _, row := range c.faulty {
-		if row.Error != "" {
-			dead = append(dead, row)
-		} else {
-			alive = append(alive, row)
-		}
 		if row.Link != nil {
 			s.Incidents = append(s.Incidents, row.Link.Incidents...)
 		}
 	}
-	s.Pairs, s.Dead, s.Incidents = len(c.faulty), dead != nil, merge(s.Incidents)
+	dead := slices.IndexFunc(c.faulty, func(row *results.Row) bool { return row.Error != "" })
+	s.Pairs, s.Dead, s.Incidents = len(c.faulty), dead >= 0, merge(s.Incidents)
 	share := text.If(c.links > 1, fmt.Sprintf(", in %d of %d pairs", len(c.faulty), c.links))
 	if s.Dead {
-		s.Reason += fmt.Sprintf(" fails%s: %s%s", share, dead[0].Error, when(s.Incidents))
+		s.Reason += fmt.Sprintf(" fails%s: %s%s", share, c.faulty[dead].Error, when(s.Incidents))
 		return s
 	}
-	slices.SortStableFunc(alive, func(a, b *results.Row) int { return cmp.Compare(*a.BytesPerS, *b.BytesPerS) })
-	fault, figures := j.fault(alive[len(alive)/2])
+	fault, figures := j.fault(statistics.MedianBy(c.faulty, func(a, b *results.Row) int { return cmp.Compare(*a.BytesPerS, *b.BytesPerS) }))
 	s.Reason += fmt.Sprintf(" %s%s: %s%s", fault, share, figures, when(s.Incidents))
 	return s
 }
@@ -103,7 +99,7 @@ func (j *Judge) fault(row *results.Row) (fault, figures string) {
 	us := func(us float64) string { return text.Figure(&us, 1) + " us" }
 	switch rate, latency := *row.BytesPerS, *row.TimeUS.Median; {
 	case count(row, results.IncidentLoss) > 0 && counters.Lost(row.Counters) > 0:
-		lost := slices.DeleteFunc(slices.Clone(row.Counters), func(c results.Counter) bool { return !counters.IsLoss(c) })
+		lost := list.Where(row.Counters, counters.IsLoss)
 		return "loses packets", counters.Words(slices.MaxFunc(lost, func(a, b results.Counter) int { return cmp.Compare(a.Change, b.Change) }))
 	case rate < limit.BytesPerS:
 		return "is slow", GBPerS(rate) + ", where the limit is " + GBPerS(limit.BytesPerS)

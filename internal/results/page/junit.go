@@ -1,9 +1,11 @@
 package page
 
 import (
+	"cmp"
+	"encoding/xml"
+	"fmt"
 	"io"
 
-	"github.com/ginbench/ginbench/internal/results/junit"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
 )
@@ -13,18 +15,59 @@ type Case struct {
 	Class, Name string
 	Verdict     results.Verdict
 	Reason      string // shown unless it is accepted
-	Output      string // the first case has the whole document instead
+	Output      string
+	Seconds     float64
 }
 
-func (d Document) writeJUnit(w io.Writer) error {
-	var cases []junit.Case
-	for i, c := range d.Cases {
-		test := junit.Case{Class: text.Printable(c.Class), Name: text.Printable(c.Name), Output: text.Printable(c.Output)}
-		if i == 0 {
-			test.Output = d.text()
+type junitMessage struct {
+	Text string `xml:"message,attr"`
+}
+
+type junitCase struct {
+	Class   string        `xml:"classname,attr"`
+	Name    string        `xml:"name,attr"`
+	Seconds string        `xml:"time,attr"`
+	Failure *junitMessage `xml:"failure"`
+	Error   *junitMessage `xml:"error"`
+	Skipped *junitMessage `xml:"skipped"`
+	Output  string        `xml:"system-out,omitempty"`
+}
+
+type junitSuite struct {
+	Name     string      `xml:"name,attr"`
+	Tests    int         `xml:"tests,attr"`
+	Failures int         `xml:"failures,attr"`
+	Errors   int         `xml:"errors,attr"`
+	Skipped  int         `xml:"skipped,attr"`
+	Seconds  string      `xml:"time,attr"`
+	Cases    []junitCase `xml:"testcase"`
+}
+
+// WriteJUnit writes one suite. screen, if there is one, is laid out already and becomes the first case's output.
+func WriteJUnit(w io.Writer, name, screen string, cases []Case) error {
+	suite, seconds := junitSuite{Name: name, Tests: len(cases)}, 0.0
+	for _, c := range cases {
+		test := junitCase{Class: text.Printable(c.Class), Name: text.Printable(c.Name), Seconds: fmt.Sprintf("%.3f", c.Seconds),
+			Output: cmp.Or(screen, text.Printable(c.Output))}
+		switch reason := text.Printable(c.Reason); c.Verdict {
+		case results.Accepted:
+		case results.Rejected:
+			test.Failure, suite.Failures = &junitMessage{reason}, suite.Failures+1
+		case results.NotJudged:
+			test.Skipped, suite.Skipped = &junitMessage{reason}, suite.Skipped+1
+		default: // an error, since CI servers show a skipped case as green
+			test.Error, suite.Errors = &junitMessage{"cannot tell: " + reason}, suite.Errors+1
 		}
-		test.Conclude(c.Verdict, text.Printable(c.Reason))
-		cases = append(cases, test)
+		suite.Cases = append(suite.Cases, test)
+		screen, seconds = "", seconds+c.Seconds
 	}
-	return junit.Write(w, d.Suite, cases)
+	suite.Seconds = fmt.Sprintf("%.3f", seconds)
+	out, err := xml.MarshalIndent(struct {
+		XMLName xml.Name   `xml:"testsuites"`
+		Suite   junitSuite `xml:"testsuite"`
+	}{Suite: suite}, "", "  ")
+	if err == nil {
+		_, err = io.WriteString(w, xml.Header+string(out)+"\n")
+	}
+	return err
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/text"
 )
 
@@ -23,40 +24,26 @@ func escapeMarkdown(words string) string {
 }
 
 func (d Document) markdown() string {
-	blocks := []string{"## " + escapeMarkdown(d.Title)}
-	for _, paragraph := range d.Paragraphs {
-		blocks = append(blocks, escapeMarkdown(paragraph))
-	}
+	blocks := append([]string{"## " + escapeMarkdown(d.Title)}, list.Map(d.Paragraphs, escapeMarkdown)...)
 	for _, s := range d.Sections {
 		blocks = append(blocks, "### "+text.Words(escapeMarkdown(s.Label), escapeMarkdown(s.Title)))
 		if s.Lead != "" {
 			blocks = append(blocks, escapeMarkdown(s.Lead))
 		}
-		for _, table := range s.Tables {
-			blocks = append(blocks, table.markdown())
-		}
-		var list []string
-		for _, item := range s.Items {
-			list = append(list, "- "+text.Words(escapeMarkdown(item.Label), escapeMarkdown(item.Text)))
-		}
-		if list != nil {
-			blocks = append(blocks, strings.Join(list, "\n"))
+		blocks = append(blocks, list.Map(s.Tables, Table.markdown)...)
+		if len(s.Items) > 0 {
+			blocks = append(blocks, strings.Join(list.Map(s.Items, Item.markdown), "\n"))
 		}
 	}
 	return strings.Join(blocks, "\n\n") + "\n"
 }
 
+func (i Item) markdown() string {
+	return "- " + text.Words(escapeMarkdown(i.Label), escapeMarkdown(i.Text))
+}
+
 func (t Table) markdown() string {
-	var alignment, lines []string
-	for _, column := range t.Columns {
-		if column.Numeric {
-			alignment = append(alignment, "---:")
-		} else {
-			alignment = append(alignment, "---")
-		}
-	}
-	for _, row := range slices.Insert(t.cells(escapeMarkdown), 1, alignment) {
-		lines = append(lines, "| "+strings.Join(row, " | ")+" |")
-	}
-	return strings.Join(lines, "\n")
+	alignment := list.Map(t.Columns, func(c Column) string { return "---" + text.If(c.Numeric, ":") })
+	rows := slices.Insert(t.cells(escapeMarkdown), 1, alignment)
+	return strings.Join(list.Map(rows, func(row []string) string { return "| " + strings.Join(row, " | ") + " |" }), "\n")
 }

@@ -12,6 +12,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -51,11 +52,8 @@ func (s Section) HasBody() bool {
 type Item struct{ Label, Text string }
 
 // List makes items without labels.
-func List(texts ...string) (items []Item) {
-	for _, text := range texts {
-		items = append(items, Item{Text: text})
-	}
-	return items
+func List(texts ...string) []Item {
+	return list.Map(texts, func(text string) Item { return Item{Text: text} })
 }
 
 // Table has a cell for each column in each row.
@@ -79,11 +77,8 @@ func Words(names ...string) []Column { return columns(names, false) }
 // Numbers makes columns that are aligned right.
 func Numbers(names ...string) []Column { return columns(names, true) }
 
-func columns(names []string, numeric bool) (all []Column) {
-	for _, name := range names {
-		all = append(all, Column{name, numeric})
-	}
-	return all
+func columns(names []string, numeric bool) []Column {
+	return list.Map(names, func(name string) Column { return Column{name, numeric} })
 }
 
 // Row is a line of a table. In HTML, a verdict colours its first cell.
@@ -161,7 +156,8 @@ func Write(w io.Writer, format Format, r Result) (err error) {
 	case Markdown:
 		_, err = io.WriteString(w, r.Document().markdown())
 	case JUnit:
-		err = r.Document().writeJUnit(w)
+		d := r.Document()
+		err = WriteJUnit(w, d.Suite, d.text(), d.Cases)
 	case JSON:
 		encoder := json.NewEncoder(w)
 		encoder.SetIndent("", "  ")

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/page"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/signoff"
-	"github.com/ginbench/ginbench/internal/results/statistics"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/results/units"
 	"github.com/ginbench/ginbench/internal/results/variables"
@@ -127,7 +127,7 @@ func stagesTable(stages []results.Stage) page.Table {
 func collectivesTable(record *results.Record) page.Table {
 	table := page.Table{Columns: append(page.Words("collective", "ranks", "path"), page.Numbers("size", "mean, us", "bus GB/s")...)}
 	rows := slices.DeleteFunc(slices.Clone(record.Results), func(r results.Row) bool { return r.Kind() == results.KindPair || r.TimeUS.Mean == nil })
-	for _, rails := range statistics.Runs(rows, func(_, next *results.Row) bool { return next.Group != nil && *next.Group > 0 }) {
+	for _, rails := range list.Runs(rows, func(_, next *results.Row) bool { return next.Group != nil && *next.Group > 0 }) {
 		row, ranks := slices.MaxFunc(rails, func(a, b results.Row) int { return cmp.Compare(*a.TimeUS.Mean, *b.TimeUS.Mean) }), "all"
 		if row.Group != nil {
 			ranks = fmt.Sprintf("rail %d, the slowest", *row.Group)

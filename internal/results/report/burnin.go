@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/plot"
 
 	"github.com/ginbench/ginbench/internal/results/history"
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/page"
 	"github.com/ginbench/ginbench/internal/results/series"
 )
@@ -77,7 +78,7 @@ func (b burnIn) timelineFigure() page.Figure {
 
 // roundsFigure is nil for a record that has neither its rounds' times nor a stall.
 func (b burnIn) roundsFigure() []page.Figure {
-	var rounds, stalls []xy
+	var rounds []xy
 	for i := range b.Whole.Points {
 		for _, p := range b.Whole.Points[i].Periods {
 			if drawable(p.LongestRoundS) && !p.LongestRoundEnded.IsZero() {
@@ -85,9 +86,7 @@ func (b burnIn) roundsFigure() []page.Figure {
 			}
 		}
 	}
-	for _, s := range b.Stalls {
-		stalls = append(stalls, xy{b.seconds(s.Ended), bounded(1e3 * s.Seconds)})
-	}
+	stalls := list.Map(b.Stalls, func(s history.Stall) xy { return xy{b.seconds(s.Ended), bounded(1e3 * s.Seconds)} })
 	if rounds == nil && stalls == nil {
 		return nil
 	}
@@ -99,10 +98,7 @@ func (b burnIn) roundsFigure() []page.Figure {
 }
 
 func (b burnIn) slowChart(s history.SlowCycles) *chart {
-	var means []xy
-	for _, p := range s.Periods {
-		means = append(means, xy{b.seconds(p.Finished), bounded(*p.MeanUS)})
-	}
+	means := list.Map(s.Periods, func(p series.Period) xy { return xy{b.seconds(p.Finished), bounded(*p.MeanUS)} })
 	ch := b.chart("mean, us")
 	ch.level(s.UsualUS, "usual")
 	ch.dots(means, blue, 3.2, "a cycle, or several")

@@ -14,6 +14,7 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 	"gonum.org/v1/plot/vg/vgsvg"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/page"
 	"github.com/ginbench/ginbench/results"
 )
@@ -120,13 +121,7 @@ func (ch *chart) shape(points []xy, mark page.Mark, colour color.NRGBA, name str
 		return
 	}
 	ch.key(mark, colour, name)
-	ch.Add(layer(func(c draw.Canvas, at func(xy) vg.Point) {
-		places := make([]vg.Point, len(points))
-		for i, p := range points {
-			places[i] = at(p)
-		}
-		paint(c, places)
-	}))
+	ch.Add(layer(func(c draw.Canvas, at func(xy) vg.Point) { paint(c, list.Map(points, at)) }))
 }
 
 func (ch *chart) line(points []xy, colour color.NRGBA, name string) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ginbench/ginbench/internal/results/compare"
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/page"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/text"
@@ -94,15 +95,8 @@ func sweepChart(f compare.Finding, threshold float64) *chart {
 	if len(rows) < 2 || len(rows) > maxPoints {
 		return nil
 	}
-	quantity := "time"
-	if f.HigherIsBetter() {
-		quantity = "rate"
-	}
-	var keys []series.Key
-	for _, row := range rows {
-		keys = append(keys, row.Key)
-	}
-	ch := newChart("", quantity+", new over baseline", evidenceHeight)
+	keys := list.Map(rows, func(row compare.Row) series.Key { return row.Key })
+	ch := newChart("", f.Quantity()+", new over baseline", evidenceHeight)
 	place := ch.sizeAxis(keys)
 	left, right, band := place(keys[0]), place(keys[len(keys)-1]), bounded(1+threshold)
 	ch.area(box(left, right, 1/band, band), pale(ink, 0.09), fmt.Sprintf("within %.4g%%", 100*threshold))

@@ -6,8 +6,8 @@ import (
 
 	"github.com/ginbench/ginbench/internal/results/compare"
 	"github.com/ginbench/ginbench/internal/results/history"
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/series"
-	"github.com/ginbench/ginbench/internal/results/statistics"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/stats"
 )
@@ -49,7 +49,7 @@ func (c Content) curves() (curves []*curve) {
 	var sizes []*size
 	all := series.Gather(c.Launches, nil)
 	for _, key := range all.Keys {
-		samples := slices.DeleteFunc(slices.Clone(all.Of(key)), func(s series.Sample) bool { return !s.Launch.Usable() })
+		samples := list.Where(all.Of(key), func(s series.Sample) bool { return s.Launch.Usable() })
 		if len(samples) == 0 {
 			samples = all.Of(key)
 		}
@@ -58,7 +58,7 @@ func (c Content) curves() (curves []*curve) {
 			sizes = append(sizes, s)
 		}
 	}
-	for _, sweep := range statistics.Runs(sizes, func(a, b **size) bool { return (*a).Curve == (*b).Curve }) {
+	for _, sweep := range list.Runs(sizes, func(a, b **size) bool { return (*a).Curve == (*b).Curve }) {
 		curves = append(curves, &curve{sweep[0].Curve, sweep})
 	}
 	slices.SortStableFunc(curves, func(a, b *curve) int { return interest[b.Curve] - interest[a.Curve] })
@@ -100,11 +100,7 @@ func (s *size) value(statistic series.Statistic) float64 {
 func busGBPerS(p *series.Point) float64 { return p.BusBytesPerS / 1e9 }
 
 func medianOf(samples []series.Sample, figure func(*series.Point) float64) float64 {
-	var values []float64
-	for _, point := range inOrder(0, samples, figure) {
-		values = append(values, point.y)
-	}
-	return stats.Median(values)
+	return stats.Median(list.Map(inOrder(0, samples, figure), func(point xy) float64 { return point.y }))
 }
 
 // representative is the size that says most of a curve: the smallest for a time, the largest for a rate.
@@ -117,7 +113,7 @@ func (c *curve) representative() *size {
 
 // inUnit returns the sizes that fit on one axis. A stream of empty messages has no bandwidth.
 func (c *curve) inUnit(unit string) []*size {
-	return slices.DeleteFunc(slices.Clone(c.sizes), func(s *size) bool { return s.unit() != unit })
+	return list.Where(c.sizes, func(s *size) bool { return s.unit() == unit })
 }
 
 // centreOf is the median if all the sizes have one, so that one line never mixes two statistics.

@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/plot"
 
 	"github.com/ginbench/ginbench/internal/results/history"
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/page"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/text"
@@ -100,10 +101,7 @@ func spreadChart(row *history.Row) (*chart, string) {
 	if row == nil {
 		return nil, ""
 	}
-	values := row.Values()
-	for i, value := range values {
-		values[i] = bounded(value)
-	}
+	values := list.Map(row.Values(), bounded)
 	slices.Sort(values)
 	n, unit := len(values), row.Unit
 	ch := barChart(fmt.Sprintf("%s of a launch, %s", row.Statistic, unit), "launches")

@@ -8,10 +8,10 @@ import (
 
 	"gonum.org/v1/plot"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/page"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/signoff"
-	"github.com/ginbench/ginbench/internal/results/statistics"
 	"github.com/ginbench/ginbench/internal/results/verdict"
 )
 
@@ -113,7 +113,7 @@ func heatMap(members []int, links []series.Link, cost func(series.Link) float64)
 		ch.key(page.Area, h.colour, h.name)
 	}
 	for y, row := range grid {
-		for x, run := range statistics.Runs(row, func(a, b *int) bool { return *a == *b }) { // one shape for each run of a colour
+		for x, run := range list.Runs(row, func(a, b *int) bool { return *a == *b }) { // one shape for each run of a colour
 			ch.area(box(float64(x), float64(x+len(run)), float64(y), float64(y+1)), heats[run[0]].colour, "")
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/results/compare"
 	"github.com/ginbench/ginbench/internal/results/history"
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/page"
 	"github.com/ginbench/ginbench/internal/results/schema"
 	"github.com/ginbench/ginbench/internal/results/series"
@@ -81,18 +82,13 @@ func (c Content) latest(passes func(*series.Launch) bool) *series.Launch {
 // notes gives each warning of the new launches once.
 func (c Content) notes() page.Section {
 	var warnings []string
-	counts := map[string]int{}
 	for _, l := range c.New {
-		for _, warning := range l.Warnings {
-			if counts[warning] == 0 {
-				warnings = append(warnings, warning)
-			}
-			counts[warning]++
-		}
+		warnings = append(warnings, l.Warnings...)
 	}
+	distinct, repeats := list.Group(warnings, func(warning string) string { return warning })
 	s := page.Section{ID: "notes", Title: "Notes", Items: page.List(c.Notes...)}
-	for _, warning := range warnings {
-		s.Items = append(s.Items, page.Item{Text: "Warning in " + text.Count(counts[warning], "new launch", "new launches") + ": " + warning})
+	for _, warning := range distinct {
+		s.Items = append(s.Items, page.Item{Text: "Warning in " + text.Count(len(repeats[warning]), "new launch", "new launches") + ": " + warning})
 	}
 	return s
 }

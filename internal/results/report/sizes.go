@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/vg"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/page"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/text"
@@ -30,12 +31,8 @@ func (c Content) sizes(curves []*curve) page.Section {
 
 // sizeChart is a chart against size, and a function that gives its points.
 func sizeChart(yName string, height vg.Length, all []*size) (*chart, func([]*size, func(*size) float64) []xy) {
-	var keys []series.Key
-	for _, s := range all {
-		keys = append(keys, s.Key)
-	}
 	ch := newChart("", yName, height)
-	place := ch.sizeAxis(keys)
+	place := ch.sizeAxis(list.Map(all, func(s *size) series.Key { return s.Key }))
 	return ch, func(sizes []*size, figure func(*size) float64) (points []xy) {
 		for _, s := range sizes {
 			if value := figure(s); drawable(value) {
@@ -63,7 +60,7 @@ func sizesFigure(title string, c *curve) page.Figure {
 	}
 	caption += text.Date(shown.latest().Launch.Time) + shown.caveat() + "."
 	for _, tail := range tails {
-		if having := slices.DeleteFunc(slices.Clone(sizes), func(s *size) bool { return !drawable(s.value(tail.statistic)) }); len(having) > 1 {
+		if having := list.Where(sizes, func(s *size) bool { return drawable(s.value(tail.statistic)) }); len(having) > 1 {
 			back := thin(points(having, valueOf(centre)))
 			slices.Reverse(back)
 			ch.area(append(thin(points(having, valueOf(tail.statistic))), back...), pale(blue, tail.strength), string(tail.statistic))

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
 )
@@ -123,13 +124,7 @@ func figure(value **float64) codec {
 	}}
 }
 
-func formatNumbers(values []float64) string {
-	words := make([]string, len(values))
-	for i, value := range values {
-		words[i] = formatNumber(value)
-	}
-	return strings.Join(words, " ")
-}
+func formatNumbers(values []float64) string { return strings.Join(list.Map(values, formatNumber), " ") }
 
 func numbers(values *[]float64) codec { return scalar(values, formatNumbers, Cell.Numbers) }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -23,7 +24,7 @@ func LatestChecks(launches []*Launch, doctors bool) (latest []*Launch) {
 	seen := map[subject]bool{}
 	for _, l := range slices.Backward(launches) {
 		part := *l
-		part.Checks = slices.DeleteFunc(slices.Clone(l.Checks), func(c results.Check) bool { return IsDoctors(c) != doctors })
+		part.Checks = list.Where(l.Checks, func(c results.Check) bool { return IsDoctors(c) == doctors })
 		if len(part.Checks) == 0 {
 			continue
 		}

@@ -34,20 +34,17 @@ func CompareCounters(base, fresh []Sample) (moved []results.Counter, phrase stri
 	if len(moved) == 0 {
 		return nil, ""
 	}
-	inBase := map[results.Counter]int64{}
-	name := func(c results.Counter) results.Counter {
-		return results.Counter{Host: c.Host, Device: c.Device, Name: c.Name}
-	}
+	inBase := map[[3]string]int64{}
 	for _, c := range before {
-		inBase[name(c)] = c.Change
+		inBase[counters.ID(c)] = c.Change
 	}
-	rise := func(c results.Counter) float64 { return float64(c.Change) / (float64(inBase[name(c)]) + 1) }
+	rise := func(c results.Counter) float64 { return float64(c.Change) / (float64(inBase[counters.ID(c)]) + 1) }
 	slices.SortStableFunc(moved, func(a, b results.Counter) int { return cmp.Compare(rise(b), rise(a)) })
 	var words []string
 	for _, c := range moved {
 		phrase := counters.Words(c)
 		if baseLaunches > 0 {
-			phrase += fmt.Sprintf(" against %d in the baseline's %d", inBase[name(c)], baseLaunches)
+			phrase += fmt.Sprintf(" against %d in the baseline's %d", inBase[counters.ID(c)], baseLaunches)
 		}
 		words = append(words, phrase)
 	}

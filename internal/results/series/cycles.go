@@ -1,8 +1,10 @@
 package series
 
 import (
+	"iter"
 	"slices"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -28,4 +30,9 @@ func periodOf(record *results.Record, row *results.Row) []Period {
 // nothing from the rows that were finished.
 func endedBurnIn(record *results.Record) bool {
 	return record.Status == results.Interrupted && slices.ContainsFunc(record.Results, func(row results.Row) bool { return row.Cycle > 0 })
+}
+
+// ByRound splits rows into those of groups that ran at the same time. They come in the order of their colours.
+func ByRound(rows []results.Row) iter.Seq2[int, []results.Row] {
+	return list.Runs(rows, func(a, b *results.Row) bool { return a.Group != nil && b.Group != nil && *b.Group > *a.Group })
 }

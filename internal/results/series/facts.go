@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unique"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/units"
 	"github.com/ginbench/ginbench/results"
 )
@@ -45,9 +46,7 @@ func factsOf(record *results.Record) map[string]string {
 		}
 	}
 	distinct := func(name string, values []string) {
-		values = slices.DeleteFunc(values, func(value string) bool { return value == "" })
-		slices.Sort(values)
-		set(name, strings.Join(slices.Compact(values), ", "))
+		set(name, strings.Join(list.Set(list.Where(values, func(value string) bool { return value != "" })), ", "))
 	}
 	if record.Source != nil && record.Source.Tool != "ginbench" {
 		set("tool", record.Source.Tool)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/statistics"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
@@ -130,11 +131,7 @@ func CompareHosts(curve Curve, statistic Statistic, before, after []Reading, thr
 			allowed = weights
 		}
 	}
-	excess := make([]float64, len(slow))
-	for i, reading := range slow {
-		excess[i] = excessOver(fast, reading, weights, allowed)
-	}
-	unexplained := max(0, stats.Median(excess))
+	unexplained := max(0, stats.Median(list.Map(slow, func(r Reading) float64 { return excessOver(fast, r, weights, allowed) })))
 
 	from, to := medianProbes(before), medianProbes(after)
 	moved, largest := to.slowdowns(from), syscallProbe
@@ -158,16 +155,9 @@ const stolenInMeans = 3
 // HostsGain is the logarithm of how much faster hosts are shown to have become, at a level of significance, by the
 // probe that gained most. Stolen time is left out, since it hardly moves a median.
 func HostsGain(before, after []Sample, alpha float64) (gain float64) {
-	logs := func(samples []Sample, probe int) (known []float64) {
-		for _, s := range samples {
-			if s.Probes[probe] > 0 {
-				known = append(known, math.Log(float64(s.Probes[probe])))
-			}
-		}
-		return known
-	}
+	was, is := Readings(before, Mean), Readings(after, Mean)
 	for probe := range stolenProbe {
-		o := statistics.Observations{Base: logs(before, probe), New: logs(after, probe)}
+		o := statistics.Observations{Base: statistics.Logarithms(probeValues(was, probe), 1), New: statistics.Logarithms(probeValues(is, probe), 1)}
 		if len(o.Base) == 0 || len(o.New) == 0 {
 			continue
 		}
@@ -213,11 +203,7 @@ func excessOver(fast []Reading, slow Reading, weights, allowed [len(probeNames)]
 		matches[i] = match{distance, math.Log(slow.Time/other.Time) - allowance - min(allowance, 0.1)}
 	}
 	slices.SortStableFunc(matches, func(a, b match) int { return cmp.Compare(a.distance, b.distance) })
-	excess := make([]float64, min(nearestLaunches, len(matches)))
-	for i := range excess {
-		excess[i] = matches[i].excess
-	}
-	return stats.Median(excess)
+	return stats.Median(list.Map(matches[:min(nearestLaunches, len(matches))], func(m match) float64 { return m.excess }))
 }
 
 // maxReadings keeps the matching, which is quadratic, quick in a long history.
@@ -239,11 +225,7 @@ func probed(readings []Reading) []Reading {
 }
 
 func medianTime(readings []Reading) float64 {
-	times := make([]float64, len(readings))
-	for i, r := range readings {
-		times[i] = r.Time
-	}
-	return stats.Median(times)
+	return stats.Median(list.Map(readings, func(r Reading) float64 { return r.Time }))
 }
 
 func medianProbes(readings []Reading) (medians Probes) {

@@ -1,9 +1,11 @@
 package series
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/schema"
 	"github.com/ginbench/ginbench/results"
 )
@@ -38,19 +40,14 @@ func (l Link) Class() string {
 
 // Slowdowns gives each link's cost over the median of its class, or NaN if it has no cost.
 func Slowdowns(links []Link, cost func(Link) float64) []float64 {
-	classes := map[string][]float64{}
-	for _, l := range links {
-		if cost(l) > 0 {
-			classes[l.Class()] = append(classes[l.Class()], cost(l))
-		}
-	}
+	_, classes := list.Group(list.Where(links, func(l Link) bool { return cost(l) > 0 }), Link.Class)
 	for _, class := range classes {
-		slices.Sort(class)
+		slices.SortFunc(class, func(a, b Link) int { return cmp.Compare(cost(a), cost(b)) })
 	}
 	slowdowns := slices.Repeat([]float64{math.NaN()}, len(links))
 	for i, l := range links {
 		if class := classes[l.Class()]; cost(l) > 0 {
-			slowdowns[i] = cost(l) / class[(len(class)-1)/2]
+			slowdowns[i] = cost(l) / cost(class[(len(class)-1)/2])
 		}
 	}
 	return slowdowns

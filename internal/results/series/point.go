@@ -6,6 +6,7 @@ import (
 	"slices"
 	"unique"
 
+	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -18,10 +19,26 @@ type Point struct {
 	// Tick is the step, in microseconds, that the clock leaves between the values of a percentile; 0 if unknown.
 	Tick     float64
 	Counters []results.Counter
-	settings unique.Handle[Settings]
+	Settings Settings
 	// Probes are those of the hosts, and Periods follow the row through a launch that repeats it.
 	Probes  Probes
 	Periods []Period
+}
+
+// Settings are what compare must know of a row besides its variant.
+type Settings struct {
+	Credit string // The variant does not tell a row that checks credits from one that has none.
+	// SignalInert and CreditInert say that the option does not change what the engine executes.
+	SignalInert, CreditInert bool
+	Checked                  bool // the data that arrived
+}
+
+func settingsOf(row *results.Row) Settings {
+	inert := func(option string) bool {
+		took, known := row.TookEffect[option]
+		return known && !took
+	}
+	return Settings{row.Variant.Credit, inert("signal"), inert("credit"), row.Wrong != nil}
 }
 
 // Key names the point's row.
@@ -97,6 +114,9 @@ var Statistics = []Statistic{Median, Mean, P90, P99, P999}
 
 // HigherIsBetter reports whether the curve's figure is a rate, where otherwise it is a time.
 func (c Curve) HigherIsBetter() bool { return c.Metric == results.StreamIteration }
+
+// Quantity says in a word what the curve's figure is.
+func (c Curve) Quantity() string { return cmp.Or(text.If(c.HigherIsBetter(), "rate"), "time") }
 
 // Sign turns the logarithm of the curve's figure into one for which higher is slower.
 func (c Curve) Sign() float64 {

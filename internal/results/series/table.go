@@ -5,6 +5,7 @@ import (
 	"slices"
 	"unique"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -18,8 +19,8 @@ type Sample struct {
 func (s Sample) Timed() bool {
 	key := s.Key()
 	ofGIN := key.Metric == results.HalfRoundTrip || key.Metric == results.LocalCompletion || key.Metric == results.StreamIteration
-	return key.Bytes != 0 || ofGIN || key.Test == "barrier" ||
-		!slices.Contains([]string{"nccl-tests", "rccl-tests"}, s.Launch.Facts["tool"])
+	source := s.Launch.Source
+	return key.Bytes != 0 || ofGIN || key.Test == "barrier" || source == nil || source.Tool != "nccl-tests" && source.Tool != "rccl-tests"
 }
 
 // Table has the samples of some launches, by key.
@@ -53,11 +54,7 @@ func (t *Table) Of(key Key) []Sample { return t.samples[unique.Make(key)] }
 
 // Values gives a statistic of each sample.
 func Values(samples []Sample, statistic Statistic) []float64 {
-	values := make([]float64, len(samples))
-	for i, s := range samples {
-		values[i] = s.Value(statistic)
-	}
-	return values
+	return list.Map(samples, func(s Sample) float64 { return s.Value(statistic) })
 }
 
 // IsFigure reports whether a value is positive and finite, and so has a logarithm.
@@ -65,5 +62,5 @@ func IsFigure(value float64) bool { return value > 0 && !math.IsInf(value, 1) }
 
 // WithFigure keeps the samples that have a figure for a statistic.
 func WithFigure(samples []Sample, statistic Statistic) []Sample {
-	return slices.DeleteFunc(slices.Clone(samples), func(s Sample) bool { return !IsFigure(s.Value(statistic)) })
+	return list.Where(samples, func(s Sample) bool { return IsFigure(s.Value(statistic)) })
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/internal/results/page"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/results/units"
@@ -36,15 +37,9 @@ func Scope(record *results.Record) string {
 	return scope
 }
 
-func hostsOf(record *results.Record) (hosts []string) {
-	for _, n := range record.Acceptance.Nodes {
-		hosts = append(hosts, n.Host)
-	}
-	for _, rank := range record.Ranks {
-		hosts = append(hosts, rank.Host)
-	}
-	slices.Sort(hosts)
-	return slices.Compact(hosts)
+func hostsOf(record *results.Record) []string {
+	ofNodes := list.Map(record.Acceptance.Nodes, func(n results.Node) string { return n.Host })
+	return list.Set(append(ofNodes, list.Map(record.Ranks, func(r results.Rank) string { return r.Host })...))
 }
 
 var plainName = regexp.MustCompile(`^[\w.-]+$`)
@@ -104,46 +99,34 @@ func Unlisted(a *results.Acceptance) string {
 
 // Drain has a row for each reason, with the nodes that share it.
 func Drain(a *results.Acceptance) page.Table {
-	var rows byText
+	var remarks []remark
 	for _, d := range a.Drain {
 		for _, reason := range d.Reasons {
-			rows.add(reason, d.Node)
+			remarks = append(remarks, remark{d.Node, reason})
 		}
 	}
-	return rows.table("nodes", "why")
+	return byRemark(remarks, "nodes", "why")
 }
 
 // Uncovered has a row for each set of GPUs and ports that some hosts left unused.
 func Uncovered(a *results.Acceptance) page.Table {
-	var rows byText
+	var remarks []remark
 	for _, n := range a.Nodes {
 		if len(n.Uncovered) > 0 {
-			rows.add(strings.Join(n.Uncovered, ", "), n.Host)
+			remarks = append(remarks, remark{n.Host, strings.Join(n.Uncovered, ", ")})
 		}
 	}
-	return rows.table("hosts", "carried no checked traffic")
+	return byRemark(remarks, "hosts", "carried no checked traffic")
 }
 
-// byText gathers the hosts of which the same is said.
-type byText struct {
-	texts []string
-	hosts map[string][]string
-}
+type remark struct{ host, text string }
 
-func (b *byText) add(said, host string) {
-	if b.hosts == nil {
-		b.hosts = map[string][]string{}
-	}
-	if b.hosts[said] == nil {
-		b.texts = append(b.texts, said)
-	}
-	b.hosts[said] = append(b.hosts[said], host)
-}
-
-func (b *byText) table(columns ...string) page.Table {
+// byRemark gathers the hosts of which the same is said.
+func byRemark(remarks []remark, columns ...string) page.Table {
 	table := page.Table{Whole: true, Columns: page.Words(columns...)}
-	for _, said := range b.texts {
-		table.Add(Hosts(b.hosts[said]), said)
+	texts, same := list.Group(remarks, func(r remark) string { return r.text })
+	for _, said := range texts {
+		table.Add(Hosts(list.Map(same[said], func(r remark) string { return r.host })), said)
 	}
 	return table
 }

@@ -69,7 +69,7 @@ func refineCuts(y []float64, bounds []int, modes []mode) {
 	for k := 1; k < len(modes); k++ {
 		left, right := modes[k-1], modes[k]
 		reach := 3 * max(left.spread, right.spread)
-		loss := func(value float64, h mode) float64 { return min((value-h.centre)*(value-h.centre), reach*reach) }
+		loss := func(value float64, m mode) float64 { return min((value-m.centre)*(value-m.centre), reach*reach) }
 		sum, lowest := 0.0, math.Inf(1)
 		for cut := bounds[k-1] + MinSegment; cut <= bounds[k+1]-MinSegment; cut++ {
 			if sum < lowest {
@@ -83,9 +83,9 @@ func refineCuts(y []float64, bounds []int, modes []mode) {
 // inliers marks the values that belong to their segment's mode, and so may be fitted by least squares.
 func inliers(y []float64, bounds []int, modes []mode) []bool {
 	kept := make([]bool, len(y))
-	for k, h := range modes {
+	for k, m := range modes {
 		for i := bounds[k]; i < bounds[k+1]; i++ {
-			kept[i] = math.Abs(y[i]-h.centre) <= 4*h.spread
+			kept[i] = math.Abs(y[i]-m.centre) <= 4*m.spread
 		}
 	}
 	return kept

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/ginbench/ginbench/internal/results/list"
 )
 
 // This is the Mann-Whitney test. Its statistic is the excess of a group's sum of ranks over what chance would give.
@@ -23,7 +25,7 @@ func Ascending(y []float64) []int {
 func rankSums(y []float64, start int, order []int) []float64 {
 	n := len(order)
 	sums := make([]float64, n+1)
-	for low, tied := range Runs(order, func(a, b *int) bool { return y[*a] == y[*b] }) {
+	for low, tied := range list.Runs(order, func(a, b *int) bool { return y[*a] == y[*b] }) {
 		for _, i := range tied {
 			sums[i-start+1] = float64(2*low+len(tied)-n) / 2
 		}

@@ -1,39 +1,12 @@
 package statistics
 
 import (
-	"iter"
 	"math"
 	"slices"
 
+	"github.com/ginbench/ginbench/internal/results/list"
 	"github.com/ginbench/ginbench/stats"
 )
-
-// Runs cuts a list wherever two neighbours do not belong together. It yields each run with the index of its start.
-func Runs[T any](all []T, together func(a, b *T) bool) iter.Seq2[int, []T] {
-	return func(yield func(int, []T) bool) {
-		start := 0
-		for end := 1; end <= len(all); end++ {
-			if end < len(all) && together(&all[end-1], &all[end]) {
-				continue
-			}
-			if !yield(start, all[start:end:end]) {
-				return
-			}
-			start = end
-		}
-	}
-}
-
-// RunsWhere yields the runs in which a condition holds.
-func RunsWhere[T any](all []T, holds func(T) bool) iter.Seq2[int, []T] {
-	return func(yield func(int, []T) bool) {
-		for start, run := range Runs(all, func(a, b *T) bool { return holds(*a) == holds(*b) }) {
-			if holds(run[0]) && !yield(start, run) {
-				return
-			}
-		}
-	}
-}
 
 // SlowLimit is how far above its usual level a value must be to count as slow: by the threshold, and by 4 standard
 // deviations. Those are estimated from the differences between neighbours, which a slow period hardly touches.
@@ -62,7 +35,7 @@ func (t Trend) SlowPeriods() (periods []Change) {
 		}
 	}
 	limit, all := SlowLimit(excess, t.Threshold), NewSample(excess)
-	for start, run := range RunsWhere(excess, func(value float64) bool { return value >= limit }) {
+	for start, run := range list.RunsWhere(excess, func(value float64) bool { return value >= limit }) {
 		end := start + len(run)
 		misplacedCut := slices.ContainsFunc(t.pieces[1:], func(p piece) bool { return p.start >= start && p.start <= end })
 		if len(run) >= MinSegment && !misplacedCut && lengthsTried*ChanceOfRun(len(t.y), all.Above(slices.Min(run)), len(run)) < t.Alpha {

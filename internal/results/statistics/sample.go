@@ -9,15 +9,13 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/stat"
+
+	"github.com/ginbench/ginbench/internal/results/list"
 )
 
 // Logarithms multiplies each by a sign. The sign -1 turns a rate into a figure for which higher is slower.
 func Logarithms(values []float64, sign float64) []float64 {
-	logs := make([]float64, len(values))
-	for i, value := range values {
-		logs[i] = sign * math.Log(value)
-	}
-	return logs
+	return list.Map(values, func(value float64) float64 { return sign * math.Log(value) })
 }
 
 // Quantile is the value nearest to a share q of the way through sorted ones.

@@ -1,9 +1,7 @@
 package statistics
 
 import (
-	"maps"
 	"math"
-	"reflect"
 	"testing"
 )
 
@@ -52,12 +50,5 @@ func TestTendsHigher(t *testing.T) {
 		if got := TendsHigher(c.low, c.high); got != c.want {
 			t.Errorf("%s: got %v", name, got)
 		}
-	}
-}
-
-func TestRunsWhere(t *testing.T) {
-	got := maps.Collect(RunsWhere([]int{2, 4, 1, 3, 6}, func(n int) bool { return n%2 == 0 }))
-	if want := map[int][]int{0: {2, 4}, 4: {6}}; !reflect.DeepEqual(got, want) {
-		t.Errorf("got %v, want %v", got, want)
 	}
 }

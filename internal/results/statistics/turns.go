@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/mathext"
+
+	"github.com/ginbench/ginbench/internal/results/list"
 )
 
 // Turn has the indices of a launch of the baseline and of a new one that belong together.
@@ -15,10 +17,7 @@ func (o Observations) difference(t Turn) float64 { return o.New[t.New] - o.Base[
 
 // differences has one for each turn, ascending.
 func (o Observations) differences() []float64 {
-	all := make([]float64, len(o.Turns))
-	for i, t := range o.Turns {
-		all[i] = o.difference(t)
-	}
+	all := list.Map(o.Turns, o.difference)
 	slices.Sort(all)
 	return all
 }

@@ -40,9 +40,8 @@ func (s Selection) Of(launches []*series.Launch) []*series.Launch {
 // oneNight is the longest that one benchmark may have run before another, and still count as run with it.
 const oneNight = 12 * time.Hour
 
-// latest takes the last count launches of each benchmark that is still being run. A benchmark is left out if its newest
-// launch is more than a night older than those taken of the benchmark that ran last, or its results would count as
-// new for ever.
+// latest takes the last count launches of each benchmark that is still being run. One that has been dropped would
+// count as new for ever, so it is left out once it is a night older than the launches of the benchmark that ran last.
 func latest(launches []*series.Launch, count int) []*series.Launch {
 	taken := map[series.Curve][]*series.Launch{} // newest first
 	var leading, rowless series.Curve

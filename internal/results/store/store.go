@@ -38,7 +38,9 @@ func Open(folder string) (*Store, error) {
 
 func (s *Store) explain(err error) error {
 	var ofPath *fs.PathError
-	if errors.As(err, &ofPath) {
+	if err == nil {
+		return nil
+	} else if errors.As(err, &ofPath) {
 		err = ofPath.Err // the temporary name in it would only confuse
 	}
 	return fmt.Errorf("cannot write to the store %s: %w", text.Printable(s.folder), err)
@@ -82,10 +84,8 @@ func (s *Store) addAs(name string, record *results.Record) (added bool, err erro
 	if s.has(name, record) {
 		return false, nil
 	}
-	if err := s.write(name, record); err != nil {
-		return false, s.explain(err)
-	}
-	return true, nil
+	err = s.write(name, record)
+	return err == nil, s.explain(err)
 }
 
 func (s *Store) has(name string, record *results.Record) bool {

@@ -25,10 +25,7 @@ func unfinishedName(started time.Time) string {
 
 // Checkpoint saves the record of a launch that is running. It stays if the launch dies, and Finish removes it.
 func (s *Store) Checkpoint(record *results.Record) error {
-	if err := s.write(unfinishedName(record.Started), record); err != nil {
-		return s.explain(err)
-	}
-	return nil
+	return s.explain(s.write(unfinishedName(record.Started), record))
 }
 
 // Finish adds a launch's final record in place of its checkpoint.
@@ -58,7 +55,7 @@ func (s *Store) Discard(started time.Time) {
 	_ = os.Remove(filepath.Join(s.folder, unfinishedName(started))) // readers prefer the final record anyway
 }
 
-// withoutOutdated keeps, of a launch that has both checkpoints and other records, those that say most.
+// withoutOutdated decides between a launch's checkpoints and its final record, and keeps whichever got furthest.
 func withoutOutdated(launches []*series.Launch) []*series.Launch {
 	fullest := map[int64]*series.Launch{}
 	for _, l := range launches {

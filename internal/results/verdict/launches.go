@@ -7,41 +7,31 @@ import (
 	"github.com/ginbench/ginbench/results"
 )
 
-// OfCheck also gives a word for it. A failure that doctor finds no reason to drain for is only advice.
-func OfCheck(c results.Check) (_ results.Verdict, word string) {
+// OfLaunch is the verdict that a launch of accept, pairs, doctor or check gives, with the reason unless it is a pass.
+// Exit codes, JUnit and Prometheus all follow it. A benchmark that ended well is not judged.
+func OfLaunch(l *series.Launch) (_ results.Verdict, reason string) {
 	switch {
-	case c.Outcome == results.Pass:
-		return results.Accepted, "pass"
-	case c.Outcome == results.Skip:
-		return results.NotJudged, "skipped"
-	case series.AboutGIN(c):
-		return results.NotJudged, "missing"
-	case c.Drain:
-		return results.Rejected, "drain"
-	case series.IsDoctors(c):
-		return results.CannotTell, "advice"
+	case l.Acceptance != nil && (l.Status == results.OK || l.Acceptance.Verdict == results.Rejected):
+		return l.Acceptance.Verdict, l.Acceptance.Summary
+	case l.Status != results.OK:
+		return results.Rejected, l.Error
+	case len(l.Links) > 0:
+		return OfPairs(l)
+	case len(l.Checks) == 0:
+		return results.NotJudged, ""
 	}
-	return results.Rejected, "fail"
-}
-
-// OfChecks accepts launches only if they ended well, and every check ran and passed.
-func OfChecks(launches []*series.Launch) results.Verdict {
-	v := results.Accepted
-	for _, l := range launches {
-		v = Worst(v, AcceptedIf(l.Status == results.OK))
-		for _, c := range l.Checks {
-			if series.AboutGIN(c) {
-				continue
-			}
-			if c.Outcome == results.Fail {
-				return results.Rejected
-			}
-			if c.Outcome != results.Pass {
-				v = Worst(v, results.CannotTell)
-			}
-		}
+	summary, failed := CheckSummary(l.Checks)
+	switch {
+	case failed > 0:
+		return results.Rejected, summary
+	case slices.ContainsFunc(l.Checks, func(c results.Check) bool {
+		return c.Outcome == results.Pass && (!series.IsDoctors(c) || ChecksANode(c))
+	}):
+		return results.Accepted, ""
+	case series.IsDoctors(l.Checks[0]):
+		return results.CannotTell, "every check of a node was skipped"
 	}
-	return v
+	return results.CannotTell, "every check was skipped"
 }
 
 // OfLeftOut judges a launch that an analysis could not use. An old failure is no fault of the new launches,

@@ -274,7 +274,7 @@ func (r *soakRun) checkRecords() error {
 		}
 		// A killed process holds its lock until its last thread has gone, which may be after its first has.
 		soon(time.Millisecond, func() bool { return lease.StateOf(&record, file) != lease.Running })
-		if lease.StateOf(&record, file).Goes() {
+		if lease.StateOf(&record, file).IsRunning() {
 			return fmt.Errorf("%s seems to be running", file)
 		}
 		if slices.Contains(stored, file) {
