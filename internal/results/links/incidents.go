@@ -1,11 +1,12 @@
 package links
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/ginbench/ginbench/internal/results/list"
+	"github.com/ginbench/ginbench/internal/results/signoff"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
 )
@@ -43,21 +44,11 @@ func merge(all []results.Incident) (merged []results.Incident) {
 	return merged
 }
 
-// when is such as "; slow from 2027-01-01 10:00:04 to 10:00:08 UTC", or empty.
+// when ends a reason, which has the rate already. It is such as "; slow from 2027-01-01 10:00:04 to 10:00:08 UTC", or empty.
 func when(all []results.Incident) string {
-	verbs := map[results.IncidentKind]string{results.IncidentSlow: "slow", results.IncidentLoss: "losing packets",
-		results.IncidentStall: "stalled", results.IncidentDown: "down"}
-	var times []string
-	var day string
-	clock := func(t time.Time) string {
-		if earlier := day; t.UTC().Format(time.DateOnly) != earlier {
-			day = t.UTC().Format(time.DateOnly)
-			return t.UTC().Format(time.DateTime)
-		}
-		return t.UTC().Format(time.TimeOnly)
-	}
-	for _, i := range all {
-		times = append(times, text.Words(verbs[i.Kind], text.If(i.Count > 1, fmt.Sprint(i.Count, " times")), "from", clock(i.From), "to", clock(i.To), "UTC"))
-	}
-	return text.If(times != nil, "; "+strings.Join(text.FirstFew(times, 4, "times"), ", "))
+	phrases := list.Map(all, func(i results.Incident) string {
+		i.BytesPerS = nil
+		return signoff.Incident(i)
+	})
+	return text.If(phrases != nil, "; "+strings.Join(text.FirstFew(phrases, 4, "times"), "; "))
 }
