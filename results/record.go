@@ -276,6 +276,10 @@ type Options struct {
 	// MeasuredRanks is how many ranks the row is of, where the others are there to make a load.
 	MeasuredRanks int `json:"measured_ranks,omitempty"`
 
+	// Route is how ginbench's kernels reach each other on the transport nccl: by "gin", by "lsa", which is loads and
+	// stores over NVLink or PCIe, or by "lsa+gin". It has "rail" in place of "gin" where GIN joins no two rails.
+	Route string `json:"route,omitempty"`
+
 	// These are for NCCL's own collectives.
 	Registration  string `json:"registration,omitempty"`   // of the buffers: local or symmetric
 	GraphLaunches int    `json:"graph_launches,omitempty"` // of a CUDA graph of the iterations; the times are of one call

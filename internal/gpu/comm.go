@@ -50,11 +50,15 @@ type Comm struct {
 
 // OpenComm is collective.
 func (s *Session) OpenComm(options CommOptions) (*Comm, error) {
-	n, err := loadLibnccl()
-	if needed := []int32{0, withMemAlloc, withWindows}[options.Registration]; err == nil && n.code < needed {
-		err = fmt.Errorf("-R/--local_register %d needs NCCL %s, and this is %s", options.Registration, ncclVersion(needed), n.version)
-	}
-	if err := Agree(s.Job, err); err != nil {
+	var n *libnccl
+	err := s.starting(func() (err error) {
+		n, err = loadLibnccl()
+		if needed := []int32{0, withMemAlloc, withWindows}[options.Registration]; err == nil && n.code < needed {
+			err = fmt.Errorf("-R/--local_register %d needs NCCL %s, and this is %s", options.Registration, ncclVersion(needed), n.version)
+		}
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
 	c := &Comm{Session: s, options: options, nccl: n}
@@ -68,7 +72,7 @@ func (s *Session) OpenComm(options CommOptions) (*Comm, error) {
 	var id [1]uniqueID
 	copy(Bytes(id[:]), bytes[:])
 	s.comm = c
-	return c, s.together(func() error {
+	return c, s.starting(func() error {
 		ranks, rank := int32(s.Job.Size()), int32(s.Job.Rank())
 		if n.code < withAllToAll {
 			return n.check("ncclCommInitRank", n.initRank(&c.handle, ranks, id[0], rank))
@@ -111,10 +115,10 @@ func (c *Comm) Reserve(part Part, windowBytes int) error {
 // takeWindow has NCCL allocate the buffers, as nccl-tests does, and registers them if asked.
 func (c *Comm) takeWindow(bytes int) error {
 	n, window := c.nccl, &c.Windows[c.Job.Rank()]
-	if err := c.together(func() error { return n.check("ncclMemAlloc", n.memory.memAlloc(window, bytes)) }); err != nil {
+	if err := c.starting(func() error { return n.check("ncclMemAlloc", n.memory.memAlloc(window, bytes)) }); err != nil {
 		return err
 	}
-	return c.together(func() error {
+	return c.starting(func() error {
 		const collectiveSymmetric = 1
 		switch c.options.Registration {
 		case LocalRegistration:
@@ -126,10 +130,15 @@ func (c *Comm) takeWindow(bytes int) error {
 	})
 }
 
+// Connect makes the first calls, in which NCCL connects its ranks, as a part of its start-up. It is collective.
+func (c *Comm) Connect(calls func() error) error {
+	return InTurn(func() error { return c.starting(calls) }, c.Wait)
+}
+
 // Enqueue makes calls of NCCL, which block while it connects or the stream is full. They stay on the
 // measuring thread, so it is a timer that gives up on them.
 func (c *Comm) Enqueue(calls func() error) error {
-	if timeout := c.timeout(); timeout > 0 {
+	if timeout := c.Job.Timeout(); timeout > 0 {
 		defer time.AfterFunc(timeout, func() { _ = c.options.Abort(c.abandon(stuck(timeout))) }).Stop()
 	}
 	if err := c.Do(calls); err != nil {
@@ -140,12 +149,11 @@ func (c *Comm) Enqueue(calls func() error) error {
 
 // Wait returns when all that was enqueued is complete.
 func (c *Comm) Wait() error {
-	err := c.await(c.timeout(), func() error {
+	err := c.await(c.Job.Timeout(), func() error {
 		var found status
 		err := c.nccl.check("ncclCommGetAsyncError", c.nccl.asyncError(c.handle, &found))
 		return errors.Join(err, c.nccl.check("NCCL failed in the background", found), c.Job.Err())
 	}, sys.Yield)
-	c.StartTimeout = 0
 	if errors.Is(err, errOverdue) {
 		err = fmt.Errorf("in NCCL: %w", err)
 	}

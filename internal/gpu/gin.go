@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"unsafe"
 
 	"github.com/ginbench/ginbench/internal/sys/symbols"
@@ -22,7 +21,7 @@ type GIN struct {
 	launch     func(session uintptr, key *KernelKey, plan unsafe.Pointer, threads int32, stream uintptr) string `c:"ginbench_nccl_launch"`
 	collective func(session uintptr, round unsafe.Pointer, threads int32, stream uintptr) string                `c:"ginbench_nccl_collective"`
 	moe        func(session uintptr, launch unsafe.Pointer, threads int32, stream uintptr) string               `c:"ginbench_nccl_moe"`
-	lsaTeam    func(session uintptr, firstRank *int32) string                                                   `c:"ginbench_nccl_lsa_team"`
+	offer      func(session uintptr, offer *Offer) string                                                       `c:"ginbench_nccl_offer"`
 	peerWindow func(session uintptr, peer int32, window *Address) string                                        `c:"ginbench_nccl_peer_window"`
 	asyncError func(session uintptr) string                                                                     `c:"ginbench_nccl_error"`
 	end        func(session uintptr, abort int32)                                                               `c:"ginbench_nccl_close"`
@@ -30,6 +29,7 @@ type GIN struct {
 	session *Session
 	version string // NCCL's
 	handle  uintptr
+	offered Offer
 	given   Connection
 }
 
@@ -41,6 +41,7 @@ type (
 	Resources struct {
 		WindowBytes, Contexts, Signals, Depth, SpareContexts int
 		TimeoutNs, OwnOnHost, PeersOnHost, MapsPeers         uint64
+		Connections                                          int
 	}
 	// Connection is what NCCL gave.
 	Connection struct {
@@ -54,14 +55,6 @@ func errorOf(reason string) error {
 		return nil
 	}
 	return errors.New(reason)
-}
-
-// LoadGIN loads the library, which must know a kernel whose argument has so many bytes. It is collective.
-func (s *Session) LoadGIN(argumentBytes uintptr) (err error) {
-	if s.GIN, err = loadGIN(argumentBytes); err == nil {
-		s.GIN.session = s
-	}
-	return Agree(s.Job, err)
 }
 
 // ProbeGIN returns NCCL's version if the library loads and matches.
@@ -102,54 +95,23 @@ func CheckDepth(depth int) error {
 	return nil
 }
 
-// Join makes the communicator. It is collective.
-func (n *GIN) Join() error {
-	s := n.session
-	id, err := s.shareID(func(id *[128]byte) error { return errorOf(n.id(id)) })
-	if err == nil {
-		err = s.together(func() error {
-			return errorOf(n.join(&id, int32(s.Job.Rank()), int32(s.Job.Size()), int32(s.Device.Ordinal), &n.handle))
-		})
-	}
-	return s.withCause(err)
-}
-
-// JoinTeams loads the library and joins, for a workload that takes peer memory where NCCL maps it and GIN elsewhere.
-// It gives each rank the first rank of its LSA team: the GPUs between which NCCL maps windows. With only one team
-// it gives nil, since peer memory would leave nothing for GIN, which is what was asked for. It is collective.
-func (s *Session) JoinTeams(argumentBytes uintptr, depth int) ([]int, error) {
-	if err := CheckDepth(depth); err != nil {
-		return nil, err
-	}
-	if err := s.LoadGIN(argumentBytes); err != nil {
-		return nil, err
-	}
-	if err := s.GIN.Join(); err != nil {
-		return nil, err
-	}
-	var first int32
-	err := s.GIN.call(func() string { return s.GIN.lsaTeam(s.GIN.handle, &first) })
-	teams, err := Share(s.Job, int(first), err)
-	if err != nil || slices.Max(teams) == 0 {
-		return nil, err
-	}
-	return teams, nil
-}
-
 func (n *GIN) call(function func() string) error {
 	return n.session.Do(func() error { return errorOf(function()) })
 }
 
-// Connect makes this rank's window, and finds those of some peers of its team, which needs MapsPeers. It is collective.
-func (n *GIN) Connect(r Resources, peers []int) error {
+// Connect makes this rank's window, and finds those of its team. It is collective.
+func (n *GIN) Connect(r Resources) error {
 	s := n.session
-	r.TimeoutNs = uint64(s.Job.Timeout())
-	err := s.together(func() error { return errorOf(n.connect(n.handle, &r, &n.given)) })
+	r.TimeoutNs, r.MapsPeers = uint64(s.Job.Timeout()), Bit(s.TeamSize() > 1)
+	if s.UsesGIN() {
+		r.Connections = n.offered.Connections
+	}
+	err := s.starting(func() error { return errorOf(n.connect(n.handle, &r, &n.given)) })
 	if err != nil {
 		return s.withCause(err)
 	}
 	s.Windows[s.Job.Rank()] = n.given.Window
-	for _, peer := range peers {
+	for _, peer := range s.Teammates() {
 		if err == nil {
 			err = n.call(func() string { return n.peerWindow(n.handle, int32(peer), &s.Windows[peer]) })
 		}
@@ -159,7 +121,7 @@ func (n *GIN) Connect(r Resources, peers []int) error {
 
 // CheckStrongSignals fails if the back end that Connect got has none.
 func (n *GIN) CheckStrongSignals() error {
-	if name, _ := n.effects(); n.given.StrongSignals == 0 {
+	if name, _ := n.effects(); n.session.UsesGIN() && n.given.StrongSignals == 0 {
 		return fmt.Errorf("NCCL's %s back end has no strong signals here", name)
 	}
 	return nil

@@ -72,7 +72,7 @@ func (l *Launcher[Report]) Start(launch Launch) error {
 // GIN the wait has a limit.
 func (l *Launcher[Report]) Wait(launch Launch) error {
 	limit, rest := time.Duration(0), sys.Yield
-	if l.GIN != nil {
+	if l.UsesGIN() {
 		rest = func() { time.Sleep(500 * time.Microsecond) } // NCCL's proxy thread may have only this CPU
 		if l.Job.Timeout() > 0 {
 			limit = l.Job.Timeout() + 5*time.Second

@@ -142,10 +142,17 @@ func ncclVersion(code int32) string {
 
 // shareID gives every rank the ID of a new communicator, which rank 0 makes.
 func (s *Session) shareID(create func(*[128]byte) error) (id [128]byte, err error) {
-	if s.Job.Rank() == 0 {
-		err = s.Do(func() error { return create(&id) })
+	var own [128]byte
+	err = s.starting(func() error {
+		if s.Job.Rank() > 0 {
+			return nil
+		}
+		return create(&own)
+	})
+	if err != nil {
+		return id, err
 	}
-	ids, err := Share(s.Job, id, err)
+	ids, err := Share(s.Job, own, nil)
 	if err != nil {
 		return id, err
 	}

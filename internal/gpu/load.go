@@ -2,11 +2,9 @@ package gpu
 
 import (
 	"bytes"
-	"cmp"
 	"compress/gzip"
 	"io"
 	"slices"
-	"time"
 	"unsafe"
 )
 
@@ -47,7 +45,7 @@ func (s *Session) Load(compressed []byte, names ...string) ([]Kernel, error) {
 // CompileOne is Compile for a workload that has one kernel: the named one of the PTX, or on GIN the one with the key.
 func (s *Session) CompileOne(compressed []byte, name string, key KernelKey) (kernel Kernel, err error) {
 	err = s.Compile(func() (err error) {
-		if s.GIN != nil {
+		if s.UsesGIN() {
 			kernel, err = s.GIN.Load(key)
 			return err
 		}
@@ -73,37 +71,22 @@ func keepKernels(ptx []byte, names []string) (kept []byte) {
 	return kept
 }
 
-// Compile runs load where kernels are launched. That can take the driver longer than the job's timeout,
-// so the ranks keep exchanging their state until all are done. It is collective.
+// Compile runs load where kernels are launched, for as long as the driver takes. It is collective.
 func (s *Session) Compile(load func() error) error {
-	done, period := make(chan error, 1), 250*time.Millisecond
-	if timeout := s.Job.Timeout(); timeout > 0 {
-		period = min(period, timeout/4)
-	}
+	done := make(chan error, 1)
 	go func() {
 		defer close(done)
 		if s.Launches() {
 			done <- load()
 		}
 	}()
-	var failure error
-	for exchanges, finished := 0, false; ; exchanges++ {
-		if !finished {
-			select {
-			case failure = <-done:
-				finished = true
-			case <-time.After(period):
-			}
-		}
-		all, err := Share(s.Job, finished, nil)
-		if err != nil {
-			return cmp.Or(err, <-done) // without waiting, the context would be freed under load
-		}
-		if !slices.Contains(all, false) {
-			return Agree(s.Job, failure)
-		}
-		if exchanges == 1 && s.Progress != nil {
+	exchanges := 0
+	err := s.outwait(done, func([]progress) error {
+		if exchanges++; exchanges == 2 && s.Progress != nil {
 			s.Progress("the driver is compiling the GPU kernels, which does not count against -T")
 		}
-	}
+		return nil
+	})
+	<-done // or the context could be freed under load
+	return err
 }

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 )
@@ -48,15 +47,14 @@ type Request struct {
 
 	Method   Method // empty if any will do
 	Path     Path   // likewise
+	Route    Route  // likewise: ByGIN, ByLSA or ByLSAAndGIN
 	HasProxy bool   // the benchmark has kernels for that method
 	OneHost  bool   // the host transport maps each rank's windows into the others
 	Guard    bool   // canaries around every block of memory
 	Progress func(line string)
-	// StartTimeout, if it is longer than the job's timeout, takes its place until NCCL has finished its first call.
-	StartTimeout time.Duration
+	Warn     func(warning string)
 
-	ArenaShare float64              // of the GPU's free memory; with 0, what the run needs
-	Warn       func(warning string) // needed with ArenaShare
+	ArenaShare float64 // of the GPU's free memory; with 0, what the run needs
 }
 
 // ErrNoGPU is Open's error when a rank lacks one.
@@ -82,7 +80,7 @@ func Open(job fabric.Job, request Request, setUp func(*Session) error) (_ *Sessi
 		return nil, nil, fmt.Errorf("%w: %w", ErrNoGPU, err)
 	}
 	for _, method := range request.methods() {
-		s := &Session{Request: request, Job: job, uuids: uuids, Windows: make([]Address, job.Size())}
+		s := &Session{Request: request, Job: job, uuids: uuids, Windows: make([]Address, job.Size()), prefersGIN: request.Method == NCCL}
 		s.Method = method
 		err := InTurn(s.choosePath, s.start, func() error { return setUp(s) })
 		if err == nil {

@@ -24,7 +24,7 @@ type Session struct {
 	Windows []Address
 	Clock   sys.Clock // of rank 0's GPU
 	Arena   *Arena    // from AllocateArena on
-	GIN     *GIN      // from LoadGIN on
+	GIN     *GIN      // from Join on
 
 	mu      sync.Mutex // held for the driver's calls on memory
 	context *cuda.Context
@@ -32,6 +32,8 @@ type Session struct {
 	comm    *Comm    // from OpenComm on
 	imports []Mapping
 	uuids   []string // of each rank's GPU
+
+	prefersGIN bool // NCCL was asked for, and is not just the method that was left
 }
 
 // OpenForMemory starts a session that launches no kernels. Ranks may share a GPU.
@@ -79,6 +81,9 @@ func (s *Session) Describe(row *results.Row) {
 		row.Transport = string(s.Method)
 	}
 	if s.GIN != nil {
+		row.Options.Route = string(s.Route)
+	}
+	if s.UsesGIN() {
 		row.Engine, row.Provider = "nccl", s.GIN.describe(row.TookEffect)
 	}
 }

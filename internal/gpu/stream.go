@@ -57,19 +57,11 @@ func (s *Session) within(timeout time.Duration, call func() error) error {
 
 // together makes such a call on every rank, and has all agree on how it went.
 func (s *Session) together(call func() error) error {
-	err := s.within(s.timeout(), call)
+	err := s.within(s.Job.Timeout(), call)
 	if errors.Is(err, ErrStuck) {
 		return err
 	}
 	return Agree(s.Job, err)
-}
-
-// timeout is that of a call of NCCL, which connects its ranks at the start and again at its first collective.
-func (s *Session) timeout() time.Duration {
-	if s.Job.Timeout() == 0 {
-		return 0
-	}
-	return max(s.Job.Timeout(), s.StartTimeout)
 }
 
 // FreeMemory is that of the GPU, in bytes.

@@ -109,7 +109,7 @@ func (s *Session) HasAtomics(rank int, kind string) (bool, error) {
 	if kind == HostMemory {
 		return s.Device.driver.HasHostAtomics()
 	}
-	if slices.Contains(s.LocalRanks, rank) {
+	if slices.Contains(s.LocalRanks, rank) || s.Job.Host(rank) != s.Job.Host(s.Job.Rank()) { // only NVLink maps memory between hosts
 		return true, nil
 	}
 	devices, err := cuda.Devices()

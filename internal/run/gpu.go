@@ -131,7 +131,7 @@ func openGPU[Workload any](r *rank, b Benchmark, own ownGPU, domain *transport.D
 	request.Device, request.Absent = own.device, own.absent
 	request.Method, request.Path, request.OneHost = cmp.Or(request.Method, method), b.GPU.Path, sharesMemory(domain)
 	request.Guard, request.ArenaShare = b.Plan.Config.Guard, b.Plan.Config.ArenaShare
-	request.Progress, request.Warn, request.StartTimeout = r.recorder.Note, r.recorder.Warn, r.startTimeout
+	request.Progress, request.Warn = r.recorder.Note, r.recorder.Warn
 	session, skipped, err := gpu.Open(r.peers(), request, func(s *gpu.Session) (err error) {
 		o.workload, err = setUp(s)
 		return err

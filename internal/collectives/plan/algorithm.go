@@ -17,6 +17,7 @@ const (
 	Pairwise      Algorithm = "pairwise"      // one peer after another
 	Dissemination Algorithm = "dissemination" // each rank signals the one 1, 2, 4... places on
 	TwoLevel      Algorithm = "two_level"     // shared memory within a host, and one of the others between hosts
+	Relay         Algorithm = "relay"         // with Spec.Rails: blocks change rail within the sender's host
 )
 
 // implementation is one algorithm for one collective.
@@ -43,6 +44,9 @@ func cubePorts(ranks int) int { return firstCubePort + levels(ranks) }
 func twice(ports func(int) int) func(int) int { return func(ranks int) int { return 2 * ports(ranks) } }
 
 func (s Spec) implementation() implementation {
+	if s.Algorithm == Relay {
+		return implementation{algorithm: Relay, build: (*builder).relay}
+	}
 	all := s.Kind.descriptor().implementations
 	return all[slices.IndexFunc(all, func(r implementation) bool { return r.algorithm == s.Algorithm })]
 }

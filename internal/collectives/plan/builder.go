@@ -135,7 +135,7 @@ func (b *builder) copy(to, from, bytes int) {
 // can finish a call before all have begun it, then a sender that begins call k+2 knows that the receiver
 // has finished call k. With one message a call, that was the slot's last use.
 func (b *builder) dropImpliedCredits() {
-	if b.Kind.Rooted() || b.Kind.shape() == shifted && b.Ranks > 2 {
+	if b.Kind.Rooted() || b.Algorithm == Relay || b.Kind.shape() == shifted && b.Ranks > 2 {
 		return
 	}
 	for call, steps := range b.Calls {

@@ -12,7 +12,9 @@ import (
 
 // choose fills in the algorithms that the spec leaves open.
 func (s Spec) choose() Spec {
-	if s.Algorithm == "" {
+	if s.Algorithm == "" && s.Rails {
+		s.Algorithm = s.OnRails()
+	} else if s.Algorithm == "" {
 		hasTwoLevels := s.Hosts != nil && !s.Mapped && s.Hosts.most > 1
 		s.Algorithm = s.cheapest(slices.DeleteFunc(s.Kind.Algorithms(), func(a Algorithm) bool { return a == TwoLevel && !hasTwoLevels }))
 	}

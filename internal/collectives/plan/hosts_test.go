@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"errors"
 	"math/bits"
 	"math/rand/v2"
 	"slices"
@@ -47,6 +48,26 @@ func TestTwoLevelPlansHoldUnderUnfairSchedules(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestEveryCollectiveKeepsToItsRailsUnderUnfairSchedules(t *testing.T) {
+	random := rand.New(rand.NewPCG(9, 10))
+	for range quickly(8, 60) {
+		hostOf := deal(slices.Repeat([]int{2 + random.IntN(3)}, 2+random.IntN(4)), false)
+		for _, kind := range plan.Kinds {
+			spec := plan.Miniature(specOn(kind, hostOf, random.IntN(16<<10)>>(3*random.IntN(4))))
+			spec.Rails, spec.OnGPU, spec.Root, spec.FlushEvery = true, true, random.IntN(spec.Ranks), 2*random.IntN(3)
+			spec.InPlace, spec.Strong = random.IntN(2) == 0, random.IntN(2) == 0
+			if err := newModel(spec.Lay(8*random.IntN(3)), 4).run(1 + random.Uint64N(1000)); err != nil {
+				t.Fatalf("hosts %v, %+v: %v", hostOf, spec, err)
+			}
+		}
+	}
+	flat := specOn(plan.AllToAll, []int{0, 0, 1, 1}, 256)
+	flat.Rails, flat.Algorithm = true, plan.OneShot
+	if err := newModel(flat.Lay(0), 1).run(1); !errors.Is(err, errOffRail) {
+		t.Errorf("a flat algorithm on rails gives %v", err)
 	}
 }
 

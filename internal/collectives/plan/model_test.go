@@ -191,6 +191,9 @@ func (m *model) advance(r *modelRank) (moved bool, err error) {
 		if m.FlushEvery > 0 && r.unflushed > m.FlushEvery {
 			err = fmt.Errorf("rank %d overruns its queue", r.Rank)
 		}
+		if peer := int(s.Peer); m.Rails && !m.Maps(r.Rank, peer) && m.rail(peer) != m.rail(r.Rank) {
+			err = fmt.Errorf("rank %d leaves its rail for rank %d: %w", r.Rank, peer, errOffRail)
+		}
 		m.flying = append(m.flying, &flight{Step: *s, from: r})
 		if m.random == nil {
 			m.land(0)
@@ -198,6 +201,18 @@ func (m *model) advance(r *modelRank) (moved bool, err error) {
 	}
 	r.step++
 	return true, err
+}
+
+var errOffRail = errors.New("no connection")
+
+// rail is a rank's place on its host.
+func (m *model) rail(rank int) (place int) {
+	for other := range rank {
+		if m.Maps(other, rank) {
+			place++
+		}
+	}
+	return place
 }
 
 func (m *model) combine(r *modelRank, s *plan.Step) error {

@@ -30,6 +30,9 @@ type scratch struct {
 }
 
 func newScratch(s Spec) (c scratch) {
+	if s.Algorithm == Relay {
+		return s.relayScratch()
+	}
 	r, t, whole := s.implementation(), s.tuning(), roundUp(s.ArrayBytes(), signalSpacing)
 	if s.Algorithm == TwoLevel {
 		h := s.Hosts

@@ -26,6 +26,9 @@ type Spec struct {
 	Mapped bool
 	// Hosts, if not nil, says which can. On sets both.
 	Hosts *Hosts
+	// Rails says that between hosts only ranks with the same place on theirs can reach each other. Such hosts are
+	// of one size, their ranks are consecutive, and the algorithm is that of OnRails.
+	Rails bool
 	OnGPU bool // a kernel executes the plan
 	// Strong has a strong signal follow each put, where otherwise a weak one rides on it.
 	Strong bool

@@ -4,6 +4,9 @@
 // warp copies a token or a row. Each peer also has one block, which posts to it on GIN and waits for its signals.
 //
 // A Link reaches the peers that are not mapped, with put, add, flush, read and reset. Any thread may post.
+//
+// On rails, a sender copies what must change rail to the relay: the rank of its own team that is on the receiver's rail.
+// That posts it, with the sender's signals. The receiver's answer frees the relay's memory, as it does the inbox.
 #pragma once
 #include "clocks.cuh"
 #include "moe_rows.cuh"
@@ -43,7 +46,8 @@ template <class Link> struct Rank : Waiter<Rank<Link>> {
 	DEVICE Tally &tally() const { return *at<Tally>(plan.tally); }
 	DEVICE Peer &peer(unsigned other) const { return at<Peer>(plan.peers)[other]; }
 	DEVICE unsigned list_room() const { return (unsigned)plan.max_rows / ranks; }
-	DEVICE Move *list(unsigned other) const { return at<Move>(plan.lists) + other * list_room(); }
+	DEVICE u64 list_at(unsigned phase, unsigned other) const { return plan.lists + (u64)(phase * ranks + other) * list_room() * sizeof(Move); }
+	DEVICE Move *list(unsigned phase, unsigned other) const { return at<Move>(list_at(phase, other)); }
 	DEVICE u64 signal_at(unsigned signal) const { return plan.signals + signal * SIGNAL_BYTES; }
 	DEVICE unsigned row_bytes() const { return 2 * plan.hidden; }
 	DEVICE unsigned put_bytes(unsigned phase) const { return phase == DISPATCH ? plan.message_bytes : row_bytes(); }
@@ -51,6 +55,11 @@ template <class Link> struct Rank : Waiter<Rank<Link>> {
 	DEVICE unsigned first_expert(unsigned of) const { return (of * plan.experts + ranks - 1) / ranks; }
 	DEVICE unsigned tokens(unsigned iteration) const { return *at<u64>(plan.routes + iteration * plan.route_bytes); }
 	DEVICE const Pick *picks(unsigned iteration) const { return at<Pick>(plan.routes + iteration * plan.route_bytes + 8); }
+
+	DEVICE unsigned rails() const { return Link::posts ? plan.rails : 0; }
+	DEVICE unsigned in_team_of(unsigned member, unsigned on_rail_of) const { return member - member % rails() + on_rail_of % rails(); }
+	DEVICE bool changes_rail(unsigned to) const { return rails() && !peer(to).mapped && to % rails() != rank % rails(); }
+	DEVICE bool posts_to(unsigned to) const { return to != rank && !peer(to).mapped && !changes_rail(to); }
 
 	// Whether each put has a signal. In a window, several warps add to one, which takes atomics.
 	DEVICE bool signals_each(bool mapped) const { return !(plan.flags & STRONG) && (!mapped || plan.has_atomics); }
@@ -82,7 +91,16 @@ template <class Link> struct Rank : Waiter<Rank<Link>> {
 	DEVICE void enlist(unsigned phase, unsigned to, u64 from, u64 place, u64 pitch) const {
 		const unsigned number = take_number(peer(to).puts[phase]);
 		if (number >= list_room()) return; // only after a wrong header, which the checks then find
-		(peer(to).mapped ? at<Move>(plan.copies)[take_number(tally().copies[phase])] : list(to)[number]) = {from, place + number * pitch, to};
+		Move move = {from, place + number * pitch, to};
+		if (changes_rail(to)) {
+			// The relay has no use of its own for the list and the signals of this rank's rail peer in that team.
+			const unsigned relay = in_team_of(rank, to), spare = in_team_of(to, rank);
+			const u64 messages_before = phase == DISPATCH ? spare * plan.tokens + number : ranks * plan.tokens;
+			const u64 staged = plan.relayed + messages_before * plan.message_bytes + (phase == DISPATCH ? 0 : (u64)(spare * list_room() + number) * row_bytes());
+			on<Move>(relay, list_at(phase, spare))[number] = {staged, move.to, to};
+			move = {from, staged, relay};
+		}
+		(peer(move.peer).mapped ? at<Move>(plan.copies)[take_number(tally().copies[phase])] : list(phase, to)[number]) = move;
 	}
 
 	DEVICE unsigned listed(unsigned phase, unsigned to) const { return peer(to).puts[phase] < list_room() ? peer(to).puts[phase] : list_room(); }
@@ -113,12 +131,12 @@ template <class Link> struct Rank : Waiter<Rank<Link>> {
 
 	// post has a block's threads make the puts to a peer, in batches of half the queue. A doorbell is held no longer than
 	// a batch, or the credit check would wait for an entry that the NIC has not been told of.
-	DEVICE void post(unsigned phase, unsigned to) const {
+	DEVICE void post(unsigned phase, unsigned sender, unsigned to, const Move *moves, unsigned count) const {
 		const bool weak = signals_each(false);
-		const unsigned count = listed(phase, to), signal = count_signal(rank, phase), rung = plan.flags & ~AGGREGATE;
+		const unsigned signal = count_signal(sender, phase), rung = plan.flags & ~AGGREGATE;
 		const unsigned room = plan.depth / (weak ? 4 : 2), batch = !(plan.flags & (SKIP_CREDIT | AGGREGATE)) ? count + 1 : room ? room : 1;
-		const auto put = [&](unsigned i, unsigned flags) { link.put(to, list(to)[i].to, list(to)[i].from, put_bytes(phase), weak, signal + 1, flags); };
-		// Other blocks wrote the sources, before the grid barrier. This takes those stores on to the NIC's scope.
+		const auto put = [&](unsigned i, unsigned flags) { link.put(to, moves[i].to, moves[i].from, put_bytes(phase), weak, signal + 1, flags); };
+		// Other blocks wrote the sources before the grid barrier, or a sender before its count. This takes those stores on to the NIC's scope.
 		if (thread_index() < count) fence();
 		for (unsigned begin = 0;; begin += batch) {
 			const bool full = count - begin >= batch;
@@ -144,22 +162,47 @@ template <class Link> struct Rank : Waiter<Rank<Link>> {
 			if (peer(to).mapped) store_release(on<u64>(to, signal_at(count_signal(rank, phase))), peer(to).sent[phase] += listed(phase, to) + 1);
 	}
 
+	// relay gives the team's relays their counts, and posts what the team has given this rank. One block keeps each queue.
+	DEVICE bool relay(unsigned phase) const {
+		for (unsigned to = thread(); to < ranks; to += threads())
+			if (changes_rail(to))
+				store_release(on<u64>(in_team_of(rank, to), signal_at(count_signal(in_team_of(to, rank), phase))), peer(to).sent[phase] += listed(phase, to) + 1);
+		for (unsigned to = block; to < ranks; to += blocks)
+			for (unsigned distance = 1; distance < rails() && posts_to(to); distance++) {
+				const unsigned sender = in_team_of(rank, rank + distance), spare = in_team_of(to, sender);
+				if (first && plan.flags & SKIP_CREDIT) link.flush(to);
+				if (!block_and(!first || await_load(phase, sender, spare))) return false;
+				post(phase, sender, to, list(phase, spare), peer(spare).load);
+			}
+		return true;
+	}
+
+	DEVICE bool await_load(unsigned phase, unsigned sender, unsigned spare) const {
+		const u64 *word = at<u64>(signal_at(count_signal(spare, phase))), before = peer(spare).relayed[phase];
+		u64 now = 0;
+		if (!this->wait(WAIT_SIGNAL, before + 1, count_signal(sender, phase), [&] { return now = load_acquire(word); })) return false;
+		return peer(spare).relayed[phase] = now, peer(spare).load = now - before - 1, true;
+	}
+
 	DEVICE bool send(unsigned phase) {
 		if constexpr (Link::posts)
 			for (unsigned to = block; to < ranks; to += blocks)
-				if (to != rank && !peer(to).mapped) post(phase, to);
+				if (posts_to(to)) post(phase, rank, to, list(phase, to), listed(phase, to));
 		if (!plan.maps_peers) return true;
 		const bool weak = signals_each(true);
 		if (weak) tell_mapped(phase);
 		for (unsigned i = warp(), copies = tally().copies[phase]; i < copies; i += warps()) {
 			const Move move = at<Move>(plan.copies)[i];
 			copy(on<char>(move.peer, move.to), window + move.from, put_bytes(phase));
-			if (!weak) continue;
+			if (!weak || (rails() && move.to >= plan.relayed)) continue;
 			meet_warp(); // which orders the other lanes' stores before this one's release
 			if (warp_lane() == 0) add_release(on<u64>(move.peer, signal_at(count_signal(rank, phase) + 1)), 1);
 		}
-		if (weak) return true;
-		return meet() && (tell_mapped(phase), true);
+		if (weak && !rails()) return true;
+		if (!meet()) return false;
+		if (!weak) tell_mapped(phase);
+		if constexpr (Link::posts) return !rails() || relay(phase);
+		else return true;
 	}
 
 	// read_signal is an acquire. A barrier of the block or the grid passes that on to the threads that read the data.
@@ -180,7 +223,7 @@ template <class Link> struct Rank : Waiter<Rank<Link>> {
 		seen[0] = now, from.count = count;
 		if (signals_each(from.mapped) && !this->wait(WAIT_SIGNAL, seen[1] += count, signal + 1, [&] { return read_signal(signal + 1); })) return false;
 		if constexpr (Link::posts)
-			if (!from.mapped) link.flush(sender);
+			if (posts_to(sender)) link.flush(sender);
 		return true;
 	}
 
@@ -192,7 +235,7 @@ template <class Link> struct Rank : Waiter<Rank<Link>> {
 		bool valid = true;
 		for (unsigned i = thread_index(); i < count * top_k; i += thread_count()) {
 			const unsigned number = i / top_k, pick = i % top_k;
-			const u64 message = sender == rank ? list(rank)[number].from : plan.inbox + (sender * plan.tokens + number) * plan.message_bytes;
+			const u64 message = sender == rank ? list(DISPATCH, rank)[number].from : plan.inbox + (sender * plan.tokens + number) * plan.message_bytes;
 			const uint32_t token = *at<uint32_t>(message), expert = at<uint32_t>(message)[1 + pick] - lowest;
 			if (expert >= own) continue;
 			const unsigned row = take_number(tally().rows);

@@ -28,7 +28,8 @@ struct Peer {
 	uint32_t due, count;  // the rows that it must return, and the count that it signalled last
 	u64 sent[2];          // the total of the counts signalled to it
 	u64 seen[4];          // the totals of its signals that have been waited for
-	u64 line[6];
+	u64 relayed[2], load; // on rails: the total of the counts for its list, and the last of those
+	u64 line[3];
 };
 
 // Tally is what a rank's blocks count together. It starts as zeros.
@@ -52,6 +53,7 @@ struct Launch {
 	u64 iterations, phase;
 	u64 flags, depth; // STRONG, SKIP_CREDIT and AGGREGATE
 	u64 maps_peers, has_atomics;
+	u64 rails; // the size of the teams, if GIN joins only ranks with the same place in theirs, or else 0
 	u64 slow_rank, slow_ns;
 
 	// As in internal/bench/moe:
@@ -61,11 +63,12 @@ struct Launch {
 
 	// The kernel's own:
 	u64 tally, peers;
-	u64 lists;    // max_rows / ranks Moves for each peer that is not mapped, and for the rank itself
+	u64 lists;    // by phase, max_rows / ranks Moves for each peer that is not mapped, and for the rank itself
 	u64 copies;   // max_rows Moves for all that are
 	u64 arrived;  // max_rows Arrivals
 	u64 terms;    // for each slot the offset of its row, or 0
 	u64 stamps;   // iterations + 1
+	u64 relayed;  // on rails, what the rest of the team has for this rank's rail: like the inbox, and then like the rows
 	u64 end;
 };
 

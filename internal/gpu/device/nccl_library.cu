@@ -12,6 +12,7 @@
 #include "program.h"
 
 static_assert(NCCL_VERSION_CODE >= NCCL_VERSION(2, 30, 7), "strong and weak signals need NCCL 2.30.7");
+static_assert(WITHOUT_GIN == +NCCL_GIN_CONNECTION_NONE && BETWEEN_ALL == +NCCL_GIN_CONNECTION_FULL && ON_RAILS == +NCCL_GIN_CONNECTION_RAIL);
 
 struct Session {
 	ncclComm_t comm;
@@ -63,14 +64,14 @@ static const char *create_device_comm(Session *session, const Resources &r) {
 	ncclCommProperties_t properties = NCCL_COMM_PROPERTIES_INITIALIZER;
 	NCCL(ncclCommQueryProperties, session->comm, &properties);
 	ncclDevCommRequirements_t wanted = NCCL_DEV_COMM_REQUIREMENTS_INITIALIZER;
-	wanted.ginConnectionType = NCCL_GIN_CONNECTION_FULL;
+	wanted.ginConnectionType = (ncclGinConnectionType_t)r.connections;
 	wanted.ginContextCount = r.contexts + r.spare_contexts;
 	wanted.ginExclusiveContexts = true; // or the depth, and sharing within less than the GPU, would not be ours to choose
 	wanted.ginSignalCount = r.signals;
 	wanted.ginCounterCount = 1;
 	wanted.ginQueueDepth = r.depth;
 	wanted.ginVaSignalsRequired = false;
-	wanted.ginStrongSignalsRequired = (int)properties.ginType != EFA_GDA;
+	wanted.ginStrongSignalsRequired = (int)properties.railedGinType != EFA_GDA;
 	ncclResult_t created = ncclDevCommCreate(session->comm, &wanted, &session->handles.comm);
 	if (created == ncclInvalidUsage && wanted.ginStrongSignalsRequired) {
 		wanted.ginStrongSignalsRequired = false;
@@ -109,18 +110,23 @@ const char *ginbench_nccl_join(const char *id, int rank, int ranks, int device, 
 	memcpy(&unique, id, sizeof unique);
 	CUDA(cudaSetDevice, device);
 	NCCL(ncclCommInitRank, &session->comm, ranks, unique, rank);
+	return NULL;
+}
+
+const char *ginbench_nccl_offer(Session *session, Offer *offer) {
 	ncclCommProperties_t properties = NCCL_COMM_PROPERTIES_INITIALIZER;
 	NCCL(ncclCommQueryProperties, session->comm, &properties);
-	if (!properties.deviceApiSupport) FAIL("NCCL has no device API on this communicator; NCCL_DEBUG=INFO says why");
-	if (properties.ginType == NCCL_GIN_TYPE_NONE)
-		FAIL("NCCL has no GIN between these GPUs: it needs a NIC with GPUDirect RDMA; NCCL_DEBUG=INFO says more");
+	const int team_size = ncclTeamLsa(session->comm).nRanks;
+	if (team_size < 1) FAIL("NCCL gave no LSA team; NCCL_DEBUG=INFO says why");
+	const u64 connections = properties.ginType != NCCL_GIN_TYPE_NONE ? BETWEEN_ALL : properties.railedGinType != NCCL_GIN_TYPE_NONE ? ON_RAILS : WITHOUT_GIN;
+	*offer = {properties.deviceApiSupport, connections, (u64)team_size};
 	return NULL;
 }
 
 // ginbench_nccl_connect is collective. The windows come last: NCCL gives earlier ones their GIN handles only
 // if the first try at a device communicator succeeds.
 const char *ginbench_nccl_connect(Session *session, const Resources *resources, Connection *connection) {
-	if (const char *failure = create_device_comm(session, *resources)) return failure;
+	if (const char *failure = resources->connections == WITHOUT_GIN ? NULL : create_device_comm(session, *resources)) return failure;
 	if (const char *failure = register_windows(session, *resources)) return failure;
 	NcclHandles &handles = session->handles;
 	const u64 backend = session->backend = handles.comm.ginNetDeviceTypes[0];
@@ -130,13 +136,6 @@ const char *ginbench_nccl_connect(Session *session, const Resources *resources, 
 	handles.flush_cycles = resources->timeout_ns ? (resources->timeout_ns / 1000000 + 1) * kilohertz : INT64_MAX;
 	*connection = {resources->own_on_host ? session->host_memory.address : (u64)session->device_memory, backend,
 	               handles.comm.ginStrongLegacySignals, handles.count_mask};
-	return NULL;
-}
-
-const char *ginbench_nccl_lsa_team(Session *session, int *first_rank) {
-	const ncclTeam_t team = ncclTeamLsa(session->comm);
-	if (team.nRanks < 1) FAIL("NCCL gave no LSA team; NCCL_DEBUG=INFO says why");
-	*first_rank = ncclTeamRankToWorld(session->comm, team, 0);
 	return NULL;
 }
 

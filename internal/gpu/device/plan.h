@@ -84,6 +84,15 @@ struct KernelKey {
 	u64 test, op, sharing, flags;
 };
 
+// These are ncclGinConnectionType_t. With ON_RAILS, GIN joins only ranks that have the same place in their LSA teams.
+enum Connections { WITHOUT_GIN, BETWEEN_ALL, ON_RAILS };
+
+// Offer is what a communicator has. Its teams are of one size, and consecutive.
+struct Offer {
+	u64 symmetric; // windows, without which there is no device API
+	u64 connections, team_size;
+};
+
 // Resources is what kernels need of NCCL.
 struct Resources {
 	u64 window_bytes, contexts, signals, depth;
@@ -91,6 +100,7 @@ struct Resources {
 	u64 timeout_ns;                 // of a flush, or 0
 	u64 own_on_host, peers_on_host; // where the windows are
 	u64 maps_peers;                 // kernels also load and store in the windows of the LSA team
+	u64 connections;
 };
 
 // Connection is what NCCL gave.

@@ -171,6 +171,8 @@ var fields = [...]field{
 	{name: "put_order", csv: func(r *row) codec { return word(&r.Options.PutOrder) },
 		heading: func(r *row) string { return suffixed(r.Options.PutOrder, " order") }},
 	{name: "no_effect", csv: func(r *row) codec { return effects(&r.TookEffect, false) }},
+	{name: "route", csv: func(r *row) codec { return word(&r.Options.Route) }, key: routeInKey,
+		heading: func(r *row) string { return prefixed("route ", r.Options.Route) }},
 }
 
 // Keys and headings have orders of their own, which users rely on. A field that is not listed comes last.
@@ -214,6 +216,19 @@ func blocking(r *row) string      { return unusual("blocking ", r.Options.Blocki
 func traffic(r *row) string       { return r.Options.Traffic }
 func registration(r *row) string  { return suffixed(r.Options.Registration, " registration") }
 func graphLaunches(r *row) string { return unusual("graph launches ", r.Options.GraphLaunches, 0) }
+
+// routeInKey is empty for what older records imply: GIN between two ranks, and between the teams of more.
+// A rail that all ranks are on is GIN like any other.
+func routeInKey(r *row) string {
+	route, usual := r.Options.Route, "gin"
+	if route == "rail" {
+		route = "gin"
+	}
+	if kind := r.Kind(); kind == results.KindCollective || kind == results.KindMoE {
+		usual = "lsa+gin"
+	}
+	return text.If(route != usual, prefixed("route ", route))
+}
 
 func memory(r *row) string {
 	local := cmp.Or(r.Options.LocalMemory, "host")

@@ -18,7 +18,7 @@ type kernels struct {
 	addressMap
 	depth, multiprocessors int
 	kernel                 gpu.Kernel
-	hosts                  *plan.Hosts // on NCCL, its LSA teams if there are several
+	hosts                  *plan.Hosts // on NCCL, the teams that its route has
 
 	base   round    // the fields that no task changes
 	loaded *program // at base.Program
@@ -39,11 +39,17 @@ func OpenKernels(s *gpu.Session, queueDepth int) (_ collective.Engine, err error
 	if k.Method != gpu.NCCL {
 		return k, gpu.InTurn(k.TryMapping, k.loadKernel)
 	}
-	teams, err := k.JoinTeams(unsafe.Sizeof(round{}), queueDepth)
-	if teams != nil {
+	if err := gpu.InTurn(func() error { return gpu.CheckDepth(queueDepth) }, func() error { return k.Join(unsafe.Sizeof(round{})) }); err != nil {
+		return nil, err
+	}
+	teams := make([]int, k.Job.Size())
+	for rank := range teams {
+		teams[rank] = rank / k.TeamSize()
+	}
+	if k.TeamSize() > 1 {
 		k.hosts = plan.NewHosts(teams)
 	}
-	return k, err
+	return k, nil
 }
 
 // loadKernel must on NCCL follow Connect, which shows the back end.
@@ -54,7 +60,10 @@ func (k *kernels) loadKernel() (err error) {
 
 func (*kernels) HostWindowBytes(plan.Layout) int { return 0 }
 
-func (*kernels) Refuses(spec plan.Spec) error {
+func (k *kernels) Refuses(spec plan.Spec) error {
+	if k.Route == gpu.ByLSAAndRail && spec.Algorithm != "" && spec.Algorithm != spec.OnRails() {
+		return fmt.Errorf("%w; leave out --algo, and %s runs", gpu.OffRails(string(spec.Algorithm)), spec.OnRails())
+	}
 	if spec.Kind.Reduces() && spec.Type.IsFloat8() {
 		return fmt.Errorf("ginbench's GPU kernels cannot reduce %s; NCCL's can, with --transport nccl --algo library", reduce.TypeNames[spec.Type])
 	}
@@ -63,7 +72,7 @@ func (*kernels) Refuses(spec plan.Spec) error {
 
 func (k *kernels) Lay(spec plan.Spec, skew int) plan.Layout {
 	spec = spec.On(k.hosts)
-	spec.Mapped, spec.OnGPU = k.Method == gpu.Direct, true
+	spec.Mapped, spec.Rails, spec.OnGPU = k.MapsAll(), k.Route == gpu.ByLSAAndRail, true
 	return spec.Lay(skew)
 }
 

@@ -69,7 +69,7 @@ func (c *call) explain(localRank int) error {
 	case signal < 0:
 		return fmt.Errorf("%w; it comes from rank %d", err, senders(own)[o.Offset])
 	default:
-		return fmt.Errorf("%w; it comes from rank %d, in a barrier", err, senders(barrierLayout(own.Ranks).Plan(own.Rank))[signal])
+		return fmt.Errorf("%w; it comes from rank %d, in a barrier", err, senders(barrierLayout(own.Spec).Plan(own.Rank))[signal])
 	}
 }
 

@@ -41,7 +41,14 @@ func (*library) HostWindowBytes(plan.Layout) int { return 0 }
 
 func (l *library) Reserve(layouts []plan.Layout) error {
 	stage := gpu.Part{Name: "the copy of the input", Bytes: max(1, greatest(layouts, stagedBytes)), Address: &l.stage}
-	return l.Comm.Reserve(stage, max(1, greatest(layouts, plan.Layout.WindowBytes)))
+	if err := l.Comm.Reserve(stage, max(1, greatest(layouts, plan.Layout.WindowBytes))); err != nil {
+		return err
+	}
+	// NCCL connects an algorithm when it first takes it, and takes others for long arrays than for short ones.
+	call := func(layout plan.Layout) func() error {
+		return l.newCall(kernel.Lane{Rank: l.Job.Rank()}, collective.Task{Layout: layout}).post
+	}
+	return l.Connect(func() error { return gpu.InTurn(call(layouts[0]), call(layouts[len(layouts)-1])) })
 }
 
 func powerOfTwo(number int) bool { return number&(number-1) == 0 }

@@ -26,6 +26,12 @@ func (l *library) Bind(lane kernel.Lane, task collective.Task) (_ collective.Cal
 			return nil, err
 		}
 	}
+	// NCCL connects, and registers buffers, in the first call that needs that. Even with -w 0 that call is not timed.
+	c := l.newCall(lane, task)
+	return c, gpu.InTurn(c.enqueueOne, c.Wait)
+}
+
+func (l *library) newCall(lane kernel.Lane, task collective.Task) *libraryCall {
 	window := l.Windows[lane.Rank]
 	c := &libraryCall{library: l, lane: lane, task: task,
 		input: window + gpu.Address(task.Input(lane.Rank).Offset), output: window + gpu.Address(task.Output(lane.Rank).Offset)}
@@ -36,8 +42,7 @@ func (l *library) Bind(lane kernel.Lane, task collective.Task) (_ collective.Cal
 		c.scalar = scalarOf(task.Type, lane.Rank)
 	}
 	c.transfers = c.listTransfers()
-	// NCCL connects, and registers buffers, in the first call that needs that. Even with -w 0 that call is not timed.
-	return c, gpu.InTurn(c.enqueueOne, c.Wait)
+	return c
 }
 
 func (c *libraryCall) enqueueOne() error { return c.Enqueue(c.post) }

@@ -13,7 +13,7 @@ const programRoom = 3 << 19
 
 func (k *kernels) Reserve(layouts []plan.Layout) (err error) {
 	const page = 4096
-	own, barrier := k.Job.Rank(), barrierLayout(k.Job.Size())
+	own, barrier := k.Job.Rank(), barrierLayout(layouts[0].Spec)
 	k.barrierAt = (greatest(layouts, plan.Layout.WindowBytes) + page - 1) / page * page
 	windowBytes, ncclBytes := max(1, k.barrierAt+barrier.WindowBytes()), 0
 	parts := []gpu.Part{{Name: "the stamps", Bytes: 8 * len(k.LocalRanks) * (maxSamples + 1), Address: &k.base.Stamps},
@@ -43,17 +43,10 @@ func (k *kernels) Reserve(layouts []plan.Layout) (err error) {
 	return nil
 }
 
-// connect makes NCCL's window, and finds those of the ranks that plans take for mapped. It is collective.
+// connect makes NCCL's window, and finds those of the team. It is collective.
 func (k *kernels) connect(layouts []plan.Layout, windowBytes, barrierSignals int) error {
-	own, job := k.Job.Rank(), plan.Spec{}.On(k.hosts)
-	var mapped []int
-	for peer := range k.Job.Size() {
-		if peer != own && job.Maps(own, peer) {
-			mapped = append(mapped, peer)
-		}
-	}
 	err := k.GIN.Connect(gpu.Resources{WindowBytes: windowBytes, Contexts: max(1, greatest(layouts, contexts)), Depth: k.depth,
-		Signals: max(1, greatest(layouts, plan.Layout.Signals)+barrierSignals), MapsPeers: gpu.Bit(job.Maps(own, own))}, mapped)
+		Signals: max(1, greatest(layouts, plan.Layout.Signals)+barrierSignals)})
 	if err != nil {
 		return err
 	}

@@ -24,8 +24,11 @@ type program struct {
 }
 
 // barrierLayout is that of the kernel's own barrier, whose signals are numbered after the collective's.
-func barrierLayout(ranks int) plan.Layout {
-	return plan.Spec{Kind: plan.Barrier, Ranks: ranks, Algorithm: plan.Dissemination}.Lay(0)
+func barrierLayout(of plan.Spec) plan.Layout {
+	if of.Rails {
+		return plan.Spec{Kind: plan.Barrier, Ranks: of.Ranks, Rails: true}.On(of.Hosts).Lay(0)
+	}
+	return plan.Spec{Kind: plan.Barrier, Ranks: of.Ranks, Algorithm: plan.Dissemination}.Lay(0)
 }
 
 func compile(task collective.Task, ranks []int, g addressMap) *program {
@@ -33,7 +36,7 @@ func compile(task collective.Task, ranks []int, g addressMap) *program {
 	add(p, p.localRanks)
 	for i, rank := range ranks {
 		own := translator{program: p, of: task.Plan(rank)}
-		barrier := translator{program: p, of: barrierLayout(task.Ranks).Plan(rank), base: g.barrierAt, firstSignal: own.of.Signals()}
+		barrier := translator{program: p, of: barrierLayout(task.Spec).Plan(rank), base: g.barrierAt, firstSignal: own.of.Signals()}
 		input, output := task.Input(rank), task.Output(rank)
 		inboxes := own.inboxes()
 		p.plans, p.ownInboxes = append(p.plans, own.of), append(p.ownInboxes, len(inboxes))

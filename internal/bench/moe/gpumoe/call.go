@@ -21,10 +21,10 @@ type call struct {
 
 // Bind implements moe.Engine.
 func (e *Engine) Bind(lane kernel.Lane, t moe.Task) (moe.Call, error) {
-	l := launchOf(t)
+	l := launchOf(t, e.rails())
 	l.FirstRank, l.Window, l.WindowPitch = e.Job.Rank(), e.Windows[e.Job.Rank()], e.pitch
 	l.Reports, l.Abort, l.TimeoutNs = e.ReportsAt, e.AbortWord, e.KernelTimeout().Nanoseconds()
-	l.Depth, l.MapsPeers, l.HasAtomics = e.depth, gpu.Bit(len(e.mapped) > 0), gpu.Bit(e.hasAtomics)
+	l.Depth, l.MapsPeers, l.HasAtomics = e.depth, gpu.Bit(e.TeamSize() > 1), gpu.Bit(e.hasAtomics)
 	// A block without a peer or a row would only make the grid barrier slower.
 	l.Blocks = min(e.maxBlocks, max(t.Ranks, t.Tokens*t.TopK))
 	return &call{Engine: e, layout: t.Layout, lane: lane, base: l}, nil
@@ -38,7 +38,7 @@ func (c *call) Reset() error {
 			return err
 		}
 	}
-	if c.GIN == nil {
+	if !c.UsesGIN() {
 		return nil
 	}
 	return c.run(resetSignals, 0)

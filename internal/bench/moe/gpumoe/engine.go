@@ -24,11 +24,9 @@ var kernelPTX []byte
 type Engine struct {
 	*gpu.Launcher[report] // with a report for each block
 	depth                 int
-	strong                bool  // some variant needs strong signals
-	maxBlocks             int   // of a rank
-	mapped                []int // the other ranks whose windows this one loads and stores in
-	anyMapped             bool  // by any rank
-	hasAtomics            bool  // every rank, in those windows
+	strong                bool // some variant needs strong signals
+	maxBlocks             int  // of a rank
+	hasAtomics            bool // every rank, in the windows of its team
 	kernel                gpu.Kernel
 	pitch                 int // between the local ranks' windows
 }
@@ -39,19 +37,14 @@ func Open(s *gpu.Session, queueDepth int, strongSignals bool) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{depth: queueDepth, strong: strongSignals, hasAtomics: true, maxBlocks: max(1, multiprocessors/max(1, len(s.LocalRanks)))}
+	e := &Engine{depth: queueDepth, strong: strongSignals, maxBlocks: max(1, multiprocessors/max(1, len(s.LocalRanks)))}
 	if e.Launcher, err = gpu.NewLauncher[report](s, e.maxBlocks*len(s.LocalRanks), 0); err != nil {
 		return nil, err
 	}
 	if e.Method != gpu.NCCL {
-		oneTeam := make([]int, e.Job.Size())
-		return e, gpu.InTurn(e.TryMapping, func() error { return e.willMap(oneTeam) }, e.loadKernel)
+		return e, gpu.InTurn(e.TryMapping, e.findAtomics, e.loadKernel)
 	}
-	teams, err := e.JoinTeams(unsafe.Sizeof(launch{}), queueDepth)
-	if teams == nil {
-		return e, err
-	}
-	return e, e.willMap(teams)
+	return e, gpu.InTurn(func() error { return gpu.CheckDepth(queueDepth) }, func() error { return e.Join(unsafe.Sizeof(launch{})) }, e.findAtomics)
 }
 
 // loadKernel must on NCCL follow Connect, which shows the back end.
@@ -60,29 +53,26 @@ func (e *Engine) loadKernel() (err error) {
 	return err
 }
 
-// willMap takes the other ranks of this one's team for mapped. It is collective.
-func (e *Engine) willMap(teams []int) (err error) {
-	type finding struct{ Maps, HasAtomics bool }
-	own := finding{HasAtomics: true}
-	for rank, team := range teams {
-		if rank == e.Job.Rank() || team != teams[e.Job.Rank()] {
-			continue
-		}
-		own.Maps, e.mapped = true, append(e.mapped, rank)
-		if e.Launches() && own.HasAtomics && err == nil {
-			own.HasAtomics, err = e.HasAtomics(rank, gpu.DeviceMemory)
+// findAtomics is collective.
+func (e *Engine) findAtomics() (err error) {
+	own := true
+	for _, rank := range e.Teammates() {
+		if e.Launches() && own && err == nil {
+			own, err = e.HasAtomics(rank, gpu.DeviceMemory)
 		}
 	}
 	all, err := gpu.Share(e.Job, own, err)
-	e.anyMapped = slices.ContainsFunc(all, func(f finding) bool { return f.Maps })
-	e.hasAtomics = !slices.ContainsFunc(all, func(f finding) bool { return !f.HasAtomics })
+	e.hasAtomics = !slices.Contains(all, false)
 	return err
 }
+
+// rails is launch.Rails.
+func (e *Engine) rails() int { return e.TeamSize() * int(gpu.Bit(e.Route == gpu.ByLSAAndRail)) }
 
 // Reserve implements moe.Engine.
 func (e *Engine) Reserve(layouts []moe.Layout) error {
 	for _, l := range layouts {
-		e.pitch = max(e.pitch, launchOf(moe.Task{Layout: l}).End)
+		e.pitch = max(e.pitch, launchOf(moe.Task{Layout: l}, e.rails()).End)
 	}
 	if e.GIN != nil {
 		return e.connectGIN(layouts)
@@ -102,12 +92,11 @@ func (e *Engine) Reserve(layouts []moe.Layout) error {
 }
 
 func (e *Engine) connectGIN(layouts []moe.Layout) error {
-	needs := gpu.Resources{WindowBytes: gpu.WholeBlocks(e.pitch), Contexts: 1, Depth: e.depth,
-		Signals: signalsOfASender * e.Job.Size(), MapsPeers: gpu.Bit(e.anyMapped)}
+	needs := gpu.Resources{WindowBytes: gpu.WholeBlocks(e.pitch), Contexts: 1, Depth: e.depth, Signals: signalsOfASender * e.Job.Size()}
 	if err := e.CheckRoom(nil, 0, needs.WindowBytes); err != nil {
 		return moe.NoRoom(layouts, err)
 	}
-	if err := e.GIN.Connect(needs, e.mapped); err != nil {
+	if err := e.GIN.Connect(needs); err != nil {
 		return err
 	}
 	if reason := e.GIN.CheckStrongSignals(); reason != nil && e.strong {

@@ -35,7 +35,7 @@ type onCPU struct {
 	moe.Engine
 	command                 []string
 	blocks, depth, hostSize int // ranks of a host are mapped
-	lacksAtomics            bool
+	lacksAtomics, onRails   bool
 
 	layout moe.Layout
 	launch launch
@@ -43,7 +43,7 @@ type onCPU struct {
 }
 
 func (c *onCPU) Bind(_ kernel.Lane, t moe.Task) (moe.Call, error) {
-	l := launchOf(t)
+	l := launchOf(t, c.hostSize*int(gpu.Bit(c.onRails)))
 	l.WindowPitch, l.TimeoutNs, l.Blocks, l.Depth = l.End, (20 * time.Second).Nanoseconds(), c.blocks, c.depth
 	l.MapsPeers, l.HasAtomics = gpu.Bit(c.hostSize > 1), gpu.Bit(!c.lacksAtomics)
 	c.layout, c.launch, c.memory = t.Layout, l, bytes.Repeat([]byte{0xa5}, t.Ranks*l.End)
@@ -136,15 +136,19 @@ func sanitized(t *testing.T, flags ...string) string {
 
 func TestEveryVariantIsRightAndFreeOfRacesOnRandomShapes(t *testing.T) {
 	program := sanitized(t)
-	for seed := range 24 { // each variant over GIN, over both, and over mapped memory
+	for seed := range 40 { // each variant over GIN, over both, over mapped memory, and on two and three rails
 		random := rand.New(rand.NewPCG(uint64(seed), 0))
 		s := moe.Shape{Ranks: 3 + random.IntN(2), Tokens: 1 + random.IntN(6), Hidden: 8 * (1 + random.IntN(40)), TopK: 1 + random.IntN(10)}
+		onRails := seed >= 24
+		if onRails {
+			s.Ranks = 6
+		}
 		s.Experts = max(s.Ranks, s.TopK) + random.IntN(9)
 		if random.IntN(2) == 0 {
 			s.FP8, s.Hidden = true, moe.ScaleBlock*(1+random.IntN(3))
 		}
 		engine := &onCPU{command: []string{program}, blocks: 1 + random.IntN(3), depth: []int{2, 3, 5, 8, 1024}[random.IntN(5)],
-			hostSize: []int{1, 2, s.Ranks}[seed/8], lacksAtomics: random.IntN(4) == 0}
+			hostSize: []int{1, 2, s.Ranks, 2, 3}[seed/8], onRails: onRails, lacksAtomics: random.IntN(4) == 0}
 		b := moe.Benchmark{Engine: engine, Shape: s, Routing: uneven(random, s), Phase: moe.Both,
 			Variant: moe.Variant{Strong: seed&1 != 0, SkipCredit: seed&2 != 0, Aggregate: seed&4 != 0},
 			Delay:   moe.Delay{Rank: random.IntN(s.Ranks), By: time.Duration(random.IntN(2)) * time.Millisecond}}

@@ -32,7 +32,9 @@ type peer struct {
 	Due, Count       uint32
 	Sent             [2]uint64
 	Seen             [signalsOfASender]uint64
-	Line             [6]uint64
+	Relayed          [2]uint64
+	Load             uint64
+	Line             [3]uint64
 }
 
 type report struct {
@@ -51,20 +53,20 @@ type launch struct {
 	Flags                      uint64
 	Depth                      int
 	MapsPeers, HasAtomics      uint64
-	SlowRank                   int
+	Rails, SlowRank            int
 	SlowNs                     int64
 
 	Ranks, Tokens, Hidden, TopK, Experts, Fp8, MaxRows                     int
 	HeaderBytes, MessageBytes, RouteBytes                                  int
 	Signals, Routes, Input, Inbox, Counts, Origins, Rows, Returned, Output int
 
-	Tally, Peers, Lists, Copies, Arrived, Terms, Stamps, End int
+	Tally, Peers, Lists, Copies, Arrived, Terms, Stamps, Relayed, End int
 }
 
 // launchOf is the part of a launch that follows from the task. The kernel's own tables lie behind the layout.
-func launchOf(t moe.Task) launch {
+func launchOf(t moe.Task, rails int) launch {
 	l := launch{Phase: t.Phase, Flags: flagStrong*gpu.Bit(t.Strong) | flagSkipCredit*gpu.Bit(t.SkipCredit) | flagAggregate*gpu.Bit(t.Aggregate),
-		SlowRank: t.Delay.Rank, SlowNs: t.Delay.By.Nanoseconds(),
+		Rails: rails, SlowRank: t.Delay.Rank, SlowNs: t.Delay.By.Nanoseconds(),
 		Ranks: t.Ranks, Tokens: t.Tokens, Hidden: t.Hidden, TopK: t.TopK, Experts: t.Experts, Fp8: int(gpu.Bit(t.FP8)), MaxRows: t.MaxRows(),
 		HeaderBytes: t.HeaderBytes, MessageBytes: t.MessageBytes, RouteBytes: t.RouteBytes,
 		Signals: t.Signals, Routes: t.Routes, Input: t.Input, Inbox: t.Inbox, Counts: t.Counts, Origins: t.Origins,
@@ -75,8 +77,11 @@ func launchOf(t moe.Task) launch {
 		return offset
 	}
 	l.Tally, l.Peers = take(tallyBytes), take(t.Ranks*int(unsafe.Sizeof(peer{})))
-	l.Lists, l.Copies, l.Arrived = take(l.MaxRows*moveBytes), take(l.MaxRows*moveBytes), take(l.MaxRows*arrivalBytes)
+	l.Lists, l.Copies, l.Arrived = take(2*l.MaxRows*moveBytes), take(l.MaxRows*moveBytes), take(l.MaxRows*arrivalBytes)
 	l.Terms, l.Stamps = take(8*t.Tokens*t.TopK), take(8*t.Iterations)
+	if rails > 0 {
+		l.Relayed = take(t.Ranks*t.Tokens*t.MessageBytes + l.MaxRows*t.RowBytes())
+	}
 	return l
 }
 

@@ -56,13 +56,15 @@ func (s *Backend) allocate() (err error) {
 }
 
 func (s *Backend) connect() error {
+	if s.MapsAll() {
+		if err := gpu.Agree(s.Job, s.findAtomics()); err != nil {
+			return err
+		}
+	}
 	switch s.Method {
 	case gpu.NCCL:
 		return s.connectNCCL()
 	case gpu.Direct:
-		if err := gpu.Agree(s.Job, s.findAtomics()); err != nil {
-			return err
-		}
 		return s.MapWindows()
 	}
 	return nil

@@ -28,7 +28,7 @@ const loneCopyBytes = 256
 func (s *Backend) timedKernel(spec p2p.Spec, size int) gpu.KernelKey {
 	key := gpu.KernelKey{Test: testNumbers[spec.Test], Op: opOf(spec), Sharing: shareGPU,
 		Flags: gpu.Bit(spec.StrictOrder)*flagOrdered | gpu.Bit(spec.SeveralPuts())*flagSeveral}
-	if s.Method == gpu.Direct {
+	if s.MapsAll() {
 		// Without atomics a signal must have one writer, and so the block posts together.
 		together := spec.Op != p2p.Signal && size > loneCopyBytes || spec.Test == p2p.Bandwidth && spec.Op.Signals() && !s.atomics
 		key.Flags |= gpu.Bit(together)*flagTogether | gpu.Bit(spec.Strong && spec.Op == p2p.Signal)*flagStrong
@@ -93,7 +93,7 @@ func (s *Backend) moduleName(key gpu.KernelKey) string {
 func (s *Backend) loadKernels() (err error) {
 	keys := s.neededKernels()
 	s.kernels = map[gpu.KernelKey]gpu.Kernel{}
-	if s.GIN != nil {
+	if s.UsesGIN() {
 		for _, key := range keys {
 			if s.kernels[key], err = s.GIN.Load(key); err != nil {
 				return err

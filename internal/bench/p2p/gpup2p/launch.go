@@ -32,7 +32,7 @@ func (l *gpuLane) plan(round kernel.Round) *plan {
 		p.Sides[i] = side{Rank: uint64(rank), Window: l.Windows[rank], PeerWindow: l.Windows[1-rank], Rings: l.Rings.Address,
 			Stamps: l.stamps + gpu.Address(8*block*l.stampsPerLane()), Outcomes: l.ReportsAt + gpu.Address(block*int(unsafe.Sizeof(gpu.Outcome{})))}
 	}
-	if l.GIN != nil && l.spec.SkipCredit {
+	if l.UsesGIN() && l.spec.SkipCredit {
 		p.FlushEvery = max(1, p.Depth/2/uint64(ncclEntries(l.spec, l.size)))
 	}
 	if l.role == unsampled {
@@ -88,7 +88,7 @@ func (l *gpuLane) Prepare(round kernel.Round) error {
 }
 
 func (l *gpuLane) checkLimitsOfNCCL(round kernel.Round) error {
-	if l.GIN == nil {
+	if !l.UsesGIN() {
 		return nil
 	}
 	if l.spec.Op.Signals() || l.spec.Op == p2p.PutCounter || l.spec.StrictOrder {

@@ -12,11 +12,14 @@ import (
 // ProbeNCCL returns NCCL's version if the library for it loads and matches.
 func ProbeNCCL() (string, error) { return gpu.ProbeGIN(unsafe.Sizeof(plan{})) }
 
-func (s *Backend) loadGIN() error {
+func (s *Backend) joinNCCL() error {
 	if s.Method != gpu.NCCL {
 		return nil
 	}
-	return s.LoadGIN(unsafe.Sizeof(plan{}))
+	if slices.Contains(s.memory[:], gpu.HostMemory) { // which only GIN reaches
+		s.Route = gpu.ByGIN
+	}
+	return s.Join(unsafe.Sizeof(plan{}))
 }
 
 // orderPuts is for ping-pong of plain puts. NCCL promises no order within a put and does not say whether the
@@ -24,7 +27,7 @@ func (s *Backend) loadGIN() error {
 func (s *Backend) orderPuts() error {
 	s.request.Specs = slices.Clone(s.request.Specs)
 	for i, spec := range s.request.Specs {
-		if s.Method == gpu.NCCL && spec.Test == p2p.PingPong && spec.Op == p2p.Put && !spec.SeveralPuts() {
+		if s.UsesGIN() && spec.Test == p2p.PingPong && spec.Op == p2p.Put && !spec.SeveralPuts() {
 			s.request.Specs[i].StrictOrder = true
 		}
 	}
@@ -65,14 +68,11 @@ func (s *Backend) spareContexts() int {
 	return 0
 }
 
-func (s *Backend) connectNCCL() (err error) {
-	if err = s.GIN.Join(); err != nil {
-		return err
-	}
+func (s *Backend) connectNCCL() error {
 	own := s.Job.Rank()
-	err = s.GIN.Connect(gpu.Resources{WindowBytes: s.windowBytes(), Contexts: s.config.Contexts, Signals: signals,
+	err := s.GIN.Connect(gpu.Resources{WindowBytes: s.windowBytes(), Contexts: s.config.Contexts, Signals: signals,
 		Depth: s.config.QueueDepth, SpareContexts: s.spareContexts(),
-		OwnOnHost: gpu.Bit(s.memory[own] == gpu.HostMemory), PeersOnHost: gpu.Bit(s.memory[1-own] == gpu.HostMemory)}, nil)
+		OwnOnHost: gpu.Bit(s.memory[own] == gpu.HostMemory), PeersOnHost: gpu.Bit(s.memory[1-own] == gpu.HostMemory)})
 	if err != nil {
 		return err
 	}

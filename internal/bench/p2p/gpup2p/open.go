@@ -36,7 +36,7 @@ type Request struct {
 // Open sets the benchmarks up in a session. It is collective.
 func Open(session *gpu.Session, request Request) (*Backend, error) {
 	s := &Backend{Launcher: &gpu.Launcher[gpu.Outcome]{Session: session}, request: request, config: request.Specs[0].Config}
-	return s, gpu.InTurn(s.chooseMemory, s.orderPuts, s.checkOptions, s.loadGIN, s.allocate, s.connect, func() error { return s.Compile(s.loadKernels) })
+	return s, gpu.InTurn(s.chooseMemory, s.joinNCCL, s.orderPuts, s.checkOptions, s.allocate, s.connect, func() error { return s.Compile(s.loadKernels) })
 }
 
 func (s *Backend) chooseMemory() error {
@@ -53,11 +53,11 @@ func (s *Backend) chooseMemory() error {
 
 func (s *Backend) checkOptions() error {
 	switch {
-	case s.Method != gpu.Direct && s.config.Sharing == gin.ShareThread && s.request.Specs[0].Posts > 1 && !s.request.Specs[0].SeveralPuts():
+	case !s.MapsAll() && s.config.Sharing == gin.ShareThread && s.request.Specs[0].Posts > 1 && !s.request.Specs[0].SeveralPuts():
 		return errors.New("the -t threads of a block share its context, which --gin_rsm thread forbids")
 	case s.request.Reference && s.Method == gpu.Proxy:
 		return errors.New("--gpu_reference is for --transport cuda and nccl")
-	case s.Method == gpu.NCCL:
+	case s.UsesGIN():
 		for _, spec := range s.request.Specs {
 			if err := checkNCCLDepth(spec, 0); err != nil {
 				return err

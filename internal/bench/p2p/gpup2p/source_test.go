@@ -19,6 +19,7 @@ func TestLayoutsAgree(t *testing.T) {
 		"Side": reflect.TypeFor[side](), "Plan": reflect.TypeFor[plan](), "Outcome": reflect.TypeFor[gpu.Outcome](),
 		"Post": reflect.TypeFor[post](), "Descriptor": reflect.TypeFor[descriptor](), "Ring": reflect.TypeFor[ring](),
 		"KernelKey": reflect.TypeFor[gpu.KernelKey](), "Resources": reflect.TypeFor[gpu.Resources](), "Connection": reflect.TypeFor[gpu.Connection](),
+		"Offer": reflect.TypeFor[gpu.Offer](),
 	}
 	numbers := map[string]uint64{
 		"STRONG": flagStrong, "SKIP_CREDIT": flagSkipCredit, "AGGREGATE": flagAggregate, "ORDERED": flagOrdered, "COUNTED": flagCounted,

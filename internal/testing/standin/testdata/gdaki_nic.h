@@ -2,8 +2,6 @@
 // the doorbell, and completes it well after that. A request that a real NIC would refuse or misread ends the process.
 #pragma once
 #include <endian.h>
-#include <stdio.h>
-#include <unistd.h>
 
 #include <deque>
 
@@ -50,6 +48,7 @@ class NIC : public Communicator {
 	bool execute(const Queue &q, const doca_gpu_dev_verbs_wqe w) {
 		const uint32_t header = be32toh(w.rw_cseg.opmod_idx_opcode), opcode = header & 0xff;
 		const auto has_segments = [&](unsigned count) { require(be32toh(w.rw_cseg.qpn_ds) == (q.qp->sq_num << 8 | count), q, "a wrong queue or size"); };
+		keep_to_rail(q.target);
 		require(header >> 8 == (q.executed & 0xffff), q, "an entry that is stale or overwritten");
 		require(w.rw_cseg.fm_ce_se & DOCA_GPUNETIO_IB_MLX5_WQE_CTRL_CQ_UPDATE, q, "no completion is asked for");
 		switch (opcode) {

@@ -2,7 +2,7 @@
 // Standard input has a Launch and the ranks' windows, and standard output gets the reports and the windows.
 //
 // Ranks that are not mapped are reached over the worst network that GIN allows. With the argument "weakened", its strong
-// signals are weak.
+// signals are weak. On rails it refuses to leave them.
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -39,6 +39,11 @@ struct Network {
 	char *window(u64 of) const { return (char *)launch.window + of * launch.window_pitch; }
 	u64 *signal_of(u64 owner, u64 signal) const { return &signals[owner * 4 * launch.ranks + signal]; }
 
+	Queue &queue(int peer) const {
+		require(!launch.rails || peer % launch.rails == rank % launch.rails, "a GIN operation leaves its rail");
+		return queues[rank * launch.ranks + peer];
+	}
+
 	void land(int peer, const Queue::Entry &e) const {
 		memcpy(window(peer) + e.to, window(rank) + e.from, e.bytes);
 		if (e.amount) add_release(signal_of(peer, e.signal), e.amount);
@@ -49,7 +54,7 @@ struct Network {
 	}
 
 	void post(int peer, Queue::Entry entry, unsigned flags) const {
-		Queue &q = queues[rank * launch.ranks + peer];
+		Queue &q = queue(peer);
 		const std::lock_guard<std::mutex> held(q.lock);
 		const auto entries = [](const Queue::Entry &e) { return (e.bytes > 0) + (e.amount > 0); };
 		require((flags & SKIP_CREDIT) == (launch.flags & SKIP_CREDIT), "a post is not of the variant");
@@ -72,7 +77,7 @@ struct Network {
 	void reset(u64) const {}
 
 	void flush(int peer) const {
-		Queue &q = queues[rank * launch.ranks + peer];
+		Queue &q = queue(peer);
 		const std::lock_guard<std::mutex> held(q.lock);
 		require(q.held.empty(), "a flush waits for entries whose doorbell is held");
 		settle(peer, q), q.since_flush = 0;

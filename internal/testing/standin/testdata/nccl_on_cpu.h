@@ -2,6 +2,8 @@
 // fills in the device communicators and carries the posts out. That depends on the layouts of one release.
 #pragma once
 #include <cuda_runtime.h>
+#include <stdio.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -53,6 +55,7 @@ struct Communicator {
 	ncclWindow_vidmem window = {};
 	NcclHandles handles = {};
 	bool reorders = false;
+	int rails = 1;
 	std::function<void(unsigned signal, bool strong)> on_signal = [](unsigned, bool) {};
 
 	Communicator(int rank, const Resources &r, std::vector<Memory> all)
@@ -63,6 +66,11 @@ struct Communicator {
 		comm.ginSignalCount = signals, comm.ginCounterCount = 1, comm.ginSignalShadows = shadows.data();
 		comm.ginStrongLegacySignals = true;
 		handles.window = handles.peer_window = &window, handles.count_mask = ~0ull;
+	}
+
+	// NCCL would send it to the rank of the peer's team that is on this rail, and say nothing.
+	void keep_to_rail(int peer) const {
+		if (peer % rails != rank % rails) fprintf(stderr, "stand-in: rank %d leaves its rail for rank %d\n", rank, peer), _exit(70);
 	}
 };
 

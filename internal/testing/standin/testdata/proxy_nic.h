@@ -2,7 +2,7 @@
 #pragma once
 
 class NIC : public Communicator {
-	static constexpr int QUEUE = 16, MOST_LANES = 8, MOST_RANKS = 4;
+	static constexpr int QUEUE = 16, MOST_LANES = 8, MOST_RANKS = 6;
 
 	struct Context {
 		ncclGinProxyGfd_t queues[MOST_RANKS * QUEUE];
@@ -38,7 +38,7 @@ class NIC : public Communicator {
 			ncclGinProxyQword_t *words = context.queues[peer * QUEUE + context.completed[peer] % QUEUE].qword;
 			for (int i = 0; i < ncclGinProxyGfdQwords; i++)
 				if (!(load_acquire((u64 *)&words[i]) & 1)) return;
-			carry_out(lane, peer, words);
+			keep_to_rail(peer), carry_out(lane, peer, words);
 			memset(words, 0, sizeof(ncclGinProxyGfd_t));
 			store_release(&context.completed[peer], context.completed[peer] + 1);
 		}

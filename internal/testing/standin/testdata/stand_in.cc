@@ -33,6 +33,7 @@ struct Range {
 	u64 bytes;
 	int fd;
 	enum { ALLOCATED, PINNED, IMPORTED } kind;
+	bool is_device_memory = kind == ALLOCATED;
 };
 
 static bool initialized;
@@ -80,6 +81,8 @@ bool reach(u64 &address, u64 bytes) {
 	auto after = ranges.upper_bound(address);
 	return after != ranges.begin() && address + bytes <= std::prev(after)->first + std::prev(after)->second.bytes;
 }
+
+void take_for_device_memory(void *pinned) { ranges.at((u64)pinned).is_device_memory = true; }
 
 static Result map(int fd, u64 bytes, u64 *address, decltype(Range::kind) kind) {
 	void *memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
@@ -214,7 +217,12 @@ Result cuDeviceGetP2PAttribute(int *value, int attribute, int device, int peer) 
 Result cuDevicePrimaryCtxRetain(u64 *context, int device) { ON_DEVICE; return *context = retained = device + 1, OK; }
 Result cuDevicePrimaryCtxRelease_v2(int device) { ON_DEVICE; return retained = 0, ranges.empty() ? OK : INVALID_VALUE; }
 Result cuCtxSetCurrent(u64 context) { DRIVER; return context == (u64)retained ? (current = context, OK) : INVALID_CONTEXT; }
-Result cuMemGetInfo_v2(u64 *free, u64 *total) { CONTEXT; return *free = *total = DEVICE_BYTES, OK; }
+Result cuMemGetInfo_v2(u64 *free, u64 *total) {
+	CONTEXT;
+	*free = *total = DEVICE_BYTES;
+	for (const auto &[address, range] : ranges) *free -= range.kind == Range::ALLOCATED && getenv("STAND_IN_COUNTS_MEMORY") ? range.bytes : 0;
+	return OK;
+}
 
 Result cuMemAlloc_v2(u64 *address, u64 bytes) {
 	CONTEXT;
@@ -330,7 +338,7 @@ Result cuLaunchCooperativeKernel(Module::Function *function, unsigned blocks, un
 	if (getenv("STAND_IN_LAUNCHES")) fprintf(stderr, "stand-in: launch %s with %u blocks of %u\n", kernel->name, blocks, threads);
 	Launch launch{*function, blocks, threads, {(const machine::Instruction *)(module->kernels() + module->header().kernels), {*arguments, *arguments + kernel->argument_bytes}}};
 	for (const auto &[address, range] : ranges)
-		launch.grid.memories.push_back({address | TAG, range.bytes, (char *)address, range.kind == Range::ALLOCATED || (range.kind == Range::IMPORTED && !fault("pcie"))});
+		launch.grid.memories.push_back({address | TAG, range.bytes, (char *)address, range.is_device_memory || (range.kind == Range::IMPORTED && !fault("pcie"))});
 	if (name == "touch_buffer") return blocks == launch.argument<Touch>().blocks ? (enqueue([=] { launch.run(blocks); }), OK) : INVALID_VALUE;
 	return name == "collective" ? launch_collective(launch) : name == "dispatch_and_combine" ? launch_moe(launch) : launch_point_to_point(launch, name);
 }

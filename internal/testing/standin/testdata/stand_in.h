@@ -7,6 +7,7 @@
 
 void enqueue(std::function<void()> work);
 bool reach(u64 &address, u64 bytes);
+void take_for_device_memory(void *pinned);
 
 inline bool fault(const char *name) { return getenv("STAND_IN_FAULT") && !strcmp(getenv("STAND_IN_FAULT"), name); }
 

@@ -4,8 +4,10 @@
 // On closing it says how many strong signals it has carried. STAND_IN_FAULT is "mute", "background", "overdue" for a flush that gave up,
 // "reorder", with which the proxy delivers only the last word of a put that has no signal,
 // or "weak" for a back end like EFA's, whose signals here count only to 1023.
-// STAND_IN_LSA is the size of the LSA teams, which is otherwise 1.
+// STAND_IN_LSA is the size of the LSA teams, which is otherwise 1. As in NCCL, NCCL_CROSS_NIC=0 leaves only rails, and
+// NCCL_GIN_ENABLE=0 no GIN. With the fault "slow-start", rank 1 takes 7 s to join, and with "dies-at-start" the others wait for ever.
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -25,7 +27,8 @@ struct Session {
 	std::string folder;
 	int rank, ranks;
 	void *window;
-	bool maps_peers;
+	bool maps_peers, has_gin;
+	std::vector<void *> peer_windows;
 	u64 strong;
 	std::unique_ptr<NIC> nic;
 	std::jthread proxy;
@@ -52,21 +55,30 @@ static const bool added = [] {
 
 static Entry find(const KernelKey &key) { return (Entry)find_kernel(0, key); }
 
-static int lsa_first(int rank) { return getenv("STAND_IN_LSA") ? rank - rank % atoi(getenv("STAND_IN_LSA")) : rank; }
+static int lsa_size() { return getenv("STAND_IN_LSA") ? atoi(getenv("STAND_IN_LSA")) : 1; }
+static bool is_zero(const char *variable) { return getenv(variable) && !strcmp(getenv(variable), "0"); }
+static u64 offered() { return is_zero("NCCL_GIN_ENABLE") ? WITHOUT_GIN : is_zero("NCCL_CROSS_NIC") ? ON_RAILS : BETWEEN_ALL; }
 
 extern "C" {
 
 const char *ginbench_nccl_check(u64 argument_bytes, int *version) { return *version = NCCL_VERSION_CODE, argument_bytes == sizeof(Round) || argument_bytes == sizeof(Plan) || argument_bytes == sizeof(moe::Launch) ? NULL : "another version"; }
 const char *ginbench_nccl_id(char *id) { return snprintf(id, 128, "%s/XXXXXX", getenv("TMPDIR")), mkdtemp(id) ? NULL : "no folder"; }
-const char *ginbench_nccl_load(Session *, const KernelKey *key, int *threads) { return *threads = key ? 4 : 512, !key || key->test == MOE_KEY.test || find(*key) ? NULL : "no kernel"; }
+const char *ginbench_nccl_load(Session *s, const KernelKey *key, int *threads) { return !s->has_gin ? "a kernel on GIN, where there is none" : (*threads = key ? 4 : 512, !key || key->test == MOE_KEY.test || find(*key)) ? NULL : "no kernel"; }
 const char *ginbench_nccl_error(Session *s) { return fault("background") && s->rank == 1 ? "remote process exited or there was a network error" : NULL; }
 
 const char *ginbench_nccl_join(const char *id, int rank, int ranks, int, Session **opened) {
+	while (fault("dies-at-start")) rank == 1 ? raise(SIGKILL) : pause();
+	if (fault("slow-start") && rank == 1) for (int i = 0; i < 700; i++) usleep(10000);
 	return *opened = new Session{id, rank, ranks}, nullptr;
+}
+
+const char *ginbench_nccl_offer(Session *s, Offer *offer) {
+	return *offer = {offered() != WITHOUT_GIN || lsa_size() >= s->ranks, offered(), (u64)std::min(lsa_size(), s->ranks)}, nullptr;
 }
 
 const char *ginbench_nccl_connect(Session *s, const Resources *r, Connection *connection) {
 	const u64 bytes = r->window_bytes, contexts = r->contexts + r->spare_contexts, signals = r->signals;
+	if ((s->has_gin = r->connections != WITHOUT_GIN) && r->connections != offered()) return "ncclDevCommCreate: invalid argument";
 	if (s->rank == 0) fprintf(stderr, "stand-in: on host %llu and %llu\n", r->own_on_host, r->peers_on_host);
 	std::vector<NIC::Memory> memories;
 	for (int rank = 0; rank < s->ranks; rank++) {
@@ -79,21 +91,21 @@ const char *ginbench_nccl_connect(Session *s, const Resources *r, Connection *co
 	s->maps_peers = r->maps_peers;
 	s->window = memories[s->rank].window, s->nic = std::make_unique<NIC>(s->rank, *r, memories);
 	s->nic->on_signal = [s](unsigned, bool strong) { s->strong += strong; };
-	s->nic->reorders = fault("reorder");
+	s->nic->reorders = fault("reorder"), s->nic->rails = r->connections == ON_RAILS ? lsa_size() : 1;
 	NcclHandles &handles = s->nic->handles;
 	if (fault("weak")) handles.comm.ginStrongLegacySignals = false, handles.count_mask = 1023;
 	*connection = {0, fault("weak") ? 5ull : handles.comm.ginNetDeviceTypes[0], handles.comm.ginStrongLegacySignals, handles.count_mask};
-	s->proxy = std::jthread([s](std::stop_token stop) {
+	if (s->has_gin) s->proxy = std::jthread([s](std::stop_token stop) {
 		for (unpin(); !stop.stop_requested(); relax()) s->nic->drain();
 	});
-	return cuMemHostRegister_v2(s->window, bytes, 2) || cuMemHostGetDevicePointer_v2(&connection->window, s->window, 0) ? "no window" : NULL;
+	return cuMemHostRegister_v2(s->window, bytes, 2) || cuMemHostGetDevicePointer_v2(&connection->window, s->window, 0) ? "no window" : (take_for_device_memory(s->window), nullptr);
 }
 
-const char *ginbench_nccl_lsa_team(Session *s, int *first_rank) { return *first_rank = lsa_first(s->rank), nullptr; }
-
 const char *ginbench_nccl_peer_window(Session *s, int peer, u64 *window) {
-	if (!s->maps_peers || lsa_first(peer) != lsa_first(s->rank) || cuMemHostGetDevicePointer_v2(window, s->window, 0)) return "not mapped";
-	return *window += s->nic->memories[peer].window - (char *)s->window, nullptr;
+	void *theirs = s->peer_windows.emplace_back(s->nic->memories[peer].window);
+	const u64 bytes = (char *)s->nic->memories[peer].signals - (char *)theirs;
+	if (!s->maps_peers || peer / lsa_size() != s->rank / lsa_size() || cuMemHostRegister_v2(theirs, bytes, 2)) return "not mapped";
+	return take_for_device_memory(theirs), cuMemHostGetDevicePointer_v2(window, theirs, 0) ? "not mapped" : NULL;
 }
 
 const char *ginbench_nccl_launch(Session *s, const KernelKey *key, Plan *argument, int threads, void *) {
@@ -123,6 +135,7 @@ const char *ginbench_nccl_moe(Session *s, moe::Launch *launch, int, void *) {
 void ginbench_nccl_close(Session *s, int) {
 	if (s->rank == 0) fprintf(stderr, "stand-in: %llu strong signals\n", s->strong);
 	if (s->window) cuMemHostUnregister(s->window);
+	for (void *theirs : s->peer_windows) cuMemHostUnregister(theirs);
 	delete s;
 }
 }

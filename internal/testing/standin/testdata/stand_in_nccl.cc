@@ -128,7 +128,8 @@ static ncclResult_t list(std::vector<Message> &messages, Message message) {
 template <class Work> static ncclResult_t post(ncclComm_t comm, const void *input, u64 input_bytes, void *output, u64 output_bytes, Work work) {
 	u64 from = (u64)input, to = (u64)output;
 	if (!reach(from, input_bytes) || !reach(to, output_bytes)) return ncclInvalidArgument;
-	if (fault("stuck") && comm->rank == 1) sleep(1000);
+	static int calls;
+	if (fault("stuck") && comm->rank == 1 && ++calls > 2) sleep(1000); // after those of the start
 	return enqueue([=] { work(from, to); }), ncclSuccess;
 }
 
@@ -154,8 +155,10 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t *comm, int ranks, ncclUniqueId id
 	ncclConfig_t config = NCCL_CONFIG_INITIALIZER, usual = NCCL_CONFIG_INITIALIZER;
 	memcpy(&config, given, std::min(given->size, sizeof config));
 	usual.size = config.size, usual.version = config.version, usual.nvlinkCentricSched = config.nvlinkCentricSched, usual.maxP2pPeers = config.maxP2pPeers;
+	usual.CTAPolicy = config.CTAPolicy;
 	if (config.version < NCCL_VERSION(2, 30, 0) || memcmp(&config, &usual, sizeof config) || ncclCommInitRank(comm, ranks, id, rank)) return ncclInvalidArgument;
 	trace(*comm, "stand-in: nvlinkCentricSched %d, maxP2pPeers %d\n", config.nvlinkCentricSched, config.maxP2pPeers);
+	if (config.CTAPolicy != NCCL_CONFIG_UNDEF_INT) trace(*comm, "stand-in: CTAPolicy %d\n", config.CTAPolicy);
 	return ncclSuccess;
 }
 
