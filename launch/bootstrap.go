@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/ginbench/ginbench/launch/internal/control"
 )
@@ -54,30 +55,57 @@ func adoptSocket(fd int) (net.Conn, error) {
 	return net.FileConn(file)
 }
 
+// waitForAbsent returns when it is time to give up, or ctx has ended. The tracker may be nil.
+func (j *Job) waitForAbsent(ctx context.Context, tracker presenceTracker) {
+	lasts := func(wait time.Duration) bool {
+		select {
+		case <-time.After(wait):
+			return true
+		case <-ctx.Done():
+			return false
+		}
+	}
+	// Most jobs have joined by then, and spare the launcher a message from every rank.
+	unannounced := j.timeout / 10
+	if lasts(unannounced) && tracker != nil {
+		tracker.Announce(ctx)
+	}
+	// A lower rank reports, but may have started later. Giving up before it does would end the job without a word.
+	if lasts(j.timeout-unannounced) && tracker != nil && slices.Contains(presence(ctx, tracker, 0, min(j.rank, askedAtOnce)), true) {
+		lasts(j.timeout)
+	}
+}
+
+const askedAtOnce = 64
+
+// presence asks the launcher about a range of ranks, for a limited time.
+func presence(ctx context.Context, tracker presenceTracker, from, to int) []bool {
+	ctx, cancel := context.WithTimeout(ctx, control.GracePeriod/2)
+	defer cancel()
+	present, slots := make([]bool, to-from), make(chan struct{}, askedAtOnce)
+	var queries sync.WaitGroup
+	for i := 0; i < len(present) && ctx.Err() == nil; i++ {
+		slots <- struct{}{}
+		queries.Go(func() {
+			present[i] = tracker.Present(ctx, from+i)
+			<-slots
+		})
+	}
+	queries.Wait()
+	return present
+}
+
 // findAbsent asks the launcher who has not arrived. The lowest rank that has does the reporting.
 func (j *Job) findAbsent(tracker presenceTracker) *control.Failure {
-	const atOnce = 64
-	ctx, cancel := context.WithTimeout(context.Background(), control.GracePeriod/2)
-	defer cancel()
-	present := make([]bool, j.size)
-	present[j.rank] = true
-	ask := func(from, to int) {
-		var queries sync.WaitGroup
-		slots := make(chan struct{}, atOnce)
-		for rank := from; rank < to && ctx.Err() == nil; rank++ {
-			slots <- struct{}{}
-			queries.Go(func() {
-				present[rank] = present[rank] || tracker.Present(ctx, rank)
-				<-slots
-			})
-		}
-		queries.Wait()
+	first := min(j.rank, askedAtOnce)
+	present := presence(context.Background(), tracker, 0, first)
+	if !slices.Contains(present, true) {
+		present = append(present, presence(context.Background(), tracker, first, j.size)...)
+		present[j.rank] = true
 	}
-	ask(0, min(j.size, atOnce))
 	if slices.Index(present, true) < j.rank {
 		return &control.Failure{Reason: "not every rank joined", Stuck: true, Quiet: true}
 	}
-	ask(atOnce, j.size)
 	var missing []int
 	for rank, here := range present {
 		if !here {

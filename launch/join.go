@@ -123,11 +123,14 @@ func (j *Job) withTimeout(ctx context.Context) (context.Context, context.CancelF
 
 // broadcastEndpoint has the launcher carry the hub's endpoint from rank 0 to every rank.
 func (j *Job) broadcastEndpoint(ctx context.Context, endpoint control.Endpoint) (control.Endpoint, error) {
-	ctx, cancel := j.withTimeout(ctx)
-	defer cancel()
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
 	tracker, tracksPresence := j.bootstrap.(presenceTracker)
-	if tracksPresence && j.timeout > 0 {
-		defer time.AfterFunc(j.timeout/2, func() { tracker.Announce(ctx) }).Stop()
+	if j.timeout > 0 {
+		go func() {
+			j.waitForAbsent(ctx, tracker)
+			giveUp(errTimeout)
+		}()
 	}
 	encoded, err := json.Marshal(endpoint)
 	if err == nil {

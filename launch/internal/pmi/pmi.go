@@ -28,6 +28,7 @@ type Client struct {
 	rank     int
 	space    string
 	mu       sync.Mutex // one request at a time
+	unread   int        // replies that the server still owes
 	replies  chan reply
 	released chan struct{} // the barrier's answer comes apart: other requests may overtake it
 	broken   chan struct{}
@@ -97,18 +98,21 @@ func (c *Client) request(ctx context.Context, line, expected string) (reply, err
 	if _, err := io.WriteString(c.conn, line+"\n"); err != nil {
 		return nil, err
 	}
-	select {
-	case answer := <-c.replies:
-		// Some servers leave rc out when all is well.
-		if rc := answer["rc"]; answer["cmd"] != expected || rc != "" && rc != "0" {
-			return nil, fmt.Errorf("expected %s from the server, got %s with rc=%s %s", expected, answer["cmd"], rc, answer["msg"])
+	var answer reply
+	for c.unread++; c.unread > 0; c.unread-- { // all but the last are to requests that were given up
+		select {
+		case answer = <-c.replies:
+		case <-c.broken:
+			return nil, c.err
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
 		}
-		return answer, nil
-	case <-c.broken:
-		return nil, c.err
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
 	}
+	// Some servers leave rc out when all is well.
+	if rc := answer["rc"]; answer["cmd"] != expected || rc != "" && rc != "0" {
+		return nil, fmt.Errorf("expected %s from the server, got %s with rc=%s %s", expected, answer["cmd"], rc, answer["msg"])
+	}
+	return answer, nil
 }
 
 // Broadcast returns rank 0's data once every rank has called it.

@@ -44,6 +44,25 @@ func TestLongValuesSurviveAServerThatCutsThem(t *testing.T) {
 	}
 }
 
+func TestALateReplyIsNotTakenForTheNextOne(t *testing.T) {
+	ours, theirs := net.Pipe()
+	defer func() { _ = ours.Close() }()
+	first, giveUp := context.WithCancel(t.Context())
+	go func() {
+		lines := bufio.NewScanner(theirs)
+		lines.Scan()
+		giveUp()
+		lines.Scan()
+		_, _ = io.WriteString(theirs, "cmd=lookup_result rc=-1\ncmd=lookup_result port=here\n")
+	}()
+	client := &Client{conn: ours, replies: make(chan reply, 1), broken: make(chan struct{})}
+	go client.read()
+	client.Present(first, 0)
+	if !client.Present(t.Context(), 1) {
+		t.Error("rank 1 got the answer about rank 0")
+	}
+}
+
 type script struct {
 	io.Reader
 	io.Writer
