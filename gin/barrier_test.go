@@ -60,8 +60,8 @@ func exchange(comm *gin.Comm, window *gin.Window, value byte) (err error) {
 func TestABarrierThatTimesOutNamesTheRankThatItWaitsFor(t *testing.T) {
 	err := onFake(2, 100*time.Millisecond).Run(gin.Config{}, func(r *transporttest.Rank) error {
 		if r.Comm.Rank() == 0 {
-			time.Sleep(time.Second)
-			return nil
+			_, err := r.Job.AllGather(nil) // which lasts until rank 1 has given up
+			return err
 		}
 		return r.Barrier()
 	})

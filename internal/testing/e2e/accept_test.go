@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/ginbench/ginbench/internal/sys/ranges"
 	"github.com/ginbench/ginbench/internal/testing/needs"
@@ -71,8 +70,7 @@ func linkLimit(t *testing.T, gbPerS float64) string {
 
 func TestAcceptOnOneHost(t *testing.T) {
 	needs.Time(t)
-	defer func(usual time.Duration) { timeout = usual }(timeout)
-	timeout *= 2
+	takesLonger(t, 2)
 	folder := t.TempDir()
 	limit := func(gbPerS string) string {
 		write(t, folder+"/limits.toml", "[[limit]]\ntest = \"all_reduce\"\nbytes = \"1M\"\nmin_bus_gb_per_s = "+gbPerS)
@@ -118,8 +116,7 @@ func TestAcceptRefusesMistakesBeforeItMeasures(t *testing.T) {
 
 func TestAcceptOnFourHosts(t *testing.T) {
 	h := ownCluster(t, 4, 2)
-	defer func(usual time.Duration) { timeout = usual }(timeout)
-	timeout *= 4 // a whole acceptance, by eight ranks that take turns on a busy machine's CPUs
+	takesLonger(t, 4) // a whole acceptance, by eight ranks that take turns on a busy machine's CPUs
 	faulty := func(name, fault string, test func(*testing.T)) {
 		t.Run(name, func(t *testing.T) {
 			h.do(t, fault)
@@ -235,8 +232,7 @@ func TestSlurmReadsOurHostLists(t *testing.T) {
 
 func TestARailOnlyFabricCanBeAccepted(t *testing.T) {
 	ofiTCP.need(t)
-	defer func(usual time.Duration) { timeout = usual }(timeout)
-	timeout *= 4
+	takesLonger(t, 4)
 	h := ownCluster(t, 2, 2)
 	start(t, h.srun()+"-N2 "+script(t, `nft add table ip t; nft 'add chain ip t c { type filter hook input priority 0; }'
 nft add rule ip t c ip saddr 10.77.0.0/24 ip daddr 10.77.1.0/24 drop; nft add rule ip t c ip saddr 10.77.1.0/24 ip daddr 10.77.0.0/24 drop`)).exits(0)

@@ -60,7 +60,11 @@ func TestALostLocalRankIsNamed(t *testing.T) {
 		t.Run(fmt.Sprint(c.signal, c.rank), func(t *testing.T) {
 			p, pids, file := underWay(t, "", "-T 1")
 			p.signal(c.signal, pids[c.rank])
-			p.exits(1).says(fmt.Sprintf(`^ginbench: ping put, \d+ bytes: rank %d \(host \S+, pid %d\) %s`, c.rank, pids[c.rank], c.says))
+			subject := `(ping put, \d+ bytes: )`
+			if c.kept == results.FailureDied { // of which rank 0 may hear between two rows
+				subject += "?"
+			}
+			p.exits(1).says(fmt.Sprintf(`^ginbench: %srank %d \(host \S+, pid %d\) %s`, subject, c.rank, pids[c.rank], c.says))
 			p.leavesNoneOf(pids)
 			p.failedAs(file, c.kept, c.ranks...)
 		})
@@ -118,7 +122,7 @@ func TestNothingOutlivesAKilledLauncher(t *testing.T) {
 		p.signal("STOP", pids[1])
 		p.signal("KILL", p.command.Process.Pid)
 		p.exits(-1).leavesNoneOf(pids)
-		if after := must(filepath.Glob("/dev/shm/*")); len(after) > len(before) || len(must(os.ReadDir(filepath.Dir(file)))) != 1 {
+		if after := must(filepath.Glob("/dev/shm/*")); len(after) > len(before) {
 			t.Errorf("files were left, perhaps among %v", after)
 		}
 		return p, file
@@ -126,6 +130,10 @@ func TestNothingOutlivesAKilledLauncher(t *testing.T) {
 	t.Run("local", func(t *testing.T) {
 		p, file := kill(t, "")
 		p.kept(file, results.Interrupted, "")
+		// Other launchers may kill rank 0 between the naming of a new record and its renaming.
+		if files := must(os.ReadDir(filepath.Dir(file))); len(files) != 1 {
+			t.Errorf("the record's folder has %v", files)
+		}
 	})
 	t.Run("openmpi", func(t *testing.T) { kill(t, openMPI(t)+" --mca orte_tmpdir_base "+t.TempDir()+" -np 2") })
 	t.Run("mpich", func(t *testing.T) { kill(t, mpich(t)+" -np 2") })

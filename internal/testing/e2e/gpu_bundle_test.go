@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/ginbench/ginbench/internal/testing/needs"
 	"github.com/ginbench/ginbench/internal/testing/standin"
@@ -25,8 +24,7 @@ type bundleRun struct {
 // checkGPU runs the script briefly, on a host without NICs unless the words name another.
 func checkGPU(t *testing.T, words string) bundleRun {
 	t.Helper()
-	defer func(usual time.Duration) { timeout = usual }(timeout)
-	timeout *= 5 // for some fifty launches
+	takesLonger(t, 5) // for some fifty launches
 	check, folder := filepath.Join(binaries, "check-gpu"), t.TempDir()
 	if err := os.WriteFile(check, must(os.ReadFile("../../gpu/check-gpu")), 0o755); err != nil {
 		t.Fatal(err)

@@ -27,6 +27,13 @@ import (
 // timeout only keeps a broken test from hanging. Nothing is expected to take nearly so long.
 var timeout = 60 * time.Second
 
+// takesLonger multiplies the timeout until the test ends.
+func takesLonger(t *testing.T, times time.Duration) {
+	usual := timeout
+	timeout *= times
+	t.Cleanup(func() { timeout = usual })
+}
+
 var binaries, ginbench string
 
 func TestMain(m *testing.M) {

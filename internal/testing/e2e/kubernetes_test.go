@@ -86,6 +86,7 @@ func runPods(t *testing.T, h hosts, pods []pod, flags string) (all []*process) {
 }
 
 func TestTheIndexedJobGivesAVerdict(t *testing.T) {
+	takesLonger(t, 4) // the API server must live until the pods are made, and is slow to start
 	h := ownCluster(t, 3, 1)
 	example := string(must(os.ReadFile("../../../examples/kubernetes/indexed-job.yaml")))
 	forThree := strings.NewReplacer("completions: 2", "completions: 3", "parallelism: 2", "parallelism: 3", `"2"`, `"3"`).Replace(example)

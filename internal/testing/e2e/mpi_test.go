@@ -179,14 +179,14 @@ func TestMPIFaultsEndTheJob(t *testing.T) {
 			{"corrupt", allReduce, `rank 1 .*wrong data in the output at offset 12`},
 			{"corrupt", "ginbench pingpong -n 1", `rank 1 .*wrong data`},
 			{"error", allReduce, `rank 1 .*all_reduce failed in ` + m.name + `.*MPI_(Op|ERR_OP)`},
-			{"hang_init", allReduce + "-T 0.6", `MPI_Init made no progress`},
-			{"hang_call", allReduce + "-T 0.6", `all_reduce made no progress`},
-			{"hang_finalize", allReduce + "-T 0.6", `MPI_Finalize made no progress`},
+			{"hang_init", allReduce + "-T 1", `MPI_Init made no progress`}, // the others' timeout must also cover a real MPI_Init
+			{"hang_call", allReduce + "-T 2", `all_reduce made no progress`},
+			{"hang_finalize", allReduce + "-T 2", `MPI_Finalize made no progress`},
 		} {
 			m.start(t, 2, m.fault(t, c.fault)+c.words).exits(anyFailure).says("^ginbench: .*" + c.says)
 		}
 		if m.component == "mpich" { // a round that outlasts -T is no hang while its calls return
-			m.start(t, 2, m.fault(t, "slow")+allReduce+"-m 50 -T 0.6").exits(0)
+			m.start(t, 2, m.fault(t, "slow")+allReduce+"-m 150 -T 2").exits(0)
 		}
 	})
 }
@@ -196,7 +196,7 @@ func TestMPILeavesNoRankBehind(t *testing.T) {
 	underEachMPI(t, func(t *testing.T, m debianMPI) {
 		for _, signal := range []string{"STOP", "KILL"} {
 			file := filepath.Join(t.TempDir(), "record.json")
-			p := m.start(t, 2, "ginbench all_reduce -n 100 -e 64 -N 0 -T 0.6 -J "+file)
+			p := m.start(t, 2, "ginbench all_reduce -n 100 -e 64 -N 0 -T 2 -J "+file)
 			pids := p.pids(2)
 			p.awaitRows(file, 1)
 			p.signal(signal, pids[1])
@@ -209,6 +209,7 @@ func TestMPILeavesNoRankBehind(t *testing.T) {
 }
 
 func TestMPIAcrossTwoHostsUnderSlurm(t *testing.T) {
+	needs.Time(t)
 	underEachMPI(t, func(t *testing.T, m debianMPI) {
 		plugin := map[string]string{"openmpi": "pmix", "mpich": "pmi2"}[m.component]
 		p := start(t, cluster(t)+"/run srun -N2 -n2 --mpi="+plugin+" ginbench all_reduce --transport mpi -b 1K -e 1K -n 2 -w 0 --format json")

@@ -131,10 +131,20 @@ func TestVerbsLossShowsInTheCounters(t *testing.T) {
 	}
 }
 
+// awaitGIDs waits until a device is up with so many, since the kernel follows its interface in the background.
+func awaitGIDs(t *testing.T, device string, count int) {
+	start(t, "true").exits(0).eventually(fmt.Sprint(device, " is up with ", count, " GIDs"), func() bool {
+		port := topology.Read(topology.Sysfs).Port(device)
+		return !port.Down() && len(port.GIDs()) == count
+	})
+}
+
 // NCCL would take such a device and fail, so verbs must not hide it. libfabric cannot use it at all.
 func TestVerbsADeviceWithoutAnAddress(t *testing.T) {
 	libraries := verbsLibraries(t)
+	t.Cleanup(func() { awaitGIDs(t, "rxe1", 2) })
 	change(t, "ip address del 10.77.0.2/24 dev rail1", "ip address add 10.77.0.2/24 dev rail1")
+	awaitGIDs(t, "rxe1", 1)
 	const command = "ginbench ping -b 8 -e 8 -n 5 -w 0 --format json"
 	start(t, command+libraries[0].flags()).exits(1).says(`GID 0 \(fe80:.*is of another kind; give both ports an IP address`)
 	if p := start(t, command+libraries[1].flags()); nicsOf(p.ranOnVerbs(libraries[1])) != "rxe0 rxe0" {

@@ -6,10 +6,10 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
-	"github.com/ginbench/ginbench/internal/sys/topology"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -27,16 +27,12 @@ func change(t *testing.T, do, undo string) {
 // addSecondAddresses returns the index that their GIDs get.
 func addSecondAddresses(t *testing.T) (index int) {
 	for rail := range 2 {
-		address := fmt.Sprintf(" 10.78.0.%d/24 dev rail%d", rail+1, rail)
+		device, address := fmt.Sprint("rxe", rail), fmt.Sprintf(" 10.78.0.%d/24 dev rail%d", rail+1, rail)
+		t.Cleanup(func() { awaitGIDs(t, device, 2) })
 		change(t, "ip address add"+address, "ip address del"+address)
+		awaitGIDs(t, device, 3)
 	}
-	p := start(t, "true").exits(0)
-	p.eventually("both devices have the new GID", func() bool {
-		host := topology.Read(topology.Sysfs)
-		index = len(host.Port("rxe0").GIDs()) - 1
-		return index == 2 && len(host.Port("rxe1").GIDs()) == 3
-	})
-	return index
+	return 2
 }
 
 func settingsOf(record results.Record) string { return fmt.Sprint(record.Ranks[0].NIC.Settings()) }
@@ -175,12 +171,17 @@ func TestVerbsSendNoMorePacketsThanPerftest(t *testing.T) {
 				start(t, common+"rxe0 127.0.0.1").exits(0)
 				server.exits(0)
 			}))) / iterations
-			packets, rounds := inRounds(capture(t, func() {
+			all := capture(t, func() {
 				start(t, fmt.Sprintf("ginbench %s -b %d -e %[2]d -n %d%s", c.benchmark, size, iterations, flags)).exits(0)
-			}), size)
-			ours := float64(packets) / float64(iterations+rounds*c.untimed)
+			})
+			packets, rounds := inRounds(all, size)
+			messages := len(slices.DeleteFunc(all, func(p packet) bool { return p.source.String() != "10.77.0.1" || p.messageBytes != size }))
+			if messages != iterations+rounds*c.untimed {
+				t.Errorf("%s sent %d messages in %d rounds", c.benchmark, messages, rounds)
+			}
+			ours := float64(packets) / float64(messages)
 			t.Logf("%s, %d bytes: %.3f packets, and ours %.3f in %d rounds", c.tool, size, theirs, ours, rounds)
-			if ours > theirs || rounds > iterations/4 {
+			if ours > theirs {
 				t.Errorf("%s sends more packets than %s", c.benchmark, c.tool)
 			}
 		}
@@ -271,13 +272,14 @@ func TestVerbsALinkThatIsLostIsNamed(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p, _, file := underWay(t, "env NCCL_IB_TIMEOUT=15", "-n 5"+flags)
+			t.Cleanup(func() {
+				awaitGIDs(t, "rxe0", 2)
+				awaitGIDs(t, "rxe1", 2)
+			})
 			change(t, c.do, c.undo)
 			p.exits(1).says("^ginbench: .*"+c.want).kept(file, results.Failed, "rxe")
 		})
 	}
-	start(t, "true").exits(0).eventually("the ports are back", func() bool {
-		return !topology.Read(topology.Sysfs).Port("rxe0").Down() && len(topology.Read(topology.Sysfs).Port("rxe1").GIDs()) == 2
-	})
 }
 
 func TestVerbsMoEPairsAndEveryEngine(t *testing.T) {

@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/ginbench/ginbench/internal/testing/needs"
 	"github.com/ginbench/ginbench/results"
@@ -30,9 +29,7 @@ func verbsLibraries(t *testing.T) []verbsLibrary {
 	newer := os.Getenv("GINBENCH_TEST_LIBRARIES")
 	_, err := os.Stat(newer + "/libucp.so.0")
 	needs.Component(t, "newer-libraries", err)
-	usual := timeout
-	timeout = 10 * time.Minute
-	t.Cleanup(func() { timeout = usual })
+	takesLonger(t, 10)
 	// The newer libraries bring their own libibverbs, so a process has both or neither.
 	both := fmt.Sprintf("GINBENCH_OFI_LIBRARY=%s/libfabric.so.1 GINBENCH_UCX_LIBRARY=%[1]s/libucp.so.0", newer)
 	return []verbsLibrary{
@@ -227,7 +224,7 @@ func TestVerbsAKilledPeerIsNamed(t *testing.T) {
 	onVerbs(t, func(t *testing.T, l verbsLibrary) {
 		p, pids, file := underWay(t, l.env(), "-n 5 -w 0"+l.flags())
 		p.signal("KILL", pids[1])
-		p.exits(1).says(`^ginbench: ping put, \d+ bytes: .*rank 1 \(host guest`).kept(file, results.Failed, "rank 1")
+		p.exits(1).says(`^ginbench: (ping put, \d+ bytes: .*)?rank 1 \(host guest`).kept(file, results.Failed, "rank 1")
 		p.leavesNoneOf(pids)
 	})
 }
