@@ -150,6 +150,9 @@ func conform(t *testing.T, p path, ranks int, checks []check.Check) (all []resul
 
 func TestEveryTransportConforms(t *testing.T) {
 	onEveryPath(t, func(t *testing.T, p path) {
+		if testing.Short() && len(p.ranks) > 1 {
+			p.ranks = p.ranks[:len(p.ranks)-1]
+		}
 		for _, ranks := range p.ranks {
 			for _, result := range conform(t, p, ranks, check.Litmus) {
 				if result.Outcome == results.Fail {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ginbench/ginbench/internal/bench/check"
+	"github.com/ginbench/ginbench/internal/testing/needs"
 	"github.com/ginbench/ginbench/internal/testing/transporttest"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/results"
@@ -64,6 +65,7 @@ var caughtBy = map[transporttest.Flaw][]string{
 }
 
 func TestEveryLitmusTestHasAFlawThatFailsIt(t *testing.T) {
+	needs.Time(t)
 	for _, c := range check.Litmus {
 		tried := false
 		for flaw, names := range caughtBy {
@@ -87,6 +89,7 @@ func TestEveryLitmusTestHasAFlawThatFailsIt(t *testing.T) {
 }
 
 func TestTheSuiteGoesOnAfterAStall(t *testing.T) {
+	needs.Time(t)
 	named := func(name string) check.Check {
 		return check.Litmus[slices.IndexFunc(check.Litmus, func(c check.Check) bool { return c.Name == name })]
 	}

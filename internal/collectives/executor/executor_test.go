@@ -13,6 +13,7 @@ import (
 	"github.com/ginbench/ginbench/internal/collectives/oracle"
 	"github.com/ginbench/ginbench/internal/collectives/plan"
 	"github.com/ginbench/ginbench/internal/collectives/reduce"
+	"github.com/ginbench/ginbench/internal/testing/needs"
 	"github.com/ginbench/ginbench/internal/testing/transporttest"
 )
 
@@ -89,7 +90,7 @@ func randomCalls(r *transporttest.Rank, window *gin.Window, mapped bool, oneIn i
 }
 
 func TestRandomCollectivesFrom1To17Ranks(t *testing.T) {
-	for ranks := 1; ranks <= 17 && (ranks <= 4 || !testing.Short()); ranks++ {
+	for ranks := 1; ranks <= 17 && (ranks <= 3 || !testing.Short()); ranks++ {
 		for _, mapped := range []bool{false, true} {
 			err := onFake(ranks, mapped, 4<<20, func(r *transporttest.Rank, window *gin.Window) error {
 				return randomCalls(r, window, mapped, 1+ranks/6, func() int { return r.Random.IntN(12000) >> (r.Random.IntN(5) * 4) })
@@ -102,6 +103,7 @@ func TestRandomCollectivesFrom1To17Ranks(t *testing.T) {
 }
 
 func TestArraysLongerThanTheScratch(t *testing.T) {
+	needs.Time(t)
 	for _, mapped := range []bool{false, true} {
 		err := onFake(3, mapped, 12<<20, func(r *transporttest.Rank, window *gin.Window) error {
 			return randomCalls(r, window, mapped, 1, func() int { return 2200<<10 + r.Random.IntN(1000) })

@@ -76,11 +76,11 @@ func TestLongPlansHoldUnderUnfairSchedules(t *testing.T) {
 }
 
 func TestNoDeadlockAndFullCoverageAt1024Ranks(t *testing.T) {
-	for spec := range everyAlgorithm(quickly(256, 1024)) {
+	for spec := range everyAlgorithm(quickly(128, 1024)) {
 		// Where every rank has a step for every other, all the plans together take a GiB and many seconds.
 		dense := len(sized(spec, 8).Lay(0).Plan(1).Calls[0]) > spec.Ranks
 		if dense {
-			spec.Ranks = quickly(100, 1024)
+			spec.Ranks = quickly(64, 1024)
 		}
 		for _, spec.Ranks = range []int{spec.Ranks, spec.Ranks/4 - 5} {
 			spec.Root, spec.InPlace, spec.Mapped = 7, spec.Ranks%8 == 3, spec.Algorithm == plan.TwoShot && spec.Ranks%8 != 3

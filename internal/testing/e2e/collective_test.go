@@ -81,6 +81,7 @@ func TestCollectivesTakeTwoLevelsOnTwoHosts(t *testing.T) {
 }
 
 func TestTheFlagsOfNCCLTests(t *testing.T) {
+	needs.Time(t)
 	rows := start(t, "ginbench reduce --np 3 -b 3000 -e 3000 -d all -o all -r all -n 2 -w 0 -u 3 --format json").hasCheckedRows(150)
 	if last := rows[149]; last.Type != "bfloat16" || last.Op != "avg" || *last.Root != 2 || *last.Count != 1500 || last.Options.Unalign != 3 {
 		t.Errorf("the last row is %+v", last)
@@ -133,6 +134,7 @@ func (p *process) ncclRows(fields int) (rows [][]string) {
 }
 
 func TestStandingInForNCCLTests(t *testing.T) {
+	needs.Time(t)
 	file := filepath.Join(t.TempDir(), "out.json")
 	p := start(t, openMPI(t)+" -np 2 "+asProgram(t, "all_reduce_perf")+" -g 1 -a 2 --label bandwidth=1 -J "+file).exits(0)
 	row, record := p.ncclRows(13)[0], p.recordIn(file)

@@ -243,6 +243,7 @@ func TestGraphsAndRegistration(t *testing.T) {
 }
 
 func TestTheTrafficOfAllToAllV(t *testing.T) {
+	needs.Time(t)
 	file := write(t, filepath.Join(t.TempDir(), "matrix.csv"), "0,100,4000,9\r\n\r\n50,64,0,9\r\n70000,0,900,9\r\n9,9,9,9\r\n")
 	matrix := "env NCCL_TESTS_ALLTOALLV_MATRIX_FILE=" + file + " NCCL_TESTS_ALLTOALLV_MATRIX_SCALE=2 "
 	const command = "alltoallv --placement both "

@@ -104,6 +104,7 @@ func TestGPUsTakeTwoLevelsWithinGroups(t *testing.T) {
 }
 
 func TestLongTransfersTakeSeveralGINContexts(t *testing.T) {
+	needs.Time(t)
 	for _, command := range []string{"all_reduce --variants all", "broadcast --algo two_shot --placement both"} {
 		gpuRows(t, withGIN(t, 2)+"STAND_IN_BLOCKS=2 ginbench "+command+" --transport nccl -b 2200K -e 2200K", "nccl", "gpu_to_gpu")
 	}

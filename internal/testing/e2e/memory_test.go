@@ -27,6 +27,7 @@ func (p *process) passes(names ...string) results.Record {
 }
 
 func TestCheckPassesAndSaysWhatItSkips(t *testing.T) {
+	needs.Time(t)
 	p := start(t, "ginbench check --guard --np 3 -n 2 --format json")
 	record := p.passes("gin/strong_signal", "gin/batches", "memory/host/pointer", "memory/host/invalidate", "memory/host/fork")
 	last, overtaking := record.Checks[len(record.Checks)-1], record.Checks[4]

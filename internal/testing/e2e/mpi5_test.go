@@ -103,6 +103,7 @@ func TestMPI5HangsEndTheJob(t *testing.T) {
 }
 
 func TestMPI5AcrossTwoHostsUnderSlurm(t *testing.T) {
+	needs.Time(t)
 	underEachMPI5(t, func(t *testing.T, m prefixMPI) {
 		m.useBinding(t)
 		words := cluster(t) + "/run srun -N2 -n2 --mpi=" + m.slurmPlugin + " ginbench all_reduce -b 1K -e 1K" + briefMPI

@@ -23,6 +23,7 @@ func (p *process) findsNoSuspect() *process {
 }
 
 func TestPairsOfEightRanks(t *testing.T) {
+	needs.Time(t)
 	store := t.TempDir()
 	// The threshold keeps a busy machine from deciding the test.
 	p := start(t, "ginbench pairs --np 8 --threshold 1000 --bytes 64K -n 50 --store "+store).findsNoSuspect().prints(`^ +7( +[\d.]+[ ?]){7} +- $`)

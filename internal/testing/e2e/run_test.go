@@ -98,12 +98,16 @@ func everyBenchmark(t *testing.T, ginbench string) {
 
 func TestEveryBenchmarkOnSharedMemory(t *testing.T) {
 	everyBenchmark(t, "ginbench --engine direct")
-	everyBenchmark(t, "ginbench --engine queue --gin_rsm thread")
-	everyBenchmark(t, "ginbench --engine proxy --transport shm")
+	t.Run("queued", func(t *testing.T) {
+		needs.Time(t)
+		everyBenchmark(t, "ginbench --engine queue --gin_rsm thread")
+		everyBenchmark(t, "ginbench --engine proxy --transport shm")
+	})
 }
 
 // The figures are only right if the time that they account for really passed.
 func TestReportedTimeFitsInTheTimeTaken(t *testing.T) {
+	needs.Time(t)
 	for command, legs := range map[string]float64{"pingpong -n 2000000": 2, "bw -b 64K -e 64K -n 100000": 1} {
 		began := time.Now()
 		row := start(t, "ginbench --format json "+command).exits(0).record().Results[0]
