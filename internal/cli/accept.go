@@ -15,10 +15,11 @@ import (
 	"github.com/ginbench/ginbench/internal/run"
 )
 
-var acceptCommand = command{name: "accept", summary: "Accept or reject a set of nodes, and name those to drain.", new: newAccept, examples: []string{
-	"srun -N16 --ntasks-per-node=8 --gpus-per-node=8 ginbench accept -o report.html",
-	"srun -N2 ginbench accept --limits limits.toml -o report.html -J accept.json",
-}}
+var acceptCommand = command{name: "accept", summary: "Test a set of nodes, accept or reject them, and name those to drain.", new: newAccept,
+	common: "output limits duration np hosts output_file", examples: []string{
+		"srun -N16 --ntasks-per-node=8 --gpus-per-node=8 ginbench accept -o report.html",
+		"srun -N2 ginbench accept --limits limits.toml -o report.html -J accept.json",
+	}}
 
 type acceptJob struct {
 	job
@@ -30,10 +31,10 @@ func newAccept(_ command, flags *pflag.FlagSet) action {
 	a := &acceptJob{newJob(), &run.Accept{Pairs: newSurvey(pairs.Rails), Began: time.Now()}, sweep{least: 1 << 10, most: 16 << 20, factor: 128}}
 	a.Work = a.work
 	flags.StringVarP(&a.work.Page, "output", "o", "", "write the report, as one HTML page, to `FILE`")
-	flags.StringVar(&a.work.LimitsFile, "limits", "", "hold the figures to the limits in a TOML `FILE` (default: to what the hardware allows)")
-	flags.Var(percentage{&a.work.Pairs.Threshold}, "threshold", "how much slower than the others a link may be")
-	flags.VarP(byteSize{&a.sweep.most}, "maxbytes", "e", "largest size of the collectives; on GPUs the default is 1G to 8G, by the number of ranks")
-	flags.Var(duration{&a.work.Pairs.Duration}, "duration", "at the end, keep measuring the links for this long, and say when one was slow or down")
+	flags.StringVar(&a.work.LimitsFile, "limits", "", "judge the figures by the limits in this TOML `FILE` (default: by the rates that the hardware should reach)")
+	flags.Var(percentage{&a.work.Pairs.Threshold}, "threshold", "fail a link that is this much slower than others of its kind")
+	flags.VarP(byteSize{&a.sweep.most}, "maxbytes", "e", "largest size of the collectives (default: 16M, and on GPUs 1G to 8G, growing with the number of ranks)")
+	flags.Var(duration{&a.work.Pairs.Duration}, "duration", "at the end, keep measuring the links for this long, and report when one was slow or down")
 	all := pflag.NewFlagSet("", pflag.ContinueOnError)
 	a.addFlags(all, format.Acceptances, hostTransports)
 	all.SortFlags = false

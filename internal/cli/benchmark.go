@@ -35,19 +35,19 @@ func newBenchmark(c command, minSize int) benchmark {
 }
 
 func (b *benchmark) addVariantFlags(flags *pflag.FlagSet) {
-	flags.BoolVar(&b.Variant.Strong, "gin_strong_signal", false, "use strong signals, which are ordered after all earlier puts")
-	flags.BoolVar(&b.Variant.SkipCredit, "gin_skip_credit_check", false, "skip the credit check, and flush every half queue")
-	addChoice(flags, &b.variants, "variants", "run weak and strong, credits checked and skipped", every)
+	flags.BoolVar(&b.Variant.Strong, "gin_strong_signal", false, "use strong signals, which arrive after all earlier puts (default: weak signals, which arrive after their own put only)")
+	flags.BoolVar(&b.Variant.SkipCredit, "gin_skip_credit_check", false, "post without checking for credits (room in the send queue), and flush whenever it is half full")
+	addChoice(flags, &b.variants, "variants", "compare `all` combinations of weak or strong signals, and checked or skipped credits", every)
 }
 
 func (b *benchmark) addEngineFlags(flags *pflag.FlagSet) {
 	config := &b.Plan.Config
-	addChoice(flags, &config.Sharing, "gin_rsm", "resource sharing mode of a context", gin.ShareThread, gin.ShareCTA, gin.ShareGPU)
+	addChoice(flags, &config.Sharing, "gin_rsm", "who may share a context (a send queue)", gin.ShareThread, gin.ShareCTA, gin.ShareGPU)
 	addQueueDepthFlag(flags, config)
 	addEngineFlag(flags, &config.Engine)
-	flags.BoolVar(&b.GPU.Required, "gpu", false, "run GPU kernels, or fail")
+	flags.BoolVar(&b.GPU.Required, "gpu", false, "fail if the benchmark cannot run on GPUs, instead of measuring the host")
 	addGuardFlag(flags, &config.Guard)
-	flags.Var(arenaSize{config}, "arena", "host memory to register once, for all windows: a size, or a share of what is free, such as 25% (default: what the run needs)")
+	flags.Var(arenaSize{config}, "arena", "host memory to register for the buffers, as a size or as a share of free memory such as 25% (default: what the run needs)")
 }
 
 func addQueueDepthFlag(flags *pflag.FlagSet, config *gin.Config) {
@@ -55,11 +55,13 @@ func addQueueDepthFlag(flags *pflag.FlagSet, config *gin.Config) {
 }
 
 func addEngineFlag(flags *pflag.FlagSet, engine *gin.Engine) {
-	addChoice(flags, engine, "engine", "what executes operations (default: direct where memory is shared)", gin.Direct, gin.Queue, gin.Proxy)
+	addChoice(flags, engine, "engine",
+		"how to send: direct (store into the peer's memory), queue (post to a send queue), or proxy (let another thread post) (default: direct where memory is shared)",
+		gin.Direct, gin.Queue, gin.Proxy)
 }
 
 func addGuardFlag(flags *pflag.FlagSet, guard *bool) {
-	flags.BoolVar(guard, "guard", false, "put canaries around the windows, and check them as the run goes")
+	flags.BoolVar(guard, "guard", false, "detect stray writes just before and after the buffers")
 }
 
 var (
@@ -72,7 +74,7 @@ func (b *benchmark) ginRule(callsLibrary bool) rule {
 	return func(name string) string {
 		switch {
 		case callsLibrary && slices.Contains(ginFlags, name):
-			return "is an option of GIN, which a library's own calls do not have"
+			return "is an option of GIN, so it does not apply when MPI or NCCL's own collectives are timed"
 		case b.variants != "" && slices.Contains(variantFlags, name):
 			return "picks one variant, but --variants all runs every one"
 		}
@@ -86,7 +88,7 @@ func (b *benchmark) check(flags *pflag.FlagSet, rules ...rule) error {
 	}
 	b.AllVariants = b.variants != ""
 	if b.AllVariants && b.Format.OneLineASize {
-		return usagef("--format nccl has room for one variant only; name a command, and leave out --variants")
+		return usagef("--format nccl can show only one variant; name a command such as pingpong, and leave out --variants")
 	}
 	return nil
 }

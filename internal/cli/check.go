@@ -10,11 +10,12 @@ import (
 	"github.com/ginbench/ginbench/internal/run"
 )
 
-var checkCommand = command{name: "check", summary: "Run the conformance checks of a transport and its memory.", new: newCheck, examples: []string{
-	"ginbench check",
-	"srun -N2 -n2 ginbench check --format junit >check.xml",
-	"ginbench check --transport tcp --only signal -n 100",
-}}
+var checkCommand = command{name: "check", summary: "Check that a transport delivers data intact and in order, and registers memory correctly.", new: newCheck,
+	common: "only iters seed mem_type" + commonJobFlags, examples: []string{
+		"ginbench check",
+		"srun -N2 -n2 ginbench check --format junit >check.xml",
+		"ginbench check --transport tcp --only signal -n 100",
+	}}
 
 type checkJob struct {
 	job
@@ -25,9 +26,9 @@ type checkJob struct {
 
 func newCheck(_ command, flags *pflag.FlagSet) action {
 	c := &checkJob{job: newJob(), work: run.Check{Repeats: 1, Seed: 1}}
-	flags.Var(&c.only, "only", "run the checks whose names match")
+	flags.Var(&c.only, "only", "run only the checks whose names match")
 	flags.VarP(count[int]{&c.work.Repeats, 1, 1 << 30}, "iters", "n", "run each check N times, with a new seed each time")
-	flags.Var(count[int64]{&c.work.Seed, 0, 1 << 62}, "seed", "the first seed; a failure names its own")
+	flags.Var(count[int64]{&c.work.Seed, 0, 1 << 62}, "seed", "first random seed; to repeat a failure, give the seed that it printed")
 	addMemoryKindFlag(flags, &c.kind)
 	addEngineFlag(flags, &c.work.Engine)
 	addGuardFlag(flags, &c.work.Guard)
@@ -49,5 +50,5 @@ func (c *checkJob) validate(flags *pflag.FlagSet) error {
 
 func addMemoryKindFlag(flags *pflag.FlagSet, kind *memdomain.Kind) {
 	*kind = every
-	addChoice(flags, kind, "mem_type", "kind of memory", append(slices.Clone(memdomain.Kinds), every)...)
+	addChoice(flags, kind, "mem_type", "kind of memory to register", append(slices.Clone(memdomain.Kinds), every)...)
 }

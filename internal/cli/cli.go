@@ -104,7 +104,7 @@ func (in *invocation) parse() (a action, reply string, err error) {
 	version, _ := flags.GetBool("version") // which not every command has
 	switch in.operands = flags.Args(); {
 	case help:
-		return a, c.help(flags.FlagUsagesWrapped(100)), nil
+		return a, c.help(), nil
 	case version:
 		return a, fmt.Sprintf("%s %s\n", filepath.Base(cmp.Or(c.executable, "ginbench")), in.build.Version), nil
 	case c.operands == "" && flags.NArg() > 0:

@@ -23,7 +23,8 @@ import (
 func collectiveCommands() (all []command) {
 	for _, kind := range plan.Kinds {
 		c := command{name: string(kind), summary: kind.Summary(), examples: examplesOf(string(kind), kind.Examples()), abbreviates: true,
-			new: func(c command, flags *pflag.FlagSet) action { return newCollective(c, flags, kind) }}
+			common: "datatype op root algo" + commonSizeFlags + commonJobFlags,
+			new:    func(c command, flags *pflag.FlagSet) action { return newCollective(c, flags, kind) }}
 		all = append(all, c)
 	}
 	return all
@@ -75,30 +76,31 @@ func newCollective(command command, flags *pflag.FlagSet, kind plan.Kind) action
 	c.sweep.collective = true
 	c.sweep.addFlags(flags, &c.Plan)
 	addShortChoice(flags, &c.datatype, "datatype", "d", "type of the elements", append(slices.Clone(reduce.TypeNames), every)...)
-	addShortChoice(flags, &c.op, "op", "o", "the reduction", append(slices.Clone(reduce.OpNames), collective.MulSum, every)...)
-	flags.VarP(&c.root, "root", "r", "the root's rank, or all")
-	addChoice(flags, &c.placement, "placement", "out of place or in place (default: out, and both for --format nccl)", "out", "in", "both")
+	addShortChoice(flags, &c.op, "op", "o", "reduction operator", append(slices.Clone(reduce.OpNames), collective.MulSum, every)...)
+	flags.VarP(&c.root, "root", "r", "rank of the root, or all for each rank in turn")
+	addChoice(flags, &c.placement, "placement", "run out of place, in place, or both (default: out, but both with --format nccl)", "out", "in", "both")
 	algorithms := []string{"auto"}
 	for _, algorithm := range kind.Algorithms() {
 		algorithms = append(algorithms, string(algorithm))
 	}
-	addChoice(flags, &c.algorithm, "algo", "the algorithm", append(algorithms, every, collective.Library)...)
+	addChoice(flags, &c.algorithm, "algo", "algorithm to time (library is NCCL's or MPI's own)", append(algorithms, every, collective.Library)...)
 	flags.BoolVar(&c.touch, "touch", false,
-		"in every timed call, write to each cache line of the input and read each of the output (default: true on the host, false on GPUs)")
-	flags.VarP(count[int]{&c.checks, 0, 1 << 30}, "check", "c", "results to check in each round; 0 for none")
-	flags.VarP(count[int]{&c.calls, 1, 1 << 20}, "agg_iters", "m", "calls in an iteration; the times are of one")
-	flags.VarP(count[int]{&c.cycles, 0, 1 << 30}, "run_cycles", "N", "how often to run the sweep; 0 until interrupted")
+		"write the input and read the output in every timed call, as an application would (default: true on the host, false on GPUs)")
+	flags.VarP(count[int]{&c.checks, 0, 1 << 30}, "check", "c", "how many results to check after each round of iterations; 0 for none")
+	flags.VarP(count[int]{&c.calls, 1, 1 << 20}, "agg_iters", "m", "calls in each iteration; the reported time is per call")
+	flags.VarP(count[int]{&c.cycles, 0, 1 << 30}, "run_cycles", "N", "run all the sizes N times; 0 runs until interrupted")
 	flags.VarP(count[collective.Blocking]{&c.blocking, 0, 3}, "blocking", "z",
-		"after each call, 1: a barrier, 2: wait for it to complete; 3: an untimed barrier after each iteration")
-	flags.VarP(count[int]{&c.unalign, 0, 1 << 20}, "unalign", "u", "shift the buffers by N elements")
-	flags.VarP(count[nccltests.Average]{&c.average, 0, 3}, "average", "a", "whose time --format nccl prints: 0 rank 0's, 1 the mean, 2 the least, 3 the greatest")
-	flags.VarP(count[int]{&c.perIteration, 0, 1}, "per_iter_timing", "I", "1: sample every iteration, and add columns to --format nccl")
-	flags.VarP(count[int]{&c.timestamps, 0, 1}, "report_timestamps", "S", "1: give the time of day of each row")
-	flags.Var(split{&c.split}, "split", "run in groups at once, coloured by their rank: AND, OR, MOD or DIV and a number, such as 'MOD 8'")
-	flags.VarP(count[int]{&c.gpus, 1, maxRanksPerTask}, "ngpus", "g", "ranks for each process that is launched, each with a GPU if there are any")
-	flags.VarP(count[int]{&c.threads, 1, maxRanksPerTask}, "nthreads", "t", "multiplies -g")
+		"1 adds a timed barrier after each call, 2 waits for each call to complete, and 3 adds an untimed barrier after each iteration")
+	flags.VarP(count[int]{&c.unalign, 0, 1 << 20}, "unalign", "u", "misalign the buffers by N elements")
+	flags.VarP(count[nccltests.Average]{&c.average, 0, 3}, "average", "a",
+		"which time --format nccl prints: 0 for rank 0's, 1 for the mean of the ranks, 2 for the minimum, 3 for the maximum")
+	flags.VarP(count[int]{&c.perIteration, 0, 1}, "per_iter_timing", "I", "1 times each iteration separately, and adds their statistics to --format nccl")
+	flags.VarP(count[int]{&c.timestamps, 0, 1}, "report_timestamps", "S", "1 prints the time of day of each row")
+	flags.Var(split{&c.split}, "split", "split the ranks into groups that run at the same time, by AND, OR, MOD or DIV of the rank, such as 'MOD 8'")
+	flags.VarP(count[int]{&c.gpus, 1, maxRanksPerTask}, "ngpus", "g", "GPUs for each launched process; ginbench starts a rank for each")
+	flags.VarP(count[int]{&c.threads, 1, maxRanksPerTask}, "nthreads", "t", "multiply -g by N, as the threads of nccl-tests do")
 	flags.VarP(count[int]{&c.graphLaunches, 0, 1 << 20}, "cudagraph", "G", "with NCCL's collectives, capture the iterations as a CUDA graph, and launch it N times")
-	flags.VarP(count[gpu.Registration]{&c.registration, 0, 2}, "local_register", "R", "with NCCL's collectives, register the buffers: 1 locally, 2 as a symmetric window")
+	flags.VarP(count[gpu.Registration]{&c.registration, 0, 2}, "local_register", "R", "with NCCL's collectives, 1 registers the buffers locally, and 2 as a symmetric window")
 	c.addLoadFlag(flags)
 	c.addVariantFlags(flags)
 	c.addEngineFlags(flags)
@@ -135,7 +137,7 @@ func (c *collectiveAction) misplaced(name string) string {
 	case name == "placement" && c.Format.OneLineASize && c.placement != "both":
 		return "must be both for --format nccl"
 	case c.Format.OneLineASize && name == "algo" && c.algorithm == every:
-		return "all gives several rows a size, which --format nccl has no room for"
+		return "all gives several rows for each size, which --format nccl cannot show"
 	case name == "algo" && c.algorithm == collective.Library && !c.Transport.Library && (!c.NCCLTests || !c.Transport.IsAuto()):
 		return "library needs --transport nccl or --transport mpi"
 	case name == "algo" && c.Transport.OnlyLibrary && c.algorithm != collective.Library && c.algorithm != "auto":

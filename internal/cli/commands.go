@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"io"
 	"path/filepath"
 	"slices"
@@ -19,7 +18,8 @@ type command struct {
 	name, summary string
 	operands      string // for the usage line; without any, none are accepted
 	examples      []string
-	abbreviates   bool // takes the start of a flag's name for the whole, as nccl-tests does
+	common        string // the names of the most used flags, which --help lists first; without any, it has no groups
+	abbreviates   bool   // takes the start of a flag's name for the whole, as nccl-tests does
 	// new defines the command's flags, and returns the action that holds their values.
 	new func(command, *pflag.FlagSet) action
 
@@ -40,10 +40,10 @@ type action interface {
 // commands is the table of them all, in the order of --help.
 func commands() []command {
 	return slices.Concat([]command{
-		pointToPointCommand(p2p.PingPong, "Latency: half the round trip between two ranks.",
+		pointToPointCommand(p2p.PingPong, "Latency between two ranks, as half of a round trip.",
 			"--gin_op put -b 8 -e 64K", "--gin_strong_signal --histogram"),
-		pointToPointCommand(p2p.Ping, "Time from posting one operation until it is locally complete.", "--gin_op get -e 4K"),
-		pointToPointCommand(p2p.Bandwidth, "Bandwidth and message rate, timed until the target has the last byte.",
+		pointToPointCommand(p2p.Ping, "Time from posting one operation until it completes at the sender.", "--gin_op get -e 4K"),
+		pointToPointCommand(p2p.Bandwidth, "Bandwidth and message rate, timed until the receiver has the last byte.",
 			"-b 1M -e 1M --gin_bd", "-b 8 -e 8 -t 32 --gin_ag --engine queue"),
 	}, collectiveCommands(), []command{moeCommand}, added, []command{
 		regCommand,
@@ -105,17 +105,4 @@ func (c command) title() string {
 		return filepath.Base(c.executable)
 	}
 	return strings.TrimSpace("ginbench " + c.name)
-}
-
-func (c command) help(flagUsages string) string {
-	var text strings.Builder
-	fmt.Fprintf(&text, "%s\n\nUsage: %s [flags]\n", c.summary, strings.TrimSpace(c.title()+" "+c.operands))
-	if c.name == "" && c.executable == "" {
-		text.WriteString("       ginbench COMMAND [flags]\n\nCommands (each has its own --help):\n")
-		for _, other := range commands() {
-			fmt.Fprintf(&text, "  %-15s %s\n", other.name, other.summary)
-		}
-	}
-	fmt.Fprintf(&text, "\nExamples:\n  %s\n\nFlags:\n%s", strings.Join(c.examples, "\n  "), flagUsages)
-	return text.String()
 }

@@ -14,7 +14,7 @@ import (
 // completionCommand is a function because the command consults the table that lists it.
 func completionCommand() command {
 	return command{name: "completion", operands: "bash|zsh|fish", new: func(command, *pflag.FlagSet) action { return completionTool{} },
-		summary: "Print a script that completes commands, flags and their values.", examples: []string{
+		summary: "Print a script for tab completion in bash, zsh or fish.", examples: []string{
 			"source <(ginbench completion bash)",
 			"ginbench completion fish >~/.config/fish/completions/ginbench.fish",
 		}}

@@ -9,11 +9,12 @@ import (
 	"github.com/ginbench/ginbench/internal/run"
 )
 
-var doctorCommand = command{name: "doctor", summary: "Find what is wrong with this host, or under a launcher with each host.", new: newDoctor, examples: []string{
-	"ginbench doctor",
-	"srun -N16 --ntasks-per-node=8 --gpus-per-node=8 ginbench doctor -J doctor.json",
-	"GINBENCH_SYSFS=dump/sys ginbench doctor",
-}}
+var doctorCommand = command{name: "doctor", summary: "Look for faults in the hardware and settings of this host, or of each host of a job.", new: newDoctor,
+	common: commonJobFlags, examples: []string{
+		"ginbench doctor",
+		"srun -N16 --ntasks-per-node=8 --gpus-per-node=8 ginbench doctor -J doctor.json",
+		"GINBENCH_SYSFS=dump/sys ginbench doctor",
+	}}
 
 type doctorJob struct{ job }
 

@@ -18,10 +18,10 @@ const maxSSHHosts = 4096
 func (j *job) addHostFlags(flags *pflag.FlagSet) {
 	j.flags = flags
 	flags.Var(hostList{&j.SSHHosts}, "hosts", "start the job over ssh on these hosts, such as n1,n2 or n[1-8]")
-	flags.Var(count[int]{&j.Nodes.Count, 1, 1 << 20}, "nnodes", "join a job of N hosts, on each of which something else starts ginbench once")
-	flags.Var(optional{&j.Nodes.Rank, 0, 1<<20 - 1}, "node_rank", "this host's number among those, from 0 (default: JOB_COMPLETION_INDEX)")
-	flags.StringVar(&j.Nodes.MasterAddr, "master_addr", "", "the name or address of `HOST` 0")
-	flags.Var(count[int]{&j.Nodes.MasterPort, 1, 1<<16 - 1}, "master_port", "the port at which host 0 waits for the others (default: 29500)")
+	flags.Var(count[int]{&j.Nodes.Count, 1, 1 << 20}, "nnodes", "join a job of N hosts without a launcher; run the same command once on each host")
+	flags.Var(optional{&j.Nodes.Rank, 0, 1<<20 - 1}, "node_rank", "with --nnodes, this host's number, counted from 0 (default: JOB_COMPLETION_INDEX)")
+	flags.StringVar(&j.Nodes.MasterAddr, "master_addr", "", "with --nnodes, the name or `ADDRESS` of host 0")
+	flags.Var(count[int]{&j.Nodes.MasterPort, 1, 1<<16 - 1}, "master_port", "with --nnodes, the port on which host 0 listens (default: 29500)")
 }
 
 // maySpanHosts reports whether --np counts the ranks of each of several hosts.

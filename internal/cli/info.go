@@ -20,7 +20,7 @@ import (
 	"github.com/ginbench/ginbench/results"
 )
 
-var infoCommand = command{name: "info", summary: "Transports, GPUs, NICs and launchers on this host, and how to get those that are missing.",
+var infoCommand = command{name: "info", summary: "List this host's transports, GPUs, NICs and launchers, and how to get missing ones.",
 	examples: []string{"ginbench info"}, new: newInfo}
 
 // infoTool embeds job only so that, under a launcher, a usage error is reported once.
@@ -31,7 +31,7 @@ type infoTool struct {
 
 func newInfo(_ command, flags *pflag.FlagSet) action {
 	i := &infoTool{newJob(), "table"}
-	addChoice(flags, &i.format, "format", "what to print", "table", "json")
+	addChoice(flags, &i.format, "format", "output format", "table", "json")
 	return i
 }
 

@@ -27,21 +27,21 @@ func newJob() job {
 // addFlags offers the transports that pass a test, and the formats that hold the content.
 func (j *job) addFlags(flags *pflag.FlagSet, content format.Content, offered func(run.Transport) bool) {
 	transports := slices.DeleteFunc(run.Transports(), func(t run.Transport) bool { return !offered(t) })
-	flags.Var(count[int]{&j.Ranks, 1, 4096}, "np", "start N ranks on this host, or on each (default: 2 on one host, or one for each GPU of several)")
+	flags.Var(count[int]{&j.Ranks, 1, 4096}, "np", "start N ranks on each host, without mpirun (default: 2 on a single host; on several hosts, one for each GPU)")
 	j.addHostFlags(flags)
-	addChoice(flags, &j.Transport, "transport", "path between the ranks", slices.Insert(transports, 0, run.Auto)...)
-	flags.StringVar(&j.Interface, "interface", "", "network interface for tcp: a `NAME`, an address or a subnet, or a list taken by local rank")
-	flags.StringVar(&j.NIC, "nic", "", "RDMA device: a `NAME` such as mlx5_0, or a list taken by local rank (default: the nearest)")
+	addChoice(flags, &j.Transport, "transport", "how data moves between the ranks", slices.Insert(transports, 0, run.Auto)...)
+	flags.StringVar(&j.Interface, "interface", "", "`NAME`, address or subnet of the interface for tcp; a list gives a host's ranks one each")
+	flags.StringVar(&j.NIC, "nic", "", "`NAME` of the RDMA device, such as mlx5_0; a list gives a host's ranks one each (default: the nearest to the rank)")
 	addRDMAFlags(flags, &j.RDMA)
 	flags.Var(count[int]{&j.Hosts, 1, 1 << 20}, "require_hosts", "fail unless the ranks are on exactly N hosts")
 	flags.VarP(decimal{&j.seconds, "SECONDS", "seconds from 0.001 to 1000000, or 0 for no limit",
-		func(x float64) bool { return x == 0 || x >= 1e-3 && x <= 1e6 }}, "timeout", "T", "longest wait without progress; 0 for no limit")
+		func(x float64) bool { return x == 0 || x >= 1e-3 && x <= 1e6 }}, "timeout", "T", "fail after this long without progress; 0 for no limit")
 
-	addChoice(flags, &j.Format, "format", "what to print", formatsFor(content)...)
-	flags.StringVarP(&j.File, "output_file", "J", "", "also write the record, as JSON, to `FILE`")
-	flags.StringVar(&j.Store, "store", "", "also add the record to the store in `DIR`")
-	flags.Var(count[int]{&j.Launches, 1, 1 << 20}, "repeat", "make N fresh launches, one after another")
-	flags.Var(labels(j.Labels), "label", "add a label to the record; may be repeated")
+	addChoice(flags, &j.Format, "format", "output format", formatsFor(content)...)
+	flags.StringVarP(&j.File, "output_file", "J", "", "also write the results to `FILE` as JSON")
+	flags.StringVar(&j.Store, "store", "", "also save the results in the folder `DIR`, for compare, history and report")
+	flags.Var(count[int]{&j.Launches, 1, 1 << 20}, "repeat", "launch the job N times, with new processes each time; not under mpirun or srun")
+	flags.Var(labels(j.Labels), "label", "add a label to the saved results; may be repeated")
 	flags.Bool("version", false, "print the version")
 }
 
@@ -77,17 +77,17 @@ func flagName(flag *pflag.Flag) string {
 func (j *job) misplaced(name string) string {
 	switch {
 	case name == "histogram" && !j.Format.Histograms && j.File == "" && j.Store == "":
-		return fmt.Sprintf("has no place in --format %s; use table or json, or add -J", j.Format)
+		return fmt.Sprintf("cannot be shown in --format %s; use table or json, or add -J", j.Format)
 	case name == "output_file" && (j.File == "" || j.File == "-"):
 		return "needs a file name; for standard output use --format json"
 	case slices.Contains(nodeFlags, name) && j.SSHHosts != nil:
-		return "is for hosts that something else starts, and --hosts starts them itself; leave one of them out"
+		return "is for a job that you start on each host, but --hosts starts the job over ssh; leave one of them out"
 	case name == "store" && j.Store == "":
 		return "needs the name of a folder"
 	case name == "repeat" && j.Launches > 1 && j.File != "":
 		return "would have each launch replace the -J file; use --store, or --format json"
 	case name == "repeat" && j.Launches > 1 && j.Format.OnlyLatest:
-		return "would give each series several values; use --store, and then ginbench show"
+		return "would give each Prometheus metric several values; use --store, and then ginbench show"
 	case slices.Contains(run.Auto.Flags, name) && !slices.Contains(j.Transport.Flags, name):
 		return fmt.Sprintf("has no effect on --transport %s; it applies to %s%s", j.Transport, transportsTaking(name), otherWays[name])
 	case slices.Contains(run.Auto.Flags, name) && name != "interface" && j.Interface != "":

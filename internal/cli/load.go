@@ -9,7 +9,7 @@ import (
 // addLoadFlag leaves the programs of nccl-tests out, whose layout has one line for each size.
 func (b *benchmark) addLoadFlag(flags *pflag.FlagSet) {
 	if b.command.program == nil {
-		addChoice(flags, &b.Plan.Load, "load", "on 4 or more ranks, time a few of them alone, and then while the others send this", p2p.Incast, p2p.AllToAll)
+		addChoice(flags, &b.Plan.Load, "load", "time a few ranks alone, and then while the others send incast or alltoall traffic; needs 4 or more ranks", p2p.Incast, p2p.AllToAll)
 	}
 }
 
@@ -18,9 +18,9 @@ func (b *benchmark) congestionRule(name string) string {
 	switch {
 	case name != "load" && name != "pattern":
 	case b.Transport.OnlyLibrary || b.NeedsGPU(b.Transport):
-		return "runs only on the host's own transports: shm, tcp, verbs, ofi and ucx"
+		return "runs only on CPUs, with the transports shm, tcp, verbs, ofi and ucx"
 	case b.Format.OneLineASize:
-		return "gives figures that --format nccl has no room for"
+		return "gives figures that --format nccl cannot show"
 	}
 	return ""
 }

@@ -16,7 +16,8 @@ import (
 	"github.com/ginbench/ginbench/internal/run"
 )
 
-var moeCommand = command{name: "moe", summary: "Dispatch and combine of a mixture-of-experts layer, as low-latency inference does them.", new: newMoE,
+var moeCommand = command{name: "moe", summary: "Time to dispatch and combine the tokens of a mixture-of-experts layer.", new: newMoE,
+	common:   "tokens hidden topk experts datatype" + commonJobFlags,
 	examples: examplesOf("moe", []string{"--np 8 --tokens 1:128 -d f8e4m3", "--skew 1 --slow_rank 1", "--engine queue --variants all", "--routing picks.csv"})}
 
 type moeAction struct {
@@ -35,23 +36,23 @@ type moeAction struct {
 func newMoE(c command, flags *pflag.FlagSet) action {
 	m := &moeAction{benchmark: newBenchmark(c, 0), shape: moe.Shape{Hidden: 7168, TopK: 8, Experts: 256}, tokens: tokenCounts{128},
 		datatype: reduce.TypeNames[reduce.BFloat16], slowUS: 1000}
-	flags.Var(&m.tokens, "tokens", "tokens of each rank: a number, a list such as 16,128, or a range that doubles, such as 1:128")
-	flags.Var(count[int]{&m.shape.Hidden, 8, moe.MaxHidden}, "hidden", "elements in a token")
+	flags.Var(&m.tokens, "tokens", "tokens on each rank: a number, a list such as 16,128, or a range that doubles, such as 1:128")
+	flags.Var(count[int]{&m.shape.Hidden, 8, moe.MaxHidden}, "hidden", "hidden size, which is the number of elements in a token")
 	flags.Var(count[int]{&m.shape.TopK, 1, moe.MaxTopK}, "topk", "experts that each token picks")
-	flags.Var(count[int]{&m.shape.Experts, 1, moe.MaxExperts}, "experts", "experts of all ranks together")
-	addShortChoice(flags, &m.datatype, "datatype", "d", "type that dispatch sends", m.datatype, reduce.TypeNames[reduce.F8E4M3])
+	flags.Var(count[int]{&m.shape.Experts, 1, moe.MaxExperts}, "experts", "total number of experts, spread over the ranks")
+	addShortChoice(flags, &m.datatype, "datatype", "d", "type of the elements that dispatch sends", m.datatype, reduce.TypeNames[reduce.F8E4M3])
 	flags.Var(decimal{&m.skew, "X", "a number from 0 to 4", func(x float64) bool { return x >= 0 && x <= 4 }}, "skew",
-		"make the first experts hot: the nth is picked in proportion to 1/n^X")
-	flags.Var(count[int64]{&m.seed, 0, 1<<63 - 1}, "seed", "seed of the routing")
-	flags.StringVar(&m.file, "routing", "", "replay `FILE`, which has a line for each token: step, rank, and its experts")
-	flags.Var(count[int]{&m.slowRank, 0, 1 << 20}, "slow_rank", "make this rank late for every dispatch")
-	flags.Var(decimal{&m.slowUS, "X", "microseconds from 1 to 1000000", func(x float64) bool { return x >= 1 && x <= 1e6 }}, "slow_us", "by so many microseconds")
+		"favour the first experts, so that the nth is picked in proportion to 1/n^X")
+	flags.Var(count[int64]{&m.seed, 0, 1<<63 - 1}, "seed", "seed for the random choice of experts")
+	flags.StringVar(&m.file, "routing", "", "take the choice of experts from `FILE`, which has a line for each token with its step, rank and experts")
+	flags.Var(count[int]{&m.slowRank, 0, 1 << 20}, "slow_rank", "delay rank N before every dispatch")
+	flags.Var(decimal{&m.slowUS, "X", "microseconds from 1 to 1000000", func(x float64) bool { return x >= 1 && x <= 1e6 }}, "slow_us", "the delay of --slow_rank, in microseconds")
 	m.sweep.addFlags(flags, &m.Plan)
 	m.addVariantFlags(flags)
-	flags.BoolVar(&m.held, "gin_ag", true, "hold the doorbell until each rank's count; =false rings it for each put")
+	flags.BoolVar(&m.held, "gin_ag", true, "ring the doorbell once for all the puts to a rank; =false rings it for each put")
 	strong := flags.Lookup("gin_strong_signal")
-	m.Variant.Strong, strong.DefValue, strong.Usage = true, "true", "one strong signal behind the puts; =false has a weak one on each"
-	flags.Lookup("variants").Usage = "run weak and strong, credits checked and skipped, doorbells held and not: " + every
+	m.Variant.Strong, strong.DefValue, strong.Usage = true, "true", "send one strong signal after the puts to a rank; =false puts a weak signal on each"
+	flags.Lookup("variants").Usage = "compare `all` combinations of --gin_strong_signal, --gin_skip_credit_check and --gin_ag"
 	m.addEngineFlags(flags)
 	m.addFlags(flags, format.MoE, anyTransport)
 	hideMisplaced(flags, m.foreign)
@@ -60,7 +61,7 @@ func newMoE(c command, flags *pflag.FlagSet) action {
 
 func (*moeAction) foreign(name string) string {
 	if slices.Contains(sizeFlags, name) {
-		return "does not apply to moe, whose sweep is over --tokens"
+		return "does not apply to moe, whose sizes come from --tokens"
 	}
 	return ""
 }
@@ -75,7 +76,7 @@ func (m *moeAction) validate(flags *pflag.FlagSet) error {
 		case name == "slow_us" && !flags.Changed("slow_rank"):
 			return "needs --slow_rank"
 		case name == "gin_ag" && m.Transport.OnlyLibrary:
-			return "is an option of GIN, which a library's own calls do not have"
+			return "is an option of GIN, so it does not apply when MPI is timed"
 		case (name == "engine" || name == "gin_rsm") && m.NeedsGPU(m.Transport):
 			return "does not apply to moe on a GPU"
 		case name == "gpu" && !m.Transport.OnGPU() && !m.Transport.IsAuto():
@@ -83,7 +84,7 @@ func (m *moeAction) validate(flags *pflag.FlagSet) error {
 		case name == "gin_tx_depth" && m.Plan.Config.QueueDepth < moe.MinDepth:
 			return fmt.Sprintf("must be at least %d, for a put and its signal", moe.MinDepth)
 		case name == "slow_rank" && m.seconds > 0 && m.slowUS/1e6 > m.seconds/2:
-			return "would be late by over half of -T/--timeout; lower --slow_us, or raise that"
+			return "would be late by over half of -T/--timeout; lower --slow_us, or raise -T"
 		}
 		return ""
 	}

@@ -32,7 +32,7 @@ func TestMoERefusesWhatIsImpossible(t *testing.T) {
 	for flags, want := range map[string]string{
 		"--topk 9 --experts 8": "cannot pick 9 different experts of 8", "--hidden 100": "multiple of 8", "--hidden 64 -d f8e4m3": "each 128 elements",
 		"--np 9 --experts 8": "too few for each of 9 ranks", "--tokens 0": "--tokens", "--tokens 8:4": "--tokens", "--tokens 1,": "--tokens",
-		"--np 4096 --experts 65536 --tokens 1048576": "could receive", "--skew 5": "--skew", "-d half": "bfloat16, f8e4m3", "-b 8": "over --tokens",
+		"--np 4096 --experts 65536 --tokens 1048576": "could receive", "--skew 5": "--skew", "-d half": "bfloat16, f8e4m3", "-b 8": "from --tokens",
 		"--slow_us 5": "needs --slow_rank", "--np 2 --slow_rank 2": "ranks are 0 to 1", "--slow_rank 0 -T 0.001": "over half of -T",
 		"--gin_tx_depth 1": "at least 2", "--transport mpi --gin_ag": "option of GIN", "--format nccl": "--format", "--routing=": "needs a file name",
 		"--routing " + file + "x": "no such file", "--routing " + file + " --tokens 4": "does not apply with --routing",

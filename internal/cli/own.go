@@ -33,6 +33,10 @@ func MainOf(p own.Program, program string, args []string, stdout, stderr io.Writ
 func ownCommand(p own.Program, executable string) command {
 	c := command{name: p.Name, summary: cmp.Or(p.Summary, "The benchmark "+p.Name+"."), executable: executable,
 		new: func(_ command, flags *pflag.FlagSet) action { return newOwn(p, flags) }}
+	c.common = commonSizeFlags + commonJobFlags
+	if p.Flags != nil {
+		p.Flags.VisitAll(func(f *flag.Flag) { c.common += " " + f.Name })
+	}
 	if p.Examples == nil {
 		p.Examples = []string{"--np 2"}
 	}
@@ -63,7 +67,7 @@ func newOwn(p own.Program, flags *pflag.FlagSet) action {
 	}
 	if p.GPUMemory {
 		o.memory = ""
-		addChoice(common, &o.memory, "mem_type", "memory of the window (default: the GPU's if the transport can register it)", memdomain.Host, memdomain.Device)
+		addChoice(common, &o.memory, "mem_type", "where the buffers are (default: device, if the transport can register GPU memory)", memdomain.Host, memdomain.Device)
 	}
 	addQueueDepthFlag(common, &o.plan.Config)
 	addEngineFlag(common, &o.plan.Config.Engine)
@@ -88,7 +92,7 @@ func (o *ownJob) validate(flags *pflag.FlagSet) (err error) {
 	case strings.TrimSpace(p.Name) == "" || !utf8.ValidString(p.Name):
 		return usagef("the benchmark needs a Name, in UTF-8")
 	case o.taken != "":
-		return usagef("the benchmark's flag %q has the name of a common one; give it another", o.taken)
+		return usagef("the benchmark's flag %q is already one of ginbench's flags; rename it", o.taken)
 	case p.MinBytes < 0 || p.MinBytes > p.MaxBytes || p.MaxBytes > largestSize:
 		return usagef("the benchmark cannot sweep from a MinBytes of %d to a MaxBytes of %d", p.MinBytes, p.MaxBytes)
 	}

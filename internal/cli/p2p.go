@@ -16,7 +16,9 @@ import (
 
 // defaultCommand runs when none is named.
 var defaultCommand = command{
-	summary: "Signal ping-pong latency in four variants: weak and strong signal, credits checked and skipped.",
+	summary: "ginbench measures and checks communication between the ranks of a GPU cluster.\n" +
+		"Without a command, it compares the latency of weak and strong signals between two ranks.",
+	common: "iters" + commonJobFlags,
 	examples: []string{
 		"ginbench                   two ranks on this host",
 		"mpirun -np 2 ginbench      or srun -n2 ginbench",
@@ -27,7 +29,8 @@ var defaultCommand = command{
 
 func pointToPointCommand(test p2p.Test, summary string, examples ...string) command {
 	return command{name: string(test), summary: summary, examples: examplesOf(string(test), examples),
-		new: func(c command, flags *pflag.FlagSet) action { return newPointToPoint(c, flags, test) }}
+		common: "gin_op num_threads gin_bd" + commonSizeFlags + commonJobFlags,
+		new:    func(c command, flags *pflag.FlagSet) action { return newPointToPoint(c, flags, test) }}
 }
 
 type pointToPoint struct {
@@ -43,27 +46,29 @@ func newPointToPoint(c command, flags *pflag.FlagSet, test p2p.Test) action {
 	} else if c.program != nil {
 		p.spec.Op = c.program.Op
 	}
-	addChoice(flags, &p.spec.Op, "gin_op", "what to send", test.Ops()...)
+	addChoice(flags, &p.spec.Op, "gin_op", "operation to time (a put is an RDMA write)", test.Ops()...)
 	p.sweep.addFlags(flags, &p.Plan)
 	p.addVariantFlags(flags)
-	flags.VarP(count[int]{&p.Plan.Config.Contexts, 1, 128}, "num_ctas", "c", "contexts, each with a thread of its own")
+	flags.VarP(count[int]{&p.Plan.Config.Contexts, 1, 128}, "num_ctas", "c", "contexts (send queues), each driven by its own CPU thread or GPU thread block")
 	posts := "operations that each context posts in an iteration"
 	if test == p2p.PingPong {
-		posts = "with --gin_op put_signal, puts in a message: one strong signal follows them, or each has a weak one"
+		posts = "with --gin_op put_signal, the number of puts in each message"
 	}
 	flags.VarP(count[int]{&p.spec.Posts, 1, 4096}, "num_threads", "t", posts)
-	flags.BoolVar(&p.spec.Aggregate, "gin_ag", false, "ring the doorbell once an iteration")
-	flags.BoolVar(&p.spec.Bidirectional, "gin_bd", false, "both ranks send, and their rates add up")
-	flags.BoolVar(&p.spec.StrictOrder, "strict_order", false, "with --gin_op put, send the last word as a second put, ordered after the rest")
+	flags.BoolVar(&p.spec.Aggregate, "gin_ag", false, "ring the NIC's doorbell once per iteration, instead of once per operation")
+	flags.BoolVar(&p.spec.Bidirectional, "gin_bd", false, "send in both directions, and report the total rate")
+	flags.BoolVar(&p.spec.StrictOrder, "strict_order", false, "with --gin_op put, send the last word as a separate, ordered put, for fabrics that reorder packets")
 	if c.program == nil {
-		addChoice(flags, &p.pattern, "pattern", "run on any number of ranks, and give the total and each sender's share", p2p.Pairs, p2p.Ring, p2p.Incast)
+		addChoice(flags, &p.pattern, "pattern", "have many ranks send at once, and report the total rate and each sender's share", p2p.Pairs, p2p.Ring, p2p.Incast)
 	}
 	p.addLoadFlag(flags)
 	p.addEngineFlags(flags)
-	addChoice(flags, &p.GPU.Memory[0], "local_mem_type", "memory of rank 0 (default: device, where it can be)", gpu.HostMemory, gpu.DeviceMemory)
-	addChoice(flags, &p.GPU.Memory[1], "remote_mem_type", "memory of rank 1", gpu.HostMemory, gpu.DeviceMemory)
-	addChoice(flags, &p.GPU.Path, "gpu_path", "where the two ends run (default: by the GPUs found)", gpu.GPUToGPU, gpu.OneGPU, gpu.GPUToHost)
-	flags.BoolVar(&p.GPU.Reference, "gpu_reference", false, "with signal ping-pong, also time it unsampled, and a bare kernel")
+	addChoice(flags, &p.GPU.Memory[0], "local_mem_type", "where rank 0's buffers are (default: device, if possible)", gpu.HostMemory, gpu.DeviceMemory)
+	addChoice(flags, &p.GPU.Memory[1], "remote_mem_type", "where rank 1's buffers are", gpu.HostMemory, gpu.DeviceMemory)
+	addChoice(flags, &p.GPU.Path, "gpu_path",
+		"where the ranks run: gpu_to_gpu (a GPU each), one_gpu (both on one), or gpu_to_host (rank 1 on a CPU) (default: chosen from the GPUs found)",
+		gpu.GPUToGPU, gpu.OneGPU, gpu.GPUToHost)
+	flags.BoolVar(&p.GPU.Reference, "gpu_reference", false, "with a signal ping-pong on GPUs, add rows that show the overhead: one without per-iteration timing, and one of a minimal kernel")
 	p.addFlags(flags, format.Benchmarks, anyTransport)
 	hideMisplaced(flags, p.owner)
 	return p
@@ -109,11 +114,11 @@ func (p *pointToPoint) misplaced(name string) string {
 	case name == "gpu_reference" && (p.spec.Test != p2p.PingPong || p.spec.Op != p2p.Signal):
 		return "applies only to signal ping-pong"
 	case name == "gpu_reference" && p.Format.OneLineASize:
-		return "adds rows, which --format nccl has no room for"
+		return "adds rows that --format nccl cannot show"
 	case name == "transport" && p.Transport.OnlyLibrary && (p.spec.Test != p2p.PingPong || p.NeedsGPU(p.Transport)):
 		return p.Transport.Name + " has only pingpong and the collectives, in host memory"
 	case name == "pattern" && p.spec.Op == p2p.Get:
-		return "has senders, so it does not apply to --gin_op get"
+		return "measures senders, so it does not apply to --gin_op get"
 	case name == "gin_bd" && p.pattern != "" && p.pattern != p2p.Pairs:
 		return "goes only with --pattern pairs"
 	case name == "np" && p.Ranks != 2 && !p.maySpanHosts() && p.pattern == "" && p.Plan.Load == "":

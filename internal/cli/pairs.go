@@ -13,6 +13,7 @@ import (
 )
 
 var pairsCommand = command{name: "pairs", summary: "Measure every pair of ranks or hosts, and name the slow rank, host or link.", new: newPairs,
+	common:   "between duration threshold" + commonJobFlags,
 	examples: []string{"ginbench pairs --np 8", "srun -N2 -n4 ginbench pairs --between hosts --store store"}}
 
 type pairsJob struct {
@@ -27,15 +28,17 @@ func newSurvey(between pairs.Between) *run.Pairs {
 
 func newPairs(_ command, flags *pflag.FlagSet) action {
 	p := &pairsJob{newJob(), newSurvey(pairs.AllRanks)}
-	addChoice(flags, &p.survey.Between, "between", "pair all ranks, the first of each host, or across hosts only those of one rail", pairs.AllRanks, pairs.Hosts, pairs.Rails)
+	addChoice(flags, &p.survey.Between, "between",
+		"what to pair: ranks (all of them), hosts (one rank of each), or rails (ranks on the same host or rail)",
+		pairs.AllRanks, pairs.Hosts, pairs.Rails)
 	flags.BoolVar(&p.survey.Serial, "serial", false, "measure one pair at a time")
 	flags.Var(count[int]{&p.survey.Rounds, 1, 1 << 20}, "rounds",
-		fmt.Sprintf("give each rank only N partners, at random (default: all, or %d among more than %d)", pairs.SampledRounds, pairs.MaxForAllPairs))
-	flags.Var(byteSize{&p.survey.Bytes}, "bytes", "size of the puts that measure bandwidth; in GPU memory the default is 16M")
-	addChoice(flags, &p.survey.Memory, "mem_type", "memory of those puts (default: device, if each rank has a GPU and no transport is named)", memdomain.Host, memdomain.Device)
-	flags.VarP(count[int]{&p.survey.RoundTrips, 1, 1 << 20}, "iters", "n", "the most round trips for each pair")
-	flags.Var(percentage{&p.survey.Threshold}, "threshold", "how much slower than comparable pairs a suspect is, at least")
-	flags.Var(duration{&p.survey.Duration}, "duration", "keep measuring for this long, and say when a link was slow or down")
+		fmt.Sprintf("pair each rank with only N others, chosen at random (default: all, or %d if there are more than %d to choose from)", pairs.SampledRounds, pairs.MaxForAllPairs))
+	flags.Var(byteSize{&p.survey.Bytes}, "bytes", "size of the puts that measure bandwidth (default: 1M, or 16M in GPU memory)")
+	addChoice(flags, &p.survey.Memory, "mem_type", "where the buffers for bandwidth are (default: device, if each rank has a GPU and no transport is named)", memdomain.Host, memdomain.Device)
+	flags.VarP(count[int]{&p.survey.RoundTrips, 1, 1 << 20}, "iters", "n", "maximum number of round trips for each pair's latency")
+	flags.Var(percentage{&p.survey.Threshold}, "threshold", "report a pair that is this much slower than others of its kind")
+	flags.Var(duration{&p.survey.Duration}, "duration", "keep measuring for this long, and report when a link was slow or down")
 	p.addFlags(flags, format.Pairs, hostTransports)
 	return p
 }

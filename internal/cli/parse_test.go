@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/spf13/pflag"
 
 	"github.com/ginbench/ginbench/internal/run"
 )
@@ -79,7 +82,7 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		"all_gather -o sum": "belongs to all_reduce", "all_reduce -r 1": "belongs to broadcast", "broadcast -r -2": "or all",
 		"barrier -b 8": "has no data", "all_gather --algo tree": "want one of auto, one_shot, ring", "all_reduce --algo library": "needs --transport",
 		"all_reduce --transport mpi --algo ring": "the library chooses", "all_reduce --transport mpi --gin_strong_signal": "option of GIN",
-		"all_reduce --format nccl --algo all": "no room", "all_reduce --format nccl --placement in": "must be both", "--format nccl": "one variant",
+		"all_reduce --format nccl --algo all": "cannot show", "all_reduce --format nccl --placement in": "must be both", "--format nccl": "one variant",
 		"all_reduce -z 4": "--blocking", "all_reduce -m 0": "--agg_iters", "all_reduce --gin_bd": "--gin_bd", "bw --touch": "--touch",
 		"all_reduce --gin_tx_depth 1": "at least 2", "bw --transport mpi": "only pingpong", "all_reduce -f 1": "--stepfactor",
 		"check --only nothing": "matches no check", "check --only (": "--only", "check --transport mpi": "--transport", "check -b 8": "unknown",
@@ -108,7 +111,7 @@ func TestVariants(t *testing.T) {
 func TestHelpListsOnlyTheFlagsThatApply(t *testing.T) {
 	for args, hasAggregation := range map[string]bool{"--help": false, "help": false, "ping -h": false, "help bw": true} {
 		_, reply, err := parse("ginbench", strings.Fields(args))
-		if _, flags, _ := strings.Cut(reply, "Flags:"); err != nil || !strings.Contains(flags, "--iters") || strings.Contains(flags, "--gin_ag") != hasAggregation {
+		if _, flags, _ := strings.Cut(reply, "Common flags:"); err != nil || !strings.Contains(flags, "--iters") || strings.Contains(flags, "--gin_ag") != hasAggregation {
 			t.Errorf("%s gave %v:\n%s", args, err, reply)
 		}
 	}
@@ -147,6 +150,30 @@ func TestEveryExampleInTheHelpIsUnderstood(t *testing.T) {
 			line, _, _ = strings.Cut(line, ">")
 			if _, _, err := parse("ginbench", strings.Fields(line)); err != nil {
 				t.Errorf("%s: %v", example, err)
+			}
+		}
+	}
+}
+
+func TestHelpListsEachFlagOnceUnderAHeading(t *testing.T) {
+	defined := map[string]bool{}
+	for _, c := range everyCommand() {
+		help := c.help()
+		c.eachFlag(func(flag *pflag.Flag, _ string) {
+			defined[flag.Name] = true
+			if n := len(regexp.MustCompile(`(?m)^  (-\w,|   ) --`+flag.Name+` `).FindAllString(help, -1)); n != 1 {
+				t.Errorf("%s --help lists --%s %d times", c.title(), flag.Name, n)
+			}
+		})
+	}
+	groups := slices.Clone(sharedGroups)
+	for _, c := range everyCommand() {
+		groups = append(groups, flagGroup{"the common flags of " + c.title(), c.common})
+	}
+	for _, g := range groups {
+		for name := range strings.FieldsSeq(g.names) {
+			if !defined[name] {
+				t.Errorf("--%s is listed under %s, but no command has it", name, g.heading)
 			}
 		}
 	}

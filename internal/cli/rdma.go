@@ -11,11 +11,11 @@ import (
 )
 
 func addRDMAFlags(flags *pflag.FlagSet, rdma *results.RDMA) {
-	flags.Var(optional{&rdma.GIDIndex, 0, 255}, "gid_index", "RDMA: entry of the port's GID table (default: NCCL_IB_GID_INDEX, or the one that NCCL would choose)")
-	flags.Var(optional{&rdma.TrafficClass, 0, 255}, "tclass", "RDMA: traffic class (default: NCCL_GIN_IB_TC, NCCL_IB_TC, or 0)")
-	flags.Var(optional{&rdma.ServiceLevel, 0, 15}, "sl", "RDMA: service level (default: NCCL_IB_SL, or 0)")
-	flags.Var(mtu{optional{&rdma.MTU, 256, 4096}}, "mtu", "RDMA: path MTU in `BYTES`: 256, 512, 1024, 2048 or 4096 (default: the ports' active MTU)")
-	flags.Var(optional{&rdma.QueuePairs, 1, 128}, "qps", "RDMA: queue pairs to each peer, which take the messages in turn (default: NCCL_IB_QPS_PER_CONNECTION, or 1)")
+	flags.Var(optional{&rdma.GIDIndex, 0, 255}, "gid_index", "index into the RDMA port's GID table (default: NCCL_IB_GID_INDEX, or the one that NCCL would choose)")
+	flags.Var(optional{&rdma.TrafficClass, 0, 255}, "tclass", "RDMA traffic class (default: NCCL_GIN_IB_TC, NCCL_IB_TC, or 0)")
+	flags.Var(optional{&rdma.ServiceLevel, 0, 15}, "sl", "RDMA service level (default: NCCL_IB_SL, or 0)")
+	flags.Var(mtu{optional{&rdma.MTU, 256, 4096}}, "mtu", "RDMA path MTU in `BYTES`: 256, 512, 1024, 2048 or 4096 (default: the ports' active MTU)")
+	flags.Var(optional{&rdma.QueuePairs, 1, 128}, "qps", "queue pairs to each peer, used in turn (default: NCCL_IB_QPS_PER_CONNECTION, or 1)")
 }
 
 // optional is a count that is nil unless it is given.

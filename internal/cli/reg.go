@@ -10,6 +10,7 @@ import (
 )
 
 var regCommand = command{name: "reg", summary: "Time to register and to deregister memory, for each transport and kind of memory.", new: newReg,
+	common:   "mem_type" + commonSizeFlags + commonJobFlags,
 	examples: examplesOf("reg", []string{"--np 1", "--transport ucx --mem_type host -b 1M -e 64M"})}
 
 type regJob struct {

@@ -32,10 +32,10 @@ func (s *sweep) addFlags(flags *pflag.FlagSet, plan *bench.Plan) {
 		}
 		return byteSize{target}
 	}
-	flags.VarP(size(&s.least), "minbytes", "b", "smallest size")
+	flags.VarP(size(&s.least), "minbytes", "b", "smallest size, in bytes or with K, M or G")
 	flags.VarP(size(&s.most), "maxbytes", "e", "largest size")
 	flags.VarP(factor, "stepfactor", "f", "multiply the size by this at each step")
-	flags.VarP(size(&s.step), "stepbytes", "i", "add this at each step instead")
+	flags.VarP(size(&s.step), "stepbytes", "i", "add this to the size at each step, instead of multiplying")
 	s.addTimingFlags(flags, plan)
 }
 
@@ -46,14 +46,14 @@ func (s *sweep) addTimingFlags(flags *pflag.FlagSet, plan *bench.Plan) {
 		}
 		return " (default: " + usual + ")"
 	}
-	fewest, iterations := int64(1), "timed iterations"
+	fewest, iterations := int64(1), "timed iterations for each size"
 	if s.collective {
-		fewest, iterations = 0, "timed iterations; 0 only checks"
+		fewest, iterations = 0, "timed iterations for each size; 0 checks the results without timing"
 	}
 	flags.VarP(count[int64]{&plan.Iterations, fewest, maxIterations}, "iters", "n", iterations+ifAutomatic(plan.Iterations, "until the mean is steady"))
-	flags.VarP(count[int64]{&plan.Warmup, 0, maxIterations}, "warmup_iters", "w", "untimed iterations first, at least"+ifAutomatic(plan.Warmup, "10 ms of them"))
-	flags.Var(duration{&plan.Duration}, "duration", "repeat the sweep for this long, such as 90s or 8h")
-	flags.BoolVar(&plan.Histogram, "histogram", false, "give each row's histogram")
+	flags.VarP(count[int64]{&plan.Warmup, 0, maxIterations}, "warmup_iters", "w", "minimum number of untimed iterations before the timed ones"+ifAutomatic(plan.Warmup, "as many as take 10 ms"))
+	flags.Var(duration{&plan.Duration}, "duration", "repeat the benchmark for this long, such as 90s or 8h")
+	flags.BoolVar(&plan.Histogram, "histogram", false, "add a histogram of each row's times")
 }
 
 func (s *sweep) misplaced(name string) string {

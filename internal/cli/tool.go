@@ -56,10 +56,10 @@ func (d date) Set(text string) (err error) {
 // addSelectionFlags names the flags with a prefix, and describes them as picking whose launches.
 func addSelectionFlags(flags *pflag.FlagSet, s *store.Selection, prefix, whose string) {
 	s.Labels = labels{}
-	flags.Var(labels(s.Labels), prefix+"label", "take "+whose+" with this label; may be repeated")
-	flags.Var(date{&s.Since, false}, prefix+"since", "take "+whose+" from this date on")
-	flags.Var(date{&s.Until, true}, prefix+"until", "take "+whose+" up to and including this date")
-	flags.Var(count[int]{&s.Last, 1, 1 << 30}, prefix+"last", "take only the latest N "+whose+" of each benchmark")
+	flags.Var(labels(s.Labels), prefix+"label", "use only "+whose+" with this label; may be repeated")
+	flags.Var(date{&s.Since, false}, prefix+"since", "use only "+whose+" from this date on, such as 2026-03-31, or 7d for a week ago")
+	flags.Var(date{&s.Until, true}, prefix+"until", "use only "+whose+" up to and including this date")
+	flags.Var(count[int]{&s.Last, 1, 1 << 30}, prefix+"last", "use only the latest N "+whose+" of each benchmark")
 }
 
 // analysis holds the flags that compare, history and report share.
@@ -72,9 +72,9 @@ type analysis struct {
 
 func (a *analysis) addFlags(flags *pflag.FlagSet) {
 	a.threshold, a.statistic = 0.05, series.Median
-	flags.Var(percentage{&a.threshold}, "threshold", "the least change that matters")
-	addChoice(flags, &a.statistic, "statistic", "what to take from each launch", series.Statistics...)
-	flags.Var(&a.only, "only", "take the rows whose names match")
+	flags.Var(percentage{&a.threshold}, "threshold", "smallest change that counts as slower or faster")
+	addChoice(flags, &a.statistic, "statistic", "which figure of each launch to compare", series.Statistics...)
+	flags.Var(&a.only, "only", "use only the rows whose names match")
 }
 
 // load names each damaged file, and goes on. It leaves out the launches that are still running.

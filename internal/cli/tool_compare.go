@@ -15,7 +15,8 @@ import (
 )
 
 var compareCommand = command{name: "compare", operands: "BASE NEW", new: newCompare,
-	summary: "Say whether new launches are slower than a baseline, or break absolute limits.",
+	summary: "Say whether the results in NEW are slower than those in BASE, or break your limits.",
+	common:  "threshold statistic only limits format",
 	examples: examplesOf("compare", []string{
 		"last-week tonight",
 		"store store --new_label night=2026-03-31 --base_last 50 --pinned accepted",
@@ -37,11 +38,11 @@ type compareTool struct {
 func newCompare(_ command, flags *pflag.FlagSet) action {
 	c := &compareTool{format: "table", budget: defaultBudget}
 	c.addFlags(flags)
-	flags.Var(&c.turns, "turns", "take BASE and NEW as shell commands that print results, and run them in turn: N times, or until every row is settled")
-	flags.Var(duration{&c.budget}, "budget", "with --turns auto, stop after this `DURATION`, such as 30s; with any --turns, a launch that takes twice as long is killed")
-	flags.StringVar(&c.folder, "store", "", "with --turns, keep the launches in a `DIR`, labelled side=base and side=new")
-	flags.Var(&c.across, "across", "in any number of stores, compare rows that differ only in signal, credit, transport, algorithm or label:NAME")
-	addChoice(flags, &c.format, "format", "what to print", "table", "markdown", "json", "junit")
+	flags.Var(&c.turns, "turns", "treat BASE and NEW as shell commands that print results, and run them alternately N times; auto stops when every row has a verdict")
+	flags.Var(duration{&c.budget}, "budget", "with --turns auto, stop after this `DURATION`; with any --turns, kill a launch that takes twice this long")
+	flags.StringVar(&c.folder, "store", "", "with --turns, save the launches in `DIR`, labelled side=base and side=new")
+	flags.Var(&c.across, "across", "instead of BASE and NEW, compare the rows of any stores that differ only in one setting: signal, credit, transport, algorithm or label:NAME")
+	addChoice(flags, &c.format, "format", "output format", "table", "markdown", "json", "junit")
 	return c
 }
 
@@ -50,7 +51,7 @@ func (c *compareTool) validate(flags *pflag.FlagSet) error {
 	alone := flags.NArg() == 1 && (c.limits != "" || c.pinned != "") && !turns
 	switch {
 	case across && (c.limits != "" || c.pinned != "" || c.base.Narrows() || c.fresh.Narrows()):
-		return usagef("--across finds its own sides, so it takes neither --limits, --pinned nor the --base_ and --new_ flags")
+		return usagef("--across chooses the baseline itself, so it cannot be used with --limits, --pinned, or the --base_ and --new_ flags")
 	case across && !turns && flags.NArg() == 0:
 		return usagef("compare --across takes one or more stores")
 	case flags.NArg() != 2 && turns:
@@ -62,7 +63,7 @@ func (c *compareTool) validate(flags *pflag.FlagSet) error {
 	case flags.Changed("budget") && !turns:
 		return usagef("--budget applies only with --turns")
 	case c.base.Narrows() && (alone || turns) || c.fresh.Narrows() && turns:
-		return usagef("the --base_ and --new_ flags select among stored launches, and there are none of those here")
+		return usagef("the --base_ and --new_ flags select stored launches, so they do not apply with --turns, and the --base_ flags need a BASE")
 	}
 	return nil
 }

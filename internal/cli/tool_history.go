@@ -11,7 +11,7 @@ import (
 )
 
 var historyCommand = command{name: "history", operands: "DIR", new: newHistory,
-	summary:  "Find where a store's series shifted, and which drift.",
+	summary:  "Find when stored results became slower or faster, suddenly or gradually.",
 	examples: examplesOf("history", []string{"store", "store --since 90d --only all_reduce --statistic p99"})}
 
 func (a *analysis) loadSelected(in *invocation, selection store.Selection) ([]*series.Launch, []store.Damage, error) {
@@ -41,7 +41,7 @@ func newHistory(_ command, flags *pflag.FlagSet) action {
 	h := &historyTool{format: "table"}
 	h.addFlags(flags)
 	addSelectionFlags(flags, &h.selection, "", "launches")
-	addChoice(flags, &h.format, "format", "what to print", "table", "json")
+	addChoice(flags, &h.format, "format", "output format", "table", "json")
 	return h
 }
 

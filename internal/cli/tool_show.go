@@ -22,10 +22,10 @@ import (
 
 var (
 	showCommand = command{name: "show", operands: "FILE...", new: newShow,
-		summary:  "Print records, or other tools' logs, in any format.",
+		summary:  "Print saved results, or the logs of tools such as nccl-tests, in any format.",
 		examples: examplesOf("show", []string{"all_reduce_perf.log", "store --format bench"})}
 	importCommand = command{name: "import", operands: "FILE... --store DIR", new: newImport,
-		summary:  "Add records, or other tools' logs, to a store.",
+		summary:  "Add saved results, or other tools' logs, to a store (a folder of results).",
 		examples: examplesOf("import", []string{"logs/*.log --store store --label rack=7"})}
 )
 
@@ -46,7 +46,7 @@ func (in *invocation) eachRecord(take func(*results.Record) error) error {
 		}
 	}
 	if rowless > 0 {
-		return usagef("%d of %d arguments gave no rows", rowless, len(paths))
+		return usagef("%d of %d files or folders had no results", rowless, len(paths))
 	}
 	return nil
 }
@@ -122,7 +122,7 @@ type showTool struct {
 
 func newShow(_ command, flags *pflag.FlagSet) action {
 	s := &showTool{format: format.Table}
-	addChoice(flags, &s.format, "format", "what to print", formatsFor(format.Anything)...)
+	addChoice(flags, &s.format, "format", "output format", formatsFor(format.Anything)...)
 	return s
 }
 
@@ -165,8 +165,8 @@ type importTool struct {
 
 func newImport(_ command, flags *pflag.FlagSet) action {
 	t := &importTool{labels: labels{}}
-	flags.StringVar(&t.folder, "store", "", "the `DIR` to add them to")
-	flags.Var(t.labels, "label", "add a label to each record that lacks it; may be repeated")
+	flags.StringVar(&t.folder, "store", "", "add the results to the folder `DIR`")
+	flags.Var(t.labels, "label", "add this label to each launch that lacks it; may be repeated")
 	return t
 }
 

@@ -17,7 +17,8 @@ import (
 )
 
 var reportCommand = command{name: "report", operands: "DIR -o FILE.html", new: newReport,
-	summary:  "Write a store's verdicts and plots as one page that works offline.",
+	summary:  "Write the verdicts and plots of stored results as one HTML page.",
+	common:   "output label since until last only",
 	examples: examplesOf("report", []string{"store -o report.html", "store -o report.html --new_label night=2026-03-31"})}
 
 type reportTool struct {
@@ -29,7 +30,7 @@ type reportTool struct {
 
 func newReport(_ command, flags *pflag.FlagSet) action {
 	r := &reportTool{}
-	flags.StringVarP(&r.file, "output", "o", "", "the `FILE` to write")
+	flags.StringVarP(&r.file, "output", "o", "", "write the page to `FILE`")
 	addSelectionFlags(flags, &r.selection, "", "launches")
 	r.addFlags(flags)
 	return r

@@ -30,10 +30,10 @@ type sides struct {
 
 func (s *sides) addFlags(flags *pflag.FlagSet) {
 	s.analysis.addFlags(flags)
-	addSelectionFlags(flags, &s.base, "base_", "launches of the baseline")
+	addSelectionFlags(flags, &s.base, "base_", "baseline launches")
 	addSelectionFlags(flags, &s.fresh, "new_", "new launches")
-	flags.StringVar(&s.pinned, "pinned", "", "also compare with this fixed baseline, a file or a `DIR`, so that slow drift cannot hide")
-	flags.StringVar(&s.limits, "limits", "", "also hold the new launches to the absolute limits in a TOML `FILE`")
+	flags.StringVar(&s.pinned, "pinned", "", "also compare with the fixed baseline in this file or `DIR`, to catch a gradual slowdown")
+	flags.StringVar(&s.limits, "limits", "", "also check the new launches against the limits in this TOML `FILE`")
 }
 
 func (s *sides) options() compare.Options {
@@ -69,7 +69,7 @@ func (s *sides) compare(base, unselected []*series.Launch, damaged []store.Damag
 	if future := s.inTheFuture(unselected); future != "" {
 		// Dates then choose the wrong launches, and would pass a regression night after night.
 		if (s.fresh.Last > 0 || !s.fresh.Since.IsZero()) && s.inTheFuture(fresh) != "" {
-			options.Unreadable = append(options.Unreadable, "the latest launches cannot be told by their dates: "+future)
+			options.Unreadable = append(options.Unreadable, "the dates do not show which launches are the latest: "+future)
 		} else {
 			options.Notes = append(options.Notes, future)
 		}
@@ -126,7 +126,7 @@ func (s *sides) baseline(launches, fresh []*series.Launch) ([]*series.Launch, er
 	}
 	rest = selection.Of(rest)
 	if len(rest) == 0 {
-		return nil, usagef("the selection leaves the baseline no launch that is not a new one")
+		return nil, usagef("the selection leaves no launch for the baseline, apart from the new ones")
 	}
 	return rest, nil
 }

@@ -63,7 +63,7 @@ func TestTheSidesOfOneStoreStayApart(t *testing.T) {
 	compare := func(flags string) outcome { return call(t, "ginbench compare"+store+store+" "+flags) }
 	compare("--new_label library=bad --base_last 10").exits(3)
 	compare("--base_label library=good").exits(3).prints("^14 new launches against 10")
-	compare("--new_last 99").exits(2).says("no launch that is not a new one")
+	compare("--new_last 99").exits(2).says("no launch for the baseline")
 	compare("--base_until 2026-03-10T12:00:00Z").exits(3).prints("against 10")
 	write(t, folder+"/20260311T115900Z-first.json", `{"format_version": 1, "sta`)
 	compare("--new_label library=bad").exits(1).prints("first.json")
@@ -100,7 +100,7 @@ func TestTurnsGoOnUntilSettledOrOutOfTime(t *testing.T) {
 	call(t, "ginbench compare --budget 1s a b").exits(2).says("only with --turns")
 	call(t, "ginbench compare --turns auto --budget 0s a b").exits(2).says("--budget")
 	call(t, "ginbench compare --across colour "+folder).exits(2).says("label:NAME")
-	call(t, "ginbench compare --across label:side --new_last 3 "+folder).exits(2).says("its own sides")
+	call(t, "ginbench compare --across label:side --new_last 3 "+folder).exits(2).says("chooses the baseline itself")
 }
 
 func TestTurnsWithNoRowInCommonEndAtOnce(t *testing.T) {

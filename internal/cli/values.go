@@ -69,8 +69,7 @@ func addChoice[Value any](flags *pflag.FlagSet, target *Value, name, usage strin
 }
 
 func addShortChoice[Value any](flags *pflag.FlagSet, target *Value, name, shorthand, usage string, values ...Value) {
-	c := choice[Value]{target, values}
-	flags.VarP(c, name, shorthand, usage+": "+strings.Join(c.words(), ", "))
+	flags.VarP(choice[Value]{target, values}, name, shorthand, usage)
 }
 
 func (c choice[Value]) Type() string   { return "NAME" }
@@ -126,7 +125,7 @@ func (p percentage) Set(text string) error {
 	case err != nil || !(percent > 0 && percent <= 1000):
 		return errors.New("want a percentage above 0, such as 5%")
 	case percent < 1 && !marked:
-		return fmt.Errorf("this could be a fraction: write %s%% or %g%%", number, percent*100)
+		return fmt.Errorf("this could be a percentage or a fraction; write %s%% or %g%%", number, percent*100)
 	}
 	*p.target = percent / 100
 	return nil

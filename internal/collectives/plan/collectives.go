@@ -87,12 +87,12 @@ func collectives() []descriptor {
 		},
 		betweenHosts: []Algorithm{Ring, Tree},
 	}, {
-		kind: AllToAll, summary: "Every rank gives every rank a block.",
+		kind: AllToAll, summary: "Every rank sends a separate block to every rank.",
 		examples: []string{"--np 4 --algo pairwise"},
 		shape:    transposed, busFactor: remoteShare,
 		implementations: allToAll,
 	}, {
-		kind: AllToAllV, summary: "The same, with blocks that grow with the distance between the ranks.",
+		kind: AllToAllV, summary: "An alltoall with blocks of unequal sizes.",
 		examples: []string{"--np 4 -b 1K"},
 		shape:    uneven, busFactor: remoteShare, benchmarkOnly: true,
 		implementations: allToAll,
@@ -113,7 +113,7 @@ func collectives() []descriptor {
 			{Tree, (*builder).scatterTree, model.blocksByTree, levels, workArea},
 		},
 	}, {
-		kind: SendRecv, summary: "Each rank sends its array to the next, round a ring.",
+		kind: SendRecv, summary: "Each rank sends its array to the next rank in a ring.",
 		examples: []string{"--np 4 --transport tcp"},
 		shape:    shifted, busFactor: unity,
 		implementations: []implementation{{Ring, (*builder).sendRecv, model.onlyChoice, onePort, 0}},
@@ -123,7 +123,7 @@ func collectives() []descriptor {
 		shape:    gathered, busFactor: unity, countsRemoteOnly: true, benchmarkOnly: true,
 		implementations: []implementation{{Doubling, (*builder).allGatherDoubling, model.allGatherDoubling, cubePorts, 0}},
 	}, {
-		kind: Barrier, summary: "No rank leaves before all have come.",
+		kind: Barrier, summary: "Every rank waits until all ranks have arrived.",
 		examples: []string{"--np 4 --variants all"},
 		shape:    noData, busFactor: unity, benchmarkOnly: true,
 		implementations: []implementation{

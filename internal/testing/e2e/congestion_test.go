@@ -17,12 +17,12 @@ func TestTheCostOfAVariantIsInTheTableAndTheRecord(t *testing.T) {
 func TestPatternsAndLoadsThatCannotRunAreRefused(t *testing.T) {
 	needs.Time(t)
 	for words, cause := range map[string]string{
-		"bw --np 3": "exactly 2 ranks", "bw --pattern ring --np 1": "at least 2 ranks", "bw --pattern ring --gin_op get": "has senders",
+		"bw --np 3": "exactly 2 ranks", "bw --pattern ring --np 1": "at least 2 ranks", "bw --pattern ring --gin_op get": "measures senders",
 		"bw --pattern incast --gin_bd": "only with --pattern pairs", "ping --pattern ring": "belongs to bw", "bw --load incast": "belongs to pingpong",
-		"pingpong --load incast": "at least 4 ranks", "barrier --load incast --np 3": "at least 4 ranks", "bw --pattern ring --transport cuda": "only on the host",
-		"all_reduce --load incast --split MOD2": "excludes --split", "all_reduce --load incast --transport mpi": "only on the host",
+		"pingpong --load incast": "at least 4 ranks", "barrier --load incast --np 3": "at least 4 ranks", "bw --pattern ring --transport cuda": "only on CPUs",
+		"all_reduce --load incast --split MOD2": "excludes --split", "all_reduce --load incast --transport mpi": "only on CPUs",
 		"broadcast --load incast --np 4 -r 2": "ranks 0 to 1", "pingpong -t 2": "only with GIN's --gin_op put_signal",
-		"pingpong --load incast --format nccl": "no room",
+		"pingpong --load incast --format nccl": "cannot show",
 	} {
 		start(t, "ginbench "+words).exits(2).says(cause)
 	}

@@ -60,7 +60,7 @@ func TestAFaultyBenchmarkEndsWithItsCause(t *testing.T) {
 		{"differ", "", 1, "cases are not the same"},
 		{"cases", "", 2, "Cases panicked at .*: no cases today"},
 		{"twice", "", 2, "there are two cases"},
-		{"flag", "", 2, `flag "n" has the name of a common one`},
+		{"flag", "", 2, `flag "n" is already one of ginbench's flags`},
 	} {
 		start(t, fmt.Sprintf("env FAULT=%s %s %s", c.fault, faulty, c.flags)).exits(c.status).says(c.says)
 	}
