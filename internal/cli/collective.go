@@ -78,7 +78,7 @@ func newCollective(command command, flags *pflag.FlagSet, kind plan.Kind) action
 	addShortChoice(flags, &c.datatype, "datatype", "d", "type of the elements", append(slices.Clone(reduce.TypeNames), every)...)
 	addShortChoice(flags, &c.op, "op", "o", "reduction operator", append(slices.Clone(reduce.OpNames), collective.MulSum, every)...)
 	flags.VarP(&c.root, "root", "r", "rank of the root, or all for each rank in turn")
-	addChoice(flags, &c.placement, "placement", "run out of place, in place, or both (default: out, but both with --format nccl)", "out", "in", "both")
+	addChoice(flags, &c.placement, "placement", "run out of place, in place, or both (default: out, but both in the _perf programs)", "out", "in", "both")
 	algorithms := []string{"auto"}
 	for _, algorithm := range kind.Algorithms() {
 		algorithms = append(algorithms, string(algorithm))
@@ -134,8 +134,6 @@ func (c *collectiveAction) misplaced(name string) string {
 		return "and --duration exclude each other: give either, not both"
 	case name == "placement" && !c.kind.HasData():
 		return c.noData()
-	case name == "placement" && c.Format.OneLineASize && c.placement != "both":
-		return "must be both for --format nccl"
 	case c.Format.OneLineASize && name == "algo" && c.algorithm == every:
 		return "all gives several rows for each size, which --format nccl cannot show"
 	case name == "algo" && c.algorithm == collective.Library && !c.Transport.Library && (!c.NCCLTests || !c.Transport.IsAuto()):
@@ -190,7 +188,7 @@ func (c *collectiveAction) validate(flags *pflag.FlagSet) (err error) {
 	if c.Plan.Load != "" && c.split != (run.Split{}) {
 		return usagef("--load makes groups of its own, so it excludes --split and NCCL_TESTS_SPLIT")
 	}
-	c.Plan.Repeats, c.Plan.Cycles = c.Format.OneLineASize, cmp.Or(c.cycles, bench.Endless)
+	c.Plan.Repeats, c.Plan.Cycles = c.NCCLTests, cmp.Or(c.cycles, bench.Endless)
 	work, settings := c.work(flags), c.ncclSettings()
 	c.Work, c.Sizes, c.CheckRows = work, c.Plan.Sizes, settings.CheckBandwidth
 	if c.Format.Name == nccltests.Format.Name {
@@ -245,7 +243,7 @@ func (c *collectiveAction) work(flags *pflag.FlagSet) run.Collective {
 	if c.algorithm != "auto" && !w.Library {
 		w.Algorithms = oneOrAll(plan.Algorithm(c.algorithm), c.kind.Algorithms())
 	}
-	if c.placement == "both" || c.Format.OneLineASize {
+	if c.placement == "both" || c.placement == "" && c.NCCLTests {
 		w.InPlace = []bool{false, true}
 	}
 	return w

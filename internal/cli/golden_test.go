@@ -89,7 +89,7 @@ func TestGoldenLiveLayouts(t *testing.T) {
 		{"default", "ginbench"}, {"bw", "ginbench bw -b 1K -e 2K"}, {"pairs", "ginbench pairs"}, {"all_reduce", "ginbench all_reduce -e 1G"},
 		{"pingpong", "ginPutLatency_pingPong_perf"}, {"ping", "ginGetLatency_ping_perf"}, {"bw", "ginPutBW_perf"},
 		{"all_reduce", "all_reduce_perf"}, {"all_reduce", "all_reduce_perf -b 64 -e 128 -f 2 -I 1 -S 1 -a 3 -m 2 -u 1 -c 0"},
-		{"all_reduce", "ginbench all_reduce --format nccl -a 0 --algo ring --engine queue --touch -z 1 --gin_strong_signal --gin_skip_credit_check"},
+		{"all_reduce", "ginbench all_reduce --format nccl --placement both -a 0 --algo ring --engine queue --touch -z 1 --gin_strong_signal --gin_skip_credit_check"},
 		{"failed", "all_reduce_perf -a 2"},
 	} {
 		var record results.Record

@@ -82,7 +82,7 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		"all_gather -o sum": "belongs to all_reduce", "all_reduce -r 1": "belongs to broadcast", "broadcast -r -2": "or all",
 		"barrier -b 8": "has no data", "all_gather --algo tree": "want one of auto, one_shot, ring", "all_reduce --algo library": "needs --transport",
 		"all_reduce --transport mpi --algo ring": "the library chooses", "all_reduce --transport mpi --gin_strong_signal": "option of GIN",
-		"all_reduce --format nccl --algo all": "cannot show", "all_reduce --format nccl --placement in": "must be both", "--format nccl": "one variant",
+		"all_reduce --format nccl --algo all": "cannot show", "--format nccl": "one variant",
 		"all_reduce -z 4": "--blocking", "all_reduce -m 0": "--agg_iters", "all_reduce --gin_bd": "--gin_bd", "bw --touch": "--touch",
 		"all_reduce --gin_tx_depth 1": "at least 2", "bw --transport mpi": "only pingpong", "all_reduce -f 1": "--stepfactor",
 		"check --only nothing": "matches no check", "check --only (": "--only", "check --transport mpi": "--transport", "check -b 8": "unknown",

@@ -64,12 +64,12 @@ func describeFlag(flag *pflag.Flag) []string {
 
 func TestReleasedRecordsShowInEveryFormat(t *testing.T) {
 	t.Chdir(released)
-	// Of the rest, the layout of nccl-tests has no room for the rows.
-	fitNCCL := []string{"pingpong.json", "ping.json", "bw.json", "all_reduce.json", "check.json", "failed.json"}
+	// The layout of nccl-tests has no room for the rows of these.
+	unfit := []string{"all_gather.json", "default.json", "pairs.json", "reg.json"}
 	for _, file := range must(filepath.Glob("*.json")) {
 		for _, format := range []string{"table", "json", "csv", "nccl", "bench", "prometheus", "junit"} {
 			o := call(t, "ginbench show --format "+format, file)
-			if format == "nccl" && !slices.Contains(fitNCCL, file) {
+			if format == "nccl" && slices.Contains(unfit, file) {
 				o.exits(2).says("has room only")
 			} else if o.exits(0); o.stdout == "" || o.stderr != "" {
 				t.Error(o)

@@ -24,7 +24,7 @@ func fits(record *results.Record) error {
 		complete := !slices.ContainsFunc(rows, func(r results.Row) bool { return !isTimed(r) })
 		switch {
 		case first.Test != record.Results[0].Test, first.Senders != nil:
-		case first.Kind() == results.KindCollective && complete && len(rows) == 2 && !first.InPlace && rows[1].InPlace:
+		case first.Kind() == results.KindCollective && complete && (len(rows) == 1 || len(rows) == 2 && !first.InPlace && rows[1].InPlace):
 			continue
 		case len(rows) > 1 || first.Options.Sharing == "":
 		case first.Metric == results.StreamIteration && first.BytesPerS != nil && first.MsgsPerS != nil:
@@ -32,7 +32,7 @@ func fits(record *results.Record) error {
 		case (first.Metric == results.HalfRoundTrip || first.Metric == results.LocalCompletion) && first.TimeUS.Mean != nil:
 			continue
 		}
-		return errors.New("--format nccl has room only for one variant of a GIN benchmark, or of a collective in both placements")
+		return errors.New("--format nccl has room only for one variant of a GIN benchmark or of a collective")
 	}
 	return nil
 }

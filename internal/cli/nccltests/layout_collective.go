@@ -56,7 +56,8 @@ type collectiveTable struct {
 	busCount int
 }
 
-// Live returns a table that takes the rows of a size in pairs: out of place, and in place.
+// Live returns a table that takes the rows of a size: out of place, in place, or both. A placement that was not
+// measured has N/A in its columns.
 func (s *Settings) Live(stdout, _ io.Writer, _ []int) format.Printer {
 	return &collectiveTable{Settings: *s, w: stdout}
 }
@@ -192,7 +193,20 @@ func (t *collectiveTable) Add(rows []results.Row) error {
 	}
 	subject := []string{strconv.FormatInt(first.Bytes, 10), fmt.Sprint(*cmp.Or(first.Count, new(int64))), cmp.Or(first.Type, "none"),
 		cmp.Or(first.Op, "none"), strconv.Itoa(root)}
-	_, err := fmt.Fprintln(t.w, t.line(subject, t.cells(first), t.cells(rows[1]), rows[1].Finished.Local().Format(time.DateTime)))
+	var outOfPlace, inPlace []string
+	for _, row := range rows {
+		if row.InPlace {
+			inPlace = t.cells(row)
+		} else {
+			outOfPlace = t.cells(row)
+		}
+	}
+	if absent := slices.Repeat([]string{"N/A"}, len(outOfPlace)+len(inPlace)); inPlace == nil {
+		inPlace = absent
+	} else if outOfPlace == nil {
+		outOfPlace = absent
+	}
+	_, err := fmt.Fprintln(t.w, t.line(subject, outOfPlace, inPlace, rows[len(rows)-1].Finished.Local().Format(time.DateTime)))
 	return err
 }
 

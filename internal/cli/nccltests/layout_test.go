@@ -158,3 +158,33 @@ func TestTheFlagsOfRCCLTestsAreRefusedAsTheirs(t *testing.T) {
 		}
 	}
 }
+
+func TestAPlacementThatWasNotMeasuredReadsBackAsNoRow(t *testing.T) {
+	for _, inPlace := range []bool{false, true} {
+		mean, rate := 2.0, 512e6
+		record := &results.Record{Status: results.OK, Ranks: []results.Rank{{Host: "n1"}, {Rank: 1, Host: "n1"}}, Results: []results.Row{{
+			Test: "all_reduce", Op: "sum", Type: "float", Transport: "shm", Bytes: 1024, InPlace: inPlace, Metric: results.SlowestRank,
+			TimeUS: results.Times{Mean: &mean}, BytesPerS: &rate, BusBytesPerS: &rate}}}
+		var text bytes.Buffer
+		if err := errors.Join(Format.Fits(record), Format.Write(&text, record)); err != nil {
+			t.Fatal(err)
+		}
+		if !strings.Contains(text.String(), "Avg bus bandwidth    : 0.5120") {
+			t.Errorf("want the mean of the one placement:\n%s", &text)
+		}
+		file := filepath.Join(t.TempDir(), "log")
+		if err := os.WriteFile(file, text.Bytes(), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		read, err := ingest.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if read[0].Status != results.OK {
+			t.Errorf("the log reads as %s: %s", read[0].Status, read[0].Error)
+		}
+		if rows := read[0].Results; len(rows) != 1 || rows[0].InPlace != inPlace {
+			t.Errorf("in place %v reads back as %+v", inPlace, rows)
+		}
+	}
+}

@@ -28,7 +28,7 @@ func collectives() []descriptor {
 	}
 	return []descriptor{{
 		kind: AllReduce, summary: "Every rank gets the reduction of all inputs.",
-		examples: []string{"-b 8 -e 128M -f 2 --format nccl", "-d bfloat16 -o avg", "--np 4 -b 64K -e 64K --algo all"},
+		examples: []string{"-b 8 -e 128M -f 2 --placement both --format nccl", "-d bfloat16 -o avg", "--np 4 -b 64K -e 64K --algo all"},
 		shape:    whole, reduces: true, busFactor: func(ranks int) float64 { return 2 * remoteShare(ranks) },
 		implementations: []implementation{
 			{OneShot, (*builder).allReduceOneShot, model.allReduceOneShot, eachPeer, 0},

@@ -37,7 +37,7 @@ type Format struct {
 	Remark func(string) string
 
 	Histograms     bool // has room for them
-	OneLineASize   bool // has room for one variant, and needs both placements of a collective
+	OneLineASize   bool // has room for one variant
 	CountsLaunches bool // so that a launch must not be printed twice
 	OnlyLatest     bool // has one value for each series
 }

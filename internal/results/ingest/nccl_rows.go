@@ -156,6 +156,9 @@ func (t *ncclTable) addLine(subject []string, op string, figures []string) bool 
 	}
 	for placement := range c.placements {
 		cells, values := figures[placement*c.width():], all[placement*c.width():]
+		if !slices.ContainsFunc(cells[:c.width()], func(cell string) bool { return cell != "N/A" }) && c.placements > 1 {
+			continue // ginbench measured only the other placement
+		}
 		if c.milliseconds {
 			values[0] *= 1000
 		}
