@@ -110,7 +110,7 @@ func detectNodeFlags(getenv environment) (origin, error) {
 		return origin{}, ErrNoLauncher
 	}
 	if getenv(torchrunID) != "" && getenv.number("LOCAL_WORLD_SIZE") > 1 {
-		return origin{}, errors.New("torchrun has started the ranks, so give --nnodes and its like to torchrun, before --no-python")
+		return origin{}, errors.New("torchrun has started the ranks, so give --nnodes and related flags to torchrun, before --no-python")
 	}
 	return getenv.node(getenv.scheduler())
 }
@@ -147,7 +147,7 @@ func (env environment) node(scheduler nodeVariables) (origin, error) {
 		}
 	}
 	if lacking != nil {
-		return found, fmt.Errorf("%s says that this is one of several hosts, but not how they meet: add %s",
+		return found, fmt.Errorf("%s says that this is one of several hosts, but not how to reach the others: add %s",
 			env.settings(size, rank, address), strings.Join(lacking, " and "))
 	}
 	if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 {

@@ -19,7 +19,7 @@ import (
 
 const secretVariable = "GINBENCH_SECRET"
 
-var errNoSecret = errors.New("nothing here can carry the job's secret from host to host, and without one anybody could join. " +
+var errNoSecret = errors.New("the hosts need a shared secret, or anybody could join the job. " +
 	"Make one with openssl rand -hex 16, and add this on every host:\n  export " + secretVariable + "=THE_SECRET")
 
 // nodeBootstrap is a node's channel to the coordinator.

@@ -90,7 +90,7 @@ func (env environment) suspectSeveral() error {
 	default:
 		return nil
 	}
-	return fmt.Errorf("%s says that %w, but there is no channel to the others; %s, or add --np 2 to measure this host alone", evidence, ErrMaybeOneOfSeveral, remedy)
+	return fmt.Errorf("%s says that %w, but no launcher connects it to the others; %s, or add --np 2 to measure this host alone", evidence, ErrMaybeOneOfSeveral, remedy)
 }
 
 func tensorFlowTasks(text string) (tasks int) {
@@ -129,7 +129,7 @@ func (env environment) refuseWorkers(task origin) error {
 	return env.refuse([]string{"WORLD_SIZE", "RANK"}, "this is one of several workers in one task of the launcher, and a task can be only one rank")
 }
 
-const noChannel = "this is one of several ranks, but there is no channel to the others (neither PMI_FD nor PMIX_NAMESPACE with PMIX_RANK)"
+const noChannel = "this is one of several ranks, but no launcher connects it to the others (neither PMI_FD nor PMIX_NAMESPACE with PMIX_RANK)"
 
 // refuse names those of the variables that are set. It returns nil if there are none.
 func (env environment) refuse(variables []string, reason string) error {

@@ -109,7 +109,7 @@ func openNetwork(job fabric.Job, options settings) (fabric.Network, error) {
 	if network != nil || err != nil {
 		return network, err
 	}
-	return nil, fmt.Errorf("%s, but %w:\n  %s\nMend one of these, or use --transport tcp to measure TCP", found.Active, ErrRDMAUnusable, strings.Join(reasons, "\n  "))
+	return nil, fmt.Errorf("%s, but %w:\n  %s\nFix one of these, or use --transport tcp to measure TCP", found.Active, ErrRDMAUnusable, strings.Join(reasons, "\n  "))
 }
 
 // openFirst opens the first candidate that every rank has, or else gives the reason against each.

@@ -47,7 +47,7 @@ func (h *broadcaster) announce(o roundSpec) (roundSpec, error) {
 		words.PutUint64(memory[16:], uint64(o.batch))
 		_, _ = binary.Encode(memory[24:], words, []bool{o.timed, o.probes, o.expired}) // which fits
 	} else if err := context.WaitSignal(h.window.At(specSignal), h.count); errors.Is(err, gin.ErrTimeout) {
-		return o, fmt.Errorf("%w; it announces rank 0's next round", err)
+		return o, fmt.Errorf("%w; rank 0 sends that signal to start the next round", err)
 	} else if err != nil {
 		return o, err
 	}

@@ -57,6 +57,6 @@ func (r *runner) warnOfCounters(summaries []rankSummary) {
 	if blind := countersOf(summaries).Blind; len(blind) == 1 {
 		r.observer.Warn(blind[0])
 	} else if len(blind) > 1 {
-		r.observer.Warn(fmt.Sprintf("%s; %d counters are blind in all", blind[0], len(blind)))
+		r.observer.Warn(fmt.Sprintf("%s; in all, %d counters cannot show errors", blind[0], len(blind)))
 	}
 }

@@ -56,7 +56,7 @@ func (w *world) barrier(group *gin.Context) error {
 		if signal := step.Signal * barrierSignalSpacing; step.Waits {
 			err = w.awaitFor(step.Patience(w.patience()), signal, w.barriers, group.Flush)
 			if errors.Is(err, errOthersLate) {
-				err = fmt.Errorf("%w: rank %d of the job has not come to the barrier", err, step.Peer)
+				err = fmt.Errorf("%w: rank %d of the job has not reached the barrier", err, step.Peer)
 			}
 		} else {
 			err = context.Signal(&gin.Op{Peer: step.Peer, Signal: gin.Inc(w.signals.At(signal))})

@@ -139,7 +139,7 @@ func (r *runner) warnOfCaveats(s *series, summaries []rankSummary) {
 		if r.Warmup == 0 {
 			remedy = "a warm-up and " + remedy
 		}
-		r.observer.Warn("reading the clock is a large part of some samples; with " + remedy + ", a sample covers a batch")
+		r.observer.Warn("some iterations are so short that reading the clock is much of their time; with " + remedy + ", they would be timed in batches")
 	}
 	for rank, t := range summaries {
 		if !r.warnedOfCPU && len(r.CPUs) > 0 && t.Wall-t.OnCPU > max(t.Wall/5, 20*time.Millisecond) {

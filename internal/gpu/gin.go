@@ -130,7 +130,7 @@ func (n *GIN) CheckStrongSignals() error {
 // CheckCount fails if the back end's signals and counters cannot count so far.
 func (n *GIN) CheckCount(count int) error {
 	if name, _ := n.effects(); uint64(count) > n.given.CountMask {
-		return fmt.Errorf("a round would count to %d, and NCCL's %s back end counts only to %d; lower -n", count, name, n.given.CountMask)
+		return fmt.Errorf("a signal or counter would reach %d in one round, but NCCL's %s back end counts only to %d; lower -n", count, name, n.given.CountMask)
 	}
 	return nil
 }

@@ -104,7 +104,7 @@ func (s *Session) Query(address Address) (Allocation, error) {
 	case err != nil:
 		return Allocation{}, err
 	case p.Managed != 0:
-		return Allocation{}, fabric.Unsupported("managed memory is of no one kind")
+		return Allocation{}, fabric.Unsupported("managed memory is neither host nor device memory")
 	case p.Type != cuda.PinnedMemory && p.Type != cuda.DeviceMemory:
 		return Allocation{}, ErrNotMapped
 	default:

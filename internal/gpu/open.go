@@ -127,9 +127,9 @@ func (s *Session) choosePath() error {
 	case s.Method == Proxy && s.Path == OneGPU:
 		return errors.New("the proxy engine needs a process for each rank, which path one_gpu does not have")
 	case gpus < ranks && s.Path == GPUToGPU:
-		return errors.New("both ranks have the same GPU, where two processes would take turns and measure the time slice")
+		return errors.New("both ranks have the same GPU, where two processes would take turns, and the figures would show the GPU's time slice")
 	case gpus < ranks && gpus > 1:
-		return fmt.Errorf("%d ranks share %d GPUs, where processes would take turns and measure the time slice; "+
+		return fmt.Errorf("%d ranks share %d GPUs, where processes would take turns, and the figures would show the GPU's time slice; "+
 			"give each rank a GPU of its own, or all the same one", ranks, gpus)
 	}
 	if s.Path == GPUToGPU || s.Job.Rank() == 0 {

@@ -29,7 +29,7 @@ const (
 // Offer mirrors device/plan.h.
 type Offer struct{ Symmetric, Connections, TeamSize int }
 
-var errOnlyRails = errors.New("NCCL_CROSS_NIC=0, on some rank, leaves GIN only between GPUs that have the same place on their hosts")
+var errOnlyRails = errors.New("a rank has NCCL_CROSS_NIC=0, which allows GIN only between GPUs on the same rail")
 
 // route takes the one that was asked for, if any. Otherwise it takes peer memory wherever there is some, unless that
 // would leave nothing for GIN although that is preferred.
@@ -135,5 +135,5 @@ func (s *Session) Teammates() (peers []int) {
 
 // OffRails is the error for work that needs GIN between any two ranks, on the route ByLSAAndRail.
 func OffRails(work string) error {
-	return fmt.Errorf("%s would leave its rail: %w", work, errOnlyRails)
+	return fmt.Errorf("%s needs traffic between rails: %w", work, errOnlyRails)
 }

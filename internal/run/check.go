@@ -50,7 +50,7 @@ func (c Check) run(r *rank) error {
 			return r.Transport.backEnd.(memoryBackEnd).openMemory(job, fabricOf(domain), session)
 		}}
 	if t := r.Transport; !t.Host {
-		path.Name, path.Provider, setup.NoGIN = t.Name, "", fabric.Unsupported("the litmus tests run on the host's transports only")
+		path.Name, path.Provider, setup.NoGIN = t.Name, "", fabric.Unsupported("the gin/ checks run only on the CPU's transports")
 	}
 	r.useNIC(domain)
 	r.useBackEnd(path.Name, domain)

@@ -80,7 +80,7 @@ func (c Collective) openAndMeasure(r *rank) error {
 	}
 	r.group, c.Template.Split = c.groupOf(r.job), c.Split.String()
 	if _, largest := r.group.SizeRange(); largest == 1 { // only now are the ranks known to have the same expression
-		alone := Usagef("groups by %s leave each rank alone, so there is nothing to measure", c.Split)
+		alone := Usagef("splitting by %s puts each rank in a group of its own, so there is nothing to measure", c.Split)
 		if r.job.Rank() > 0 {
 			return Usagef("%w: %w", alone, launch.ErrReportedByPeer)
 		}

@@ -80,7 +80,7 @@ func (r *rank) examine() ([]results.Check, []results.Rank, error) {
 		return nil, nil, err
 	}
 	if i := slices.IndexFunc(reports, func(report doctor.Report) bool { return report.Dump != "" }); i >= 0 {
-		r.recorder.Warn(fmt.Sprintf("GINBENCH_SYSFS is set, as to %s on %s, so the checks there are of a dump and not of the host",
+		r.recorder.Warn(fmt.Sprintf("GINBENCH_SYSFS is set to %s on %s, so doctor checks that dump and not the host",
 			text.Printable(reports[i].Dump), text.Printable(reports[i].Host)))
 	}
 	return doctor.Judge(reports), ranks, nil

@@ -112,7 +112,7 @@ func (n ncclBackEnd) Probe() (string, error) {
 	if _, err := n.gpuBackEnd.Probe(); err != nil {
 		return "", fmt.Errorf("NCCL %s is there, but %w", version, err)
 	}
-	return "NCCL " + version + "; whether it has GIN shows when two ranks connect", nil
+	return "NCCL " + version + "; whether it has GIN is known only once two ranks connect", nil
 }
 
 // errUseHost is the error, on every rank, if some have no GPU and the host will do.

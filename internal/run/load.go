@@ -51,7 +51,7 @@ func (r *rank) warnOfLoad() {
 	if slices.ContainsFunc(ranks, func(rank results.Rank) bool { return rank.Yields }) {
 		r.recorder.Warn("ranks share CPUs, so the times under load measure the scheduler as well as the fabric")
 	}
-	for colour, what := range []string{bench.Measured: "the measured ranks", bench.Loading: "the ranks that make the load"} {
+	for colour, what := range []string{bench.Measured: "the measured ranks", bench.Loading: "the ranks that send the load"} {
 		members := r.group.Members(colour)
 		if host := r.job.Host(members[0]); !slices.ContainsFunc(members, func(rank int) bool { return r.job.Host(rank) != host }) {
 			r.recorder.Warn(fmt.Sprintf("%s are all on %s, so their traffic may cross no link", what, host))

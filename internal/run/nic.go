@@ -85,7 +85,7 @@ func describeNIC(host *topology.Host, name string, gpu *results.GPU, cpus []sys.
 			info.Warnings = append(info.Warnings, "a rank is on "+port.Name()+", which is not the compute fabric's: "+why+"; see ginbench info")
 		}
 		if missing := host.Missing(); len(missing) > 0 {
-			info.Warnings = append(info.Warnings, missing[0].Name()+" is "+missing[0].State+", so a rank may be on a NIC that it would not otherwise take; see ginbench info")
+			info.Warnings = append(info.Warnings, missing[0].Name()+" is "+missing[0].State+", so a rank may be using another NIC in its place; see ginbench info")
 		}
 	} else {
 		link := host.Interface(name)
@@ -129,7 +129,7 @@ func (r *recorder) addLineRates(rows []results.Row) {
 			r.warn("a figure is above the line rate, so its data did not all cross the wire")
 		}
 		if r.NIC != "" && linerate.SharedMemory(row) {
-			r.warn("UCX takes shared memory within a host, whatever --nic says; UCX_TLS=rc keeps it to the NICs")
+			r.warn("UCX uses shared memory within a host, whatever --nic says; set UCX_TLS=rc to use only the NICs")
 		}
 	}
 }
@@ -146,7 +146,7 @@ func (r *recorder) noteCounters() {
 // noteRails explains a run that failed before its first row. Sysfs does not show which rails can reach each other.
 func (r *recorder) noteRails() {
 	if r.record.Status == results.Failed && len(r.record.Results) == 0 && crossesRails(r.record.Ranks) {
-		r.remark("note", "the ranks are on different NICs; if rails cannot reach each other, keep to one with --nic, or to each with --split")
+		r.remark("note", "the ranks are on different NICs; if rails cannot reach each other, use one rail with --nic, or a group for each rail with --split")
 	}
 }
 

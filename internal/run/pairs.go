@@ -69,7 +69,7 @@ func (p *Pairs) openGPU(r *rank) (*gpu.Session, ownGPU, error) {
 	}
 	absent := gpu.Agree(r.job, own.absent)
 	if absent == nil && found.Shared && p.Memory == "" {
-		absent = errors.New("ranks share a GPU, and those pairs would be unlike the rest")
+		absent = errors.New("ranks share a GPU, so their pairs could not be compared with the rest")
 	}
 	if absent != nil && p.Memory == "" {
 		if found.Some {

@@ -52,7 +52,7 @@ func (r *rank) main(usage error) int {
 	case launched && r.Ranks != 0 && !r.job.IsNode():
 		usage = Usagef("--np starts ranks of its own, but a launcher has already started this job; leave one of them out")
 	case launched && r.Launches > 1 && r.job.Launcher() != "ssh":
-		usage = Usagef("--repeat cannot make fresh launches inside one; repeat the launcher: for i in $(seq %d); do mpirun ...; done", r.Launches)
+		usage = Usagef("--repeat does not work under a launcher; repeat the launcher instead: for i in $(seq %d); do mpirun ...; done", r.Launches)
 	default:
 		usage = r.recorder.open()
 	}

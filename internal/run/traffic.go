@@ -20,9 +20,9 @@ func (t Traffic) validate(ranks int) error {
 	case len(t.Pattern.Matrix) < ranks:
 		return Usagef("the matrix in %s with %d rows, and is too small for %d ranks", t.End, len(t.Pattern.Matrix), ranks)
 	case spec.ArrayBytes() > plan.LargestArray:
-		return Usagef("the matrix has a rank send or receive %d bytes, which is too many", spec.ArrayBytes())
+		return Usagef("the matrix makes a rank send or receive %d bytes, which is too many", spec.ArrayBytes())
 	case t.MaxBytes > 0 && spec.ArrayBytes() > t.MaxBytes:
-		return Usagef("the matrix has a rank send or receive %d bytes, which is above -e/--maxbytes; raise that, or leave it out", spec.ArrayBytes())
+		return Usagef("the matrix makes a rank send or receive %d bytes, which is above -e/--maxbytes; raise that, or leave it out", spec.ArrayBytes())
 	}
 	return nil
 }

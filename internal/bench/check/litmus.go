@@ -14,20 +14,20 @@ import (
 var Litmus = []Check{
 	litmus("puts", "puts land before a barrier ends, and nowhere else", 16, putsLand),
 	litmus("strong_signal", "a strong signal never overtakes earlier puts", 64, signalFollowsPuts(gin.Strong)),
-	litmus("claimed_order", "an ordered transport keeps order unasked", 64, signalFollowsPuts(0)),
+	litmus("claimed_order", "an ordered transport keeps even plain puts in order", 64, signalFollowsPuts(0)),
 	litmus("weak_signal", "a weak signal never overtakes its own put", 64, weakSignalFollowsItsPut),
 	litmus("overtaking", "puts land even if a weak signal overtakes them", 64, weakSignalMayOvertake),
 	litmus("ordered_put", "an ordered put follows earlier puts", 64, orderedPutFollowsPuts),
-	litmus("source_free", "a source is free after a flush or a counter", 64, sourceIsFree),
+	litmus("source_free", "a source may be reused after a flush or a counter", 64, sourceIsFree),
 	litmus("gets", "fetched data is there after a flush or a counter", 8, getsArrive),
-	litmus("values", "a value has exactly its bytes", 8, valuesLand),
+	litmus("values", "a put of a value writes only that value's bytes", 8, valuesLand),
 	litmus("adds", "no add is lost or repeated among many senders", 4, addsAreExact),
 	litmus("wrap", "signals wrap", 8, signalsWrap),
-	litmus("batches", "a batch is never stranded", batchDepth, batchesAreSent),
+	litmus("batches", "aggregated operations are always sent in the end", batchDepth, batchesAreSent),
 	litmus("flood", "ranks that flood each other both finish", 1024, flood),
-	litmus("threads", "threads share a context, and contexts are apart", 8, threadsShare),
+	litmus("threads", "threads can share a context, and contexts are independent", 8, threadsShare),
 	litmus("passive", "a passive target need not poll", 8, passiveTarget),
-	litmus("windows", "windows come and go", 8, windowsComeAndGo),
+	litmus("windows", "windows can be created and freed repeatedly", 8, windowsComeAndGo),
 }
 
 const (

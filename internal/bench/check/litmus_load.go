@@ -54,7 +54,7 @@ func threadsShare(r *rank) {
 
 func passiveTarget(r *rank) {
 	if !r.traits.Passive {
-		r.err = fabric.Unsupported("%s does not claim this", r.traits.Name)
+		r.err = fabric.Unsupported("%s does not promise delivery to a target that does not poll", r.traits.Name)
 	}
 	r.rounds(1, 8, r.previous, func(_ uint64, incoming kernel.Pattern) {
 		r.do(func() error { return errorOf(r.job.AllGather(nil)) }) // after which the target has left the barrier

@@ -23,7 +23,7 @@ func Memory(kind memdomain.Kind) []Check {
 		ofMemory(kind, "threads", "registering works while a thread allocates and frees", registerDuringChurn),
 		ofMemory(kind, "invalidate", "invalidation completes once, and the old key is refused",
 			invalidation(getByOldKey), invalidation(getByLateKey), invalidation(putByOldKey)),
-		ofMemory(kind, "arguments", "bad arguments are typed errors, and claims hold", badArguments),
+		ofMemory(kind, "arguments", "bad arguments give the right errors, and claimed features work", badArguments),
 	}
 	if kind == memdomain.Host {
 		checks = append(checks, ofMemory(kind, "fork", "a key follows the parent's page after a fork", forkWhileRegistered))

@@ -45,7 +45,7 @@ var checks = []results.Check{
 	{Name: portErrors, Claim: "no port's error counters stand out, rise while it is idle, or are full"},
 	{Name: pauses, Claim: "no port has had a pause storm, or is paused while it is idle"},
 	{Name: acs, Claim: "no PCIe switch redirects a GPU's peer traffic to the CPU"},
-	{Name: gpuDirect, Claim: "the NICs have a way to GPU memory"},
+	{Name: gpuDirect, Claim: "the NICs can reach GPU memory"},
 	{Name: throttle, Claim: "no GPU is lost, or slowed by heat or its power supply"},
 	{Name: gpuMemory, Claim: "no GPU has uncorrected ECC errors, or a bad row that is not remapped"},
 	{Name: nvLinks, Claim: "each GPU has all its NVLinks up"},
@@ -55,11 +55,11 @@ var checks = []results.Check{
 	{Name: memlock, Claim: "each rank may lock enough memory for RDMA"},
 	{Name: rdma, Claim: "this build of ginbench can use the active RDMA ports"},
 	{Name: binding, Claim: "each rank may run on the NUMA node of its GPU or NIC"},
-	{Name: devices, Claim: "like hosts have as many GPUs and active ports, at the same rate"},
+	{Name: devices, Claim: "similar hosts have the same number of GPUs and active ports, at the same rate"},
 	{Name: firmware, Claim: "NICs of one model have the same firmware"},
 	{Name: driver, Claim: "the hosts have the same GPU and NIC drivers"},
 	{Name: kernel, Claim: "the hosts run the same kernel"},
-	{Name: mtu, Claim: "like interfaces have the same MTU"},
+	{Name: mtu, Claim: "similar interfaces have the same MTU"},
 }
 
 // Report is what one rank saw.

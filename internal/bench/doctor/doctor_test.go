@@ -137,7 +137,7 @@ func TestOneHost(t *testing.T) {
 			tr.Write("module/nvidia_peermem/version", "550.54.15")
 			tr.Write("devices/system/cpu/cpu0/cpufreq/scaling_governor", "performance")
 		}, "pass node/pcie_width\npass node/pcie_speed\npass node/port_state\npass node/port_rate\npass node/acs\npass node/gpudirect\npass node/governor\n" +
-			"skip node/locked_memory n1: a dump\nskip node/binding n1: a dump\nskip node/gpu_throttle n1: a dump\nskip hosts/kernel n1: a dump\nskip hosts/firmware n1: no like host"},
+			"skip node/locked_memory n1: a dump\nskip node/binding n1: a dump\nskip node/gpu_throttle n1: a dump\nskip hosts/kernel n1: a dump\nskip hosts/firmware n1: no similar host"},
 		{"narrow NIC", nil, func(tr *tree) { tr.Write(tr.Dir("mlx5_1")+"/current_link_width", "8") },
 			"drain node/pcie_width n1 mlx5_1: the PCIe link from 0000:0b:00.0 to 0000:0c:00.0 runs at x8; expected x16; reseat"},
 		{"slow uplink", nil, func(tr *tree) { tr.Write(up(tr, "mlx5_0", 2)+"/current_link_speed", "8 GT/s") },
@@ -179,13 +179,13 @@ func TestOneHost(t *testing.T) {
 			down(tr, "mlx5_7")
 			down(tr, "mlx5_8")
 			down(tr, "mlx5_9")
-		}, "pass node/port_state n1: passed over, as for management or unused: mlx5_7, mlx5_8, mlx5_9"},
+		}, "pass node/port_state n1: ignored, because they seem to be unused or for management: mlx5_7, mlx5_8, mlx5_9"},
 		{"one fast port among slow ones", func(t testing.TB) *tree { return sysfstest.New(t, 1) }, func(tr *tree) {
 			management(tr, "mlx5_0")
 			management(tr, "mlx5_1")
 			down(tr, "mlx5_1")
 			tr.NIC(tr.RootPort(0), "mlx5_2", "InfiniBand", 400)
-		}, "pass node/port_state n1: passed over, as for management or unused: mlx5_0, mlx5_1"},
+		}, "pass node/port_state n1: ignored, because they seem to be unused or for management: mlx5_0, mlx5_1"},
 		{"InfiniBand beside faster Ethernet", nil, func(tr *tree) {
 			for n := range 4 {
 				tr.NIC(tr.RootPort(0), fmt.Sprint("mlx5_", 2+n), "Ethernet", 400)
@@ -251,7 +251,7 @@ func TestOneHost(t *testing.T) {
 		{"a slow port that a rank is given, though there is a spare", sysfstest.FlatVM, func(tr *tree) {
 			tr.NIC("", "mlx5_8", "InfiniBand", 400)
 			tr.Write(tr.Port("mlx5_3")+"/rate", "200 Gb/sec (2X NDR)")
-		}, "advice node/port_rate n1 mlx5_3: ranks are given this port"},
+		}, "advice node/port_rate n1 mlx5_3: ranks use this port"},
 		{"a narrow card of another kind that a rank is given", nil, func(tr *tree) {
 			tr.NIC(tr.RootPort(0), "mlx5_2", "InfiniBand", 400)
 			tr.Write("class/infiniband/mlx5_2/board_id", "DEL0000000036")
@@ -272,13 +272,13 @@ func TestOneHost(t *testing.T) {
 			tr.Write(tr.Port("mlx5_1")+"/link_layer", "Ethernet")
 			tr.NIC(tr.RootPort(0), "mlx5_2", "InfiniBand", 100)
 			tr.Write(tr.Dir("mlx5_2")+"/current_link_width", "2")
-		}, "pass node/port_rate\npass node/port_state n1: passed over, as for management or unused: mlx5_2"},
+		}, "pass node/port_rate\npass node/port_state n1: ignored, because they seem to be unused or for management: mlx5_2"},
 		{"one cable in either socket", nil, func(tr *tree) {
 			secondSocket(tr, "mlx5_0", "mlx5_2")
 			secondSocket(tr, "mlx5_1", "mlx5_3")
 			down(tr, "mlx5_1")
 			tr.Write("class/infiniband/mlx5_2/ports/1/state", "1: DOWN")
-		}, "pass node/port_state n1: passed over, as for management or unused: mlx5_1, mlx5_2"},
+		}, "pass node/port_state n1: ignored, because they seem to be unused or for management: mlx5_1, mlx5_2"},
 		{"two cables a card, less one", nil, func(tr *tree) {
 			secondSocket(tr, "mlx5_0", "mlx5_2")
 			secondSocket(tr, "mlx5_1", "mlx5_3")
@@ -331,7 +331,7 @@ func TestTheOddHost(t *testing.T) {
 			t.Errorf("%+v", f)
 		}
 	}
-	expect(t, Judge([]Report{a, on(healthy, "c", "6.9.0")}), "advice hosts/kernel a: the kernel is 6.8.0; expected 6.9.0, as in 1 of 2, which is no majority")
+	expect(t, Judge([]Report{a, on(healthy, "c", "6.9.0")}), "advice hosts/kernel a: the kernel is 6.8.0; expected 6.9.0, as in 1 of 2, which is not a majority")
 	odd.Write("class/dmi/id/product_name", "another")
 	if slices.ContainsFunc(findings(Judge([]Report{a, c, on(odd, "b", "6.8.0")})), func(c results.Check) bool { return c.Name == devices }) {
 		t.Error("another product's devices were counted against it")

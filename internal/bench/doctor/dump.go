@@ -27,7 +27,7 @@ func CheckRoot(root string) error {
 		return fmt.Errorf("GINBENCH_SYSFS: %w", err)
 	}
 	if !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return slices.Contains([]string{"bus", "class", "devices"}, e.Name()) }) {
-		return fmt.Errorf("GINBENCH_SYSFS: %s has no bus, class or devices; name the folder that stands for /sys", root)
+		return fmt.Errorf("GINBENCH_SYSFS: %s has no bus, class or devices; name the folder that is the copy of /sys", root)
 	}
 	empty := true
 	err = filepath.WalkDir(top, func(path string, entry fs.DirEntry, _ error) error { // an unreadable folder is skipped by its check

@@ -147,13 +147,13 @@ func compareSettings(hosts []*Report) {
 			t := tallies[s.key()]
 			expected := fmt.Sprintf("%s, as in %d of %d", t.usual.Value, t.votes[t.usual.Value], t.total)
 			if t.tied {
-				expected += ", which is no majority"
+				expected += ", which is not a majority"
 			}
 			host.find(s.Check, severity(s.Drain && s.Amount < t.usual.Amount), strings.Join(holders[s], ","), s.What+" is "+s.Value, expected, remedies[s.Check])
 		}
 		for check, done := range compared {
 			if !done {
-				host.skip(check, "no like host to compare with; start doctor on several with srun or mpirun")
+				host.skip(check, "no similar host to compare with; start doctor on several with srun or mpirun")
 			}
 		}
 	}

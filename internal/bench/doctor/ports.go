@@ -200,7 +200,7 @@ func (n *node) checkPorts() {
 		}
 	}
 	if others != nil {
-		n.Notes = append(n.Notes, note{Check: portState, Outcome: results.Pass, Text: "passed over, as for management or unused: " + some(others)})
+		n.Notes = append(n.Notes, note{Check: portState, Outcome: results.Pass, Text: "ignored, because they seem to be unused or for management: " + some(others)})
 	}
 	n.notePorts(others, unknown == nil)
 }
@@ -220,7 +220,7 @@ func (n *node) checkTaken() {
 		if rate(p) == 0 {
 			n.skipSome(portRate, "no line rate is known for", []string{p.Name()})
 		} else if best := topRate(n.fabric); rate(p) < best {
-			n.find(portRate, advice, p.Name(), "ranks are given this port, which runs at "+gbps(rate(p)), gbps(best)+", as the fabric does",
+			n.find(portRate, advice, p.Name(), "ranks use this port, which runs at "+gbps(rate(p)), gbps(best)+", like the fabric's other ports",
 				"check its cable, or if it is for storage or management, name the fabric's ports with --nic")
 		}
 	}
@@ -238,7 +238,7 @@ func (n *node) notePorts(others []string, complete bool) {
 		n.skip(portState, "no RDMA device")
 		n.skip(portRate, "no RDMA device")
 	case n.fabric == nil:
-		n.skipSome(portState, "no fabric, since these are down and may be unused", others)
+		n.skipSome(portState, "found no fabric, since these ports are down and may be unused", others)
 		fallthrough
 	case up == 0:
 		n.skip(portRate, "no active port")
@@ -297,14 +297,14 @@ func (n *node) checkGroup(group []*topology.Port, unknown int) {
 			}
 			n.find(portState, drain, p.Name(), fmt.Sprintf("the port is %s (%s)", p.State, detail), "ACTIVE", try)
 		default:
-			n.find(portRate, drain, p.Name(), "the port runs at "+gbps(rates[p]), fmt.Sprintf("%s, as on %d of %d like ports", gbps(usual), holders, len(group)),
+			n.find(portRate, drain, p.Name(), "the port runs at "+gbps(rates[p]), fmt.Sprintf("%s, as on %d of %d similar ports", gbps(usual), holders, len(group)),
 				"reseat or replace the cable, and check the speed that the switch's port is set to")
 		}
 		n.fabric = append(n.fabric, p)
 	}
 	n.skipSome(portRate, "no line rate is known for", unrated)
 	if len(rates) == 1 {
-		n.skipSome(portRate, "no like port to compare with", []string{good[0].Name()})
+		n.skipSome(portRate, "no similar port to compare with", []string{good[0].Name()})
 	}
 }
 

@@ -105,7 +105,7 @@ func (n *node) checkNetwork(request Request, p *process) {
 	case request.NamedTransport:
 		n.skip(rdma, "a transport was named")
 	case p.noNetwork != nil:
-		n.find(rdma, advice, "", p.noNetwork.Error(), "a transport that works", "mend that, or use --transport tcp to measure TCP")
+		n.find(rdma, advice, "", p.noNetwork.Error(), "a transport that works", "fix that, or use --transport tcp to measure TCP")
 	case p.network == "tcp":
 		n.skip(rdma, "no RDMA port is active")
 	}
@@ -136,7 +136,7 @@ func (n *node) checkThrottle(p *process) {
 // ownGPU is the one that a benchmark would take, or nil. CUDA numbers GPUs of one model as NVML does.
 func (p *process) ownGPU(localRank int) (*nvml.Health, error) {
 	if slices.ContainsFunc(p.gpus, func(g nvml.Health) bool { return g.PCI == "" || g.Model != p.gpus[0].Model }) {
-		return nil, errors.New("cannot tell which GPU is whose, since they are not all alike")
+		return nil, errors.New("cannot tell which GPU each rank uses, since they are not all alike")
 	}
 	visible := p.gpus
 	if p.visible != nil {
@@ -161,7 +161,7 @@ func (p *process) ownGPU(localRank int) (*nvml.Health, error) {
 
 func (n *node) checkBinding(request Request, p *process) error {
 	if n.hasNVIDIA() && p.noGPUs != nil {
-		return fmt.Errorf("cannot tell which GPU is whose: %w", p.noGPUs)
+		return fmt.Errorf("cannot tell which GPU each rank uses: %w", p.noGPUs)
 	}
 	gpu, err := p.ownGPU(request.LocalRank)
 	if err != nil {

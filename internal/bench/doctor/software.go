@@ -32,12 +32,12 @@ func (n *node) checkGPUDirect() {
 		n.skip(gpuDirect, "found no NVIDIA GPU, or no RDMA port in use")
 	case n.tree.HasPeerMemory():
 	case needing != nil && n.tree.HasProprietaryDriver():
-		n.find(gpuDirect, drain, strings.Join(needing, ","), "nvidia_peermem is not loaded, and the proprietary nvidia module has no dma-buf", "one of the two",
+		n.find(gpuDirect, drain, strings.Join(needing, ","), "nvidia_peermem is not loaded, and the proprietary nvidia module has no dma-buf", "nvidia_peermem or dma-buf",
 			"modprobe nvidia_peermem, or install NVIDIA's open kernel modules")
 	case !n.tree.Has("module/nvidia"):
 		n.skip(gpuDirect, "found no nvidia module")
 	default:
-		n.skip(gpuDirect, "nvidia_peermem is not loaded, and only a registration shows whether dma-buf serves instead: ginbench check --mem_type device")
+		n.skip(gpuDirect, "nvidia_peermem is not loaded, and only a registration shows whether dma-buf works instead: ginbench check --mem_type device")
 	}
 }
 

@@ -32,7 +32,7 @@ func (e Engine) Refuses(s plan.Spec) error {
 	case s.Kind == plan.Hypercube && s.Ranks&(s.Ranks-1) != 0:
 		return fmt.Errorf("hypercube over MPI needs a number of ranks that is a power of two, not %d", s.Ranks)
 	case largest > math.MaxInt32:
-		return fmt.Errorf("MPI's counts and displacements end at %d, but %s of %d bytes needs %d; lower -e, or choose a wider type",
+		return fmt.Errorf("MPI's counts and displacements are limited to %d, but %s of %d bytes needs %d; lower -e, or choose a wider type",
 			math.MaxInt32, s.Kind, s.ArrayBytes(), largest)
 	case e.crashesOn(s):
 		return fmt.Errorf("%s crashes in MPI_Reduce in place of over %d bytes, unless the root is 0; choose -r 0 or --placement out",

@@ -13,7 +13,7 @@ import (
 // PingPong returns the benchmark of MPI_Send and MPI_Recv between two ranks, for sizes up to largest.
 func (s *Session) PingPong(largest int) (kernel.Benchmark, error) {
 	if largest > math.MaxInt32 {
-		return nil, fmt.Errorf("MPI's counts end at %d, so it cannot send %d bytes at once; lower -e", math.MaxInt32, largest)
+		return nil, fmt.Errorf("MPI's counts are limited to %d, so it cannot send %d bytes at once; lower -e", math.MaxInt32, largest)
 	}
 	return pingPong{s}, s.reserve(2 * bufferBytes(largest))
 }

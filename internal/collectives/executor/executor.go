@@ -117,7 +117,7 @@ func (e *Executor) await(s *step, least uint64) error {
 	}
 	began := sys.Ticks()
 	if err := e.context.WaitSignal(s.op.Local, least); err != nil {
-		return fmt.Errorf("%w; it comes from rank %d", err, s.peer)
+		return fmt.Errorf("%w; rank %d should have sent it", err, s.peer)
 	}
 	e.waited += sys.Ticks() - began
 	return nil

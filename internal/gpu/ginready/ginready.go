@@ -45,19 +45,19 @@ var claims = []results.Check{
 	{Name: nic, Claim: "NCCL may use an active RDMA port"},
 	{Name: verbs, Claim: "libibverbs loads, and the NICs' devices are there"},
 	{Name: rails, Claim: "GIN may connect ranks on different rails"},
-	{Name: proxyGPUDirect, Claim: "the proxy has a way from the NIC to GPU memory"},
-	{Name: gdakiGPUDirect, Claim: "GDAKI has a way from the NIC to GPU memory"},
-	{Name: gdakiNIC, Claim: "a port is of an mlx5 NIC, for GDAKI"},
+	{Name: proxyGPUDirect, Claim: "the proxy can have the NIC access GPU memory"},
+	{Name: gdakiGPUDirect, Claim: "GDAKI can have the NIC access GPU memory"},
+	{Name: gdakiNIC, Claim: "there is an mlx5 NIC, for GDAKI"},
 	{Name: gdakiLibrary, Claim: "libmlx5 loads, for GDAKI"},
 	{Name: gdakiDevX, Claim: "libmlx5 has the DevX calls that GDAKI makes"},
 	{Name: efaPlugin, Claim: "NCCL finds a plug-in with GIN for EFA"},
 	{Name: efaGDRCopy, Claim: "GDRCopy is 2.5 or newer, for EFA"},
-	{Name: efaGPUDirect, Claim: "EFA has a way to GPU memory"},
+	{Name: efaGPUDirect, Claim: "EFA can access GPU memory"},
 	{Name: gdaInstance, Claim: "the instance type has EFA-GDA"},
 	{Name: gdaDriver, Claim: "the efa module is 3.3 or newer, for EFA-GDA"},
 	{Name: gdaLibraries, Claim: "libfabric and rdma-core are new enough for EFA-GDA"},
 	{Name: peerMapping, Claim: "the driver lets a GPU ring the NIC's doorbell"},
-	{Name: sameBackEnd, Claim: "the hosts come to the same back end"},
+	{Name: sameBackEnd, Claim: "NCCL chooses the same back end on every host"},
 	{Name: results.GINBackEnd, Claim: "NCCL has a back end for GIN"},
 }
 
@@ -246,8 +246,8 @@ func compare(reports []Report) []Report {
 	for i, r := range reports {
 		f := met("%s", usual)
 		if r.BackEnd != "" && r.BackEnd != usual {
-			f = missing(fmt.Sprintf("no GIN: it comes to %s, and %d of %d hosts to %s", r.BackEnd, votes[usual], len(reports), usual),
-				"mend what it lacks, or set NCCL_GIN_TYPE=2 on all for the proxy")
+			f = missing(fmt.Sprintf("no GIN: NCCL would choose %s here, but %d of %d hosts get %s", r.BackEnd, votes[usual], len(reports), usual),
+				"install what this host lacks, or set NCCL_GIN_TYPE=2 on all hosts to use the proxy")
 		} else if !sure {
 			f = unseen("not every host is known to have a back end")
 		}

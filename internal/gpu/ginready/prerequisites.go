@@ -138,9 +138,9 @@ func (h *host) checkSettings() Finding {
 		against = append(against, net.String())
 	}
 	if against != nil {
-		return missing(strings.Join(against, " and ")+" is in the way", "unset that")
+		return missing(strings.Join(against, " and ")+" prevents GIN", "unset that")
 	}
-	return met("none is set against it")
+	return met("no setting prevents it")
 }
 
 func (h *host) checkRails() Finding {
@@ -161,10 +161,10 @@ func (h *host) checkGPUs() Finding {
 		case !g.VirtualMemory:
 			return missing("the driver has no virtual memory management (cuMem) for GPU "+g.PCI, "update it, or in a VM pass the whole GPU through")
 		case !g.VirtualRDMA:
-			return missing("the driver has no GPUDirect RDMA to the virtual memory of GPU "+g.PCI, "it takes a data-centre GPU, passed through whole in a VM")
+			return missing("the driver has no GPUDirect RDMA to the virtual memory of GPU "+g.PCI, "that needs a data-centre GPU, passed through whole in a VM")
 		}
 	}
-	return met("the driver says so of %s", text.Count(len(h.machine.GPUs), "GPU", "GPUs"))
+	return met("the driver confirms it for %s", text.Count(len(h.machine.GPUs), "GPU", "GPUs"))
 }
 
 func (h *host) checkPeerAccess() Finding {
@@ -174,7 +174,7 @@ func (h *host) checkPeerAccess() Finding {
 	for _, g := range h.machine.GPUs {
 		if g.Unreachable != nil {
 			return missing("GPU "+g.PCI+" cannot map "+strings.Join(g.Unreachable, ", ")+", so NCCL has no windows in a job that has both",
-				"see nvidia-smi topo -p2p r, or give jobs only GPUs that can")
+				"see nvidia-smi topo -p2p r, or give each job only GPUs that can map each other")
 		}
 	}
 	if shown := len(h.machine.GPUs); shown < len(h.tree.GPUs) {
@@ -255,7 +255,7 @@ func (h *host) checkGPUDirect(major, minor int, modules ...string) Finding {
 		return unseen(without + "the driver of " + h.ports[i].Name() + " may have no dma-buf; ginbench check --transport verbs --mem_type device tries it")
 	}
 	if old, known := older(h.machine.Kernel, major, minor); old || !known {
-		return unseen(fmt.Sprintf("%sdma-buf takes Linux %d.%d, or a back-port to this %s; modprobe nvidia_peermem to be sure", without, major, minor, h.machine.Kernel))
+		return unseen(fmt.Sprintf("%sdma-buf needs Linux %d.%d, or a back-port to this %s; modprobe nvidia_peermem to be sure", without, major, minor, h.machine.Kernel))
 	}
 	return met("the driver has dma-buf, on Linux %s", h.machine.Kernel)
 }
@@ -270,7 +270,7 @@ func (h *host) checkMLX5() Finding {
 	if drivers == nil || slices.Contains(drivers, "") {
 		return unseen("no port that NCCL may use shows its driver")
 	}
-	return missing("the NICs' driver is "+drivers[0], "GDAKI takes a ConnectX-4 or newer, and other NICs have the proxy")
+	return missing("the NICs' driver is "+drivers[0], "GDAKI needs a ConnectX-4 or newer, and other NICs use the proxy")
 }
 
 func (h *host) checkLibmlx5() Finding {

@@ -56,11 +56,11 @@ func (h *Host) PassedOver(p *Port) string {
 	for _, q := range fellows {
 		if own, set := len(ofBoard(p.NIC.Board)), ofBoard(q.NIC.Board); own > 0 && own < len(set) && len(set) == len(h.GPUs) && h.servedGPUs(set) == len(set) &&
 			!q.Down() && q.rate() >= p.rate() && besideGPU {
-			return "every GPU has one of another model"
+			return "every GPU has a NIC of another model"
 		}
 	}
 	if everyGPUHasOne && !besideGPU && h.servedGPUs(slices.DeleteFunc(fellows, (*Port).Down)) > 0 {
-		return "every GPU has a nearer one"
+		return "every GPU has a nearer NIC"
 	}
 	return ""
 }

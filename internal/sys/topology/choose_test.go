@@ -61,7 +61,7 @@ func TestEightNICs(t *testing.T) {
 	wantChoice(t, "an idle neighbour", tree, onGPUs(tree, 0, 1, 2), "3 1 2")
 	wantChoice(t, "no GPU", tree, onNodes(first, first, first, first, first, first), "1 2 3 1 2 3")
 	host := topology.Read(tree.Root)
-	for name, want := range map[string]string{"mlx5_0": "it is INIT", "mlx5_1": "", "mlx5_8": "every GPU has a nearer one",
+	for name, want := range map[string]string{"mlx5_0": "it is INIT", "mlx5_1": "", "mlx5_8": "every GPU has a nearer NIC",
 		"mlx5_9": "it is slower than mlx5_2", "mlx5_bond_0": "the fabric is InfiniBand"} {
 		if got := host.PassedOver(host.Port(name)); got != want {
 			t.Errorf("%s: %q, want %q", name, got, want)

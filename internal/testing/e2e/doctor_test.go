@@ -97,6 +97,6 @@ func TestAFailureOfNCCLGivesDoctorsCause(t *testing.T) {
 	needs.Time(t)
 	for _, command := range []string{"pingpong", "all_reduce -e 8", "moe"} {
 		start(t, withGIN(t, 2)+"TMPDIR=/no/such NCCL_GIN_ENABLE=0 ginbench "+command+" --transport nccl").exits(1).
-			says(`no folder; ginbench doctor finds on \S+: no GIN: NCCL_GIN_ENABLE=0 is in the way; unset that \(gin/settings\)`)
+			says(`no folder; ginbench doctor finds on \S+: no GIN: NCCL_GIN_ENABLE=0 prevents GIN; unset that \(gin/settings\)`)
 	}
 }

@@ -43,7 +43,7 @@ func TestAGroupOfOneHasNoFigure(t *testing.T) {
 	if record.SlowestGroup != nil {
 		t.Errorf("the slowest group is %+v", record.SlowestGroup)
 	}
-	start(t, "ginbench scatter --split MOD2").exits(2).says("leave each rank alone")
+	start(t, "ginbench scatter --split MOD2").exits(2).says("each rank in a group of its own")
 	if bus := *start(t, "ginbench broadcast --np 1 -b 1K -e 1K -n 2 --format json").exits(0).record().Results[0].BusBytesPerS; bus != 0 {
 		t.Errorf("one rank has a bus bandwidth of %v", bus)
 	}

@@ -137,7 +137,7 @@ func TestEveryCollectiveOfNCCLsLibrary(t *testing.T) {
 			p.eventually("NCCL is aborted", func() bool { return strings.Contains(p.stderr.String(), "stand-in: aborted") })
 		}
 	}
-	start(t, three+"ginbench hypercube"+flags+"3").exits(1).says("^ginbench: rank .*needs a power of two of ranks")
+	start(t, three+"ginbench hypercube"+flags+"3").exits(1).says("^ginbench: rank .*needs a number of ranks that is a power of two")
 	start(t, three+"ginbench all_reduce -e 1G"+flags+"2").exits(1).says(`not enough GPU memory: \d+ bytes needed`)
 	start(t, withLibnccl(t, 1)+"ginbench all_reduce"+flags+"2").exits(1).says("NCCL needs a GPU for each rank")
 }
@@ -174,7 +174,7 @@ func TestWhereGPUCollectivesRun(t *testing.T) {
 func TestFaultsOfGPUCollectives(t *testing.T) {
 	needs.Time(t)
 	const command = " STAND_IN_BLOCKS=4 ginbench all_reduce -b 2000 -e 2000 -n 2 -w 0 "
-	const silence = `on the GPU, as rank 0: no progress for \w+ waiting for signal \d+: expected 1, saw 0; it comes from rank 1`
+	const silence = `on the GPU, as rank 0: no progress for \w+ waiting for signal \d+: expected 1, saw 0; rank 1 should have sent it`
 	for gpus := 1; gpus <= 2; gpus++ {
 		start(t, withGPUs(t, gpus)+"STAND_IN_FAULT=corrupt"+command).exits(1).says("^ginbench: .*wrong.* 25")
 		start(t, withGPUs(t, gpus)+"STAND_IN_FAULT=mute"+command+"-T 1").exits(1).says(silence)

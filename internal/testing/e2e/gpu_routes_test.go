@@ -34,7 +34,7 @@ func TestEverythingRunsOnRails(t *testing.T) {
 	for _, command := range []string{"pingpong", "bw -e 8"} {
 		byRoute(t, withGIN(t, 2)+"NCCL_CROSS_NIC=0 ginbench "+command+" --transport nccl", "rail")
 	}
-	start(t, withGIN(t, 4)+rails+"ginbench alltoall --algo pairwise"+four).exits(1).says("pairwise would leave its rail: NCCL_CROSS_NIC=0")
+	start(t, withGIN(t, 4)+rails+"ginbench alltoall --algo pairwise"+four).exits(1).says("pairwise needs traffic between rails: a rank has NCCL_CROSS_NIC=0")
 }
 
 // The stand-in has no kernel for a communicator without GIN.

@@ -135,9 +135,9 @@ func TestMPIRefusesWhatItCannotDo(t *testing.T) {
 	for words, reason := range map[string]string{
 		"all_reduce -d bfloat16":  "standard MPI cannot reduce bfloat16",
 		"reduce -o avg":           "MPI has no op avg",
-		"broadcast -d int8 -e 2G": "MPI's counts and displacements end at",
-		"alltoallv -d int8 -e 2G": "MPI's counts and displacements end at",
-		"pingpong -e 2G":          "MPI's counts end at",
+		"broadcast -d int8 -e 2G": "MPI's counts and displacements are limited to",
+		"alltoallv -d int8 -e 2G": "MPI's counts and displacements are limited to",
+		"pingpong -e 2G":          "MPI's counts are limited to",
 	} {
 		m.start(t, 2, "ginbench "+words).exits(anyFailure).says(`^ginbench: rank \d .*` + reason)
 	}

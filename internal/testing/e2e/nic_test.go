@@ -146,7 +146,7 @@ func TestVerbsADeviceWithoutAnAddress(t *testing.T) {
 	change(t, "ip address del 10.77.0.2/24 dev rail1", "ip address add 10.77.0.2/24 dev rail1")
 	awaitGIDs(t, "rxe1", 1)
 	const command = "ginbench ping -b 8 -e 8 -n 5 -w 0 --format json"
-	start(t, command+libraries[0].flags()).exits(1).says(`GID 0 \(fe80:.*is of another kind; give both ports an IP address`)
+	start(t, command+libraries[0].flags()).exits(1).says(`GID 0 \(fe80:.*differs from the peer's in RoCE or IP version; give both ports an IP address`)
 	if p := start(t, command+libraries[1].flags()); nicsOf(p.ranOnVerbs(libraries[1])) != "rxe0 rxe0" {
 		p.fatalf("want both ranks on rxe0")
 	}

@@ -54,7 +54,7 @@ func TestNodesJoinInAnyOrderAndSayWhoIsMissing(t *testing.T) {
 	early.awaitSaying("waiting: node 0 does not answer at master:29500")
 	write(t, string(h)+"/hosts", names+"10.77.0.1 master\n")
 	first := h.on(t, "n1", "GINBENCH_SECRET="+secret+" ginbench"+command+"0")
-	first.awaitSaying("2 of 3 nodes have come; missing: node 1")
+	first.awaitSaying("2 of 3 nodes have joined; missing: node 1")
 	late := h.on(t, "n2", withGPUs(t, 3)+"GINBENCH_SECRET="+secret+" ginbench"+command+"1")
 	if record := first.exits(0).hasRanksOn("n1", "n2", "n2", "n2", "n3", "n3"); record.Launcher != "nodes" {
 		first.fatalf("the launcher is %s", record.Launcher)
@@ -112,7 +112,7 @@ func TestNobodyElseJoinsOrStallsNodes(t *testing.T) {
 		must(stranger.Write([]byte(strings.Repeat("GET / HTTP/1.0\r\n", i%8))))
 	}
 	node("another", "-n 20", 1).exits(1).says("does not accept this GINBENCH_SECRET")
-	node(secret, "-n 30", 1).exits(1).says("was turned away, because its arguments are")
+	node(secret, "-n 30", 1).exits(1).says("was refused, because its arguments are")
 	node("another", "-n 20", 0).exits(1).says("node 0 cannot listen")
 	second := node(secret, "-n 20", 1)
 	first.exits(0).hasTheFourVariants("nodes")
@@ -136,7 +136,7 @@ func TestEveryNodeNamesTheOneThatNeverCame(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "record.json")
 	first, second := h.node(t, 0, 3, "ginbench barrier -T 5 -J "+file), h.node(t, 1, 3, "ginbench barrier -T 5 -J "+file)
 	for _, p := range []*process{first, second} { // of which either may give up first
-		p.exits(1).says("^ginbench: gave up after 5s: 2 of 3 nodes have come; missing: node 2(; left again: node 1)?$")
+		p.exits(1).says("^ginbench: gave up after 5s: 2 of 3 nodes have joined; missing: node 2(; left again: node 1)?$")
 	}
 	if failure := first.recordIn(file).Failure; !failure.Is(results.FailureNotJoined) {
 		t.Errorf("the failure is %+v", failure)

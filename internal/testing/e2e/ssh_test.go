@@ -79,7 +79,7 @@ func TestHostsOverSSH(t *testing.T) {
 		command := inside + filepath.Join(folder, filepath.Base(ginbench))
 		start(t, command+" --hosts n1,n2").exits(1).says("^ginbench: host n2 did not start .*No such file")
 		h.on(t, "n2", "cp "+other+" "+strings.TrimPrefix(command, inside)).exits(0)
-		start(t, command+" --hosts n1,n2").exits(1).says("^ginbench: host n2 was turned away, because it runs ginbench v0.0.1")
+		start(t, command+" --hosts n1,n2").exits(1).says("^ginbench: host n2 was refused, because it runs ginbench v0.0.1")
 	})
 }
 

@@ -35,7 +35,7 @@ type Loop struct {
 }
 
 // ErrEarlySignal is why a loop with Slots stops.
-var ErrEarlySignal = failure.WrongDataf("wrong data: a signal arrived before a put that it vouches for")
+var ErrEarlySignal = failure.WrongDataf("wrong data: a signal arrived before a put that it must follow")
 
 // Stamp is mixed into the end of a payload, by exclusive or. Every byte under the mask changes from turn to
 // turn, and none is ever all ones, which would make a payload look like poison.

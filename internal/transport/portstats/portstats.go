@@ -243,7 +243,7 @@ func (w *Watch) Stop() (r Reading) {
 		}
 	}
 	for _, device := range unread { // without the host, which would make a warning of each
-		r.Blind = append(r.Blind, "no counter of "+device+" can be read, so loss there does not show")
+		r.Blind = append(r.Blind, "no counter of "+device+" can be read, so packet loss there would go unnoticed")
 	}
 	r.Unread = len(unread) > 0 || len(w.blind) > 0
 	return r.settled()

@@ -128,7 +128,7 @@ func (c *Coordinator) handle(e event) (finished bool, err error) {
 func (c *Coordinator) admit(n *node, hello Hello) error {
 	n.Hello = hello
 	if why := c.mismatch(hello); why != "" {
-		c.refused = fmt.Sprintf("host %s was turned away, because %s", n.Host, why)
+		c.refused = fmt.Sprintf("host %s was refused, because %s", n.Host, why)
 		n.channel.Send(Message{Refusal: c.refused})
 		if c.Names != nil { // no other node will come in its place
 			return errors.New(c.refused)
@@ -167,11 +167,11 @@ func (c *Coordinator) probe(n *node) {
 func (c *Coordinator) mismatch(h Hello) string {
 	switch job := c.job; {
 	case h.Version != job.Version:
-		return fmt.Sprintf("it runs ginbench %s, and the job %s", h.Version, job.Version)
+		return fmt.Sprintf("it runs ginbench %s, but the job runs %s", h.Version, job.Version)
 	case h.Nodes != job.Nodes || h.Node < 0 || h.Node >= job.Nodes:
 		return fmt.Sprintf("it is node %d of %d, and the job has %d", h.Node, h.Nodes, job.Nodes)
 	case h.Command != job.Command:
-		return fmt.Sprintf("its arguments are %q, and the job's %q", h.Command, job.Command)
+		return fmt.Sprintf("its arguments are %q, but the job's are %q", h.Command, job.Command)
 	}
 	return ""
 }
@@ -225,9 +225,9 @@ func (c *Coordinator) missing() string {
 		}
 	}
 	if never == nil && left == nil {
-		return "all nodes have come, and are not yet connected"
+		return "all nodes have joined, but are not yet connected"
 	}
-	text := fmt.Sprintf("%d of %d nodes have come", len(c.nodes)-len(never), len(c.nodes))
+	text := fmt.Sprintf("%d of %d nodes have joined", len(c.nodes)-len(never), len(c.nodes))
 	if never != nil {
 		text += "; missing: " + c.name(never)
 	}

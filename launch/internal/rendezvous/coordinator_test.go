@@ -17,7 +17,7 @@ func TestANodeThatHasLeftIsNotCalledMissing(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if got, want := c.missing(), "2 of 3 nodes have come; missing: node 2; left again: node 1"; got != want {
+	if got, want := c.missing(), "2 of 3 nodes have joined; missing: node 2; left again: node 1"; got != want {
 		t.Errorf("it says %q, want %q", got, want)
 	}
 }

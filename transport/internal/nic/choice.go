@@ -76,7 +76,7 @@ func (c Choice) Among(offered []string, narrowed bool) (string, error) {
 			return "", nil
 		}
 		if why := c.host.LeftOut(chosen[c.own]); why != "" && !narrowed {
-			return "", fmt.Errorf("no active port is left: %s is active, but %s", chosen[c.own].Name(), why)
+			return "", fmt.Errorf("no active port can be used: %s is active, but %s", chosen[c.own].Name(), why)
 		}
 		return offered[slices.Index(ports, chosen[c.own])], nil
 	}

@@ -59,7 +59,7 @@ func (e *endpoint) watch() (stop func()) {
 				e.abandon(fmt.Sprintf("a call into the library has not returned for %v", call.lasted))
 				return
 			} else if unsent > 0 && backlog.lasted >= unsent {
-				e.abandon(fmt.Sprintf("the library has taken no operation for %v", backlog.lasted))
+				e.abandon(fmt.Sprintf("the library has accepted no operation for %v", backlog.lasted))
 				return
 			}
 		}

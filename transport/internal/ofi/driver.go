@@ -37,7 +37,7 @@ func Open(job fabric.Job, selection Selection) (fabric.Network, error) {
 		return nil, err
 	}
 	if asked := selection.Choice.RDMA.Settings(); asked != nil {
-		return nil, fmt.Errorf("libfabric has no setting for --%s; --transport verbs has", asked[0].Name)
+		return nil, fmt.Errorf("libfabric has no setting for --%s; use --transport verbs", asked[0].Name)
 	}
 	offers, err := d.candidates(selection)
 	if err == nil {

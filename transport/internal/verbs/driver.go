@@ -128,7 +128,7 @@ func (d *driver) Traits() fabric.Traits {
 	traits := fabric.Traits{Name: "verbs", NIC: d.own.Device, Passive: true, RDMA: d.route.Settings(), Warnings: slices.Clone(d.host.NCCL.Warnings),
 		Provider: fmt.Sprintf("rc on %s, %s", d.own.Device, d.ordering())}
 	if disabled, _ := d.host.NCCL.Lookup("NCCL_IB_DISABLE"); disabled.Value == "1" {
-		traits.Warnings = append(traits.Warnings, disabled.String()+" keeps NCCL's jobs off the RDMA NIC that is measured; --transport tcp measures their path")
+		traits.Warnings = append(traits.Warnings, disabled.String()+" stops NCCL from using the RDMA NIC that this run measures; use --transport tcp to measure NCCL's path")
 	}
 	// A connection takes the smaller MTU of its ends.
 	mtu, widest := d.own.MTU, 0

@@ -45,7 +45,7 @@ func (d *driver) mismatch(rank int) string {
 	case peer.LinkLayer != d.own.LinkLayer:
 		return fmt.Sprintf("one port is %s and the other %s; choose ports of one fabric with NCCL_IB_HCA or --nic", d.own.LinkLayer, peer.LinkLayer)
 	case peer.GID.Version != d.own.GID.Version || peer.GID.Address.Is4() != d.own.GID.Address.Is4():
-		return fmt.Sprintf("its own %s is of another kind; give both ports an IP address, and leave the GID index to be chosen", d.own.GID)
+		return fmt.Sprintf("its own %s differs from the peer's in RoCE or IP version; give both ports an IP address, and do not set a GID index", d.own.GID)
 	}
 	return ""
 }
@@ -100,7 +100,7 @@ func (p *port) cause(status C.enum_ibv_wc_status, request *C.struct_verbs_reques
 	case status == C.IBV_WC_RETRY_EXC_ERR:
 		return fmt.Sprintf("nothing came back for %v, so the peer or its port has probably gone down, or the path between drops packets", retrying(p.route).Round(10*time.Millisecond))
 	case status == C.IBV_WC_REM_ACCESS_ERR:
-		return "the peer's memory is not registered, or no longer"
+		return "the peer's memory was never registered, or has been deregistered"
 	case status == C.IBV_WC_REM_INV_REQ_ERR || status == C.IBV_WC_LOC_LEN_ERR:
 		return "the two NICs probably disagree about the MTU, or about atomic operations"
 	case status == C.IBV_WC_LOC_PROT_ERR || status == C.IBV_WC_REM_OP_ERR:

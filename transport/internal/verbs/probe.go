@@ -47,7 +47,7 @@ func Probe(choice nic.Choice) (string, error) {
 	var lines []string
 	taken := host.Fit(usable)
 	if why := host.LeftOut(taken[0]); why != "" {
-		return "", errors.New("no active port is left: " + taken[0].Name() + " is active, but " + why)
+		return "", errors.New("no active port can be used: " + taken[0].Name() + " is active, but " + why)
 	}
 	for _, port := range taken {
 		if problems[port] != nil {

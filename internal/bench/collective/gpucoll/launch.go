@@ -67,9 +67,9 @@ func (c *call) explain(localRank int) error {
 	case o.Failure != gpu.WaitSignal:
 		return err
 	case signal < 0:
-		return fmt.Errorf("%w; it comes from rank %d", err, senders(own)[o.Offset])
+		return fmt.Errorf("%w; rank %d should have sent it", err, senders(own)[o.Offset])
 	default:
-		return fmt.Errorf("%w; it comes from rank %d, in a barrier", err, senders(barrierLayout(own.Spec).Plan(own.Rank))[signal])
+		return fmt.Errorf("%w; rank %d should have sent it, in a barrier", err, senders(barrierLayout(own.Spec).Plan(own.Rank))[signal])
 	}
 }
 

@@ -58,7 +58,7 @@ func (l *library) Refuses(spec plan.Spec) error {
 		return fmt.Errorf("NCCL cannot take %s here: %w", reduce.TypeNames[spec.Type], l.NoFloat8)
 	}
 	if spec.Kind == plan.Hypercube && !powerOfTwo(spec.Ranks) {
-		return fmt.Errorf("hypercube on NCCL's own calls needs a power of two of ranks, not %d", spec.Ranks)
+		return fmt.Errorf("hypercube on NCCL's own calls needs a number of ranks that is a power of two, not %d", spec.Ranks)
 	}
 	return nil
 }

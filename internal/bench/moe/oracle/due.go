@@ -62,7 +62,7 @@ func (d Due) CheckOrigins(table []byte) (origins []Origin, err error) {
 			sender, slot := int(le.Uint32(table)), int(le.Uint32(table[4:]))
 			switch {
 			case sender >= len(d.picks) || slot >= len(d.picks[sender]) || int(d.picks[sender][slot]) != expert:
-				return nil, fmt.Errorf("expert %d has token %d of rank %d, whose pick %d it is not", expert, slot/d.topK, sender, slot%d.topK)
+				return nil, fmt.Errorf("expert %d has token %d of rank %d, but is not that token's pick %d", expert, slot/d.topK, sender, slot%d.topK)
 			case seen[le.Uint64(table)]:
 				return nil, fmt.Errorf("expert %d has token %d of rank %d twice", expert, slot/d.topK, sender)
 			}

@@ -73,7 +73,7 @@ func (s *server) serve(asksDriver bool) error {
 		sys.Yield()
 		if asksDriver && time.Since(quietSince) > 20*time.Millisecond {
 			if idle, err := s.session.Idle(); err != nil || idle && atomic.LoadUint64(&s.outcome.Finished) == 0 {
-				return cmp.Or(err, errors.New("the kernel ended without saying so"))
+				return cmp.Or(err, errors.New("the GPU kernel ended without telling the proxy thread"))
 			}
 		}
 	}
