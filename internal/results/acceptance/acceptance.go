@@ -151,9 +151,9 @@ func (j *judge) summary(drained int) (results.Verdict, string) {
 	case drained > 0:
 		return results.Rejected, fmt.Sprintf("%s, and %s should be drained.", unmet, text.Count(drained, "node", "nodes"))
 	case with[results.Rejected] != nil:
-		return results.Rejected, unmet + ", and no one node is to blame. " + first(results.Rejected)
+		return results.Rejected, unmet + ", and no single node is to blame. " + first(results.Rejected)
 	case with[results.CannotTell] != nil:
-		return results.CannotTell, "No fault was shown, but that is not enough. " + first(results.CannotTell)
+		return results.CannotTell, "No fault was found, but not everything could be judged. " + first(results.CannotTell)
 	}
 	return results.Accepted, fmt.Sprintf("%d criteria are met.", len(with[results.Accepted])) + text.If(j.record.RailOnly, " The rails do not reach each other.")
 }

@@ -43,7 +43,7 @@ func (j *judge) doctor() {
 	case j.record.Environment["GINBENCH_SYSFS"] != "":
 		j.add(name, results.CannotTell, "GINBENCH_SYSFS is set, so a dump was read and not the host", required)
 	case !slices.ContainsFunc(passed, verdict.ChecksANode):
-		j.add(name, results.NotJudged, "no check of a node's own parts could be made and passed", "")
+		j.add(name, results.NotJudged, "no check of a node's hardware both ran and passed", "")
 	default:
 		j.add(name, results.Accepted, "no fault in "+namesOf(passed), required)
 	}

@@ -131,7 +131,7 @@ func (j *judge) speed(s speed) {
 		j.tooNoisy(&c, "it then reached "+links.GBPerS(*s.again.BusBytesPerS)+", and the pairs showed no cause")
 	case f.LimitBytesPerS != nil:
 	case !onGPU:
-		c.Verdict, c.Measured, c.Required = results.NotJudged, c.Measured+"; the CPUs bound it, by an amount that cannot be known", ""
+		c.Verdict, c.Measured, c.Required = results.NotJudged, c.Measured+"; its speed depends on the CPUs, so no rate is expected", ""
 	case f.Expected == nil || short && f.Expected.AtMost:
 		_, limited := j.floors[measurement{s.Collective, f.Bytes}]
 		j.undecided(&c, f.Expected, !limited)

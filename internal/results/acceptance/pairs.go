@@ -84,14 +84,14 @@ func (j *judge) whyNoisy(row *results.Row) string {
 		return fmt.Sprintf("repeated tries differ by %.0f%%, and the threshold is %.4g%%", 100*row.Link.Noise, 100*j.links.Threshold)
 	}
 	ends := j.links.Ends(row)
-	return fmt.Sprintf("rank %d (host %s) and rank %d (host %s) were slow or lost packets, but not steadily", row.Pair[0], ends[0].Host, row.Pair[1], ends[1].Host)
+	return fmt.Sprintf("rank %d (host %s) and rank %d (host %s) were slow or lost packets, but only at times", row.Pair[0], ends[0].Host, row.Pair[1], ends[1].Host)
 }
 
 // undecided is for a figure that has no expected rate, or falls short of one that is only an upper bound.
 func (j *judge) undecided(c *results.Criterion, expected *results.Expectation, matters bool) {
-	why := "; no rate can be expected of this hardware at this size"
+	why := "; the expected rate of this hardware at this size is not known"
 	if expected != nil {
-		why = "; a sound machine of this kind may fall short of what " + expect.Words(expected.Part) + " allows"
+		why = "; even a healthy machine of this kind may fall short of what " + expect.Words(expected.Part) + " allows"
 	}
 	c.Verdict, c.Measured = results.NotJudged, c.Measured+why
 	if matters && (expected != nil || !j.bounded) {

@@ -127,7 +127,7 @@ func Across(d Dimension, launches []*series.Launch, o Options) *Result {
 			cmp.Compare(a.row.Bytes, b.row.Bytes))
 	})
 	slices.SortFunc(lone, series.Key.Compare)
-	r.note(r.byCurve(fmt.Sprintf("has no other %s to compare with: ", d), lone), "curves that stand alone")
+	r.note(r.byCurve(fmt.Sprintf("has no other %s to compare with: ", d), lone), "curves with nothing to compare with")
 	r.judge(tests)
 	r.describeSides()
 	r.conclude()

@@ -112,7 +112,7 @@ func (r *Result) judge(tests []rowTest) {
 			t.row.Outcome = TooLittleEvidence // the missing figure may be the slow one
 		case t.row.Outcome != TooLittleEvidence || !t.Comparable():
 		case hidden:
-			t.row.Notes = append(t.row.Notes, "the hosts were faster, and the row gained less than they did; use --turns, or a new baseline")
+			t.row.Notes = append(t.row.Notes, "the hosts became faster by more than this row did, which may hide a slowdown; use --turns, or a new baseline")
 		case t.caveat != "" && c.reaches(t.Slowdown):
 			t.row.Notes = append(t.row.Notes, t.caveat)
 		default:
@@ -186,7 +186,7 @@ func (c *comparison) unchanged(t *rowTest) bool {
 	}
 	ruledOut := c.rulesOut(t, (*statistics.Contrast).IntervalBelow)
 	if ruledOut && !t.IntervalBelow(c.threshold) {
-		t.row.Notes = append(t.row.Notes, "settled with the help of the neighbouring sizes")
+		t.row.Notes = append(t.row.Notes, "judged together with the neighbouring sizes")
 	}
 	return ruledOut
 }

@@ -43,7 +43,7 @@ func (r *Result) noteSpikes(tests []rowTest) {
 			}
 			if s.excess > worst[s.Launch] {
 				worst[s.Launch] = s.excess
-				notes[place[s.Launch]] = fmt.Sprintf("a spike in new launch %s: %s %s, %.1f times as slow as is usual, in %s",
+				notes[place[s.Launch]] = fmt.Sprintf("a spike in new launch %s: %s %s, %.1f times as slow as usual, in %s",
 					r.names.Launch(s.Launch), figure(s.Value(row.Statistic)), row.Unit, math.Exp(s.excess), r.names.Key(row.Key))
 			}
 		}

@@ -79,7 +79,7 @@ func TestNeighboursSettleARowButHideNoRegression(t *testing.T) {
 		}
 		return launches
 	}
-	expect(t, against(sweep(1), sweep(1.015)), 0, "16 bytes: settled with the help of the neighbouring sizes")
+	expect(t, against(sweep(1), sweep(1.015)), 0, "16 bytes: judged together with the neighbouring sizes")
 	expect(t, against(sweep(1), sweep(1.045)), 4, "the smallest slowdown that could have been seen is")
 	expect(t, against(sweep(1), sweep(1.1)), 3, "16 bytes: time +10.0%")
 }

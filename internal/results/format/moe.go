@@ -69,7 +69,7 @@ func moeLegend(rows []results.Row) (legend string) {
 		return ""
 	}
 	if rows[0].Variant.Signal != "" && !varies(rows, doorbell) {
-		legend = cmp.Or(text.If(rows[0].Options.Aggregate, "# doorbell held until each count\n"), "# doorbell for each put\n")
+		legend = cmp.Or(text.If(rows[0].Options.Aggregate, "# one doorbell for all the puts to a rank\n"), "# doorbell for each put\n")
 	}
-	return legend + "# GB/s of a rank: DeepEP counts a token for each expert, NCCL-EP for each rank, offhost what left\n"
+	return legend + "# GB/s of a rank: DeepEP counts a token once per expert, NCCL-EP once per rank, and offhost only what left the host\n"
 }

@@ -107,7 +107,7 @@ func network(rows []results.Row) (out string) {
 		out = fmt.Sprintf("# above the line rate, with %s%% %s: the data did not all cross the wire\n", lineRateCell(*highest), where(highest))
 	}
 	if lines := CounterLines(rows); lines != nil {
-		out += "# counters that moved, of whole ports and hosts:\n#   " + strings.Join(lines, "\n#   ") + "\n"
+		out += "# counters that moved, which other jobs can move too:\n#   " + strings.Join(lines, "\n#   ") + "\n"
 	}
 	return out
 }

@@ -23,7 +23,7 @@ func TestTheTableTellsWhatTheNICsSaw(t *testing.T) {
 	}
 	for _, want := range []string{"#   nic mlx5_0  400 Gb/s InfiniBand  PIX from the gpu\n", " %line", " 50.0", `
 # above the line rate, with 125.0% at 2K bytes: the data did not all cross the wire
-# counters that moved, of whole ports and hosts:
+# counters that moved, which other jobs can move too:
 #   n2 mlx5_3: 12 packets received out of sequence (out_of_sequence) at 2K bytes; also at 1 other size
 #   n2 mlx5_3: 1 time that the link went down (link_downed) at 1K bytes; also at 1 other size
 #   n1 mlx5_0: 9000 ticks spent waiting for credit to send (port_xmit_wait) at 1K bytes; also at 1 other size

@@ -61,6 +61,6 @@ func ownLegend(rows []results.Row) (legend string) {
 	if rows[0].Kind() != results.KindOwn {
 		return ""
 	}
-	legend = "# " + text.Printable(cmp.Or(rows[0].Options.LocalMemory, "host")) + " memory; rates are the total of the ranks that time"
-	return legend + text.If(len(rows) > 1, "; x best is the median over the size's least") + "\n"
+	legend = "# " + text.Printable(cmp.Or(rows[0].Options.LocalMemory, "host")) + " memory; rates are the total of the timed ranks"
+	return legend + text.If(len(rows) > 1, "; x best is the median divided by the lowest median at that size") + "\n"
 }

@@ -158,7 +158,7 @@ func (r *Result) Summary() string {
 	}
 	summary := fmt.Sprintf("%s of %.4g%% or more.", found, 100*r.Threshold)
 	if explained := slices.DeleteFunc(r.Findings(), func(f *Finding) bool { return !f.Hosts.Explained() }); len(explained) > 0 {
-		summary += fmt.Sprintf(" The hosts' own speed accounts for %d.", len(explained))
+		summary += fmt.Sprintf(" A change in the hosts' own speed explains %d.", len(explained))
 	}
 	return summary
 }
@@ -176,8 +176,8 @@ func (r *Result) Caveats(names series.Names) (caveats []string) {
 	if future := slices.IndexFunc(r.LeftOut, func(l LeftOut) bool { return l.Whole.InTheFuture() }); future >= 0 {
 		caveats = append(caveats, "Launches dated in the future, from "+text.Date(r.LeftOut[future].Time)+" on, are left out: check their hosts' clocks.")
 	}
-	note(fmt.Sprintf("The mean is used, for want of the %s", r.Statistic), func(row Row) bool { return row.Statistic != r.Statistic })
-	note("The hosts have gained more than the row", func(row Row) bool { return row.HostsFaster })
-	note("Launches without the figure are passed over", func(row Row) bool { return row.Missing > 0 })
+	note(fmt.Sprintf("The mean is used, because there is no %s", r.Statistic), func(row Row) bool { return row.Statistic != r.Statistic })
+	note("The hosts became faster by more than the row did", func(row Row) bool { return row.HostsFaster })
+	note("Launches without the figure are left out", func(row Row) bool { return row.Missing > 0 })
 	return caveats
 }

@@ -118,7 +118,7 @@ func TestWhatIsNotEvidenceIsNamed(t *testing.T) {
 		t.Errorf("got %+v", r)
 	}
 	table := written(t, r, "table")
-	for _, want := range []string{"No shift or drift", "30 launches are left out", "10 earlier", "59.json: one rank", "The mean is used", "passed over"} {
+	for _, want := range []string{"No shift or drift", "30 launches are left out", "10 earlier", "59.json: one rank", "The mean is used", "without the figure are left out"} {
 		if !strings.Contains(table, want) {
 			t.Errorf("no %q in\n%s", want, table)
 		}

@@ -59,7 +59,7 @@ func TestFutureLaunchesAreLeftOutAndNamed(t *testing.T) {
 
 func TestAShiftSaysWhetherTheHostsShiftedToo(t *testing.T) {
 	for _, metric := range []results.Metric{results.HalfRoundTrip, results.StreamIteration} {
-		for want, hosts := range map[string]func(int, int) float64{"the hosts were slower too: a system call +30.0%": stepAt30, "the hosts do not account": flat} {
+		for want, hosts := range map[string]func(int, int) float64{"the hosts were slower too: a system call +30.0%": stepAt30, "the hosts do not explain": flat} {
 			launches := sixty(1, metric, stepAt30)
 			for i, l := range launches {
 				l.Points[0].Probes = series.Probes{50, float32(100 * hosts(i, 0)), 70, 1}

@@ -76,7 +76,7 @@ func (t *columnTable) readHeading(l *line, offset int, byTitle map[string]column
 	if t.placeOf(bandwidth) >= 0 {
 		t.template.Test, t.template.Metric = "bw", results.StreamIteration
 	}
-	t.warnOfTable("the table has no title, so which test it is of is unknown")
+	t.warnOfTable("the table has no title, so its test is unknown")
 }
 
 // setColumns splits a heading into titles. A title ends at its unit, when it is a known one, or at a gap of two spaces.
@@ -172,7 +172,7 @@ func (t *columnTable) dropShortRows() {
 
 func (t *columnTable) warnOfShortRows() {
 	if t.shortLines != nil {
-		t.warnOfTable("every row has a cell less than the heading: the last column is taken to be the missing one")
+		t.warnOfTable("every row has one cell fewer than the heading, so the last column is assumed to be missing")
 	}
 }
 

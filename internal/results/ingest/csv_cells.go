@@ -20,7 +20,7 @@ var (
 	errNoNumber   = errors.New("not a number")
 	errNoInteger  = errors.New("not a whole number")
 	errNoBoolean  = errors.New("write true or false")
-	errAmbiguous  = errors.New("its mark may be a decimal point or separate thousands: save the file without separators of thousands")
+	errAmbiguous  = errors.New("the point or comma could mark decimals or thousands: save the file without thousands separators")
 	errLostDigits = errors.New("the exponent hides some of its digits: save the column as whole numbers")
 )
 

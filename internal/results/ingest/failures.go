@@ -77,7 +77,7 @@ func (t *table) judgeSrunWarning() {
 	switch c := t.srunWarning; {
 	case c.text == "":
 	case len(t.record.Results) > c.rowsAbove || t.stage == atFooter || t.footless && t.reachesUsualEnd():
-		t.warn(c.line, fmt.Sprintf("this error tells of no task that failed, so the table is kept: %.160q", c.text))
+		t.warn(c.line, fmt.Sprintf("this error names no failed task, so the table is kept: %.160q", c.text))
 	default:
 		t.fail(results.FailureOther, c.text)
 	}

@@ -29,7 +29,7 @@ var (
 	errTooManyRows    = limitError{fmt.Errorf("more than the limit of %d rows: split the file", maxRows)}
 	errTooManyRecords = limitError{fmt.Errorf("more than the limit of %d launches or tables: split the file", maxRecords)}
 	errTooManyRanks   = limitError{fmt.Errorf("more than the limit of %d ranks", maxRanks)}
-	errEmptyEntries   = limitError{errors.New("its JSON lists are past the limit on nearly empty entries")}
+	errEmptyEntries   = limitError{errors.New("its JSON lists have too many nearly empty entries")}
 )
 
 func (in *input) checkLimits() error {

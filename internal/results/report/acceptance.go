@@ -67,7 +67,7 @@ func acceptanceParts(a *results.Acceptance, suspects []results.Suspect) []page.S
 		{ID: "incidents", Title: "When it was seen", Tables: unlessEmpty(incidentsTable(suspects))},
 		{ID: "uncovered", Title: "Not covered", Tables: unlessEmpty(signoff.Uncovered(a))},
 		{ID: "figures", Title: "Measured against expected", Tables: unlessEmpty(signoff.Figures(a)),
-			Lead: "Each figure is that of the slowest link or rail, and for a collective its bus bandwidth. What is expected is what the narrowest part allows. That and your limit are in GB/s."},
+			Lead: "Each figure is that of the slowest link or rail, and for a collective its bus bandwidth. The expected rate is that of the narrowest part of the path. It and your limit are in GB/s."},
 		railsSection(a.Nodes),
 		{ID: "criteria", Title: "Criteria that were met", Tables: append(unlessEmpty(criteriaTable(a, results.Accepted)),
 			folded(fmt.Sprintf("Not judged, and with no part in the verdict: %d", len(unjudged.Rows)), unjudged)...)},

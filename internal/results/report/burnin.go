@@ -73,7 +73,7 @@ func (b burnIn) timelineFigure() page.Figure {
 	ch := b.chart("time over usual")
 	ch.dashes([]xy{{0, 1}, {ch.X.Max, 1}}, "usual")
 	ch.line(steps, blue, "geometric mean of the rows")
-	return figureOf("The whole run", "The time of all rows over what is usual for each, in equal parts of the run.", ch)
+	return figureOf("The whole run", "The time of all rows relative to their usual times, through the run.", ch)
 }
 
 // roundsFigure is nil for a record that has neither its rounds' times nor a stall.

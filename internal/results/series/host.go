@@ -246,9 +246,9 @@ func (h *HostShift) String() string {
 	}
 	switch {
 	case !h.Explains && math.Abs(h.Change) < 0.01:
-		return "the hosts do not account for it: no probe moved with it"
+		return "the hosts do not explain it: their own speed did not change"
 	case !h.Explains:
-		return fmt.Sprintf("the hosts do not account for it: allowing for %s leaves time %s", probe, text.Percent(h.Unexplained))
+		return fmt.Sprintf("the hosts do not explain it: after allowing for %s, the time still changed by %s", probe, text.Percent(h.Unexplained))
 	case h.Change < 0:
 		return "the hosts were faster too: " + probe
 	}
