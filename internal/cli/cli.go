@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ginbench/ginbench/internal/cli/nccltests"
+	"github.com/ginbench/ginbench/internal/launch"
 	"github.com/ginbench/ginbench/internal/results/variables"
 	"github.com/ginbench/ginbench/internal/run"
-	"github.com/ginbench/ginbench/launch"
 	"github.com/ginbench/ginbench/results"
 )
 

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ginbench/ginbench/launch"
+	"github.com/ginbench/ginbench/internal/launch"
 	"github.com/ginbench/ginbench/results"
 )
 

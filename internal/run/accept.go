@@ -42,9 +42,6 @@ type Accept struct {
 	page    *format.File
 }
 
-// ncclStart is generous, since NCCL has been seen to take 55 s on one node.
-const ncclStart = 10 * time.Minute
-
 // searchTime is how long the pairs are watched for the cause of a slow collective, which may come and go.
 const searchTime = 10 * time.Second
 
@@ -79,7 +76,6 @@ func (a *Accept) run(r *rank) error {
 	if err := a.plan(r); err != nil {
 		return err
 	}
-	r.startTimeout = ncclStart
 	work := map[results.StageName]func(*rank) error{
 		results.StageDoctor:      a.doctor,
 		results.StagePairs:       a.pairs,

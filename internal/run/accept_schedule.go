@@ -11,11 +11,11 @@ import (
 	"github.com/ginbench/ginbench/internal/bench/pairs"
 	"github.com/ginbench/ginbench/internal/collectives/plan"
 	"github.com/ginbench/ginbench/internal/gpu"
+	"github.com/ginbench/ginbench/internal/launch"
 	"github.com/ginbench/ginbench/internal/results/expect"
 	"github.com/ginbench/ginbench/internal/results/units"
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
-	"github.com/ginbench/ginbench/launch"
 	"github.com/ginbench/ginbench/results"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/ginbench/ginbench/internal/collectives/plan"
 	"github.com/ginbench/ginbench/internal/collectives/reduce"
 	"github.com/ginbench/ginbench/internal/gpu"
+	"github.com/ginbench/ginbench/internal/launch"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
-	"github.com/ginbench/ginbench/launch"
 	"github.com/ginbench/ginbench/transport"
 )
 

@@ -12,11 +12,11 @@ import (
 	"github.com/ginbench/ginbench/internal/bench/hosts"
 	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/gpu/ginready"
+	"github.com/ginbench/ginbench/internal/launch"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/results/verdict"
 	"github.com/ginbench/ginbench/internal/sys/topology"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
-	"github.com/ginbench/ginbench/launch"
 	"github.com/ginbench/ginbench/results"
 )
 

@@ -40,7 +40,7 @@ func (r *rank) openForMemory(name string, session *gpu.Session) (*transport.Doma
 		return usual, nil
 	}
 	options.DeviceMemory = true
-	wider, err := transport.Open(r.job, options)
+	wider, err := r.openTransport(options)
 	if fabric.IsUnsupported(err) {
 		return usual, nil
 	} else if err != nil {

@@ -12,9 +12,9 @@ import (
 
 	"github.com/ginbench/ginbench/internal/bench"
 	"github.com/ginbench/ginbench/internal/bench/hostprobe"
+	"github.com/ginbench/ginbench/internal/launch"
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
-	"github.com/ginbench/ginbench/launch"
 	"github.com/ginbench/ginbench/transport"
 )
 
@@ -29,8 +29,6 @@ type rank struct {
 	// port, if not empty, takes the place of the flags' NIC for the host transport, or with overTCP of their interface.
 	port    string
 	overTCP bool
-	// startTimeout, if it is longer than the job's timeout, is how long NCCL may take to start.
-	startTimeout time.Duration
 }
 
 // resultError is what rank 0 finds wrong with the results once every rank has finished. The other ranks

@@ -15,12 +15,12 @@ import (
 // open falls back on TCP where the RDMA ports cannot be used, since a back end such as NCCL needs a transport only for
 // barriers. checkPath sees that no figure is then taken on it.
 func (r *rank) open(options transport.Options) (*transport.Domain, error) {
-	domain, err := transport.Open(r.job, options)
+	domain, err := r.openTransport(options)
 	if !errors.Is(err, transport.ErrRDMAUnusable) {
 		return domain, err
 	}
 	r.rdmaUnusable, options.NoRDMA = err, true
-	if domain, err = transport.Open(r.job, options); err != nil {
+	if domain, err = r.openTransport(options); err != nil {
 		return nil, errors.Join(r.rdmaUnusable, err)
 	}
 	return domain, nil

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/ginbench/ginbench/internal/launch"
 	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/verdict"
 	"github.com/ginbench/ginbench/internal/sys/failure"
-	"github.com/ginbench/ginbench/launch"
 	"github.com/ginbench/ginbench/results"
 )
 

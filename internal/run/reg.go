@@ -27,7 +27,7 @@ func (g Registration) run(r *rank) error {
 		dynlib.SetDefault(name, value)
 		r.recorder.addVariable(name, os.Getenv(name))
 	}
-	harness, err := transport.Open(r.job, r.transportOptions(auto, false))
+	harness, err := r.openTransport(r.transportOptions(auto, false))
 	if err != nil {
 		return err
 	}

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/ginbench/ginbench/internal/bench/pairs"
+	"github.com/ginbench/ginbench/internal/launch"
 	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/testing/transporttest"
-	"github.com/ginbench/ginbench/launch"
 )
 
 func TestJobValidation(t *testing.T) {

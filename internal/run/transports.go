@@ -11,6 +11,7 @@ import (
 	"github.com/ginbench/ginbench/internal/bench/mpi"
 	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
+	"github.com/ginbench/ginbench/launch"
 	"github.com/ginbench/ginbench/transport"
 )
 
@@ -123,6 +124,10 @@ func (t Transport) host() string {
 		return t.Name
 	}
 	return auto
+}
+
+func (r *rank) openTransport(options transport.Options) (*transport.Domain, error) {
+	return transport.Open((*launch.Job)(r.job), options)
 }
 
 func fabricOf(domain *transport.Domain) fabric.Domain { return (*fabric.Handle)(domain).Domain() }

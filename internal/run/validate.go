@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ginbench/ginbench/internal/launch"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
-	"github.com/ginbench/ginbench/launch"
 )
 
 // startedWith is what the ranks compare before they do anything.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/ginbench/ginbench/internal/bench/hosts"
 	"github.com/ginbench/ginbench/internal/bench/kernel"
+	"github.com/ginbench/ginbench/internal/launch"
 	"github.com/ginbench/ginbench/internal/sys"
-	"github.com/ginbench/ginbench/launch"
 )
 
 // Transport is the name of this transport.

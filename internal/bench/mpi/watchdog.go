@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ginbench/ginbench/launch"
+	"github.com/ginbench/ginbench/internal/launch"
 )
 
 // watchdog ends the job when MPI, whose calls have no timeout and cannot be cancelled, is stuck.

@@ -14,6 +14,7 @@ import (
 var layers = []string{
 	"internal/sys results stats",
 	"internal/transport internal/memory internal/results",
+	"internal/launch",
 	"launch",
 	"transport",
 	"gin",
@@ -44,7 +45,7 @@ var only = map[string]string{
 // mayUse holds the GPU's driver, the printers, and what steps outside Go's safety, to the folders that need it.
 var mayUse = map[string]string{
 	"unsafe": "gin internal/bench/collective/gpucoll internal/bench/moe/gpumoe internal/bench/p2p/gpup2p internal/collectives/executor internal/collectives/reduce internal/gpu internal/memory internal/sys " +
-		"internal/testing/ptx launch/internal/pmix transport/internal",
+		"internal/testing/ptx internal/launch/pmix transport/internal",
 	"C":                 "internal/bench/check internal/memory/memcheck transport/internal/nic transport/internal/ofi transport/internal/ucx transport/internal/verbs",
 	"internal/gpu/cuda": "internal/gpu",
 	// Neither what measures nor what judges can depend on how results are printed.

@@ -3,7 +3,7 @@ package launch
 import (
 	"time"
 
-	"github.com/ginbench/ginbench/launch/internal/control"
+	"github.com/ginbench/ginbench/internal/launch/control"
 )
 
 // SetRanksPerTask has each process that a launcher has started become the first of so many consecutive ranks, and start the

@@ -11,9 +11,9 @@ import (
 	"os"
 	"time"
 
+	"github.com/ginbench/ginbench/internal/launch/control"
+	"github.com/ginbench/ginbench/internal/launch/rendezvous"
 	"github.com/ginbench/ginbench/internal/sys/handshake"
-	"github.com/ginbench/ginbench/launch/internal/control"
-	"github.com/ginbench/ginbench/launch/internal/rendezvous"
 	"github.com/ginbench/ginbench/results"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/ginbench/ginbench/launch/internal/pmix"
+	"github.com/ginbench/ginbench/internal/launch/pmix"
 )
 
 // detectPMIx finds Open MPI's mpirun, and srun --mpi=pmix. Under any other server, only the library knows the size.

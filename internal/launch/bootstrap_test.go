@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/ginbench/ginbench/launch/internal/control"
+	"github.com/ginbench/ginbench/internal/launch/control"
 )
 
 // incomplete is a launcher of which some rank never comes.

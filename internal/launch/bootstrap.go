@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ginbench/ginbench/launch/internal/control"
+	"github.com/ginbench/ginbench/internal/launch/control"
 )
 
 // bootstrap is the launcher's out-of-band channel, by which the ranks find rank 0.

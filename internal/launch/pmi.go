@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ginbench/ginbench/launch/internal/pmi"
+	"github.com/ginbench/ginbench/internal/launch/pmi"
 )
 
 // detectPMI finds MPICH's Hydra, and srun --mpi=pmi2.

@@ -1,8 +1,5 @@
-// Package launch tells a process which rank of a job it is and connects it to the other ranks,
-// under mpirun, srun or torchrun, as one process on each of several hosts, or with no launcher at all.
-//
-// A program calls [Find]. If there is no launcher it calls [Spawn], which runs it again as several
-// ranks. Each rank then calls [Job.Join], does its work, and calls [Job.Close].
+// Package launch finds the launcher that started a process, and connects the ranks. The public package of the same name
+// documents the part that other programs can use. The rest, such as [Nodes], serves ginbench's flags and changes with them.
 package launch
 
 import (
@@ -11,26 +8,20 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ginbench/ginbench/internal/launch/control"
 	"github.com/ginbench/ginbench/internal/sys"
 	"github.com/ginbench/ginbench/internal/sys/handshake"
-	"github.com/ginbench/ginbench/launch/internal/control"
 )
 
+// The public package explains these.
 var (
-	// ErrNoLauncher is Find's answer in a process that no launcher started.
-	ErrNoLauncher = errors.New("not started by a launcher")
-	// ErrInterrupted matches the error of a job that was ended from outside: by the context given
-	// to Join, or by the death of its launcher.
-	ErrInterrupted = control.ErrInterrupted
-	// ErrReportedByPeer matches a job's error on all ranks but one. That one should print it.
-	ErrReportedByPeer = control.ErrReportedByPeer
-
-	// ErrMaybeOneOfSeveral matches Find's error where the environment hints at other hosts, as in a batch script that has
-	// forgotten srun. A program that has been told to use this host alone can take it for ErrNoLauncher.
+	ErrNoLauncher        = errors.New("not started by a launcher")
+	ErrInterrupted       = control.ErrInterrupted
+	ErrReportedByPeer    = control.ErrReportedByPeer
 	ErrMaybeOneOfSeveral = errors.New("this may be one of several hosts")
-
-	errNotJoined = errors.New("the job has not been joined")
 )
+
+var errNotJoined = errors.New("the job has not been joined")
 
 // Job is one rank's view of a job. Join, AllGather, Gather and Close are collective: every rank
 // calls them, in the same order, from one goroutine at a time.
@@ -53,7 +44,7 @@ func (j *Job) Rank() int { return j.rank }
 // Size is the number of ranks. Until Join returns, it is 0 under some PMIx launchers, and counts [Nodes] as one rank each.
 func (j *Job) Size() int { return j.size }
 
-// Launcher names what started the job: "local", "pmix", "pmi", "slurm", "torchrun", "nodes" or "ssh".
+// Launcher is the name of its entry in launchers.
 func (j *Job) Launcher() string { return j.launcher.name }
 
 // IsNode reports whether this process is one of [Nodes].

@@ -9,8 +9,8 @@ import (
 	"os"
 	"time"
 
+	"github.com/ginbench/ginbench/internal/launch/control"
 	"github.com/ginbench/ginbench/internal/sys"
-	"github.com/ginbench/ginbench/launch/internal/control"
 	"github.com/ginbench/ginbench/results"
 )
 

@@ -17,8 +17,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ginbench/ginbench/internal/launch/control"
 	"github.com/ginbench/ginbench/internal/sys"
-	"github.com/ginbench/ginbench/launch/internal/control"
 )
 
 // A spawned rank gets its number and a socket through the environment. On the socket come the

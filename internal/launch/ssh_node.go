@@ -7,8 +7,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/ginbench/ginbench/launch/internal/control"
-	"github.com/ginbench/ginbench/launch/internal/rendezvous"
+	"github.com/ginbench/ginbench/internal/launch/control"
+	"github.com/ginbench/ginbench/internal/launch/rendezvous"
 	"github.com/ginbench/ginbench/results"
 )
 

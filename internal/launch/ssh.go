@@ -19,11 +19,11 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/ginbench/ginbench/internal/launch/control"
+	"github.com/ginbench/ginbench/internal/launch/rendezvous"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/results/variables"
 	"github.com/ginbench/ginbench/internal/sys"
-	"github.com/ginbench/ginbench/launch/internal/control"
-	"github.com/ginbench/ginbench/launch/internal/rendezvous"
 )
 
 // remoteShell gives ssh options after the user's, which therefore win. It then never asks for a password, since it has

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ginbench/ginbench/launch/internal/control"
-	"github.com/ginbench/ginbench/launch/internal/tcpstore"
+	"github.com/ginbench/ginbench/internal/launch/control"
+	"github.com/ginbench/ginbench/internal/launch/tcpstore"
 )
 
 const torchrunID = "TORCHELASTIC_RUN_ID"

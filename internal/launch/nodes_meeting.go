@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ginbench/ginbench/internal/launch/rendezvous"
 	"github.com/ginbench/ginbench/internal/sys/handshake"
-	"github.com/ginbench/ginbench/launch/internal/rendezvous"
 )
 
 // meeting is one node's part in the rendezvous at the master's port.
