@@ -19,7 +19,7 @@ import (
 )
 
 var (
-	update = flag.Bool("update", false, "rewrite the golden files")
+	update = flag.Bool("update", false, "rewrite the golden files and docs/reference.md")
 	binary = flag.String("binary", "", "test this built `ginbench`, such as a release, instead of calling Main")
 )
 
@@ -82,14 +82,18 @@ func write(t *testing.T, path, text string) string {
 
 func golden(t *testing.T, name, got string) {
 	t.Helper()
-	path := filepath.Join(testdata, "golden", name+".txt")
+	matchFile(t, filepath.Join(testdata, "golden", name+".txt"), got)
+}
+
+func matchFile(t *testing.T, path, got string) {
+	t.Helper()
 	if *update {
 		write(t, path, got)
 	}
 	wanted, lines := strings.Split(string(must(os.ReadFile(path)))+"\n(end)", "\n"), strings.Split(got+"\n(end)", "\n")
 	for i := range min(len(wanted), len(lines)) {
 		if lines[i] != wanted[i] {
-			t.Errorf("%s.txt, line %d (if the change is meant, run go test ./internal/cli -update):\n got: %s\nwant: %s", name, i+1, lines[i], wanted[i])
+			t.Errorf("%s, line %d (if the change is meant, run go test ./internal/cli -update):\n got: %s\nwant: %s", path, i+1, lines[i], wanted[i])
 			return
 		}
 	}

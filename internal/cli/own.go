@@ -79,6 +79,7 @@ func newOwn(p own.Program, flags *pflag.FlagSet) action {
 				o.taken = f.Name
 			} else {
 				flags.AddGoFlag(f)
+				flags.Lookup(f.Name).DefValue = f.DefValue // pflag takes the current value, which an earlier parse may have set
 			}
 		})
 	}

@@ -41,13 +41,13 @@ func Benchmark() bench.Benchmark {
 	flags.Var(&o.datatype, "datatype", "type of an element: "+strings.Join(o.datatype.words, ", "))
 	flags.Var(&o.tokens, "tokens", "tokens of a request: a number, a list such as 512,8192, or a range that doubles, such as 64:4096")
 	flags.Var(&o.pageTokens, "page_tokens", "tokens in a page: a number, a list or a range")
-	flags.Var(&o.op, "gin_op", "push the cache or pull it: put, get")
-	flags.Var(&o.layout, "layout", "a piece is one layer's K or V of a page, or the whole page: layer, page")
+	flags.Var(&o.op, "gin_op", "put to push the cache, or get to pull it")
+	flags.Var(&o.layout, "layout", "what is contiguous in memory: layer (one layer's K or V of a page), or page (the whole page)")
 	flags.Var(&o.inFlight, "in_flight", "requests that are posted together")
 	flags.Var(&o.adjacent, "adjacent", "pages that lie side by side in both caches")
-	flags.BoolVar(&o.merge, "merge", true, "send adjacent pieces as one; =false sends each")
+	flags.BoolVar(&o.merge, "merge", true, "send adjacent pieces as one message; =false sends each separately")
 	flags.Var(&o.seed, "seed", "seed of the page tables")
-	return bench.Benchmark{Name: "kv", Summary: "Transfer of a paged KV cache between pairs of ranks, beside a contiguous one.",
+	return bench.Benchmark{Name: "kv", Summary: "Time to move a paged KV cache between pairs of ranks, compared with a contiguous cache.",
 		Examples: []string{"--layers 80 --tokens 512:8192", "--kv_heads 1 --page_tokens 16:128 --gin_op get", "--np 8 --transport verbs --in_flight 4"},
 		Flags:    flags, GPUMemory: true, Cases: o.cases}
 }
