@@ -184,6 +184,7 @@ type Row struct {
 	// Senders is set for a bw with a pattern, whose rates are the total of them all.
 	Senders []Sender `json:"senders,omitempty"`
 	// Costs is set on one of the variants that took turns: that which checks credits and, if any does, signals strongly.
+	// Of rows that differ in their Algorithm, all but the fastest have one.
 	Costs []Cost `json:"costs,omitempty"`
 
 	// These describe a row of pairs. Its times are of a signal, and BytesPerS is of puts of

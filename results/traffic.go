@@ -2,8 +2,10 @@ package results
 
 // Cost is what an option adds to the time of an iteration: strong signals over weak, checking credits over skipping, or
 // holding the doorbell over ringing it for each put. The variants have a round each in every turn.
+//
+// With the Option "algorithm", it is what this row's Algorithm adds over the fastest of those that it took turns with.
 type Cost struct {
-	Option string `json:"option"` // signal, credit or aggregate, as in Row.TookEffect
+	Option string `json:"option"` // signal, credit or aggregate, as in Row.TookEffect, or algorithm
 	// US is the difference between the rows with the option and those without it, in their medians or, for a stream, in
 	// their means. In records of release 4481656 it is the median, over the turns, of the difference in the rounds' means.
 	US float64 `json:"us"`

@@ -53,6 +53,7 @@ type pace struct {
 	clockNs              float64
 	oversubscribed       bool
 	paired, loaded       bool
+	extraTurns           int           // beyond minTurns
 	shortest             time.Duration // round, if above shortRound
 	capacity             int           // samples in a round
 
@@ -160,7 +161,7 @@ func (p *pace) finished() bool {
 		return elapsed >= tailTime
 	case elapsed >= maxTime, p.oversubscribed && p.wall >= oversubscribedTime && p.done >= oversubscribedIterations:
 		return true
-	case elapsed < minTime || p.done < minIterations || p.paired && p.turns < minTurns:
+	case elapsed < minTime || p.done < minIterations || p.paired && p.turns < minTurns+p.extraTurns:
 		return false
 	case p.sampling == kernel.Tail && p.done < tailSamples:
 		return false

@@ -1,10 +1,11 @@
 package bench
 
 import (
+	"math/bits"
 	"math/rand/v2"
 	"slices"
 
-	"github.com/ginbench/ginbench/results"
+	"github.com/ginbench/ginbench/internal/results/variants"
 )
 
 // Variants that are set against each other are paired: each has one timed round in a turn, in random order.
@@ -15,10 +16,17 @@ const (
 
 // pairVariants marks the series of one size as paired, if they have several variants.
 func pairVariants(all []*series) {
-	paired := slices.ContainsFunc(all, func(s *series) bool { return s.Row.Variant != all[0].Row.Variant }) ||
-		len(all) > 1 && all[0].Row.Kind() == results.KindOwn
+	names := map[string]bool{}
 	for _, s := range all {
-		s.pace.paired = paired
+		if !s.Row.Options.AutoAlgorithm {
+			names[s.Row.Algorithm] = true
+		}
+	}
+	paired := len(names) > 1 || slices.ContainsFunc(all, func(s *series) bool { return s.Row.Variant != all[0].Row.Variant })
+	// Each pair of names is an interval, and one more turn allows twice as many.
+	extraTurns := bits.Len(uint(max(variants.Pairs(len(names))-1, 0)))
+	for _, s := range all {
+		s.pace.paired, s.pace.extraTurns = paired, extraTurns
 	}
 }
 

@@ -56,6 +56,26 @@ func TestCostsFollowFromKnownTimes(t *testing.T) {
 	}
 }
 
+func TestAlgorithmsHaveTheirCostOverTheFastest(t *testing.T) {
+	plan := Plan{Sizes: []int{0}, Iterations: 100, Warmup: 2, Config: oneContext}
+	for i, name := range []string{"slow", "fast"} {
+		d := variantOf(results.Variant{}, true)
+		d.Row.Algorithm = name
+		plan.Benchmarks = append(plan.Benchmarks, metronome{Description: d, ticks: [2]int64{2000 - 1000*int64(i)}})
+	}
+	rows, err := measure(new(transporttest.Fake).Open, plan)
+	if err != nil {
+		t.Fatal(err)
+	}
+	leads := variants.Leads(variants.NamedSets(rows))
+	if len(leads) != 1 || leads[0].Row.Algorithm != "fast" {
+		t.Fatalf("got %+v", rows)
+	}
+	if math.Abs(leads[0].Gain()-0.5) > 0.001 {
+		t.Errorf("it gains %v", leads[0].Gain())
+	}
+}
+
 // The real pacing and order of rounds run on a simulated host, whose time for a round depends on those before it.
 func TestTheIntervalOfACostCovers(t *testing.T) {
 	needs.Time(t)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/text"
@@ -22,7 +21,15 @@ func footer(rows []results.Row, ranks []results.Rank) string {
 }
 
 // costs says what each option that the rows differ in adds to their time, and then which variant is the fastest.
-func costs(rows []results.Row) (lines string) {
+func costs(rows []results.Row) string {
+	byOption := optionCosts(rows)
+	if byOption == "" {
+		return fastestLine("variant", fastestByName(rows))
+	}
+	return fastestLine("algorithm", fastestByName(rows)) + byOption
+}
+
+func optionCosts(rows []results.Row) (lines string) {
 	if !varies(rows, func(r results.Row) string { return r.Variant.Signal + r.Variant.Credit }) {
 		return ""
 	}
@@ -39,44 +46,11 @@ func costs(rows []results.Row) (lines string) {
 	}
 	switch {
 	case matters:
-		return lines + "# fastest variant: " + fastest(sets) + "\n"
+		return lines + fastestLine("variant", fastestByOption(sets))
 	case lines != "":
-		return lines + "# fastest variant: they cannot be told apart, since on this path they all do the same\n"
+		return lines + fastestLine("variant", "they cannot be told apart, since on this path they all do the same")
 	}
 	return ""
-}
-
-// fastest names the winner where it gains most, and another if that has an opposite setting.
-func fastest(sets []variants.Set) string {
-	winners := variants.Winners(sets)
-	if len(winners) == 0 {
-		for _, set := range sets {
-			if slices.ContainsFunc(set.Costs(), func(c results.Cost) bool { return c.LowUS != nil }) {
-				return "they cannot be told apart"
-			}
-		}
-		return "they cannot be told apart from so few rounds; leave out -n, or raise it"
-	}
-	where := func(w variants.Winner) (words string) {
-		if first := sets[0][0]; slices.ContainsFunc(sets, func(s variants.Set) bool { return s[0].Op != first.Op }) {
-			words = " in " + text.Printable(w.Row.Op)
-		}
-		return words + text.If(len(sets) > 1, " at "+series.KeyOf(new(results.Record), w.Row).SizeWithUnit(w.Row.Bytes))
-	}
-	best := winners[0]
-	line := fmt.Sprintf("%s, with a %s %.1f%% below the slowest%s", settingsOf(best), cmp.Or(text.If(variants.ByMedian(best.Row), "median"), "mean time"), 100*best.Gain, where(best))
-	if other := slices.IndexFunc(winners, best.Contradicts); other >= 0 {
-		line += "; but " + settingsOf(winners[other]) + where(winners[other])
-	}
-	return line
-}
-
-func settingsOf(w variants.Winner) string {
-	var settings []string
-	for _, option := range w.Options {
-		settings = append(settings, option.Setting(w.Row))
-	}
-	return strings.Join(settings, " and ")
 }
 
 func costIn(row results.Row, option string) *results.Cost {
@@ -107,7 +81,7 @@ func sweeps(rows []results.Row, wanted func(results.Row) bool) (all []sweep) {
 	rows = only(rows, wanted)
 	traits := slices.DeleteFunc([]func(results.Row) string{
 		func(r results.Row) string { return r.Op },
-		func(r results.Row) string { return text.If(!r.Options.AutoAlgorithm, r.Algorithm) },
+		forcedAlgorithm,
 		func(r results.Row) string { return cmp.Or(text.If(r.InPlace, "in place"), "out of place") },
 		func(r results.Row) string { return "group " + integer(r.Group) },
 		func(r results.Row) string { return cmp.Or(text.If(r.Load != "", "under "+r.Load), "alone") },

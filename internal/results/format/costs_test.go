@@ -18,6 +18,46 @@ func footingOf(t *testing.T, record *results.Record) string {
 	return under
 }
 
+// namedRow is a variant that takes so much longer than the fastest, which takes 10, give or take 1.
+func namedRow(name string, bytes int64, extra float64) results.Row {
+	median, low, high := 10+extra, extra-1, extra+1
+	row := results.Row{Test: "mine", Metric: results.IterationTime, Algorithm: name, Bytes: bytes, TimeUS: results.Times{Median: &median}, Wrong: new(int64)}
+	if extra > 0 {
+		row.Costs = []results.Cost{{Option: "algorithm", US: extra, LowUS: &low, HighUS: &high, WithoutUS: 10}}
+	}
+	return row
+}
+
+func TestTheFastestOfNamedVariantsIsSaidUnderTheTable(t *testing.T) {
+	noInterval, fromCSV := namedRow("b", 8, 10), namedRow("b", 8, 10)
+	noInterval.Costs[0].LowUS, noInterval.Costs[0].HighUS, fromCSV.Costs = nil, nil, nil
+	a := namedRow("a", 8, 0)
+	for want, rows := range map[string][]results.Row{
+		"a, with a median 50.0% below that of c":                                        {a, namedRow("b", 8, 30), namedRow("c", 8, 10)},
+		"a, with a median 50.0% below that of c, though it cannot be told apart from b": {a, namedRow("b", 8, 0.5), namedRow("c", 8, 10)},
+		"b, with a median 75.0% below that of a at 1K bytes; but a at 8 bytes":          {a, namedRow("b", 8, 10), namedRow("a", 1024, 30), namedRow("b", 1024, 0)},
+		"a, with a median 50.0% below that of b at 8 bytes":                             {a, namedRow("b", 8, 10), namedRow("a", 1024, 0.5), namedRow("b", 1024, 0)},
+		"they cannot be told apart":                                                     {a, namedRow("b", 8, 0.5)},
+		"they cannot be told apart from so few rounds; leave out -n, or raise it":       {a, noInterval},
+		"": {a, fromCSV},
+	} {
+		got := strings.TrimPrefix(footingOf(t, &results.Record{Results: rows}), "# fastest variant: ")
+		if strings.TrimSpace(got) != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestAVariantThatWasNotCheckedIsNamed(t *testing.T) {
+	for unchecked, name := range []string{"a", "b"} {
+		rows := []results.Row{namedRow("a", 8, 0), namedRow("b", 8, 1)}
+		rows[unchecked].Wrong = nil
+		if got := heading(rows); !strings.Contains(got, "# not checked: "+name+"\n") || strings.Count(got, "not checked") != 1 {
+			t.Errorf("%s is not checked, and the heading is\n%s", name, got)
+		}
+	}
+}
+
 func TestCostsAreSaidUnderTheTable(t *testing.T) {
 	var record results.Record
 	for size := range int64(9) {

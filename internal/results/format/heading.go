@@ -78,5 +78,8 @@ func commonSettings(rows []results.Row) []string {
 	if varies(rows, func(r results.Row) string { return r.Transport }) {
 		common.Group = nil // the heading names the transport only for groups
 	}
+	if uncheckedVariants(rows) != nil {
+		common.Wrong = new(int64) // the legend names them
+	}
 	return schema.Heading(&common)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/ginbench/ginbench/internal/results/text"
@@ -25,7 +26,7 @@ func (t *TableWriter) ownColumns(rows []results.Row) (columns []column) {
 		for _, r := range rows {
 			width = max(width, len("variant"), utf8.RuneCountInString(text.Printable(r.Algorithm)))
 		}
-		columns = append(columns, column{"variant", width, 0, func(r results.Row) string { return cmp.Or(r.Algorithm, "-") }})
+		columns = append(columns, column{"variant", width, 0, func(r results.Row) string { return variantName(&r) }})
 	}
 	spareBatch := 0
 	if rows[0].Batch == 1 {
@@ -62,5 +63,22 @@ func ownLegend(rows []results.Row) (legend string) {
 		return ""
 	}
 	legend = "# " + text.Printable(cmp.Or(rows[0].Options.LocalMemory, "host")) + " memory; rates are the total of the timed ranks"
-	return legend + text.If(len(rows) > 1, "; x best is the median divided by the lowest median at that size") + "\n"
+	legend += text.If(len(rows) > 1, "; x best is the median divided by the lowest median at that size") + "\n"
+	if unchecked := uncheckedVariants(rows); unchecked != nil {
+		legend += "# not checked: " + text.Printable(strings.Join(unchecked, ", ")) + "\n"
+	}
+	return legend
+}
+
+// uncheckedVariants is nil unless only some of a benchmark's variants have a Check.
+func uncheckedVariants(rows []results.Row) (names []string) {
+	for _, row := range rows {
+		if row.Kind() == results.KindOwn && row.Wrong == nil {
+			names = append(names, variantName(&row))
+		}
+	}
+	if len(names) == len(rows) {
+		return nil
+	}
+	return names
 }

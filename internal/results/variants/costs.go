@@ -19,7 +19,17 @@ func AddCosts(rows []results.Row, turns Turns, sizes int) {
 		options := slices.DeleteFunc(slices.Clone(Options), func(o Option) bool { return !set.Matters(o) })
 		for _, o := range options {
 			holder := set.holder()
-			holder.Costs = append(holder.Costs, set.costOf(o, turns, 0.05/float64(sizes*len(sets)*len(options))))
+			holder.Costs = append(holder.Costs, costOf(o.Name, set.pairsFor(o), turns, 0.05/float64(sizes*len(sets)*len(options))))
+		}
+	}
+	sets = NamedSets(rows)
+	for _, set := range sets {
+		// Any row could have come out fastest, so every pair counts as an interval.
+		best, alpha := slices.MinFunc(set, byTime), 0.05/float64(sizes*len(sets)*Pairs(len(set)))
+		for _, row := range set {
+			if row != best {
+				row.Costs = append(row.Costs, costOf(ByName, []pair{{row, best}}, turns, alpha))
+			}
 		}
 	}
 }
@@ -39,25 +49,35 @@ func differences(a, b *results.Row) (count int) {
 	return count
 }
 
-// costOf averages over the pairs of rows that differ in this option alone. The interval is that of the sign test, which
-// a stalled round cannot widen, stretched if need be to hold the difference of the rows.
-func (s Set) costOf(o Option, turns Turns, alpha float64) results.Cost {
-	var pairs [][2]*results.Row
-	cost := results.Cost{Option: o.Name, Turns: len(turns[s[0]])}
+type pair struct{ with, without *results.Row }
+
+// pairsFor gives the rows that differ in this option alone.
+func (s Set) pairsFor(o Option) (pairs []pair) {
 	for _, with := range s {
-		cost.Turns = min(cost.Turns, len(turns[with]))
 		for _, without := range s {
 			if o.On(with) && !o.On(without) && differences(with, without) == 1 {
-				pairs = append(pairs, [2]*results.Row{with, without})
+				pairs = append(pairs, pair{with, without})
 			}
 		}
 	}
+	return pairs
+}
+
+// costOf averages over the pairs. The interval is that of the sign test, which a stalled round cannot widen, stretched
+// if need be to hold the difference of the rows.
+func costOf(option string, pairs []pair, turns Turns, alpha float64) results.Cost {
+	cost := results.Cost{Option: option}
+	for i, p := range pairs {
+		if shared := min(len(turns[p.with]), len(turns[p.without])); i == 0 || shared < cost.Turns {
+			cost.Turns = shared
+		}
+	}
 	byTurn, share := make([]float64, cost.Turns), 1/float64(len(pairs))
-	for _, pair := range pairs {
-		cost.US += (timeOf(pair[0]) - timeOf(pair[1])) * share
-		cost.WithoutUS += timeOf(pair[1]) * share
+	for _, p := range pairs {
+		cost.US += (timeOf(p.with) - timeOf(p.without)) * share
+		cost.WithoutUS += timeOf(p.without) * share
 		for turn := range byTurn {
-			byTurn[turn] += (turns[pair[0]][turn] - turns[pair[1]][turn]) * share
+			byTurn[turn] += (turns[p.with][turn] - turns[p.without][turn]) * share
 		}
 	}
 	slices.Sort(byTurn)

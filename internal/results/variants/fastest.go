@@ -18,7 +18,6 @@ type Winner struct {
 
 // Winners has one for each set in which a cost is clear, with the largest gain first.
 func Winners(sets []Set) (winners []Winner) {
-	byTime := func(a, b *results.Row) int { return cmp.Compare(timeOf(a), timeOf(b)) }
 	for _, set := range sets {
 		w := Winner{Row: slices.MinFunc(set, byTime)}
 		w.Gain = 1 - timeOf(w.Row)/timeOf(slices.MaxFunc(set, byTime))

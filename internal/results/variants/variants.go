@@ -38,8 +38,13 @@ func (o Option) Setting(row *results.Row) string {
 // Set is the rows that differ only in their variant.
 type Set []*results.Row
 
-// Sets keeps the order of the rows, and leaves out those that have no time.
-func Sets(rows []results.Row) (sets []Set) {
+// Sets has the rows that differ only in their Options. It keeps their order, and leaves out those that have no time.
+func Sets(rows []results.Row) []Set {
+	return setsWithout(rows, func(r *results.Row) { r.Variant, r.Options.Aggregate = results.Variant{}, false })
+}
+
+// setsWithout puts rows together that are alike once forget has changed a copy of each.
+func setsWithout(rows []results.Row, forget func(*results.Row)) (sets []Set) {
 	type key struct {
 		series.Key
 		cycle int
@@ -49,7 +54,7 @@ func Sets(rows []results.Row) (sets []Set) {
 		if figureOf(&plain) == nil {
 			continue
 		}
-		plain.Variant, plain.Options.Aggregate = results.Variant{}, false
+		forget(&plain)
 		k := key{series.KeyOf(new(results.Record), &plain), plain.Cycle}
 		if _, known := places[k]; !known {
 			places[k], sets = len(sets), append(sets, nil)
@@ -85,3 +90,5 @@ func figureOf(row *results.Row) *float64 {
 }
 
 func timeOf(row *results.Row) float64 { return *figureOf(row) }
+
+func byTime(a, b *results.Row) int { return cmp.Compare(timeOf(a), timeOf(b)) }

@@ -83,6 +83,49 @@ func TestALongSweepOfEqualVariantsSeldomHasAWinner(t *testing.T) {
 	}
 }
 
+// named makes one size of variants that take so long, give or take, with 20 turns each.
+func named(bytes int64, sizes int, random *rand.Rand, us ...float64) []results.Row {
+	rows, turns := make([]results.Row, len(us)), Turns{}
+	for i := range rows {
+		row := &rows[i]
+		row.Bytes, row.Algorithm = bytes, string(rune('a'+i))
+		for range 20 {
+			turns[row] = append(turns[row], us[i]+random.Float64())
+		}
+		median := stats.Median(turns[row])
+		row.TimeUS.Median = &median
+	}
+	AddCosts(rows, turns, sizes)
+	return rows
+}
+
+func TestALeadIsOnlyOverThoseThatAreClearlySlower(t *testing.T) {
+	lead := Leads(NamedSets(named(8, 1, rand.New(rand.NewPCG(1, 2)), 400, 100, 200, 100)))[0]
+	if len(lead.Close) != 1 || len(lead.Slower) != 2 {
+		t.Fatalf("%d are close and %d slower", len(lead.Close), len(lead.Slower))
+	}
+	if math.Abs(lead.Gain()-0.5) > 0.01 {
+		t.Errorf("it gains %v", lead.Gain())
+	}
+}
+
+func TestALongSweepOfEqualAlgorithmsSeldomHasALead(t *testing.T) {
+	const launches, sizes = 200, 10
+	random, claims := rand.New(rand.NewPCG(1, 2)), 0
+	for range launches {
+		var rows []results.Row
+		for size := range int64(sizes) {
+			rows = append(rows, named(size, sizes, random, 1, 1, 1, 1, 1, 1)...)
+		}
+		if Leads(NamedSets(rows)) != nil {
+			claims++
+		}
+	}
+	if claims > launches*7/100 {
+		t.Errorf("%d of %d launches have a lead", claims, launches)
+	}
+}
+
 func TestAStreamIsComparedByItsMean(t *testing.T) {
 	median, mean := 1.0, 2.0
 	if got := timeOf(&results.Row{Metric: results.StreamIteration, TimeUS: results.Times{Median: &median, Mean: &mean}}); got != mean {

@@ -28,7 +28,7 @@ func TestTheExampleBenchmarkRunsFromAModuleOfItsOwn(t *testing.T) {
 		t.Errorf("the example has %d lines", lines)
 	}
 	example, folder := inItsOwnModule(t, source)+" -e 8K -n 20 -w 1 ", t.TempDir()
-	start(t, example+"--np 3 --slices 8 --repeat 2 --store "+folder+"/store").exits(0).prints("slices 8", `16K +in turn`)
+	start(t, example+"--np 3 --slices 8 --repeat 2 --store "+folder+"/store").exits(0).prints("slices 8", `16K +in turn`, "^# fastest variant: ")
 	start(t, "ginbench history "+folder+"/store").exits(4).prints("^2 launches and 4 rows")
 	start(t, "ginbench report "+folder+"/store -o "+folder+"/page.html").exits(0)
 	if !strings.Contains(string(must(os.ReadFile(folder+"/page.html"))), "slices 8") {
