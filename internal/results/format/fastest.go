@@ -58,9 +58,7 @@ func fastestByName(rows []results.Row) string {
 	for _, row := range best.Close {
 		tied = append(tied, variantName(row))
 	}
-	if tied != nil {
-		line += ", though it cannot be told apart from " + strings.Join(tied, " or ")
-	}
+	line += text.If(tied != nil, ", though it cannot be told apart from "+strings.Join(tied, ", "))
 	named := map[string]bool{}
 	for _, lead := range leads {
 		if name := variantName(lead.Row); lead.Beats(best.Row.Algorithm) && !named[name] {
