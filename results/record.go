@@ -116,6 +116,8 @@ type GPU struct {
 
 	Before *GPUState `json:"before,omitempty"`
 	After  *GPUState `json:"after,omitempty"`
+
+	MemoryUse *GPUMemoryUse `json:"memory_use,omitempty"`
 }
 
 // GPUState is how fast a device is running, and why no faster.
@@ -123,6 +125,13 @@ type GPUState struct {
 	SMClockMHz     uint32   `json:"sm_clock_mhz"`
 	MemoryClockMHz uint32   `json:"memory_clock_mhz"`
 	Throttled      []string `json:"throttled"`
+}
+
+// GPUMemoryUse is by how much a GPU's free memory fell in each stage of a run of NCCL's collectives.
+type GPUMemoryUse struct {
+	StartBytes  int64 `json:"start_bytes"`  // making the communicator
+	BufferBytes int64 `json:"buffer_bytes"` // allocating and registering the buffers
+	CallBytes   int64 `json:"call_bytes"`   // the calls, for which NCCL makes its connections
 }
 
 // Clock describes the clock that a rank timed with.
@@ -171,7 +180,8 @@ type Row struct {
 	InPlace   bool   `json:"in_place,omitempty"`
 	Algorithm string `json:"algorithm,omitempty"`
 	// Overlapping says that a library which cannot work in place sent from the buffer that it received in, as it
-	// does in nccl-tests. That is less work than a true exchange, and leaves nothing to check.
+	// does in nccl-tests. That is less work than a true exchange, and leaves nothing to check. With
+	// Options.DeviceImplementation, the out-of-place call was made again for the same traffic.
 	Overlapping bool `json:"overlapping,omitempty"`
 
 	// Group is the colour of the ranks that the row is of, in a job that Options.Split has divided. Root and the
@@ -209,6 +219,8 @@ type Row struct {
 
 	Metric Metric `json:"metric,omitempty"`
 	TimeUS Times  `json:"time_us"`
+	// CPUMeanUS is how long the CPU of the slowest rank took to issue one of NCCL's collectives.
+	CPUMeanUS *float64 `json:"cpu_mean_us,omitempty"`
 	// EventMeanUS is the mean by CUDA events, which also covers the launch and the untimed exchanges.
 	EventMeanUS    *float64 `json:"event_mean_us,omitempty"`
 	Histogram      []Bin    `json:"histogram,omitempty"`
@@ -284,6 +296,11 @@ type Options struct {
 	// These are for NCCL's own collectives.
 	Registration  string `json:"registration,omitempty"`   // of the buffers: local or symmetric
 	GraphLaunches int    `json:"graph_launches,omitempty"` // of a CUDA graph of the iterations; the times are of one call
+	CTAPolicy     int    `json:"cta_policy,omitempty"`     // of the communicator, as -x has it
+
+	// DeviceImplementation is the -D of nccl-tests that ginbench's kernel stood in for, and MaxCTAs its -V.
+	DeviceImplementation int `json:"device_implementation,omitempty"`
+	MaxCTAs              int `json:"max_ctas,omitempty"`
 
 	// AutoAlgorithm says that the row's algorithm was chosen by size and rank count, and not asked for.
 	AutoAlgorithm bool `json:"auto_algorithm,omitempty"`

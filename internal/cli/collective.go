@@ -14,7 +14,6 @@ import (
 	"github.com/ginbench/ginbench/internal/cli/nccltests"
 	"github.com/ginbench/ginbench/internal/collectives/plan"
 	"github.com/ginbench/ginbench/internal/collectives/reduce"
-	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/run"
 	"github.com/ginbench/ginbench/results"
@@ -32,6 +31,7 @@ func collectiveCommands() (all []command) {
 
 type collectiveAction struct {
 	benchmark
+	ncclFlags
 	kind                               plan.Kind
 	datatype, op, placement, algorithm string
 	root                               rootChoice
@@ -42,8 +42,6 @@ type collectiveAction struct {
 	touch                              bool
 	split                              run.Split
 	traffic                            run.Traffic
-	registration                       gpu.Registration
-	graphLaunches                      int
 	gpus, threads                      int
 	variables                          nccltests.Variables
 }
@@ -99,8 +97,7 @@ func newCollective(command command, flags *pflag.FlagSet, kind plan.Kind) action
 	flags.Var(split{&c.split}, "split", "split the ranks into groups that run at the same time, by AND, OR, MOD or DIV of the rank, such as 'MOD 8'")
 	flags.VarP(count[int]{&c.gpus, 1, maxRanksPerTask}, "ngpus", "g", "GPUs for each launched process; ginbench starts a rank for each")
 	flags.VarP(count[int]{&c.threads, 1, maxRanksPerTask}, "nthreads", "t", "multiply -g by N, as the threads of nccl-tests do")
-	flags.VarP(count[int]{&c.graphLaunches, 0, 1 << 20}, "cudagraph", "G", "with NCCL's collectives, capture the iterations as a CUDA graph, and launch it N times")
-	flags.VarP(count[gpu.Registration]{&c.registration, 0, 2}, "local_register", "R", "with NCCL's collectives, 1 registers the buffers locally, and 2 as a symmetric window")
+	c.addNCCLFlags(flags)
 	c.addLoadFlag(flags)
 	c.addVariantFlags(flags)
 	c.addEngineFlags(flags)
@@ -144,10 +141,6 @@ func (c *collectiveAction) misplaced(name string) string {
 		return fmt.Sprintf("makes more than %d ranks for each process", maxRanksPerTask)
 	case (name == "ngpus" || name == "nthreads") && c.gpus*c.threads > 1 && c.Transport.OnlyLibrary:
 		return "must be 1 for --transport mpi, which connects only the processes that its launcher started"
-	case (name == "cudagraph" && c.graphLaunches > 0 || name == "local_register" && c.registration > 0) && (!c.triesLibrary() || c.Transport.OnlyLibrary):
-		return "is for NCCL's own collectives, as with --transport nccl --algo library"
-	case name == "cudagraph" && c.graphLaunches > 0 && (c.blocking != 0 || c.perIteration != 0 || c.Plan.Histogram):
-		return "times a graph as a whole, so it excludes -z/--blocking, -I/--per_iter_timing and --histogram"
 	case name == "engine" && c.NeedsGPU(c.Transport):
 		return "does not apply to collectives on a GPU"
 	case name == "gin_rsm" && c.NeedsGPU(c.Transport):
@@ -169,14 +162,18 @@ func (c *collectiveAction) validate(flags *pflag.FlagSet) (err error) {
 	if c.sweep.lenient && (c.sweep.factor > 1 || c.sweep.step == 0) {
 		c.sweep.step, c.sweep.factor = 0, max(c.sweep.factor, 1)
 	}
+	if err := c.chooseDeviceKernel(); err != nil {
+		return err
+	}
 	// Under the names of nccl-tests, NCCL is timed unless a flag asks for something that only ours have.
 	c.OwnAlgorithm = c.algorithm != collective.Library &&
 		(!c.Transport.IsAuto() || slices.ContainsFunc(append([]string{"algo", "interface", "nic"}, ginFlags...), flags.Changed))
 	c.GPU.Required = c.GPU.Required || c.algorithm == collective.Library && c.Transport.IsAuto()
 	callsLibrary := c.Transport.OnlyLibrary || c.algorithm == collective.Library
-	if err := c.check(flags, c.ginRule(callsLibrary), c.sweep.misplaced, c.foreign, c.congestionRule, c.misplaced); err != nil {
+	if err := c.check(flags, c.ginRule(callsLibrary), c.sweep.misplaced, c.foreign, c.congestionRule, c.ncclRule, c.misplaced); err != nil {
 		return err
 	}
+	c.applyNCCLFlags()
 	if c.kind.HasData() {
 		if c.Plan.Sizes, err = c.sweep.sizes(flags); err != nil {
 			return err
@@ -221,7 +218,9 @@ func (c *collectiveAction) readEnvironment(flags *pflag.FlagSet) (err error) {
 func (c *collectiveAction) work(flags *pflag.FlagSet) run.Collective {
 	w := run.Collective{Benchmark: c.Benchmark, Kind: c.kind, Types: numbersOf[reduce.Type](c.datatype, reduce.TypeNames),
 		Ops: []reduce.Op{reduce.Sum}, Algorithms: []plan.Algorithm{""}, InPlace: []bool{c.placement == "in"},
-		Library: c.triesLibrary(), Traffic: c.traffic, Registration: c.registration, GraphLaunches: c.graphLaunches,
+		Library: c.triesLibrary(), Traffic: c.traffic, LibraryFlag: c.libraryFlag(),
+		Registration: c.registration, GraphLaunches: c.graphLaunches, CTAPolicy: c.ctaPolicy,
+		DeviceImplementation: c.implementation, MaxCTAs: c.ctas, Route: c.kernel.Route,
 		Split: c.split, FirstDevice: c.variables.Device, RanksPerTask: c.gpus * c.threads, SkipEmpty: !flags.Changed("minbytes"), Timestamps: c.timestamps == 1,
 		Template: collective.Benchmark{Unalign: c.unalign, Checks: c.checks, Unbatched: c.perIteration == 1,
 			Timing: collective.Timing{Calls: c.calls, Blocking: c.blocking}}}
@@ -258,9 +257,10 @@ func numbersOf[Number reduce.Type | reduce.Op](value string, names []string) (nu
 }
 
 func (c *collectiveAction) ncclSettings() *nccltests.Settings {
-	like := results.Row{Algorithm: c.algorithm, Engine: string(c.Plan.Config.Engine),
+	like := results.Row{Test: string(c.kind), Algorithm: c.algorithm, Engine: string(c.Plan.Config.Engine),
 		Options: results.Options{AutoAlgorithm: c.algorithm == "auto", Blocking: int(c.blocking),
-			Traffic: c.traffic.Name, Registration: c.registration.Name(), GraphLaunches: c.graphLaunches}}
+			Traffic: c.traffic.Name, Registration: c.registration.Name(), GraphLaunches: c.graphLaunches,
+			CTAPolicy: c.ctaPolicy, DeviceImplementation: c.implementation, MaxCTAs: c.ctas}}
 	if c.Variant.Strong {
 		like.Variant.Signal = "strong"
 	}
@@ -270,6 +270,6 @@ func (c *collectiveAction) ncclSettings() *nccltests.Settings {
 	return &nccltests.Settings{Program: nccltests.NameOf(c.command.name), Asked: like, PrefersNCCL: c.triesLibrary(),
 		MinBytes: c.sweep.least, MaxBytes: c.sweep.most, Step: c.sweep.step, Factor: c.sweep.factor,
 		Warmup: c.Plan.Warmup, Iterations: c.Plan.Iterations, Calls: c.calls, Checks: c.checks, Unalign: c.unalign,
-		Threads: c.threads, GPUs: c.gpus, MinBusGBs: c.variables.MinBusGBs,
+		Threads: c.threads, GPUs: c.gpus, MinBusGBs: c.variables.MinBusGBs, CPUTime: c.cpuTime == 1, MemoryReport: c.memoryReport == 1,
 		Average: c.average, PerIteration: c.perIteration == 1, Timestamps: c.timestamps == 1}
 }

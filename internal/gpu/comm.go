@@ -3,12 +3,17 @@ package gpu
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/ginbench/ginbench/internal/gpu/cuda"
 	"github.com/ginbench/ginbench/internal/sys"
+	"github.com/ginbench/ginbench/internal/sys/ncclconf"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
+	"github.com/ginbench/ginbench/results"
 )
 
 // Registration is how NCCL is told of the buffers. The numbers are those of nccl-tests' -R.
@@ -27,9 +32,29 @@ func (r Registration) Name() string { return []string{"", "local", "symmetric"}[
 // CommOptions are what OpenComm needs to know.
 type CommOptions struct {
 	Registration Registration
+	CTAPolicy    int // as in ncclConfig_t; 0 leaves it to NCCL
 	MaxPeers     int // that a rank sends to and receives from; 0 for all
 	// Abort ends the job, from another goroutine, when a call of NCCL does not return.
 	Abort func(cause error) error
+}
+
+// check refuses what this NCCL would not follow.
+func (o CommOptions) check(n *libnccl) error {
+	if needed := []int32{0, withMemAlloc, withWindows}[o.Registration]; n.code < needed {
+		return fmt.Errorf("-R/--local_register %d needs NCCL %s, and this is %s", o.Registration, ncclVersion(needed), n.version)
+	}
+	if o.CTAPolicy == 0 {
+		return nil
+	}
+	if n.code < withAllToAll {
+		return fmt.Errorf("-x/--cta_policy needs NCCL %s, and this is %s", ncclVersion(withAllToAll), n.version)
+	}
+	setting, _ := ncclconf.Read(ncclconf.Files()...).Lookup("NCCL_CTA_POLICY")
+	agreeing := []string{"", strconv.Itoa(o.CTAPolicy), []string{1: "EFFICIENCY", 2: "ZERO"}[o.CTAPolicy]}
+	if !slices.Contains(agreeing, strings.ToUpper(setting.Value)) {
+		return fmt.Errorf("%s would override -x/--cta_policy %d; leave one of them out", setting, o.CTAPolicy)
+	}
+	return nil
 }
 
 // Comm is a communicator for NCCL's own collectives. Its session closes it.
@@ -43,6 +68,7 @@ type Comm struct {
 	registration uintptr // NCCL's handle, or 0
 	spare        Address // the element of a barrier
 	events       []cuda.Event
+	freeBytes    struct{ beforeStart, beforeBuffers, beforeCalls int }
 
 	abandonment sync.Once
 	cause       error
@@ -52,11 +78,10 @@ type Comm struct {
 func (s *Session) OpenComm(options CommOptions) (*Comm, error) {
 	var n *libnccl
 	err := s.starting(func() (err error) {
-		n, err = loadLibnccl()
-		if needed := []int32{0, withMemAlloc, withWindows}[options.Registration]; err == nil && n.code < needed {
-			err = fmt.Errorf("-R/--local_register %d needs NCCL %s, and this is %s", options.Registration, ncclVersion(needed), n.version)
+		if n, err = loadLibnccl(); err != nil {
+			return err
 		}
-		return err
+		return options.check(n)
 	})
 	if err != nil {
 		return nil, err
@@ -71,13 +96,16 @@ func (s *Session) OpenComm(options CommOptions) (*Comm, error) {
 	}
 	var id [1]uniqueID
 	copy(Bytes(id[:]), bytes[:])
+	if err := c.noteFree(&c.freeBytes.beforeStart); err != nil {
+		return nil, err
+	}
 	s.comm = c
 	return c, s.starting(func() error {
 		ranks, rank := int32(s.Job.Size()), int32(s.Job.Rank())
 		if n.code < withAllToAll {
 			return n.check("ncclCommInitRank", n.initRank(&c.handle, ranks, id[0], rank))
 		}
-		return n.check("ncclCommInitRankConfig", n.since228.initRankConfig(&c.handle, ranks, id[0], rank, newCommConfig(options.MaxPeers)))
+		return n.check("ncclCommInitRankConfig", n.since228.initRankConfig(&c.handle, ranks, id[0], rank, newCommConfig(options)))
 	})
 }
 
@@ -98,9 +126,15 @@ func (c *Comm) Reserve(part Part, windowBytes int) error {
 	} else {
 		parts = append(parts, c.WindowPart(c.Job.Rank(), windowBytes))
 	}
-	err := c.AllocateArena(parts, 0, ncclBytes)
+	err := c.noteFree(&c.freeBytes.beforeBuffers)
+	if err == nil {
+		err = c.AllocateArena(parts, 0, ncclBytes)
+	}
 	if err == nil && ncclBytes > 0 {
 		err = c.takeWindow(ncclBytes)
+	}
+	if err == nil {
+		err = c.noteFree(&c.freeBytes.beforeCalls)
 	}
 	if err != nil {
 		return err
@@ -110,6 +144,23 @@ func (c *Comm) Reserve(part Part, windowBytes int) error {
 		c.events[i], err = c.context.NewEvent()
 	}
 	return Agree(c.Job, err)
+}
+
+// noteFree is collective.
+func (c *Comm) noteFree(bytes *int) (err error) {
+	*bytes, err = c.FreeMemory()
+	return Agree(c.Job, err)
+}
+
+// MemoryUse is what NCCL's own collectives have taken so far, or nil in a session without those.
+func (s *Session) MemoryUse() (*results.GPUMemoryUse, error) {
+	if s.comm == nil {
+		return nil, nil
+	}
+	now, err := s.FreeMemory()
+	free := s.comm.freeBytes
+	return &results.GPUMemoryUse{StartBytes: int64(free.beforeStart - free.beforeBuffers),
+		BufferBytes: int64(free.beforeBuffers - free.beforeCalls), CallBytes: int64(free.beforeCalls - now)}, err
 }
 
 // takeWindow has NCCL allocate the buffers, as nccl-tests does, and registers them if asked.

@@ -33,12 +33,12 @@ type commConfig struct {
 }
 
 // newCommConfig has the settings of nccl-tests, which change how NCCL places its blocks and, between hosts, how
-// many channels a peer gets. maxPeers is 0 if any rank may send to any other.
-func newCommConfig(maxPeers int) *commConfig {
+// many channels a peer gets.
+func newCommConfig(o CommOptions) *commConfig {
 	const magic, version, unset = 0xcafebeef, 23000, math.MinInt32
 	c := &commConfig{magic: magic, version: version, blocking: unset, cgaClusterSize: unset, minCTAs: unset, maxCTAs: unset,
-		splitShare: unset, trafficClass: unset, collnetEnable: unset, ctaPolicy: unset, shrinkShare: unset, nvlsCTAs: unset,
-		nChannelsPerNetPeer: unset, nvlinkCentricSched: 1, graphUsageMode: unset, numRmaCtx: unset, maxP2pPeers: cmp.Or(int32(maxPeers), unset)}
+		splitShare: unset, trafficClass: unset, collnetEnable: unset, ctaPolicy: cmp.Or(int32(o.CTAPolicy), unset), shrinkShare: unset, nvlsCTAs: unset,
+		nChannelsPerNetPeer: unset, nvlinkCentricSched: 1, graphUsageMode: unset, numRmaCtx: unset, maxP2pPeers: cmp.Or(int32(o.MaxPeers), unset)}
 	c.size = uint64(unsafe.Offsetof(c.maxP2pPeers) + unsafe.Sizeof(c.maxP2pPeers)) // the padding is a later version's field
 	return c
 }

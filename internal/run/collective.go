@@ -32,12 +32,19 @@ type Collective struct {
 	SkipEmpty  bool // leave out the first sizes, while they are too small for every rank to have a block
 	Timestamps bool
 
-	Traffic       Traffic
-	Registration  gpu.Registration
-	GraphLaunches int
-	Split         Split
-	RanksPerTask  int  // for each process that a launcher or --np starts
-	FirstDevice   *int // the GPU of a task's first rank, or nil to choose by the rank's place on its host
+	// These are for NCCL's own collectives. LibraryFlag is the name of a flag that has no meaning without those.
+	Registration             gpu.Registration
+	GraphLaunches, CTAPolicy int
+	LibraryFlag              string
+
+	// These are for ginbench's kernel where it stands in for one of nccl-tests.
+	DeviceImplementation, MaxCTAs int
+	Route                         gpu.Route
+
+	Traffic      Traffic
+	Split        Split
+	RanksPerTask int  // for each process that a launcher or --np starts
+	FirstDevice  *int // the GPU of a task's first rank, or nil to choose by the rank's place on its host
 }
 
 // EveryRoot has each rank be the root in turn.
@@ -50,6 +57,11 @@ func (c Collective) Touches(onGPU bool) bool {
 		return *c.Touch
 	}
 	return !onGPU && c.Kind.HasData()
+}
+
+// asNCCLTests reports whether the run is one that nccl-tests could make, if there are GPUs.
+func (c Collective) asNCCLTests() bool {
+	return c.NCCLTests && (c.Library || c.DeviceImplementation > 0)
 }
 
 func (c Collective) validate(job fabric.Job) error {
@@ -107,7 +119,7 @@ func (c Collective) measure(r *rank, world, domain *transport.Domain) error {
 	c.Template.Touch = c.Touches(o.gpu.device != nil)
 	where := "the host"
 	if o.gpu.device != nil {
-		where, c.Template.AsNCCLTests = "GPUs", c.NCCLTests && c.Library
+		where, c.Template.AsNCCLTests = "GPUs", c.asNCCLTests()
 	}
 	benchmarks, err := c.benchmarks(o.workload, own, smallest, r.recorder)
 	if err != nil {

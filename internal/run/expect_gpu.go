@@ -84,7 +84,7 @@ func defaultTasks(work Work) int {
 	if c.RanksPerTask > 1 {
 		return 1
 	}
-	if c.Library && c.NCCLTests {
+	if c.asNCCLTests() {
 		if _, err := gpu.Count(); err == nil {
 			return 1
 		}

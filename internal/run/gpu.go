@@ -167,11 +167,21 @@ func (b Benchmark) withoutGPU(r *rank, own ownGPU, reason error) error {
 	return cmp.Or(b.refuseHost(), errUseHost)
 }
 
+// gpuState is the part of a results.GPU that is known only at the end.
+type gpuState struct {
+	After     *results.GPUState
+	MemoryUse *results.GPUMemoryUse
+}
+
 // closeGPU first records how the GPUs are running after the last row.
 func (r *rank) closeGPU(own ownGPU, session *gpu.Session) error {
-	var state *results.GPUState
+	use, err := session.MemoryUse()
+	if err := gpu.Agree(r.job, err); err != nil {
+		return err
+	}
+	state := gpuState{MemoryUse: use}
 	if own.device != nil {
-		state = own.device.State()
+		state.After = own.device.State()
 	}
 	states, err := fabric.Gather(r.job, state)
 	if err != nil {
@@ -205,11 +215,13 @@ func (gpuBackEnd) openCollectives(r *rank, c Collective, domain *transport.Domai
 		return o, err
 	}
 	if !c.Library {
-		return openGPU(r, c.Benchmark, own, domain, gpu.Request{}, func(s *gpu.Session) (collective.Engine, error) {
-			return gpucoll.OpenKernels(s, c.Plan.Config.QueueDepth)
+		options := gpucoll.KernelOptions{QueueDepth: c.Plan.Config.QueueDepth, DeviceImplementation: c.DeviceImplementation, MaxBlocks: c.MaxCTAs}
+		return openGPU(r, c.Benchmark, own, domain, gpu.Request{Route: c.Route}, func(s *gpu.Session) (collective.Engine, error) {
+			return gpucoll.OpenKernels(s, options)
 		})
 	}
-	options := gpucoll.LibraryOptions{CommOptions: gpu.CommOptions{Registration: c.Registration, Abort: r.peers().Abort}, GraphLaunches: c.GraphLaunches}
+	options := gpucoll.LibraryOptions{CommOptions: gpu.CommOptions{Registration: c.Registration, CTAPolicy: c.CTAPolicy, Abort: r.peers().Abort},
+		GraphLaunches: c.GraphLaunches}
 	// As in nccl-tests, calls are timed one by one only if the user asks for more than their mean.
 	options.MeanOnly = c.NCCLTests && !c.Template.Unbatched && !c.Plan.Histogram
 	if c.Kind == plan.SendRecv {
@@ -218,8 +230,8 @@ func (gpuBackEnd) openCollectives(r *rank, c Collective, domain *transport.Domai
 	o, err = openGPU(r, c.Benchmark, own, domain, gpu.Request{Method: gpu.NCCL}, func(s *gpu.Session) (collective.Engine, error) {
 		return gpucoll.OpenLibrary(s, options)
 	})
-	if errors.Is(err, errUseHost) && (c.Registration != gpu.Unregistered || c.GraphLaunches > 0) {
-		return o, errors.New("-G/--cudagraph and -R/--local_register are for NCCL's collectives, but there is no GPU")
+	if errors.Is(err, errUseHost) && c.LibraryFlag != "" {
+		return o, fmt.Errorf("--%s is for NCCL's collectives, but there is no GPU", c.LibraryFlag)
 	}
 	return o, err
 }

@@ -127,12 +127,12 @@ func (r *recorder) addVariable(name, value string) {
 	r.edit(func(record *results.Record) { record.Environment[name] = variables.Value(name, value) })
 }
 
-func (r *recorder) setGPUStates(states []*results.GPUState) {
+func (r *recorder) setGPUStates(states []gpuState) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for rank, state := range states {
 		if gpu := r.record.Ranks[rank].GPU; gpu != nil {
-			gpu.After = state
+			gpu.After, gpu.MemoryUse = state.After, state.MemoryUse
 		}
 	}
 }

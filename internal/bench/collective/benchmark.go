@@ -81,8 +81,8 @@ type Benchmark struct {
 	Checks         int // results to check in each round
 	Unbatched      bool
 	Split, Traffic string // for the record
-	// AsNCCLTests is for NCCL's collectives under the names of nccl-tests, and departs from ginbench's ways where
-	// a script that was written for those programs would notice.
+	// AsNCCLTests is for NCCL's collectives, or a -D, under the names of nccl-tests. It departs from ginbench's ways
+	// where a script that was written for those programs would notice.
 	AsNCCLTests bool
 }
 

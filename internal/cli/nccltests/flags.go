@@ -13,16 +13,9 @@ import (
 type refusedFlag struct{ name, shorthand, harmless, instead string }
 
 var refusedFlags = []refusedFlag{
-	{"parallel_init", "p", "0", "leave it out: each rank is a process, so they all start in parallel"},
 	{"stream_null", "y", "0", "leave it out: kernels always have a stream of their own"},
-	{"report_cputime", "C", "0", "leave it out: the time is always that of the completed collective"},
-	{"cta_policy", "x", "0", "set NCCL_CTA_POLICY, and use --transport nccl --algo library"},
-	{"device_implementation", "D", "0", "choose with --algo, and with --transport cuda or nccl"},
-	{"device_cta_count", "V", "", "leave it out: the number of blocks follows from the size"},
 	{"host_rma_implementation", "H", "0", "leave it out: one-sided collectives are timed from the GPU, with --transport nccl"},
-	{"memory", "M", "0", "leave it out: a rank takes the two buffers and a few MiB of scratch"},
-	{"per_iter_skip", "K", "0", "use -w/--warmup_iters to leave out the first iterations"},
-	{"tuning", "U", "0", "set NCCL_DEBUG=INFO and NCCL_DEBUG_SUBSYS=TUNING to see NCCL's choices"},
+	{"tuning", "U", "0", "it takes a profiler plug-in, so set NCCL_DEBUG=INFO and NCCL_DEBUG_SUBSYS=TUNING to see NCCL's choices"},
 }
 
 // rcclFlags are those that rccl-tests adds.
@@ -36,9 +29,6 @@ var rcclFlags = []refusedFlag{
 	{"rccl_output_file", "X", "", "use -J for a record, or redirect --format csv"},
 	{"output_algo_proto_channels", "A", "0", "leave it out: each row of the record has its algorithm"},
 }
-
-// Older versions of rccl-tests gave a word to letters for which nccl-tests takes a number.
-var formerRCCLLetters = map[string]string{"y": "Y", "x": "X"}
 
 // AddRefusedFlags defines those flags, and keeps them out of the help.
 func AddRefusedFlags(flags *pflag.FlagSet) {
@@ -54,7 +44,8 @@ func (f refusedFlag) Set(text string) error {
 	tool := "nccl-tests"
 	_, noNumber := strconv.Atoi(text)
 	for _, theirs := range rcclFlags {
-		if theirs == f || noNumber != nil && theirs.shorthand == formerRCCLLetters[f.shorthand] {
+		// Older versions of rccl-tests have -y for -Y.
+		if theirs == f || noNumber != nil && f.shorthand == "y" && theirs.shorthand == "Y" {
 			f, tool = theirs, "rccl-tests"
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ginbench/ginbench/internal/bench/collective"
+	"github.com/ginbench/ginbench/internal/collectives/plan"
 	"github.com/ginbench/ginbench/internal/results/format"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/results"
@@ -38,6 +39,7 @@ type Settings struct {
 	MinBusGBs                float64 // NCCL_TESTS_MIN_BW, or 0
 	Average                  Average
 	PerIteration, Timestamps bool
+	CPUTime, MemoryReport    bool
 	// Asked has the algorithm, engine, variant and options that were asked for.
 	Asked results.Row
 	// PrefersNCCL says that NCCL's own collectives are timed if the transport turns out to be nccl.
@@ -114,6 +116,9 @@ func (t *collectiveTable) Begin(record *results.Record, transport string) error 
 		fmt.Fprintf(&text, "#  Rank %2d Group %2d Pid %6d on %10s %s\n", rank.Rank, *cmp.Or(rank.Group, new(int)), rank.PID, harmless(rank.Host), device)
 	}
 	titles, units := []string{"time", "algbw", "busbw", "#wrong"}, []string{"(us)", "(GB/s)", "(GB/s)", ""}
+	if t.CPUTime {
+		titles[0] = "cputime"
+	}
 	places := fmt.Sprintf("#%74s%31s%10s", "out-of-place", "in-place", "")
 	if t.PerIteration {
 		titles, units = append(titles, "i_min", "i_max", "i_p99", "i_cv%"), append(units, "(us)", "(us)", "(us)", "(%)")
@@ -134,15 +139,18 @@ func (t *collectiveTable) variant(transport string) string {
 	var words []string
 	row, o := t.Asked, t.Asked.Options
 	for word, applies := range map[string]bool{
-		row.Algorithm:                           row.Algorithm != "" && !o.AutoAlgorithm,
-		row.Engine + "_engine":                  row.Engine == "proxy" || row.Engine == "queue" && transport == "shm",
-		"strong":                                row.Variant.Signal == "strong",
-		"credits_skipped":                       row.Variant.Credit == "skip",
-		strings.ReplaceAll(o.Traffic, " ", "_"): o.Traffic != "",
-		o.Registration + "_registration":        o.Registration != "",
-		"touched":                               o.Touch,
-		fmt.Sprint("blocking_", o.Blocking):     o.Blocking != 0,
-		fmt.Sprint("average_", int(t.Average)):  t.Average != MeanOfRanks,
+		row.Algorithm:                                 row.Algorithm != "" && !o.AutoAlgorithm,
+		row.Engine + "_engine":                        row.Engine == "proxy" || row.Engine == "queue" && transport == "shm",
+		"strong":                                      row.Variant.Signal == "strong",
+		"credits_skipped":                             row.Variant.Credit == "skip",
+		strings.ReplaceAll(o.Traffic, " ", "_"):       o.Traffic != "",
+		o.Registration + "_registration":              o.Registration != "",
+		fmt.Sprint("cta_policy_", o.CTAPolicy):        o.CTAPolicy != 0,
+		fmt.Sprint("device_", o.DeviceImplementation): o.DeviceImplementation != 0,
+		fmt.Sprint("ctas_", o.MaxCTAs):                o.MaxCTAs != 0,
+		"touched":                                     o.Touch,
+		fmt.Sprint("blocking_", o.Blocking):           o.Blocking != 0,
+		fmt.Sprint("average_", int(t.Average)):        t.Average != MeanOfRanks,
 	} {
 		if applies {
 			words = append(words, harmless(word))
@@ -157,7 +165,10 @@ func (t *collectiveTable) variant(transport string) string {
 
 // subject says whose collectives are timed, and where.
 func (t *collectiveTable) subject(record *results.Record, transport string) string {
-	switch {
+	number := t.Asked.Options.DeviceImplementation
+	switch kernel, _ := FindDeviceKernel(plan.Kind(t.Asked.Test), number); {
+	case kernel.means != "":
+		return fmt.Sprintf("ginbench's own kernel for -D %d (%s), not that of nccl-tests", number, kernel.means)
 	case transport == "mpi":
 		return "MPI's collectives in host memory, not NCCL"
 	case t.Asked.Algorithm == collective.Library:
@@ -216,6 +227,9 @@ func (t *collectiveTable) cells(row results.Row) []string {
 	t.mu.Lock()
 	t.busSum, t.busCount = t.busSum+bus, t.busCount+1
 	t.mu.Unlock()
+	if t.CPUTime && row.CPUMeanUS != nil {
+		us = *row.CPUMeanUS
+	}
 	wrong := "N/A"
 	if row.Wrong != nil {
 		wrong = strconv.FormatInt(*row.Wrong, 10)
@@ -287,7 +301,11 @@ func (t *collectiveTable) End(record *results.Record) error {
 			verdict = "OK"
 		}
 		average := t.busSum / float64(max(t.busCount, 1))
-		out = fmt.Sprintf("# Out of bounds values : 0 OK\n# Avg bus bandwidth    : %s %s\n#\n# Collective test concluded: %s\n#\n\n", text.Figure(&average, 1), verdict, t.Program)
+		out = fmt.Sprintf("# Out of bounds values : 0 OK\n# Avg bus bandwidth    : %s %s\n", text.Figure(&average, 1), verdict)
+		if t.MemoryReport {
+			out += memoryLine(record.Ranks)
+		}
+		out += fmt.Sprintf("#\n# Collective test concluded: %s\n#\n\n", t.Program)
 	case record.Failure.Is(results.FailureWrongData):
 		out = "# Out of bounds values : 1 FAILED\n"
 		fallthrough

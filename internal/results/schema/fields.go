@@ -173,6 +173,10 @@ var fields = [...]field{
 	{name: "no_effect", csv: func(r *row) codec { return effects(&r.TookEffect, false) }},
 	{name: "route", csv: func(r *row) codec { return word(&r.Options.Route) }, key: routeInKey,
 		heading: func(r *row) string { return prefixed("route ", r.Options.Route) }},
+	{name: "cta_policy", csv: func(r *row) codec { return integer(&r.Options.CTAPolicy) }, key: ctaPolicy, heading: ctaPolicy},
+	{name: "device_implementation", csv: func(r *row) codec { return integer(&r.Options.DeviceImplementation) }, key: standsIn, heading: standsIn},
+	{name: "max_ctas", csv: func(r *row) codec { return integer(&r.Options.MaxCTAs) }, key: maxCTAs, heading: maxCTAs},
+	{name: "cpu_mean_us", csv: func(r *row) codec { return figure(&r.CPUMeanUS) }},
 }
 
 // Keys and headings have orders of their own, which users rely on. A field that is not listed comes last.
@@ -216,6 +220,9 @@ func blocking(r *row) string      { return unusual("blocking ", r.Options.Blocki
 func traffic(r *row) string       { return r.Options.Traffic }
 func registration(r *row) string  { return suffixed(r.Options.Registration, " registration") }
 func graphLaunches(r *row) string { return unusual("graph launches ", r.Options.GraphLaunches, 0) }
+func ctaPolicy(r *row) string     { return unusual("CTA policy ", r.Options.CTAPolicy, 0) }
+func standsIn(r *row) string      { return unusual("own kernel for -D ", r.Options.DeviceImplementation, 0) }
+func maxCTAs(r *row) string       { return unusual("max CTAs ", r.Options.MaxCTAs, 0) }
 
 // routeInKey is empty for what older records imply: GIN between two ranks, and between the teams of more.
 // A rail that all ranks are on is GIN like any other.

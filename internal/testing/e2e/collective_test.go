@@ -119,7 +119,7 @@ func (p *process) ncclRows(fields int) (rows [][]string) {
 	text := p.stdout.String()
 	body, footer, _ := strings.Cut(text, "# Out of bounds values : 0 OK\n")
 	if strings.Contains(body, "bandwidth") || strings.Count(body, "out-of-place") != 1 || !regexp.MustCompile(`^# Avg bus bandwidth    : [\d.]+ \n`).MatchString(footer) ||
-		!regexp.MustCompile(`(?m)^# +size +count +type +redop +root +time +algbw +busbw +#wrong `).MatchString(body) {
+		!regexp.MustCompile(`(?m)^# +size +count +type +redop +root +(cpu)?time +algbw +busbw +#wrong `).MatchString(body) {
 		p.fatalf("the header or the footer is not that of nccl-tests")
 	}
 	for line := range strings.Lines(body) {

@@ -174,6 +174,7 @@ func TestReductionsOfOneGroupAreCheckedApart(t *testing.T) {
 func requireReduces(t *testing.T, flags string, outOfPlace, inPlace int) {
 	t.Helper()
 	needs.Time(t)
+	outOfPlace, inPlace = outOfPlace+1, inPlace+1 // for the two with which NCCL starts
 	p := start(t, withLibnccl(t, 1)+"STAND_IN_TRACE=1 "+asProgram(t, "reduce_perf")+" -b 65M -e 65M "+flags).exits(0)
 	if said := p.stderr.String(); strings.Count(said, "ncclReduce out of place") != outOfPlace || strings.Count(said, "ncclReduce in place") != inPlace {
 		p.fatalf("want %d calls out of place and %d in place", outOfPlace, inPlace)
@@ -227,7 +228,7 @@ func TestEveryTypeAndOpOfNCCLTests(t *testing.T) {
 func TestGraphsAndRegistration(t *testing.T) {
 	needs.Time(t)
 	program := " " + asProgram(t, "all_reduce_perf") + " -g 2 -b 1K -e 1K -n 3 "
-	start(t, program+"-G 1").exits(1).says("for NCCL's collectives, but there is no GPU")
+	start(t, program+"-G 1").exits(1).says("--cudagraph is for NCCL's collectives, but there is no GPU")
 	two := withLibnccl(t, 2)
 	for flag, kind := range map[string]string{"-R 1": "local", "-R 2": "symmetric"} {
 		p := start(t, two+program+"-G 4 -m 2 --format json "+flag).exits(0).says("rank 1 has a " + kind + " registration")

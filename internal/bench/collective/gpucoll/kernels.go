@@ -12,13 +12,21 @@ import (
 	"github.com/ginbench/ginbench/internal/gpu"
 )
 
+// KernelOptions say how our own collectives run.
+type KernelOptions struct {
+	QueueDepth           int
+	MaxBlocks            int // of a rank; 0 for one on each multiprocessor
+	DeviceImplementation int // for the record
+}
+
 // kernels is the Engine that executes plans on the GPU, over mapped memory or NCCL's GIN.
 type kernels struct {
 	*gpu.Launcher[report] // with a report for each local rank
 	addressMap
-	depth, multiprocessors int
-	kernel                 gpu.Kernel
-	hosts                  *plan.Hosts // on NCCL, the teams that its route has
+	options         KernelOptions
+	multiprocessors int
+	kernel          gpu.Kernel
+	hosts           *plan.Hosts // on NCCL, the teams that its route has
 
 	base   round    // the fields that no task changes
 	loaded *program // at base.Program
@@ -27,8 +35,8 @@ type kernels struct {
 const maxSamples = 1 << 13
 
 // OpenKernels sets our own collectives up in a session. It is collective.
-func OpenKernels(s *gpu.Session, queueDepth int) (_ collective.Engine, err error) {
-	k := &kernels{depth: queueDepth}
+func OpenKernels(s *gpu.Session, options KernelOptions) (_ collective.Engine, err error) {
+	k := &kernels{options: options}
 	if k.multiprocessors, err = s.Multiprocessors(); err != nil {
 		return nil, err
 	}
@@ -39,7 +47,7 @@ func OpenKernels(s *gpu.Session, queueDepth int) (_ collective.Engine, err error
 	if k.Method != gpu.NCCL {
 		return k, gpu.InTurn(k.TryMapping, k.loadKernel)
 	}
-	if err := gpu.InTurn(func() error { return gpu.CheckDepth(queueDepth) }, func() error { return k.Join(unsafe.Sizeof(round{})) }); err != nil {
+	if err := gpu.InTurn(func() error { return gpu.CheckDepth(options.QueueDepth) }, func() error { return k.Join(unsafe.Sizeof(round{})) }); err != nil {
 		return nil, err
 	}
 	teams := make([]int, k.Job.Size())
@@ -77,7 +85,8 @@ func (k *kernels) Lay(spec plan.Spec, skew int) plan.Layout {
 }
 
 func (k *kernels) Describe(d *kernel.Description, l plan.Layout, _ kernel.Lane) {
-	kernel.DescribeVariant(&d.Row, l.Strong, l.FlushEvery > 0, k.depth, gin.Effects{Engine: gin.Direct})
+	kernel.DescribeVariant(&d.Row, l.Strong, l.FlushEvery > 0, k.options.QueueDepth, gin.Effects{Engine: gin.Direct})
 	k.Session.Describe(&d.Row)
+	d.Row.Options.DeviceImplementation, d.Row.Options.MaxCTAs = k.options.DeviceImplementation, k.options.MaxBlocks
 	d.DeviceClock, d.MaxSamples = &k.Clock, maxSamples
 }

@@ -1,6 +1,7 @@
 package gpucoll
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"unsafe"
@@ -42,7 +43,8 @@ func (c *call) round(purpose uint64) round {
 
 // run launches the kernel, and waits for it.
 func (c *call) run(r round) error {
-	blocks, threads := shape(c.program.widest, c.multiprocessors/len(c.LocalRanks), c.kernel.MaxThreads)
+	resident := c.multiprocessors / len(c.LocalRanks)
+	blocks, threads := shape(c.program.widest, min(resident, cmp.Or(c.options.MaxBlocks, resident)), c.kernel.MaxThreads)
 	if r.Purpose != runCalls {
 		blocks = 1
 	}

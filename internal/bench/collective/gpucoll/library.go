@@ -78,7 +78,8 @@ func (l *library) Describe(d *kernel.Description, _ plan.Layout, _ kernel.Lane) 
 	l.Session.Describe(&d.Row)
 	collective.DescribeLibrary(d)
 	d.DeviceClock, d.MaxSamples = &gpu.EventClock, gpu.MaxEventSamples
-	d.Row.Options.Registration = l.options.Registration.Name()
+	d.Row.Options.Registration, d.Row.Options.CTAPolicy = l.options.Registration.Name(), l.options.CTAPolicy
+	d.Complete = addCPUTime
 	if l.options.MeanOnly || l.options.GraphLaunches > 0 {
 		d.Sampling, d.MeanOnly = kernel.Iterations, true
 	}

@@ -1,12 +1,14 @@
 package gpucoll
 
 import (
+	"time"
 	"unsafe"
 
 	"github.com/ginbench/ginbench/internal/bench/collective"
 	"github.com/ginbench/ginbench/internal/bench/kernel"
 	"github.com/ginbench/ginbench/internal/collectives/plan"
 	"github.com/ginbench/ginbench/internal/gpu"
+	"github.com/ginbench/ginbench/results"
 )
 
 // libraryCall is a Call of NCCL's own.
@@ -79,20 +81,21 @@ func (c *libraryCall) Time(round kernel.Round, laps *kernel.Laps) (err error) {
 	case c.task.Blocking == collective.BarrierEachIteration:
 		err = c.timeEach(round)
 	default:
-		err = c.timeStream(round)
+		err = c.timeStream(round, laps)
 	}
 	laps.Tracks = append(laps.Tracks, c.track)
 	return err
 }
 
-func (c *libraryCall) timeStream(round kernel.Round) error {
+func (c *libraryCall) timeStream(round kernel.Round, laps *kernel.Laps) error {
 	err := c.StartTogether()
-	marks := 1
+	marks, began := 1, time.Now()
 	for left := round.Iterations; left > 0 && err == nil; left, marks = left-round.Batch, marks+1 {
 		if err = repeat(min(left, round.Batch), c.iterate); err == nil {
 			err = c.Enqueue(c.recorder(marks))
 		}
 	}
+	laps.Tally = []float64{issueNs: float64(time.Since(began)), issuedCalls: float64(round.Iterations * c.task.Calls)}
 	if err == nil {
 		err = c.Wait()
 	}
@@ -102,6 +105,19 @@ func (c *libraryCall) timeStream(round kernel.Round) error {
 		c.addLap(ns)
 	}
 	return err
+}
+
+// These index the tally of timeStream.
+const (
+	issueNs = iota
+	issuedCalls
+)
+
+func addCPUTime(row *results.Row, tally []float64) {
+	if tally != nil {
+		us := tally[issueNs] / tally[issuedCalls] / 1e3
+		row.CPUMeanUS = &us
+	}
 }
 
 // timeEach times each iteration by itself, to leave out the barrier after it.

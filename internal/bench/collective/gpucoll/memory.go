@@ -45,7 +45,7 @@ func (k *kernels) Reserve(layouts []plan.Layout) (err error) {
 
 // connect makes NCCL's window, and finds those of the team. It is collective.
 func (k *kernels) connect(layouts []plan.Layout, windowBytes, barrierSignals int) error {
-	err := k.GIN.Connect(gpu.Resources{WindowBytes: windowBytes, Contexts: max(1, greatest(layouts, contexts)), Depth: k.depth,
+	err := k.GIN.Connect(gpu.Resources{WindowBytes: windowBytes, Contexts: max(1, greatest(layouts, contexts)), Depth: k.options.QueueDepth,
 		Signals: max(1, greatest(layouts, plan.Layout.Signals)+barrierSignals)})
 	if err != nil {
 		return err
