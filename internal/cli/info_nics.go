@@ -86,7 +86,7 @@ func (t nicTable) String() string {
 		for i, address := range t.GPUs {
 			gpus = append(gpus, fmt.Sprintf("GPU%d=%s", i, address))
 		}
-		note("* marks the NIC that a GPU's rank takes. Between them lies: PIX one PCIe switch, PXB several, PHB the CPU, SYS the link between NUMA nodes.")
+		note("* marks the NIC that a GPU's rank takes. PIX crosses one PCIe switch, PXB several, PHB the CPU, and SYS the link between NUMA nodes.")
 		note(strings.Join(gpus, " "))
 	}
 	if t.TopoFile != "" {

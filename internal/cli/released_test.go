@@ -70,7 +70,7 @@ func TestReleasedRecordsShowInEveryFormat(t *testing.T) {
 		for _, format := range []string{"table", "json", "csv", "nccl", "bench", "prometheus", "junit"} {
 			o := call(t, "ginbench show --format "+format, file)
 			if format == "nccl" && slices.Contains(unfit, file) {
-				o.exits(2).says("has room only")
+				o.exits(2).says("can show only")
 			} else if o.exits(0); o.stdout == "" || o.stderr != "" {
 				t.Error(o)
 			}

@@ -94,7 +94,7 @@ func (o *memoryRank) do(step func() error) {
 		return
 	}
 	if o.err = step(); errors.Is(o.err, errors.ErrUnsupported) {
-		o.err = errors.New("though claimed: " + o.err.Error())
+		o.err = errors.New("the transport claims this feature, but: " + o.err.Error())
 	}
 	if o.err != nil {
 		o.job.fail(o.err)

@@ -32,7 +32,7 @@ func fits(record *results.Record) error {
 		case (first.Metric == results.HalfRoundTrip || first.Metric == results.LocalCompletion) && first.TimeUS.Mean != nil:
 			continue
 		}
-		return errors.New("--format nccl has room only for one variant of a GIN benchmark or of a collective")
+		return errors.New("--format nccl can show only one variant of a GIN benchmark or of a collective")
 	}
 	return nil
 }

@@ -127,7 +127,7 @@ func Across(d Dimension, launches []*series.Launch, o Options) *Result {
 			cmp.Compare(a.row.Bytes, b.row.Bytes))
 	})
 	slices.SortFunc(lone, series.Key.Compare)
-	r.note(r.byCurve(fmt.Sprintf("has no other %s to compare with: ", d), lone), "curves with nothing to compare with")
+	r.note(r.byCurve(fmt.Sprintf("has no other %s to compare with: ", d), lone), "benchmarks with nothing to compare with")
 	r.judge(tests)
 	r.describeSides()
 	r.conclude()
@@ -207,7 +207,7 @@ func (d Dimension) nothingDiffers(launches []*series.Launch, groups map[series.K
 	values := firstFew(slices.Sorted(maps.Keys(seen)), "values")
 	switch {
 	case !slices.ContainsFunc(launches, (*series.Launch).Usable):
-		return "every launch has failed or is flagged"
+		return "every launch has failed or cannot be used"
 	case len(values) == 0:
 		return fmt.Sprintf("no row has a %s", d)
 	case len(values) == 1:

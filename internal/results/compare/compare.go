@@ -46,7 +46,7 @@ func Compare(baselines []Baseline, fresh []*series.Launch, o Options) *Result {
 			continue
 		}
 		prefix := "logs of " + baselineName(baseline.Name) + " give no number of ranks, and are taken to have that of the new side: "
-		r.note(r.byCurve(prefix, assumed), "curves with assumed ranks")
+		r.note(r.byCurve(prefix, assumed), "benchmarks with assumed ranks")
 		tests = append(tests, r.pair(baseline.Name, series.Gather(launches, series.Sample.Timed), newRows)...)
 		r.Differences = append(r.Differences, differences(baseline.Name, launches, fresh)...)
 	}
@@ -110,7 +110,7 @@ func (r *Result) admitNew(launches []*series.Launch) (admitted []*series.Launch)
 		r.doubts = append(r.doubts, text.Count(doubtful, "new launch names a suspect or has", "new launches name a suspect or have")+" only one rank")
 	}
 	r.fail(failures, "failed new launches")
-	r.note(flags, "flagged new launches")
+	r.note(flags, "unusable new launches")
 	r.NewLaunches = len(admitted)
 	switch {
 	case len(launches) == 0:

@@ -165,7 +165,7 @@ func (r *Result) checkLimits(limits []Limit, fresh *series.Table) {
 		}
 		for _, u := range unchecked {
 			prefix := fmt.Sprintf("limit %d: a new launch has no usable %s for %s in ", i+1, cmp.Or(string(limit.Statistic), "figure"), u.Bound)
-			r.fail(r.byCurve(prefix, u.Keys), "curves that lack the figure")
+			r.fail(r.byCurve(prefix, u.Keys), "benchmarks that lack the figure")
 		}
 	}
 }

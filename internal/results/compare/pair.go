@@ -31,7 +31,7 @@ func (r *Result) noteGaps(fresh *series.Table) {
 	if fresh.Dropped > 0 {
 		r.Notes = append(r.Notes, untimed+text.Count(fresh.Dropped, "new row", "new rows")+" of size 0")
 	}
-	r.note(r.byCurve("only some of the new launches have ", gaps(fresh)), "curves with gaps")
+	r.note(r.byCurve("only some of the new launches have ", gaps(fresh)), "benchmarks with gaps")
 }
 
 // pair makes a test of each row that both sides have, and reports the others.
@@ -56,11 +56,11 @@ func (r *Result) pair(baseline string, base, fresh *series.Table) (tests []rowTe
 	baseGaps := gaps(base)
 	partial := list.Where(gaps(fresh), func(key series.Key) bool { return base.Of(key) != nil && !slices.Contains(baseGaps, key) })
 	added := list.Where(fresh.Keys, func(key series.Key) bool { return base.Of(key) == nil })
-	r.fail(r.byCurve("the new side lacks rows of "+name+": ", missing), "curves that lack rows")
-	r.fail(r.byCurve("some new launches lack rows that all of "+name+" have: ", partial), "curves that lack rows")
-	r.note(r.byCurve("not in "+name+", so not compared: ", added), "curves with new rows")
-	r.note(r.byCurve("some new launches did not check their data, and "+name+" did: ", onlyCheckedIn(base, fresh)), "unchecked curves")
-	r.note(r.byCurve("the new launches checked their data, and some of "+name+" did not: ", onlyCheckedIn(fresh, base)), "unchecked curves")
+	r.fail(r.byCurve("the new side lacks rows of "+name+": ", missing), "benchmarks that lack rows")
+	r.fail(r.byCurve("some new launches lack rows that all of "+name+" have: ", partial), "benchmarks that lack rows")
+	r.note(r.byCurve("not in "+name+", so not compared: ", added), "benchmarks with new rows")
+	r.note(r.byCurve("some new launches did not check their data, and "+name+" did: ", onlyCheckedIn(base, fresh)), "unchecked benchmarks")
+	r.note(r.byCurve("the new launches checked their data, and some of "+name+" did not: ", onlyCheckedIn(fresh, base)), "unchecked benchmarks")
 	return tests
 }
 

@@ -72,7 +72,7 @@ func (s *size) caveat() string {
 	if s.latest().Launch.Usable() {
 		return ""
 	}
-	return " (failed or flagged: there is no other)"
+	return " (failed or unusable, but there is no other)"
 }
 
 // onlyRate reports a row that should be a time, from a log that gives only its bandwidth.

@@ -18,7 +18,7 @@ import (
 
 func (c Content) distributions(curves []*curve) page.Section {
 	section := page.Section{ID: "distributions", Title: "Distributions",
-		Lead: "Each curve at its smallest size, or its largest for a rate: the iterations of the latest launch, and then the spread between launches."}
+		Lead: "Each benchmark at its smallest size, or its largest for a rate: the iterations of the latest launch, and then the spread between launches."}
 	for _, curve := range curves {
 		s := curve.representative()
 		latest := s.latest()

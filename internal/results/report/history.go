@@ -47,13 +47,13 @@ func (c Content) leftOut() []page.Section {
 	if len(leftOut) == 0 {
 		return nil
 	}
-	s := page.Section{ID: "left-out", Title: "Failed and flagged launches", Verdict: results.CannotTell,
+	s := page.Section{ID: "left-out", Title: "Failed and unusable launches", Verdict: results.CannotTell,
 		Lead: text.Count(len(leftOut), "launch is", "launches are") + " left out of the history, the last on " + text.Date(leftOut[len(leftOut)-1].Time) + "."}
 	for _, l := range slices.Backward(leftOut) {
 		finding := page.Section{Verdict: verdict.OfLeftOut(l.Whole, c.New), Label: string(l.Status), Title: l.Reason,
 			Items: page.List(l.Name(c.Names)), Commands: commandsOf(l.Whole)}
 		if l.Status == results.OK {
-			finding.Label = "flagged"
+			finding.Label = "unusable"
 		}
 		s.Findings = append(s.Findings, finding)
 		s.Verdict = verdict.Worst(s.Verdict, finding.Verdict)
@@ -63,7 +63,7 @@ func (c Content) leftOut() []page.Section {
 
 // histories has the curves that have no plot beside a finding.
 func (c Content) histories(curves []*curve) page.Section {
-	s := page.Section{ID: "history", Title: "History", Lead: "One dot a launch, in order. Each curve is shown at its smallest size, or its largest for a rate."}
+	s := page.Section{ID: "history", Title: "History", Lead: "One dot a launch, in order. Each benchmark is shown at its smallest size, or its largest for a rate."}
 	findings := c.History.Findings()
 	for _, curve := range curves {
 		plotted := len(findings) <= maxEvidence && slices.ContainsFunc(findings, func(f *history.Finding) bool { return f.Curve == curve.Curve })

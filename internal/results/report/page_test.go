@@ -148,7 +148,7 @@ func TestSparseLaunches(t *testing.T) {
 	failed.Status = results.Interrupted
 	var c Content
 	c.Launches = append(c.Launches, launchOf(failed))
-	expectInOrder(t, render(t, c), "interrupted", "failed or flagged: there is no other")
+	expectInOrder(t, render(t, c), "interrupted", "failed or unusable, but there is no other")
 }
 
 func TestALargeStoreMakesASmallPage(t *testing.T) {
