@@ -107,8 +107,10 @@ func (n *GIN) Connect(r Resources) error {
 		r.Connections = n.offered.Connections
 	}
 	err := s.starting(func() error { return errorOf(n.connect(n.handle, &r, &n.given)) })
-	if err != nil {
+	if err != nil && s.UsesGIN() {
 		return s.withCause(err)
+	} else if err != nil {
+		return err
 	}
 	s.Windows[s.Job.Rank()] = n.given.Window
 	for _, peer := range s.Teammates() {

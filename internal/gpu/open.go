@@ -45,14 +45,16 @@ type Request struct {
 	Device *Device // nil on a rank that has none
 	Absent error   // why it has none
 
-	Method   Method // empty if any will do
-	Path     Path   // likewise
-	Route    Route  // likewise: ByGIN, ByLSA or ByLSAAndGIN
-	HasProxy bool   // the benchmark has kernels for that method
-	OneHost  bool   // the host transport maps each rank's windows into the others
-	Guard    bool   // canaries around every block of memory
-	Progress func(line string)
-	Warn     func(warning string)
+	Method Method // empty if any will do
+	Path   Path   // likewise
+	Route  Route  // likewise: ByGIN, ByLSA or ByLSAAndGIN
+	// PrefersGIN has the method NCCL take GIN even where all ranks could use peer memory.
+	PrefersGIN bool
+	HasProxy   bool // the benchmark has kernels for that method
+	OneHost    bool // the host transport maps each rank's windows into the others
+	Guard      bool // canaries around every block of memory
+	Progress   func(line string)
+	Warn       func(warning string)
 
 	ArenaShare float64 // of the GPU's free memory; with 0, what the run needs
 }
@@ -80,7 +82,7 @@ func Open(job fabric.Job, request Request, setUp func(*Session) error) (_ *Sessi
 		return nil, nil, fmt.Errorf("%w: %w", ErrNoGPU, err)
 	}
 	for _, method := range request.methods() {
-		s := &Session{Request: request, Job: job, uuids: uuids, Windows: make([]Address, job.Size()), prefersGIN: request.Method == NCCL}
+		s := &Session{Request: request, Job: job, uuids: uuids, Windows: make([]Address, job.Size())}
 		s.Method = method
 		err := InTurn(s.choosePath, s.start, func() error { return setUp(s) })
 		if err == nil {

@@ -3,7 +3,8 @@ package gpu
 import (
 	"errors"
 	"fmt"
-	"os"
+
+	"github.com/ginbench/ginbench/internal/sys/ncclconf"
 )
 
 // Route says how the kernels of the method NCCL reach each other. LSA is NCCL's word for loads and stores in the
@@ -42,7 +43,7 @@ func (o Offer) route(ranks int, asked Route, prefersGIN bool) (Route, error) {
 	case !hasGIN && !oneTeam:
 		return "", fmt.Errorf("the ranks cannot reach each other: NCCL has no GIN between them, and %s", o.teams(ranks))
 	case o.Symmetric == 0:
-		return "", errors.New("NCCL has no device API on this communicator")
+		return "", errors.New("NCCL has no symmetric windows on some rank, and so no device API")
 	case needsGIN && !hasGIN:
 		return "", errors.New("NCCL has no GIN between these GPUs")
 	case needsGIN && !joinsAll:
@@ -62,12 +63,32 @@ func (o Offer) route(ranks int, asked Route, prefersGIN bool) (Route, error) {
 // teams names the settings that make them smaller than the hardware does.
 func (o Offer) teams(ranks int) string {
 	text := fmt.Sprintf("NCCL maps memory only among %d of the %d ranks at a time", o.TeamSize, ranks)
-	for _, variable := range [][2]string{{"NCCL_MNNVL_ENABLE", "0"}, {"NCCL_P2P_DISABLE", "1"}, {"NCCL_LSA_TEAM_SIZE", ""}} {
-		if value := os.Getenv(variable[0]); value != "" && (value == variable[1] || variable[1] == "") {
-			text += fmt.Sprintf(", with %s=%s", variable[0], value)
+	config := ncclconf.Read(ncclconf.Files()...)
+	for _, harmful := range []struct{ name, value string }{
+		{"NCCL_MNNVL_ENABLE", "0"}, {"NCCL_P2P_DISABLE", "1"}, {"NCCL_P2P_LEVEL", "LOC"}, {"NCCL_P2P_LEVEL", "0"}, {"NCCL_LSA_TEAM_SIZE", ""},
+	} {
+		if setting, _ := config.Lookup(harmful.name); setting.Value != "" && (setting.Value == harmful.value || harmful.value == "") {
+			text += fmt.Sprint(", with ", setting)
 		}
 	}
 	return text
+}
+
+// agreeOnOffer leaves every rank with the same one, so that all take the same route or fail alike. NCCL settles the
+// connections among the ranks, but takes the rest from each one's own host and settings. It is collective.
+func (s *Session) agreeOnOffer(own *Offer) error {
+	offers, err := Share(s.Job, *own, nil)
+	if err != nil {
+		return err
+	}
+	for rank, offer := range offers {
+		if offer.TeamSize != offers[0].TeamSize {
+			return fmt.Errorf("NCCL's LSA teams have %d ranks on rank 0 and %d on rank %d (host %s); give all ranks the same NCCL_LSA_TEAM_SIZE",
+				offers[0].TeamSize, offer.TeamSize, rank, s.Job.Host(rank))
+		}
+		own.Symmetric = min(own.Symmetric, offer.Symmetric)
+	}
+	return nil
 }
 
 // Join loads the library, which must know a kernel whose argument has so many bytes, makes the communicator and
@@ -90,14 +111,17 @@ func (s *Session) Join(argumentBytes uintptr) error {
 	if err != nil {
 		return s.withCause(err)
 	}
+	if err := s.agreeOnOffer(&n.offered); err != nil {
+		return err
+	}
 	asked := s.Route
-	if s.Route, err = n.offered.route(s.Job.Size(), asked, s.prefersGIN); err != nil {
+	if s.Route, err = n.offered.route(s.Job.Size(), asked, s.PrefersGIN); err != nil {
 		if n.offered.Symmetric == 0 || n.offered.Connections == withoutGIN {
 			return s.withCause(err)
 		}
 		return err
 	}
-	if s.Route == ByLSA && asked == "" && s.prefersGIN {
+	if s.Route == ByLSA && asked == "" && s.PrefersGIN {
 		reason := errOnlyRails
 		if n.offered.Connections == withoutGIN {
 			reason = s.withCause(errors.New("NCCL has none between these GPUs"))

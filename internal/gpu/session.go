@@ -32,8 +32,6 @@ type Session struct {
 	comm    *Comm    // from OpenComm on
 	imports []Mapping
 	uuids   []string // of each rank's GPU
-
-	prefersGIN bool // NCCL was asked for, and is not just the method that was left
 }
 
 // OpenForMemory starts a session that launches no kernels. Ranks may share a GPU.

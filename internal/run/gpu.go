@@ -130,6 +130,7 @@ func openGPU[Workload any](r *rank, b Benchmark, own ownGPU, domain *transport.D
 	}
 	request.Device, request.Absent = own.device, own.absent
 	request.Method, request.Path, request.OneHost = cmp.Or(request.Method, method), b.GPU.Path, sharesMemory(domain)
+	request.PrefersGIN = request.PrefersGIN || request.Method == gpu.NCCL
 	request.Guard, request.ArenaShare = b.Plan.Config.Guard, b.Plan.Config.ArenaShare
 	request.Progress, request.Warn = r.recorder.Note, r.recorder.Warn
 	session, skipped, err := gpu.Open(r.peers(), request, func(s *gpu.Session) (err error) {
@@ -195,7 +196,7 @@ func (gpuBackEnd) openPointToPoint(r *rank, p PointToPoint, domain *transport.Do
 	plan := p.hostPlan(r.job)
 	request := gpup2p.Request{Memory: p.GPU.Memory, Specs: p.Specs(), LaneBytes: plan.WindowBytes() / plan.Config.Contexts, Reference: p.GPU.Reference}
 	var kernels *gpup2p.Backend
-	o, err := openGPU(r, p.Benchmark, pickGPU(r.job), domain, gpu.Request{HasProxy: true}, func(s *gpu.Session) (_ bench.Plan, err error) {
+	o, err := openGPU(r, p.Benchmark, pickGPU(r.job), domain, gpu.Request{HasProxy: true, PrefersGIN: p.NCCLTests}, func(s *gpu.Session) (_ bench.Plan, err error) {
 		kernels, err = gpup2p.Open(s, request)
 		return plan, err
 	})

@@ -224,17 +224,11 @@ func ctaPolicy(r *row) string     { return unusual("CTA policy ", r.Options.CTAP
 func standsIn(r *row) string      { return unusual("own kernel for -D ", r.Options.DeviceImplementation, 0) }
 func maxCTAs(r *row) string       { return unusual("max CTAs ", r.Options.MaxCTAs, 0) }
 
-// routeInKey is empty for what older records imply: GIN between two ranks, and between the teams of more.
+// routeInKey is empty for what older records imply, which is gin or lsa+gin according to where the ranks were.
 // A rail that all ranks are on is GIN like any other.
 func routeInKey(r *row) string {
-	route, usual := r.Options.Route, "gin"
-	if route == "rail" {
-		route = "gin"
-	}
-	if kind := r.Kind(); kind == results.KindCollective || kind == results.KindMoE {
-		usual = "lsa+gin"
-	}
-	return text.If(route != usual, prefixed("route ", route))
+	route := r.Options.Route
+	return text.If(route == "lsa" || route == "lsa+rail", "route "+route)
 }
 
 func memory(r *row) string {

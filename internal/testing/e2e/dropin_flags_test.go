@@ -55,7 +55,7 @@ func TestADeviceImplementationNeverFallsBack(t *testing.T) {
 	for words, reason := range map[string]string{
 		withGIN(t, 4) + "STAND_IN_LSA=4 NCCL_GIN_ENABLE=0" + program + "3": "no GIN .*NCCL_GIN_ENABLE=0",
 		withGIN(t, 4) + "STAND_IN_LSA=4 NCCL_GIN_ENABLE=0" + program + "4": "no GIN .*NCCL_GIN_ENABLE=0",
-		withGIN(t, 4) + "STAND_IN_LSA=2 NCCL_CROSS_NIC=0" + program + "3":  "GIN must join all ranks, but NCCL_CROSS_NIC=0",
+		withGIN(t, 4) + "STAND_IN_LSA=2 NCCL_CROSS_NIC=0" + program + "3":  "GIN must join all ranks, but .*NCCL_CROSS_NIC=0",
 		withGIN(t, 4) + "STAND_IN_LSA=2" + program + "1":                   "all ranks must reach each other's memory",
 		withGPUs(t, 0) + program + "3":                                     "no GPU",
 	} {

@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"path/filepath"
 	"testing"
 
 	"github.com/ginbench/ginbench/internal/collectives/plan"
@@ -59,24 +60,43 @@ func TestCheckGPUDoesNotTakePeerMemoryForGIN(t *testing.T) {
 	b.has("FAILED", "nccl")
 }
 
-func TestRoutesThatShapeAFigureHaveKeysOfTheirOwn(t *testing.T) {
+func TestOnlyRoutesThatOlderRecordsLackChangeTheKey(t *testing.T) {
 	needs.Time(t)
-	keys := map[schema.Variant]string{}
-	for route, setting := range map[string]string{"gin": "STAND_IN_LSA=4", "lsa+gin": "STAND_IN_LSA=2",
-		"lsa+rail": "STAND_IN_LSA=2 NCCL_CROSS_NIC=0", "lsa": "STAND_IN_LSA=4 NCCL_GIN_ENABLE=0"} {
-		p, rows := byRoute(t, withGIN(t, 4)+setting+" ginbench all_reduce -e 8 --np 4 --transport nccl", route)
-		key := schema.VariantOf(&rows[0])
-		if other, taken := keys[key]; taken {
-			p.fatalf("%s has the key of %s", route, other)
+	for route, c := range map[string]struct {
+		setting string
+		isNew   bool
+	}{
+		"gin": {"STAND_IN_LSA=4", false}, "lsa+gin": {"STAND_IN_LSA=2", false}, "rail": {"NCCL_CROSS_NIC=0", false},
+		"lsa+rail": {"STAND_IN_LSA=2 NCCL_CROSS_NIC=0", true}, "lsa": {"STAND_IN_LSA=4 NCCL_GIN_ENABLE=0", true},
+	} {
+		p, rows := byRoute(t, withGIN(t, 4)+c.setting+" ginbench all_reduce -e 8 --np 4 --transport nccl", route)
+		older := rows[0]
+		older.Options.Route = ""
+		if key := schema.VariantOf(&rows[0]); (key != schema.VariantOf(&older)) != c.isNew {
+			p.fatalf("the key of %s is %q", route, key)
 		}
-		keys[key] = route
 	}
+}
+
+// Its layout has no room for the route, and its name promises GIN.
+func TestAGINProgramTakesGINInOneNVLinkDomain(t *testing.T) {
+	needs.Time(t)
+	byRoute(t, withGIN(t, 2)+"STAND_IN_LSA=72 STAND_IN_FAULT=no-ipc "+asProgram(t, "ginPutBW_perf")+" -b 8 -e 8", "gin")
 }
 
 func TestRanksThatCannotReachEachOtherAreToldTheSetting(t *testing.T) {
 	needs.Time(t)
-	start(t, withGIN(t, 2)+"NCCL_GIN_ENABLE=0 NCCL_MNNVL_ENABLE=0 ginbench --transport nccl").exits(1).
-		says("^ginbench: .*cannot reach each other: .*NCCL_MNNVL_ENABLE=0.*NCCL_GIN_ENABLE=0")
+	file := write(t, filepath.Join(t.TempDir(), "nccl.conf"), "NCCL_MNNVL_ENABLE=0\n")
+	start(t, withGIN(t, 2)+"NCCL_GIN_ENABLE=0 NCCL_CONF_FILE="+file+" ginbench --transport nccl").exits(1).
+		says("^ginbench: .*cannot reach each other: .*NCCL_MNNVL_ENABLE=0 in .*nccl.conf.*NCCL_GIN_ENABLE=0")
+}
+
+func TestRanksThatNCCLTreatsDifferentlyFailAlike(t *testing.T) {
+	needs.Time(t)
+	for setting, reason := range map[string]string{"NCCL_WIN_ENABLE=0": "no symmetric windows.*NCCL_WIN_ENABLE=0", "STAND_IN_LSA=2": "teams have 2 ranks on rank 0 and 1 on rank 1"} {
+		onRankZero := script(t, "[ $rank = 0 ] && export "+setting+"; exec $ginbench --transport nccl")
+		start(t, mpich(t)+" -np 2 "+withGIN(t, 2)+onRankZero).exits(1).says("^ginbench: .*" + reason)
+	}
 }
 
 func TestNCCLsStartDoesNotCountAgainstTheTimeout(t *testing.T) {

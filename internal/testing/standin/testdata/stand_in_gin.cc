@@ -4,8 +4,9 @@
 // On closing it says how many strong signals it has carried. STAND_IN_FAULT is "mute", "background", "overdue" for a flush that gave up,
 // "reorder", with which the proxy delivers only the last word of a put that has no signal,
 // or "weak" for a back end like EFA's, whose signals here count only to 1023.
-// STAND_IN_LSA is the size of the LSA teams, which is otherwise 1. As in NCCL, NCCL_CROSS_NIC=0 leaves only rails, and
-// NCCL_GIN_ENABLE=0 no GIN. With the fault "slow-start", rank 1 takes 7 s to join, and with "dies-at-start" the others wait for ever.
+// STAND_IN_LSA is the size of the LSA teams, which is otherwise 1. As in NCCL, NCCL_CROSS_NIC=0 leaves only rails,
+// NCCL_GIN_ENABLE=0 no GIN, and NCCL_WIN_ENABLE=0 no windows on that rank.
+// With the fault "slow-start", rank 1 takes 7 s to join, and with "dies-at-start" the others wait for ever.
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -73,7 +74,7 @@ const char *ginbench_nccl_join(const char *id, int rank, int ranks, int, Session
 }
 
 const char *ginbench_nccl_offer(Session *s, Offer *offer) {
-	return *offer = {offered() != WITHOUT_GIN || lsa_size() >= s->ranks, offered(), (u64)std::min(lsa_size(), s->ranks)}, nullptr;
+	return *offer = {!is_zero("NCCL_WIN_ENABLE") && (offered() != WITHOUT_GIN || lsa_size() >= s->ranks), offered(), (u64)std::min(lsa_size(), s->ranks)}, nullptr;
 }
 
 const char *ginbench_nccl_connect(Session *s, const Resources *r, Connection *connection) {
