@@ -16,14 +16,14 @@ import (
 // Dimension is the one thing in which the rows that Across sets against each other differ.
 type Dimension string
 
-const labelPrefix = "label:"
+func (d Dimension) label() (key string, isLabel bool) { return strings.CutPrefix(string(d), "label:") }
 
 // settings are the dimensions that belong to a row, where a label belongs to a launch.
 var settings = []Dimension{"signal", "credit", "transport", "algorithm"}
 
 // Set takes the name of a setting, or label:NAME. With Type and String, it makes a Dimension the value of a flag.
 func (d *Dimension) Set(text string) error {
-	if name, isLabel := strings.CutPrefix(text, labelPrefix); isLabel && name != "" || slices.Contains(settings, Dimension(text)) {
+	if name, isLabel := Dimension(text).label(); isLabel && name != "" || slices.Contains(settings, Dimension(text)) {
 		*d = Dimension(text)
 		return nil
 	}
@@ -52,7 +52,8 @@ func (d Dimension) of(s series.Sample) (value string, rest series.Key) {
 		take(schema.Engine) // each transport has its own by default
 		value, rest.Transport = rest.Transport, ""
 	default:
-		value = s.Launch.Labels[strings.TrimPrefix(string(d), labelPrefix)]
+		label, _ := d.label()
+		value = s.Launch.Labels[label]
 	}
 	return value, rest
 }
@@ -137,7 +138,7 @@ func Across(d Dimension, launches []*series.Launch, o Options) *Result {
 // admitAll leaves out failed and flagged launches, whichever side they would be on, and those that lack the label.
 func (r *Result) admitAll(launches []*series.Launch) (admitted []*series.Launch) {
 	var leftOut []string
-	label, byLabel := strings.CutPrefix(string(r.Across), labelPrefix)
+	label, byLabel := r.Across.label()
 	for _, l := range launches {
 		switch {
 		case !l.Usable():
@@ -170,12 +171,12 @@ func (d Dimension) test(statistic series.Statistic, group []*member, m *member) 
 
 // describeSides counts each side's launches, and lists what else differs between them.
 func (r *Result) describeSides() {
-	compared := strings.Replace(string(r.Across), ":", " ", 1) // as a fact is named
+	label, byLabel := r.Across.label()
 	order, bySides := list.Group(r.Rows, func(row Row) Sides { return row.Sides })
 	for _, sides := range order {
 		base, fresh := launchesOf(bySides[sides])
 		for _, d := range differences(sides.Base, base, fresh) {
-			if d.Name != compared {
+			if !byLabel || d.Name != series.LabelFact(label) {
 				d.Sides = sides
 				r.Differences = append(r.Differences, d)
 			}

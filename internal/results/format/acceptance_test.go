@@ -145,5 +145,11 @@ func TestSeveralLinksOfTwoRanksAndTheirTimes(t *testing.T) {
 	expectLines(t, printedAs(t, Table, linkedTwice(12)), `worst are:\n +49.00\*  rank 0 .* to rank 1 .*, through mlx5_3$`)
 	expectLines(t, printedAs(t, Format{WriteAll: CSV}, linkedTwice(3)), ",nics,incidents,verdict$", `,mlx5_3 mlx5_3,"`+when+`",rejected$`, ",mlx5_1 mlx5_1,,rejected$")
 	expectLines(t, printedAs(t, Format{WriteAll: Prometheus}, linkedTwice(3)), `^ginbench_incident_timestamp_seconds{suspect="nic",hosts="dgx0002",nic="mlx5_3",kind="slow"} 1.79880486e\+09$`)
-	expectLines(t, printedAs(t, Format{Write: Bench}, linkedTwice(3)), `\A--- FAIL: rejected`)
+}
+
+func TestBenchFailsWhateverTheVerdictRejects(t *testing.T) {
+	record := linkedTwice(3)
+	expectLines(t, printedAs(t, Format{Write: Bench}, record), `\A--- FAIL: `+record.Acceptance.Summary)
+	record.Acceptance = nil // as from pairs
+	expectLines(t, printedAs(t, Format{Write: Bench}, record), `\A--- FAIL: 1 suspect`)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ginbench/ginbench/internal/results/series"
 	"github.com/ginbench/ginbench/internal/results/text"
+	"github.com/ginbench/ginbench/internal/results/verdict"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -17,11 +18,7 @@ import (
 func Bench(w io.Writer, record *results.Record) error {
 	var out strings.Builder
 	launch := series.Digest(record, "")
-	failed, why := launch.Status != results.OK, launch.Error
-	if a := launch.Acceptance; a != nil && a.Verdict == results.Rejected {
-		failed, why = true, conclusion(a)
-	}
-	if failed { // whose rows benchstat would take for good ones
+	if v, why := verdict.OfLaunch(launch); v == results.Rejected { // whose rows benchstat would take for good ones
 		_, err := fmt.Fprintf(w, "--- FAIL: %s\n", text.Printable(why))
 		return err
 	}

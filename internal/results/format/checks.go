@@ -64,12 +64,8 @@ func JUnit(w io.Writer, record *results.Record) error {
 	var cases []page.Case
 	for _, c := range record.Checks {
 		group, name := path.Split(c.Name)
-		v, _ := verdict.OfCheck(c)
-		if v == results.CannotTell { // doctor's advice is a failed check
-			v = results.Rejected
-		}
 		cases = append(cases, page.Case{Class: strings.ReplaceAll(path.Join(c.Transport, group), "/", "."), Name: text.Words(name, c.Host, c.Device) + ": " + c.Claim,
-			Verdict: v, Reason: c.Reason, Output: observation(c), Seconds: c.Seconds})
+			Verdict: verdict.OfCheckInLaunch(c), Reason: c.Reason, Output: observation(c), Seconds: c.Seconds})
 	}
 	v, reason := verdict.OfLaunch(series.Digest(record, ""))
 	if _, failed := verdict.CheckSummary(record.Checks); record.Status != results.OK || v == results.CannotTell || v == results.Rejected && failed == 0 {

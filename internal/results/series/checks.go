@@ -28,7 +28,7 @@ func LatestChecks(launches []*Launch, doctors bool) (latest []*Launch) {
 		if len(part.Checks) == 0 {
 			continue
 		}
-		if s := (subject{l.Facts["hosts"], part.Checks[0].Transport, part.Checks[0].Provider}); !seen[s] {
+		if s := (subject{l.Facts[hostsFact], part.Checks[0].Transport, part.Checks[0].Provider}); !seen[s] {
 			seen[s] = true
 			latest = append(latest, &part)
 		}

@@ -29,8 +29,14 @@ var NodeFacts = []RankFact{
 	{"cuda", func(r *results.Rank) string { return cmp.Or(r.GPU, &results.GPU{}).CUDA }},
 }
 
+// The facts that code asks for by name.
+const hostsFact, sharedCPUsFact = "hosts", "affinity: shared cpus"
+
+// LabelFact names the fact that holds a label.
+func LabelFact(key string) string { return "label " + key }
+
 var placementFacts = []RankFact{
-	{"hosts", func(r *results.Rank) string { return r.Host }},
+	{hostsFact, func(r *results.Rank) string { return r.Host }},
 	{"clock", func(r *results.Rank) string { return r.Clock.Source }},
 	{"affinity: bound by", func(r *results.Rank) string { return r.Binding }},
 	{"affinity: allowed cpus", func(r *results.Rank) string { return r.AllowedCPUs }},
@@ -58,7 +64,7 @@ func factsOf(record *results.Record) map[string]string {
 		set("library "+name, version)
 	}
 	for name, value := range record.Labels {
-		set("label "+name, value)
+		set(LabelFact(name), value)
 	}
 	for name, value := range record.Environment {
 		if !strings.HasSuffix(name, "_ID") && name != "SLURM_JOB_NODELIST" {
@@ -73,7 +79,7 @@ func factsOf(record *results.Record) map[string]string {
 		distinct(fact.Name, values)
 	}
 	if slices.ContainsFunc(record.Ranks, func(r results.Rank) bool { return r.Yields }) {
-		set("affinity: shared cpus", "yes")
+		set(sharedCPUsFact, "yes")
 	}
 	settings := map[string][]string{}
 	for _, rank := range record.Ranks {

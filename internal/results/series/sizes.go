@@ -13,7 +13,7 @@ const oddSlowdown = 5
 
 // OddSizes warns of the sizes that took far longer than the next larger one. It is empty if there are none.
 func (l *Launch) OddSizes() string {
-	if l.Facts["affinity: shared cpus"] != "" {
+	if l.Facts[sharedCPUsFact] != "" {
 		return "" // the figures show the scheduler, as another warning has said
 	}
 	// nccl-tests times nothing at size 0.

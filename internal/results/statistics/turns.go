@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/mathext"
+	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/ginbench/ginbench/internal/results/list"
 )
@@ -65,4 +66,18 @@ func SignTest(heads, n int) float64 {
 	}
 	a, b := float64(heads+1), float64(n-heads+1)
 	return min(1, math.Exp(-float64(n+1)*math.Ln2-mathext.Lbeta(a, b))/mathext.RegIncBeta(b, a, 0.5))
+}
+
+// MedianInterval is the confidence interval of the sign test, which misses the median with a chance of at most alpha.
+// It is not known if the values are too few for that.
+func MedianInterval(values []float64, alpha float64) (low, high float64, known bool) {
+	outside, heads := -1, distuv.Binomial{N: float64(len(values)), P: 0.5} // how many values may lie beyond each end
+	for 2*heads.CDF(float64(outside+1)) <= alpha {
+		outside++
+	}
+	if outside < 0 {
+		return 0, 0, false
+	}
+	sorted := slices.Sorted(slices.Values(values))
+	return sorted[outside], sorted[len(sorted)-1-outside], true
 }

@@ -3,8 +3,7 @@ package variants
 import (
 	"slices"
 
-	"gonum.org/v1/gonum/stat/distuv"
-
+	"github.com/ginbench/ginbench/internal/results/statistics"
 	"github.com/ginbench/ginbench/results"
 )
 
@@ -80,13 +79,8 @@ func costOf(option string, pairs []pair, turns Turns, alpha float64) results.Cos
 			byTurn[turn] += (turns[p.with][turn] - turns[p.without][turn]) * share
 		}
 	}
-	slices.Sort(byTurn)
-	outside, heads := -1, distuv.Binomial{N: float64(cost.Turns), P: 0.5} // how many turns may lie beyond each end
-	for 2*heads.CDF(float64(outside+1)) <= alpha {
-		outside++
-	}
-	if outside >= 0 {
-		low, high := min(byTurn[outside], cost.US), max(byTurn[cost.Turns-1-outside], cost.US)
+	if low, high, known := statistics.MedianInterval(byTurn, alpha); known {
+		low, high = min(low, cost.US), max(high, cost.US)
 		cost.LowUS, cost.HighUS = &low, &high
 	}
 	return cost

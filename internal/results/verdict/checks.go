@@ -84,6 +84,14 @@ func OfCheck(c results.Check) (_ results.Verdict, word string) {
 	return results.Rejected, "fail"
 }
 
+// OfCheckInLaunch is what a check means for OfLaunch, where even doctor's advice is a failure.
+func OfCheckInLaunch(c results.Check) results.Verdict {
+	if v, _ := OfCheck(c); v != results.CannotTell {
+		return v
+	}
+	return results.Rejected
+}
+
 // OfChecks accepts launches only if they ended well, and every check ran and passed.
 func OfChecks(launches []*series.Launch) results.Verdict {
 	v := results.Accepted

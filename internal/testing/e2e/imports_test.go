@@ -50,6 +50,7 @@ var mayUse = map[string]string{
 	"internal/gpu/cuda": "internal/gpu",
 	// Neither what measures nor what judges can depend on how results are printed.
 	"internal/results/format": "internal/run internal/cli",
+	"internal/results/report": "internal/run internal/cli",
 	"assembly":                "internal/collectives/reduce internal/memory/memcheck internal/sys",
 }
 
