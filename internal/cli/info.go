@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ginbench/ginbench/internal/bench/doctor"
+	"github.com/ginbench/ginbench/internal/launch"
 	"github.com/ginbench/ginbench/internal/results/text"
 	"github.com/ginbench/ginbench/internal/results/variables"
 	"github.com/ginbench/ginbench/internal/run"
-	"github.com/ginbench/ginbench/internal/sys/dynlib"
 	"github.com/ginbench/ginbench/internal/sys/topology"
 	"github.com/ginbench/ginbench/results"
 )
@@ -82,16 +82,10 @@ func takeInventory(version string) inventory {
 		}
 		return newComponent(name, path, err)
 	}
-	library, err := dynlib.Open("libpmix.so.2")
-	if err != nil {
-		err = errors.New("libpmix.so.2 is not on the loader's path; install libpmix for srun --mpi=pmix (Open MPI's own copy is found without it)")
-	}
-	found.Launchers = []component{
-		{"local", true, "built in: --np N"}, {"pmi", true, "built in: MPICH's mpirun, srun --mpi=pmi2"},
-		newComponent("pmix", library.Name+": Open MPI's mpirun, srun --mpi=pmix", err), {"slurm", true, "built in: srun --mpi=none"},
-		{"nodes", true, "built in: torchrun, --nnodes, and the pods of training operators"},
-		program("mpirun", "Open MPI or MPICH"), program("srun", "Slurm"), program("ssh", "OpenSSH's client, for --hosts"),
-	}
+	launch.Probe(func(name, detail string, absent error) {
+		found.Launchers = append(found.Launchers, newComponent(name, detail, absent))
+	})
+	found.Launchers = append(found.Launchers, program("mpirun", "Open MPI or MPICH"), program("srun", "Slurm"), program("ssh", "OpenSSH's client, for --hosts"))
 	return found
 }
 

@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"strings"
+
 	"github.com/spf13/pflag"
 
 	"github.com/ginbench/ginbench/internal/bench/p2p"
+	"github.com/ginbench/ginbench/transport"
 )
 
 // addLoadFlag leaves the programs of nccl-tests out, whose layout has one line for each size.
@@ -18,7 +21,7 @@ func (b *benchmark) congestionRule(name string) string {
 	switch {
 	case name != "load" && name != "pattern":
 	case b.Transport.OnlyLibrary || b.NeedsGPU(b.Transport):
-		return "runs only on CPUs, with the transports shm, tcp, verbs, ofi and ucx"
+		return "runs only on CPUs, with the transports " + strings.Join(transport.Names(), ", ")
 	case b.Format.OneLineASize:
 		return "gives figures that --format nccl cannot show"
 	}

@@ -19,6 +19,12 @@ type launcher struct {
 	// open reaches the launcher, and completes the origin with what only that knows. A bootstrap that comes with an
 	// error is still told to abort.
 	open func(context.Context, *origin) (bootstrap, error)
+	// probe says what it serves on this host, or why it is missing. ginbench info leaves out a launcher that has none.
+	probe func() (string, error)
+}
+
+func builtIn(serves string) func() (string, error) {
+	return func() (string, error) { return "built in: " + serves, nil }
 }
 
 // The launchers that other code has to tell from the rest.
@@ -27,15 +33,25 @@ const launcherLocal, launcherSlurm = "local", "slurm"
 // launchers has the innermost first, since a rank inherits the variables of those around it. Hydra inside a Slurm step
 // passes on the step's PMIX_RANK, which is not ours.
 var launchers = []launcher{
-	{launcherLocal, detectSpawn, nil}, // whose ranks hear from their supervisor
-	{launcherSSH, detectSSH, openSSH},
-	{launcherNodes, detectNodeFlags, openNodes},
-	{"torchrun", detectTorchrun, openTorchrun},
-	{"pmi", detectPMI, openPMI},
-	{"pmix", detectPMIx, openPMIx},
-	{"pmi", refusePMIPort, nil},
-	{launcherSlurm, detectSlurm, openSlurm},
-	{launcherNodes, detectScheduler, openNodes},
+	{launcherLocal, detectSpawn, nil, builtIn("--np N")}, // whose ranks hear from their supervisor
+	{launcherSSH, detectSSH, openSSH, nil},
+	{launcherNodes, detectNodeFlags, openNodes, builtIn("torchrun, --nnodes, and the pods of training operators")},
+	{"torchrun", detectTorchrun, openTorchrun, nil},
+	{"pmi", detectPMI, openPMI, builtIn("MPICH's mpirun, srun --mpi=pmi2")},
+	{"pmix", detectPMIx, openPMIx, probePMIx},
+	{"pmi", refusePMIPort, nil, nil},
+	{launcherSlurm, detectSlurm, openSlurm, builtIn("srun --mpi=none")},
+	{launcherNodes, detectScheduler, openNodes, nil},
+}
+
+// Probe reports on each launcher in turn: what it serves on this host, or why it is missing.
+func Probe(report func(name, detail string, absent error)) {
+	for _, l := range launchers {
+		if l.probe != nil {
+			detail, absent := l.probe()
+			report(l.name, detail, absent)
+		}
+	}
 }
 
 // origin is what the environment says about this process.

@@ -62,3 +62,10 @@ func TestTheRendezvousFileIsPrivate(t *testing.T) {
 		t.Error("a file that others can read was trusted")
 	}
 }
+
+func TestTheProbeOfPMIxLooksWhereAJobWould(t *testing.T) {
+	t.Setenv(pmixVariable, t.TempDir()+"/libpmix.so")
+	if _, absent := probePMIx(); absent == nil || !strings.Contains(absent.Error(), pmixVariable) {
+		t.Errorf("a library that does not exist gave %v", absent)
+	}
+}

@@ -2,10 +2,12 @@ package launch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 
 	"github.com/ginbench/ginbench/internal/launch/pmix"
+	"github.com/ginbench/ginbench/internal/sys/dynlib"
 )
 
 // detectPMIx finds Open MPI's mpirun, and srun --mpi=pmix. Under any other server, only the library knows the size.
@@ -35,9 +37,22 @@ func openPMIx(ctx context.Context, o *origin) (bootstrap, error) {
 	return client, nil
 }
 
+func probePMIx() (string, error) {
+	library, err := dynlib.Open(pmixLibraries(0)...)
+	switch {
+	case err == nil:
+		return library.Name + ": Open MPI's mpirun, srun --mpi=pmix", nil
+	case os.Getenv(pmixVariable) != "":
+		return "", fmt.Errorf("%s: %w", pmixVariable, err)
+	}
+	return "", errors.New("libpmix.so.2 is not on the loader's path; install libpmix for srun --mpi=pmix (Open MPI's own copy is found without it)")
+}
+
+const pmixVariable = "GINBENCH_PMIX_LIBRARY"
+
 // pmixLibraries prefers the launcher's own copy, which need not be on the loader's path.
 func pmixLibraries(launcherPID int) []string {
-	if chosen := os.Getenv("GINBENCH_PMIX_LIBRARY"); chosen != "" {
+	if chosen := os.Getenv(pmixVariable); chosen != "" {
 		return []string{chosen}
 	}
 	return append(mappedLibrary(launcherPID, "libpmix.so"), "libpmix.so.2")
