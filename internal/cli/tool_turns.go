@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os/signal"
 	"slices"
 	"strconv"
 	"time"
@@ -63,17 +62,8 @@ func (c *compareTool) takeTurns(in *invocation) (base, fresh []*series.Launch, e
 			return nil, nil, usage(err)
 		}
 	}
-	ctx, cancel := context.WithCancelCause(context.Background())
-	defer cancel(nil)
-	signals := sys.EndingSignals()
-	defer signal.Stop(signals)
-	go func() {
-		select {
-		case s := <-signals:
-			cancel(sys.Received(s))
-		case <-ctx.Done():
-		}
-	}()
+	ctx, stop := sys.UntilSignalled()
+	defer stop()
 	if c.turns.auto {
 		err = t.untilSettled(ctx)
 	} else {

@@ -11,7 +11,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"os/signal"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -40,17 +39,10 @@ func remoteShell() []string {
 // It puts before args the flags --nnodes, --node_rank and --master_addr, which the program must put into its Nodes.
 // GINBENCH_RSH names a command to use instead of ssh.
 func (n Nodes) OverSSH(hosts, args []string) (status int, err error) {
-	ctx, end := context.WithCancelCause(context.Background())
+	ctx, stop := sys.UntilSignalled()
+	defer stop()
+	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	signals := sys.EndingSignals()
-	defer signal.Stop(signals)
-	go func() {
-		select {
-		case received := <-signals:
-			end(sys.Received(received))
-		case <-ctx.Done():
-		}
-	}()
 	coordinator := rendezvous.NewCoordinator(rendezvous.Hello{Nodes: len(hosts), Version: n.Version, Command: n.Command})
 	coordinator.Secret, coordinator.Names, coordinator.Progress = []byte(rand.Text()), hosts, n.progress
 

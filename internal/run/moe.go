@@ -57,11 +57,9 @@ func (m MoE) run(r *rank) error {
 
 // checkFile is collective. Each rank has read the file for itself, and Traffic has its digest.
 func (m MoE) checkFile(r *rank) error {
-	all, err := r.job.AllGather([]byte(m.Template.Traffic))
-	for rank, theirs := range all {
-		if string(theirs) != string(all[0]) {
-			return fmt.Errorf("--routing %s is not the same on rank 0 (host %s) and on rank %d (host %s)", m.File, r.job.Host(0), rank, r.job.Host(rank))
-		}
+	rank, err := firstUnlike(r.job, []byte(m.Template.Traffic))
+	if rank > 0 {
+		return fmt.Errorf("--routing %s is not the same on rank 0 (host %s) and on rank %d (host %s)", m.File, r.job.Host(0), rank, r.job.Host(rank))
 	}
 	return err
 }

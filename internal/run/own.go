@@ -73,11 +73,9 @@ func (o *Own) checkCases(job fabric.Job) error {
 			_, _ = fmt.Fprintln(digest, row, c.Messages, c.WindowBytes, c.Tail, c.Check == nil)
 		}
 	}
-	all, err := job.AllGather(digest.Sum(nil))
-	for rank, theirs := range all {
-		if string(theirs) != string(all[0]) {
-			return fmt.Errorf("the benchmark's cases are not the same on rank 0 and on rank %d (host %s)", rank, job.Host(rank))
-		}
+	rank, err := firstUnlike(job, digest.Sum(nil))
+	if rank > 0 {
+		return fmt.Errorf("the benchmark's cases are not the same on rank 0 and on rank %d (host %s)", rank, job.Host(rank))
 	}
 	return err
 }

@@ -2,7 +2,6 @@ package run
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os/signal"
@@ -63,7 +62,8 @@ func (r *rank) main(usage error) int {
 	}
 
 	r.job.SetRanksPerTask(ranksPerTask(r.Work))
-	ctx := untilSignalled()
+	ctx, _ := sys.UntilSignalled() // for the rest of the process
+	signal.Ignore(syscall.SIGPIPE) // or a closed pipe would kill it before it has saved its record
 	if usage == nil {
 		r.recorder.renew()
 	}
@@ -86,15 +86,6 @@ func (r *rank) main(usage error) int {
 	}
 	_ = r.job.Close() // its error is the job's, which has been reported
 	return status
-}
-
-// untilSignalled also keeps a closed pipe from killing the process before it has saved its record.
-func untilSignalled() context.Context {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	signals := sys.EndingSignals()
-	signal.Ignore(syscall.SIGPIPE)
-	go func() { cancel(sys.Received(<-signals)) }()
-	return ctx
 }
 
 // untilFailure does not wait for the work once the job has failed, since it may be stuck in a library.

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 
@@ -53,6 +54,12 @@ func findMistake(all []startedWith) string {
 			first.Variables, all[rank].Variables, rank, all[rank].Host)
 	}
 	return first.Mistake
+}
+
+// firstUnlike is collective. It gives the first rank whose part is not the same as rank 0's, or -1.
+func firstUnlike(job fabric.Job, part []byte) (rank int, err error) {
+	all, err := job.AllGather(part)
+	return slices.IndexFunc(all, func(theirs []byte) bool { return !bytes.Equal(theirs, all[0]) }), err
 }
 
 // checkHosts fails on rank 0 alone.

@@ -1,6 +1,7 @@
 package sys
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/signal"
@@ -23,4 +24,21 @@ func EndingSignals() chan os.Signal {
 // Received is the error of a process that one of those has ended.
 func Received(s os.Signal) error {
 	return fmt.Errorf("received %s", unix.SignalName(s.(syscall.Signal)))
+}
+
+// UntilSignalled gives a context that one of those ends, with Received as its cause. They are caught until stop is called.
+func UntilSignalled() (ctx context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	signals := EndingSignals()
+	go func() {
+		select {
+		case s := <-signals:
+			cancel(Received(s))
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() {
+		signal.Stop(signals)
+		cancel(nil)
+	}
 }

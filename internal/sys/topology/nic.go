@@ -165,7 +165,6 @@ func (h *Host) readPort(nic *NIC, number int, dir string) *Port {
 
 // Interface is a network interface. What is unknown is nil or 0.
 type Interface struct {
-	Name string
 	Dir  string
 	PCI  *Device
 	Gbps float64
@@ -178,7 +177,7 @@ type Interface struct {
 func (h *Host) Interface(name string) Interface {
 	dir := filepath.Join(h.Root, "class/net", name)
 	hardware := exists(dir, "device") || slices.ContainsFunc(lowest(dir, 8), func(dir string) bool { return exists(dir, "device") })
-	return Interface{name, dir, h.behind(filepath.Join(dir, "device")), quantity(Text(dir, "speed")) / 1000, max(0, integer(0, dir, "mtu")), hardware}
+	return Interface{dir, h.behind(filepath.Join(dir, "device")), quantity(Text(dir, "speed")) / 1000, max(0, integer(0, dir, "mtu")), hardware}
 }
 
 // State is ACTIVE or DOWN as for a port, or nothing if the driver does not say.

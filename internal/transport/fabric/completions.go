@@ -11,13 +11,10 @@ type Completions struct {
 // Ticket numbers an endpoint's operations from 0.
 type Ticket uint64
 
-// NewCompletions has room for depth operations at once.
+// NewCompletions has room for more than depth operations, so that the one before the oldest keeps its slot.
 func NewCompletions(depth int) Completions {
 	return Completions{done: make([]bool, 1<<bits.Len(uint(depth)))}
 }
-
-// Slots is more than the depth, so that the operation before the oldest keeps its slot.
-func (l *Completions) Slots() int { return len(l.done) }
 
 // Slot is an index that no other recent operation has.
 func (l *Completions) Slot(t Ticket) int { return int(t) & (len(l.done) - 1) }
