@@ -97,7 +97,7 @@ func newCollective(command command, flags *pflag.FlagSet, kind plan.Kind) action
 	flags.Var(split{&c.split}, "split", "split the ranks into groups that run at the same time, by AND, OR, MOD or DIV of the rank, such as 'MOD 8'")
 	flags.VarP(count[int]{&c.gpus, 1, maxRanksPerTask}, "ngpus", "g", "GPUs for each launched process; ginbench starts a rank for each")
 	flags.VarP(count[int]{&c.threads, 1, maxRanksPerTask}, "nthreads", "t", "multiply -g by N, as the threads of nccl-tests do")
-	c.addNCCLFlags(flags)
+	c.addNCCLFlags(flags, command)
 	c.addLoadFlag(flags)
 	c.addVariantFlags(flags)
 	c.addEngineFlags(flags)

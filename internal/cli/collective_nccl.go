@@ -23,19 +23,22 @@ type ncclFlags struct {
 	kernel nccltests.DeviceKernel // that of the implementation
 }
 
-func (n *ncclFlags) addNCCLFlags(flags *pflag.FlagSet) {
+func (n *ncclFlags) addNCCLFlags(flags *pflag.FlagSet, command command) {
 	n.ctas = nccltests.DefaultCTAs
 	flags.VarP(count[int]{&n.graphLaunches, 0, 1 << 20}, "cudagraph", "G", "with NCCL's collectives, capture the iterations as a CUDA graph, and launch it N times")
 	flags.VarP(count[gpu.Registration]{&n.registration, 0, 2}, "local_register", "R", "with NCCL's collectives, 1 registers the buffers locally, and 2 as a symmetric window")
-	// Only scripts that were written for nccl-tests need the rest, so they are in its page of the manual and not in the help.
-	hidden := func(value pflag.Value, name, shorthand string) { flags.VarPF(value, name, shorthand, "").Hidden = true }
-	hidden(count[int]{&n.implementation, 0, 1 << 20}, "device_implementation", "D")
-	hidden(count[int]{&n.ctas, 1, nccltests.MaxCTAs}, "device_cta_count", "V")
-	hidden(count[int]{&n.ctaPolicy, 0, 2}, "cta_policy", "x")
-	hidden(count[int]{&n.cpuTime, 0, 1}, "report_cputime", "C")
-	hidden(count[int]{&n.memoryReport, 0, 1}, "memory", "M")
-	hidden(count[int64]{&n.skippedSamples, 0, 1 << 30}, "per_iter_skip", "K")
-	hidden(count[int]{new(int), 0, 1}, "parallel_init", "p") // each rank is a process, so they always start in parallel
+	// Only scripts that were written for nccl-tests need the rest, so only the help of its programs lists them.
+	add := func(value pflag.Value, name, shorthand, usage string) {
+		flags.VarPF(value, name, shorthand, usage).Hidden = command.program == nil
+	}
+	add(count[int]{&n.implementation, 0, 1 << 20}, "device_implementation", "D",
+		"with -R 2, time ginbench's counterpart of device kernel N of nccl-tests; for alltoall and all_reduce")
+	add(count[int]{&n.ctas, 1, nccltests.MaxCTAs}, "device_cta_count", "V", "with -D, the maximum number of thread blocks")
+	add(count[int]{&n.ctaPolicy, 0, 2}, "cta_policy", "x", "with NCCL's collectives, the CTA policy: 0 for default, 1 for efficiency, 2 for zero CTAs")
+	add(count[int]{&n.cpuTime, 0, 1}, "report_cputime", "C", "with NCCL's collectives, 1 prints the slowest rank's CPU time")
+	add(count[int]{&n.memoryReport, 0, 1}, "memory", "M", "with NCCL's collectives, 1 prints the GPU memory used")
+	add(count[int64]{&n.skippedSamples, 0, 1 << 30}, "per_iter_skip", "K", "with -I 1, treat the first N iterations as warm-up")
+	add(count[int]{new(int), 0, 1}, "parallel_init", "p", "has no effect, because the ranks always start in parallel")
 }
 
 // libraryFlag gives the long name of a flag that asks something of NCCL's own collectives, if there is one.

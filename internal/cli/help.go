@@ -98,6 +98,6 @@ func (h flagHelp) description() string {
 }
 
 func (h flagHelp) lines() string {
-	lead := fmt.Sprintf("  %-28s ", text.If(strings.HasPrefix(h.syntax, "--"), "    ")+h.syntax)
+	lead := fmt.Sprintf("  %-29s ", text.If(strings.HasPrefix(h.syntax, "--"), "    ")+h.syntax)
 	return text.Wrap(lead, strings.Repeat(" ", len(lead)), h.description())
 }

@@ -48,5 +48,5 @@ func FindDeviceKernel(kind plan.Kind, number int) (DeviceKernel, error) {
 	case kind == plan.AllReduce && multicast != "":
 		return DeviceKernel{}, fmt.Errorf("%d is %s, and ginbench has no kernel that uses multicast; use 1 or 2", number, multicast)
 	}
-	return DeviceKernel{}, fmt.Errorf("%d names no kernel that ginbench stands in for; use 1 to %d", number, len(kernels))
+	return DeviceKernel{}, fmt.Errorf("%d is not a kernel that ginbench has; use 1 to %d", number, len(kernels))
 }

@@ -15,7 +15,7 @@ type refusedFlag struct{ name, shorthand, harmless, instead string }
 var refusedFlags = []refusedFlag{
 	{"stream_null", "y", "0", "leave it out: kernels always have a stream of their own"},
 	{"host_rma_implementation", "H", "0", "leave it out: one-sided collectives are timed from the GPU, with --transport nccl"},
-	{"tuning", "U", "0", "it takes a profiler plug-in, so set NCCL_DEBUG=INFO and NCCL_DEBUG_SUBSYS=TUNING to see NCCL's choices"},
+	{"tuning", "U", "0", "it needs a profiler plug-in; set NCCL_DEBUG=INFO and NCCL_DEBUG_SUBSYS=TUNING to see NCCL's choices"},
 }
 
 // rcclFlags are those that rccl-tests adds.
