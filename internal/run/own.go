@@ -70,7 +70,7 @@ func (o *Own) checkCases(job fabric.Job) error {
 	for _, group := range o.suite.Groups {
 		for _, c := range group {
 			row, _ := json.Marshal(c.Row) // which has no figures yet
-			_, _ = fmt.Fprintln(digest, row, c.Messages, c.WindowBytes, c.Tail, c.Check == nil)
+			_, _ = fmt.Fprintln(digest, string(row), c.Messages, c.WindowBytes, c.Tail, c.Check == nil)
 		}
 	}
 	rank, err := firstUnlike(job, digest.Sum(nil))
