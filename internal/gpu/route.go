@@ -88,6 +88,9 @@ func (s *Session) agreeOnOffer(own *Offer) error {
 		}
 		own.Symmetric = min(own.Symmetric, offer.Symmetric)
 	}
+	if len(offers)%own.TeamSize != 0 { // which NCCL 2.30 never does
+		return fmt.Errorf("NCCL has LSA teams of %d among %d ranks, but ginbench needs teams of one size", own.TeamSize, len(offers))
+	}
 	return nil
 }
 

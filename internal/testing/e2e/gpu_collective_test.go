@@ -85,7 +85,7 @@ func TestGPUsTakePeerMemoryWithinAHostAndGINBetween(t *testing.T) {
 	for _, kind := range []plan.Kind{plan.AllReduce, plan.AllGather, plan.ReduceScatter, plan.Broadcast, plan.Reduce, plan.Barrier} {
 		gpuRows(t, words+gpuSweep(kind, "-b 200 -e 200000 -f 1000")+"--algo two_level --np 4 --transport nccl", "nccl", "gpu_to_gpu")
 	}
-	gpuRows(t, words+" ginbench alltoall -b 4000 -e 4000 --variants all -z 1 --np 3 --transport nccl", "nccl", "gpu_to_gpu")
+	gpuRows(t, words+" ginbench alltoall -b 4000 -e 4000 --variants all -z 1 --np 4 --transport nccl", "nccl", "gpu_to_gpu")
 	if p, rows := gpuRows(t, words+" ginbench all_reduce -o avg -b 2M -e 2M --np 4 --transport nccl", "nccl", "gpu_to_gpu"); rows[0].Algorithm != "two_level" {
 		p.fatalf("want two_level to be chosen")
 	}

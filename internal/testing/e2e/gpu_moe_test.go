@@ -35,7 +35,7 @@ func TestMoEOnEveryGPUPath(t *testing.T) {
 		p.fatalf("want every variant, with the effects of NCCL's proxy")
 	}
 	for _, signal := range []string{"", weak} {
-		gpuRows(t, withGIN(t, 3)+"STAND_IN_LSA=2"+gpuMoE+"--transport nccl --np 3 -d f8e4m3"+signal, "nccl", "gpu_to_gpu")
+		gpuRows(t, withGIN(t, 4)+"STAND_IN_LSA=2"+gpuMoE+"--transport nccl --np 4 -d f8e4m3"+signal, "nccl", "gpu_to_gpu")
 	}
 	efa := withGIN(t, 2) + "STAND_IN_FAULT=weak" + gpuMoE + "--transport nccl"
 	start(t, efa).exits(1).says("no strong signals here; add --gin_strong_signal=false")

@@ -4,7 +4,7 @@
 // On closing it says how many strong signals it has carried. STAND_IN_FAULT is "mute", "background", "overdue" for a flush that gave up,
 // "reorder", with which the proxy delivers only the last word of a put that has no signal,
 // or "weak" for a back end like EFA's, whose signals here count only to 1023.
-// STAND_IN_LSA is the size of the LSA teams, which is otherwise 1. As in NCCL, NCCL_CROSS_NIC=0 leaves only rails,
+// STAND_IN_LSA is the number of ranks on a host, which is otherwise 1. As in NCCL, NCCL_CROSS_NIC=0 leaves only rails,
 // NCCL_GIN_ENABLE=0 no GIN, and NCCL_WIN_ENABLE=0 no windows on that rank.
 // With the fault "slow-start", rank 1 takes 7 s to join, and with "dies-at-start" the others wait for ever.
 #include <fcntl.h>
@@ -13,6 +13,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <numeric>
 #include <string>
 
 #define GINBENCH_ON_CPU
@@ -56,7 +57,12 @@ static const bool added = [] {
 
 static Entry find(const KernelKey &key) { return (Entry)find_kernel(0, key); }
 
-static int lsa_size() { return getenv("STAND_IN_LSA") ? atoi(getenv("STAND_IN_LSA")) : 1; }
+// As in NCCL, the teams are of one size, which divides that of every host.
+static int lsa_size(const Session *s) {
+	const int host = getenv("STAND_IN_LSA") ? atoi(getenv("STAND_IN_LSA")) : 1;
+	return host >= s->ranks ? s->ranks : std::gcd(host, s->ranks);
+}
+
 static bool is_zero(const char *variable) { return getenv(variable) && !strcmp(getenv(variable), "0"); }
 static u64 offered() { return is_zero("NCCL_GIN_ENABLE") ? WITHOUT_GIN : is_zero("NCCL_CROSS_NIC") ? ON_RAILS : BETWEEN_ALL; }
 
@@ -74,7 +80,7 @@ const char *ginbench_nccl_join(const char *id, int rank, int ranks, int, Session
 }
 
 const char *ginbench_nccl_offer(Session *s, Offer *offer) {
-	return *offer = {!is_zero("NCCL_WIN_ENABLE") && (offered() != WITHOUT_GIN || lsa_size() >= s->ranks), offered(), (u64)std::min(lsa_size(), s->ranks)}, nullptr;
+	return *offer = {!is_zero("NCCL_WIN_ENABLE") && (offered() != WITHOUT_GIN || lsa_size(s) == s->ranks), offered(), (u64)lsa_size(s)}, nullptr;
 }
 
 const char *ginbench_nccl_connect(Session *s, const Resources *r, Connection *connection) {
@@ -92,7 +98,7 @@ const char *ginbench_nccl_connect(Session *s, const Resources *r, Connection *co
 	s->maps_peers = r->maps_peers;
 	s->window = memories[s->rank].window, s->nic = std::make_unique<NIC>(s->rank, *r, memories);
 	s->nic->on_signal = [s](unsigned, bool strong) { s->strong += strong; };
-	s->nic->reorders = fault("reorder"), s->nic->rails = r->connections == ON_RAILS ? lsa_size() : 1;
+	s->nic->reorders = fault("reorder"), s->nic->rails = r->connections == ON_RAILS ? lsa_size(s) : 1;
 	NcclHandles &handles = s->nic->handles;
 	if (fault("weak")) handles.comm.ginStrongLegacySignals = false, handles.count_mask = 1023;
 	*connection = {0, fault("weak") ? 5ull : handles.comm.ginNetDeviceTypes[0], handles.comm.ginStrongLegacySignals, handles.count_mask};
@@ -105,7 +111,7 @@ const char *ginbench_nccl_connect(Session *s, const Resources *r, Connection *co
 const char *ginbench_nccl_peer_window(Session *s, int peer, u64 *window) {
 	void *theirs = s->peer_windows.emplace_back(s->nic->memories[peer].window);
 	const u64 bytes = (char *)s->nic->memories[peer].signals - (char *)theirs;
-	if (!s->maps_peers || peer / lsa_size() != s->rank / lsa_size() || cuMemHostRegister_v2(theirs, bytes, 2)) return "not mapped";
+	if (!s->maps_peers || peer / lsa_size(s) != s->rank / lsa_size(s) || cuMemHostRegister_v2(theirs, bytes, 2)) return "not mapped";
 	return take_for_device_memory(theirs), cuMemHostGetDevicePointer_v2(window, theirs, 0) ? "not mapped" : NULL;
 }
 
