@@ -33,12 +33,13 @@ func TestTheFastestOfNamedVariantsIsSaidUnderTheTable(t *testing.T) {
 	noInterval.Costs[0].LowUS, noInterval.Costs[0].HighUS, fromCSV.Costs = nil, nil, nil
 	a := namedRow("a", 8, 0)
 	for want, rows := range map[string][]results.Row{
-		"a, with a median 50.0% below that of c":                                        {a, namedRow("b", 8, 30), namedRow("c", 8, 10)},
-		"a, with a median 50.0% below that of c, though it cannot be told apart from b": {a, namedRow("b", 8, 0.5), namedRow("c", 8, 10)},
-		"b, with a median 75.0% below that of a at 1K bytes; but a at 8 bytes":          {a, namedRow("b", 8, 10), namedRow("a", 1024, 30), namedRow("b", 1024, 0)},
-		"a, with a median 50.0% below that of b at 8 bytes":                             {a, namedRow("b", 8, 10), namedRow("a", 1024, 0.5), namedRow("b", 1024, 0)},
-		"they cannot be told apart":                                                     {a, namedRow("b", 8, 0.5)},
-		"they cannot be told apart from so few rounds; leave out -n, or raise it":       {a, noInterval},
+		"a, with a median 50.0% below that of c":                                             {a, namedRow("b", 8, 30), namedRow("c", 8, 10)},
+		"a, with a median 50.0% below that of c, though it cannot be told apart from b":      {a, namedRow("b", 8, 0.5), namedRow("c", 8, 10)},
+		"b, with a median 75.0% below that of a at 1K bytes; but a at 8 bytes":               {a, namedRow("b", 8, 10), namedRow("a", 1024, 30), namedRow("b", 1024, 0)},
+		"a, with a median 50.0% below that of b at 8 bytes":                                  {a, namedRow("b", 8, 10), namedRow("a", 1024, 0.5), namedRow("b", 1024, 0)},
+		"a, with a median 50.0% below that of d, though it cannot be told apart from b or c": {a, namedRow("b", 8, 0.5), namedRow("c", 8, 0.6), namedRow("d", 8, 10)},
+		"they cannot be told apart":                                                          {a, namedRow("b", 8, 0.5)},
+		"they cannot be told apart from so few rounds; leave out -n, or raise it":            {a, noInterval},
 		"": {a, fromCSV},
 	} {
 		got := strings.TrimPrefix(footingOf(t, &results.Record{Results: rows}), "# fastest variant: ")

@@ -58,7 +58,9 @@ func fastestByName(rows []results.Row) string {
 	for _, row := range best.Close {
 		tied = append(tied, variantName(row))
 	}
-	line += text.If(tied != nil, ", though it cannot be told apart from "+strings.Join(tied, ", "))
+	if last := len(tied) - 1; last >= 0 {
+		line += ", though it cannot be told apart from " + text.If(last > 0, strings.Join(tied[:last], ", ")+" or ") + tied[last]
+	}
 	named := map[string]bool{}
 	for _, lead := range leads {
 		if name := variantName(lead.Row); lead.Beats(best.Row.Algorithm) && !named[name] {
