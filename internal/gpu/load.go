@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"io"
 	"slices"
@@ -87,6 +88,5 @@ func (s *Session) Compile(load func() error) error {
 		}
 		return nil
 	})
-	<-done // or the context could be freed under load
-	return err
+	return cmp.Or(err, <-done) // without that wait, the context could be freed under load
 }

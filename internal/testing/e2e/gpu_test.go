@@ -170,7 +170,7 @@ func TestGPUFaults(t *testing.T) {
 	start(t, one+"ginbench bw -e 1G").exits(1).says(`not enough GPU memory: \d+ bytes needed, \d+ bytes free`)
 	start(t, one+"ginbench bw -t 5 -e 4").exits(1).says("-t 5 is more than the 4 threads of a block")
 	start(t, one+"ginbench --gpu_path gpu_to_gpu --transport cuda").exits(1).says("would take turns")
-	start(t, withGPUs(t, 2)+"ginbench bw --transport nccl -t 64 --gin_ag --gin_tx_depth 32").exits(1).says("less than the 64 entries that NCCL needs")
+	start(t, withGIN(t, 2)+"ginbench bw --transport nccl -t 64 --gin_ag --gin_tx_depth 32").exits(1).says("less than the 64 entries that NCCL needs")
 }
 
 func TestAGPURankThatStopsIsNamed(t *testing.T) {

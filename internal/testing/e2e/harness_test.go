@@ -28,9 +28,9 @@ import (
 var timeout = 60 * time.Second
 
 // takesLonger multiplies the timeout until the test ends.
-func takesLonger(t *testing.T, times time.Duration) {
+func takesLonger(t *testing.T, times int) {
 	usual := timeout
-	timeout *= times
+	timeout *= time.Duration(times)
 	t.Cleanup(func() { timeout = usual })
 }
 
