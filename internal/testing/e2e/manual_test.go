@@ -125,14 +125,15 @@ func TestManualQuotesRealMessages(t *testing.T) {
 // the home. Any failure ends it, but a verdict on this machine's speed is no failure.
 const readersShell = `
 source=$1 home=$HOME
-export HOME=$PWD PATH=$PWD/bin:$PATH
+export HOME=$PWD PATH=$PWD/bin:$PATH:$GINBENCH_TEST_TORCH/bin
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
-export SLURM_OVERCOMMIT=1 SLURM_NNODES=2 # a bare srun takes both hosts, as it would in an allocation
+export SLURM_OVERCOMMIT=1
 ln -s "$source/examples" .
 make() {
 	[ "${1-}" != test ] || set -- --dry-run "$@" # the tests are already running
 	HOME=$home MAKEFLAGS= command make -C "$source" BIN="$PWD/bin" "$@"
 }
+kubectl() { [ "$*" = "apply -f examples/kubernetes/indexed-job.yaml" ]; } # which TestTheIndexedJobGivesAVerdict does
 judge() {
 	[[ $1 == [34] && $2 =~ ginbench\ (accept|compare|doctor|history|pairs) ]] && return
 	echo "exit status $1 from: $2" >&2
@@ -156,10 +157,11 @@ func follow(t *testing.T, inside, commands string) *process {
 	return start(t, inside+"env -C "+t.TempDir()+" bash -c", readersShell+commands+"true", "bash", must(filepath.Abs(sourceRoot)))
 }
 
-// The commands run on the host n1 of a cluster that also has n2, Slurm and ssh.
+// The commands run on the host n1 of a cluster that also has n2, Slurm, ssh and torchrun.
 func TestManualCommands(t *testing.T) {
 	defer func(usual time.Duration) { timeout = usual }(timeout)
 	timeout = 10 * time.Minute
+	torchrun(t)
 	_, inside := withSSH(t)
 	for _, page := range []string{"README.md", "docs/tutorial.md"} {
 		t.Run(filepath.Base(page), func(t *testing.T) {

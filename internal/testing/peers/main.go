@@ -110,16 +110,39 @@ func ucx(transports, flags string) meter {
 	return served(program+" -c 0", program+" 127.0.0.1 -c 1 -f "+flags, 3)
 }
 
+func libfabric(provider string) meter {
+	program := "FI_TCP_IFACE=lo fi_pingpong -p " + provider + " -e rdm -S 8 -I 10000"
+	return served(program+" -B "+port, program+" -P "+port+" 127.0.0.1", 6)
+}
+
+// The variables that give each library a path.
+const (
+	ucxShm, ucxTCP = "UCX_TLS=sm,self", "UCX_TLS=tcp UCX_NET_DEVICES=lo"
+	ofiShm, ofiTCP = "FI_PROVIDER=shm", "FI_PROVIDER=tcp FI_TCP_IFACE=lo"
+)
+
+// stream gives the time for each put, of the 32 in an iteration.
+func stream(before, flags string) meter {
+	iteration := ginbench(before, "bw -b 8 -e 8 -t 32 -n 60000 "+flags)
+	return func() (float64, error) {
+		us, err := iteration()
+		return us / 32, err
+	}
+}
+
 func matches() []match {
-	const put, fabric = "pingpong --gin_op put -b 8 -e 8 ", "fi_pingpong -p tcp -e rdm -S 8 -I 10000"
+	const put = "pingpong --gin_op put -b 8 -e 8 "
+	latency, rate := ucx("sm,self", "-t ucp_put_lat -s 8 -n 500000"), ucx("sm,self", "-t ucp_put_bw -s 8 -n 2000000")
 	all := []match{
 		{"shm signal ping-pong", "ucx_perftest add_lat", ginbench("", "pingpong --transport shm -n 500000"),
 			ucx("sm,self", "-t add_lat -x posix -d memory -s 8 -n 500000")},
-		{"shm put ping-pong", "ucx_perftest ucp_put_lat", ginbench("", put+"--transport shm -n 500000"), ucx("sm,self", "-t ucp_put_lat -s 8 -n 500000")},
-		{"ucx (tcp) put ping-pong", "ucx_perftest ucp_put_lat", ginbench("UCX_TLS=tcp UCX_NET_DEVICES=lo", put+"--transport ucx -n 10000"),
-			ucx("tcp", "-t ucp_put_lat -s 8 -n 10000")},
-		{"ofi (tcp) put ping-pong", "fi_pingpong", ginbench("FI_PROVIDER=tcp FI_TCP_IFACE=lo", put+"--transport ofi -n 10000"),
-			served("FI_TCP_IFACE=lo "+fabric+" -B "+port, "FI_TCP_IFACE=lo "+fabric+" -P "+port+" 127.0.0.1", 6)},
+		{"shm put ping-pong", "ucx_perftest ucp_put_lat", ginbench("", put+"--transport shm -n 500000"), latency},
+		{"shm stream of puts", "ucx_perftest ucp_put_bw", stream("", "--transport shm"), rate},
+		{"ucx (sm) put ping-pong", "ucx_perftest ucp_put_lat", ginbench(ucxShm, put+"--transport ucx -n 500000"), latency},
+		{"ucx (sm) stream of puts", "ucx_perftest ucp_put_bw", stream(ucxShm, "--transport ucx --gin_ag"), rate},
+		{"ucx (tcp) put ping-pong", "ucx_perftest ucp_put_lat", ginbench(ucxTCP, put+"--transport ucx -n 10000"), ucx("tcp", "-t ucp_put_lat -s 8 -n 10000")},
+		{"ofi (shm) put ping-pong", "fi_pingpong", ginbench(ofiShm, put+"--transport ofi -n 10000"), libfabric("shm")},
+		{"ofi (tcp) put ping-pong", "fi_pingpong", ginbench(ofiTCP, put+"--transport ofi -n 10000"), libfabric("tcp")},
 	}
 	all = append(all, signalMatches()...)
 	const openMPI = "mpirun.openmpi --allow-run-as-root -np 2 --mca pml ob1 --mca btl "
@@ -141,11 +164,9 @@ func matches() []match {
 // signalMatches are of signals, and the collectives built on them, through libfabric and UCX.
 func signalMatches() (all []match) {
 	const (
-		ucxShm, ucxTCP = "UCX_TLS=sm,self", "UCX_TLS=tcp UCX_NET_DEVICES=lo"
-		ofiShm, ofiTCP = "FI_PROVIDER=shm", "FI_PROVIDER=tcp FI_TCP_IFACE=lo"
-		mpirun         = " mpirun.openmpi --allow-run-as-root -np 2 --mca pml "
-		onUCX          = mpirun + "ucx --mca pml_ucx_tls any --mca pml_ucx_devices any"
-		onOFI          = mpirun + "cm --mca mtl ofi --mca mtl_ofi_provider_include tcp;ofi_rxm"
+		mpirun = " mpirun.openmpi --allow-run-as-root -np 2 --mca pml "
+		onUCX  = mpirun + "ucx --mca pml_ucx_tls any --mca pml_ucx_devices any"
+		onOFI  = mpirun + "cm --mca mtl ofi --mca mtl_ofi_provider_include tcp;ofi_rxm"
 	)
 	for _, path := range []struct {
 		name, transport, variables, mpi string
