@@ -22,7 +22,7 @@ var Litmus = []Check{
 	litmus("gets", "fetched data is there after a flush or a counter", 8, getsArrive),
 	litmus("values", "a put of a value writes only that value's bytes", 8, valuesLand),
 	litmus("adds", "no add is lost or repeated among many senders", 4, addsAreExact),
-	litmus("wrap", "signals wrap", 8, signalsWrap),
+	litmus("wrap", "signals wrap around at 64 bits", 8, signalsWrap),
 	litmus("batches", "aggregated operations are always sent in the end", batchDepth, batchesAreSent),
 	litmus("flood", "ranks that flood each other both finish", 1024, flood),
 	litmus("threads", "threads can share a context, and contexts are independent", 8, threadsShare),

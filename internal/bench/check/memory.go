@@ -17,7 +17,7 @@ func Memory(kind memdomain.Kind) []Check {
 	checks := []Check{
 		ofMemory(kind, "sizes", "any size is allocated, registered, and reached by its key", randomSizes),
 		ofMemory(kind, "contents", "contents survive registering and deregistering", contentsSurvive),
-		ofMemory(kind, "lazy", "a lazy registration works, with advice or without", lazyRegistration),
+		ofMemory(kind, "lazy", "an on-demand registration works, with or without prefetching", lazyRegistration),
 		ofMemory(kind, "pointer", "a key's pointer reads and writes, within bounds", pointersReach),
 		ofMemory(kind, "query", "an interior address gives its allocation", addressesAreKnown),
 		ofMemory(kind, "threads", "registering works while a thread allocates and frees", registerDuringChurn),

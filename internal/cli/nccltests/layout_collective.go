@@ -101,7 +101,7 @@ func (t *collectiveTable) Begin(record *results.Record, transport string) error 
 	if open := t.Warmup < 0 || t.Iterations < 0; open && isImported(record) { // readers want numbers there
 		text.WriteString("# A count of 0 above is unknown\n")
 	} else if open {
-		text.WriteString("# A count of 0 above was left open, and is chosen at each size\n")
+		text.WriteString("# A count of 0 above means that it is chosen at each size\n")
 	}
 	text.WriteString("#\n# Using devices\n")
 	for _, rank := range record.Ranks {

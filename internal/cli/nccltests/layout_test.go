@@ -74,7 +74,7 @@ func TestEveryLayoutKeepsGroupsApart(t *testing.T) {
 		t.Errorf("%d rows have %d keys; %v", len(record.Results), len(points), fits(record))
 	}
 	for want, f := range map[string]format.Format{
-		`(?s)24000 +1 +in .*# slowest: group 1, at 4.00 times the median time of the others; ranks 1,4 on n0, n2\n`: format.Table,
+		`(?s)24000 +1 +in .*# slowest: group 1, with a mean time 4.00 times that of the other groups; ranks 1,4 on n0, n2\n`: format.Table,
 		`(?s),group,split.*,2,MOD 3`: {WriteAll: format.CSV},
 		`(?s)Rank  4 Group  1 .*\n +12000 [^\n]*\n +24000 [^\n]*\n# Out of bounds`: Format,
 		`variant=in_place,group_2_of_MOD_3/`:                                       {Write: format.Bench},

@@ -17,7 +17,7 @@ func (j *judge) pairs() {
 	if !j.finished(results.StagePairs) {
 		return
 	}
-	const name, required = "No host, NIC or link stands out", "none is slow, down or losing packets, at any time"
+	const name, required = "Health of each NIC and link", "none is slow, down or losing packets, at any time"
 	var hosts, reasons, shared []string
 	j.suspects = j.links.Suspects()
 	for _, s := range j.suspects {

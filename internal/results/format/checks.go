@@ -59,7 +59,8 @@ func CheckLine(w io.Writer, c results.Check) error {
 	return write(w, out)
 }
 
-// JUnit writes a record's checks. A run that broke off, or cannot tell, has a case of its own that does not pass.
+// JUnit writes a record's checks. A run that has none, broke off, or cannot tell has a case of its own,
+// so that the suite does not look like a pass.
 func JUnit(w io.Writer, record *results.Record) error {
 	var cases []page.Case
 	for _, c := range record.Checks {
@@ -68,7 +69,8 @@ func JUnit(w io.Writer, record *results.Record) error {
 			Verdict: verdict.OfCheckInLaunch(c), Reason: c.Reason, Output: observation(c), Seconds: c.Seconds})
 	}
 	v, reason := verdict.OfLaunch(series.Digest(record, ""))
-	if _, failed := verdict.CheckSummary(record.Checks); record.Status != results.OK || v == results.CannotTell || v == results.Rejected && failed == 0 {
+	_, failed := verdict.CheckSummary(record.Checks)
+	if len(cases) == 0 || record.Status != results.OK || v == results.CannotTell || v == results.Rejected && failed == 0 {
 		cases = append(cases, page.Case{Class: "ginbench", Name: "the run", Verdict: v, Reason: reason})
 	}
 	if isDoctorRecord(record) {

@@ -39,7 +39,7 @@ func TestTheFastestOfNamedVariantsIsSaidUnderTheTable(t *testing.T) {
 		"a, with a median 50.0% below that of b at 8 bytes":                                  {a, namedRow("b", 8, 10), namedRow("a", 1024, 0.5), namedRow("b", 1024, 0)},
 		"a, with a median 50.0% below that of d, though it cannot be told apart from b or c": {a, namedRow("b", 8, 0.5), namedRow("c", 8, 0.6), namedRow("d", 8, 10)},
 		"they cannot be told apart":                                                          {a, namedRow("b", 8, 0.5)},
-		"they cannot be told apart from so few rounds; leave out -n, or raise it":            {a, noInterval},
+		"there were too few rounds to tell; raise -n":            {a, noInterval},
 		"": {a, fromCSV},
 	} {
 		got := strings.TrimPrefix(footingOf(t, &results.Record{Results: rows}), "# fastest variant: ")
@@ -83,7 +83,7 @@ func TestCostsAreSaidUnderTheTable(t *testing.T) {
 	}
 	record.Results, record.Results[2].Costs = record.Results[:3], []results.Cost{{Option: "signal", US: 1, WithoutUS: 4}}
 	if got := footingOf(t, &record); got != "# cost of strong over weak signals: +1.000 us (+25.0%), but too few rounds for an interval\n"+inert+
-		"# fastest variant: they cannot be told apart from so few rounds; leave out -n, or raise it\n" {
+		"# fastest variant: there were too few rounds to tell; raise -n\n" {
 		t.Errorf("got\n%s", got)
 	}
 	record.Results = record.Results[2:]

@@ -26,6 +26,16 @@ func TestShowSumsUpADiagnosis(t *testing.T) {
 	}
 }
 
+func TestJUnitOfABenchmarkIsNoEmptyPass(t *testing.T) {
+	var page strings.Builder
+	if err := format.JUnit(&page, &results.Record{Status: results.OK}); err != nil {
+		t.Fatal(err)
+	}
+	if want := `tests="1" failures="0" errors="0" skipped="1"`; !strings.Contains(page.String(), want) {
+		t.Errorf("want %s in\n%s", want, page.String())
+	}
+}
+
 func TestJUnitNamesTheCommand(t *testing.T) {
 	for transport, want := range map[string]string{"": `"ginbench doctor"`, "shm": `"ginbench check"`} {
 		var page strings.Builder

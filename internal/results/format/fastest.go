@@ -83,7 +83,7 @@ func undecided(sets []variants.Set, counts func(results.Cost) bool) (answer stri
 			case counts(cost) && cost.LowUS != nil:
 				return "they cannot be told apart"
 			case counts(cost):
-				answer = "they cannot be told apart from so few rounds; leave out -n, or raise it"
+				answer = "there were too few rounds to tell; raise -n"
 			}
 		}
 	}

@@ -90,6 +90,6 @@ func slowestGroup(g *results.SlowestGroup) string {
 	if g == nil {
 		return ""
 	}
-	return fmt.Sprintf("# slowest: group %d, at %.2f times the median time of the others; ranks %s on %s\n",
+	return fmt.Sprintf("# slowest: group %d, with a mean time %.2f times that of the other groups; ranks %s on %s\n",
 		g.Group, g.Ratio, ranges.Format(g.Ranks), text.Printable(strings.Join(g.Hosts, ", ")))
 }

@@ -46,7 +46,7 @@ func (b *BurnIn) Summary() string {
 }
 
 func (b *BurnIn) timeline() []page.Table {
-	table := page.Table{Columns: page.Numbers("from", "time to usual", "longest round")}
+	table := page.Table{Columns: page.Numbers("from", "time vs usual", "longest round")}
 	for _, part := range b.Timeline {
 		round := "-"
 		if part.LongestRoundS > 0 {
