@@ -15,8 +15,10 @@ import (
 const (
 	minRunPayload = receiveBuffer / 2
 	maxRunPuts    = 32
+	maxRunBytes   = 256 << 10
 	// After so much, reading has its turn before the next run. What both ends send is then read while it is in the caches.
-	turnBytes = 256 << 10
+	// With shorter writes, a long stream of puts took half as long again on loopback under BBR.
+	turnBytes = 1 << 20
 )
 
 func localSpan(op *fabric.Op) span {
@@ -30,7 +32,7 @@ func putHeader(op *fabric.Op) header {
 // runOfPuts gives the run that the operations start with. It leaves a put that would fail to enqueue.
 func (e *endpoint) runOfPuts(ops []fabric.Op) []fabric.Op {
 	count, bytes := 0, 0
-	for ; len(ops) > 1 && count < min(len(ops), maxRunPuts) && bytes < turnBytes; count++ {
+	for ; len(ops) > 1 && count < min(len(ops), maxRunPuts) && bytes < maxRunBytes; count++ {
 		op := &ops[count]
 		if op.Kind != fabric.Put || op.Bytes < minRunPayload || op.Peer != ops[0].Peer {
 			break
@@ -78,7 +80,7 @@ func (e *endpoint) announce(l *link, kind frameKind, target span) error {
 // reply joins the replies that have not gone yet, if it can.
 func (e *endpoint) reply(l *link, payload []byte) {
 	replies, bytes := l.replies, l.replyBytes
-	joins := replies > 0 && replies < maxRunPuts && bytes < turnBytes && len(payload) >= minRunPayload
+	joins := replies > 0 && replies < maxRunPuts && bytes < maxRunBytes && len(payload) >= minRunPayload
 	if joins {
 		l.frames.all()[l.frames.len()-replies].offset++
 	} else {
