@@ -116,7 +116,7 @@ func (p *pointToPoint) misplaced(name string) string {
 	case name == "gpu_reference" && p.Format.OneLineASize:
 		return "adds rows that --format nccl cannot show"
 	case name == "transport" && p.Transport.OnlyLibrary && (p.spec.Test != p2p.PingPong || p.NeedsGPU(p.Transport)):
-		return p.Transport.Name + " has only pingpong and the collectives, in host memory"
+		return p.Transport.Name + " has only pingpong, the collectives and moe, in host memory"
 	case name == "pattern" && p.spec.Op == p2p.Get:
 		return "measures senders, so it does not apply to --gin_op get"
 	case name == "gin_bd" && p.pattern != "" && p.pattern != p2p.Pairs:

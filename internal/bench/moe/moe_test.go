@@ -243,13 +243,13 @@ func TestEachResultIsChecked(t *testing.T) {
 	l := j.Shape.Lay()
 	flip := func(offset int) func([]byte) { return func(memory []byte) { memory[offset] ^= 1 } }
 	for want, spoil := range map[string]func([]byte){
-		`expert 3 has 3 tokens, and should have 2`:               flip(l.Counts + 4),
+		`expert 3 has 3 tokens, and should have 2`:                       flip(l.Counts + 4),
 		`expert 2 has token 0 of rank 0, but is not that token's pick 1`: flip(l.Origins + 4),
-		`expert 2 has token 0 of rank 0 twice`:                   func(memory []byte) { copy(memory[l.Origins+8:][:8], memory[l.Origins:]) },
-		`token 1 of rank 0 at expert 2: 1 of 8 .* element 7`:     flip(l.Rows + 2*l.RowBytes() - 2),
-		`token 0 as expert 0 on rank 0 returned it: 1 of 8`:      flip(l.ReturnedAt(0)),
-		`the sum of token 0 in iteration 1: 1 of 8 .* element 3`: flip(l.OutputAt(1, 0) + 6),
-		`wrong signals from the combine of rank 0`:               flip(l.ArrivedAt(moe.Combine, 0)),
+		`expert 2 has token 0 of rank 0 twice`:                           func(memory []byte) { copy(memory[l.Origins+8:][:8], memory[l.Origins:]) },
+		`token 1 of rank 0 at expert 2: 1 of 8 .* element 7`:             flip(l.Rows + 2*l.RowBytes() - 2),
+		`token 0 as expert 0 on rank 0 returned it: 1 of 8`:              flip(l.ReturnedAt(0)),
+		`the sum of token 0 in iteration 1: 1 of 8 .* element 3`:         flip(l.OutputAt(1, 0) + 6),
+		`wrong signals from the combine of rank 0`:                       flip(l.ArrivedAt(moe.Combine, 0)),
 	} {
 		j.Engine = spoiler{Host: moe.Host{}, spoil: spoil}
 		_, err := j.run((&transporttest.Fake{Mapped: true}).Open)

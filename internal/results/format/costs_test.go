@@ -39,7 +39,7 @@ func TestTheFastestOfNamedVariantsIsSaidUnderTheTable(t *testing.T) {
 		"a, with a median 50.0% below that of b at 8 bytes":                                  {a, namedRow("b", 8, 10), namedRow("a", 1024, 0.5), namedRow("b", 1024, 0)},
 		"a, with a median 50.0% below that of d, though it cannot be told apart from b or c": {a, namedRow("b", 8, 0.5), namedRow("c", 8, 0.6), namedRow("d", 8, 10)},
 		"they cannot be told apart":                                                          {a, namedRow("b", 8, 0.5)},
-		"there were too few rounds to tell; raise -n":            {a, noInterval},
+		"there were too few rounds to tell; raise -n":                                        {a, noInterval},
 		"": {a, fromCSV},
 	} {
 		got := strings.TrimPrefix(footingOf(t, &results.Record{Results: rows}), "# fastest variant: ")

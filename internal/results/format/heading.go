@@ -50,7 +50,8 @@ func heading(rows []results.Row) string {
 		out += "\n"
 	}
 	if load := rows[len(rows)-1].Load; load != "" {
-		out += fmt.Sprintf("# %d ranks (group 0), alone and then under %s by the others; x is the time under load divided by the time alone\n", options.MeasuredRanks, text.Printable(load))
+		out += fmt.Sprintf("# %d ranks (group 0) on %s, alone and then under %s by the others; x is the time under load divided by the time alone\n",
+			options.MeasuredRanks, text.Printable(first.Transport), text.Printable(load))
 	}
 	if slices.ContainsFunc(rows, func(r results.Row) bool { return r.RoundTripsPerOp != nil && *r.RoundTripsPerOp >= 0.25 }) {
 		out += "# includes a round trip for order: this transport must wait for puts to land before it sends what follows them\n"

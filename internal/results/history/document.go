@@ -158,7 +158,7 @@ func (r *Result) Summary() string {
 	}
 	summary := fmt.Sprintf("%s of %.4g%% or more.", found, 100*r.Threshold)
 	if explained := slices.DeleteFunc(r.Findings(), func(f *Finding) bool { return !f.Hosts.Explained() }); len(explained) > 0 {
-		summary += fmt.Sprintf(" A change in the hosts' own speed explains %d.", len(explained))
+		summary += fmt.Sprintf(" A change in the hosts' own speed explains %d of them.", len(explained))
 	}
 	return summary
 }
