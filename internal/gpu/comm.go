@@ -68,7 +68,7 @@ type Comm struct {
 	registration uintptr // NCCL's handle, or 0
 	spare        Address // the element of a barrier
 	events       []cuda.Event
-	freeBytes    struct{ beforeStart, beforeBuffers, beforeCalls int }
+	freeBytes    struct{ beforeStart, beforeBuffers, beforeCalls, beforeBarrier, afterBarrier int }
 
 	abandonment sync.Once
 	cause       error
@@ -159,6 +159,7 @@ func (s *Session) MemoryUse() (*results.GPUMemoryUse, error) {
 	}
 	now, err := s.FreeMemory()
 	free := s.comm.freeBytes
+	now += free.beforeBarrier - free.afterBarrier // the barrier is ours, not the collective's
 	return &results.GPUMemoryUse{StartBytes: int64(free.beforeStart - free.beforeBuffers),
 		BufferBytes: int64(free.beforeBuffers - free.beforeCalls), CallBytes: int64(free.beforeCalls - now)}, err
 }
@@ -181,9 +182,12 @@ func (c *Comm) takeWindow(bytes int) error {
 	})
 }
 
-// Connect makes the first calls, in which NCCL connects its ranks, as a part of its start-up. It is collective.
+// Connect makes the first calls and the first barrier, in which NCCL connects its ranks, as a part of its start-up.
+// It is collective.
 func (c *Comm) Connect(calls func() error) error {
-	return InTurn(func() error { return c.starting(calls) }, c.Wait)
+	return InTurn(
+		func() error { return c.starting(calls) }, c.Wait, func() error { return c.noteFree(&c.freeBytes.beforeBarrier) },
+		func() error { return c.starting(c.Barrier) }, c.Wait, func() error { return c.noteFree(&c.freeBytes.afterBarrier) })
 }
 
 // Enqueue makes calls of NCCL, which block while it connects or the stream is full. They stay on the

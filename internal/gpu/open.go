@@ -26,8 +26,8 @@ const (
 // Method is an implementation of GIN for kernels.
 type Method string
 
-// The methods, in the order in which Open tries them. Direct comes first, because NCCL's GIN goes
-// through the network, which may be sockets, even between GPUs that NVLink joins.
+// The methods, in the order in which Open tries them. Direct comes first unless GIN is preferred, because
+// NCCL's GIN goes through the network, which may be sockets, even between GPUs that NVLink joins.
 const (
 	Direct Method = "cuda"
 	NCCL   Method = "nccl"
@@ -48,7 +48,7 @@ type Request struct {
 	Method Method // empty if any will do
 	Path   Path   // likewise
 	Route  Route  // likewise: ByGIN, ByLSA or ByLSAAndGIN
-	// PrefersGIN has the method NCCL take GIN even where all ranks could use peer memory.
+	// PrefersGIN takes NCCL's GIN even where all ranks could use peer memory.
 	PrefersGIN bool
 	HasProxy   bool // the benchmark has kernels for that method
 	OneHost    bool // the host transport maps each rank's windows into the others
@@ -102,13 +102,17 @@ func Open(job fabric.Job, request Request, setUp func(*Session) error) (_ *Sessi
 }
 
 func (r Request) methods() []Method {
-	switch {
-	case r.Method != "":
+	if r.Method != "" {
 		return []Method{r.Method}
-	case r.HasProxy:
-		return []Method{Direct, NCCL, Proxy}
 	}
-	return []Method{Direct, NCCL}
+	methods := []Method{Direct, NCCL}
+	if r.PrefersGIN {
+		slices.Reverse(methods)
+	}
+	if r.HasProxy {
+		methods = append(methods, Proxy)
+	}
+	return methods
 }
 
 // choosePath fills in the path and the local ranks, or says why the method cannot serve.

@@ -145,6 +145,9 @@ func (c Collective) measure(r *rank, world, domain *transport.Domain) error {
 	if err := r.keepGroupsApart(o.gpu); err != nil {
 		return err
 	}
+	if err := r.agreeOnGIN(o.route); err != nil {
+		return err
+	}
 	return o.measure(r, c.Plan, bench.Site{Domain: domain, World: world})
 }
 

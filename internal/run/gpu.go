@@ -145,6 +145,9 @@ func openGPU[Workload any](r *rank, b Benchmark, own ownGPU, domain *transport.D
 	}
 	r.recorder.addLibraries(session.Libraries())
 	o.transport, o.gpu = string(session.Method), own
+	if request.PrefersGIN && request.Route == "" && r.peers().Size() > 1 {
+		o.route = session.Route
+	}
 	if session.Method == gpu.Proxy {
 		o.transport = domain.Describe().Name
 	}

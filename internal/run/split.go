@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ginbench/ginbench/internal/gpu"
 	"github.com/ginbench/ginbench/internal/transport/fabric"
 	"github.com/ginbench/ginbench/transport"
 )
@@ -138,4 +139,20 @@ func (r *rank) keepGroupsApart(own ownGPU) error {
 		users[uuid] = rank
 	}
 	return err
+}
+
+// agreeOnGIN refuses groups that fell back to peer memory beside groups that have GIN. Only rank 0 would warn,
+// and the layout of nccl-tests has one figure for all groups. It follows rejoin.
+func (r *rank) agreeOnGIN(route gpu.Route) error {
+	if r.group == nil {
+		return nil
+	}
+	routes, err := fabric.Gather(r.job, route)
+	without := slices.Index(routes, gpu.ByLSA)
+	with := slices.IndexFunc(routes, func(other gpu.Route) bool { return other != "" && other != gpu.ByLSA })
+	if without < 0 || with < 0 {
+		return err
+	}
+	return fmt.Errorf("group %d has no GIN and would measure peer memory, but group %d has GIN; run ginbench doctor on host %s",
+		r.group.ColourOf(without), r.group.ColourOf(with), r.job.Host(without))
 }

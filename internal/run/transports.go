@@ -56,6 +56,7 @@ type opened[Workload any] struct {
 	workload  Workload
 	transport string // for the record
 	gpu       ownGPU
+	route     gpu.Route     // where GIN was preferred
 	attached  bench.Backend // or nil
 	close     func() error  // or nil
 }

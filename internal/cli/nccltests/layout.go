@@ -77,6 +77,9 @@ func mergeGroups(rows []results.Row) (merged []results.Row) {
 		row := groups[0]
 		for _, other := range groups[1:] {
 			row.RankMeanUS = slices.Concat(row.RankMeanUS, other.RankMeanUS)
+			if row.CPUMeanUS != nil && other.CPUMeanUS != nil && *other.CPUMeanUS > *row.CPUMeanUS {
+				row.CPUMeanUS = other.CPUMeanUS
+			}
 			if !isTimed(row) || !isTimed(other) || *other.TimeUS.Mean <= *row.TimeUS.Mean {
 				continue
 			}

@@ -64,6 +64,8 @@ func ginHeading(row results.Row) string {
 	add(o.Bidirectional, "bidirectional")
 	add(true, fmt.Sprintf("local mem type=%s, remote mem type=%s", o.LocalMemory, o.RemoteMemory))
 	add(streams, fmt.Sprintf("ctas=%d, threads=%d", o.Contexts, o.Posts))
+	add(row.Transport != "nccl" && row.Transport != "", "transport="+row.Transport+" (not NCCL's GIN)")
+	add(o.Route == "lsa", "route=lsa (peer memory and not NCCL's GIN)")
 	text := fmt.Sprintf("# GIN %s %s: %s\n", strings.ToUpper(row.Op), test, strings.Join(settings, ", "))
 	if streams {
 		return text + fmt.Sprintf("%12s  %14s  %18s  %20s\n", "Size(B)", "Num_Messages", "Bandwidth(MiB/s)", "Message_Rate(MPPS)")

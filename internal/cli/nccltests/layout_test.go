@@ -34,7 +34,7 @@ func splitRecord() *results.Record {
 				rate := float64(bytes) / us * 1e6
 				record.Results = append(record.Results, results.Row{Test: "all_reduce", Transport: "shm", Bytes: bytes, InPlace: inPlace, Group: &colour,
 					Options: results.Options{Split: "MOD 3"}, Metric: results.SlowestRank, TimeUS: results.Times{Mean: &us},
-					RankMeanUS: []float64{us / 2, us}, BytesPerS: &rate, BusBytesPerS: &rate})
+					RankMeanUS: []float64{us / 2, us}, CPUMeanUS: &us, BytesPerS: &rate, BusBytesPerS: &rate})
 			}
 		}
 	}
@@ -55,6 +55,14 @@ func TestTheNCCLLayoutReducesOverAllGroups(t *testing.T) {
 		if err := (&Settings{Average: MeanOfRanks, MinBusGBs: least}).CheckBandwidth(record.Results); (err == nil) != passes {
 			t.Errorf("a least bandwidth of %g gave %v", least, err)
 		}
+	}
+}
+
+func TestTheCPUTimeIsThatOfTheSlowestGroup(t *testing.T) {
+	var text strings.Builder
+	err := (&Settings{CPUTime: true}).Live(&text, nil, nil).Add(splitRecord().Results[:6])
+	if fields := strings.Fields(text.String()); err != nil || fields[5] != "8.00" {
+		t.Errorf("got %q, %v; want a time of 8.00", &text, err)
 	}
 }
 

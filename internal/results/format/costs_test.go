@@ -49,6 +49,17 @@ func TestTheFastestOfNamedVariantsIsSaidUnderTheTable(t *testing.T) {
 	}
 }
 
+func TestTheFastestAlgorithmIsSaidWithItsSignals(t *testing.T) {
+	rows := []results.Row{namedRow("a", 8, 0), namedRow("b", 8, 30), namedRow("a", 8, 10), namedRow("b", 8, 0)}
+	for i := range rows {
+		rows[i].Variant.Signal = []string{"weak", "strong"}[i/2]
+	}
+	const want = "a, with a median 75.0% below that of b with weak signals at 8 bytes; but b with strong signals at 8 bytes"
+	if got := fastestByName(rows); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestAVariantThatWasNotCheckedIsNamed(t *testing.T) {
 	for unchecked, name := range []string{"a", "b"} {
 		rows := []results.Row{namedRow("a", 8, 0), namedRow("b", 8, 1)}

@@ -106,5 +106,11 @@ func whichSet(row *results.Row, sets []variants.Set) (words string) {
 			words += trait(row)
 		}
 	}
+	for _, option := range variants.Options {
+		opposite := func(s variants.Set) bool {
+			return !slices.ContainsFunc(s, func(r *results.Row) bool { return option.On(r) == option.On(row) })
+		}
+		words += text.If(slices.ContainsFunc(sets, opposite), " with "+option.Setting(row))
+	}
 	return words + text.If(len(sets) > 1, " at "+series.KeyOf(new(results.Record), row).SizeWithUnit(row.Bytes))
 }

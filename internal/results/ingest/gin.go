@@ -73,6 +73,10 @@ func (t *ginTable) setTitle(name, settings string) {
 			o.Contexts = smallCount(value)
 		case "threads":
 			o.Posts = smallCount(value)
+		case "transport": // this and the route are in ginbench's own titles
+			row.Transport, _ = firstWord(value)
+		case "route":
+			o.Route, _ = firstWord(value)
 		}
 	}
 }

@@ -149,7 +149,7 @@ func TestStandingInForNCCLTests(t *testing.T) {
 	}
 	for name, want := range map[string]string{
 		"ginSignalLatency_pingPong_perf":   `^# GIN SIGNAL PING-PONG LATENCY: rsm=gpu, .*\n +Size\(B\) +Iters +Latency\(us\)\n +0 +500 +[\d.]+\n$`,
-		"ginPutBW_perf -e 4 -t 2 --gin_bd": `^# GIN PUT BANDWIDTH/MESSAGE RATE: rsm=gpu, bidirectional, .*threads=2\n.*\(MPPS\)\n +4 +2000 +[\d.]+ +[\d.]+\n$`,
+		"ginPutBW_perf -e 4 -t 2 --gin_bd": `^# GIN PUT BANDWIDTH/MESSAGE RATE: rsm=gpu, bidirectional, .*threads=2, transport=shm \(not NCCL's GIN\)\n.*\(MPPS\)\n +4 +2000 +[\d.]+ +[\d.]+\n$`,
 	} {
 		program, flags, _ := strings.Cut(name, " ")
 		if p := start(t, asProgram(t, program)+" "+flags).exits(0); !regexp.MustCompile(want).MatchString(p.stdout.String()) {

@@ -78,10 +78,24 @@ func TestOnlyRoutesThatOlderRecordsLackChangeTheKey(t *testing.T) {
 	}
 }
 
-// Its layout has no room for the route, and its name promises GIN.
-func TestAGINProgramTakesGINInOneNVLinkDomain(t *testing.T) {
+// Its name and its title promise GIN.
+func TestAGINProgramTakesGINOrSaysThatItDidNot(t *testing.T) {
 	needs.Time(t)
-	byRoute(t, withGIN(t, 2)+"STAND_IN_LSA=72 STAND_IN_FAULT=no-ipc "+asProgram(t, "ginPutBW_perf")+" -b 8 -e 8", "gin")
+	program := asProgram(t, "ginPutBW_perf") + " -b 8 -e 8"
+	for _, place := range []string{"STAND_IN_LSA=2 ", "STAND_IN_LSA=72 STAND_IN_FAULT=no-ipc "} {
+		byRoute(t, withGIN(t, 2)+place+program, "gin")
+	}
+	start(t, withGIN(t, 2)+"STAND_IN_LSA=2 NCCL_GIN_ENABLE=0 "+program).exits(0).prints(`^# GIN PUT .*, route=lsa \(peer memory and not NCCL's GIN\)$`)
+	start(t, withGIN(t, 2)+program+" --transport cuda").exits(0).prints(`^# GIN PUT .*, transport=cuda \(not NCCL's GIN\)$`)
+}
+
+// Only rank 0 warns, and the layout of nccl-tests has one figure for all groups.
+func TestAGroupWithoutGINDoesNotPassAmongGroupsWithIt(t *testing.T) {
+	needs.Time(t)
+	inGroupOne := script(t, "[ $((rank % 2)) = 1 ] && export NCCL_GIN_ENABLE=0; exec $ginbench all_reduce -e 8 --split MOD2 --transport nccl")
+	start(t, mpich(t)+" -np 4 "+withGIN(t, 4)+"STAND_IN_LSA=2 "+inGroupOne).exits(1).
+		says("^ginbench: group 1 has no GIN and would measure peer memory, but group 0 has GIN")
+	byRoute(t, withGIN(t, 3)+"STAND_IN_LSA=2 ginbench all_reduce -e 8 --np 3 --split MOD2 --transport nccl", "gin")
 }
 
 func TestRanksThatCannotReachEachOtherAreToldTheSetting(t *testing.T) {
