@@ -2,6 +2,7 @@ package schema_test
 
 import (
 	"bytes"
+	"cmp"
 	"maps"
 	"math/rand/v2"
 	"reflect"
@@ -121,13 +122,14 @@ func TestEveryFieldHasAnEntry(t *testing.T) {
 }
 
 func TestEveryOptionIsInTheKey(t *testing.T) {
+	withTerm := map[string]string{"Variant.Credit": "skip", "Options.Route": "lsa"} // what older records imply has none
 	for name := range fieldsOf(&results.Row{}) {
 		if !strings.Contains(name, ".") || notInKey[name] != "" {
 			continue
 		}
 		var row results.Row
 		if value := fieldsOf(&row)[name]; value.Kind() == reflect.String {
-			value.SetString("skip") // the only credit that has a term
+			value.SetString(cmp.Or(withTerm[name], "other"))
 		} else {
 			fill(t, value, rand.New(rand.NewPCG(1, 1)))
 		}

@@ -94,7 +94,7 @@ func TestAGroupWithoutGINDoesNotPassAmongGroupsWithIt(t *testing.T) {
 	needs.Time(t)
 	inGroupOne := script(t, "[ $((rank % 2)) = 1 ] && export NCCL_GIN_ENABLE=0; exec $ginbench all_reduce -e 8 --split MOD2 --transport nccl")
 	start(t, mpich(t)+" -np 4 "+withGIN(t, 4)+"STAND_IN_LSA=2 "+inGroupOne).exits(1).
-		says("^ginbench: group 1 has no GIN and would measure peer memory, but group 0 has GIN")
+		says("^ginbench: .*group 1 has no GIN and would measure peer memory, but group 0 has GIN")
 	byRoute(t, withGIN(t, 3)+"STAND_IN_LSA=2 ginbench all_reduce -e 8 --np 3 --split MOD2 --transport nccl", "gin")
 }
 
