@@ -214,7 +214,7 @@ func TestOneHost(t *testing.T) {
 		}, "advice node/governor n1 CPU 1-2: the governor is powersave; expected performance\nskip node/governor n1: no governor"},
 		{"bare", func(t testing.TB) *tree { return sysfstest.New(t, 1) }, func(*tree) {}, "skip node/port_state n1: no RDMA device\nskip node/pcie_width n1: found no"},
 		{"only an unused port", func(t testing.TB) *tree { return sysfstest.New(t, 1) }, func(tr *tree) { management(tr, "mlx5_0"); down(tr, "mlx5_0") },
-			"skip node/port_state n1: no fabric"},
+			"skip node/port_state n1: found no fabric, since these ports are down and may be unused: mlx5_0"},
 		{"flat VM", sysfstest.FlatVM, func(tr *tree) {
 			for _, gpu := range tr.GPUs {
 				tr.Write(tr.Dir(gpu)+"/current_link_width", "8")
