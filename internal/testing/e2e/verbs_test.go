@@ -224,7 +224,9 @@ func TestVerbsAKilledPeerIsNamed(t *testing.T) {
 	onVerbs(t, func(t *testing.T, l verbsLibrary) {
 		p, pids, file := underWay(t, l.env(), "-n 5 -w 0"+l.flags())
 		p.signal("KILL", pids[1])
-		p.exits(1).says(`^ginbench: (ping put, \d+ bytes: .*)?rank 1 \(host guest`).kept(file, results.Failed, "rank 1")
+		// Within a row the NIC may be the first to tell. Between two rows only the control channel does.
+		p.exits(1).says(`^ginbench: (ping put, \d+ bytes: .*rank 1 \(host guest|rank 1 \(host guest, pid \d+\) died)`)
+		p.kept(file, results.Failed, "rank 1")
 		p.leavesNoneOf(pids)
 	})
 }
