@@ -194,7 +194,8 @@ func TestVerbsTheTimedLoopOnlyPostsAndPolls(t *testing.T) {
 	otherCalls := func(iterations int) int {
 		log, signals := filepath.Join(t.TempDir(), "calls"), 0
 		for _, p := range capture(t, func() {
-			start(t, fmt.Sprintf("%s -f --seccomp-bpf -qq -o %s -e signal=none -e trace=write,ioctl,read,mmap -P /dev/infiniband/uverbs0 ginbench pingpong --gin_op put_signal -b 100 -e 100 -n %d%s",
+			// With -D the exit status is ginbench's. strace's own is now and then 1, for a ptrace error as the threads end.
+			start(t, fmt.Sprintf("%s -D -f -qq -o %s -e signal=none -e trace=write,ioctl,read,mmap -P /dev/infiniband/uverbs0 ginbench pingpong --gin_op put_signal -b 100 -e 100 -n %d%s",
 				program(t, "perftest", "strace"), log, iterations, flags)).exits(0)
 		}) {
 			if p.source.String() == "10.77.0.1" && (p.opcode == fetchAdd || p.opcode == datagram || p.opcode == writeOnly && p.messageBytes != 100) {
@@ -228,7 +229,8 @@ func TestVerbsQueuePairsAreMadeOnlyForPeersInUse(t *testing.T) {
 func TestVerbsAWrongGIDOrMTUIsNamed(t *testing.T) {
 	onVerbs(t, func(t *testing.T, l verbsLibrary) {
 		command := "env " + l.environment + " %s ginbench -n 5 --nic rxe0 %s" + l.flags()
-		if l.transport == "ofi" {
+		if l.transport == "ofi" { // which has no such setting
+			start(t, fmt.Sprintf(command, "", "--mtu 4096")).exits(anyFailure).says(`^ginbench: .*--mtu`)
 			return
 		}
 		start(t, fmt.Sprintf(command, "NCCL_IB_GID_INDEX=7", "")).exits(1).says(`GID index 7 of rxe0, which NCCL_IB_GID_INDEX=7 asks for, is empty; the port has .*GID 1 \(10.77.0.1, RoCE v2\)`)
