@@ -229,8 +229,8 @@ func TestVerbsQueuePairsAreMadeOnlyForPeersInUse(t *testing.T) {
 func TestVerbsAWrongGIDOrMTUIsNamed(t *testing.T) {
 	onVerbs(t, func(t *testing.T, l verbsLibrary) {
 		command := "env " + l.environment + " %s ginbench -n 5 --nic rxe0 %s" + l.flags()
-		if l.transport == "ofi" { // which has no such setting
-			start(t, fmt.Sprintf(command, "", "--mtu 4096")).exits(anyFailure).says(`^ginbench: .*--mtu`)
+		if l.transport == "ofi" {
+			start(t, fmt.Sprintf(command, "", "--mtu 4096")).exits(2).says("--mtu has no effect on --transport ofi")
 			return
 		}
 		start(t, fmt.Sprintf(command, "NCCL_IB_GID_INDEX=7", "")).exits(1).says(`GID index 7 of rxe0, which NCCL_IB_GID_INDEX=7 asks for, is empty; the port has .*GID 1 \(10.77.0.1, RoCE v2\)`)
